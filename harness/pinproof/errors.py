@@ -1,0 +1,32 @@
+"""The two ways in which pinproof gives up, and the exit codes."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FINDING = 1
+    BAD_INPUT = 2
+    COULD_NOT_TELL = 3
+
+
+class InputError(Exception):
+    """The user's input is wrong: exit 2. The message names the file, the key and a way to mend it."""
+
+
+class CouldNotTell(Exception):
+    """The network, the disk or the machine got in the way: outcome `error`, exit 3. Never evidence."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence to end an error with: the closest choice, or else the choices."""
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    if not known:
+        return "There is none to choose from."
+    return f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else ''}."
