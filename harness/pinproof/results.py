@@ -75,6 +75,44 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     # Relative to the folder of results.json.
     log: str | None = None
+    # The pins of the cell whose files this one read. `pins` are then the reader's, and `id` is the
+    # reader's id, a `+`, and the writer's id less its target.
+    writer: dict[str, str] | None = None
+
+
+class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):
+    """What one cell recorded."""
+
+    cell: str
+    pins: dict[str, str]
+    # The number, or an array's mean.
+    value: float | None
+    # Cells that agree within the tolerance share a group.
+    group: int
+
+
+class DriftStep(msgspec.Struct, frozen=True, kw_only=True):
+    """Two cells, by id, between which a value changed."""
+
+    before: str
+    after: str
+    # The packages that differ, with their versions before and after.
+    changed: dict[str, tuple[str | None, str | None]]
+    # The largest absolute difference.
+    difference: float | None
+
+
+class Drift(msgspec.Struct, frozen=True, kw_only=True):
+    """A value that a check recorded, compared across cells."""
+
+    target: str
+    check: str
+    name: str
+    kind: Literal["stable", "drift", "nondeterministic"]
+    expected: bool
+    # In version order.
+    points: list[DriftPoint]
+    steps: list[DriftStep]
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -88,6 +126,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     partial: bool = False
     # Every cell id of the whole run, those of other shards included.
     planned: list[str] = []
+    drift: list[Drift] = []
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -106,7 +145,7 @@ def is_inconclusive(result: Result) -> bool:
 
 def exit_code(run: Run) -> Exit:
     """1 for a finding; else 3 if anything could not be told, or nothing ran; else 0."""
-    if any(map(is_finding, run.results)):
+    if any(map(is_finding, run.results)) or not all(drift.expected for drift in run.drift):
         return Exit.FINDING
     ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
     if run.partial or not ran or any(map(is_inconclusive, run.results)):

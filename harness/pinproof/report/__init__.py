@@ -1,0 +1,1 @@
+"""Turns results into reports. It reads results and nothing else."""

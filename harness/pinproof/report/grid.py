@@ -1,0 +1,171 @@
+"""Lays a target's cells out as tables, the same for every format.
+
+Real matrices are ragged. Wherever two packages are crossed, those cells become a heat map, one for each
+value of the other axes. The rest become one strip, with a column for each set of pins. Every result
+stands in exactly one position.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from pinproof.report.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
+from pinproof.results import Result
+
+Label = tuple[str, ...]
+_Placed = tuple[Place, Result]
+
+# Tells apart cells that share pins, Python and device, as under two cutoffs.
+_VARIANT = "Variant"
+_WRITER = "Writer's "
+_ABSENT = "none"
+# Trying every pair of axes would be slow where a whole lock file gave the pins.
+_MOST_AXES_TRIED = 5
+
+
+@dataclass(frozen=True)
+class Grid:
+    # What all of its cells share.
+    fixed: Place
+    row_axes: Label
+    column_axes: Label
+    rows: list[Label]
+    columns: list[Label]
+    cells: dict[tuple[Label, Label], Result]
+    # Readers against writers, not versions against versions.
+    exchange: bool = False
+
+    @property
+    def caption(self) -> str:
+        lead = "Reading the files that other cells wrote" if self.exchange else ""
+        return ": ".join(filter(None, [lead, describe(self.fixed)]))
+
+    def line(self, row: Label) -> list[Result | None]:
+        return [self.cells.get((row, column)) for column in self.columns]
+
+    def transposed(self) -> Grid:
+        cells = {(column, row): result for (row, column), result in self.cells.items()}
+        axes = self.column_axes, self.row_axes
+        return Grid(self.fixed, *axes, self.columns, self.rows, cells, self.exchange)
+
+
+def grids(results: Sequence[Result]) -> list[Grid]:
+    """The tables for one target's results."""
+    rest = _distinct((place_of(result), result) for result in results if result.writer is None)
+    tables: list[Grid] = []
+    while heat_maps := _best_heat_maps(rest):
+        tables += heat_maps
+        drawn = {id(result) for grid in heat_maps for result in grid.cells.values()}
+        rest = [cell for cell in rest if id(cell[1]) not in drawn]
+    tables.sort(key=lambda grid: [(axis, version_order(value)) for axis, value in grid.fixed.items()])
+    if rest:
+        tables.append(_strip(rest))
+    if readers := [result for result in results if result.writer is not None]:
+        tables.append(_exchange(readers))
+    return tables
+
+
+def has_unpinned(tables: Iterable[Grid]) -> bool:
+    """Whether a label shows, in brackets, a version that the resolver chose."""
+    labels = (label for grid in tables for label in (*grid.rows, *grid.columns))
+    return any(value.startswith("(") for label in labels for value in label)
+
+
+def _distinct(cells: Iterable[_Placed]) -> list[_Placed]:
+    placed = list(cells)
+    seen: Counter[frozenset[tuple[str, str]]] = Counter()
+    variants = []
+    for place, _ in placed:
+        key = frozenset(place.items())
+        seen[key] += 1
+        variants.append(seen[key])
+    if len(seen) == len(placed):
+        return placed
+    return [
+        ({**place, _VARIANT: str(variant)}, result)
+        for (place, result), variant in zip(placed, variants, strict=True)
+    ]
+
+
+def _best_heat_maps(cells: list[_Placed]) -> list[Grid]:
+    """The heat maps of the pair of packages that takes in the most cells with the fewest tables."""
+    values = values_by_axis(result.pins for _, result in cells)
+    varying = sorted((axis for axis in values if len(values[axis]) > 1), key=lambda a: -len(values[a]))
+    options = [_crossed(cells, *pair) for pair in combinations(varying[:_MOST_AXES_TRIED], 2)]
+    best = max(options, key=lambda option: sum(len(block) - 1 for block, _, _ in option), default=[])
+    return [_table(block, [down], [across]) for block, across, down in best]
+
+
+def _crossed(cells: list[_Placed], across: str, down: str) -> list[tuple[list[_Placed], str, str]]:
+    blocks: dict[frozenset[tuple[str, str]], list[_Placed]] = defaultdict(list)
+    for place, result in cells:
+        if across in place and down in place:
+            others = frozenset(item for item in place.items() if item[0] not in (across, down))
+            blocks[others].append((place, result))
+    # Versions that only move together make a line, however many there are.
+    return [
+        (block, across, down)
+        for block in blocks.values()
+        if all(len({place[axis] for place, _ in block}) < len(block) for axis in (across, down))
+    ]
+
+
+def _strip(cells: list[_Placed]) -> Grid:
+    packages = list(values_by_axis(result.pins for _, result in cells))
+    cells = [({**_resolved(result, packages), **place}, result) for place, result in cells]
+    across = _varying(cells, packages)
+    down = _varying(cells, [PYTHON, DEVICE, _VARIANT])
+    return _table(cells, down, across) if across else _table(cells, [], down)
+
+
+def _exchange(readers: list[Result]) -> Grid:
+    packages = list(values_by_axis(result.pins for result in readers))
+    written = list(values_by_axis(result.writer or {} for result in readers))
+    cells = _distinct(
+        (
+            {
+                **_resolved(result, packages),
+                **place_of(result),
+                **{_WRITER + name: (result.writer or {}).get(name, "unpinned") for name in written},
+            },
+            result,
+        )
+        for result in readers
+    )
+    down = _varying(cells, [*(_WRITER + name for name in written), _VARIANT])
+    across = _varying(cells, packages) + _varying(cells, [PYTHON, DEVICE])
+    return _table(cells, down, across, exchange=True)
+
+
+def _resolved(result: Result, packages: list[str]) -> Place:
+    return {name: f"({result.packages[name]})" if name in result.packages else _ABSENT for name in packages}
+
+
+def _varying(cells: list[_Placed], axes: list[str]) -> list[str]:
+    """Those of the axes that vary, the one with the fewest values first, so that it heads the others."""
+    counts = {axis: len({place.get(axis) for place, _ in cells}) for axis in axes}
+    return sorted((axis for axis in axes if counts[axis] > 1), key=counts.__getitem__)
+
+
+def _table(cells: list[_Placed], down: list[str], across: list[str], exchange: bool = False) -> Grid:
+    positions = {
+        (tuple(place[axis] for axis in down), tuple(place[axis] for axis in across)): result
+        for place, result in cells
+    }
+    shared = values_by_axis([cells[0][0]])
+    return Grid(
+        fixed={axis: values[0] for axis, values in shared.items() if axis not in (*down, *across)},
+        row_axes=tuple(down),
+        column_axes=tuple(across),
+        rows=_in_order({row for row, _ in positions}),
+        columns=_in_order({column for _, column in positions}),
+        cells=positions,
+        exchange=exchange,
+    )
+
+
+def _in_order(labels: set[Label]) -> list[Label]:
+    return sorted(labels, key=lambda label: [version_order(value) for value in label])

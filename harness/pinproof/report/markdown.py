@@ -1,0 +1,155 @@
+"""report.md: short enough for a GitHub comment, with the findings first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pinproof.report import changes, escape, summary
+from pinproof.report.axes import cell_name
+from pinproof.report.causes import Cause, causes
+from pinproof.report.grid import Grid, has_unpinned
+from pinproof.report.marks import WHOLE_CELL, cell_mark
+from pinproof.results import Drift, Run
+
+# A comment holds 65,536 characters. Counting bytes is on the safe side of any way to count those.
+LIMIT = 65_000
+_LONGEST_TEXT = 500
+_CUT_NOTE = "\n\n*{} more left out for size. report.html has everything.*"
+# A table wider than this scrolls on GitHub.
+_MOST_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class _Section:
+    heading: str
+    blocks: list[str]
+    joint: str = "\n\n"
+
+
+def render(run: Run, baseline: Run | None) -> str:
+    targets = summary.targets(run)
+    found = causes(run.results)
+    changed = changes.by_kind(changes.compare(baseline, run)) if baseline else {}
+    opening = f"**{summary.verdict(run)}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
+    if baseline:
+        numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in changed.items())
+        opening += f"\n\nAgainst the baseline: {numbers or 'no changes'}."
+    if any(result.device == "simulated" for result in run.results):
+        opening += f"\n\n{summary.SIMULATED_NOTE}"
+    worse = [change for group in changed.values() for change in group if change.is_regression]
+    other = [change for group in changed.values() for change in group if not change.is_regression]
+    findings = [_cause(cause) for cause in found if cause.mark.finding]
+    sections = [
+        _Section("## Regressions", [*map(_change, worse)], "\n"),
+        _Section("## Findings", findings + [_drift(record) for record in run.drift if not record.expected]),
+        _Section("## Errors", [_reason(cause) for cause in found if cause.mark.key == "error"], "\n"),
+        _Section("## Newest pins that pass", [*map(_newest, targets)], "\n"),
+        _Section(f"## Versions\n\n{_legend(targets)}", [*_grids(targets)]),
+        _Section("## Known issues", [_cause(cause) for cause in found if cause.mark.key == "known"]),
+        _Section("## Recorded values", [_drift(record) for record in run.drift if record.expected]),
+        _Section("## Other changes", [*map(_change, other)], "\n"),
+        _Section("## Did not run", [_reason(cause) for cause in found if cause.mark.tone == "quiet"], "\n"),
+    ]
+    return _fit(f"# pinproof report\n\n{opening}", [section for section in sections if section.blocks])
+
+
+def _fit(text: str, sections: Sequence[_Section]) -> str:
+    """Fill the space in order. Every section keeps its heading, and says how much of it was cut."""
+    frames = [_size(f"\n\n{part.heading}\n\n{_CUT_NOTE.format(len(part.blocks))}") for part in sections]
+    room = LIMIT - _size(text) - sum(frames) - 1
+    for section in sections:
+        # A flood of regressions must leave room for the findings that explain them.
+        share = room // 2 if section.heading == "## Regressions" else room
+        kept = []
+        for block in section.blocks:
+            size = _size(block + section.joint)
+            if size <= share:
+                kept.append(block)
+                share, room = share - size, room - size
+        text += "\n\n".join(filter(None, [f"\n\n{section.heading}", section.joint.join(kept)]))
+        if cut := len(section.blocks) - len(kept):
+            text += _CUT_NOTE.format(cut)
+    return text + "\n"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _change(change: changes.Change) -> str:
+    where = " ".join(map(_code, filter(None, [cell_name(change.result), change.check])))
+    return f"- **{change.kind}** {where}: {_code(change.summary)}"
+
+
+def _cause(cause: Cause) -> str:
+    first = cause.cases[0]
+    names = dict.fromkeys(check.name for case in cause.cases for check in case.checks)
+    names.pop(WHOLE_CELL, None)
+    facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()][:10]
+    if names:
+        facts.append(f"- Checks: {summary.listing([*map(_code, names)], 5)}")
+    facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]
+    heading = f"**{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}:**"
+    command = escape.markdown_block(first.result.reproduce)
+    return "\n\n".join([f"{heading} {_code(cause.text)}", "\n".join(facts), command])
+
+
+def _reason(cause: Cause) -> str:
+    cells = summary.listing([_code(cell_name(case.result)) for case in cause.cases], 3)
+    return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}"
+
+
+def _drift(record: Drift) -> str:
+    steps = [f"- {_prose(summary.drift_step(step))}" for step in record.steps]
+    return "\n".join([f"Value of {_prose(summary.drift_title(record))}", *steps])
+
+
+def _newest(target: summary.Target) -> str:
+    if target.newest is None:
+        return f"- **{_prose(target.name)}**: no cell passes."
+    pins = escape.markdown_code(target.newest.pins) if target.newest.pins else "nothing is pinned"
+    return f"- **{_prose(target.name)}**: {pins}. {_prose(target.newest.note)}"
+
+
+def _legend(targets: Sequence[summary.Target]) -> str:
+    keys = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in summary.legend(targets))
+    unpinned = has_unpinned(grid for target in targets for grid in target.grids)
+    return f"{keys}. {summary.UNPINNED_NOTE}" if unpinned else f"{keys}."
+
+
+def _grids(targets: Iterable[summary.Target]) -> Iterator[str]:
+    for target in targets:
+        heading = f"### {_prose(target.name)}\n\n" + (f"{_prose(target.title)}\n\n" if target.title else "")
+        for grid in target.grids:
+            yield f"{heading}{_prose(grid.caption)}\n\n{_table(grid)}"
+            heading = ""
+
+
+def _table(grid: Grid) -> str:
+    # Markdown has one row of headings, so the side with several axes goes down the page.
+    several = len(grid.column_axes) > max(1, len(grid.row_axes))
+    if several or len(grid.columns) > max(_MOST_COLUMNS, len(grid.rows)):
+        grid = grid.transposed()
+    columns = [
+        "<br>".join(_prose(f"{axis} {value}") for axis, value in zip(grid.column_axes, column, strict=True))
+        for column in grid.columns
+    ]
+    # Words are clearer than symbols, where there is room for them.
+    wordy = len(grid.columns) <= 4
+    lines = [
+        [*map(_prose, grid.row_axes), *(column or "Outcome" for column in columns)],
+        ["---"] * len(grid.row_axes) + ["---" if wordy else ":-:"] * len(columns),
+    ]
+    for row in grid.rows:
+        marks = map(cell_mark, grid.line(row))
+        lines.append([*map(_prose, row), *(f"{m.symbol} {m.label}" if wordy else m.symbol for m in marks)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _code(text: str) -> str:
+    return escape.markdown_code(escape.shorten(text, _LONGEST_TEXT))
+
+
+def _prose(text: str) -> str:
+    return escape.markdown(escape.shorten(text, _LONGEST_TEXT))

@@ -1,0 +1,77 @@
+"""How a cell or a check is shown: its outcome and whether that was expected, as one symbol."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pinproof.results import FAILURES, Check, Result
+
+WHOLE_CELL = "(cell)"
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    key: str
+    symbol: str
+    label: str
+    tone: Literal["bad", "wrong", "odd", "known", "good", "quiet", "empty"]
+    finding: bool = False
+
+
+NOT_RUN = Mark("none", "·", "not run", "empty")
+# Most pressing first.
+MARKS = {
+    mark.key: mark
+    for mark in (
+        Mark("crash", "!", "crash", "bad", finding=True),
+        Mark("timeout", "T", "timeout", "bad", finding=True),
+        Mark("wrong", "≠", "wrong value", "wrong", finding=True),
+        Mark("fail", "✗", "new failure", "bad", finding=True),
+        Mark("flaky", "~", "flaky", "bad", finding=True),
+        Mark("unexpected-conflict", "⊗", "unexpected conflict", "bad", finding=True),
+        Mark("unexpected-unsupported", "↓", "unexpected skip", "odd", finding=True),
+        Mark("unexpected-pass", "↑", "unexpected pass", "odd", finding=True),
+        Mark("error", "?", "error", "odd"),
+        Mark("known", "K", "known issue", "known"),
+        Mark("pass", "✓", "pass", "good"),
+        Mark("unsupported", "\N{EN DASH}", "unsupported", "quiet"),
+        Mark("conflict", "⊘", "conflict", "quiet"),
+        NOT_RUN,
+    )
+}
+urgency = {mark: rank for rank, mark in enumerate(MARKS.values())}.__getitem__
+
+
+def checks_of(result: Result) -> list[Check]:
+    """The cell's checks, and the cell itself as one more if none of them accounts for its outcome."""
+    if any(check.outcome == result.outcome for check in result.checks):
+        return result.checks
+    whole = Check(
+        name=WHOLE_CELL,
+        outcome=result.outcome,
+        expected=result.expected,
+        signature=result.signature,
+        reason=result.reason,
+    )
+    return [*result.checks, whole]
+
+
+def check_mark(check: Check) -> Mark:
+    if check.outcome in FAILURES:
+        return MARKS["known" if check.expected else check.outcome]
+    if check.expected or check.outcome == "error":
+        return MARKS[check.outcome]
+    return MARKS[f"unexpected-{check.outcome}"]
+
+
+def cell_mark(result: Result | None) -> Mark:
+    return NOT_RUN if result is None else min(map(check_mark, checks_of(result)), key=urgency)
+
+
+def tally(results: Iterable[Result | None]) -> dict[Mark, int]:
+    """How many cells have each mark, most pressing first."""
+    counts = Counter(map(cell_mark, results))
+    return {mark: counts[mark] for mark in sorted(counts, key=urgency)}

@@ -1,0 +1,134 @@
+"""The sentences and conclusions that every format shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pinproof.errors import Exit
+from pinproof.report.axes import DEVICES, by_target, values_by_axis, version_order
+from pinproof.report.grid import Grid, grids
+from pinproof.report.marks import NOT_RUN, Mark, cell_mark, tally
+from pinproof.report.merge import absent
+from pinproof.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
+
+UNPINNED_NOTE = "A version in brackets was not pinned: the resolver chose it."
+SIMULATED_NOTE = "Simulated CUDA runs on the CPU and checks only which device each tensor is on."
+
+
+@dataclass(frozen=True)
+class Newest:
+    """The newest pins that pass, and the fine print."""
+
+    result: Result
+    note: str
+
+    @property
+    def pins(self) -> str:
+        return " ".join(f"{name}=={version}" for name, version in sorted(self.result.pins.items()))
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    title: str
+    results: list[Result]
+    grids: list[Grid]
+    newest: Newest | None
+
+
+def targets(run: Run) -> list[Target]:
+    return [
+        Target(name, results[0].title, results, grids(results), newest_passing(results))
+        for name, results in by_target(run.results).items()
+    ]
+
+
+def newest_passing(results: Sequence[Result]) -> Newest | None:
+    """Of one target's cells. The package with the most versions tested counts first."""
+    cells = [result for result in results if result.writer is None]
+    values = values_by_axis(result.pins for result in cells)
+    packages = sorted(values, key=lambda name: -len(values[name]))
+
+    def age(result: Result) -> tuple[object, ...]:
+        versions = [result.pins.get(name) or result.packages.get(name, "") for name in packages]
+        return [*map(version_order, versions)], version_order(result.python), result.device != "simulated"
+
+    best = max((result for result in cells if result.outcome == "pass"), key=age, default=None)
+    if best is None:
+        return None
+    twins = [result for result in cells if result.pins == best.pins]
+    note = "Passes on " + _settings([result for result in twins if result.outcome == "pass"])
+    if skipped := sum(check.outcome == "unsupported" for check in best.checks):
+        note += f", with {count(skipped, 'check')} skipped"
+    if failing := [result for result in twins if result.outcome in FAILURES]:
+        note += f". Fails on {_settings(failing)}"
+    return Newest(best, note + ".")
+
+
+def legend(shown: Sequence[Target]) -> list[Mark]:
+    """The marks that the grids use."""
+    marks = list(tally(result for target in shown for result in target.results))
+    tables = (grid for target in shown for grid in target.grids)
+    gaps = any(len(grid.cells) < len(grid.rows) * len(grid.columns) for grid in tables)
+    return [*marks, NOT_RUN] if gaps else marks
+
+
+def verdict(run: Run) -> str:
+    code = exit_code(run)
+    if code == Exit.FINDING:
+        cells = sum(map(is_finding, run.results))
+        values = sum(not record.expected for record in run.drift)
+        where = [count(number, noun) for number, noun in ((cells, "cell"), (values, "value")) if number]
+        return f"Findings in {' and '.join(where)}"
+    if code == Exit.COULD_NOT_TELL:
+        return "Could not tell"
+    return "Nothing unexpected in this part of the run" if absent(run) else "Nothing unexpected"
+
+
+def counts(results: Sequence[Result]) -> str:
+    marks = ", ".join(f"{number:,} {mark.label}" for mark, number in tally(results).items())
+    return ": ".join(filter(None, [count(len(results), "cell"), marks]))
+
+
+def gaps(run: Run) -> str:
+    """A sentence on what the run lacks, or nothing."""
+    lacking = len(absent(run))
+    planned = f"no result for {lacking:,} of {count(len(run.planned), 'planned cell')}"
+    if run.partial:
+        return f"This run is partial{f', with {planned}' if lacking else ''}."
+    return f"This is one part of a run, with {planned}." if lacking else ""
+
+
+def drift_title(record: Drift) -> str:
+    kind = record.kind if record.expected else f"unexpected {record.kind}"
+    return f"{record.target}, {record.check}, {record.name}: {kind}"
+
+
+def drift_step(step: DriftStep) -> str:
+    moves = [f"{name} {old or 'absent'} to {new or 'absent'}" for name, (old, new) in step.changed.items()]
+    size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
+    return f"{size} from {step.before} to {step.after}" + (f": {listing(moves, 8)}" if moves else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def status(result: Result) -> str:
+    """The raw outcome, and how it was judged where that adds something."""
+    mark = cell_mark(result)
+    plain = mark.key == result.outcome
+    return result.outcome if plain else f"{result.outcome} ({mark.label})"
+
+
+def _settings(results: list[Result]) -> str:
+    devices: dict[str, dict[str, None]] = {}
+    for result in sorted(results, key=lambda result: (version_order(result.python), result.device)):
+        devices.setdefault(result.python, {})[DEVICES[result.device]] = None
+    return ", ".join(f"Python {python} ({', '.join(names)})" for python, names in devices.items())

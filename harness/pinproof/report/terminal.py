@@ -1,0 +1,114 @@
+"""The report on standard output."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pinproof.report import changes, escape, summary
+from pinproof.report.axes import by_target, cell_name
+from pinproof.report.causes import Cause, causes
+from pinproof.report.marks import WHOLE_CELL
+from pinproof.results import Run
+
+# Text, and its style on a terminal.
+Line = tuple[str, str]
+
+_BLANK: Line = ("", "")
+_MOST_LISTED = 10
+_LONGEST_TEXT = 1000
+
+
+def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
+    """`folder` holds the logs and the reports, if any were written."""
+    lines = [
+        *(line for cause in causes(run.results) for line in _cause(cause, folder)),
+        *_drift(run),
+        *(_changes(changes.compare(baseline, run)) if baseline else []),
+        *_closing(run, folder),
+    ]
+    if sys.stdout.isatty():
+        # Only a terminal pays for importing rich.
+        from pinproof.report import console
+
+        console.show(summary.targets(run), lines)
+    else:
+        text = "".join(f"{escape.terminal(line)}\n" for line, _ in [*_cells(run), *lines])
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
+
+
+def _cells(run: Run) -> Iterator[Line]:
+    results = [result for cells in by_target(run.results).values() for result in cells]
+    statuses = [summary.status(result) for result in results]
+    width = max(map(len, statuses), default=0)
+    for status, result in zip(statuses, results, strict=True):
+        yield _line(0, f"{status:{width}}  {cell_name(result)}")
+
+
+def _cause(cause: Cause, folder: Path | None) -> Iterator[Line]:
+    yield _BLANK
+    heading = f"{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}"
+    yield _line(0, f"{heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
+    for issue in cause.issues:
+        yield _line(1, f"upstream: {issue.url}  {issue.note}")
+    in_full = cause.is_failure or cause.mark.key == "error"
+    for case in cause.cases if in_full else cause.cases[:_MOST_LISTED]:
+        names = [check.name for check in case.checks if check.name != WHOLE_CELL]
+        yield _line(1, cell_name(case.result) + (f": {summary.listing(names, 3)}" if names else ""))
+        if in_full and folder and case.result.log:
+            yield _line(2, f"log: {_near(folder / case.result.log)}", "quiet")
+        if cause.is_failure:
+            yield _line(2, f"reproduce: {case.result.reproduce}", "quiet")
+    if not in_full:
+        yield from _more(len(cause.cases))
+
+
+def _drift(run: Run) -> Iterator[Line]:
+    for record in run.drift:
+        if record.kind != "stable" or not record.expected:
+            yield _BLANK
+            yield _line(0, f"Value of {summary.drift_title(record)}", "known" if record.expected else "bad")
+            yield from (_line(1, summary.drift_step(step)) for step in record.steps)
+
+
+def _changes(found: Iterable[changes.Change]) -> Iterator[Line]:
+    grouped = changes.by_kind(found)
+    yield _BLANK
+    numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in grouped.items())
+    yield _line(0, f"Against the baseline: {numbers or 'no changes'}", "heading")
+    for kind, group in grouped.items():
+        in_full = group[0].is_regression
+        for change in group if in_full else group[:_MOST_LISTED]:
+            where = " ".join(filter(None, [cell_name(change.result), change.check]))
+            text = f"{kind}: {where}: {escape.shorten(change.summary, _LONGEST_TEXT)}"
+            yield _line(1, text, "bad" if in_full else "")
+        if not in_full:
+            yield from _more(len(group))
+
+
+def _closing(run: Run, folder: Path | None) -> Iterator[Line]:
+    yield _BLANK
+    if folder:
+        yield _line(0, f"Report: {_near(folder / 'report.html')}")
+    cached = sum(result.cached for result in run.results)
+    sentences = f"{summary.counts(run.results)}; {cached:,} from the cache. {summary.verdict(run)}."
+    yield _line(0, f"{sentences} {summary.gaps(run)}", "heading")
+
+
+def _more(total: int) -> Iterator[Line]:
+    if total > _MOST_LISTED:
+        yield _line(1, f"and {total - _MOST_LISTED:,} more", "quiet")
+
+
+def _line(depth: int, text: str, style: str = "") -> Line:
+    return "  " * depth + escape.terminal_line(text), style
+
+
+def _near(path: Path) -> Path:
+    """The path from the working folder, if it lies inside that."""
+    absolute = Path(os.path.abspath(path))
+    return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,16 @@
+"""Writes every report of a run into one folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pinproof.files import write_atomically
+from pinproof.report import junit, markdown
+from pinproof.results import Run, encode
+
+
+def write_reports(run: Run, folder: Path, baseline: Run | None) -> None:
+    # First, since all the others can be made again from it.
+    write_atomically(folder / "results.json", encode(run))
+    write_atomically(folder / "report.md", markdown.render(run, baseline))
+    write_atomically(folder / "junit.xml", junit.render(run))
