@@ -1,0 +1,22 @@
+"""Everything that passes between torchrl and the checks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from reference import Dialogue, message
+
+
+def reset(env: Any, key: str) -> Any:
+    """Reset an `LLMEnv`, and give the entry `key` as plain Python, one item for each environment."""
+    return env.reset()[key]
+
+
+def turns(history: Any) -> Dialogue:
+    """One dialogue's `History` as plain messages."""
+    return [message(turn.role, turn.content) for turn in history.unbind(0)]
+
+
+def rendered(history: Any, tokenizer: Any) -> Any:
+    """The text that a `History` gives to a model."""
+    return history.apply_chat_template(tokenizer=tokenizer, add_generation_prompt=True)
