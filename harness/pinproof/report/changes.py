@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pinproof.report.marks import WHOLE_CELL, checks_of
-from pinproof.results import FAILURES, WORST_FIRST, Check, Result, Run
+from pinproof.results import FAILURES, WORST_FIRST, Check, Result, Run, is_inconclusive
 
 Kind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -62,8 +62,9 @@ def compare_cell(old: Result, new: Result) -> list[Change]:
     elif come and (obstacle := _obstacle(before[name] for name in gone)):
         pairs += [(name, obstacle, after[name]) for name in come]
     else:
-        pairs += [(name, before[name], None) for name in gone]
-        pairs += [(name, None, after[name]) for name in come]
+        # An error may be why a check is absent.
+        pairs += [(name, before[name], None) for name in gone if not is_inconclusive(new)]
+        pairs += [(name, None, after[name]) for name in come if not is_inconclusive(old)]
     return [Change(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -54,12 +53,10 @@ def show(targets: Sequence[summary.Target], lines: Iterable[tuple[str, str]]) ->
         say(Text(line, _STYLES.get(style, "")))
 
 
-def _fitted(grid: Grid, width: int) -> Iterator[Grid]:
+def _fitted(grid: Grid, width: int) -> list[Grid]:
     """The grid as it is, on its side, or else in slices of columns."""
     grid = next((way for way in (grid, grid.transposed()) if _room(way, width) >= len(way.columns)), grid)
-    step = max(1, _room(grid, width))
-    for start in range(0, len(grid.columns), step):
-        yield replace(grid, columns=grid.columns[start : start + step])
+    return grid.sliced(_room(grid, width))
 
 
 def _room(grid: Grid, width: int) -> int:

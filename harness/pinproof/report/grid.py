@@ -7,10 +7,11 @@ stands in exactly one position.
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, groupby
 
 from pinproof.report.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
 from pinproof.results import Result
@@ -45,6 +46,20 @@ class Grid:
 
     def line(self, row: Label) -> list[Result | None]:
         return [self.cells.get((row, column)) for column in self.columns]
+
+    def row_label(self, row: Label) -> list[str]:
+        return [describe({axis: value}) for axis, value in zip(self.row_axes, row, strict=True)]
+
+    def headings(self) -> list[tuple[str, list[tuple[str, int]]]]:
+        """For each column axis, its values and how many columns each one spans."""
+        return [(axis, _spans(self.columns, depth + 1)) for depth, axis in enumerate(self.column_axes)]
+
+    def sliced(self, most_columns: int) -> list[Grid]:
+        """The grid in parts of about equal width."""
+        parts = math.ceil(len(self.columns) / max(1, most_columns))
+        step = math.ceil(len(self.columns) / parts)
+        starts = range(0, len(self.columns), step)
+        return [replace(self, columns=self.columns[start : start + step]) for start in starts]
 
     def transposed(self) -> Grid:
         cells = {(column, row): result for (row, column), result in self.cells.items()}
@@ -165,6 +180,10 @@ def _table(cells: list[_Placed], down: list[str], across: list[str], exchange: b
         cells=positions,
         exchange=exchange,
     )
+
+
+def _spans(labels: list[Label], depth: int) -> list[tuple[str, int]]:
+    return [(key[-1], len(list(group))) for key, group in groupby(labels, key=lambda label: label[:depth])]
 
 
 def _in_order(labels: set[Label]) -> list[Label]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from pinproof.files import write_atomically
-from pinproof.report import junit, markdown
+from pinproof.report import html, junit, markdown, svg
 from pinproof.results import Run, encode
 
 
@@ -13,4 +13,6 @@ def write_reports(run: Run, folder: Path, baseline: Run | None) -> None:
     # First, since all the others can be made again from it.
     write_atomically(folder / "results.json", encode(run))
     write_atomically(folder / "report.md", markdown.render(run, baseline))
+    write_atomically(folder / "report.html", html.render(run, baseline))
     write_atomically(folder / "junit.xml", junit.render(run))
+    write_atomically(folder / "grid.svg", svg.render(run))

@@ -1,0 +1,50 @@
+// A grid keeps its shape under a filter: other cells fade, and whatever has no match is hidden.
+const form = document.getElementById("filters");
+
+function matches(cell, { scenario, package: name, version, outcome }) {
+  const has = (index) => releases[index][0] === name && (!version || releases[index][1] === version);
+  return (
+    (!scenario || cell.target === scenario) &&
+    (!outcome || cell.mark === outcome || cell.changes.some(([kind]) => kind === outcome)) &&
+    (!name || cell.pins.some(has) || cell.lock.some(has))
+  );
+}
+
+function applyFilters() {
+  const chosen = Object.fromEntries(new FormData(form));
+  const shown = new Set(cells.filter((cell) => matches(cell, chosen)));
+  const everything = shown.size === cells.length;
+  const isShown = (link) => shown.has(cellAt(link.getAttribute("href")));
+  for (const link of document.querySelectorAll(".grid a")) link.classList.toggle("dimmed", !isShown(link));
+  for (const part of document.querySelectorAll("[data-filtered], .grid, .cause li")) {
+    part.hidden = !everything && ![...part.querySelectorAll("a[href^='#cell=']")].some(isShown);
+  }
+  const total = cells.length.toLocaleString("en");
+  form.elements.shown.value = everything ? "" : `${shown.size.toLocaleString("en")} of ${total} cells`;
+}
+
+function offerVersions() {
+  const { package: name, version } = form.elements;
+  const known = releases.filter(([each]) => each === name.value);
+  version.replaceChildren(new Option("All", ""), ...known.map(([, each]) => new Option(each)));
+  version.disabled = !name.value;
+}
+
+if (form) {
+  const pinned = new Set(cells.flatMap((cell) => cell.pins.map((index) => releases[index][0])));
+  const names = [...new Set(releases.map(([name]) => name))];
+  for (const [label, isPinned] of [["Pinned", true], ["Resolved", false]]) {
+    const options = names.filter((name) => pinned.has(name) === isPinned).map((name) => new Option(name));
+    if (options.length) form.elements.package.append(make("optgroup", { label }, options));
+  }
+  form.addEventListener("change", ({ target }) => {
+    if (target.name === "package") offerVersions();
+    applyFilters();
+  });
+  form.addEventListener("reset", () => {
+    // The event comes before the fields are cleared.
+    for (const select of form.querySelectorAll("select")) select.value = "";
+    offerVersions();
+    applyFilters();
+  });
+}

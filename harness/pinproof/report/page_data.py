@@ -1,0 +1,99 @@
+"""What the page's script needs to filter cells and to open one.
+
+Cells share most of their locks and checks, so each release and each check is stored once, and a cell
+refers to them by position. That keeps a page of 10,000 cells to a few megabytes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+import msgspec
+
+from pinproof.report import escape
+from pinproof.report.axes import DEVICES, PYTHON, values_by_axis
+from pinproof.report.changes import Change
+from pinproof.report.marks import MARKS, cell_mark, check_mark, checks_of
+from pinproof.results import Check, Result
+
+# All tracebacks together, in characters. Beyond it each is shortened, though never below the floor.
+_DETAIL_BUDGET = 20_000_000
+_DETAIL_FLOOR = 1000
+
+
+def encode(results: Sequence[Result], changes: Sequence[Change]) -> str:
+    """JSON that is safe inside a script element."""
+    locks = [{**result.pins, **result.packages, PYTHON: result.python} for result in results]
+    values = values_by_axis([*locks, *(result.pins for result in results)])
+    # In version order, so that the distance between two positions says how far apart two releases are.
+    releases = {release: n for n, release in enumerate((k, v) for k in values for v in values[k])}
+    details = {check.detail for result in results for check in result.checks if check.detail}
+    longest = max(_DETAIL_FLOOR, _DETAIL_BUDGET // max(1, len(details)))
+    checks: dict[bytes, int] = {}
+    changed: dict[str, list[tuple[str, str | None, str]]] = {}
+    for change in changes:
+        changed.setdefault(change.result.id, []).append((change.kind, change.check, change.summary))
+    cells = [
+        {
+            "id": result.id,
+            "target": result.target,
+            "mark": cell_mark(result).key,
+            "outcome": result.outcome,
+            "device": DEVICES[result.device],
+            "pins": [releases[pin] for pin in [*sorted(result.pins.items()), (PYTHON, result.python)]],
+            "lock": sorted(releases[release] for release in lock.items()),
+            "locked": bool(result.packages),
+            "writer": result.writer,
+            "checks": [checks.setdefault(_check(check, longest), len(checks)) for check in checks_of(result)],
+            "changes": changed.get(result.id, []),
+            "reproduce": escape.printable(result.reproduce),
+            "log": _log_address(result.log),
+            "facts": _facts(result),
+        }
+        for result, lock in zip(results, locks, strict=True)
+    ]
+    document = {
+        "marks": MARKS,
+        "releases": [*releases],
+        "checks": [*map(msgspec.Raw, checks)],
+        "cells": cells,
+    }
+    return msgspec.json.encode(document).replace(b"<", b"\\u003c").decode()
+
+
+def _check(check: Check, longest: int) -> bytes:
+    issue = check.issue
+    return msgspec.json.encode(
+        {
+            "name": escape.printable(check.name),
+            "mark": check_mark(check).key,
+            "outcome": check.outcome,
+            "signature": escape.printable(check.signature or ""),
+            "reason": escape.printable(check.reason or ""),
+            "detail": escape.printable(escape.shorten(check.detail or "", longest)),
+            "issue": issue and {"url": issue.url, "link": escape.web_address(issue.url), "note": issue.note},
+            "repeats": check.repeats,
+        }
+    )
+
+
+def _log_address(log: str | None) -> str | None:
+    """A link that can lead only to a file under the page's folder."""
+    if not log or PurePosixPath(log).is_absolute() or ".." in PurePosixPath(log).parts:
+        return None
+    return "./" + quote(log)
+
+
+def _facts(result: Result) -> str:
+    overlay = ", ".join(f"{name} {version}" for name, version in result.overlay.items())
+    facts = [
+        result.platform,
+        f"profile {result.profile}",
+        result.seed is not None and f"seed {result.seed}",
+        f"{result.seconds:.1f} s" + (", from the cache" if result.cached else ""),
+        result.cutoff and f"resolved as of {result.cutoff}",
+        overlay and f"checks run with {overlay}",
+    ]
+    return "; ".join(fact for fact in facts if fact)

@@ -1,0 +1,49 @@
+"""Lays out the step plot of a recorded value."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from pinproof.report.axes import values_by_axis
+from pinproof.results import Drift, DriftPoint
+
+
+@dataclass(frozen=True)
+class Level:
+    point: DriftPoint
+    # From 0 for the lowest value to 100 for the highest; None where there is no number to draw.
+    height: float | None
+    label: str
+    # The point disagrees with the one before it. An array can, with the same mean.
+    stepped: bool
+
+
+def varying_pins(record: Drift) -> list[str]:
+    names = values_by_axis(point.pins for point in record.points)
+    return [name for name in names if len({point.pins.get(name) for point in record.points}) > 1]
+
+
+def levels(record: Drift) -> list[Level]:
+    # A group is drawn at one height, so that noise within the tolerance does not look like drift.
+    values: dict[int, float] = {}
+    for point in record.points:
+        if point.value is not None and math.isfinite(point.value):
+            # Halved, so that the distance between any two is finite.
+            values.setdefault(point.group, point.value / 2)
+    low, high = min(values.values(), default=0), max(values.values(), default=0)
+    heights = {
+        group: (value - low) / (high - low) * 100 if high > low else 50 for group, value in values.items()
+    }
+    # Enough digits to tell the groups apart.
+    distinct = set(values.values())
+    digits = next(n for n in range(4, 18) if len({f"{2 * v:.{n}g}" for v in distinct}) == len(distinct))
+    return [
+        Level(
+            point,
+            heights.get(point.group),
+            "no number" if point.value is None else f"{point.value:.{digits}g}",
+            stepped=index > 0 and point.group != record.points[index - 1].group,
+        )
+        for index, point in enumerate(record.points)
+    ]
