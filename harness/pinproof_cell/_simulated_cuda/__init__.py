@@ -1,0 +1,21 @@
+"""A CUDA device made of CPU memory: tensors report `cuda:0` and obey CUDA's rules on mixing devices.
+
+`_tags` marks the storages that are on the device. `_calls` sees each torch call made from Python and tags
+its results, with the calls that show or change a device in `_methods`. `_operators` sees the operators
+under a call, and holds mixed inputs to `_rules`. `_runtime` stands in for `torch.cuda`, `_driver` ends what
+needs a real GPU, and `_workers` carries all this into threads and child processes.
+"""
+
+import functools
+
+
+@functools.cache
+def install() -> None:
+    """Simulate one GPU from now on. Call it from the main thread; a second call does nothing."""
+    from pinproof_cell._simulated_cuda import _calls, _driver, _operators, _runtime, _workers
+
+    _driver.install()
+    _runtime.install()
+    _operators.install()
+    _workers.install()
+    _calls.enter_thread()

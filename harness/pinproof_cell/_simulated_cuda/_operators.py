@@ -1,0 +1,168 @@
+"""Dispatch modes, which see the aten operators that a Python call turns into."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils import _python_dispatch as dispatch
+
+from pinproof_cell._simulated_cuda import _rules
+from pinproof_cell._simulated_cuda._tags import (
+    StorageSet,
+    device_storages,
+    storage_of,
+    tag_storage,
+    tensors_in,
+)
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Else the first operator imports the compiler, which takes seconds.
+
+
+class Judge(_Mode):
+    """Applies the rules to the operators under one call that has inputs on both devices.
+
+    A temporary that torch makes inside the call would be on whichever device suits, so it has none until it
+    is computed from a tensor that has.
+    """
+
+    def __init__(self, inputs: list[torch.Tensor]) -> None:
+        super().__init__()
+        self.host_storages = StorageSet()
+        for storage in map(storage_of, inputs):
+            if storage not in device_storages:
+                self.host_storages.add(storage)
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operator.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(
+            operator.name(), _COMPOSITE
+        ):
+            # In inference mode these arrive whole. It is their parts that check devices.
+            with pushed(self):
+                return operator._op_dk(_COMPOSITE, *args, **(kwargs or {}))
+        return self.run(operator, args, kwargs or {})
+
+    def run(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        schema = operator._schema.arguments
+        values = {**{argument.name: value for argument, value in zip(schema, args)}, **kwargs}
+        # A foreach operator is one operator for each position in its lists.
+        foreach = _rules.family(operator).startswith("_foreach_")
+        rows = [_row(values, index) for index in range(len(args[0]))] if foreach else [values]
+        groups = [_rules.deciding(operator, list(self._operands(schema, row))) for row in rows]
+        for group in groups:
+            _rules.require_one_device(operator, group)
+        result = operator(*args, **kwargs)
+        for group, outputs in zip(groups, (result or ()) if foreach else [result]):
+            if group:
+                self.settle(outputs, group[0].on_device)
+        return result
+
+    def settle(self, outputs: Any, device: bool) -> None:
+        """Give a device to those outputs that have none yet."""
+        for storage in map(storage_of, tensors_in([outputs])):
+            if storage not in device_storages and storage not in self.host_storages:
+                (tag_storage if device else self.host_storages.add)(storage)
+
+    def _operands(self, schema: Any, values: dict[str, Any]) -> Iterator[_rules.Operand]:
+        for argument in schema:
+            written = argument.alias_info is not None and argument.alias_info.is_write
+            for tensor in tensors_in([values.get(argument.name)]):
+                storage = storage_of(tensor)
+                if storage in device_storages or storage in self.host_storages:
+                    yield _rules.Operand(argument.name, tensor, storage in device_storages, written)
+
+
+def _row(values: dict[str, Any], index: int) -> dict[str, Any]:
+    return {
+        name: value[index : index + 1] if isinstance(value, (list, tuple)) else value
+        for name, value in values.items()
+    }
+
+
+class _Net(_Mode):
+    """Keeps the tag through operators that no function mode is shown.
+
+    Those are the backward pass, TorchScript and, on old torch, `x[tensor]`. Only the last can be judged:
+    in the others a temporary cannot be told from a tensor on the host.
+    """
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        with torch._C.DisableTorchFunction():
+            inputs = tensors_in([*args, *kwargs.values()])
+            if not any(storage_of(tensor) in device_storages for tensor in inputs):
+                return operator(*args, **kwargs)
+            judge = Judge(inputs)
+            if _is_hidden_indexing(operator):
+                return judge.run(operator, args, kwargs)
+            result = operator(*args, **kwargs)
+            judge.settle(result, True)
+            return result
+
+
+NET = _Net()
+
+
+def _hides_indexing() -> bool:
+    class Spy(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(self, *args: Any, **kwargs: Any) -> None:
+            return None
+
+    index = torch.zeros(1, dtype=torch.long)
+    with Spy():
+        return index[index] is not None
+
+
+_INDEXING_IS_HIDDEN = _hides_indexing()
+
+
+def _is_hidden_indexing(operator: Any) -> bool:
+    return bool(
+        _INDEXING_IS_HIDDEN
+        and _rules.family(operator) in ("index", "index_put", "_index_put_impl")
+        and torch._C._current_graph_task_id() == -1
+    )
+
+
+@contextlib.contextmanager
+def pushed(mode: Any) -> Iterator[None]:
+    # Not `with mode`, which also sets flags that all threads share.
+    dispatch._push_mode(mode)
+    try:
+        yield
+    finally:
+        dispatch._pop_mode()
+
+
+def without_net(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call at full speed, for a caller that places the results itself."""
+    if dispatch._get_current_dispatch_mode() is not NET:
+        return function(*args, **kwargs)
+    dispatch._pop_mode()
+    try:
+        return function(*args, **kwargs)
+    finally:
+        dispatch._push_mode(NET)
+
+
+def _outside_net(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return without_net(function, *args, **kwargs)
+
+    return call
+
+
+def install() -> None:
+    # Under any dispatch mode torch refuses to make an instance of a Tensor subclass in these two ways.
+    torch.Tensor.__new__ = staticmethod(_outside_net(torch.Tensor.__new__))
+    torch.Tensor.as_subclass = _outside_net(torch.Tensor.as_subclass)

@@ -1,0 +1,127 @@
+"""CUDA's rules on which operators accept tensors from two devices.
+
+The general rule comes from the operator table that torch ships, `native_functions.yaml`. An operator gets
+a generated check that all its tensors share a device, unless it is marked `device_check: NoCheck`. Those
+are mostly elementwise, and `TensorIterator` lets them read a CPU tensor of no dimensions as a number.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+
+class Operand(NamedTuple):
+    """A tensor argument whose device is known."""
+
+    name: str
+    tensor: torch.Tensor
+    on_device: bool
+    written: bool
+
+
+# Arguments that the kernel itself moves, or reads wherever they are. `*` is all of them.
+_ANYWHERE = {
+    "copy": {"src"},
+    "slice_scatter": {"src"},
+    "select_scatter": {"src"},
+    "diagonal_scatter": {"src"},
+    "fill": {"value"},
+    "set": {"*"},
+    "is_same_size": {"*"},
+    "is_set_to": {"*"},
+    "resize_as": {"the_template"},
+    "bernoulli": {"p"},
+    "index_put": {"indices"},
+    "_index_put_impl": {"indices"},
+    "_foreach_copy": {"src"},
+    "_foreach_addcdiv": {"scalars"},
+    "_foreach_addcmul": {"scalars"},
+    "_pack_padded_sequence": {"lengths"},
+}
+# Arguments that may be on either device if they have no dimensions.
+_SCALAR_ANYWHERE = {"index_put": "values", "_index_put_impl": "values", "index_fill": "value"}
+
+
+@functools.cache
+def _unchecked_operators() -> frozenset[str]:
+    spec = importlib.util.find_spec("torchgen")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("simulated CUDA reads torchgen, which this torch build lacks")
+    table = Path(spec.origin).parent / "packaged" / "ATen" / "native" / "native_functions.yaml"
+    entries = table.read_text(encoding="utf-8").split("\n- func: ")[1:]
+    unchecked = re.compile(r"^  device_check: NoCheck", re.MULTILINE)
+    return frozenset(entry.partition("(")[0] for entry in entries if unchecked.search(entry))
+
+
+def family(operator: Any) -> str:
+    """`add` for `aten::add.Tensor`, `aten::add_.Scalar` and the like."""
+    return str(operator._schema.name).partition("::")[2].rstrip("_")
+
+
+def _device_name(operand: Operand) -> str:
+    return "cuda:0" if operand.on_device else "cpu"
+
+
+def _index(operands: list[Operand]) -> list[Operand]:
+    indexed = [operand for operand in operands if operand.name == "self"]
+    if indexed and not indexed[0].on_device and any(operand.on_device for operand in operands):
+        raise RuntimeError(
+            "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
+        )
+    return indexed or operands[:1]
+
+
+def _masked_fill(operands: list[Operand]) -> list[Operand]:
+    # Only the value may be a CPU scalar: the mask may not.
+    kept = [operand for operand in operands if operand.name != "value" or operand.on_device]
+    if len({operand.on_device for operand in kept}) > 1:
+        raise RuntimeError("expected self and mask to be on the same device, but got both cuda:0 and cpu")
+    return kept
+
+
+_OWN_RULES: dict[str, Callable[[list[Operand]], list[Operand]]] = {
+    "index": _index,
+    "_unsafe_index": _index,
+    "masked_fill": _masked_fill,
+}
+
+
+def deciding(operator: Any, operands: list[Operand]) -> list[Operand]:
+    """The operands that must share a device, which is then the device of the results."""
+    name = family(operator)
+    if name in _OWN_RULES:
+        return _OWN_RULES[name](operands)
+    free = _ANYWHERE.get(name, set())
+    kept = [
+        operand
+        for operand in operands
+        if not free & {operand.name, "*"}
+        and not (operand.name == _SCALAR_ANYWHERE.get(name) and operand.tensor.dim() == 0)
+    ]
+    if any(operand.on_device for operand in kept) and _reads_cpu_scalars(operator):
+        return [operand for operand in kept if operand.on_device or operand.written or operand.tensor.dim()]
+    return kept
+
+
+def _reads_cpu_scalars(operator: Any) -> bool:
+    schema = operator._schema
+    namespace, _, name = schema.name.partition("::")
+    full_name = f"{name}.{schema.overload_name}" if schema.overload_name else name
+    return namespace != "aten" or name.startswith("_foreach_") or full_name in _unchecked_operators()
+
+
+def require_one_device(operator: Any, operands: list[Operand]) -> None:
+    for operand in operands:
+        if operand.on_device != operands[0].on_device:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"{_device_name(operands[0])} and {_device_name(operand)}! (when checking argument for "
+                f"argument {operand.name} in method wrapper_CUDA_{family(operator)})"
+            )

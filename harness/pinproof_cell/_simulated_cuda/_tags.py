@@ -1,0 +1,108 @@
+"""Which tensors are on the device. The tag is on the storage, so views and parameters follow."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+CPU = torch.device("cpu")
+CUDA = torch.device("cuda", 0)
+
+
+class StorageSet:
+    """Storages, held weakly. A weak reference frees the data but keeps the address from being used again."""
+
+    _SMALLEST_SWEEP = 4096
+
+    def __init__(self) -> None:
+        self._members: dict[int, StorageWeakRef] = {}
+        self._sweep_at = self._SMALLEST_SWEEP
+
+    def __contains__(self, storage: Any) -> bool:
+        return storage is not None and storage._cdata in self._members
+
+    def add(self, storage: Any) -> None:
+        if storage is None or storage._cdata in self._members:
+            return
+        self._members[storage._cdata] = StorageWeakRef(storage)
+        if len(self._members) > self._sweep_at:
+            for address, reference in self._members.copy().items():
+                if reference.expired():
+                    self._members.pop(address, None)
+            self._sweep_at = max(self._SMALLEST_SWEEP, 2 * len(self._members))
+
+    def discard(self, storage: Any) -> None:
+        if storage is not None:
+            self._members.pop(storage._cdata, None)
+
+
+device_storages = StorageSet()
+pinned_storages = StorageSet()
+_owner: int | None = None  # the process that first used the device
+
+
+def storage_of(tensor: torch.Tensor) -> Any:
+    """The CPU storage behind a tensor; None if it has none, as a meta tensor has not."""
+    with torch._C.DisableTorchFunction():
+        while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            tensor = torch._C._functorch.get_unwrapped(tensor)
+        if not tensor.is_cpu or tensor.is_mkldnn:
+            return None
+        if tensor.is_sparse:
+            tensor = tensor._values()
+        elif "sparse" in str(tensor.layout):
+            tensor = tensor.detach().values()
+        return tensor.untyped_storage()
+
+
+def on_device(tensor: torch.Tensor) -> bool:
+    return storage_of(tensor) in device_storages
+
+
+def tag_storage(storage: Any) -> None:
+    global _owner
+    if _owner is None:
+        _owner = os.getpid()
+    elif _owner != os.getpid():
+        raise RuntimeError(
+            "Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing, "
+            "you must use the 'spawn' start method"
+        )
+    device_storages.add(storage)
+
+
+def place(tensor: torch.Tensor, device: bool) -> torch.Tensor:
+    """Declare a tensor that nothing else shares to be on the device, or on the host."""
+    if device:
+        tag_storage(storage_of(tensor))
+    else:
+        device_storages.discard(storage_of(tensor))
+    return tensor
+
+
+def moved(tensor: torch.Tensor, device: bool) -> torch.Tensor:
+    """The tensor itself if it is there already, else a copy that is."""
+    return tensor if on_device(tensor) == device else place(tensor.to(CPU, copy=True), device)
+
+
+def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            found += tensors_in(value)
+    return found
+
+
+def means_device(device: Any) -> bool:
+    """Whether a `device` argument names the GPU. Raises as CUDA does for a second one."""
+    with torch._C.DisableTorchFunction():
+        named = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
+    if named.type == "cuda" and named.index:
+        raise RuntimeError("CUDA error: invalid device ordinal")
+    return bool(named.type == "cuda")
