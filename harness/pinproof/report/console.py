@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 
-from rich import box
-from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from pinproof.report import escape, summary
-from pinproof.report.grid import Grid, has_unpinned
+from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
+from pinproof.report.view import View
 
 _STYLES = {
     "bad": "bold red",
@@ -24,67 +22,71 @@ _STYLES = {
     "empty": "dim",
     "heading": "bold",
 }
-# What a table adds to each column: padding and a gap.
-_GUTTER = 2
+_GAP = 2
 
 
-def show(targets: Sequence[summary.Target], lines: Iterable[tuple[str, str]]) -> None:
+def show(view: View, lines: Iterable[tuple[str, str]]) -> None:
     console = Console()
+    drawn = _drawing(view, console.width, unicode=console.encoding.startswith("utf"))
+    text = Text("\n").join([*drawn, *(Text(line, _STYLES.get(style, "")) for line, style in lines)])
+    text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+    # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
+    console.print(text, soft_wrap=True)
 
-    def say(text: Text) -> None:
-        # The terminal folds a long line itself, so that a command can be copied whole.
-        plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
-        console.print(Text(plain, text.style, spans=text.spans), soft_wrap=True)
 
+def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
+    targets = view.targets
     for target in targets:
-        say(Text())
-        say(_text(": ".join(filter(None, [target.name, target.title])), "heading"))
+        yield Text()
+        yield _text(": ".join(filter(None, [target.name, target.title])), "heading")
         for grid in target.grids:
-            say(_text(grid.caption, "quiet"))
-            for part in _fitted(grid, console.width):
-                console.print(_table(part, console.encoding))
+            yield _text(grid.caption, "quiet")
+            # As it is, on its side, or else in slices.
+            fitting = (way for way in (grid, grid.transposed()) if _room(way, width) >= len(way.columns))
+            chosen = next(fitting, grid)
+            for part in chosen.sliced(_room(chosen, width)):
+                yield from _table(part, unicode)
     if targets:
-        say(Text())
-        keys = (Text.assemble(_symbol(m, console.encoding), " ", m.label) for m in summary.legend(targets))
-        say(Text("   ").join(keys))
-    if has_unpinned(grid for target in targets for grid in target.grids):
-        say(_text(summary.UNPINNED_NOTE, "quiet"))
-    for line, style in lines:
-        say(Text(line, _STYLES.get(style, "")))
+        yield Text()
+        keys = (Text.assemble(_symbol(mark, unicode), " ", mark.label) for mark in summary.legend(targets))
+        yield Text("   ").join(keys)
+    yield from (_text(note, "quiet") for note in view.notes)
 
 
-def _fitted(grid: Grid, width: int) -> list[Grid]:
-    """The grid as it is, on its side, or else in slices of columns."""
-    grid = next((way for way in (grid, grid.transposed()) if _room(way, width) >= len(way.columns)), grid)
-    return grid.sliced(_room(grid, width))
+def _table(grid: Grid, unicode: bool) -> Iterator[Text]:
+    lines = [
+        (_text(axis, "quiet"), [_text(column[depth]) for column in grid.columns])
+        for depth, axis in enumerate(grid.column_axes)
+    ]
+    for row, label in zip(grid.rows, _row_labels(grid), strict=True):
+        lines.append((label, [_symbol(cell_mark(result), unicode) for result in grid.line(row)]))
+    margin = max(label.cell_len for label, _ in lines)
+    widths = [max(text.cell_len for text in column) for column in zip(*(c for _, c in lines), strict=True)]
+    for label, texts in lines:
+        label.align("right", margin + _GAP)
+        for text, width in zip(texts, widths, strict=True):
+            text.align("center", width)
+        yield Text(" " * _GAP).join([label, *texts])
+
+
+def _row_labels(grid: Grid) -> list[Text]:
+    rows = [[*map(_text, grid.row_label(row))] for row in grid.rows]
+    for column in zip(*rows, strict=True):
+        width = max(text.cell_len for text in column)
+        for text in column:
+            text.align("left", width)
+    return [Text(" " * _GAP).join(row) for row in rows]
 
 
 def _room(grid: Grid, width: int) -> int:
     """How many of its columns fit."""
-    labels = sum(_widest(texts) for texts in zip(grid.row_axes, *grid.rows, strict=True))
-    column = _widest(value for label in grid.columns for value in label)
-    return (width - labels - _widest(grid.column_axes)) // column
+    margin = max([_row_labels(grid)[0].cell_len, *map(len, grid.column_axes)])
+    column = max((len(value) for label in grid.columns for value in label), default=1)
+    return (width - margin - _GAP) // (column + _GAP)
 
 
-def _widest(texts: Iterable[str]) -> int:
-    return max(map(cell_len, texts), default=1) + _GUTTER
-
-
-def _table(grid: Grid, encoding: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), header_style="")
-    for axis in grid.row_axes:
-        table.add_column(_text(axis, "heading"))
-    for column in grid.columns:
-        table.add_column(Text("\n").join(map(_text, column)), justify="center")
-    table.add_column(Text("\n").join(_text(axis, "heading") for axis in grid.column_axes))
-    table.show_header = bool(grid.row_axes or grid.column_axes)
-    for row in grid.rows:
-        table.add_row(*map(_text, row), *(_symbol(cell_mark(cell), encoding) for cell in grid.line(row)))
-    return table
-
-
-def _symbol(mark: Mark, encoding: str) -> Text:
-    return _text(mark.symbol if encoding.startswith("utf") else mark.key, mark.tone)
+def _symbol(mark: Mark, unicode: bool) -> Text:
+    return _text(mark.symbol if unicode else mark.key, mark.tone)
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from urllib.parse import quote
 
@@ -12,11 +13,12 @@ _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE)
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # GitHub finds mentions, issue numbers, emoji and addresses after it has undone backslash escapes.
 _GITHUB_TRIGGER = re.compile(r"@|#(?=\d)|:(?=\S)|www(?=\.)|GH(?=-\d)", re.IGNORECASE)
-_XML_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
 
 def printable(text: str) -> str:
     """Lines of text in which each control character is spelled out, as in `\\x1b`."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -63,8 +65,8 @@ def web_address(url: str) -> str | None:
 
 
 def xml(text: str) -> str:
-    """For an element's text or a double-quoted attribute."""
-    return printable(text).translate(_XML_ENTITIES)
+    """For an element's text or a quoted attribute."""
+    return html.escape(printable(text))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -41,7 +41,7 @@ class Grid:
 
     @property
     def caption(self) -> str:
-        lead = "Reading the files that other cells wrote" if self.exchange else ""
+        lead = "Saved files, writer by reader" if self.exchange else ""
         return ": ".join(filter(None, [lead, describe(self.fixed)]))
 
     def line(self, row: Label) -> list[Result | None]:

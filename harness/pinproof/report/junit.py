@@ -11,9 +11,10 @@ from typing import Literal
 
 from pinproof.errors import Exit
 from pinproof.report import escape, summary
-from pinproof.report.axes import by_target, cell_name, place_of
+from pinproof.report.axes import cell_name, place_of
 from pinproof.report.marks import check_mark, checks_of
-from pinproof.results import Check, Drift, Result, Run, exit_code
+from pinproof.report.view import View
+from pinproof.results import Check, Drift, Result, exit_code
 
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 10_000
@@ -28,7 +29,8 @@ class _Case:
     detail: str = ""
 
 
-def render(run: Run) -> str:
+def render(view: View) -> str:
+    run = view.run
     suites: list[str] = []
     cases: list[_Case] = []
 
@@ -36,8 +38,8 @@ def render(run: Run) -> str:
         cases.extend(members)
         suites.append(_suite(name, members, seconds, facts or {}))
 
-    for results in by_target(run.results).values():
-        for result in results:
+    for target in view.targets:
+        for result in target.results:
             members = [_check(result, check) for check in checks_of(result)]
             add(cell_name(result), members, result.seconds, place_of(result))
     if run.drift:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from pinproof.report import changes, escape, summary
 from pinproof.report.axes import cell_name
-from pinproof.report.causes import Cause, causes
-from pinproof.report.grid import Grid, has_unpinned
+from pinproof.report.causes import Cause
+from pinproof.report.grid import Grid
 from pinproof.report.marks import WHOLE_CELL, cell_mark
-from pinproof.results import Drift, Run
+from pinproof.report.view import View
+from pinproof.results import Drift
 
 # A comment holds 65,536 characters. Counting bytes is on the safe side of any way to count those.
 LIMIT = 65_000
@@ -18,6 +19,7 @@ _LONGEST_TEXT = 500
 _CUT_NOTE = "\n\n*{} more left out for size. report.html has everything.*"
 # A table wider than this scrolls on GitHub.
 _MOST_COLUMNS = 12
+_MOST_TARGETS = 10
 
 
 @dataclass(frozen=True)
@@ -25,27 +27,25 @@ class _Section:
     heading: str
     blocks: list[str]
     joint: str = "\n\n"
+    # How much of the space that is left it may take.
+    share: float = 1
 
 
-def render(run: Run, baseline: Run | None) -> str:
-    targets = summary.targets(run)
-    found = causes(run.results)
-    changed = changes.by_kind(changes.compare(baseline, run)) if baseline else {}
-    opening = f"**{summary.verdict(run)}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
-    if baseline:
-        numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in changed.items())
-        opening += f"\n\nAgainst the baseline: {numbers or 'no changes'}."
-    if any(result.device == "simulated" for result in run.results):
-        opening += f"\n\n{summary.SIMULATED_NOTE}"
-    worse = [change for group in changed.values() for change in group if change.is_regression]
-    other = [change for group in changed.values() for change in group if not change.is_regression]
+def render(view: View) -> str:
+    run, targets, found, changed = view.run, view.targets, view.causes, view.changes
+    opening = f"**{view.verdict}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
+    if view.baseline:
+        opening += f"\n\n{summary.against(changed)}."
+    worse = [change for change in changed if change.is_regression]
+    other = [change for change in changed if not change.is_regression]
     findings = [_cause(cause) for cause in found if cause.mark.finding]
     sections = [
-        _Section("## Regressions", [*map(_change, worse)], "\n"),
+        # A flood of regressions must leave room for the findings that explain them.
+        _Section("## Regressions", [*map(_change, worse)], "\n", share=0.5),
         _Section("## Findings", findings + [_drift(record) for record in run.drift if not record.expected]),
         _Section("## Errors", [_reason(cause) for cause in found if cause.mark.key == "error"], "\n"),
         _Section("## Newest pins that pass", [*map(_newest, targets)], "\n"),
-        _Section(f"## Versions\n\n{_legend(targets)}", [*_grids(targets)]),
+        _Section(f"## Versions\n\n{_legend(view)}", [*_grids(targets)]),
         _Section("## Known issues", [_cause(cause) for cause in found if cause.mark.key == "known"]),
         _Section("## Recorded values", [_drift(record) for record in run.drift if record.expected]),
         _Section("## Other changes", [*map(_change, other)], "\n"),
@@ -59,8 +59,7 @@ def _fit(text: str, sections: Sequence[_Section]) -> str:
     frames = [_size(f"\n\n{part.heading}\n\n{_CUT_NOTE.format(len(part.blocks))}") for part in sections]
     room = LIMIT - _size(text) - sum(frames) - 1
     for section in sections:
-        # A flood of regressions must leave room for the findings that explain them.
-        share = room // 2 if section.heading == "## Regressions" else room
+        share = room * section.share
         kept = []
         for block in section.blocks:
             size = _size(block + section.joint)
@@ -86,7 +85,9 @@ def _cause(cause: Cause) -> str:
     first = cause.cases[0]
     names = dict.fromkeys(check.name for case in cause.cases for check in case.checks)
     names.pop(WHOLE_CELL, None)
-    facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()][:10]
+    facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
+    if len(facts) > _MOST_TARGETS:
+        facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
     if names:
         facts.append(f"- Checks: {summary.listing([*map(_code, names)], 5)}")
     facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]
@@ -112,10 +113,9 @@ def _newest(target: summary.Target) -> str:
     return f"- **{_prose(target.name)}**: {pins}. {_prose(target.newest.note)}"
 
 
-def _legend(targets: Sequence[summary.Target]) -> str:
-    keys = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in summary.legend(targets))
-    unpinned = has_unpinned(grid for target in targets for grid in target.grids)
-    return f"{keys}. {summary.UNPINNED_NOTE}" if unpinned else f"{keys}."
+def _legend(view: View) -> str:
+    keys = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in summary.legend(view.targets))
+    return " ".join([f"{keys}.", *view.notes])
 
 
 def _grids(targets: Iterable[summary.Target]) -> Iterator[str]:

@@ -20,6 +20,11 @@ class Mark:
     tone: Literal["bad", "wrong", "odd", "known", "good", "quiet", "empty"]
     finding: bool = False
 
+    def counted(self, number: int) -> str:
+        noun = self.label not in ("pass", "flaky", "unsupported", "not run")
+        ending = "" if number == 1 or not noun else "es" if self.label.endswith(("s", "sh")) else "s"
+        return f"{number:,} {self.label}{ending}"
+
 
 NOT_RUN = Mark("none", "·", "not run", "empty")
 # Most pressing first.

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 
 from pinproof.errors import Exit
 from pinproof.report.axes import DEVICES, by_target, values_by_axis, version_order
+from pinproof.report.changes import Change, by_kind
 from pinproof.report.grid import Grid, grids
 from pinproof.report.marks import NOT_RUN, Mark, cell_mark, tally
 from pinproof.report.merge import absent
 from pinproof.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
-
-UNPINNED_NOTE = "A version in brackets was not pinned: the resolver chose it."
-SIMULATED_NOTE = "Simulated CUDA runs on the CPU and checks only which device each tensor is on."
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,13 @@ def verdict(run: Run) -> str:
     return "Nothing unexpected in this part of the run" if absent(run) else "Nothing unexpected"
 
 
+def against(changes: Sequence[Change]) -> str:
+    numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in by_kind(changes).items())
+    return f"Against the baseline: {numbers or 'no changes'}"
+
+
 def counts(results: Sequence[Result]) -> str:
-    marks = ", ".join(f"{number:,} {mark.label}" for mark, number in tally(results).items())
+    marks = ", ".join(mark.counted(number) for mark, number in tally(results).items())
     return ": ".join(filter(None, [count(len(results), "cell"), marks]))
 
 
@@ -106,9 +109,11 @@ def drift_title(record: Drift) -> str:
 
 
 def drift_step(step: DriftStep) -> str:
+    """As the end of a sentence about the value."""
     moves = [f"{name} {old or 'absent'} to {new or 'absent'}" for name, (old, new) in step.changed.items()]
     size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
-    return f"{size} from {step.before} to {step.after}" + (f": {listing(moves, 8)}" if moves else "")
+    cells = f"from {step.before} to {step.after}"
+    return f"{size} with {listing(moves, 8)} ({cells})" if moves else f"{size} {cells}"
 
 
 def count(number: int, noun: str) -> str:

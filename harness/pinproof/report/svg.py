@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pinproof.report import escape, summary
-from pinproof.report.grid import Grid, has_unpinned
+from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
-from pinproof.results import Run
+from pinproof.report.view import View
 
 _WIDTH = 1000
 _MARGIN = 16
@@ -39,16 +39,12 @@ class _Box:
     content: str
 
 
-def render(run: Run) -> str:
-    targets = summary.targets(run)
-    notes = [
-        f"{summary.counts(run.results)}. {summary.gaps(run)}",
-        has_unpinned(grid for target in targets for grid in target.grids) and summary.UNPINNED_NOTE,
-        any(result.device == "simulated" for result in run.results) and summary.SIMULATED_NOTE,
-    ]
+def render(view: View) -> str:
+    run, targets = view.run, view.targets
+    notes = [f"{summary.counts(run.results)}. {summary.gaps(run)}".rstrip(), *view.notes]
     panels = _flow(map(_target, targets), 40, 22)
     keys = _flow(map(_key, summary.legend(targets)), 16, 2)
-    body = _stack([panels, keys, _stack([_line(note, "faint") for note in notes if note], 0)], 12)
+    body = _stack([panels, keys, _stack([_line(note, "faint") for note in notes], 0)], 12)
     width, height = body.width + 2 * _MARGIN, body.height + 2 * _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

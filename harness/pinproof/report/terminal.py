@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinproof.report import changes, escape, summary
 from pinproof.report.axes import by_target, cell_name
-from pinproof.report.causes import Cause, causes
+from pinproof.report.causes import Cause
 from pinproof.report.marks import WHOLE_CELL
+from pinproof.report.view import View
 from pinproof.results import Run
 
 # Text, and its style on a terminal.
@@ -23,17 +24,18 @@ _LONGEST_TEXT = 1000
 
 def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
     """`folder` holds the logs and the reports, if any were written."""
+    view = View(run, baseline)
     lines = [
-        *(line for cause in causes(run.results) for line in _cause(cause, folder)),
+        *(line for cause in view.causes for line in _cause(cause, folder)),
         *_drift(run),
-        *(_changes(changes.compare(baseline, run)) if baseline else []),
-        *_closing(run, folder),
+        *(_changes(view.changes) if baseline else []),
+        *_closing(view, folder),
     ]
     if sys.stdout.isatty():
         # Only a terminal pays for importing rich.
         from pinproof.report import console
 
-        console.show(summary.targets(run), lines)
+        console.show(view, lines)
     else:
         text = "".join(f"{escape.terminal(line)}\n" for line, _ in [*_cells(run), *lines])
         encoding = sys.stdout.encoding or "utf-8"
@@ -75,12 +77,10 @@ def _drift(run: Run) -> Iterator[Line]:
             yield from (_line(1, summary.drift_step(step)) for step in record.steps)
 
 
-def _changes(found: Iterable[changes.Change]) -> Iterator[Line]:
-    grouped = changes.by_kind(found)
+def _changes(changed: Sequence[changes.Change]) -> Iterator[Line]:
     yield _BLANK
-    numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in grouped.items())
-    yield _line(0, f"Against the baseline: {numbers or 'no changes'}", "heading")
-    for kind, group in grouped.items():
+    yield _line(0, summary.against(changed), "heading")
+    for kind, group in changes.by_kind(changed).items():
         in_full = group[0].is_regression
         for change in group if in_full else group[:_MOST_LISTED]:
             where = " ".join(filter(None, [cell_name(change.result), change.check]))
@@ -90,13 +90,14 @@ def _changes(found: Iterable[changes.Change]) -> Iterator[Line]:
             yield from _more(len(group))
 
 
-def _closing(run: Run, folder: Path | None) -> Iterator[Line]:
+def _closing(view: View, folder: Path | None) -> Iterator[Line]:
+    run = view.run
     yield _BLANK
     if folder:
         yield _line(0, f"Report: {_near(folder / 'report.html')}")
     cached = sum(result.cached for result in run.results)
-    sentences = f"{summary.counts(run.results)}; {cached:,} from the cache. {summary.verdict(run)}."
-    yield _line(0, f"{sentences} {summary.gaps(run)}", "heading")
+    counts = f"{summary.counts(run.results)}; {cached:,} from the cache."
+    yield _line(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
 
 
 def _more(total: int) -> Iterator[Line]:

@@ -89,7 +89,7 @@ function cellView(cell) {
   const own = cell.checks.map((index) => checks[index]).sort((a, b) => urgency(a) - urgency(b));
   const close = make("button", { autofocus: true, onclick: () => panel.close() }, "Close");
   const title = make("h2", { id: "cell-id" }, make("a", { href: linkTo(cell) }, cell.id));
-  const change = ([kind, check, text]) => make("p", {}, make("strong", {}, kind), ` ${check ?? ""}: ${text}`);
+  const change = ([kind, check, text]) => make("p", {}, make("strong", {}, kind), check && ` ${check}`, `: ${text}`);
   return make(
     "div",
     {},
@@ -111,6 +111,8 @@ function followAddress() {
   if (panel.open) panel.querySelector("button").focus();
   else panel.showModal();
   panel.scrollTop = 0;
+  // A traceback says most at its end.
+  for (const traceback of panel.querySelectorAll(".check [open] pre")) traceback.scrollTop = traceback.scrollHeight;
 }
 
 panel.addEventListener("close", () => {

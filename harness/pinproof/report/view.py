@@ -1,0 +1,47 @@
+"""What the formats draw from a run, worked out once for all of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pinproof.report import summary
+from pinproof.report.causes import Cause, causes
+from pinproof.report.changes import Change, compare
+from pinproof.report.grid import has_unpinned
+from pinproof.results import Run
+
+
+@dataclass(frozen=True)
+class View:
+    run: Run
+    baseline: Run | None = None
+
+    @cached_property
+    def targets(self) -> list[summary.Target]:
+        return summary.targets(self.run)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return causes(self.run.results)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return compare(self.baseline, self.run) if self.baseline else []
+
+    @property
+    def verdict(self) -> str:
+        """A known issue can be a regression too, so the headline gives both."""
+        regressions = sum(change.is_regression for change in self.changes)
+        also = f"; {summary.count(regressions, 'regression')}" if regressions else ""
+        return summary.verdict(self.run) + also
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know to read these grids."""
+        notes = []
+        if has_unpinned(grid for target in self.targets for grid in target.grids):
+            notes.append("A version in brackets was not pinned: the resolver chose it.")
+        if any(result.device == "simulated" for result in self.run.results):
+            notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
+        return notes

@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+
+from pinproof.report.write import write_reports
+
+
+@pytest.fixture(scope="session")
+def browser():
+    # Imported here, since the other test sessions collect this folder without Playwright.
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.fail("The browser tests need Chromium on PATH. On Debian: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens a run's page from its file. Any console message, alert or other request fails the test."""
+    address = (tmp_path / "report.html").as_uri()
+    complaints, pages = [], []
+
+    def open_report(run, baseline=None, **options):
+        write_reports(run, tmp_path, baseline)
+        page = browser.new_page(offline=True, **options)
+        page.set_default_timeout(20_000)
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: complaints.append(what))
+        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request))
+        page.goto(address)
+        pages.append(page)
+        return page
+
+    yield open_report
+    for page in pages:
+        page.close()
+    assert complaints == []

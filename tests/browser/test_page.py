@@ -1,0 +1,132 @@
+import pytest
+
+from support.runs import ISSUE, cell, check, crossed, hostile, run, varied
+
+pytestmark = pytest.mark.browser
+
+KNOWN = "demo-py3.11-engine_2.1.0-lib_0.2.0-store_0.2.1"
+
+
+def lit(page):
+    return page.locator(".grid a:not(.dimmed):visible").all_inner_texts()
+
+
+def choose(page, **filters):
+    for name, value in filters.items():
+        page.select_option(f"select[name={name}]", value)
+
+
+def panel(page, cell_id):
+    page.locator("dialog[open] h2").get_by_text(cell_id, exact=True).wait_for()
+    return page.locator("dialog")
+
+
+def open_cell(page, cell_id):
+    page.locator(f".grid a[title$=': {cell_id}']").click()
+    return panel(page, cell_id)
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.title")
+
+
+def test_filters_combine_and_clear(open_report):
+    page = open_report(varied())
+    assert len(lit(page)) == 16
+    choose(page, scenario="demo")
+    assert len(lit(page)) == 7
+    assert page.locator(".targets h3:visible").all_inner_texts() == ["demo"]
+    choose(page, package="store", version="0.2.1")
+    assert lit(page) == ["K", "≠"]
+    choose(page, outcome="wrong")
+    assert lit(page) == ["≠"]
+    assert page.locator(".cause h3:visible").all_inner_texts() == ["Mismatch: reward"]
+    assert page.inner_text("#shown") == "1 of 16 cells"
+    page.get_by_role("button", name="Clear").click()
+    assert len(lit(page)) == 16
+
+
+def test_a_cell_opens_to_all_that_is_known_of_it(open_report):
+    opened = open_cell(open_report(varied()), KNOWN)
+    assert f"pinproof run demo --cell {KNOWN}" in opened.inner_text()
+    assert 'File "lib/part_19.py"' in opened.locator(".check pre").inner_text()
+    assert opened.get_by_role("link", name=ISSUE.url).get_attribute("href") == ISSUE.url
+    assert opened.locator("#difference td").all_inner_texts() == ["store", "0.2.0", "0.2.1"]
+    opened.locator("#lock summary").click()
+    assert opened.locator("#lock pre").inner_text() == "base==1.0\nengine==2.1.0\nlib==0.2.0\nstore==0.2.1"
+
+
+def test_the_nearest_passing_cell_is_nearest_in_version_order(open_report):
+    passing = [cell({"lib": version}) for version in ("0.1", "0.10")]
+    failing = [cell({"lib": version}, check("fail")) for version in ("0.2", "0.3", "0.9")]
+    page = open_report(run(*passing, *failing))
+    open_cell(page, failing[-1].id).locator("#difference a").click()
+    assert "pass with lib 0.10" in panel(page, passing[1].id).inner_text()
+
+
+@pytest.mark.parametrize("cell_id", [KNOWN, "train-py3.11-lib_1.0+py3.11-lib_1.1"])
+def test_a_cell_has_its_own_link_and_back_works(open_report, cell_id):
+    page = open_report(varied())
+    open_cell(page, cell_id)
+    link = page.url
+    page.go_back()
+    page.locator("dialog").wait_for(state="hidden")
+    page.goto("about:blank")
+    page.goto(link)
+    assert "known issue (fail)" in panel(page, cell_id).inner_text()
+
+
+def test_the_keyboard_reaches_opens_and_closes_a_cell(open_report):
+    page = open_report(varied())
+    page.get_by_role("button", name="Clear").focus()
+    for key in ("Tab", "ArrowRight", "ArrowDown", "ArrowLeft"):
+        page.keyboard.press(key)
+    for _ in range(2):
+        page.keyboard.press("Enter")
+        panel(page, KNOWN)
+        page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: "#" not in url)
+        assert focused(page) == f"known issue: {KNOWN}"
+    page.keyboard.press("Tab")
+    assert focused(page) == "new failure: demo-py3.11-engine_2.7.1-lib_0.9.2"
+
+
+def test_changes_lead_to_their_cells_and_the_newest_pins_can_be_copied(open_report):
+    baseline = run(cell({"engine": "2.1.0", "lib": "0.2.0", "store": "0.2.1"}))
+    page = open_report(varied(), baseline, permissions=["clipboard-read", "clipboard-write"])
+    page.locator("#newest button").first.click()
+    page.get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == "engine==2.7.1 lib==0.10.0"
+    choose(page, outcome="regressed")
+    assert lit(page) == ["K"]
+    page.locator("#changes a").first.click()
+    assert "regressed test_a: was pass" in panel(page, KNOWN).inner_text()
+
+
+def test_failure_text_stays_text(open_report):
+    page = open_report(hostile(), run())
+    page.locator(".grid a.bad").click()
+    assert "</script><img src=x onerror=alert(1)>" in page.inner_text("dialog[open] .check pre")
+    assert page.locator("img, a[href^=javascript]").count() == 0
+    assert page.locator("script").count() == 2
+
+
+def test_a_phone_scrolls_the_grid_and_not_the_page(open_report):
+    document = run(*crossed(20, 14, target="wide"), *varied().results, drift=varied().drift)
+    page = open_report(document, varied(), viewport={"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert open_cell(page, KNOWN).evaluate("panel => panel.scrollWidth") <= 360
+
+
+def test_it_follows_the_colour_scheme(open_report):
+    page = open_report(varied())
+    for scheme, is_light in (("light", True), ("dark", False)):
+        page.emulate_media(color_scheme=scheme)
+        red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+        assert (int(red) > 127) == is_light
+
+
+def test_a_run_without_results_says_so(open_report):
+    page = open_report(run(partial=True, planned=["lost"]))
+    assert page.inner_text("h1") == "Could not tell"
+    assert page.text_content("#absent li") == "lost"

@@ -1,0 +1,100 @@
+import pytest
+
+from pinproof.report.changes import compare
+from pinproof.results import WORST_FIRST
+from support.runs import cell, check, run
+
+
+def kinds(old, new):
+    return [(change.kind, change.check) for change in compare(old, new)]
+
+
+def between(old, new):
+    return kinds(run(old), run(new))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        *(("pass", after, "regressed") for after in ("fail", "wrong", "crash", "timeout", "flaky")),
+        ("fail", "pass", "fixed"),
+        ("fail", "crash", "fails differently"),
+        ("pass", "unsupported", "missing"),
+        ("fail", "unsupported", "missing"),
+        ("unsupported", "pass", "new"),
+        ("unsupported", "fail", "new"),
+    ],
+)
+def test_a_changed_outcome(before, after, kind):
+    assert between(cell(None, check(before)), cell(None, check(after))) == [(kind, "test_a")]
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize("outcome", WORST_FIRST)
+def test_the_same_outcome_or_an_error_is_no_change(outcome, bare):
+    result, error = cell(None, check(outcome)), cell(None, check("error"), bare=bare)
+    assert between(result, result) == between(result, error) == between(error, result) == []
+
+
+def test_checks_that_an_error_cut_off_are_neither_missing_nor_new():
+    whole, cut = cell(None, check(), check(name="test_b")), cell(None, check("error"))
+    assert between(whole, cut) == between(cut, whole) == []
+
+
+def test_another_signature_is_a_regression():
+    old, new = (run(cell(None, check("fail", text=text))) for text in "AB")
+    (change,) = compare(old, new)
+    assert (change.kind, change.is_regression) == ("fails differently", True)
+    assert change.summary == "was fail (A); now fail (B)"
+
+
+def test_a_known_issue_forgives_nothing_and_changes_nothing():
+    known = cell(None, check("fail", known=True))
+    assert between(cell(), known) == [("regressed", "test_a")]
+    assert between(cell(None, check("fail")), known) == []
+
+
+def test_a_failing_check_does_not_hide_a_regression_beside_it():
+    old = cell(None, check("fail"), check("pass", "test_b"))
+    new = cell(None, check("fail"), check("fail", "test_b"))
+    assert between(old, new) == [("regressed", "test_b")]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        cell(None, check("fail", "test_file.py")),
+        cell(None, check("crash"), bare=True),
+    ],
+)
+def test_a_failure_before_the_checks_counts_against_each(broken):
+    working = cell(None, check(), check(name="test_b"))
+    assert between(working, broken) == [("regressed", "test_a"), ("regressed", "test_b")]
+    assert between(broken, working) == [("fixed", "test_a"), ("fixed", "test_b")]
+
+
+def test_a_pass_that_now_conflicts_regressed():
+    assert between(cell(), cell(None, check("conflict"), bare=True)) == [("regressed", "test_a")]
+
+
+def test_a_renamed_check_is_new_and_missing():
+    assert between(cell(), cell(None, check(name="test_b"))) == [("new", "test_b"), ("missing", "test_a")]
+
+
+def test_cells_that_came_and_went():
+    assert between(cell({"lib": "1"}), cell({"lib": "2"})) == [("new", None), ("missing", None)]
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        cell({"lib": "2"}, target="other"),
+        cell({"lib": "2"}, profile="history"),
+        cell({"lib": "2"}, check("error")),
+        cell({"lib": "3"}),
+        cell({"lib": "3"}, writer={"lib": "1.0"}),
+    ],
+)
+def test_a_cell_that_this_run_was_not_meant_to_have_is_not_missing(old):
+    new = run(cell(), planned=[cell().id, cell({"lib": "3"}).id])
+    assert kinds(run(cell(), old), new) == []

@@ -1,0 +1,73 @@
+import pytest
+
+from pinproof.errors import Exit
+from pinproof.report.merge import merge
+from pinproof.results import exit_code
+from support.runs import cell, check, drift, run
+
+A, B, C, D = (cell({"lib": version}) for version in "1234")
+ERROR = cell(A.pins, check("error"), bare=True)
+FAILURE = cell(A.pins, check("fail"))
+
+
+def shard(plan, *results, **fields):
+    return run(*results, planned=[result.id for result in plan], **fields)
+
+
+def test_shards_make_a_whole():
+    merged = merge([shard([A, B], A), shard([B, A], B)])
+    assert (merged.run.results, merged.missing, exit_code(merged.run)) == ([A, B], [], Exit.OK)
+
+
+def test_a_lost_shard_is_named():
+    merged = merge([shard([A, B, C], A), shard([A, B, C], C)])
+    assert (merged.missing, exit_code(merged.run)) == ([B.id], Exit.COULD_NOT_TELL)
+
+
+def test_an_empty_shard_counts_only_for_its_plan():
+    assert merge([shard([A]), shard([A], A)]).missing == []
+    assert merge([shard([A])]).missing == [A.id]
+
+
+def test_shards_of_different_plans_never_pass_as_complete():
+    merged = merge([shard([A, B, C], A, B), shard([A, B, C, D], C, D)])
+    assert merged.missing == [A.id, B.id, C.id]
+    assert exit_code(merge([merged.run]).run) == Exit.COULD_NOT_TELL
+
+
+def test_shards_of_different_profiles_do_not_fill_each_other():
+    assert merge([shard([A, B], A), shard([A, B], cell(B.pins, profile="deep"))]).missing == [A.id, B.id]
+
+
+def test_two_whole_runs_of_different_plans_are_complete():
+    merged = merge([shard([A, B], FAILURE, B), shard([A], A)])
+    assert (merged.run.results, merged.missing, merged.run.partial) == ([A, B], [], False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kept"),
+    [
+        (A, FAILURE, FAILURE),
+        (FAILURE, A, A),
+        (FAILURE, ERROR, FAILURE),
+        (A, ERROR, A),
+        (ERROR, A, A),
+        (FAILURE, cell(A.pins, check("error"), check("fail", "test_b", known=True)), FAILURE),
+    ],
+)
+def test_the_later_result_wins_unless_it_could_tell_less(first, second, kept):
+    assert merge([run(first), run(second)]).run.results == [kept]
+
+
+def test_an_interrupted_run_is_partial_until_its_gap_is_filled():
+    interrupted = shard([A, B], A, partial=True)
+    assert merge([interrupted]).run.partial
+    assert not merge([interrupted, shard([A, B], B)]).run.partial
+    assert merge([run(A, partial=True), run(B)]).run.partial
+
+
+def test_drift_is_kept_once_and_an_unexpected_one_is_a_finding():
+    merged = merge([run(A, drift=[drift()]), run(B, drift=[drift(expected=False)])])
+    assert merged.run.drift == [drift(expected=False)]
+    assert exit_code(merged.run) == Exit.FINDING
+    assert exit_code(run(A, drift=[drift()])) == Exit.OK
