@@ -101,3 +101,9 @@ def test_the_plot_steps_where_the_value_does():
         (100, True),
     ]
     assert {level.height for level in levels(drift("stable"))} == {50}
+
+
+def test_devices_are_rows_of_one_heat_map():
+    on_cuda = [cell({"engine": e, "lib": v}, device="simulated") for e in "123" for v in "12"]
+    (grid,) = grids([*on_cuda, cell({"engine": "1", "lib": "2"})])
+    assert grid.rows == [("CPU", "2"), ("simulated CUDA", "1"), ("simulated CUDA", "2")]

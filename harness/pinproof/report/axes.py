@@ -20,9 +20,9 @@ Place = dict[str, str]
 
 @cache
 def version_order(text: str) -> tuple[bool, Version, str]:
-    """A sort key: words first, then versions, which may stand in brackets."""
+    """A sort key: words first, then versions."""
     try:
-        return True, Version(text.strip("()")), text
+        return True, Version(text), text
     except InvalidVersion:
         return False, Version("0"), text
 

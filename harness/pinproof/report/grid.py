@@ -1,8 +1,8 @@
 """Lays a target's cells out as tables, the same for every format.
 
 Real matrices are ragged. Wherever two packages are crossed, those cells become a heat map, one for each
-value of the other axes. The rest become one strip, with a column for each set of pins. Every result
-stands in exactly one position.
+set of the other pins. The rest become one strip, with a column for each set of pins. Pythons and devices
+are rows in both. Every result stands in exactly one position.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ _Placed = tuple[Place, Result]
 
 # Tells apart cells that share pins, Python and device, as under two cutoffs.
 _VARIANT = "Variant"
+_SETTINGS = [PYTHON, DEVICE, _VARIANT]
 _WRITER = "Writer's "
 _ABSENT = "none"
 # Trying every pair of axes would be slow where a whole lock file gave the pins.
@@ -111,28 +112,32 @@ def _best_heat_maps(cells: list[_Placed]) -> list[Grid]:
     varying = sorted((axis for axis in values if len(values[axis]) > 1), key=lambda a: -len(values[a]))
     options = [_crossed(cells, *pair) for pair in combinations(varying[:_MOST_AXES_TRIED], 2)]
     best = max(options, key=lambda option: sum(len(block) - 1 for block, _, _ in option), default=[])
-    return [_table(block, [down], [across]) for block, across, down in best]
+    return [_table(block, [*_varying(block, _SETTINGS), down], [across]) for block, across, down in best]
 
 
 def _crossed(cells: list[_Placed], across: str, down: str) -> list[tuple[list[_Placed], str, str]]:
     blocks: dict[frozenset[tuple[str, str]], list[_Placed]] = defaultdict(list)
     for place, result in cells:
         if across in place and down in place:
-            others = frozenset(item for item in place.items() if item[0] not in (across, down))
+            others = frozenset(item for item in place.items() if item[0] not in (across, down, *_SETTINGS))
             blocks[others].append((place, result))
-    # Versions that only move together make a line, however many there are.
     return [
         (block, across, down)
         for block in blocks.values()
-        if all(len({place[axis] for place, _ in block}) < len(block) for axis in (across, down))
+        if _is_plane({(place[across], place[down]) for place, _ in block})
     ]
+
+
+def _is_plane(pairs: set[tuple[str, str]]) -> bool:
+    """Versions that only move together make a line, however many there are."""
+    return all(len(set(versions)) < len(pairs) for versions in zip(*pairs, strict=True))
 
 
 def _strip(cells: list[_Placed]) -> Grid:
     packages = list(values_by_axis(result.pins for _, result in cells))
     cells = [({**_resolved(result, packages), **place}, result) for place, result in cells]
     across = _varying(cells, packages)
-    down = _varying(cells, [PYTHON, DEVICE, _VARIANT])
+    down = _varying(cells, _SETTINGS)
     return _table(cells, down, across) if across else _table(cells, [], down)
 
 
@@ -187,4 +192,5 @@ def _spans(labels: list[Label], depth: int) -> list[tuple[str, int]]:
 
 
 def _in_order(labels: set[Label]) -> list[Label]:
-    return sorted(labels, key=lambda label: [version_order(value) for value in label])
+    # Whether a version was pinned matters only where all the versions are equal.
+    return sorted(labels, key=lambda label: ([version_order(value.strip("()")) for value in label], label))

@@ -22,8 +22,6 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
         loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        # Each template is rendered once, so optimising it costs more than it saves.
-        optimized=False,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: escape.printable(value) if type(value) is str else value,

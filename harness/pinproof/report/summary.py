@@ -50,7 +50,8 @@ def newest_passing(results: Sequence[Result]) -> Newest | None:
 
     def age(result: Result) -> tuple[object, ...]:
         versions = [result.pins.get(name) or result.packages.get(name, "") for name in packages]
-        return [*map(version_order, versions)], version_order(result.python), result.device != "simulated"
+        setting = version_order(result.python), result.device != "simulated"
+        return [*map(version_order, versions)], len(result.pins), setting
 
     best = max((result for result in cells if result.outcome == "pass"), key=age, default=None)
     if best is None:
