@@ -143,14 +143,16 @@ def is_inconclusive(result: Result) -> bool:
     return result.outcome == "error" or any(check.outcome == "error" for check in result.checks)
 
 
+def is_conclusive(run: Run) -> bool:
+    ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
+    return ran and not run.partial and not any(map(is_inconclusive, run.results))
+
+
 def exit_code(run: Run) -> Exit:
     """1 for a finding; else 3 if anything could not be told, or nothing ran; else 0."""
     if any(map(is_finding, run.results)) or not all(drift.expected for drift in run.drift):
         return Exit.FINDING
-    ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
-    if run.partial or not ran or any(map(is_inconclusive, run.results)):
-        return Exit.COULD_NOT_TELL
-    return Exit.OK
+    return Exit.OK if is_conclusive(run) else Exit.COULD_NOT_TELL
 
 
 def encode(document: object) -> bytes:

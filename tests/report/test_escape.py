@@ -23,7 +23,7 @@ def inlines(source):
 
 @for_any_text
 def test_neither_a_terminal_nor_a_runner_finds_a_command(text):
-    for safe in (escape.terminal(text), escape.terminal_line(text)):
+    for safe in (escape.for_terminal(text), escape.terminal_line(text)):
         assert safe.replace("\n", "").replace("\t", "").isprintable()
         assert "##[" not in safe
         assert not any(line.lstrip().startswith("::") for line in safe.split("\n"))
@@ -52,7 +52,7 @@ def test_code_stays_one_span(text):
 @for_any_text
 def test_a_block_cannot_be_closed_from_inside(text):
     (token,) = MARKDOWN.parse(escape.markdown_block(text))
-    assert (token.type, token.content.rstrip()) == ("fence", escape.terminal(text).rstrip())
+    assert (token.type, token.content.rstrip()) == ("fence", escape.for_terminal(text).rstrip())
 
 
 @for_any_text

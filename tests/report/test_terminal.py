@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pinproof.report.terminal import show
 from support.runs import ISSUE, cell, check, crossed, hostile, run, varied
@@ -83,3 +84,8 @@ def test_failure_text_stays_text(shown, terminal, encoding):
     assert "[bold]x[/oops] \\x1b[31m" in text
     assert text.replace("\n", "").isprintable()
     assert not re.search(r"^\s*::|##\[", text, re.MULTILINE)
+
+
+def test_a_reason_is_shown_beside_the_signature(shown):
+    flaky = replace(check("flaky"), reason="1 fail, 2 pass in 3 runs")
+    assert "store.load\n  1 fail, 2 pass in 3 runs\n" in shown(run(cell(None, flaky)), terminal=False)

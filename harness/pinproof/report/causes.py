@@ -12,6 +12,7 @@ from pinproof.results import Check, Issue, Result
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4
+_MOST_REMARKS = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Cause:
     @property
     def issues(self) -> list[Issue]:
         return list(dict.fromkeys(check.issue for case in self.cases for check in case.checks if check.issue))
+
+    @property
+    def remarks(self) -> list[str]:
+        """The first few reasons that add to the signature, such as how repeats came out."""
+        reasons = dict.fromkeys(check.reason for case in self.cases for check in case.checks)
+        return [reason for reason in reasons if reason and reason not in self.text][:_MOST_REMARKS]
 
     @property
     def is_failure(self) -> bool:

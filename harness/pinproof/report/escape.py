@@ -22,14 +22,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def terminal(text: str) -> str:
+def for_terminal(text: str) -> str:
     """Lines that neither a terminal nor a CI runner obeys. Give them to rich as `Text`, never as markup."""
     return _CI_COMMAND.sub(r"\g<0> ", printable(text))
 
 
 def terminal_line(text: str) -> str:
-    """As `terminal`, on one line."""
-    return terminal(" ".join(filter(None, map(str.strip, printable(text).split("\n")))))
+    """As `for_terminal`, on one line."""
+    return for_terminal(" ".join(filter(None, map(str.strip, printable(text).split("\n")))))
 
 
 def markdown(text: str) -> str:
@@ -49,7 +49,7 @@ def markdown_code(text: str, *, in_table: bool = False) -> str:
 def markdown_block(text: str) -> str:
     """A fenced block that the text cannot close. Do not indent it."""
     fence = _fence(text, 3)
-    return f"{fence}\n{terminal(text).rstrip()}\n{fence}"
+    return f"{fence}\n{for_terminal(text).rstrip()}\n{fence}"
 
 
 def markdown_link(url: str) -> str:

@@ -88,6 +88,7 @@ def _cause(cause: Cause) -> str:
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
+    facts += [f"- {_code(remark)}" for remark in cause.remarks]
     if names:
         facts.append(f"- Checks: {summary.listing([*map(_code, names)], 5)}")
     facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]

@@ -37,7 +37,7 @@ def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
 
         console.show(view, lines)
     else:
-        text = "".join(f"{escape.terminal(line)}\n" for line, _ in [*_cells(run), *lines])
+        text = "".join(f"{escape.for_terminal(line)}\n" for line, _ in [*_cells(run), *lines])
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
@@ -55,6 +55,7 @@ def _cause(cause: Cause, folder: Path | None) -> Iterator[Line]:
     yield _BLANK
     heading = f"{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}"
     yield _line(0, f"{heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
+    yield from (_line(1, escape.shorten(remark, _LONGEST_TEXT)) for remark in cause.remarks)
     for issue in cause.issues:
         yield _line(1, f"upstream: {issue.url}  {issue.note}")
     in_full = cause.is_failure or cause.mark.key == "error"

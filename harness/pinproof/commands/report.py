@@ -1,0 +1,81 @@
+"""`pinproof report`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pinproof import options, results
+from pinproof.errors import Exit, InputError
+from pinproof.files import write_atomically
+from pinproof.progress import say
+from pinproof.report.changes import compare
+from pinproof.report.merge import merge
+from pinproof.report.summary import count
+from pinproof.report.terminal import show
+from pinproof.report.write import write_reports
+from pinproof.results import Result, Run
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    sources = [(results.load(Path(text)), _document(text).parent) for text in arguments.results]
+    baseline = None if arguments.against is None else results.load(Path(arguments.against))
+    out = options.out_folder(arguments)
+    if baseline and _document(arguments.against) == (out / "results.json").resolve():
+        raise InputError(
+            f"The reports would overwrite {arguments.against}, which --against names. "
+            "Name another folder with --out."
+        )
+    merged = merge([run for run, _ in sources])
+    run, code = merged.run, _exit_code(merged.run, baseline)
+    folder: Path | None = out
+    try:
+        run = _with_logs(run, sources, out)
+        write_reports(run, out, baseline)
+    except OSError as error:
+        say(f"pinproof: the reports could not be written to {out}: {error.strerror}.")
+        folder, code = None, code or Exit.COULD_NOT_TELL
+    if arguments.json:
+        options.print_json(run)
+    else:
+        show(run, folder, baseline)
+    if merged.missing:
+        names = "".join(f"\n  {cell}" for cell in merged.missing)
+        say(f"pinproof: the shards of their plan lack {count(len(merged.missing), 'planned cell')}:{names}")
+    return code
+
+
+def _exit_code(run: Run, baseline: Run | None) -> Exit:
+    if baseline is None:
+        return results.exit_code(run)
+    if any(change.is_regression for change in compare(baseline, run)):
+        return Exit.FINDING
+    return Exit.OK if results.is_conclusive(run) else Exit.COULD_NOT_TELL
+
+
+def _document(text: str) -> Path:
+    path = Path(text)
+    return (path / "results.json" if path.is_dir() else path).resolve()
+
+
+def _with_logs(run: Run, sources: Sequence[tuple[Run, Path]], out: Path) -> Run:
+    # By identity, since two documents may hold equal results with different logs.
+    homes = {id(result): folder for source, folder in sources for result in source.results}
+    moved = [replace(result, log=_copy_log(result, homes[id(result)], out)) for result in run.results]
+    return replace(run, results=moved)
+
+
+def _copy_log(result: Result, home: Path, out: Path) -> str | None:
+    """A document from elsewhere must not get any file but its own logs copied into a report."""
+    if not result.log or "\0" in result.log:
+        return None
+    log = (home / result.log).resolve()
+    if not log.is_relative_to(home / "logs") or not log.is_file():
+        return None
+    name = log.relative_to(home)
+    if log != (out / name).resolve():
+        write_atomically(out / name, log.read_bytes())
+    return name.as_posix()
