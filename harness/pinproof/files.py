@@ -6,6 +6,7 @@ import codecs
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 import uuid
@@ -13,6 +14,10 @@ from pathlib import Path
 
 from pinproof import limits
 from pinproof.errors import InputError
+
+# An empty file that marks a folder as one that reports are written to.
+REPORT_MARK = ".pinproof-report"
+_GENERATED = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -37,22 +42,35 @@ def encoding_of(data: bytes) -> tuple[bytes, str]:
     return next(((mark, name) for mark, name in _MARKS if data.startswith(mark)), (b"", "utf-8"))
 
 
-def decode(data: bytes, source: object) -> str:
+def decode(data: bytes, source: object, errors: str = "strict") -> str:
     """The text, less its byte order mark and with its own line ends."""
     mark, encoding = encoding_of(data)
     body = data[len(mark) :]
     try:
-        return body.decode(encoding)
+        return body.decode(encoding, errors)
     except UnicodeDecodeError as error:
         line = body.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source}, line {line}: this is not {encoding} text. Save the file as UTF-8."
-        ) from None
+        raise InputError(f"{source}, line {line}: this is not {encoding} text. Save the file as UTF-8.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     """A user's file, the same whatever its byte order mark and line ends."""
-    return decode(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
+    return decode(read_bytes(path), path, errors).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def source_files(path: Path) -> list[Path]:
+    """A file, or the files below a folder, less what tools generate: hidden folders, environments, caches."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for parent, folders, names in os.walk(path):
+        generated = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", REPORT_MARK} & {*names, *folders}
+        if generated and parent != str(path):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not _GENERATED.fullmatch(name)]
+        found += [Path(parent, name) for name in names]
+    return sorted(file for file in found if file.is_file())
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -83,3 +101,8 @@ def remove_tree(path: Path) -> None:
 def digest(*parts: object) -> str:
     """A stable key for JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def short_name(name: str) -> str:
+    """A name that any file system takes."""
+    return name if len(name.encode()) <= 200 else f"{name.encode()[:180].decode(errors='ignore')}-{digest(name)[:12]}"

@@ -22,9 +22,7 @@ class Limit:
         except ValueError:
             number = math.nan
         if not 0 < number < math.inf:
-            raise InputError(
-                f"{self.variable} is {text!r}. Set it to a positive number, such as {self.default}."
-            )
+            raise InputError(f"{self.variable} is {text!r}. Set it to a positive number, such as {self.default}.")
         return int(number * self.unit)
 
     def enforce(self, amount: int, what: str) -> None:

@@ -13,9 +13,13 @@ class Unsupported(BaseException):
     """Ends a check as `unsupported`. Not an Exception, so that library code cannot swallow it."""
 
 
+class LackingHere(Unsupported):
+    """The machine lacks something. Such a result is not stored, since the user may install it."""
+
+
 def unsupported(reason: str) -> NoReturn:
-    """End this check (or, at module level, this file) as `unsupported`."""
-    raise Unsupported(reason)
+    """End this check (or, at module level, this file) as `unsupported`, because this machine lacks something."""
+    raise LackingHere(reason)
 
 
 def installed(requirement: str) -> bool:
@@ -35,7 +39,7 @@ def installed(requirement: str) -> bool:
 def require(requirement: str, reason: str) -> None:
     """Be `unsupported` unless the cell's packages satisfy the requirement."""
     if not installed(requirement):
-        unsupported(f"needs {requirement}: {reason}")
+        raise Unsupported(f"needs {requirement}: {reason}")
 
 
 def device() -> str:
@@ -46,7 +50,7 @@ def device() -> str:
 def require_cuda() -> None:
     """Be `unsupported` in a CPU cell."""
     if device() == "cpu":
-        unsupported("needs a CUDA cell (--device cuda)")
+        raise Unsupported("needs a CUDA cell (--device cuda)")
 
 
 def profile() -> str:

@@ -1,0 +1,5 @@
+import sys
+
+from pinproof.cli import main
+
+sys.exit(main())

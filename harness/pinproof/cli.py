@@ -1,0 +1,155 @@
+"""The command line. It imports a command only to run it, so that --help is instant."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from pinproof.errors import CouldNotTell, Exit, InputError, suggest
+
+# Each argument is described once; a command lists those that it takes.
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "targets": {
+        "nargs": "*",
+        "metavar": "TARGET",
+        "help": "a scenario, a pytest file or folder, or a script",
+    },
+    "action": {"nargs": "?", "choices": ["prune"], "help": "remove all that no run is using"},
+    "results": {"nargs": "+", "metavar": "RESULTS", "help": "a results.json, or its folder"},
+    "--against": {"metavar": "OLD", "help": "earlier results; exit 1 only on a regression against them"},
+    "--cell": {"action": "append", "metavar": "ID", "help": "run only this cell"},
+    "--dry-run": {"action": "store_true", "help": "list the cells and the download size, and run nothing"},
+    "--check": {
+        "action": "store_true",
+        "help": "change nothing; exit 1 on a stale, missing or orphaned lock",
+    },
+    "--pin": {
+        "action": "append",
+        "metavar": "SPEC",
+        "help": "an axis: 'numpy==2.0.0', or a range for every release in it",
+    },
+    "--with": {
+        "action": "append",
+        "metavar": "REQ",
+        "dest": "with_",
+        "help": "add a requirement; '.' is your own package",
+    },
+    "--python": {"action": "append", "metavar": "X.Y", "help": "use this Python"},
+    "--device": {
+        "action": "append",
+        "choices": ["cpu", "cuda", "simulated"],
+        "help": "cuda is simulated without a GPU",
+    },
+    "--as-of": {
+        "metavar": "DATE|today",
+        "help": "resolve unpinned packages as of this date, not of the cell's era",
+    },
+    "--profile": {"metavar": "NAME", "help": "default, full, deep, or one that a matrix row names"},
+    "--jobs": {
+        "type": int,
+        "metavar": "N",
+        "help": "cells at a time (default: the number of cores, at most 8)",
+    },
+    "--timeout": {"type": float, "metavar": "S", "help": "seconds a cell may take"},
+    "--repeat": {"type": int, "metavar": "N", "help": "run each cell N times, to find flaky checks"},
+    "--seed": {"type": int, "metavar": "N", "help": "seed hypothesis, which is otherwise derandomized"},
+    "--no-cache": {"action": "store_true", "help": "ignore stored results (downloads are still reused)"},
+    "--isolated": {"action": "store_true", "help": "a plain new environment and process for each cell"},
+    "--index-url": {"metavar": "URL", "help": "the package index (default: uv's own setting)"},
+    "--out": {"metavar": "DIR", "help": "where reports go (default: reports/latest)"},
+    "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
+}
+_CELLS = ("--pin", "--with", "--python", "--device", "--as-of", "--profile")
+_RUNNING = ("--jobs", "--timeout", "--repeat", "--seed", "--no-cache", "--isolated", "--index-url", "--out")
+
+_COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "run": (
+        "Run targets against real releases and report what works.",
+        ("targets", "--cell", "--dry-run", *_CELLS, *_RUNNING),
+    ),
+    "lock": (
+        "Write a lock for each cell under constraints/.",
+        ("targets", "--check", "--jobs", "--index-url"),
+    ),
+    "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
+    "cache": ("Show the cache, or prune it.", ("action",)),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:8}{summary}" for name, (summary, _) in _COMMANDS.items())
+    return (
+        "usage: pinproof COMMAND [--help]\n\n"
+        f"Runs real workflows against real releases and says which versions work.\n\n{commands}\n\n"
+        "Exit codes: 0 nothing unexpected, 1 a finding, 2 bad input, 3 could not tell."
+    )
+
+
+def _parse(command: str, words: list[str]) -> argparse.Namespace:
+    if command not in _COMMANDS:
+        raise InputError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
+    summary, names = _COMMANDS[command]
+    runs_cells = "--no-cache" in names
+    epilog = "Arguments after -- go to pytest." if runs_cells else None
+    parser = _Parser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
+    for name in (*names, "--json"):
+        parser.add_argument(name, **_ARGUMENTS[name])
+    split = words.index("--") if runs_cells and "--" in words else len(words)
+    arguments, unknown = parser.parse_known_intermixed_args(words[:split])
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        raise InputError(
+            f"`pinproof {command}` does not take {word}. {suggest(word, (n for n in names if n[0] == '-'))}"
+        )
+    arguments.pytest_args = tuple(words[split + 1 :])
+    return arguments
+
+
+def _interrupt(*_: object) -> NoReturn:
+    # A second signal ends the host at once, and the supervisors then end everything else.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        print(_overview())
+        return Exit.OK
+    if command == "--version":
+        print("pinproof", importlib.import_module("importlib.metadata").version("pinproof"))
+        return Exit.OK
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        arguments = _parse(command, words)
+        return int(importlib.import_module(f"pinproof.commands.{command}").main(arguments))
+    except InputError as error:
+        code, message = Exit.BAD_INPUT, str(error)
+    except BrokenPipeError:  # As in `pinproof run | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.COULD_NOT_TELL
+    except (CouldNotTell, OSError) as error:
+        code, message = Exit.COULD_NOT_TELL, f"Could not tell: {error}"
+    except KeyboardInterrupt:
+        code, message = Exit.COULD_NOT_TELL, "Interrupted."
+    except Exception as error:
+        # Python's own exit code would be 1, which a bot reads as a finding.
+        importlib.import_module("traceback").print_exc()
+        code, message = Exit.COULD_NOT_TELL, f"This is a bug in pinproof: {error!r}"
+    importlib.import_module("pinproof.progress").say(f"pinproof: {message}")
+    if "--json" in words:
+        print(json.dumps({"schema": 1, "error": message}))
+    return code

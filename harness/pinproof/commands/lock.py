@@ -1,0 +1,111 @@
+"""`pinproof lock`: bring constraints/ in line with the manifests, or say where it is not."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof import committed, options, plan, results
+from pinproof.errors import CouldNotTell, Exit, InputError
+from pinproof.files import read_text, write_atomically
+from pinproof.locks import NoLock
+from pinproof.plan import Cell
+from pinproof.report.escape import terminal_line
+from pinproof.requirements import Range
+from pinproof.session import Session, open_session
+from pinproof.targets import Target, load_targets
+
+
+@dataclass(frozen=True)
+class _Entry:
+    path: Path
+    # current, missing, stale, orphaned; or, where there can be no lock, conflict, unsupported, error.
+    state: str
+    content: str | None = None
+    reason: str | None = None
+    is_finding: bool = False
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    targets = load_targets(arguments.targets)
+    if not arguments.check and (built_in := next((t for t in targets if t.project.read_only), None)):
+        raise InputError(f"{built_in.name} is built in, so its locks are read-only. Name a target of your own.")
+    ranges: dict[Path, dict[str, Sequence[str]]] = {committed.ranges_path(target): {} for target in targets}
+    with open_session(options.settings(arguments)) as session:
+
+        def expand(target: Target, name: str, wanted: Range) -> Sequence[str]:
+            versions = session.expand(target, name, wanted)
+            ranges[committed.ranges_path(target)][committed.range_key(name, wanted)] = versions
+            return versions
+
+        cells = plan.plan(targets, plan.Overrides(profile=None), expand)
+        with session.threads(2 * session.settings.jobs) as pool:
+            entries = list(pool.map(functools.partial(_examine, session, arguments.check), cells))
+    entries += [entry for path, found in ranges.items() for entry in _examine_ranges(path, found)]
+    kept = {entry.path for entry in entries if entry.state not in ("conflict", "unsupported")}
+    entries += [_Entry(path, "orphaned") for path in _orphans(targets, kept, everywhere=not arguments.targets)]
+
+    outdated = [entry for entry in entries if entry.state in ("missing", "stale", "orphaned")]
+    for entry in () if arguments.check else outdated:
+        if entry.content is None:
+            entry.path.unlink()
+        else:
+            write_atomically(entry.path, entry.content)
+    _show(entries, arguments)
+    if (arguments.check and outdated) or any(entry.is_finding for entry in entries):
+        return Exit.FINDING
+    return Exit.COULD_NOT_TELL if any(entry.state == "error" for entry in entries) else Exit.OK
+
+
+def _examine(session: Session, only_checking: bool, cell: Cell) -> _Entry:
+    path = committed.lock_path(cell)
+    state = "stale" if path.exists() else "missing"
+    try:
+        needs = session.resolver.needs(cell)
+        if path.exists() and committed.is_current(path, needs):
+            return _Entry(path, "current")
+        if only_checking and (path.exists() or cell.origin == "explicit"):
+            return _Entry(path, state)
+        lock = session.resolver.resolve(cell, portable=True)
+    except CouldNotTell as problem:
+        lock = NoLock("error", str(problem))
+    if isinstance(lock, NoLock):
+        return _Entry(path, lock.outcome, None, lock.reason, lock.outcome != "error" and cell.origin == "explicit")
+    return _Entry(path, state, committed.render(cell, needs, lock))
+
+
+def _examine_ranges(path: Path, found: dict[str, Sequence[str]]) -> Iterator[_Entry]:
+    content = results.encode(dict(sorted(found.items()))).decode()
+    if not path.exists():
+        yield from [_Entry(path, "missing", content)] if found else []
+    elif not found:
+        yield _Entry(path, "orphaned")
+    elif read_text(path) != content:
+        yield _Entry(path, "stale", content)
+
+
+def _orphans(targets: Sequence[Target], kept: set[Path], everywhere: bool) -> Iterator[Path]:
+    """Our own files only: those of a cell that is no longer planned, or of a target that is gone."""
+    folders = {target.constraints for target in targets}
+    for project in {target.project.root: target.project for target in targets}.values():
+        for path in sorted(project.constraints.glob("*/*.txt")):
+            locked = path not in kept and committed.locked_target(path)
+            if locked and (path.parent in folders or (everywhere and not (project.root / locked).exists())):
+                yield path
+
+
+def _show(entries: Sequence[_Entry], arguments: argparse.Namespace) -> None:
+    if arguments.json:
+        listed = [{"path": os.path.relpath(e.path), "state": e.state, "reason": e.reason} for e in entries]
+        options.print_json({"schema": results.SCHEMA, "locks": listed})
+        return
+    done = {} if arguments.check else {"missing": "wrote", "stale": "rewrote", "orphaned": "removed"}
+    for entry in entries:
+        if entry.state != "current":
+            line = f"{done.get(entry.state, entry.state):12}{os.path.relpath(entry.path)}"
+            print(terminal_line(line + (f": {entry.reason}" if entry.reason else "")))
+    print(f"{sum(entry.state == 'current' for entry in entries)} locks were current.")

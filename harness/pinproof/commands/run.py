@@ -1,0 +1,102 @@
+"""`pinproof run`."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pinproof import committed, options, plan, project, results
+from pinproof.cache import readable_size
+from pinproof.errors import CouldNotTell, Exit
+from pinproof.jobs import Job
+from pinproof.packages import Unavailable
+from pinproof.plan import Cell, Overrides
+from pinproof.progress import say
+from pinproof.report.escape import terminal_line
+from pinproof.report.terminal import show
+from pinproof.report.write import write_reports
+from pinproof.requirements import Range
+from pinproof.resolver import timestamp
+from pinproof.results import SCHEMA, Run
+from pinproof.session import Interrupted, Session, open_session
+from pinproof.targets import Target, load_targets
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    settings, overrides = options.settings(arguments), options.overrides(arguments)
+    targets = load_targets(arguments.targets)
+    baseline = _baseline(targets)
+    created = timestamp(datetime.now(UTC))
+    with open_session(settings) as session:
+        cells = plan.plan(targets, overrides, functools.partial(_expand, session, overrides))
+        cells = plan.select(cells, arguments.cell) if arguments.cell else cells
+        _warn_of_stale_locks(session, cells)
+        if arguments.dry_run:
+            return _dry_run(session, cells, arguments.json)
+        try:
+            finished, partial = session.run(cells), False
+        except Interrupted as interruption:
+            finished, partial = interruption.results, True
+    run = Run(schema=SCHEMA, results=finished, created=created, partial=partial, planned=[cell.id for cell in cells])
+    code = results.exit_code(run)
+    assert settings.out
+    try:
+        write_reports(run, settings.out, baseline)
+    except OSError as error:
+        say(f"pinproof: the reports could not be written to {settings.out}: {error.strerror}.")
+        code = code or Exit.COULD_NOT_TELL
+    if arguments.json:
+        options.print_json(run)
+    else:
+        show(run, settings.out, baseline)
+    return code
+
+
+def _expand(session: Session, overrides: Overrides, target: Target, name: str, wanted: Range) -> Sequence[str]:
+    if name in overrides.pins:
+        return session.expand(target, name, wanted, "--pin")
+    recorded = None if overrides.as_of else committed.recorded_range(target, name, wanted)
+    return recorded or session.expand(target, name, wanted)
+
+
+def _baseline(targets: Sequence[Target]) -> Run | None:
+    for owner in (project.current(), *(target.project for target in targets)):
+        if (path := owner.reports / "baseline/results.json").is_file():
+            return results.load(path)
+    return None
+
+
+def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
+    for cell in cells:
+        if cell.origin != "custom" and not cell.as_of and (path := committed.lock_path(cell)).is_file():
+            try:
+                if committed.find(cell, session.resolver.needs(cell)) is None:
+                    say(f"{path} is stale, so this cell is resolved afresh. `pinproof lock` updates it.")
+            except CouldNotTell:
+                continue  # The cell's result will say so.
+
+
+def _dry_run(session: Session, cells: Sequence[Cell], as_json: bool) -> Exit:
+    states: dict[str, tuple[str, str | None]] = {}
+    sizes: dict[str, int] = {}
+    for cell, job in zip(cells, session.lock_all(cells), strict=True):
+        try:
+            if not isinstance(job, Job):
+                states[cell.id] = job.outcome, job.reason
+            elif session.stored(job):
+                states[cell.id] = "cached", None
+            else:
+                sizes |= session.store.download_sizes(job.wanted)
+                states[cell.id] = "run", None
+        except (Unavailable, CouldNotTell) as problem:
+            states[cell.id] = "unsupported" if isinstance(problem, Unavailable) else "error", str(problem)
+    if as_json:
+        listed = [{"id": name, "state": state, "reason": reason} for name, (state, reason) in states.items()]
+        options.print_json({"schema": SCHEMA, "cells": listed, "download_bytes": sum(sizes.values())})
+    else:
+        for name, (state, reason) in states.items():
+            print(terminal_line(f"{state:12}{name}" + (f": {reason}" if reason else "")))
+        print(f"{len(cells)} cells. To download: {len(sizes)} packages, {readable_size(sum(sizes.values()))}.")
+    return Exit.COULD_NOT_TELL if any(state == "error" for state, _ in states.values()) else Exit.OK

@@ -1,0 +1,63 @@
+"""A cell with its lock, ready to run on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from pinproof import judge, locks
+from pinproof.locks import Lock
+from pinproof.machine import Interpreter
+from pinproof.manifest import KnownIssue
+from pinproof.packages import Wanted
+from pinproof.plan import Cell
+from pinproof.resolver import Needs
+from pinproof.results import Device
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    cell: Cell
+    needs: Needs
+    lock: Lock
+    # What it runs on here.
+    device: Device
+    # The index's public URL.
+    index: str
+
+    @property
+    def python(self) -> Interpreter:
+        return self.needs.python
+
+    @cached_property
+    def packages(self) -> Mapping[str, str]:
+        """What the lock installs here, with the user's own packages and less the overlay."""
+        local = {package.name: package.version for package in self.needs.local}
+        return dict(sorted((locks.versions(self.lock.pins, self.python.markers) | local).items()))
+
+    @cached_property
+    def overlay(self) -> Mapping[str, str]:
+        overlay = locks.versions(self.lock.overlay, self.python.markers)
+        return {name: version for name, version in overlay.items() if name not in self.packages}
+
+    @property
+    def wanted(self) -> list[Wanted]:
+        local = {package.name: package for package in self.needs.local}
+        everything = {**self.packages, **self.overlay}
+        return [Wanted(name, version, self.python, local.get(name, self.index)) for name, version in everything.items()]
+
+    @cached_property
+    def issues(self) -> list[KnownIssue]:
+        return judge.applicable(self.cell.target.manifest.known_issues, self.cell.python, self.device, self.packages)
+
+    @property
+    def build(self) -> tuple[str, str]:
+        """The 5 GB that cells can share."""
+        return self.cell.python, self.packages.get("torch", "")
+
+    @property
+    def lane(self) -> tuple[object, ...]:
+        """Cells of one lane are likely to be able to share a parent."""
+        target = self.cell.target
+        return self.build, target.manifest.preload, target.kind == "script", self.lock.cutoff

@@ -1,0 +1,86 @@
+"""The folder and the environment variables that a cell's process starts with."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof.cache import Cache
+from pinproof.environments import Environments
+from pinproof.files import remove_tree
+from pinproof.processes import Command
+from pinproof.results import Device
+from pinproof.targets import Target
+
+# What a machine may need in order to run its Python and its BLAS at all.
+_MACHINE = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_FIXED = {
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "USER": "pinproof",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONHASHSEED": "0",
+    # Sums depend on the number of threads, and cells already run side by side.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
+
+
+def passed_variables(target: Target, device: Device) -> dict[str, str]:
+    """All that a cell takes from the host's variables. It is part of a result's key."""
+    names = (*_MACHINE, *target.manifest.pass_env, "CUDA_VISIBLE_DEVICES")
+    passed = {name: os.environ[name] for name in names if name in os.environ}
+    return passed if device == "cuda" else passed | {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    # Paths that are the same for the whole run.
+    shared: Mapping[str, str]
+
+    @property
+    def environment(self) -> Path:
+        return self.folder / "env"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log"
+
+    def command(self, arguments: list[str], variables: Mapping[str, str], timeout: float | None) -> Command:
+        """`python -m pinproof_cell ARGUMENTS` in this workspace."""
+        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.folder / "tmp"), **variables}
+        env["PATH"] = f"{self.environment / 'bin'}:{variables.get('PATH', _SYSTEM_PATH)}"
+        env |= {**self.shared, "VIRTUAL_ENV": str(self.environment)}
+        argv = [str(self.environment / "bin/python"), "-m", "pinproof_cell", *arguments]
+        return Command(argv, env, self.folder / "work", self.log, timeout)
+
+
+class Workspaces:
+    def __init__(self, cache: Cache, scratch: Path, environments: Environments) -> None:
+        self._scratch = scratch
+        self._environments = environments
+        self._numbers = itertools.count()
+        self._shared = {
+            "PYTHONPYCACHEPREFIX": str(environments.bytecode),
+            "PINPROOF_RUN_DIR": str(scratch),
+            "PINPROOF_STORE_DIR": str(cache.packages),
+        }
+
+    @contextlib.contextmanager
+    def fresh(self) -> Iterator[Workspace]:
+        folder = self._scratch / str(next(self._numbers))
+        try:
+            for name in ("work", "home", "tmp"):
+                (folder / name).mkdir(parents=True)
+            yield Workspace(folder, self._shared)
+        finally:
+            remove_tree(folder)
+            self._environments.discard_bytecode(folder)

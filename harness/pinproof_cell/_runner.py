@@ -1,0 +1,101 @@
+"""Runs a cell's target in this process: says what is installed, sets up the device, then the checks."""
+
+from __future__ import annotations
+
+import faulthandler
+import glob
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import traceback
+import types
+from typing import Any
+
+from pinproof_cell import _events, _inputs
+from pinproof_cell._context import Unsupported
+from pinproof_cell._signature import without_noise
+
+
+def run(job_path: str) -> None:
+    with open(job_path) as file:
+        job = json.load(file)
+    faulthandler.enable()
+    _inputs.watch()
+    _events.claim(job["events"])
+    _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
+    if job["kind"] == "script":
+        _run_script(job["path"])
+    else:
+        _run_pytest(job["pytest"])
+
+
+def _installed() -> list[list[str]]:
+    """Each distribution that this process can see. Reads only the headers, which importlib.metadata won't."""
+    found = []
+    for folder in sys.path:
+        for path in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "METADATA")):
+            fields: dict[str, str] = {}
+            with open(path, encoding="utf-8", errors="replace") as metadata:
+                for line in metadata:
+                    key, _, value = line.partition(":")
+                    fields.setdefault(key.lower(), value.strip())
+                    if "name" in fields and "version" in fields:
+                        break
+            found.append([fields.get("name", path), fields.get("version", "")])
+    return found
+
+
+def _prepare_device() -> None:
+    device = os.environ["PINPROOF_DEVICE"]
+    if device == "cpu":
+        return
+    if importlib.util.find_spec("torch") is None:
+        raise Unsupported("a CUDA cell needs torch, and this cell has none")
+    if device == "simulated":
+        importlib.import_module("pinproof_cell._simulated_cuda").install()
+    elif not importlib.import_module("torch").cuda.is_available():
+        raise Unsupported("this torch build cannot use the machine's GPU; --device simulated needs none")
+
+
+def _run_pytest(arguments: list[str]) -> None:
+    try:
+        _prepare_device()
+        pytest = importlib.import_module("pytest")
+        sys.argv = ["pytest", *arguments]
+        status = int(pytest.main(arguments))
+    except (Exception, Unsupported) as error:
+        traceback.print_exc()
+        _events.emit("check", name=_events.SESSION, **_events.describe(error))
+        status = 1
+    _events.emit("finished", status=status)
+    sys.exit(status)
+
+
+def _run_script(path: str) -> None:
+    """As `python PATH` would. The exit code decides; the event only says why."""
+    _events.emit("begin", name="script")
+    main = types.ModuleType("__main__")
+    main.__file__ = path
+    main.__loader__ = importlib.machinery.SourceFileLoader("__main__", path)
+    try:
+        _prepare_device()
+        sys.modules["__main__"] = main
+        sys.argv = [path]
+        sys.path.insert(0, os.path.dirname(path))
+        with open(path, "rb") as source:
+            code = compile(source.read(), path, "exec", dont_inherit=True)
+        exec(code, main.__dict__)
+    except SystemExit as ending:
+        if ending.code is not None and not isinstance(ending.code, int):
+            _report(outcome="fail", signature=f"SystemExit: {without_noise(str(ending.code))}")
+        raise
+    except BaseException as error:
+        traceback.print_exc()
+        _report(**_events.describe(error))
+        sys.exit(1)
+
+
+def _report(**fields: Any) -> None:
+    _events.emit("check", name="script", **fields)

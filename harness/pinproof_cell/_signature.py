@@ -1,0 +1,70 @@
+"""A failure without its noise, so that the same fault reads the same in every cell."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+import traceback
+from types import FrameType
+
+_TOOLS = ("pinproof_cell", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
+# On the stack only under simulated CUDA, whose signatures should be those of a real GPU.
+_SIMULATION_PLUMBING = ("torch.overrides", "torch._ops", "torch.utils._device")
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+# Other numbers stay: two faults taken for one would be forgiven or blamed together.
+_NOISE = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\x1b\[[0-9;]*m", ""),
+        (r"\b0x[0-9a-fA-F]{5,}\b", "0x..."),
+        (r"(?:<run>|(?<![\w>.])/)[^\s'\"]*?/site-packages/", ""),
+        (r"(?:<run>|(?<![\w>.])(?:/private)?/(?:var/)?tmp/)[^\s'\",)]*", "<tmp>"),
+        (rf"([\[(]){_NUMBER}(?:\s*[,x]\s*{_NUMBER})*,?([\])])", r"\1...\2"),
+        (r"\b\d+(?:x\d+)+\b", "NxN"),
+        (r"(?i)\b(size|length|len|dimension|dim|index|pid|port)([ =:]+)-?\d+\b", r"\1\2N"),
+        (rf"(?i)\b{_NUMBER}( ?(?:bytes|[kmgt]i?b|elements))\b", r"N\1"),
+    )
+]
+
+
+def signature(error: BaseException) -> str:
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_tool(frame)]
+    message = _first_line(error)
+    if not message and frames:  # A bare `assert`: its source is all that tells it from the next one.
+        frame, line = frames[-1]
+        message = linecache.getline(frame.f_code.co_filename, line).strip()
+    library = [frame for frame, _ in frames if f"{os.sep}site-packages{os.sep}" in _file(frame)]
+    target = os.environ.get("PINPROOF_TARGET_DIR", "")
+    own = [frame for frame, _ in frames if _file(frame).startswith(target)]
+    # A built-in scenario lies in some site-packages too, and is no library.
+    innermost = ([frame for frame in library if frame not in own] or own)[-1:]
+    where = "".join(f" (in {frame.f_globals.get('__name__')}.{frame.f_code.co_name})" for frame in innermost)
+    return f"{type(error).__name__}: {without_noise(message)}".rstrip(": ") + where
+
+
+def without_noise(message: str) -> str:
+    for variable, name in (("PINPROOF_RUN_DIR", "<run>"), ("PINPROOF_STORE_DIR", "<run>")):
+        message = message.replace(os.environ.get(variable) or "\0", name)
+    message = message.replace(os.environ.get("PINPROOF_TARGET_DIR") or "\0", "./")
+    message = message.replace(os.path.dirname(os.__file__), "<stdlib>")
+    for pattern, replacement in _NOISE:
+        message = pattern.sub(replacement, message)
+    return message[:400]
+
+
+def _first_line(error: BaseException) -> str:
+    try:
+        text = str(error)[:4000]
+    except Exception:
+        return "<unprintable>"
+    return next((line.strip() for line in text.splitlines() if line.strip()), "")
+
+
+def _file(frame: FrameType) -> str:
+    return frame.f_code.co_filename
+
+
+def _is_tool(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return module.partition(".")[0] in _TOOLS or module in _SIMULATION_PLUMBING

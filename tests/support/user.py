@@ -1,0 +1,87 @@
+"""Uses pinproof as a person would: real processes, from a folder of files."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def results(self):
+        assert "results" in self.json, self.stderr
+        return self.json["results"]
+
+    @property
+    def only(self):
+        """The result of a run of one cell."""
+        (result,) = self.results
+        return result
+
+    @property
+    def checks(self):
+        """The outcome of each check of a run of one cell, by its name less the file."""
+        return {check["name"].rpartition("::")[2]: check["outcome"] for check in self.only["checks"]}
+
+    def by(self, package):
+        """Results by the version of a pinned package."""
+        return {result["pins"][package]: result for result in self.results}
+
+
+class User:
+    def __init__(self, folder: Path, **env):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.env = env
+
+    def write(self, name, text=""):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def script(self, name, code, *dependencies, settings=""):
+        """A file with a PEP 723 header. `settings` are the lines of its [tool.pinproof]."""
+        header = [f"dependencies = {json.dumps(dependencies)}", "[tool.pinproof]"]
+        header += textwrap.dedent(settings).strip().splitlines()
+        lines = ["# /// script", *(f"# {line}".rstrip() for line in header), "# ///", textwrap.dedent(code)]
+        return self.write(name, "\n".join(lines))
+
+    def start(self, *arguments, env=(), **popen):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "pinproof", *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, **{name: str(value) for name, value in {**self.env, **dict(env)}.items()}},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **popen,
+        )
+
+    def __call__(self, *arguments, env=(), **popen):
+        with self.start(*arguments, env=env, **popen) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=1500)
+            finally:
+                process.kill()
+        assert "This is a bug in pinproof" not in stderr, stderr
+        return Outcome(process.returncode, stdout, stderr)
+
+    def run(self, *arguments, **options):
+        """`pinproof run --json`."""
+        return self("run", "--json", *arguments, **options)
