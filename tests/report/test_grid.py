@@ -75,9 +75,7 @@ def test_newest_pins_come_from_a_plain_cell_that_passed():
         ]
     )
     assert newest.pins == "lib==0.10"
-    assert newest.note == (
-        "Passes on Python 3.11 (CPU), with 1 check skipped. Fails on Python 3.11 (simulated CUDA)."
-    )
+    assert newest.note == ("Passes on Python 3.11 (CPU), with 1 check skipped. Fails on Python 3.11 (simulated CUDA).")
     assert newest_passing([cell(None, check("unsupported"))]) is None
 
 

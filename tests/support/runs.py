@@ -76,9 +76,7 @@ def drift(kind="drift", expected=True, target="demo", name="loss"):
     ]
     step = DriftStep(before=cells[1].id, after=cells[2].id, changed={"lib": ("1.1", "1.2")}, difference=0.25)
     steps = [step] if kind == "drift" else []
-    return Drift(
-        target=target, check="test_a", name=name, kind=kind, expected=expected, points=points, steps=steps
-    )
+    return Drift(target=target, check="test_a", name=name, kind=kind, expected=expected, points=points, steps=steps)
 
 
 def crossed(columns, rows, target="demo", lock=0):

@@ -26,8 +26,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     out = options.out_folder(arguments)
     if baseline and _document(arguments.against) == (out / "results.json").resolve():
         raise InputError(
-            f"The reports would overwrite {arguments.against}, which --against names. "
-            "Name another folder with --out."
+            f"The reports would overwrite {arguments.against}, which --against names. Name another folder with --out."
         )
     merged = merge([run for run, _ in sources])
     run, code = merged.run, _exit_code(merged.run, baseline)

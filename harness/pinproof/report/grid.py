@@ -101,8 +101,7 @@ def _distinct(cells: Iterable[_Placed]) -> list[_Placed]:
     if len(seen) == len(placed):
         return placed
     return [
-        ({**place, _VARIANT: str(variant)}, result)
-        for (place, result), variant in zip(placed, variants, strict=True)
+        ({**place, _VARIANT: str(variant)}, result) for (place, result), variant in zip(placed, variants, strict=True)
     ]
 
 
@@ -172,8 +171,7 @@ def _varying(cells: list[_Placed], axes: list[str]) -> list[str]:
 
 def _table(cells: list[_Placed], down: list[str], across: list[str], exchange: bool = False) -> Grid:
     positions = {
-        (tuple(place[axis] for axis in down), tuple(place[axis] for axis in across)): result
-        for place, result in cells
+        (tuple(place[axis] for axis in down), tuple(place[axis] for axis in across)): result for place, result in cells
     }
     shared = values_by_axis([cells[0][0]])
     return Grid(

@@ -32,9 +32,7 @@ def levels(record: Drift) -> list[Level]:
             # Halved, so that the distance between any two is finite.
             values.setdefault(point.group, point.value / 2)
     low, high = min(values.values(), default=0), max(values.values(), default=0)
-    heights = {
-        group: (value - low) / (high - low) * 100 if high > low else 50 for group, value in values.items()
-    }
+    heights = {group: (value - low) / (high - low) * 100 if high > low else 50 for group, value in values.items()}
     # Enough digits to tell the groups apart.
     distinct = set(values.values())
     digits = next(n for n in range(4, 18) if len({f"{2 * v:.{n}g}" for v in distinct}) == len(distinct))

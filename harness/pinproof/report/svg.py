@@ -75,9 +75,7 @@ def _table(grid: Grid) -> _Box:
         for value, span in values:
             parts.append(_text(value, x + span * step // 2 - 1, top, "middle"))
             if span > 1:
-                parts.append(
-                    f'<rect class="rule" x="{x}" y="{top + 16}" width="{span * step - 2}" height="1"/>'
-                )
+                parts.append(f'<rect class="rule" x="{x}" y="{top + 16}" width="{span * step - 2}" height="1"/>')
             x += span * step
         top += _LINE
     for row in grid.rows:

@@ -5,7 +5,12 @@ const cellsById = new Map(cells.map((cell) => [cell.id, cell]));
 const linkTo = (cell) => `#cell=${encodeURIComponent(cell.id)}`;
 
 function cellAt(hash) {
-  return cellsById.get(new URLSearchParams(hash.slice(1).replaceAll("+", "%2B")).get("cell"));
+  if (!hash.startsWith("#cell=")) return undefined;
+  try {
+    return cellsById.get(decodeURIComponent(hash.slice("#cell=".length)));
+  } catch {
+    return undefined; // A link that was cut in the middle of an escape.
+  }
 }
 
 // Strings become text nodes, so nothing in a result is ever read as markup.
