@@ -23,6 +23,21 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "action": {"nargs": "?", "choices": ["prune"], "help": "remove all that no run is using"},
     "results": {"nargs": "+", "metavar": "RESULTS", "help": "a results.json, or its folder"},
     "--against": {"metavar": "OLD", "help": "earlier results; exit 1 only on a regression against them"},
+    "target": {"metavar": "TARGET", "help": "a scenario, a pytest file or folder, or a script"},
+    "file": {"metavar": "FILE", "help": "a file of == pins"},
+    "--good": {"required": True, "metavar": "STATE", "help": "where it works: NAME==VERSION, a lock file or a date"},
+    "--bad": {"required": True, "metavar": "STATE", "help": "where it fails"},
+    "--match": {"metavar": "PATTERN", "help": "the failure to follow (default: the bad end's signature)"},
+    "--vary": {"action": "append", "required": True, "metavar": "SPEC", "help": "a package and its range of releases"},
+    "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
+    "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
+    "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
+    "--write": {"action": "store_true", "help": "change the versions in FILE"},
+    "--env": {"metavar": "PYTHON", "help": "the interpreter whose environment to read"},
+    "--lock": {"metavar": "FILE", "help": "the pins to read"},
+    "--shard": {"metavar": "I/N", "help": "run only the I-th of N parts, counted from 1"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "run the cells on this Dask cluster"},
+    "--torch-backend": {"choices": ["cpu"], "help": "use the CPU-only torch builds, which are far smaller"},
     "--cell": {"action": "append", "metavar": "ID", "help": "run only this cell"},
     "--dry-run": {"action": "store_true", "help": "list the cells and the download size, and run nothing"},
     "--check": {
@@ -65,19 +80,30 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--out": {"metavar": "DIR", "help": "where reports go (default: reports/latest)"},
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
-_CELLS = ("--pin", "--with", "--python", "--device", "--as-of", "--profile")
+_CELLS = ("--pin", "--with", "--python", "--device", "--as-of", "--profile", "--torch-backend")
 _RUNNING = ("--jobs", "--timeout", "--repeat", "--seed", "--no-cache", "--isolated", "--index-url", "--out")
 
 _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "run": (
         "Run targets against real releases and report what works.",
-        ("targets", "--cell", "--dry-run", *_CELLS, *_RUNNING),
+        ("targets", "--cell", "--dry-run", "--shard", "--scheduler", *_CELLS, *_RUNNING),
     ),
     "lock": (
         "Write a lock for each cell under constraints/.",
         ("targets", "--check", "--jobs", "--index-url"),
     ),
     "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
+    "bisect": (
+        "Name the release that broke a target, or fixed it.",
+        ("target", "--good", "--bad", "--match", *_CELLS, *_RUNNING),
+    ),
+    "bounds": (
+        "Run every allowed combination, and say what a wheel should declare.",
+        ("targets", "--vary", "--emit", *_CELLS, *_RUNNING),
+    ),
+    "check": ("Say whether new pins are safe.", ("targets", "--head", "--base", *_CELLS, *_RUNNING)),
+    "bump": ("Find the newest pins that can be verified.", ("file", "targets", "--write", *_CELLS, *_RUNNING)),
+    "doctor": ("List the known issues that apply to an environment or a lock.", ("--env", "--lock")),
     "cache": ("Show the cache, or prune it.", ("action",)),
 }
 

@@ -35,6 +35,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
         no_cache=bool(_given(arguments, "no_cache")),
         isolated=bool(_given(arguments, "isolated")),
         index_url=_given(arguments, "index_url"),
+        torch_backend=_given(arguments, "torch_backend"),
         pytest_args=arguments.pytest_args,
         out=out_folder(arguments) if hasattr(arguments, "out") else None,
     )

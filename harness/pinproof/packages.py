@@ -28,7 +28,7 @@ from pinproof.local_packages import LocalPackage
 from pinproof.machine import PLATFORM, Interpreter
 from pinproof.memo import KeyedLocks
 from pinproof.resolver import missing_wheel
-from pinproof.uv import Uv, UvFailed
+from pinproof.uv import Uv, UvFailed, is_cpu_build
 
 # A CUDA build of torch unpacks to about twice its download.
 _UNPACKED = 2.2
@@ -164,6 +164,7 @@ class PackageStore:
     def download_sizes(self, wanted: Sequence[Wanted]) -> dict[str, int]:
         """Bytes to fetch for each package that is not here yet, as far as the index tells."""
         absent = [w for w in wanted if isinstance(w.source, str) and not (self._cache.downloads / w.key).exists()]
+        absent = [w for w in absent if not is_cpu_build(w.version)]  # These lie on another index.
         with ThreadPoolExecutor(8) as pool:
             releases = list(pool.map(self._release, absent))
         if absent and (reason := missing_wheel(releases, absent[0].python)):

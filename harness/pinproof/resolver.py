@@ -40,6 +40,10 @@ class Needs:
     with_overlay: bool
 
     @property
+    def requirements(self) -> list[str]:
+        return [*self.lines, *(package.requirement for package in self.local)]
+
+    @property
     def fingerprint(self) -> str:
         """The same on every machine."""
         local = [(package.name, package.extras, package.requires) for package in self.local]
@@ -91,6 +95,24 @@ class Resolver:
         key = digest(question, needs.python.full_version, PLATFORM, self._index.public_url)
         return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
 
+    def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
+        """The same releases, with torch's CPU-only build in its place and less what only the other one needs."""
+        needs = self.needs(cell)
+        held = locks.versions(lock.pins, needs.python.markers)
+        if "torch" not in held:
+            return lock
+        path = self._cache.resolutions / f"{digest('cpu', needs.fingerprint, held, PLATFORM)}.json"
+        try:
+            pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
+        except (OSError, msgspec.DecodeError):
+            constraints = [f"{name}=={version}" for name, version in held.items()]
+            answer = self._ask(Problem(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell)
+            if answer.lines is None:
+                raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}") from None
+            pins = _pins(answer, needs.python, portable=False)
+            write_atomically(path, msgspec.json.encode(pins))
+        return Lock(pins, lock.cutoff, lock.overlay)
+
     def _stored_or_new(self, key: str, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
         path = self._cache.resolutions / f"{key}.json"
         with contextlib.suppress(OSError, msgspec.DecodeError):
@@ -115,7 +137,7 @@ class Resolver:
             return NoLock("unsupported", reason)
         local = {package.name for package in needs.local}
         problem = Problem(
-            requirements=[*needs.lines, *(package.requirement for package in needs.local)],
+            requirements=needs.requirements,
             python=needs.python.path,
             constraints=[f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local],
             preferred=cell.preferred,

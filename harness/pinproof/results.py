@@ -70,6 +70,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # The UTC instant as of which unpinned packages were resolved.
     cutoff: str | None = None
     platform: str = ""
+    # `cpu` under --torch-backend cpu; else torch is the index's own build.
+    torch_backend: str | None = None
     profile: str = "default"
     seed: int | None = None
     seconds: float = 0.0

@@ -87,6 +87,8 @@ class Session:
             lock = committed.find(cell, needs) or self.resolver.resolve(cell)
             if isinstance(lock, NoLock):
                 return lock
+            if self.settings.torch_backend:
+                lock = self.resolver.with_cpu_builds(cell, lock)
             return Job(cell, needs, lock, self.machine.device(cell.device), self.index.public_url)
         except (CouldNotTell, OSError) as problem:
             return NoLock("error", self.index.redact(str(problem)))
@@ -231,6 +233,7 @@ class Session:
             overlay=dict(job.overlay) if job else {},
             cutoff=job.lock.cutoff if job else None,
             platform=PLATFORM,
+            torch_backend=self.settings.torch_backend,
             profile=self.settings.profile,
             seed=self.settings.seed,
             reproduce=self._reproduce(cell),
@@ -247,6 +250,7 @@ class Session:
         values = {
             "--as-of": timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of,
             "--profile": settings.profile if settings.profile != "default" else None,
+            "--torch-backend": settings.torch_backend,
             "--seed": settings.seed,
             "--repeat": settings.repeat if settings.repeat > 1 else None,
             "--timeout": settings.timeout and f"{settings.timeout:g}",

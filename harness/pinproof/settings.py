@@ -19,6 +19,7 @@ class Settings:
     isolated: bool = False
     # As given on the command line.
     index_url: str | None = None
+    torch_backend: str | None = None
     pytest_args: tuple[str, ...] = ()
     # Logs go below this folder; None keeps none.
     out: Path | None = None

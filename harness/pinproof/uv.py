@@ -19,6 +19,11 @@ _PASSED = re.compile(
     r"PATH|HOME|NETRC|CC|CXX|SDKROOT|LD_LIBRARY_PATH|(?i:(https?|all|no)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)"
     r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
 )
+_CPU_BUILDS = "--torch-backend=cpu"
+
+
+def is_cpu_build(version: str) -> bool:
+    return version.endswith("+cpu")
 
 
 class UvFailed(CouldNotTell):
@@ -40,6 +45,8 @@ class Problem:
     exempt: Sequence[str] = ()
     # X.Y to resolve for Linux and macOS alike; None for this machine only.
     portable: str | None = None
+    # Take torch and its family from the index of CPU-only builds.
+    cpu_builds: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,7 @@ class Uv:
             if problem.cutoff:
                 arguments.append(f"--exclude-newer={problem.cutoff.isoformat()}")
                 arguments += [f"--exclude-newer-package={package}=false" for package in problem.exempt]
+            arguments += [_CPU_BUILDS] if problem.cpu_builds else []
             settings = ""
             if problem.portable:
                 python = f"python_version == '{problem.portable}'"
@@ -111,6 +119,7 @@ class Uv:
         arguments = ["pip", "install", "--no-deps", f"--python={python}"]
         arguments += [f"--prefix={prefix}"] if prefix else []
         arguments += ["--link-mode=copy"] if copy else []
+        arguments += [_CPU_BUILDS] if is_cpu_build(wanted) else []
         if cache.exists() and self._call([*arguments, "--offline", "--", wanted], cache)[0] == 0:
             return
         self._checked(f"install {wanted}", [*arguments, "--reinstall", "--", wanted], cache)
