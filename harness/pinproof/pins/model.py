@@ -1,0 +1,94 @@
+"""What a pin file says on one platform, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.version import Version
+
+from pinproof.errors import InputError
+from pinproof.requirements import satisfies
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One package from an index: a pin, a range or a bare name."""
+
+    name: str
+    # The file and the line, for messages.
+    where: str
+    # Of an exact pin, as written: `2.1.0+cpu` keeps its label.
+    version: str | None = None
+    # Of a range.
+    specifier: str = ""
+    extras: frozenset[str] = frozenset()
+    # False for a constraint: it gives the package's version, and does not ask for the package.
+    wanted: bool = True
+    hashed: bool = False
+
+
+@dataclass(frozen=True)
+class Unindexed:
+    """A package that comes from a URL, a repository or a folder."""
+
+    # Empty where the line does not say.
+    name: str
+    where: str
+    # A path with its extras, or empty for a URL.
+    path: str = ""
+    # Tells one URL or commit from another. Never shown, since a URL may hold a password.
+    identity: str = ""
+    wanted: bool = True
+
+
+@dataclass(frozen=True)
+class PinFile:
+    source: str
+    entries: tuple[Entry, ...] = ()
+    unindexed: tuple[Unindexed, ...] = ()
+    # A sentence for each installer option that was read and has no effect here.
+    ignored: tuple[str, ...] = ()
+    # The Pythons that the file was made for, as a specifier. Empty if it does not say.
+    python: str = ""
+    # Written by pinproof, so it lists exactly what one cell installs.
+    is_cell_lock: bool = False
+
+    @cached_property
+    def pinned(self) -> dict[str, Entry]:
+        """Each package's exact pin. Of `2.1.0` and `2.1.0+cpu`, the one that says more."""
+        exact = sorted((entry for entry in self.entries if entry.version), key=lambda entry: "+" in str(entry.version))
+        return dict(sorted({entry.name: entry for entry in exact}.items()))
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """The release that each exact pin names, less a label such as `+cpu`."""
+        return {name: Version(str(entry.version)).public for name, entry in self.pinned.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        """What `versions` leaves out. Whoever reads only `versions` must show these."""
+        notes = list(self.ignored)
+        for entry in self.entries:
+            if entry.name not in self.versions:
+                notes.append(f"{entry.where}: {entry.name}{entry.specifier} is not an exact pin.")
+            elif entry.version and Version(entry.version).local:
+                notes.append(f"{entry.where}: {entry.name} {entry.version} is read as {self.versions[entry.name]}.")
+        return notes + [f"{item.where}: {item.name or 'this'} does not come from an index." for item in self.unindexed]
+
+
+def check_agreement(file: PinFile) -> None:
+    """Refuse a file that no installer could follow, since one of its lines would have to be dropped."""
+    for entry in file.entries:
+        pin = file.pinned.get(entry.name)
+        asked = f"=={entry.version}" if entry.version else entry.specifier
+        if pin and not satisfies(str(pin.version), asked):
+            raise InputError(
+                f"{entry.where}: {entry.name}{asked} contradicts {entry.name}=={pin.version} ({pin.where}). "
+                "Keep one of the two."
+            )
+
+
+def with_extras(name: str, extras: Iterable[str]) -> str:
+    return f"{name}[{','.join(sorted(extras))}]" if extras else name
