@@ -1,0 +1,68 @@
+"""The cells that searches run: what they take from a target's own matrix, and how pins become a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pinproof import plan, requirements
+from pinproof.errors import InputError
+from pinproof.files import digest
+from pinproof.manifest import Row
+from pinproof.plan import Cell, Overrides
+from pinproof.requirements import Range
+from pinproof.search.changes import Pins
+from pinproof.targets import Target
+
+
+def with_one_row(target: Target, profile: str | None) -> Target:
+    """A search makes its own matrix. Of the target's, it keeps the first row's Python and device, and the
+    pins and dependencies on which all rows agree."""
+    matrix = target.manifest.matrix
+    rows = [row for row in matrix if not row.profiles or profile in row.profiles] or list(matrix)
+    first = rows[0]
+    single = {name: values for name, values in first.pins.items() if len(values) == 1 and isinstance(values[0], str)}
+    row = Row(
+        pythons=first.pythons[:1],
+        devices=first.devices[:1],
+        pins={name: values for name, values in single.items() if all(row.pins.get(name) == values for row in rows)},
+        dependencies=tuple(text for text in first.dependencies if all(text in row.dependencies for row in rows)),
+    )
+    return replace(target, manifest=replace(target.manifest, matrix=(row,)))
+
+
+def grid(target: Target, overrides: Overrides, expand: plan.Expand) -> list[Cell]:
+    """The cells that the command line's axes make of a target, whatever rows it has itself."""
+    plan.plan([target], replace(overrides, pins={}), lambda *_: ())  # Refuses a profile that no row has.
+    cells = plan.plan([with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)
+    return [replace(cell, target=target, origin="custom") for cell in cells]
+
+
+def template(target: Target, overrides: Overrides) -> Cell:
+    """The one cell that all of a search's probes are variations of."""
+    for name, values in overrides.pins.items():
+        if len(values) > 1 or isinstance(values[0], Range):
+            raise InputError(f"--pin: a search holds {name} at one version. Write it like '{name}==1.2.0'.")
+    for option, given in (("--python", overrides.pythons), ("--device", overrides.devices)):
+        if len(set(given)) > 1:
+            raise InputError(f"{option}: a search runs on one, and {len(given)} were given.")
+    return grid(target, overrides, lambda *_: ())[0]
+
+
+def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, str] | None = None) -> Cell:
+    """A cell whose packages have the versions in `pins`, which outrank the base's own.
+
+    With `install`, each of them is there even if nothing needs it, as after `pip install -r`. `fallback` has the
+    versions of packages that `pins` lacks and that the cell turns out to need.
+    """
+    held = {**(fallback or {}), **pins}
+    required = {requirements.parsed(text).name for text in base.requirements if not text.startswith("/")}
+    extra = tuple(name for name in sorted(pins) if install and name not in required)
+    return replace(
+        base,
+        pins={name: pins.get(name, version) for name, version in base.pins.items()},
+        requirements=base.requirements + extra,
+        held=held,
+        origin="custom",
+        variant=digest(sorted(held.items()), extra)[:8],
+    )

@@ -1,0 +1,43 @@
+"""The search along one line of candidates. Pure: it knows only a function that says good, bad or untestable."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+_T = TypeVar("_T")
+
+Verdict = Literal["good", "bad", "untestable"]
+
+
+def boundary(
+    line: Sequence[_T], probe: Callable[[_T], Verdict], cheap: Callable[[_T], bool] = lambda _: True
+) -> tuple[_T, _T]:
+    """A good candidate and a later bad one, with only untestable ones between them.
+
+    The line begins good and ends bad, and its ends are not probed. Nothing is probed twice. If all are
+    testable it takes at most ceil(log2(len(line))) probes, or one more where that lets it keep to cheap ones.
+    """
+    good, bad = 0, len(line) - 1
+    untestable: set[int] = set()
+    # The widest span that may be left after the next probe.
+    allowed = 1 << (bad - 1).bit_length()
+    while stretch := _longest_untried(good, bad, untestable):
+        middle = (stretch[0] + stretch[-1]) / 2
+        nearest = sorted(stretch, key=lambda position: abs(position - middle))
+        affordable = (position for position in nearest if max(position - good, bad - position) <= allowed)
+        position = next((position for position in affordable if cheap(line[position])), nearest[0])
+        verdict = probe(line[position])
+        if verdict == "untestable":
+            untestable.add(position)
+        else:
+            good, bad = (position, bad) if verdict == "good" else (good, position)
+            allowed //= 2
+    return line[good], line[bad]
+
+
+def _longest_untried(good: int, bad: int, untestable: set[int]) -> range:
+    """Untestable releases come in runs, so the next probe goes far from those that are known."""
+    tried = [good, *sorted(position for position in untestable if good < position < bad), bad]
+    return max((range(left + 1, right) for left, right in itertools.pairwise(tried)), key=len, default=range(0))

@@ -1,0 +1,122 @@
+"""Where the pure searches meet the engine: pins in, a verdict out, and no lock run twice."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from pinproof import requirements
+from pinproof.jobs import Job
+from pinproof.plan import Cell
+from pinproof.results import Result
+from pinproof.search.cells import cell_for
+from pinproof.search.changes import Pins, difference, mix
+from pinproof.search.isolate import Isolation, isolate
+from pinproof.search.line import Verdict
+from pinproof.search.symptom import Symptom
+from pinproof.session import Session
+
+
+@dataclass(frozen=True)
+class Probed:
+    cell: Cell
+    result: Result
+    # Run afresh, in a plain new environment and process.
+    confirming: bool
+
+
+class Runner:
+    """Runs one cell at a time, and keeps each result in order."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.log: list[Probed] = []
+        self._by_lock: dict[object, Probed] = {}
+
+    def run(self, cell: Cell, *, confirming: bool = False) -> Result:
+        job = self.session.lock(cell)
+        # Cells that were asked for in different ways often come to the same lock.
+        lock = frozenset(job.packages.items()) if isinstance(job, Job) else cell.id
+        key = cell.target.path, cell.python, cell.device, lock
+        known = self._by_lock.get(key)
+        if known is None or (confirming and not known.confirming and isinstance(job, Job)):
+            known = self._by_lock[key] = Probed(cell, self.session.run([cell], confirming=confirming)[0], confirming)
+            self.log.append(known)
+        return known.result
+
+    def pins(self, cell: Cell) -> dict[str, str] | None:
+        """A cell's lock as pins that another cell can be held to. None if it has no lock."""
+        job = self.session.lock(cell)
+        if not isinstance(job, Job):
+            return None
+        local = {package.name for package in job.needs.local}
+        suffix = "+cpu" if self.session.settings.torch_backend else ""  # The engine swaps these builds in itself.
+        return {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
+
+    def is_cheap(self, cell: Cell) -> bool:
+        """Whether it runs without fetching another 5 GB of torch."""
+        job = self.session.lock(cell)
+        if not isinstance(job, Job):
+            return True
+        torch = [wanted for wanted in job.wanted if wanted.name == "torch"]
+        return all(map(self.session.store.has, torch)) or self.session.stored(job) is not None
+
+
+@dataclass(frozen=True)
+class Prober:
+    """Judges sets of pins that lie between a good and a bad one."""
+
+    runner: Runner
+    base: Cell
+    symptom: Symptom
+    # As `cell_for` takes them.
+    install: bool
+    fallback: Mapping[str, str]
+
+    def cell(self, pins: Pins) -> Cell:
+        return cell_for(self.base, pins, install=self.install, fallback=self.fallback)
+
+    def result(self, pins: Pins, *, confirming: bool = False) -> Result:
+        return self.runner.run(self.cell(pins), confirming=confirming)
+
+    def verdict(self, pins: Pins, *, confirming: bool = False) -> Verdict:
+        return self.symptom.verdict(self.result(pins, confirming=confirming))
+
+    def isolate(self, good: Pins, bad: Pins) -> Isolation:
+        """The two ends are taken on trust. Nothing in the answer is confirmed yet."""
+        history = self.runner.session.index.releases
+        return isolate(good, bad, self.verdict, history, self.together, lambda p: self.runner.is_cheap(self.cell(p)))
+
+    def confirms(self, found: Isolation) -> bool:
+        """Whether both sides of the boundary do the same again, in fresh and isolated processes."""
+        verdicts = self.verdict(found.good, confirming=True), self.verdict(found.bad, confirming=True)
+        return verdicts == ("good", "bad")
+
+    def together(self, good: Pins, bad: Pins, names: frozenset[str]) -> frozenset[str]:
+        """The named changes, and those that the resolver has to make with them."""
+        changed = {change.package for change in difference(good, bad) if change.good and change.bad}
+        while self.runner.pins(cell := self.cell(mix(good, bad, names))) is None:
+            free = changed - names
+            loose = replace(
+                cell,
+                pins={name: version for name, version in cell.pins.items() if name not in free},
+                requirements=(*(_loosened(text, free) for text in cell.requirements), *sorted(free & {*cell.pins})),
+                held={name: version for name, version in cell.held.items() if name not in free},
+                preferred={name: good[name] for name in free},
+                as_of="today",
+            )
+            resolved = self.runner.pins(loose) or {}
+            moved = {change.package for change in difference(good, resolved) if change.bad} & free
+            if not moved:
+                break
+            names |= moved
+        return names
+
+
+def _loosened(requirement: str, names: set[str]) -> str:
+    """A target's own `==` gives way to a held version, so it must also give way to a preferred one."""
+    if requirement.startswith("/"):
+        return requirement
+    wanted = requirements.parsed(requirement)
+    exact = wanted.name in names and requirements.exact_version(wanted.specifier)
+    return requirement.replace(str(wanted.specifier), "", 1) if exact else requirement

@@ -1,0 +1,81 @@
+"""The failure that a search follows, and what a result says of it. Pure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from pinproof.results import FAILURES, WORST_FIRST, Check, Result
+from pinproof.search.line import Verdict
+
+# A timeout or a flaky check may be the machine's doing, so neither ever convicts a release.
+_CONVICTING = FAILURES - {"timeout", "flaky"}
+
+
+def failures(result: Result) -> list[Check]:
+    """The failed checks, worst first. A known issue counts; the user's own xfail does not."""
+    failed = [c for c in result.checks if c.outcome in FAILURES and (c.issue or not c.expected)]
+    return sorted(failed, key=lambda check: WORST_FIRST.index(check.outcome))
+
+
+def passes(result: Result) -> bool:
+    outcomes = {check.outcome for check in result.checks}
+    return "pass" in outcomes and "error" not in outcomes and not failures(result)
+
+
+def account(result: Result) -> str:
+    """What happened in a cell, on one line."""
+    if passes(result):
+        return "pass"
+    part: Check | Result = next(iter([*failures(result), *(c for c in result.checks if c.outcome == "error")]), result)
+    return ": ".join(filter(None, (part.outcome, part.signature or part.reason)))
+
+
+@dataclass(frozen=True)
+class Symptom:
+    # Searched for in signatures.
+    pattern: str
+    # The checks that showed it. Only their passing shows that it is gone.
+    checks: frozenset[str] = frozenset()
+    # Failures, as check and signature, that the good end has too.
+    tolerated: frozenset[tuple[str, str | None]] = frozenset()
+
+    @classmethod
+    def of(cls, bad: Result, *, pattern: str | None = None, good: Result | None = None) -> Symptom | None:
+        """The bad end's worst failure, or those that match a pattern. None if it has none to follow.
+
+        The failures of `good`, if that is given, are tolerated.
+        """
+        tolerated = frozenset((check.name, check.signature) for check in failures(good)) if good else frozenset()
+        symptom = cls(pattern or "", tolerated=tolerated)
+        if not (shown := symptom.shown(bad)):
+            return None
+        if pattern is None:
+            symptom = replace(symptom, pattern=rf"\A{re.escape(shown[0].signature or '')}\Z")
+        return replace(symptom, checks=frozenset(check.name for check in symptom.shown(bad)))
+
+    def shown(self, result: Result) -> list[Check]:
+        """The checks that fail in this way."""
+        return [c for c in self._new(result) if c.outcome in _CONVICTING and re.search(self.pattern, c.signature or "")]
+
+    def verdict(self, result: Result) -> Verdict:
+        return "bad" if self.shown(result) else "untestable" if self.obstacle(result) else "good"
+
+    def obstacle(self, result: Result) -> str | None:
+        """Why a result without the symptom is still not good."""
+        if other := self._new(result):
+            kind = "a different failure" if other[0].outcome in _CONVICTING else other[0].outcome
+            return f"{kind}: {other[0].signature}"
+        if not result.checks or any(check.outcome == "error" for check in result.checks):
+            return account(result)
+        ran = {c.name for c in result.checks if c.outcome == "pass" or (c.name, c.signature) in self.tolerated}
+        listed = {check.name: check for check in result.checks}
+        for name in sorted(self.checks - ran):
+            # A file or the session is listed as a check only when something is the matter with it.
+            if name in listed or "::" in name:
+                reason = listed[name].reason or listed[name].signature if name in listed else result.reason
+                return f"{name} gave no verdict" + (f": {reason}" if reason else "")
+        return None if ran else account(result)
+
+    def _new(self, result: Result) -> list[Check]:
+        return [check for check in failures(result) if (check.name, check.signature) not in self.tolerated]
