@@ -41,7 +41,7 @@ def test_shards_are_merged_into_the_latest_reports(report, tmp_path):
 def test_a_missing_cell_is_named(report, words):
     done = report("one", *words, one=run(A, planned=PLAN), old=run(A, B))
     assert done.returncode == 3
-    assert done.stderr.splitlines()[1:] == [f"  {B.id}"]
+    assert done.stderr.splitlines()[1:] == [f"missing {B.id}"]
 
 
 def test_a_finding_exits_1(report):

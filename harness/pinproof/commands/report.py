@@ -42,8 +42,9 @@ def main(arguments: argparse.Namespace) -> Exit:
     else:
         show(run, folder, baseline)
     if merged.missing:
-        names = "".join(f"\n  {cell}" for cell in merged.missing)
-        say(f"pinproof: the shards of their plan lack {count(len(merged.missing), 'planned cell')}:{names}")
+        say(f"pinproof: no shard of the same plan holds {count(len(merged.missing), 'planned cell')}:")
+        for cell in merged.missing:
+            say(f"missing {cell}")
     return code
 
 
