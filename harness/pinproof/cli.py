@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+import sysconfig
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -161,6 +162,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, _interrupt)
     try:
         arguments = _parse(command, words)
+        # Before Python 3.12, threads that race to be the first to ask see these half filled in.
+        sysconfig.get_config_vars()
         return int(importlib.import_module(f"pinproof.commands.{command}").main(arguments))
     except InputError as error:
         code, message = Exit.BAD_INPUT, str(error)

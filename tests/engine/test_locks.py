@@ -1,0 +1,97 @@
+"""Eras, and the locks under constraints/."""
+
+import pytest
+
+from support.user import PYTHON
+
+
+@pytest.fixture(autouse=True)
+def releases(index):
+    for version, date in (("1.0.0", "2024-01-01"), ("1.0.1", "2024-01-20"), ("1.1.0", "2024-06-01")):
+        index.publish("lib", version, date=date, requires=["helper"])
+    for version, date in (("1", "2023-01-01"), ("2", "2024-01-07"), ("3", "2024-01-09"), ("4", "2025-01-01")):
+        index.publish("helper", version, date=date)
+
+
+def scenario(user, pins):
+    user.write("pyproject.toml", "[tool.pinproof]")
+    user.write("scenarios/demo/scenario.toml", f"[[matrix]]\npins = {{ lib = {pins} }}")
+    user.write("scenarios/demo/test_it.py", "def test_import(): import lib")
+
+
+def states(user):
+    ran = user("lock", "--check", "--json")
+    return ran.code, {lock["path"].rpartition("_")[2]: lock["state"] for lock in ran.json["locks"]}
+
+
+@pytest.mark.parametrize(
+    ("as_of", "helper"), [((), "2"), (("--as-of", "today"), "4"), (("--as-of", "2024-01-09"), "3")]
+)
+def test_what_is_unpinned_resolves_as_of_a_week_after_the_newest_pin(user, as_of, helper):
+    user.script("job.py", "import lib", "lib==1.0.0")
+    assert user.run("job.py", *as_of).only["packages"] == {"helper": helper, "lib": "1.0.0"}
+
+
+def test_a_cutoff_that_is_alone_in_the_way_is_no_conflict(user, index):
+    index.publish("eager", "1", date="2023-12-20", requires=["helper>=2"])
+    user.script("job.py", "import eager", "eager==1")
+    result = user.run("job.py").only
+    assert (result["outcome"], result["packages"]["helper"]) == ("pass", "3")
+    assert user.run("job.py", "--as-of", "2023-12-31").only["outcome"] == "error"
+
+
+def test_a_conflict_is_neutral_in_a_grid_and_a_finding_in_a_listed_cell(user, index):
+    index.publish("strict", "1", requires=["helper<2"])
+    user.script("job.py", "", settings='matrix = [{ pins = { strict = "1", helper = ["1", "2"] } }]')
+    listed, grid = user.run("job.py"), user.run("job.py", "--pin", "helper<3")
+    assert [result["outcome"] for result in listed.results + grid.results] == ["pass", "conflict"] * 2
+    assert (listed.code, grid.code) == (1, 0)
+    assert "helper<2" in grid.by("helper")["2"]["reason"]
+
+
+def test_a_lock_holds_on_linux_and_macos_and_keeps_the_overlay_apart(user, index):
+    needs = ["helper; sys_platform == 'darwin'", "absent; sys_platform == 'win32'"]
+    index.publish("lib", "2.0", date="2024-02-01", requires=needs)
+    scenario(user, '"2.0"')
+    user.write("uv.toml", 'resolution = "lowest"')
+    assert user("lock").code == 0
+    text = (user.folder / f"constraints/demo/py{PYTHON}-lib_2.0.txt").read_text()
+    lock, overlay = text.split("\n\n")
+    assert lock.splitlines()[-3:] == [
+        "# cutoff: 2024-02-08T12:00:00Z",
+        'helper==3 ; sys_platform == "darwin"',
+        "lib==2.0",
+    ]
+    assert "\npytest==" in overlay
+
+
+def test_check_finds_missing_stale_and_orphaned_locks_and_lock_mends_them(user):
+    scenario(user, '["1.0.0", "1.0.1", "1.1.0"]')
+    assert user("lock").code == 0
+    assert states(user) == (0, dict.fromkeys(["1.0.0.txt", "1.0.1.txt", "1.1.0.txt"], "current"))
+
+    scenario(user, '["1.0.0", "1.0.1"]')
+    first, second, _ = sorted(user.folder.glob("constraints/demo/*.txt"))
+    first.unlink()
+    second.write_text(second.read_text().replace("helper==3", "helper==1"))
+    assert states(user) == (1, {"1.0.0.txt": "missing", "1.0.1.txt": "stale", "1.1.0.txt": "orphaned"})
+    assert user("lock").code == 0
+    assert states(user) == (0, {"1.0.0.txt": "current", "1.0.1.txt": "current"})
+
+
+def test_run_keeps_to_the_committed_matrix_and_never_rewrites_a_lock(user, index):
+    scenario(user, '{ range = ">=1", take = "minor" }')
+    assert user("lock").code == 0
+    before = {path: path.read_bytes() for path in user.folder.glob("constraints/*/*")}
+    index.publish("lib", "1.2.0", date="2024-07-01")
+    index.publish("helper", "3.5", date="2024-01-10")
+    ran = user.run()
+    assert {version: r["packages"]["helper"] for version, r in ran.by("lib").items()} == {"1.0.1": "3", "1.1.0": "3"}
+    assert states(user)[1]["1.2.0.txt"] == "missing"
+
+    manifest = user.folder / "scenarios/demo/scenario.toml"
+    manifest.write_text('dependencies = ["helper<3"]\n' + manifest.read_text())
+    stale = user.run()
+    assert "is stale" in stale.stderr
+    assert {result["packages"]["helper"] for result in stale.results} == {"2"}
+    assert {path: path.read_bytes() for path in user.folder.glob("constraints/*/*")} == before

@@ -1,0 +1,106 @@
+"""Sharing packages and forking from one import never change what a cell sees."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+# Says which process imported it, and whether it then found its optional companion.
+HEAVY = """
+import os, base
+IMPORTED_IN = os.getpid()
+try:
+    import optional
+except ImportError:
+    optional = None
+"""
+SCRIPT = """
+import importlib.metadata as md, importlib.util, json, os, subprocess, sys, sysconfig, heavy, small
+def output(*argv): return subprocess.check_output(argv, text=True).strip()
+print("SAW", json.dumps({
+    "parent": heavy.IMPORTED_IN if heavy.IMPORTED_IN != os.getpid() else None,
+    "base": heavy.base.VERSION,
+    "optional": heavy.optional is not None,
+    "extra": importlib.util.find_spec("extra") is not None,
+    "metadata": {d.name: d.version for d in md.distributions()},
+    "small": [small.VERSION, output("small"), output(sys.executable, "-c", "import small; print(small.VERSION)")],
+    "own_paths": sysconfig.get_path("purelib") in sys.path and small.__file__.startswith(sys.prefix),
+}))
+"""
+MATRIX = """
+preload = ["heavy"]
+matrix = [
+  { pins = { base = "1", small = "1", extra = "1" } },
+  { pins = { base = "1", small = "2" } },
+  { pins = { base = "2", small = "2" } },
+  { pins = { base = "1", small = "2", optional = "1" } },
+]
+"""
+
+
+@pytest.fixture(autouse=True)
+def releases(index):
+    index.publish("heavy", "1", HEAVY, requires=["base"])
+    for name, version in (("base", "1"), ("base", "2"), ("optional", "1"), ("extra", "1")):
+        index.publish(name, version)
+    for version in ("1", "2"):
+        index.publish(
+            "small", version, "def main(): print(VERSION)", entry_points="[console_scripts]\nsmall = small:main"
+        )
+
+
+def what_cells_saw(user, *arguments):
+    ran = user.run("job.py", "--jobs", "1", *arguments)
+    logs = [(user.folder / "reports/latest" / result["log"]).read_text() for result in ran.results]
+    assert ran.code == 0, logs
+    return ran.results, [json.loads(log.partition("SAW")[2]) for log in logs]
+
+
+def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their_locks(user):
+    user.script("job.py", SCRIPT, "heavy", settings=MATRIX)
+    results, forked = what_cells_saw(user)
+    first, same_imports, other_base, with_optional = (saw.pop("parent") for saw in forked)
+    assert first == same_imports
+    assert len({first, other_base, with_optional} - {None}) == 3
+    for result, saw in zip(results, forked, strict=True):
+        packages = result["packages"]
+        assert saw == {
+            "base": packages["base"],
+            "optional": "optional" in packages,
+            "extra": "extra" in packages,
+            "metadata": packages,
+            "small": [packages["small"]] * 3,
+            "own_paths": True,
+        }
+    _, isolated = what_cells_saw(user, "--isolated")
+    assert isolated == [saw | {"parent": None} for saw in forked]
+
+
+def test_a_module_beside_the_target_shadows_a_preloaded_one_as_in_a_new_process(user):
+    user.script("job.py", "import heavy\nassert heavy.base.VERSION == 'mine'", "heavy", settings='preload = ["heavy"]')
+    user.write("base.py", "VERSION = 'mine'")
+    assert user.run("job.py").only["outcome"] == "pass"
+
+
+def test_a_preload_that_fails_is_reported_by_the_check(user, index):
+    index.publish("broken", "1", "raise OSError('no such library')")
+    user.script("job.py", "import broken", "broken", settings='preload = ["broken"]')
+    assert user.run("job.py").only["signature"] == "OSError: no such library (in broken.<module>)"
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_a_native_library_finds_its_neighbour_in_another_package(user, index, tmp_path):
+    """As torch finds the nvidia packages."""
+    (tmp_path / "inner.c").write_text("int inner(void) { return 42; }")
+    (tmp_path / "outer.c").write_text("int inner(void); int outer(void) { return inner(); }")
+    compile_ = ["gcc", "-shared", "-fPIC", "-o"]
+    subprocess.run([*compile_, "libinner.so", "inner.c"], cwd=tmp_path, check=True)
+    link = ["-L.", "-linner", "-Wl,-rpath,$ORIGIN/../../vendor/lib"]
+    subprocess.run([*compile_, "libouter.so", "outer.c", *link], cwd=tmp_path, check=True)
+    index.publish("vendor", "1", files={"vendor/lib/libinner.so": (tmp_path / "libinner.so").read_bytes()})
+    files = {"outer/__init__.py": "", "outer/lib/libouter.so": (tmp_path / "libouter.so").read_bytes()}
+    index.publish("outer", "1", files=files, requires=["vendor"])
+    code = "import ctypes, outer\nassert ctypes.CDLL(outer.__path__[0] + '/lib/libouter.so').outer() == 42"
+    user.script("job.py", code, "outer")
+    assert user.run("job.py").only["outcome"] == "pass"
