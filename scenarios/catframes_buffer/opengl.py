@@ -26,9 +26,7 @@ def egl_works() -> bool:
     """Whether some device, a GPU or Mesa's software one, gives a display without a window system."""
     egl = ctypes.CDLL("libEGL.so.1")
     egl.eglGetProcAddress.restype = c_void_p
-    query_devices = ctypes.CFUNCTYPE(c_uint, c_int, c_void_p, c_void_p)(
-        egl.eglGetProcAddress(b"eglQueryDevicesEXT")
-    )
+    query_devices = ctypes.CFUNCTYPE(c_uint, c_int, c_void_p, c_void_p)(egl.eglGetProcAddress(b"eglQueryDevicesEXT"))
     display_of = ctypes.CFUNCTYPE(c_void_p, c_uint, c_void_p, c_void_p)(
         egl.eglGetProcAddress(b"eglGetPlatformDisplayEXT")
     )

@@ -23,12 +23,10 @@ def filmed_episodes(rollout, episode_length):
     return [[first[start], *following[start : start + episode_length]] for start in starts]
 
 
-def test_rendered_cartpole(monkeypatch):
+def test_rendered_cartpole(monkeypatch, request):
     backend = opengl.working_backend()
     if backend is None:
-        unsupported(
-            "needs headless OpenGL: install EGL or OSMesa (Debian and Ubuntu: apt install libosmesa6)"
-        )
+        unsupported("needs headless OpenGL: install EGL or OSMesa (Debian and Ubuntu: apt install libosmesa6)")
     # dm_control picks its backend when it is imported.
     monkeypatch.setenv("MUJOCO_GL", backend)
     from dm_control import suite
@@ -40,6 +38,8 @@ def test_rendered_cartpole(monkeypatch):
         count, episode_length, height, width, seconds_a_step = 24, 8, 48, 64, 0.1
     torch.manual_seed(seed())
     task = suite.load("cartpole", "balance", {"random": 123 + seed()}, {"control_timestep": seconds_a_step})
+    # Closing the environment leaves its renderer open, to print tracebacks at exit.
+    request.addfinalizer(task.physics.free)
     cartpole = DMControlWrapper(
         task, from_pixels=True, pixels_only=True, render_kwargs={"height": height, "width": width}
     )
@@ -53,9 +53,7 @@ def test_rendered_cartpole(monkeypatch):
     # Stacks of blank or frozen frames would agree with any reference.
     moving = sum((step.frame != step.next_frame).any() for step in steps)
     if moving < count / 2:
-        raise Mismatch(
-            f"the rendered cartpole does not move\nthe picture changed in {moving} of {count} steps"
-        )
+        raise Mismatch(f"the rendered cartpole does not move\nthe picture changed in {moving} of {count} steps")
     assert_stacks(rollout, steps, stacking, "stacks while playing")
 
     storage = LazyTensorStorage(count)

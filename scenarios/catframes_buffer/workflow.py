@@ -61,13 +61,9 @@ def label_episodes(rollout: TensorDict) -> None:
     rollout[EPISODE_KEY] = done.cumsum(0) - done
 
 
-def make_buffer(
-    catframes: CatFrames, stacking: Stacking, storage: LazyTensorStorage, batch_size: int
-) -> ReplayBuffer:
+def make_buffer(catframes: CatFrames, stacking: Stacking, storage: LazyTensorStorage, batch_size: int) -> ReplayBuffer:
     restack, sampler = catframes.make_rb_transform_and_sampler(
         batch_size=batch_size, traj_key=EPISODE_KEY, strict_length=True
     )
     images = to_images(stacking, [RAW, ("next", RAW)], [STACKED, ("next", STACKED)])
-    return ReplayBuffer(
-        storage=storage, sampler=sampler, batch_size=batch_size, transform=Compose(*images, restack)
-    )
+    return ReplayBuffer(storage=storage, sampler=sampler, batch_size=batch_size, transform=Compose(*images, restack))

@@ -45,9 +45,7 @@ def assert_preprocessed(steps, recorder):
     # torchvision rounds the weight of red to 0.2989.
     assert_close(played["state"], states[:-1], "preprocessed states", atol=2e-4)
     assert_close(played["next_state"], states[1:], "preprocessed next states", atol=2e-4)
-    rewards = [
-        [sum(recorder.rewards[start : start + SKIP])] for start in range(0, len(recorder.rewards), SKIP)
-    ]
+    rewards = [[sum(recorder.rewards[start : start + SKIP])] for start in range(0, len(recorder.rewards), SKIP)]
     assert_equal(played["reward"], rewards, "rewards of the skipped screens")
 
 
@@ -77,8 +75,8 @@ def assert_learns(batch, expected_batch):
         q_values = [online(state).numpy(), online(next_state).numpy(), target(next_state).numpy()]
     loss, gradient = reference.q_learning(expected_batch, *q_values, DISCOUNT)
     bias = online[-1].bias
-    # Adam's first step is the learning rate, against the gradient's sign.
-    stepped_bias = bias.detach().numpy() - LEARNING_RATE * np.sign(gradient)
+    # Adam's first step is as long as the learning rate, unless the gradient is as small as its epsilon.
+    stepped_bias = bias.detach().numpy() - LEARNING_RATE * gradient / (np.abs(gradient) + 1e-8)
 
     assert_close(learn(online, target, batch), loss, "Q-learning loss")
     assert_close(bias.grad, gradient, "gradient of the output bias", atol=1e-6)
