@@ -123,10 +123,8 @@ def _pylock(document: _Document, table: dict[str, Any]) -> PinFile:
         raise InputError(f"{document.location} is not a valid pylock.toml: {error}.") from None
     groups = set(lock.default_groups or ())
     default: dict[str, str | Set[str]] = {**document.markers, "extras": set(), "dependency_groups": groups}
-    fullest = default | {
-        "extras": set(lock.extras or ()),
-        "dependency_groups": {*groups, *(lock.dependency_groups or ())},
-    }
+    groups = groups | set(lock.dependency_groups or ())
+    fullest: dict[str, str | Set[str]] = {**default, "extras": set(lock.extras or ()), "dependency_groups": groups}
     found: list[Entry | Unindexed] = []
     for package, where in zip(lock.packages, document.places("packages", len(lock.packages)), strict=True):
         wanted = holds(package.marker, default, where)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,16 @@ class PinFile:
     def versions(self) -> dict[str, str]:
         """The release that each exact pin names, less a label such as `+cpu`."""
         return {name: Version(str(entry.version)).public for name, entry in self.pinned.items()}
+
+    def allows(self, python: str) -> bool:
+        return any(satisfies(f"{python}.{patch}", self.python) for patch in (0, 99))
+
+    @property
+    def nearest_python(self) -> str:
+        """The host's own, or the nearest that the file was made for."""
+        host = sys.version_info.minor
+        pythons = [f"3.{minor}" for minor in sorted(range(6, host + 8), key=lambda minor: abs(minor - host))]
+        return next(filter(self.allows, pythons), pythons[0])
 
     @property
     def notes(self) -> list[str]:

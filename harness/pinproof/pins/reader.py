@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pinproof.errors import InputError
 from pinproof.pins import lock_toml, requirements_txt
 from pinproof.pins.location import Location
+from pinproof.pins.markers import for_python
 from pinproof.pins.model import PinFile, check_agreement
 
 # No requirement is a table's header, or has a single `=` before a quotation mark or a bracket.
@@ -31,6 +32,13 @@ def read_pins(source: str, markers: Mapping[str, str]) -> PinFile:
         file = requirements_txt.read(location, text, markers)
     check_agreement(file)
     return file
+
+
+def read_for_its_python(source: str) -> PinFile:
+    """As `read_pins`, on this machine with the file's `nearest_python`, which need not be installed."""
+    file = read_pins(source, for_python())
+    markers = for_python(file.nearest_python)
+    return file if markers == for_python() else read_pins(source, markers)
 
 
 def is_toml(text: str) -> bool:
