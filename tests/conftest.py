@@ -21,10 +21,7 @@ def _server():
 @pytest.fixture
 def index(_server, overlay):
     """A healthy loopback index that holds only pytest, hypothesis and what they need."""
-    _server.reset()
-    for name, wheel in overlay.items():
-        _server.add(name, wheel)
-    return _server
+    return _reset_index(_server, overlay)
 
 
 @pytest.fixture(scope="session")
@@ -35,14 +32,38 @@ def _shared_cache(tmp_path_factory):
 @pytest.fixture
 def cache(_shared_cache, overlay):
     """Empty but for the installed overlay and compiled bytecode, which would cost each test seconds."""
-    kept = tuple(f"{name}-" for name in overlay)
-    for path in _shared_cache.glob("*/*"):
-        if path.parent.name != "bytecode" and not path.name.startswith(kept):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return _shared_cache
+    return _reset_cache(_shared_cache, overlay)
 
 
 @pytest.fixture
 def user(tmp_path, index, cache):
     """Someone in an empty folder whose index is the loopback one."""
     return User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
+
+
+@pytest.fixture(scope="session")
+def new_user(tmp_path_factory, _server, _shared_cache, overlay):
+    """Gives a user and the index, both as new, to a fixture whose one run serves many tests."""
+
+    def create():
+        index, cache = _reset_index(_server, overlay), _reset_cache(_shared_cache, overlay)
+        return User(
+            tmp_path_factory.mktemp("user") / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url
+        ), index
+
+    return create
+
+
+def _reset_index(server, overlay):
+    server.reset()
+    for name, wheel in overlay.items():
+        server.add(name, wheel)
+    return server
+
+
+def _reset_cache(folder, overlay):
+    kept = tuple(f"{name}-" for name in overlay)
+    for path in folder.glob("*/*"):
+        if path.parent.name != "bytecode" and not path.name.startswith(kept):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return folder

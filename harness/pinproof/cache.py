@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import threading
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 
-from pinproof.errors import CouldNotTell
+from pinproof.errors import CouldNotTell, Stopped
 from pinproof.files import remove_tree
 
 
@@ -29,17 +30,18 @@ class Cache:
         self.runs = self.root / "runs"
 
     @contextlib.contextmanager
-    def claim(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
-        """Hold a named lock. Yields False if it is taken and `wait` is not set."""
+    def claim(
+        self, name: str, *, shared: bool = False, wait: bool = True, until: threading.Event | None = None
+    ) -> Iterator[bool]:
+        """Hold a named lock. Yields False if it is taken and `wait` is not set. `until` ends a wait."""
         path = self.root / "claims" / name
         path.parent.mkdir(parents=True, exist_ok=True)
+        until = until or threading.Event()
         with path.open("a") as file:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                yield False
-            else:
-                yield True
+            while not (held := _try_lock(file.fileno(), shared)) and wait:
+                if until.wait(0.02):
+                    raise Stopped
+            yield held
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -68,8 +70,23 @@ class Cache:
                     self._remove_run(folder)
 
     def _remove_run(self, folder: Path) -> None:
+        with contextlib.suppress(OSError):
+            short_link(folder).unlink()
         remove_tree(folder)
         (self.root / "claims" / f"run-{folder.name}").unlink(missing_ok=True)
+
+
+def _try_lock(descriptor: int, shared: bool) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def short_link(scratch: Path) -> Path:
+    """Where a run may put a link to its folder. It goes when the folder does."""
+    return Path("/tmp", f"pinproof-{scratch.name}")
 
 
 def disk_usage(*folders: Path) -> int:

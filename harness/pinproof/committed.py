@@ -56,10 +56,14 @@ def is_current(path: Path, needs: Needs) -> bool:
 
 
 def _fits(lock: Lock, header: Mapping[str, str], needs: Needs) -> bool:
-    return header.get("inputs") == needs.fingerprint and all(
+    names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
+    # A file that was cut short loses its overlay first.
+    whole = not needs.with_overlay or {"pytest", "hypothesis"} <= names
+    pinned = all(
         any(pin.name == name and satisfies(pin.version, f"=={version}") for pin in lock.pins)
         for name, version in needs.exact.items()
     )
+    return whole and pinned and header.get("inputs") == needs.fingerprint
 
 
 def locked_target(path: Path) -> str | None:

@@ -16,6 +16,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pinproof_cell
+from pinproof import bytecode
 from pinproof.cache import Cache
 from pinproof.errors import CouldNotTell
 from pinproof.machine import Interpreter
@@ -38,6 +39,12 @@ class Environments:
         self._own_bytecode = scratch / "own-bytecode"
 
     def link(self, folder: Path, python: Interpreter, packages: Sequence[Package]) -> None:
+        shared = [
+            self._cache.bytecode / python.key,
+            self._own_bytecode / python.key,
+            *(package.bytecode for package in packages),
+        ]
+        bytecode.discard_damaged(shared, python, self._uv.processes)
         (folder / "bin").mkdir(parents=True)
         (folder / "pyvenv.cfg").write_text(
             f"home = {python.path.parent}\ninclude-system-site-packages = false\nversion = {python.full_version}\n"
@@ -67,7 +74,7 @@ class Environments:
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(CELL_PACKAGE, site / "pinproof_cell", ignore=ignored, symlinks=False)
         (site / "pinproof_cell.pth").write_text("import pinproof_cell._inputs as _inputs; _inputs.watch()\n")
-        _share_bytecode(self._bytecode_of(site / "pinproof_cell"), self._own_bytecode)
+        _share_bytecode(self._bytecode_of(site / "pinproof_cell"), self._own_bytecode / python.key)
         _share_bytecode(self._bytecode_of(python.stdlib), self._cache.bytecode / python.key)
 
 

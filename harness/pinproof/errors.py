@@ -1,4 +1,4 @@
-"""The two ways in which pinproof gives up, and the exit codes."""
+"""The ways in which pinproof gives up, and the exit codes."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ class InputError(Exception):
 
 class CouldNotTell(Exception):
     """The network, the disk or the machine got in the way: outcome `error`, exit 3. Never evidence."""
+
+
+class Stopped(Exception):
+    """The run was interrupted. Work in flight ends without a result."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -58,19 +58,25 @@ def read_text(path: Path, errors: str = "strict") -> str:
     return decode(read_bytes(path), path, errors).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def source_files(path: Path) -> list[Path]:
+def source_files(path: Path, *, follow_links: bool = False) -> list[Path]:
     """A file, or the files below a folder, less what tools generate: hidden folders, environments, caches."""
     if not path.is_dir():
         return [path]
     found = []
-    for parent, folders, names in os.walk(path):
+    for parent, folders, names in os.walk(path, followlinks=follow_links):
         generated = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", REPORT_MARK} & {*names, *folders}
         if generated and parent != str(path):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not _GENERATED.fullmatch(name)]
+        folders[:] = [name for name in folders if not (follow_links and _leads_back(Path(parent), name))]
         found += [Path(parent, name) for name in names]
     return sorted(file for file in found if file.is_file())
+
+
+def _leads_back(parent: Path, name: str) -> bool:
+    destination = (parent / name).resolve()
+    return any(folder.resolve() == destination for folder in (parent, *parent.parents))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

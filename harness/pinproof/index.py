@@ -2,62 +2,44 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-import time
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from packaging.tags import Tag
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from pinproof import manifest, project
-from pinproof.errors import CouldNotTell, InputError, suggest
+from pinproof import index_pages, manifest, project
+from pinproof.errors import CouldNotTell, InputError, Stopped, suggest
 from pinproof.files import read_text
+from pinproof.index_pages import Release as Release
 from pinproof.memo import Memo
-from pinproof.requirements import Range, satisfies
+from pinproof.progress import say
+from pinproof.requirements import Range
 
 if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
+    from requests import Response
 
 _PAUSES = (0.3, 1.0, 3.0)
+_MORE_SOURCES = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 
 
 class NotFound(CouldNotTell):
     """The index answered 404."""
 
 
-@dataclass(frozen=True)
-class File:
-    # Empty for a source distribution.
-    tags: frozenset[Tag]
-    size: int
-    sha256: str | None
-
-
-@dataclass(frozen=True)
-class Release:
-    name: str
-    version: str
-    uploaded: datetime | None
-    # Why it was yanked; "" if no reason was given; None if it was not.
-    yanked: str | None
-    files: tuple[File, ...]
-
-    def file_for(self, tags: frozenset[Tag]) -> File | None:
-        """A wheel for a platform, or else the source."""
-        wheels = [file for file in self.files if file.tags & tags]
-        return next(iter(wheels or [file for file in self.files if not file.tags]), None)
-
-
 def configured_url(given: str | None) -> str | None:
     """--index-url, else uv's own setting, else None for the default. Parent folders have no say."""
     url = given or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or _from_uv_settings()
+    if unused := ", ".join(_unused_sources(url)):
+        say(f"pinproof: ignoring {unused}. Every package comes from one index, which --index-url names.")
     if url is None:
         return None
     url = re.sub(r"^[\w.-]+=", "", url)  # uv allows NAME=URL.
@@ -66,7 +48,7 @@ def configured_url(given: str | None) -> str | None:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    if not valid or re.search(r"\s", url) or "@" in parts.path + parts.query + parts.fragment:
+    if not valid or re.search(r"\s", url) or "@" in parts.path or parts.query or parts.fragment:
         # The URL stays out of the message: in a malformed one, the password could be anywhere.
         raise InputError(
             "The index URL (--index-url, or uv's setting) is malformed. Write it like "
@@ -75,7 +57,8 @@ def configured_url(given: str | None) -> str | None:
     return url.rstrip("/")
 
 
-def _from_uv_settings() -> str | None:
+def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each file's settings, with those under [pip] on top and `index` as a list of tables."""
     root = project.current().root
     user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     for path in (root / "uv.toml", root / "pyproject.toml", user / "uv/uv.toml", Path("/etc/uv/uv.toml")):
@@ -83,11 +66,28 @@ def _from_uv_settings() -> str | None:
             settings = manifest.load_toml(read_text(path), path)
             if path.name == "pyproject.toml":
                 settings = project.tool_table(settings, "uv") or {}
-            defaults = [entry.get("url") for entry in settings.get("index", []) if entry.get("default")]
-            for url in (*defaults, settings.get("pip", {}).get("index-url"), settings.get("index-url")):
-                if url:
-                    return str(url)
+            settings = manifest.convert(settings, dict[str, Any], str(path))
+            pip = manifest.convert(settings.get("pip", {}), dict[str, Any], f"{path}: pip")
+            indexes = manifest.convert(settings.get("index", []), list[dict[str, Any]], f"{path}: index")
+            yield path, {**settings, **pip, "index": indexes}
+
+
+def _from_uv_settings() -> str | None:
+    for _, settings in _uv_settings():
+        defaults = [entry.get("url") for entry in settings["index"] if entry.get("default")]
+        for url in (*defaults, settings.get("index-url")):
+            if url:
+                return str(url)
     return None
+
+
+def _unused_sources(url: str | None) -> Iterator[str]:
+    """Settings under which the user's own installer may find other packages than a cell gets."""
+    yield from filter(os.environ.get, (*_MORE_SOURCES, *(() if url else ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"))))
+    for path, settings in _uv_settings():
+        extra = any(not entry.get("default") for entry in settings["index"])
+        if extra or settings.get("extra-index-url") or settings.get("find-links"):
+            yield f"the other sources in {path}"
 
 
 class Index:
@@ -99,6 +99,7 @@ class Index:
         self._credentials = parts.username and (unquote(parts.username), unquote(parts.password or ""))
         self._secret = parts.password or parts.username
         self._pages: Memo[str, list[Release]] = Memo()
+        self.stopped = threading.Event()
 
     def redact(self, text: str) -> str:
         text = re.sub(r"(?<=://)[^/\s]*@", "", text)
@@ -121,13 +122,11 @@ class Index:
             raise InputError(f"{where}: the index has no package {name!r}. {hint}") from None
 
     def release(self, name: str, version: str) -> Release | None:
-        matching = [release for release in self.releases(name) if satisfies(release.version, f"=={version}")]
-        return matching[0] if matching else None
+        wanted = SpecifierSet(f"=={version}", prereleases=True)
+        return next((release for release in self.releases(name) if wanted.contains(release.version)), None)
 
     def matching(self, name: str, wanted: Range, where: str, known: Iterable[str] = ()) -> list[str]:
         """The versions that a range stands for. Like an installer, it passes over yanked releases."""
-        from packaging.specifiers import SpecifierSet
-
         releases = [release.version for release in self.named_releases(name, where, known) if release.yanked is None]
         versions = list(SpecifierSet(wanted.specifier).filter(releases))
         if not versions:
@@ -142,66 +141,66 @@ class Index:
 
     def fetch(self, name: str) -> list[Release]:
         """Ask the index now. Transient faults are retried; any other raises CouldNotTell."""
-        import pypi_simple
         import requests
 
         said = f"the index, asked for {name},"
         for pause in (*_PAUSES, None):
             try:
-                with pypi_simple.PyPISimple(self._endpoint(), auth=self._credentials or None) as client:
-                    releases = _releases(name, client.get_project_page(name, timeout=60).packages)
-                if not releases:
+                answer = self._request("GET", f"{canonicalize_name(name)}/")
+                problem = f"{said} answered {answer.status_code} {answer.reason}"
+                if answer.status_code == 404:
+                    raise NotFound(problem)
+                if answer.ok:
+                    if releases := index_pages.parse(name, answer.content, answer.headers.get("Content-Type", "")):
+                        return releases
                     raise CouldNotTell(f"{said} sent a page with no releases, such as a login page")
-                return releases
-            except pypi_simple.NoSuchProjectError:
-                raise NotFound(f"{said} answered 404 Not Found") from None
-            except requests.HTTPError as error:
-                status = error.response.status_code
-                problem = f"{said} answered {status} {error.response.reason}"
-                if status < 500 and status not in (408, 429):
-                    raise CouldNotTell(problem) from None
+                if answer.status_code < 500 and answer.status_code not in (408, 429):
+                    raise CouldNotTell(problem)
             except requests.RequestException as error:
                 cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))
                 problem = f"{said} could not be reached: {cause[1] if cause else self.redact(str(error))}"
-            except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+            except ValueError as error:
                 problem = f"{said} sent something that is no package page: {self.redact(str(error))[:200]}"
             if pause:
-                time.sleep(pause)
+                self.stopped.wait(pause)
         raise CouldNotTell(problem)
 
-    def _endpoint(self) -> str:
-        import pypi_simple
-
-        return self.public_url or pypi_simple.PYPI_SIMPLE_ENDPOINT
-
-    def _is_healthy(self) -> bool:
+    def _request(self, method: str, page: str) -> Response:
+        """In a thread that nobody waits for, since a read from a stalled server cannot be interrupted."""
         import requests
 
-        for page in ("pytest/", ""):
+        url = f"{self._endpoint().rstrip('/')}/{page}"
+        answer: Future[Response] = Future()
+
+        def ask() -> None:
             try:
-                url = f"{self._endpoint().rstrip('/')}/{page}"
-                if requests.head(url, auth=self._credentials or None, timeout=60, allow_redirects=True).ok:
-                    return True
-            except requests.RequestException:
-                break
+                answer.set_result(
+                    requests.request(
+                        method,
+                        url,
+                        auth=self._credentials or None,
+                        headers={"Accept": f"{index_pages.JSON_TYPE}, text/html;q=0.1"},
+                        verify=os.environ.get("SSL_CERT_FILE") or True,  # The same trust as uv's.
+                        timeout=60,
+                    )
+                )
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        while not self.stopped.is_set():
+            with contextlib.suppress(TimeoutError):
+                return answer.result(0.1)
+        raise Stopped
+
+    def _endpoint(self) -> str:
+        if self.public_url:
+            return self.public_url
+        import pypi_simple
+
+        return pypi_simple.PYPI_SIMPLE_ENDPOINT
+
+    def _is_healthy(self) -> bool:
+        with contextlib.suppress(OSError):
+            return any(self._request("HEAD", page).ok for page in ("pytest/", ""))
         return False
-
-
-def _releases(name: str, packages: list[DistributionPackage]) -> list[Release]:
-    grouped: dict[Version, list[tuple[DistributionPackage, frozenset[Tag]]]] = {}
-    for package in packages:
-        try:
-            if package.package_type == "wheel":
-                _, version, _, tags = parse_wheel_filename(package.filename)
-                grouped.setdefault(version, []).append((package, tags))
-            elif package.package_type == "sdist":
-                grouped.setdefault(Version(package.version or ""), []).append((package, frozenset()))
-        except (InvalidVersion, InvalidWheelFilename):
-            continue  # No installer can use it either.
-    releases = []
-    for version, entries in sorted(grouped.items()):
-        times = [package.upload_time.astimezone(UTC) for package, _ in entries if package.upload_time]
-        yanked = (entries[0][0].yanked_reason or "") if all(package.is_yanked for package, _ in entries) else None
-        files = tuple(File(tags, package.size or 0, package.digests.get("sha256")) for package, tags in entries)
-        releases.append(Release(name, str(version), min(times, default=None), yanked, files))
-    return releases

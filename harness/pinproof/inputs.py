@@ -21,6 +21,8 @@ _PYTEST_SETTINGS = {
     "tox.ini": r"^\[pytest\]",
     "setup.cfg": r"^\[tool:pytest\]",
 }
+_QUOTED_PATH = re.compile(r"""["']([\w./-][\w ./-]{0,200})(?=["'])""")
+_EXTENSION = re.compile(r"\w\.[A-Za-z]\w{0,11}\Z")
 _LARGE = 20 * 10**6
 
 
@@ -61,23 +63,38 @@ def declared_digest(target: Target) -> str:
 
 
 def observed(record: Path) -> set[str]:
-    """What a cell noted: `f` and a file, `d` and a folder, or `m` and a folder that it looked for modules in."""
-    return set(map(os.fsdecode, record.read_bytes().split(b"\0")[:-1])) if record.exists() else set()
+    """What a cell noted, each a letter and a path: `f` a file, `a` a file that was absent, `d` a folder, or
+    `m` a folder that it looked for modules in."""
+    noted = set(map(os.fsdecode, record.read_bytes().split(b"\0")[:-1])) if record.exists() else set()
+    sources = [Path(entry[1:]) for entry in noted if entry.startswith("f") and entry.endswith(".py")]
+    return noted | {f"a{path}" for source in sources for path in _named_in(source)}
+
+
+def _named_in(source: Path) -> set[Path]:
+    """Python raises no event when native code opens a file, or when one is only looked for. So a file name
+    that local code spells out counts as read: beside that code, and in any folder there that it also names."""
+    try:
+        words = set(_QUOTED_PATH.findall(source.read_text(errors="replace")))
+    except OSError:
+        return set()
+    folders = {source.parent, *filter(os.path.isdir, (source.parent / word for word in words))}
+    names = [word for word in words if _EXTENSION.search(word)]
+    found = {folder / name for folder in folders for name in names if os.path.isfile(folder / name)}
+    return found | {source.parent / name for name in names}
 
 
 def state(entry: str) -> str:
     kind, path = entry[0], Path(entry[1:])
-    if kind == "f":
+    if kind in "fa":
         return file_digest(path)
     try:
-        names = sorted(os.listdir(path))
+        return digest(_importable(path) if kind == "m" else sorted(os.listdir(path)))
     except OSError:
         return "unreadable"
-    return digest(modules_in(path) if kind == "m" else names)
 
 
 def modules_in(folder: Path) -> list[str]:
-    """The names that can be imported from a folder."""
+    """The modules and regular packages in a folder."""
     found = []
     for entry in os.scandir(folder):
         name = entry.name.partition(".")[0]
@@ -86,10 +103,21 @@ def modules_in(folder: Path) -> list[str]:
     return sorted(found)
 
 
+def _importable(folder: Path) -> list[list[str]]:
+    """With namespace packages, which are any folders that hold code."""
+    folders = [path for path in folder.iterdir() if path.name.isidentifier() and os.path.isdir(path)]
+    with_code = [path.name for path in folders if any(path.glob("*.py")) or any(path.glob("*/*.py"))]
+    return [modules_in(folder), sorted(with_code)]
+
+
 def changed_since(entry: str, moment_ns: int) -> bool:
-    """A file that was edited while the run went on may have been read in either state."""
+    """What was edited, replaced or removed while the run went on may have been read in either state."""
+    kind, path = entry[0], Path(entry[1:])
     try:
-        status = os.stat(entry[1:])
+        if kind == "m":
+            return any(changed_since(f"a{module}", moment_ns) for module in path.glob("*.py"))
+        status = path.stat()
+        watched = stat.S_ISDIR(status.st_mode) if kind == "d" else stat.S_ISREG(status.st_mode)
+        return watched and max(status.st_ctime_ns, path.lstat().st_ctime_ns) >= moment_ns
     except OSError:
-        return False
-    return stat.S_ISREG(status.st_mode) and status.st_ctime_ns >= moment_ns
+        return kind == "f"

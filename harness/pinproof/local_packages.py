@@ -19,7 +19,11 @@ from pinproof.files import digest, source_files, write_atomically
 from pinproof.inputs import file_digest
 from pinproof.machine import Interpreter
 from pinproof.memo import Memo
-from pinproof.uv import Uv, UvFailed
+from pinproof.uv import Uv, UvFailed, summary
+
+# As opposed to a build backend that could not be fetched.
+_OWN_FAULT = re.compile(r"(?i)build backend returned an error|Call to `.*` failed|Failed to parse|Invalid `pyproject")
+_MACHINE_FAULT = re.compile(r"No space left on device|Disk quota exceeded|Failed to (resolve|install) requirements")
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,13 @@ class LocalPackages:
         found = None if Path(text).exists() else re.search(r"\[[^\[]*\]\Z", text)
         path, extras = (Path(text[: found.start()]), found[0]) if found else (Path(text), "")
         # setuptools would pack what an earlier build left in build/, deleted modules included.
-        files = [file for file in source_files(path) if file.relative_to(path).parts[:1] not in (("build",), ("dist",))]
+        files = source_files(path, follow_links=True)
+        files = [file for file in files if file.relative_to(path).parts[:1] not in (("build",), ("dist",))]
         # Tools such as setuptools-scm take the version from git.
         history = [path / ".git/HEAD", path / ".git/packed-refs", *sorted(path.glob(".git/refs/**/*"))]
         key = digest(python.key, [(str(file.relative_to(path)), file_digest(file)) for file in files + history])
         folder = self._cache.wheels / key
-        with self._cache.claim(f"wheel-{key}"):
+        with self._cache.claim(f"wheel-{key}", until=self._uv.processes.stopped):
             for wheel in folder.glob("*.whl"):
                 try:
                     return _describe(wheel, extras)
@@ -81,7 +86,10 @@ class LocalPackages:
         try:
             self._uv.build_wheel(source, python.path, work / "out")
         except UvFailed as error:
-            raise UvFailed(f"build {project.name}", error.output.replace(str(source), str(project))) from None
+            output = error.output.replace(str(source), str(project))
+            if _OWN_FAULT.search(output) and not _MACHINE_FAULT.search(output):
+                raise InputError(f"{project} does not build on Python {python.version}: {summary(output)}") from None
+            raise UvFailed(f"build {project.name}", output) from None
         return next((work / "out").glob("*.whl"))
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from pinproof.errors import CouldNotTell
+from pinproof.errors import CouldNotTell, InputError
 
 _K = TypeVar("_K", bound=Hashable)
 _V = TypeVar("_V")
@@ -24,21 +24,21 @@ class KeyedLocks:
 
 
 class Memo(Generic[_K, _V]):
-    """Remembers `CouldNotTell` too, so that a thousand cells do not each wait out one dead index."""
+    """Remembers refusals too, so that a thousand cells do not each wait out one dead index."""
 
     def __init__(self) -> None:
         self._locks = KeyedLocks()
-        self._known: dict[_K, _V | CouldNotTell] = {}
+        self._known: dict[_K, _V | CouldNotTell | InputError] = {}
 
     def get(self, key: _K, compute: Callable[[], _V]) -> _V:
         with self._locks[key]:
             if key not in self._known:
                 try:
                     self._known[key] = compute()
-                except CouldNotTell as problem:
+                except (CouldNotTell, InputError) as problem:
                     self._known[key] = problem
             value = self._known[key]
-        if isinstance(value, CouldNotTell):
+        if isinstance(value, (CouldNotTell, InputError)):
             raise value
         return value
 

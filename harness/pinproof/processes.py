@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -17,12 +18,10 @@ from pathlib import Path
 import pinproof_cell
 from pinproof import limits
 from pinproof.errors import CouldNotTell
+from pinproof.errors import Stopped as Stopped
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
-
-
-class Stopped(Exception):
-    """The run was interrupted. Work in flight ends without a result."""
+_FULL = 10**6
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,18 @@ class Processes:
         self._log_limit = limits.LOG_BYTES.value()
         self._guard = threading.Lock()
         self._lifelines: set[socket.socket] = set()
-        self._stopped = False
+        # Whatever else in a run waits, for the index or for another run, gives up on this too.
+        self.stopped = threading.Event()
         self._launcher: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def run(self, command: Command, parent: socket.socket | None = None) -> Ended:
         """Run a command to its end: as a new program, or in a fork of the server behind `parent`."""
         with self._started(command, parent, None, self._log_limit) as lifeline:
-            return self._ending(lifeline)
+            ended = self._ending(lifeline)
+        # Libraries report a full disk in words of their own, or as a crash.
+        if ended.code != 0 and shutil.disk_usage(self._scratch).free < _FULL:
+            raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
+        return ended
 
     def capture(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
@@ -80,7 +84,7 @@ class Processes:
     def stop(self) -> None:
         """End all processes, and start no more."""
         with self._guard:
-            self._stopped = True
+            self.stopped.set()
             for lifeline in self._lifelines:
                 with contextlib.suppress(OSError):
                     lifeline.shutdown(socket.SHUT_WR)
@@ -126,7 +130,7 @@ class Processes:
         ours, theirs = socket.socketpair()
         try:
             with self._guard, theirs:
-                if self._stopped:
+                if self.stopped.is_set():
                     raise Stopped
                 passed = [theirs.fileno(), *([stdin.fileno()] if stdin else [])]
                 socket.send_fds(parent or self._control(), [b"!"], passed)
@@ -145,7 +149,7 @@ class Processes:
 
     def _ending(self, lifeline: socket.socket) -> Ended:
         answer = json.loads(_line(lifeline) or '{"problem": "its supervisor was killed"}')
-        if self._stopped and "problem" in answer:
+        if self.stopped.is_set() and "problem" in answer:
             raise Stopped
         if "problem" in answer:
             raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")

@@ -104,7 +104,7 @@ class Resolver:
         path = self._cache.resolutions / f"{digest('cpu', needs.fingerprint, held, PLATFORM)}.json"
         try:
             pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
-        except (OSError, msgspec.DecodeError):
+        except (OSError, ValueError):
             constraints = [f"{name}=={version}" for name, version in held.items()]
             answer = self._ask(Problem(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell)
             if answer.lines is None:
@@ -115,7 +115,7 @@ class Resolver:
 
     def _stored_or_new(self, key: str, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
         path = self._cache.resolutions / f"{key}.json"
-        with contextlib.suppress(OSError, msgspec.DecodeError):
+        with contextlib.suppress(OSError, ValueError):
             stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
             # A later release of some dependency can end a conflict.
             recent = datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from pinproof.manifest import Manifest
 from pinproof.project import Project
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,11 @@ def _load(word: str, here: Project) -> Target:
     if not path.is_dir() and path.suffix != ".py":
         raise InputError(f"{word} is not a Python file. A target is a scenario, a pytest file or folder, or a script.")
     is_pytest = path.is_dir() or path.name.startswith("test_") or path.stem.endswith("_test")
+    if not is_pytest and _only_defines_tests(path):
+        raise InputError(
+            f"{word} defines tests and never calls them, so as a script it would pass without running one. "
+            "Name it test_*.py, or call them."
+        )
     settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
     name = path.name if path.is_dir() else path.stem
     return Target(name, "pytest" if is_pytest else "script", path, spelling, settings, owner)
@@ -113,6 +121,24 @@ def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     path = folder / "scenario.toml"
     settings = manifest.parse(manifest.load_toml(read_text(path), path), str(path), folder)
     return Target(folder.name, "scenario", folder, spelling, settings, owner)
+
+
+def _only_defines_tests(path: Path) -> bool:
+    text = read_text(path, errors="replace")
+    if not re.search(r"\bdef test", text):
+        return False
+    try:
+        module = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return False  # The cell's own Python will judge it.
+    nodes = list(ast.walk(module))
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    used |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    tests = {node.name for node in module.body if isinstance(node, _FUNCTIONS) and node.name.startswith("test")}
+    for group in (node for node in module.body if isinstance(node, ast.ClassDef)):
+        if any(isinstance(node, _FUNCTIONS) and node.name.startswith("test") for node in group.body):
+            tests.add(group.name)
+    return bool(tests) and not used & {*tests, "main", "__name__", "globals", "vars", "locals"}
 
 
 def _header(path: Path) -> Manifest | None:

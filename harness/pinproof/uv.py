@@ -70,7 +70,8 @@ def summary(output: str) -> str:
 
 class Uv:
     def __init__(self, processes: Processes, index: Index, scratch: Path, metadata_cache: Path) -> None:
-        self._processes = processes
+        self.processes = processes
+        index.stopped = processes.stopped
         self._index = index
         self._scratch = scratch
         self._metadata_cache = metadata_cache
@@ -170,5 +171,5 @@ class Uv:
             env |= {"XDG_CONFIG_HOME": str(folder), "XDG_CONFIG_DIRS": str(folder)}
         else:
             env["UV_NO_CONFIG"] = "1"
-        code, output = self._processes.capture([find_uv_bin(), *arguments], env, folder)
+        code, output = self.processes.capture([find_uv_bin(), *arguments], env, folder)
         return code, self._index.redact(output)

@@ -43,7 +43,7 @@ def parse_events(data: bytes) -> list[Event]:
     events = []
     for line in data.splitlines():
         # A line cut short by a crash proves nothing, and the checks that it leaves open are dealt with.
-        with contextlib.suppress(msgspec.DecodeError):
+        with contextlib.suppress(ValueError):
             events.append(msgspec.json.decode(line, type=Event))
     return events
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof.cache import Cache
+from pinproof.cache import Cache, short_link
 from pinproof.environments import Environments
 from pinproof.files import remove_tree
 from pinproof.processes import Command
@@ -30,6 +30,8 @@ _FIXED = {
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+# A unix socket's path holds 104 bytes, and multiprocessing adds 32 to TMPDIR.
+_LONGEST_SCRATCH = 56
 _SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
 
 
@@ -45,6 +47,8 @@ class Workspace:
     folder: Path
     # Paths that are the same for the whole run.
     shared: Mapping[str, str]
+    # `folder/tmp`, by a path that is short.
+    tmp: Path
 
     @property
     def environment(self) -> Path:
@@ -56,7 +60,7 @@ class Workspace:
 
     def command(self, arguments: list[str], variables: Mapping[str, str], timeout: float | None) -> Command:
         """`python -m pinproof_cell ARGUMENTS` in this workspace."""
-        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.folder / "tmp"), **variables}
+        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), **variables}
         env["PATH"] = f"{self.environment / 'bin'}:{variables.get('PATH', _SYSTEM_PATH)}"
         env |= {**self.shared, "VIRTUAL_ENV": str(self.environment)}
         argv = [str(self.environment / "bin/python"), "-m", "pinproof_cell", *arguments]
@@ -67,6 +71,11 @@ class Workspaces:
     def __init__(self, cache: Cache, scratch: Path, environments: Environments) -> None:
         self._scratch = scratch
         self._environments = environments
+        self._short = scratch
+        if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+            with contextlib.suppress(OSError):
+                short_link(scratch).symlink_to(scratch)
+                self._short = short_link(scratch)
         self._numbers = itertools.count()
         self._shared = {
             "PYTHONPYCACHEPREFIX": str(environments.bytecode),
@@ -80,7 +89,7 @@ class Workspaces:
         try:
             for name in ("work", "home", "tmp"):
                 (folder / name).mkdir(parents=True)
-            yield Workspace(folder, self._shared)
+            yield Workspace(folder, self._shared, self._short / folder.name / "tmp")
         finally:
             remove_tree(folder)
             self._environments.discard_bytecode(folder)

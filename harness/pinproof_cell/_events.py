@@ -5,7 +5,10 @@ from __future__ import annotations
 import errno
 import json
 import os
+import re
+import socket
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 from pinproof_cell._compare import Mismatch
@@ -15,6 +18,8 @@ from pinproof_cell._signature import signature
 # The name of a check for what goes wrong before, between or after the real ones.
 SESSION = "(session)"
 _DETAIL_LIMIT = 8000
+_SHORTAGES = (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENETUNREACH, errno.EHOSTUNREACH)
+_NO_MEMORY = re.compile(r"can't allocate memory|out of memory|std::bad_alloc")
 
 _writer = 0
 _path = ""
@@ -41,8 +46,10 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
             "raised": True,
             "transient": isinstance(error, LackingHere),
         }
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return {"outcome": "error", "reason": f"the disk is full: {error.strerror}"}
+    causes = list(_causes(error))
+    for cause in causes:
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            return {"outcome": "error", "reason": f"the disk is full: {cause.strerror}"}
     if detail is None:
         detail = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     if len(detail) > _DETAIL_LIMIT:
@@ -51,5 +58,21 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
         "outcome": "wrong" if isinstance(error, Mismatch) else "fail",
         "signature": signature(error),
         "detail": detail,
-        "transient": isinstance(error, MemoryError) or "can't allocate memory" in detail,
+        "transient": any(map(_may_pass, causes)) or bool(_NO_MEMORY.search(detail)),
     }
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Libraries wrap what the system raised."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether the memory, the network or the load had a hand in it, so that the next run may differ."""
+    kinds = (MemoryError, ConnectionError, TimeoutError, socket.timeout, socket.gaierror)
+    short = isinstance(error, OSError) and error.errno in _SHORTAGES
+    return short or isinstance(error, kinds) or type(error).__name__ in ("HTTPError", "TimeoutExpired")

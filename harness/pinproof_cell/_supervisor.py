@@ -26,7 +26,7 @@ class _Log:
 
     def __init__(self, path: str, limit: int) -> None:
         self._file = open(path, "wb", buffering=0)  # noqa: SIM115
-        self._half = limit // 2
+        self._half = max(1, limit // 2)
         self._seen = 0
         self._tail = bytearray()
 
@@ -61,11 +61,12 @@ def supervise(lifeline: socket.socket) -> dict[str, Any]:
             return request
         os.close(writer)
         os.close(0)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Descendants are ended first.
         answer = _watch(child, output, lifeline, log, request["timeout"])
     except BaseException as error:
         if child:
             _end_descendants(child)
-        answer = {"problem": str(error)}
+        answer = {"problem": str(error) or "its supervisor was ended"}
     with contextlib.suppress(OSError):
         lifeline.sendall(json.dumps(answer).encode() + b"\n")
     os._exit(0)

@@ -1,14 +1,24 @@
 """Uses pinproof as a person would: real processes, from a folder of files."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def eventually(condition):
+    """Wait for something that another process does. The deadline only keeps a failure from hanging."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
 
 
 @dataclass
@@ -36,6 +46,11 @@ class Outcome:
     def checks(self):
         """The outcome of each check of a run of one cell, by its name less the file."""
         return {check["name"].rpartition("::")[2]: check["outcome"] for check in self.only["checks"]}
+
+    @property
+    def targets(self):
+        """Results by target, of a run with one cell each."""
+        return {result["target"]: result for result in self.results}
 
     def by(self, package):
         """Results by the version of a pinned package."""
@@ -74,13 +89,25 @@ class User:
         )
 
     def __call__(self, *arguments, env=(), **popen):
-        with self.start(*arguments, env=env, **popen) as process:
+        return self.wait(self.start(*arguments, env=env, **popen))
+
+    def wait(self, process):
+        with process:
             try:
                 stdout, stderr = process.communicate(timeout=1500)
             finally:
                 process.kill()
         assert "This is a bug in pinproof" not in stderr, stderr
         return Outcome(process.returncode, stdout, stderr)
+
+    def processes(self):
+        """The live processes whose variables name this user's cache, which those of every run and cell do."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if os.fsencode(self.env["PINPROOF_CACHE_DIR"]) in path.read_bytes():
+                    found.append(int(path.parent.name))
+        return found
 
     def run(self, *arguments, **options):
         """`pinproof run --json`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from pinproof import limits, options, packages
+from pinproof import eviction, limits, options
 from pinproof.cache import Cache, disk_usage, readable_size
 from pinproof.errors import Exit
 from pinproof.files import remove_tree
@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     size = before = disk_usage(*folders, cache.results, cache.runs)
     if arguments.action == "prune" and before:
         cache.sweep()
-        packages.evict(cache, needed=0, keep=0)
+        eviction.evict(cache, needed=0, keep=0)
         with cache.claim("runs", wait=False) as idle:
             for folder in (cache.metadata, cache.wheels, cache.bytecode) if idle else ():
                 remove_tree(folder)
