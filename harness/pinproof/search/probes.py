@@ -11,7 +11,7 @@ from pinproof.plan import Cell
 from pinproof.results import Result
 from pinproof.search.cells import cell_for
 from pinproof.search.changes import Pins, difference, mix
-from pinproof.search.isolate import Isolation, isolate
+from pinproof.search.isolate import Isolation, isolate, releases_between
 from pinproof.search.line import Verdict
 from pinproof.search.symptom import Symptom
 from pinproof.session import Session
@@ -85,7 +85,17 @@ class Prober:
     def isolate(self, good: Pins, bad: Pins) -> Isolation:
         """The two ends are taken on trust. Nothing in the answer is confirmed yet."""
         history = self.runner.session.index.releases
-        return isolate(good, bad, self.verdict, history, self.together, lambda p: self.runner.is_cheap(self.cell(p)))
+        found = isolate(good, bad, self.verdict, history, self.together, lambda p: self.runner.is_cheap(self.cell(p)))
+        return found if found.adjacent else replace(found, adjacent=self._only_forbidden_between(found))
+
+    def _only_forbidden_between(self, found: Isolation) -> bool:
+        """Where one culprit is between adjacent releases, a companion's releases that metadata allows on
+        neither side of that step hide nothing."""
+        history = self.runner.session.index.releases
+        moved = [(c.package, c.good, c.bad) for c in found.culprits if c.good and c.bad]
+        between = {name: releases_between(history, name, good, bad)[1:-1] for name, good, bad in moved}
+        sides = ({**side, name: v} for name in between for v in between[name] for side in (found.good, found.bad))
+        return not all(between.values()) and all(self.result(pins).outcome == "conflict" for pins in sides)
 
     def confirms(self, found: Isolation) -> bool:
         """Whether both sides of the boundary do the same again, in fresh and isolated processes."""

@@ -1,0 +1,150 @@
+"""`pinproof bisect`."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from pinproof import locks, options
+from pinproof.errors import Exit, InputError
+from pinproof.files import short_name, write_atomically
+from pinproof.index import Index
+from pinproof.jobs import Job
+from pinproof.plan import Cell
+from pinproof.report import bisect as report
+from pinproof.resolver import timestamp
+from pinproof.results import Result
+from pinproof.search import cells, states
+from pinproof.search.bisection import Bisection, bisect
+from pinproof.search.changes import difference
+from pinproof.search.isolate import releases_between
+from pinproof.search.probes import Probed, Runner
+from pinproof.search.symptom import Symptom
+from pinproof.search.ways_out import ways_out
+from pinproof.session import Session, open_session
+from pinproof.targets import load_targets
+
+# With more culprits than this, as when torch brings its CUDA libraries, the rest get no release line.
+_MOST_LINES = 4
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    settings, overrides = options.settings(arguments), options.overrides(arguments)
+    good, bad = states.parse(arguments.good, "--good"), states.parse(arguments.bad, "--bad")
+    try:
+        re.compile(arguments.match or "")
+    except re.error as error:
+        raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
+    base = cells.template(load_targets([arguments.target])[0], overrides)
+    fixed = {name: base.pins[name] for name in overrides.pins}
+    created = timestamp(datetime.now(UTC))
+    assert settings.out
+    with open_session(settings) as session:
+        runner = Runner(session)
+        bisection = bisect(runner, base, fixed, good, bad, arguments.match)
+        answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
+    report.write(answer, settings.out)
+    if arguments.json:
+        options.print_json(answer.document)
+    else:
+        report.show(answer, settings.out)
+    return Exit.OK if answer.culprits else Exit.COULD_NOT_TELL
+
+
+@dataclass(frozen=True)
+class _Locks:
+    """Writes locks into the report's folder. No `run` command plans a probe again, so its lock stands for it."""
+
+    session: Session
+    folder: Path
+    # The --with values as they were typed.
+    typed: Sequence[str]
+
+    def write(self, cell: Cell, name: str) -> str:
+        job = self.session.lock(cell)
+        assert isinstance(job, Job)
+        write_atomically(self.folder / name, locks.render(job.lock, {"cell": cell.id}))
+        return str(self.folder / name)
+
+    def command(self, cell: Cell, result: Result, lock: str) -> str:
+        words = shlex.split(result.reproduce)
+        settings = words[words.index("--cell") + 2 :]
+        settings = settings[2:] if settings[:1] == ["--as-of"] else settings
+        words = ["pinproof", "check", cell.target.spelling, "--head", lock, "--python", cell.python]
+        words += [word for text in self.typed for word in ("--with", text)]
+        return shlex.join([*words, *(["--device", cell.device] if cell.device != "cpu" else []), *settings])
+
+    def reproducible(self, probed: Probed) -> Result:
+        if not probed.result.packages:
+            return msgspec.structs.replace(probed.result, reproduce="")
+        lock = self.write(probed.cell, f"locks/{short_name(probed.cell.id)}.txt")
+        return msgspec.structs.replace(probed.result, reproduce=self.command(probed.cell, probed.result, lock))
+
+
+def _answer(bisection: Bisection, runner: Runner, written: _Locks, created: str) -> report.Answer:
+    prober, found = bisection.prober, bisection.found
+    names = [bisection.suspect] if bisection.suspect else []
+    names = list(dict.fromkeys(names + [change.package for change in (found.culprits if found else ())]))
+    symptom = prober.symptom if prober else Symptom("")
+    steps = [_step(n, probed, bisection, names, symptom, written) for n, probed in enumerate(runner.log, 1)]
+    lines = {name: line for name in names[:_MOST_LINES] if (line := _line(runner.session.index, name, steps))}
+    yanked = {
+        f"{name} {version}": release.yanked
+        for name, line in lines.items()
+        for version in line
+        if (release := runner.session.index.release(name, version)) and release.yanked is not None
+    }
+    answer = report.Answer(bisection.direction, bisection.culprits, bisection.doubt, steps, lines, yanked, created)
+    if not (prober and found and prober.confirms(found)):
+        return answer
+
+    good, bad = prober.result(found.good), prober.result(found.bad)
+    sides = {"good": found.good, "bad": found.bad}
+    paths = {side: written.write(prober.cell(pins), f"{side}.txt") for side, pins in sides.items()}
+    failure = symptom.shown(bad)[0]
+    return replace(
+        answer,
+        difference=difference(good.packages, bad.packages),
+        span=[] if found.adjacent else found.culprits,
+        signature=failure.signature,
+        issue=failure.issue,
+        locks=paths,
+        reproduce=written.command(prober.cell(found.bad), bad, paths["bad"]),
+        ways_out=[report.Way(w.kind, w.pins, written.write(w.cell, f"{w.kind}.txt")) for w in ways_out(bisection)],
+    )
+
+
+def _step(
+    number: int, probed: Probed, bisection: Bisection, names: Sequence[str], symptom: Symptom, written: _Locks
+) -> report.Step:
+    cell, result = probed.cell, probed.result
+    # What a conflict asked for is all that is known of it.
+    versions = result.packages or {**cell.held, **cell.pins}
+    others = [c for c in difference(bisection.good_end, versions) if c.package not in names and c.good and c.bad]
+    # A lone change that made a probe untestable has to be named.
+    shown = [*names, *(change.package for change in others if len(others) == 1)]
+    verdict = symptom.verdict(result)
+    return report.Step(
+        number=number,
+        pins={name: versions[name] for name in shown if name in versions},
+        others=len(others) if len(others) > 1 else 0,
+        verdict=verdict,
+        reason=symptom.obstacle(result) if verdict == "untestable" else None,
+        confirming=probed.confirming and bool(result.checks),
+        result=written.reproducible(probed),
+    )
+
+
+def _line(index: Index, name: str, steps: Sequence[report.Step]) -> list[str]:
+    probed = sorted({step.pins[name] for step in steps if name in step.pins}, key=Version)
+    if len(probed) < 2:
+        return probed
+    return sorted({*probed, *releases_between(index.releases, name, probed[0], probed[-1])}, key=Version)

@@ -1,0 +1,109 @@
+"""`pinproof bounds`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import msgspec
+from packaging.version import Version
+
+from pinproof import limits, options, requirements, results
+from pinproof.errors import Exit, InputError
+from pinproof.files import write_atomically
+from pinproof.jobs import Job
+from pinproof.plan import Cell, Overrides
+from pinproof.progress import say
+from pinproof.report import bounds as report
+from pinproof.requirements import AxisValue, Range
+from pinproof.resolver import timestamp
+from pinproof.results import SCHEMA, Result, Run
+from pinproof.search import cells, declared, measured, rules
+from pinproof.search.measured import Declared, Measured
+from pinproof.session import Interrupted, Session, open_session
+from pinproof.targets import Target, load_targets
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    settings = options.settings(arguments)
+    overrides, axes = _with_axes(options.overrides(arguments), arguments.vary)
+    targets = load_targets(arguments.targets)
+    created = timestamp(datetime.now(UTC))
+    with open_session(settings) as session:
+
+        def expand(target: Target, name: str, wanted: Range) -> Sequence[str]:
+            return session.expand(target, name, wanted, "--vary")
+
+        planned = [cell for target in targets for cell in cells.grid(target, overrides, expand)]
+        limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
+        try:
+            finished, partial = session.run(planned), False
+        except Interrupted as interruption:
+            finished, partial = interruption.results, True
+        metadata = {} if partial else _declared(session, planned, finished)
+        releases = {name: _releases(session, name, planned) for name in axes}
+    run = Run(schema=SCHEMA, results=finished, created=created, partial=partial, planned=[cell.id for cell in planned])
+    # An interrupted run may have finished only some of a combination's cells.
+    grid = Measured(measured.dependents_first(axes, metadata), [] if partial else finished, releases)
+    answer = report.Answer(run, grid, grid.bounds(), list(grid.audit(metadata)))
+    document = {**msgspec.structs.asdict(run), "bounds": answer.bounds, "audit": answer.audit}
+    if arguments.emit:
+        excluded = rules.exclusions(grid)
+        document["rules"] = emitted = (rules.renovate if arguments.emit == "renovate" else rules.dependabot)(excluded)
+        for note in excluded.conditional:
+            say(note)
+
+    timed_out = any(result.outcome == "timeout" for result in finished)
+    code = Exit.OK if results.is_conclusive(run) and not timed_out else Exit.COULD_NOT_TELL
+    assert settings.out
+    try:
+        report.write(answer, settings.out)
+        write_atomically(settings.out / "bounds.json", results.encode(document))
+    except OSError as error:
+        say(f"pinproof: the reports could not be written to {settings.out}: {error.strerror}.")
+        code = Exit.COULD_NOT_TELL
+    if arguments.json:
+        options.print_json(document)
+    elif arguments.emit:
+        say(answer.headline)
+        sys.stdout.buffer.write(emitted.encode())
+    else:
+        report.show(answer, settings.out)
+    return code
+
+
+def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, list[str]]:
+    """A --pin of several releases is an axis too, or a bound would hide which of them it holds for."""
+    varied: dict[str, tuple[AxisValue, ...]] = {}
+    for text in vary:
+        name, value = requirements.pin(text, "--vary")
+        if name == "python":
+            raise InputError("--vary: Python is not a package. Give --python once for each version.")
+        if name in overrides.pins:
+            raise InputError(f"{name} has both --vary and --pin. Drop one of the two.")
+        varied[name] = (*varied.get(name, ()), value)
+    several = [name for name, values in overrides.pins.items() if len(values) > 1 or isinstance(values[0], Range)]
+    return replace(overrides, pins={**overrides.pins, **varied}), [*several, *varied]
+
+
+def _releases(session: Session, name: str, planned: Sequence[Cell]) -> set[str]:
+    """Those that a specifier could be taken to vouch for. Installers pass over pre-releases unless one is named."""
+    asked = {cell.pins[name] for cell in planned}
+    early = any(Version(version).is_prerelease for version in asked)
+    listed = (release.version for release in session.index.releases(name))
+    return asked | {version for version in listed if early or not Version(version).is_prerelease}
+
+
+def _declared(session: Session, planned: Sequence[Cell], finished: Sequence[Result]) -> Declared:
+    """Of the releases that the user chose: the pinned ones, and their own packages."""
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for cell, result in zip(planned, finished, strict=True):
+        if result.checks and isinstance(job := session.lock(cell), Job):
+            chosen = {*job.needs.exact, *(package.name for package in job.needs.local)}
+            for wanted in job.wanted:
+                if wanted.name in chosen and (wanted.name, wanted.version) not in found:
+                    found[wanted.name, wanted.version] = declared.dependencies(session, wanted)
+    return found

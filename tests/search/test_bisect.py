@@ -1,0 +1,180 @@
+"""`pinproof bisect`, on small real releases from a loopback index."""
+
+import math
+import shlex
+
+import pytest
+
+BUG = "raise ValueError('the bug')"
+OTHER = "raise KeyError('something else')"
+
+
+@pytest.fixture
+def bisect(user):
+    def bisect(good, bad, *options, target="job.py"):
+        return user("bisect", target, "--json", "--good", good, "--bad", bad, *options)
+
+    user.write("job.py", "import lib")
+    return bisect
+
+
+def culprits(ran):
+    assert ran.code == 0, ran.stdout + ran.stderr
+    return [(each["package"], each["good"], each["bad"]) for each in ran.json["culprits"]]
+
+
+def ways(ran):
+    return {way["kind"]: way["pins"] for way in ran.json["ways_out"]}
+
+
+def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, publish, bisect, tmp_path):
+    publish("lib", "", "", "", "", BUG, BUG, BUG, BUG, "")
+    user.write("job.py", f"import os\nos.system('echo >> {tmp_path}/runs')\nimport lib")
+    ran = bisect("lib==1.0", "lib==8.0")
+    assert (culprits(ran), ran.json["direction"]) == ([("lib", "4.0", "5.0")], "broke")
+    assert ran.json["signature"] == "ValueError: the bug (in lib.<module>)"
+    assert ways(ran) == {"rollback": {"lib": "4.0"}, "upgrade": {"lib": "9.0"}}
+    runs = (tmp_path / "runs").read_text().count("\n")
+    assert ran.json["probes"] + 1 == runs <= math.log2(8) + 5
+
+    assert user(*shlex.split(ran.json["reproduce"])[1:]).code == 1
+    assert user("check", "job.py", "--head", ran.json["locks"]["good"]).code == 0
+
+    before = (tmp_path / "runs").read_text().count("\n")
+    shown = user("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==8.0").stdout
+    assert shown.endswith("lib 5.0 (from 4.0) broke it.\n")
+    assert (tmp_path / "runs").read_text().count("\n") == before + 2  # All is stored but the confirmation.
+
+
+def test_it_finds_a_fix_in_a_yanked_release_and_recommends_the_next(publish, bisect):
+    publish("lib", BUG, {"yanked": "it eats data"}, "")
+    ran = bisect("lib==3.0", "lib==1.0")
+    assert (culprits(ran), ran.json["direction"]) == ([("lib", "2.0", "1.0")], "fixed")
+    assert (ran.json["yanked"], ways(ran)) == ({"lib 2.0": "it eats data"}, {"upgrade": {"lib": "3.0"}})
+
+
+def test_another_failure_a_timeout_and_a_failed_install_hide_the_boundary_and_are_not_blamed(index, publish, bisect):
+    publish("lib", "", OTHER, "import time; time.sleep(600)", {"requires": ["lib-data>=9"]}, BUG)
+    index.publish("lib-data", "1.0")
+    ran = bisect("lib==1.0", "lib==5.0", "--timeout", "5")
+    assert (ran.code, ran.json["culprits"]) == (3, [])
+    assert ran.json["range"] == [{"package": "lib", "good": "1.0", "bad": "5.0"}]
+    reasons = {each["pins"]["lib"]: each["reason"].partition(":")[0] for each in ran.json["untestable"]}
+    assert reasons == {"2.0": "a different failure", "3.0": "timeout", "4.0": "conflict"}
+
+
+def test_match_follows_a_failure_whose_words_change(publish, bisect):
+    publish("lib", "", "raise ValueError('the bug, in other words')", BUG)
+    assert culprits(bisect("lib==1.0", "lib==3.0", "--match", "the bug")) == [("lib", "1.0", "2.0")]
+    unmatched = bisect("lib==1.0", "lib==3.0", "--match", "no such thing")
+    assert (unmatched.code, unmatched.json["probes"]) == (3, 2)
+
+
+def test_ends_that_contradict_their_labels_blame_nothing(publish, bisect):
+    publish("lib", "", "", BUG)
+    for good, bad, reason in (("3.0", "1.0", "The good end does not pass"), ("1.0", "2.0", "The bad end passes")):
+        ran = bisect(f"lib=={good}", f"lib=={bad}")
+        assert (ran.code, ran.json["culprits"]) == (3, [])
+        assert ran.json["reason"].startswith(reason)
+
+
+def test_a_failure_that_does_not_come_again_blames_nothing(publish, bisect, tmp_path):
+    once = f"import os\nif os.system('mkdir {tmp_path}/failed') == 0: {BUG}"
+    publish("lib", "", once)
+    ran = bisect("lib==1.0", "lib==2.0")
+    assert (ran.code, ran.json["culprits"], ran.json["ways_out"]) == (3, [], [])
+    assert "did not hold" in ran.json["reason"]
+
+
+def test_the_control_clears_a_suspect_whose_companion_is_guilty(publish, bisect):
+    publish("lib", *[{"source": "import dep", "requires": ["dep"]}] * 3)
+    publish("dep", "", "", BUG)
+    assert culprits(bisect("lib==1.0", "lib==3.0")) == [("dep", "2.0", "3.0")]
+
+
+def test_a_coupled_pair_moves_by_its_own_era_under_a_newer_pin_and_both_are_named(index, publish, bisect):
+    source = "import dep\nif dep.VERSION != VERSION: raise ImportError('no match')\n"
+    publish("lib", *({"source": source + (BUG if n > 2 else ""), "requires": [f"dep>={n}"]} for n in (1, 2, 3, 4)))
+    publish("dep", "", "", "", "")
+    index.publish("big", "1.0", date="2025-01-01")
+    assert culprits(bisect("lib==1.0", "lib==4.0", "--pin", "big==1.0")) == [
+        ("dep", "2.0", "3.0"),
+        ("lib", "2.0", "3.0"),
+    ]
+
+
+def test_between_locks_it_finds_a_pair_among_other_changes(user, publish, bisect):
+    for name in ("lib", "dep", "idle", "quiet"):
+        publish(name, "", "", "", "")
+    user.write("job.py", f"import lib, dep\nif lib.VERSION >= '2' and dep.VERSION >= '4': {BUG}")
+    for name, version in (("old.txt", "1.0"), ("new.txt", "4.0")):
+        user.write(name, "\n".join(f"{package}=={version}" for package in ("lib", "dep", "idle", "quiet")))
+    ran = bisect("old.txt", "new.txt")
+    assert culprits(ran) == [("dep", "3.0", "4.0"), ("lib", "1.0", "2.0")]
+    assert "idle==4.0" in (user.folder / ran.json["ways_out"][0]["lock"]).read_text()
+
+
+def test_between_locks_a_removed_package_can_be_the_culprit(user, publish, bisect):
+    publish("lib", "import dep", "import dep")
+    publish("dep", "")
+    user.write("old.txt", "lib==1.0\ndep==1.0")
+    user.write("new.txt", "lib==2.0")
+    assert culprits(bisect("old.txt", "new.txt")) == [("dep", "1.0", None)]
+
+
+def test_between_dates_it_finds_a_package_that_nobody_named_and_the_upgrade_that_cures_it(user, publish, bisect):
+    needy = {"source": "from dep import old", "requires": ["dep"]}
+    publish("lib", needy, needy, needy, needy, {"requires": ["dep"]})
+    publish("dep", "old = 1", "old = 1", "", "")
+    ran = bisect("2024-01-15", "2024-04-15", "--with", "lib")
+    assert culprits(ran) == [("dep", "2.0", "3.0")]
+    assert ways(ran) == {"rollback": {"dep": "2.0"}, "upgrade": {"lib": "5.0", "dep": "4.0"}}
+
+
+def test_a_skipped_check_is_not_a_pass_and_a_known_issue_is_not_forgiven(user, publish, bisect):
+    publish("lib", "", "", "")
+    user.script(
+        "test_lib.py",
+        f"""
+        import lib, pytest
+        def test_other(): pass
+        def test_it():
+            if lib.VERSION == "2.0": pytest.skip("not here")
+            if lib.VERSION == "3.0": {BUG}
+        """,
+        settings="""
+        matrix = [{ pins = { lib = "1.0" } }, { pins = { lib = "3.0" }, dependencies = ["not-on-the-index"] }]
+        known_issues = [{ when = { lib = "==3.0" }, check = "test_it", signature = "bug", url = "https://a.test/1" }]
+        """,
+    )
+    ran = bisect("lib==1.0", "lib==3.0", target="test_lib.py")
+    assert (ran.code, ran.json["issue"]["url"]) == (3, "https://a.test/1")
+    assert ["not here" in each["reason"] for each in ran.json["untestable"]] == [True]
+
+
+def test_text_from_a_failure_stays_text(user, publish, bisect):
+    publish("lib", "", {"source": r"raise ValueError('\x07 ##[error] <script>x')", "yanked": "a\n::stop <script>x"})
+    shown = user("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==2.0").stdout
+    assert r"\x07 ## [error]" in shown
+    assert "\n::" not in shown
+    assert "<script>x" not in (user.folder / "reports/latest/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["lib==1.0", "lib==1"], "are the same"),
+        (["lib==1.0", "lib==7.0"], "--bad: lib has no release 7.0"),
+        (["lib>=1", "lib==2.0"], "--good: an end has one version of lib"),
+        (["missing.txt", "lib==2.0"], "--good: 'missing.txt' is no file"),
+        (["2024-13-01", "today"], "--good: '2024-13-01' is not a date"),
+        (["lib==1.0", "lib==2.0", "--match", "("], "--match"),
+        (["lib==1.0", "lib==2.0", "--pin", "lib==1.0"], "both --good and --pin"),
+        (["lib==1.0", "lib==2.0", "--pin", "dep>=1"], "holds dep at one version"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(user, publish, bisect, words, message):
+    publish("lib", "", "")
+    ran = bisect(*words)
+    assert (ran.code, (user.folder / "reports").exists()) == (2, False)
+    assert message in ran.json["error"]

@@ -1,0 +1,103 @@
+"""`pinproof bounds`, on small real releases from a loopback index."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+BUG = "raise ValueError('the bug')"
+
+
+@pytest.fixture(autouse=True)
+def _job(user):
+    user.write("job.py", "import lib")
+
+
+def spelled(ran):
+    return [(each["when"], each["package"], each["specifier"]) for each in ran.json["bounds"]]
+
+
+def is_valid(user, name, text, schema):
+    command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", schema, user.write(name, text)]
+    return subprocess.run(command, check=False).returncode == 0
+
+
+def test_it_finds_a_bug_in_one_release_and_vouches_for_nothing_that_did_not_run(user, publish):
+    publish("lib", "", BUG, "", {"yanked": True}, {"tag": "cp27-cp27m-win32"}, "", "")
+    ran = user("bounds", "job.py", "--vary", "lib<7", "--json")
+    assert (ran.code, spelled(ran)) == (0, [({}, "lib", ">=1.0,<=6.0,!=2.0,!=4.0,!=5.0")])
+    assert [result["outcome"] for result in ran.results] == ["pass", "fail", "pass", "unsupported", "pass"]
+
+
+def test_coupled_packages_get_conditional_bounds_an_audit_and_rules_for_bots(user, publish):
+    picky = f"import dep\nif dep.VERSION != '1.0': {BUG}"
+    needs = [["dep>=1"], ["dep>=2", "dep<2; extra == 'old'"]]
+    publish("lib", {"source": picky, "requires": needs[0]}, {"source": "import dep", "requires": needs[1]})
+    publish("dep", "", "", r"raise ValueError('\"odd\": #\x85 x')")
+    words = ("bounds", "job.py", "--vary", "dep", "--vary", "lib")
+    ran = user(*words, "--json")
+    assert spelled(ran) == [
+        ({}, "lib", ">=1.0,<=2.0"),
+        ({"lib": "==1.0"}, "dep", "==1.0"),
+        ({"lib": "==2.0"}, "dep", "==2.0"),
+    ]
+    audit = [
+        (row["version"], row["declared"], row["works"], row["broken"], row["allowed"]) for row in ran.json["audit"]
+    ]
+    assert audit == [("1.0", ">=1", "==1.0", 2, 3), ("2.0", ">=2", "==2.0", 1, 2)]
+    shown = user(*words).stdout
+    assert "with lib 1.0: dep ==1.0" in shown
+    assert shown.endswith("3 of 5 allowed pairs are broken.\n")
+
+    note = "cannot express this conditional bound: with lib 1.0, avoid dep 2.0"
+    renovate = user(*words, "--emit", "renovate").stdout
+    (rule,) = json.loads(renovate)["packageRules"]
+    assert (rule["matchPackageNames"], rule["allowedVersions"]) == (["dep"], "!=3.0")
+    assert "ValueError" in rule["description"][0]
+    assert note in renovate
+    assert is_valid(user, "renovate.json", renovate, "vendor.renovate")
+
+    dependabot = user(*words, "--emit", "dependabot").stdout
+    assert yaml.safe_load(dependabot)["updates"][0]["ignore"] == [{"dependency-name": "dep", "versions": ["==3.0"]}]
+    assert "ValueError" in dependabot
+    assert note in dependabot
+    assert is_valid(user, "dependabot.yml", dependabot, "vendor.dependabot")
+
+
+def test_a_release_must_pass_every_target_and_their_own_rows_do_not_multiply(user, publish):
+    publish("lib", "", "", "")
+    publish("dep", "", "")
+    rows = """
+    matrix = [{ pins = { dep = "1.0", lib = "1.0" } }, { pins = { dep = "1.0", game = "1.0" } }]
+    known_issues = [{ when = { lib = "==3.0" }, check = "script", signature = "bug", url = "https://a.test/1" }]
+    """
+    user.script("picky.py", f"import lib\nif lib.VERSION == '3.0': {BUG}", settings=rows)
+    ran = user("bounds", "job.py", "picky.py", "--vary", "lib>=2", "--json")
+    assert (ran.code, spelled(ran)) == (0, [({}, "lib", "==2.0")])
+    picky = [result["pins"] for result in ran.results if result["target"] == "picky"]
+    assert picky == [{"dep": "1.0", "lib": "2.0"}, {"dep": "1.0", "lib": "3.0"}]
+
+
+def test_a_release_that_could_not_be_fetched_is_neither_vouched_for_nor_excluded(user, index, publish):
+    publish("lib", "", "", "")
+    index.misbehave(r"lib-2\.0.*whl$", 404)
+    ran = user("bounds", "job.py", "--vary", "lib", "--emit", "dependabot", "--json")
+    assert (ran.code, spelled(ran)) == (3, [({}, "lib", ">=1.0,<=3.0,!=2.0")])
+    assert "ignore" not in yaml.safe_load(ran.json["rules"])["updates"][0]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--vary", "lib>=9"], "--vary: no release of lib matches"),
+        (["--vary", "lib", "--pin", "lib==1.0"], "both --vary and --pin"),
+        (["--vary", "lib", "--profile", "ful"], "Did you mean 'full'"),
+    ],
+)
+def test_bad_input_is_named(user, publish, words, message):
+    publish("lib", "")
+    ran = user("bounds", "job.py", "--json", *words)
+    assert ran.code == 2
+    assert message in ran.json["error"]
