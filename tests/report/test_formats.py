@@ -104,3 +104,9 @@ def test_markdown_is_cut_to_size_with_findings_first_and_a_count():
     regressions, findings, *_ = map(int, re.findall(r"\*(\d+) more left out", text))
     assert text.count("- **regressed**") == 400 - regressions > 0
     assert text.count("**New failure in") == 400 - findings > 0
+
+
+@pytest.mark.parametrize("form", [svg, markdown, html])
+def test_a_failing_cell_says_how_many_of_its_checks_pass(form):
+    checks = [check(name="a"), check(name="b"), check("fail", known=True), check("unsupported", "c")]
+    assert "2/3" in form.render(View(run(cell(None, *checks))))

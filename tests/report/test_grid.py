@@ -105,3 +105,8 @@ def test_devices_are_rows_of_one_heat_map():
     on_cuda = [cell({"engine": e, "lib": v}, device="simulated") for e in "123" for v in "12"]
     (grid,) = grids([*on_cuda, cell({"engine": "1", "lib": "2"})])
     assert grid.rows == [("CPU", "2"), ("simulated CUDA", "1"), ("simulated CUDA", "2")]
+
+
+def test_a_span_includes_the_resolved_version_of_what_another_cell_pins():
+    (cause,) = causes([cell({"lib": "1", "base": "0.5"}, check("fail")), cell({"lib": "2"}, check("fail"))])
+    assert cause.spans == {"demo": "base 0.5, 1.0; lib 1, 2"}

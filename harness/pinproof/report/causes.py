@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from pinproof.report.axes import DEVICE, by_target, place_of, values_by_axis
-from pinproof.report.marks import MARKS, Mark, check_mark, checks_of, urgency
+from pinproof.report.axes import DEVICE, Place, by_target, place_of, values_by_axis
+from pinproof.report.marks import MARKS, WHOLE_CELL, Mark, check_mark, checks_of, urgency
 from pinproof.results import Check, Issue, Result
 
 # Fewer neighbouring versions than this read better as a list.
@@ -37,6 +37,11 @@ class Cause:
         return list(dict.fromkeys(check.issue for case in self.cases for check in case.checks if check.issue))
 
     @property
+    def checks(self) -> list[str]:
+        names = dict.fromkeys(check.name for case in self.cases for check in case.checks)
+        return [name for name in names if name != WHOLE_CELL]
+
+    @property
     def remarks(self) -> list[str]:
         """The first few reasons that add to the signature, such as how repeats came out."""
         reasons = dict.fromkeys(check.reason for case in self.cases for check in case.checks)
@@ -49,22 +54,25 @@ class Cause:
 
 
 def causes(results: Sequence[Result]) -> list[Cause]:
-    """Findings first, and among equals the cause with the most cells."""
+    """Findings first, then by target, then the cause with the most cells."""
     found: dict[tuple[Mark, str], Cause] = {}
     for target, cells in by_target(results).items():
         cases: dict[tuple[Mark, str], list[Case]] = {}
         for result in cells:
             for key, checks in _checks_by_cause(result).items():
                 cases.setdefault(key, []).append(Case(result, checks))
+        places = _places(cells)
         tested = {
             axis: {value: rank for rank, value in enumerate(values)}
-            for axis, values in values_by_axis(map(place_of, cells)).items()
+            for axis, values in values_by_axis(places.values()).items()
         }
         for key, shared in cases.items():
             cause = found.setdefault(key, Cause(*key))
             cause.cases.extend(shared)
-            cause.spans[target] = _span([case.result for case in shared], tested)
-    return sorted(found.values(), key=lambda cause: (urgency(cause.mark), -len(cause.cases), cause.text))
+            cause.spans[target] = _span([case.result for case in shared], places, tested)
+    return sorted(
+        found.values(), key=lambda cause: (urgency(cause.mark), min(cause.spans), -len(cause.cases), cause.text)
+    )
 
 
 def _checks_by_cause(result: Result) -> dict[tuple[Mark, str], list[Check]]:
@@ -77,9 +85,18 @@ def _checks_by_cause(result: Result) -> dict[tuple[Mark, str], list[Check]]:
     return grouped
 
 
-def _span(results: list[Result], tested: dict[str, dict[str, int]]) -> str:
+def _places(results: list[Result]) -> dict[int, Place]:
+    """By each result's identity. A package that only some cells pin counts in the others too, as resolved."""
+    pinned = {name for result in results for name in result.pins}
+    return {
+        id(result): {name: result.packages[name] for name in pinned & result.packages.keys()} | place_of(result)
+        for result in results
+    }
+
+
+def _span(results: list[Result], places: dict[int, Place], tested: dict[str, dict[str, int]]) -> str:
     parts = []
-    for axis, values in values_by_axis(map(place_of, results)).items():
+    for axis, values in values_by_axis(places[id(result)] for result in results).items():
         if axis == DEVICE:
             if values != ["CPU"] or len(tested[axis]) > 1:
                 parts.append(", ".join(values))

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from pinproof.report import escape, summary
 from pinproof.report.grid import Grid
-from pinproof.report.marks import Mark, cell_mark
+from pinproof.report.marks import Mark, cell_mark, share
 from pinproof.report.view import View
 
 _STYLES = {
@@ -59,7 +59,7 @@ def _table(grid: Grid, unicode: bool) -> Iterator[Text]:
         for depth, axis in enumerate(grid.column_axes)
     ]
     for row, label in zip(grid.rows, _row_labels(grid), strict=True):
-        lines.append((label, [_symbol(cell_mark(result), unicode) for result in grid.line(row)]))
+        lines.append((label, [_symbol(cell_mark(result), unicode, share(result)) for result in grid.line(row)]))
     margin = max(label.cell_len for label, _ in lines)
     widths = [max(text.cell_len for text in column) for column in zip(*(c for _, c in lines), strict=True)]
     for label, texts in lines:
@@ -81,12 +81,12 @@ def _row_labels(grid: Grid) -> list[Text]:
 def _room(grid: Grid, width: int) -> int:
     """How many of its columns fit."""
     margin = max([_row_labels(grid)[0].cell_len, *map(len, grid.column_axes)])
-    column = max((len(value) for label in grid.columns for value in label), default=1)
+    column = max([grid.longest_share + 2, *(len(value) for label in grid.columns for value in label)])
     return (width - margin - _GAP) // (column + _GAP)
 
 
-def _symbol(mark: Mark, unicode: bool) -> Text:
-    return _text(mark.symbol if unicode else mark.key, mark.tone)
+def _symbol(mark: Mark, unicode: bool, passing: str = "") -> Text:
+    return _text(f"{mark.symbol if unicode else mark.key} {passing}", mark.tone)
 
 
 def _text(text: str, style: str = "") -> Text:

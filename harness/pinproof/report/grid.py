@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
 from pinproof.report.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
+from pinproof.report.marks import share
 from pinproof.results import Result
 
 Label = tuple[str, ...]
@@ -44,6 +45,10 @@ class Grid:
     def caption(self) -> str:
         lead = "Saved files, writer by reader" if self.exchange else ""
         return ": ".join(filter(None, [lead, describe(self.fixed)]))
+
+    @property
+    def longest_share(self) -> int:
+        return max(len(share(result)) for result in self.cells.values())
 
     def line(self, row: Label) -> list[Result | None]:
         return [self.cells.get((row, column)) for column in self.columns]

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pinproof.report import axes, changes, escape, page_data, plot, summary
-from pinproof.report.marks import cell_mark, tally
+from pinproof.report.marks import cell_mark, share, tally
 from pinproof.report.merge import absent
 from pinproof.report.view import View
 
@@ -32,6 +32,7 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
         plot=plot,
         escape=escape,
         cell_mark=cell_mark,
+        share=share,
         asset=lambda name: (_PAGE / name).read_text(encoding="utf-8"),
         cell_link=lambda cell_id: f"#cell={quote(cell_id, safe='')}",
     )

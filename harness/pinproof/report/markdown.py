@@ -9,9 +9,9 @@ from pinproof.report import changes, escape, summary
 from pinproof.report.axes import cell_name
 from pinproof.report.causes import Cause
 from pinproof.report.grid import Grid
-from pinproof.report.marks import WHOLE_CELL, cell_mark
+from pinproof.report.marks import cell_mark, share
 from pinproof.report.view import View
-from pinproof.results import Drift
+from pinproof.results import Drift, Result
 
 # A comment holds 65,536 characters. Counting bytes is on the safe side of any way to count those.
 LIMIT = 65_000
@@ -59,13 +59,13 @@ def _fit(text: str, sections: Sequence[_Section]) -> str:
     frames = [_size(f"\n\n{part.heading}\n\n{_CUT_NOTE.format(len(part.blocks))}") for part in sections]
     room = LIMIT - _size(text) - sum(frames) - 1
     for section in sections:
-        share = room * section.share
+        allowance = room * section.share
         kept = []
         for block in section.blocks:
             size = _size(block + section.joint)
-            if size <= share:
+            if size <= allowance:
                 kept.append(block)
-                share, room = share - size, room - size
+                allowance, room = allowance - size, room - size
         text += "\n\n".join(filter(None, [f"\n\n{section.heading}", section.joint.join(kept)]))
         if cut := len(section.blocks) - len(kept):
             text += _CUT_NOTE.format(cut)
@@ -83,14 +83,12 @@ def _change(change: changes.Change) -> str:
 
 def _cause(cause: Cause) -> str:
     first = cause.cases[0]
-    names = dict.fromkeys(check.name for case in cause.cases for check in case.checks)
-    names.pop(WHOLE_CELL, None)
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
     facts += [f"- {_code(remark)}" for remark in cause.remarks]
-    if names:
-        facts.append(f"- Checks: {summary.listing([*map(_code, names)], 5)}")
+    if cause.checks:
+        facts.append(f"- Checks: {summary.listing([*map(_code, cause.checks)], 5)}")
     facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]
     heading = f"**{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}:**"
     command = escape.markdown_block(first.result.reproduce)
@@ -99,7 +97,8 @@ def _cause(cause: Cause) -> str:
 
 def _reason(cause: Cause) -> str:
     cells = summary.listing([_code(cell_name(case.result)) for case in cause.cases], 3)
-    return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}"
+    checks = f", for {summary.listing([*map(_code, cause.checks)], 3)}" if cause.checks else ""
+    return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}{checks}"
 
 
 def _drift(record: Drift) -> str:
@@ -109,7 +108,7 @@ def _drift(record: Drift) -> str:
 
 def _newest(target: summary.Target) -> str:
     if target.newest is None:
-        return f"- **{_prose(target.name)}**: no cell passes."
+        return f"- **{_prose(target.name)}**: {summary.none_passes(target.results)}"
     pins = escape.markdown_code(target.newest.pins) if target.newest.pins else "nothing is pinned"
     return f"- **{_prose(target.name)}**: {pins}. {_prose(target.newest.note)}"
 
@@ -143,9 +142,13 @@ def _table(grid: Grid) -> str:
         ["---"] * len(grid.row_axes) + ["---" if wordy else ":-:"] * len(columns),
     ]
     for row in grid.rows:
-        marks = map(cell_mark, grid.line(row))
-        lines.append([*map(_prose, row), *(f"{m.symbol} {m.label}" if wordy else m.symbol for m in marks)])
+        lines.append([*map(_prose, row), *(_entry(result, wordy) for result in grid.line(row))])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _entry(result: Result | None, wordy: bool) -> str:
+    mark = cell_mark(result)
+    return " ".join(filter(None, [mark.symbol, mark.label if wordy else "", share(result)]))
 
 
 def _code(text: str) -> str:

@@ -76,6 +76,13 @@ def cell_mark(result: Result | None) -> Mark:
     return NOT_RUN if result is None else min(map(check_mark, checks_of(result)), key=urgency)
 
 
+def share(result: Result | None) -> str:
+    """How many of a failing cell's checks pass, as in `5/6`; nothing unless some pass and some fail."""
+    outcomes = [check.outcome for check in result.checks] if result else []
+    passed, failed = outcomes.count("pass"), sum(outcome in FAILURES for outcome in outcomes)
+    return f"{passed}/{passed + failed}" if passed and failed else ""
+
+
 def tally(results: Iterable[Result | None]) -> dict[Mark, int]:
     """How many cells have each mark, most pressing first."""
     counts = Counter(map(cell_mark, results))

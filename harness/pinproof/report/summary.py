@@ -9,7 +9,7 @@ from pinproof.errors import Exit
 from pinproof.report.axes import DEVICES, by_target, values_by_axis, version_order
 from pinproof.report.changes import Change, by_kind
 from pinproof.report.grid import Grid, grids
-from pinproof.report.marks import NOT_RUN, Mark, cell_mark, tally
+from pinproof.report.marks import NOT_RUN, Mark, cell_mark, share, tally
 from pinproof.report.merge import absent
 from pinproof.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
 
@@ -63,6 +63,12 @@ def newest_passing(results: Sequence[Result]) -> Newest | None:
     if failing := [result for result in twins if result.outcome in FAILURES]:
         note += f". Fails on {_settings(failing)}"
     return Newest(best, note + ".")
+
+
+def none_passes(results: Sequence[Result]) -> str:
+    """What to say in place of the newest pins."""
+    partly = any(share(result) for result in results if result.writer is None)
+    return "No cell passes every check; the grid shows how many do." if partly else "No cell passes."
 
 
 def legend(shown: Sequence[Target]) -> list[Mark]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pinproof.report import escape, summary
 from pinproof.report.grid import Grid
-from pinproof.report.marks import Mark, cell_mark
+from pinproof.report.marks import Mark, cell_mark, share
 from pinproof.report.view import View
 
 _WIDTH = 1000
@@ -82,7 +82,7 @@ def _table(grid: Grid) -> _Box:
         for index, text in enumerate(grid.row_label(row)):
             parts.append(_text(text, sum(labels[:index]), top + 2))
         for index, result in enumerate(grid.line(row)):
-            parts.append(_tile(cell_mark(result), left + index * step, top, step - 2))
+            parts.append(_tile(cell_mark(result), left + index * step, top, step - 2, share(result)))
         top += _CELL
     return _Box(left + step * len(grid.columns), top, "\n".join(parts))
 
@@ -94,17 +94,20 @@ def _label_widths(grid: Grid) -> list[int]:
 
 
 def _column_width(grid: Grid) -> int:
-    return max([32, *(_width(value) + 6 for column in grid.columns for value in column)])
+    return max(
+        [24 + grid.longest_share * _CHARACTER, 32, *(_width(value) + 6 for column in grid.columns for value in column)]
+    )
 
 
 def _key(mark: Mark) -> _Box:
     return _Box(30 + _width(mark.label), _CELL, _tile(mark, 0, 0, 24) + _text(mark.label, 30, 2))
 
 
-def _tile(mark: Mark, x: int, y: int, width: int) -> str:
+def _tile(mark: Mark, x: int, y: int, width: int, passing: str = "") -> str:
+    fraction = _text(passing, x + (width - _width(passing)) // 2 + 7, y + 2) if passing else ""
     return (
         f'<g class="{mark.tone}"><rect x="{x}" y="{y}" width="{width}" height="{_CELL - 2}" rx="3"/>'
-        f"{_text(mark.symbol, x + width // 2, y + 3, 'symbol')}</g>"
+        f"{_text(mark.symbol, x + (width - _width(passing)) // 2, y + 3, 'symbol')}{fraction}</g>"
     )
 
 

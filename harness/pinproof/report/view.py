@@ -9,6 +9,7 @@ from pinproof.report import summary
 from pinproof.report.causes import Cause, causes
 from pinproof.report.changes import Change, compare
 from pinproof.report.grid import has_unpinned
+from pinproof.report.marks import share
 from pinproof.results import Run
 
 
@@ -42,6 +43,8 @@ class View:
         notes = []
         if has_unpinned(grid for target in self.targets for grid in target.grids):
             notes.append("A version in brackets was not pinned: the resolver chose it.")
+        if any(map(share, self.run.results)):
+            notes.append("A fraction is the checks that pass, of those that ran.")
         if any(result.device == "simulated" for result in self.run.results):
             notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
         return notes

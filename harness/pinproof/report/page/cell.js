@@ -98,8 +98,8 @@ function cellView(cell) {
     cell.writer && make("p", {}, `It read files written with ${pinList(Object.entries(cell.writer))}.`),
     cell.changes.length && [heading("Against the baseline"), ...cell.changes.map(change)],
     [heading("Reproduce"), copyable(cell.reproduce), cell.log && make("p", {}, make("a", { href: cell.log }, "Log"))],
-    [heading("Checks"), ...own.map(checkView)],
     cell.outcome !== "pass" && [heading("Nearest passing cell"), differenceView(cell)],
+    [heading("Checks"), ...own.map(checkView)],
     [heading("Lock"), cell.locked ? lockView(cell) : faint("No packages are recorded."), faint(cell.facts)],
   );
 }
