@@ -29,10 +29,7 @@ def make_trainer(observations: np.ndarray, actions: np.ndarray, **options: Any) 
 
 
 def weights(trainer: bc.BC) -> dict[str, np.ndarray]:
-    return {
-        name: value.detach().cpu().numpy().astype(np.float64)
-        for name, value in trainer.policy.named_parameters()
-    }
+    return {name: value.detach().cpu().numpy().astype(np.float64) for name, value in trainer.policy.named_parameters()}
 
 
 def loss(trainer: bc.BC, observations: np.ndarray, actions: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from pinproof_cell import assert_close, assert_equal, device, require_cuda
+from pinproof_cell import assert_close, assert_equal, device, record, require_cuda
 
 OBSERVATION_SPACE = Box(-1, 1, (4,))
 ACTION_SPACES = {"discrete": Discrete(2), "continuous": Box(-1, 1, (1,))}
@@ -45,6 +45,7 @@ def test_learns_the_expert(kind):
     assert_close(np.abs(predicted - actions).mean(), 0.0, "error on unseen states", atol=0.06)
     expected = reference.loss(DISTRIBUTIONS[kind], adapter.weights(trainer), observations, actions)
     assert_close(adapter.loss(trainer, observations, actions), expected, "loss", rtol=1e-4, atol=1e-5)
+    record("loss after six epochs", expected, rtol=1e-3, atol=1e-5)
 
 
 def test_trains_to_the_weights_of_the_cpu():

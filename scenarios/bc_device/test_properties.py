@@ -42,9 +42,7 @@ def build(kind, features, layers, action_size, minibatch_size, minibatches, ent_
         actions = rng.uniform(-1, 1, (batch_size, action_size)).astype(np.float32)
 
     torch.manual_seed(seed)
-    policy = ActorCriticPolicy(
-        observation_space, action_space, lambda _: 0.0, net_arch=layers, ortho_init=False
-    )
+    policy = ActorCriticPolicy(observation_space, action_space, lambda _: 0.0, net_arch=layers, ortho_init=False)
     # A new policy is nearly uniform, which would hide errors in the entropy and the standard deviation.
     for weights in policy.parameters():
         torch.nn.init.uniform_(weights, -1, 1)

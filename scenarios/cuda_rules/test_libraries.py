@@ -39,9 +39,7 @@ def test_a_replay_buffer_stays_on_the_device(prefetch):
 
     frames = numpy.arange(60, dtype=numpy.float32).reshape(20, 3)
     steps = TensorDict({"step": torch.arange(20), "next": {"frame": torch.tensor(frames)}}, batch_size=[20])
-    buffer = TensorDictReplayBuffer(
-        storage=LazyTensorStorage(16, device=device()), batch_size=8, prefetch=prefetch
-    )
+    buffer = TensorDictReplayBuffer(storage=LazyTensorStorage(16, device=device()), batch_size=8, prefetch=prefetch)
     buffer.extend(steps[:10].to(device()))
     buffer.extend(steps[10:].to(device()))
 

@@ -24,9 +24,7 @@ from pinproof_cell._simulated_cuda._tags import (
 
 # These ignore the devices of their arguments, which are sizes and numbers.
 _FACTORIES = frozenset(
-    function
-    for function in _device._device_constructors()
-    if not function.__name__.startswith(("sparse", "vander"))
+    function for function in _device._device_constructors() if not function.__name__.startswith(("sparse", "vander"))
 )
 _HANDLERS = {**_methods.HANDLERS, **_gradients.HANDLERS}
 
@@ -115,9 +113,7 @@ def _check_generator(kwargs: dict[str, Any], device: bool) -> None:
     generator = kwargs.get("generator")
     wanted = "cuda" if device else "cpu"
     if generator is not None and generator.device.type != wanted:
-        raise RuntimeError(
-            f"Expected a '{wanted}' device type for generator but found '{generator.device.type}'"
-        )
+        raise RuntimeError(f"Expected a '{wanted}' device type for generator but found '{generator.device.type}'")
 
 
 _SIMULATION = _Simulation()

@@ -31,9 +31,7 @@ def _grad(function: Function, outputs: Any, inputs: Any, /, *args: Any, **kwargs
     _check_seeds(outputs, kwargs.get("grad_outputs"))
     gradients = function(outputs, inputs, *args, **kwargs)
     return tuple(
-        moved(gradient, on_device(tensor))
-        if gradient is not None and isinstance(tensor, Tensor)
-        else gradient
+        moved(gradient, on_device(tensor)) if gradient is not None and isinstance(tensor, Tensor) else gradient
         for gradient, tensor in zip(gradients, inputs)
     )
 

@@ -54,9 +54,7 @@ def _to(function: Function, tensor: Tensor, /, *args: Any, **kwargs: Any) -> Ten
     return _converted(function(tensor, *args, **kwargs), tensor, device)
 
 
-def _cuda(
-    _: Function, tensor: Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any
-) -> Tensor:
+def _cuda(_: Function, tensor: Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Tensor:
     if device is not None and not means_device(device):
         raise RuntimeError("Invalid device, must be cuda device")
     return _converted(tensor.to(CPU, **kwargs), tensor, True)
@@ -103,8 +101,7 @@ def _numpy(tensor: Tensor, *args: Any, force: bool = False, **kwargs: Any) -> An
     if force:
         return tensor.numpy(force=True).copy()
     raise TypeError(
-        "can't convert cuda:0 device type tensor to numpy. "
-        "Use Tensor.cpu() to copy the tensor to host memory first."
+        "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first."
     )
 
 
@@ -131,9 +128,7 @@ def _repr(tensor: Tensor, **kwargs: Any) -> str:
 def _packing(function: Function, data: Tensor, lengths: Tensor, /, *args: Any) -> tuple[Tensor, Tensor]:
     """Packed sequences keep their lengths on the host."""
     if on_device(lengths):
-        raise RuntimeError(
-            "'lengths' argument should be a 1D CPU int64 tensor, but got 1D cuda:0 Long tensor"
-        )
+        raise RuntimeError("'lengths' argument should be a 1D CPU int64 tensor, but got 1D cuda:0 Long tensor")
     result, sizes = function(data, lengths, *args)
     return place(result, on_device(data)), sizes
 

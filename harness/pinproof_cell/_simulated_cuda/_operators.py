@@ -43,9 +43,7 @@ class Judge(_Mode):
                 self.host_storages.add(storage)
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if operator.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(
-            operator.name(), _COMPOSITE
-        ):
+        if operator.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), _COMPOSITE):
             # In inference mode these arrive whole. It is their parts that check devices.
             with pushed(self):
                 return operator._op_dk(_COMPOSITE, *args, **(kwargs or {}))
@@ -83,8 +81,7 @@ class Judge(_Mode):
 
 def _row(values: dict[str, Any], index: int) -> dict[str, Any]:
     return {
-        name: value[index : index + 1] if isinstance(value, (list, tuple)) else value
-        for name, value in values.items()
+        name: value[index : index + 1] if isinstance(value, (list, tuple)) else value for name, value in values.items()
     }
 
 

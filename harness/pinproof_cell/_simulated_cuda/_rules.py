@@ -72,9 +72,7 @@ def _device_name(operand: Operand) -> str:
 def _index(operands: list[Operand]) -> list[Operand]:
     indexed = [operand for operand in operands if operand.name == "self"]
     if indexed and not indexed[0].on_device and any(operand.on_device for operand in operands):
-        raise RuntimeError(
-            "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
-        )
+        raise RuntimeError("indices should be either on cpu or on the same device as the indexed tensor (cpu)")
     return indexed or operands[:1]
 
 

@@ -49,7 +49,7 @@ def _cpu_only(real: Any) -> Any:
     return _standing_in_for(real)(real.__name__, (real,), {"__new__": new, "__module__": "torch"})
 
 
-class Generator(_CpuGenerator, metaclass=_standing_in_for(_CpuGenerator)):  # type: ignore[misc, valid-type]
+class Generator(_CpuGenerator, metaclass=_standing_in_for(_CpuGenerator)):  # type: ignore[misc, valid-type, metaclass]
     """`torch.Generator`. One for the device draws the CPU's numbers."""
 
     device = CUDA
