@@ -11,7 +11,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pinproof import consistency, inputs, verdict
+from pinproof import consistency, inputs, notes, verdict
+from pinproof.archives import Archives
 from pinproof.cache import Cache
 from pinproof.environments import Environments
 from pinproof.errors import CouldNotTell
@@ -61,6 +62,7 @@ class Executor:
         self._scratch = scratch
         self._processes = processes
         self._store = store
+        self.archives = Archives(cache.root / "written")
         self._environments = Environments(cache, scratch, uv, store)
         self._workspaces = Workspaces(cache, scratch, self._environments)
         self.forks = Forks(processes, self._workspaces, self._environments, store, keep=settings.jobs + 1)
@@ -102,6 +104,8 @@ class Executor:
         target = job.cell.target
         if not target.manifest.preload or job.device == "cuda":  # CUDA does not survive a fork.
             return None
+        if "PYTHONPATH" in passed_variables(target, job.device):  # A parent would import from files that may change.
+            return None
         tools = () if target.kind == "script" else ("pytest", "hypothesis")
         recipe = Recipe(job.python, (*tools, *target.manifest.preload), passed_variables(target, job.device))
         parent = stack.enter_context(self.forks.parent(recipe, job.wanted, packages, job.lane, self.timeout(job)))
@@ -115,6 +119,7 @@ class Executor:
             "events": str(folder / "events"),
             "pytest": [] if target.kind == "script" else self._pytest_arguments(target, folder),
             "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
+            **notes.prepare(folder, job.reading, self.archives),
         }
         (folder / "job.json").write_text(json.dumps(description))
         (folder / "events").touch()
@@ -141,6 +146,8 @@ class Executor:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
             judge = verdict.script_checks if target.kind == "script" else verdict.pytest_checks
             checks = judge(events, ended, log)
+            checks += notes.unread(job.reading, checks)
+            noted = notes.collect(folder, checks, self.archives)
         except CouldNotTell as problem:
             raise Unjudged(self._scrub(str(problem), job), log) from None
         checks = [
@@ -152,7 +159,7 @@ class Executor:
             for c in checks
         ]
         storable = verdict.is_storable(events, ended, checks)
-        return Attempt(Observation(checks, ended.seconds, log), inputs.observed(folder / "inputs"), storable)
+        return Attempt(Observation(checks, ended.seconds, log, noted), inputs.observed(folder / "inputs"), storable)
 
     def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
         settings = inputs.pytest_settings(target)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pinproof import judge, locks
+from pinproof.exchange import Reading, reading_id
 from pinproof.locks import Lock
 from pinproof.machine import Interpreter
 from pinproof.manifest import KnownIssue
@@ -25,6 +26,14 @@ class Job:
     device: Device
     # The index's public URL.
     index: str
+    # Instead of the ordinary checks, run those that read these files.
+    reading: Reading | None = None
+    # One more run in a new process, to learn whether its recorded values are repeatable.
+    again: bool = False
+
+    @property
+    def id(self) -> str:
+        return reading_id(self.cell, self.reading.writer) if self.reading else self.cell.id
 
     @property
     def python(self) -> Interpreter:
@@ -49,7 +58,9 @@ class Job:
 
     @cached_property
     def issues(self) -> list[KnownIssue]:
-        return judge.applicable(self.cell.target.manifest.known_issues, self.cell.python, self.device, self.packages)
+        known = self.cell.target.manifest.known_issues
+        writer = {**self.reading.packages, "python": self.reading.writer.python} if self.reading else None
+        return judge.applicable(known, self.cell.python, self.device, self.packages, writer)
 
     @property
     def build(self) -> tuple[str, str]:

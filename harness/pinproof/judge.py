@@ -14,11 +14,18 @@ from pinproof.results import FAILURES, WORST_FIRST, Check, Issue, Result, worst
 from pinproof_cell._names import names_check
 
 
-def applicable(issues: Sequence[KnownIssue], python: str, device: str, packages: Mapping[str, str]) -> list[KnownIssue]:
-    """The known issues whose ranges cover a cell."""
+def applicable(
+    issues: Sequence[KnownIssue],
+    python: str,
+    device: str,
+    packages: Mapping[str, str],
+    writer: Mapping[str, str] | None = None,
+) -> list[KnownIssue]:
+    """The known issues whose ranges cover a cell, and the versions of the `writer` whose files it reads."""
     kind = "cpu" if device == "cpu" else "cuda"
     versions = {**packages, "python": python}
-    return [issue for issue in issues if issue.device in (None, kind) and within(versions, issue.when)]
+    here = (issue for issue in issues if issue.device in (None, kind) and within(versions, issue.when))
+    return [issue for issue in here if within(writer or {}, issue.writer)]
 
 
 def within(versions: Mapping[str, str], ranges: Mapping[str, str]) -> bool:
@@ -45,15 +52,18 @@ def fold_repeats(attempts: Sequence[Sequence[Check]]) -> list[Check]:
     return folded
 
 
-def apply_issues(checks: Sequence[Check], issues: Sequence[KnownIssue], *, whole: bool) -> list[Check]:
+def apply_issues(
+    checks: Sequence[Check], issues: Sequence[KnownIssue], *, whole: bool, left_out: Sequence[str] = ()
+) -> list[Check]:
     """Strictly: a named check is expected only if it fails as the issue says.
 
-    With the `whole` target run, an issue that names none of its checks is a finding too.
+    With the `whole` target run, an issue that names none of its checks, run or `left_out`, is a finding too.
     """
     judged = [_judged(check, [issue for issue in issues if _names(issue, check)]) for check in checks]
     if whole and any(check.outcome == "pass" for check in checks):
+        names = [*(check.name for check in checks), *left_out]
         for issue in issues:
-            if not any(_names(issue, check) for check in checks):
+            if not any(names_check(pattern, name) for pattern in issue.checks for name in names):
                 reason = f"a known issue says that this fails, and nothing of that name did: {issue.url}"
                 judged.append(
                     Check(

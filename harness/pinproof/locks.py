@@ -100,6 +100,9 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
         elif field := re.fullmatch(r"# (\w+): (.*)", line):
             header[field[1]] = field[2]
         elif line and not line.startswith("#"):
-            sections[-1].append(parse_pin(line.partition(" #")[0], f"{path}, line {number}"))
+            written = line.partition(" #")[0]
+            pin = parse_pin(written, f"{path}, line {number}")
+            # The checksum covers the marker as written, and packaging respells markers, each release its own way.
+            sections[-1].append(Pin(pin.name, pin.version, written.partition(";")[2].strip()))
     overlay = tuple(pin for section in sections[1:] for pin in section)
     return Lock(tuple(sections[0]), header.pop("cutoff", ""), overlay), header

@@ -19,6 +19,7 @@ from pinproof.results import Device
 _T = TypeVar("_T")
 _SOME = msgspec.Meta(min_length=1)
 _Text = Annotated[str, _SOME]
+_CHOICES = {"take": ("all", "minor"), "drift": ("report", "fail")}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class KnownIssue:
     signature: str
     url: str
     note: str
+    # Ranges on the packages of the cell whose files are read. With any, the issue is about readings only.
+    writer: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Manifest:
     preload: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     timeout: float = 900
+    drift: Literal["report", "fail"] = "report"
     matrix: tuple[Row, ...] = (Row(),)
     known_issues: tuple[KnownIssue, ...] = ()
 
@@ -75,6 +79,7 @@ class _RowTable(Table):
 
 class _IssueTable(Table, kw_only=True):
     when: dict[str, str] = {}
+    writer: dict[str, str] = {}
     device: Literal["cpu", "cuda"] | None = None
     check: _Text | Annotated[list[_Text], _SOME]
     signature: _Text
@@ -88,6 +93,7 @@ class ManifestTable(Table):
     preload: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][\w.]*\Z")]] = []
     pass_env: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*\Z")]] = []
     timeout: Annotated[float, msgspec.Meta(gt=0, le=10**7)] = Manifest.timeout
+    drift: Literal["report", "fail"] = "report"
     matrix: list[Any] = []
     known_issues: list[Any] = []
 
@@ -111,7 +117,7 @@ def convert(table: Any, kind: type[_T], where: str) -> _T:
         key = path.strip("`$.")
         hint = ' Versions need quotes: "3.10", not 3.10.' if re.search("str.*got `(float|int)`", problem) else ""
         if choice := re.fullmatch(r"Invalid enum value '(.*)'", problem):
-            hint = " " + suggest(choice[1], ("all", "minor") if key == "take" else ("cpu", "cuda"))
+            hint = " " + suggest(choice[1], _CHOICES.get(key, ("cpu", "cuda")))
         raise InputError(f"{where}{', key ' + key if key else ''}: {problem}.{hint}") from None
 
 
@@ -127,6 +133,7 @@ def parse(table: Any, source: str, folder: Path) -> Manifest:
         preload=tuple(raw.preload),
         pass_env=tuple(raw.pass_env),
         timeout=raw.timeout,
+        drift=raw.drift,
         matrix=tuple(rows) or (Row(),),
         known_issues=tuple(issues),
     )
@@ -185,8 +192,8 @@ def _issue(table: Any, where: str) -> KnownIssue:
         re.compile(raw.signature)
     except re.error as error:
         raise InputError(f"{where}.signature is not a regular expression ({error}). Escape ( and [ with \\.") from None
-    when = _ranges(raw.when, f"{where}.when")
-    return KnownIssue(when, raw.device, _several(raw.check), raw.signature, raw.url, raw.note)
+    when, writer = _ranges(raw.when, f"{where}.when"), _ranges(raw.writer, f"{where}.writer")
+    return KnownIssue(when, raw.device, _several(raw.check), raw.signature, raw.url, raw.note, writer)
 
 
 def _ranges(table: dict[str, str], where: str) -> dict[str, str]:

@@ -77,6 +77,24 @@ class Overrides:
     typed: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What one `pinproof run` takes on."""
+
+    cells: Sequence[Cell]
+    # Each of `cells` reads the files of those of these that belong to its target.
+    writers: Sequence[Cell] = ()
+    # Readers with their writers, chosen one by one.
+    readings: Sequence[tuple[Cell, Cell]] = ()
+    # The ids of the whole run, those of other shards included.
+    planned: Sequence[str] = ()
+    is_shard: bool = False
+
+
+class UnknownCell(InputError):
+    """`--cell` names nothing in the plan."""
+
+
 def plan(targets: Sequence[Target], overrides: Overrides, expand: Expand) -> list[Cell]:
     """Each target's cells, in the order of its rows, each cell once."""
     profiles = {name for target in targets for row in target.manifest.matrix for name in row.profiles}
@@ -147,9 +165,20 @@ def _default_python(target: Target) -> str:
     return next((python for python in nearest if _allows(target, python)), nearest[0])
 
 
-def select(cells: Sequence[Cell], ids: Sequence[str]) -> list[Cell]:
+def select(cells: Sequence[Cell], ids: Sequence[str]) -> Selection:
+    """Without ids, everything. An id names a cell, or one cell reading another's files."""
     by_id = {cell.id: cell for cell in cells}
-    for wanted in ids:
-        if wanted not in by_id:
-            raise InputError(f"--cell: there is no cell {wanted!r}. {suggest(wanted, by_id)} --dry-run lists them.")
-    return [by_id[wanted] for wanted in dict.fromkeys(ids)]
+    if not ids:
+        return Selection(cells, writers=cells, planned=list(by_id))
+    wanted = list(dict.fromkeys(ids))
+    readings = [_reading(name, by_id) for name in wanted if name not in by_id]
+    return Selection([by_id[name] for name in wanted if name in by_id], readings=readings, planned=wanted)
+
+
+def _reading(name: str, by_id: Mapping[str, Cell]) -> tuple[Cell, Cell]:
+    first, _, label = name.rpartition("+py")
+    if reader := by_id.get(first):
+        name = f"{reader.id.removesuffix(reader.label)}py{label}"
+        if writer := by_id.get(name):
+            return reader, writer
+    raise UnknownCell(f"--cell: there is no cell {name!r}. {suggest(name, by_id)} --dry-run lists them.")

@@ -14,6 +14,7 @@ from pinproof import inputs
 from pinproof.environments import CELL_PACKAGE
 from pinproof.files import digest, source_files, write_atomically
 from pinproof.memo import Memo
+from pinproof.notes import Notes
 from pinproof.results import Check
 
 
@@ -23,6 +24,7 @@ class Observation(msgspec.Struct, frozen=True):
     checks: list[Check]
     seconds: float
     log: str
+    notes: Notes = Notes()
 
 
 class _Stored(msgspec.Struct):
@@ -34,7 +36,8 @@ class _Stored(msgspec.Struct):
 @cache
 def own_code() -> str:
     """All of pinproof that has a say in an observation."""
-    host = [Path(__file__).with_name(name) for name in ("execution.py", "verdict.py", "workspace.py")]
+    names = ("environments", "execution", "inputs", "notes", "verdict", "workspace")
+    host = [Path(__file__).with_name(f"{name}.py") for name in names]
     return digest([inputs.file_digest(path) for path in (*source_files(CELL_PACKAGE), *host)])
 
 

@@ -46,6 +46,23 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     repeats: dict[Outcome, int] = {}
 
 
+class Recorded(msgspec.Struct, frozen=True, kw_only=True):
+    """A value that a check recorded in one cell. It is kept whole, so that shards can be compared later."""
+
+    check: str
+    name: str
+    shape: list[int]
+    # Little-endian doubles, in base64: JSON has no NaN and no infinity.
+    numbers: bytes
+    rtol: float
+    atol: float
+    # How many runs of the cell recorded it, and whether they agreed.
+    runs: int = 1
+    repeatable: bool = True
+    # The target says `drift = "fail"`.
+    strict: bool = False
+
+
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     """One cell: a target, a Python, a full lock and a device."""
 
@@ -80,6 +97,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # The pins of the cell whose files this one read. `pins` are then the reader's, and `id` is the
     # reader's id, a `+`, and the writer's id less its target.
     writer: dict[str, str] | None = None
+    recorded: list[Recorded] = []
 
 
 class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -110,7 +128,8 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
     target: str
     check: str
     name: str
-    kind: Literal["stable", "drift", "nondeterministic"]
+    # `unconfirmed`: cells differ, and were not all run twice, so it may be either of the other two.
+    kind: Literal["stable", "drift", "nondeterministic", "unconfirmed"]
     expected: bool
     # In version order.
     points: list[DriftPoint]
@@ -147,7 +166,9 @@ def is_inconclusive(result: Result) -> bool:
 
 def is_conclusive(run: Run) -> bool:
     ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
-    return ran and not run.partial and not any(map(is_inconclusive, run.results))
+    strict = {result.target for result in run.results if any(value.strict for value in result.recorded)}
+    open_question = any(drift.kind == "unconfirmed" and drift.target in strict for drift in run.drift)
+    return ran and not run.partial and not open_question and not any(map(is_inconclusive, run.results))
 
 
 def exit_code(run: Run) -> Exit:

@@ -3,39 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import resource
-import shlex
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from pinproof import committed, inputs, judge, progress
+from pinproof import committed, exchange, limits, progress, runner
 from pinproof.cache import Cache
+from pinproof.describe import Describer, Finished
 from pinproof.errors import CouldNotTell
-from pinproof.execution import Conflict, Executor, Unjudged
-from pinproof.files import REPORT_MARK, digest, short_name, write_atomically
+from pinproof.exchange import Reading
+from pinproof.execution import Executor
+from pinproof.files import REPORT_MARK, write_atomically
 from pinproof.index import Index, configured_url
 from pinproof.jobs import Job
 from pinproof.local_packages import LocalPackages
 from pinproof.locks import NoLock
-from pinproof.machine import PLATFORM, Machine
-from pinproof.memo import Memo
-from pinproof.packages import PackageStore, Unavailable
+from pinproof.machine import Machine
+from pinproof.packages import PackageStore
 from pinproof.plan import Cell
-from pinproof.processes import Processes, Stopped
+from pinproof.processes import Processes
 from pinproof.requirements import Range
-from pinproof.resolver import Resolver, timestamp
-from pinproof.result_store import Observation, ResultStore, own_code
-from pinproof.results import Result
-from pinproof.schedule import Schedule
+from pinproof.resolver import Resolver
+from pinproof.result_store import Observation
+from pinproof.results import Result, is_inconclusive
+from pinproof.runner import Runner, Seen, Unrun
 from pinproof.settings import Settings
 from pinproof.targets import Target
 from pinproof.uv import Uv
-from pinproof.workspace import passed_variables
 
 
 class Interrupted(KeyboardInterrupt):
@@ -66,13 +63,20 @@ class Session:
         uv = Uv(processes, index, scratch, cache.metadata)
         self.settings = settings
         self.index = index
+        self.scratch = scratch
+        self.processes = processes
         self.machine = Machine(processes, uv)
         self.resolver = Resolver(uv, index, self.machine, LocalPackages(uv, cache, scratch), cache)
         self.store = PackageStore(cache, uv, index)
         self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
-        self._processes = processes
-        self._results = ResultStore(cache.results)
-        self._declared: Memo[Path, str] = Memo()
+        self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
+        self.describer = Describer(settings, index, self.machine)
+        # Where jobs run. A cluster takes this place.
+        self.observe = self.runner.observe
+        # Called once cells are locked, when no bad input is left to find.
+        self.before_running: Callable[[], None] = lambda: None
+        # So that `read` does not run a cell again, also where its result is not stored.
+        self._ran: dict[str, list[Finished]] = defaultdict(list)
 
     def expand(self, target: Target, name: str, wanted: Range, where: str | None = None) -> Sequence[str]:
         """The releases on the index that a range stands for."""
@@ -97,176 +101,88 @@ class Session:
         with self.threads(2 * self.settings.jobs + 2) as pool:
             return list(pool.map(self.lock, cells))
 
-    @contextlib.contextmanager
-    def threads(self, count: int) -> Iterator[ThreadPoolExecutor]:
-        """A pool whose processes end, and whose queue is dropped, if its user leaves by an exception."""
-        pool = ThreadPoolExecutor(count)
-        try:
-            yield pool
-        except BaseException:
-            self._processes.stop()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def threads(self, count: int) -> contextlib.AbstractContextManager[ThreadPoolExecutor]:
+        return runner.threads(count, self.processes)
+
+    def stored(self, job: Job) -> Observation | None:
+        return self.runner.stored(job)
 
     def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
         """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
 
         `confirming` ignores stored results, and runs each cell in a plain new environment and process.
-        Bad input in any cell is raised before one runs.
+        Bad input in any cell is raised before one runs. Checks that read other cells' files are left to `read`.
         """
-        isolated = confirming or self.settings.isolated
-        finished: dict[int, Result] = {}
+        return [each.result for each in self.finish_cells(cells, confirming=confirming)]
+
+    def read(self, readers: Sequence[Cell], writers: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
+        """A result for each reader and each writer of its target that left files for it; maybe none at all.
+
+        Cells that this session has not run yet are run first. `confirming` holds for the readings alone.
+        """
+        self.finish_cells([cell for cell in (*readers, *writers) if self._earlier(cell) is None])
+        reading, writing = ([each for each in map(self._earlier, cells) if each] for cells in (readers, writers))
+        return [each.result for each in self.finish(self.readings(reading, writing), confirming=confirming)]
+
+    def finish_cells(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Finished]:
+        def lock_all() -> Iterator[Job | Finished]:
+            for cell, job in zip(cells, self.lock_all(cells), strict=True):
+                yield job if isinstance(job, Job) else self.describer.unrun(cell, None, job)
+
+        finished = self._finish(len(cells), lock_all, confirming)
+        for each in finished:
+            self._ran[each.cell.id].append(each)
+        return finished
+
+    def finish(self, work: Sequence[Job | Finished], *, confirming: bool = False) -> list[Finished]:
+        return self._finish(len(work), lambda: work, confirming)
+
+    def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
+        """A writer that failed has no readings. One that could not be told has readings that cannot be either."""
+        sources: dict[str, list[Finished]] = defaultdict(list)
+        for writer in writers:
+            if writer.notes.writers or is_inconclusive(writer.result):
+                sources[writer.cell.target.name].append(writer)
+        readers = [reader for reader in readers if reader.notes.readers]
+        total = sum(len(sources[reader.cell.target.name]) for reader in readers)
+        limits.CELLS.enforce(total, f"A writer by reader grid of {total} results")
+        found = (self._reading(reader, writer) for reader in readers for writer in sources[reader.cell.target.name])
+        return [each for each in found if each]
+
+    def _reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
+        folders = exchange.match(reader.notes.readers, writer.notes.writers)
+        if folders and reader.job and writer.job:
+            return dataclasses.replace(reader.job, reading=Reading(writer.cell, writer.job.packages, folders))
+        if not is_inconclusive(writer.result):
+            return None
+        why = NoLock("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
+        return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
+
+    def _earlier(self, cell: Cell) -> Finished | None:
+        return next((each for each in reversed(self._ran[cell.id]) if each.cell == cell), None)
+
+    def _finish(self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool) -> list[Finished]:
+        if not total:
+            return []
+        finished: dict[int, Finished] = {}
+        due: dict[Job, int] = {}
         if self.settings.out:
             write_atomically(self.settings.out / REPORT_MARK, "")
         try:
-            with progress.shown(len(cells)) as shown:
+            with progress.shown(total) as shown:
 
-                def report(position: int, result: Result) -> None:
-                    finished[position] = result
-                    shown.finish(result)
+                def report(job: Job, seen: Seen | Unrun) -> None:
+                    finished[due[job]] = self.describer.finished(job, seen)
+                    shown.finish(finished[due[job]].result)
 
-                due: dict[Job, int] = {}
-                for position, (cell, job) in enumerate(zip(cells, self.lock_all(cells), strict=True)):
-                    if isinstance(job, NoLock):
-                        report(position, self._unrun(cell, None, job))
-                    elif not confirming and (stored := self.stored(job)):
-                        report(position, self._judged(job, stored, cached=True))
+                for position, each in enumerate(work()):
+                    if isinstance(each, Job):
+                        due[each] = position
                     else:
-                        due[job] = position
-                self._run_jobs(list(due), lambda job: report(due[job], self._execute(job, isolated, shown)))
+                        finished[position] = each
+                        shown.finish(each.result)
+                self.before_running()
+                self.observe(list(due), confirming, shown, report)
         except KeyboardInterrupt:
-            raise Interrupted([finished[position] for position in sorted(finished)]) from None
-        return [finished[position] for position in range(len(cells))]
-
-    def stored(self, job: Job) -> Observation | None:
-        observation = None if self.settings.no_cache else self._results.get(self._key(job, self.settings.isolated))
-        in_time = observation and observation.seconds <= self.executor.timeout(job) * self.settings.repeat
-        return observation if in_time else None
-
-    def _run_jobs(self, jobs: list[Job], execute: Callable[[Job], None]) -> None:
-        schedule = Schedule(jobs, self.store, on_new_build=lambda: self.executor.forks.trim(0))
-
-        def work() -> None:
-            job = None
-            with contextlib.suppress(Stopped):
-                while job := schedule.take(job):
-                    execute(job)
-                    schedule.finish(job)
-
-        fetcher = threading.Thread(target=schedule.fetch_ahead, daemon=True)
-        with self.threads(self.settings.jobs) as pool, contextlib.closing(schedule):
-            workers = [pool.submit(work) for _ in range(min(self.settings.jobs, len(jobs)))]
-            fetcher.start()
-            for worker in as_completed(workers):
-                worker.result()
-        fetcher.join()
-
-    def _execute(self, job: Job, isolated: bool, shown: progress.Progress) -> Result:
-        key = self._key(job, isolated)
-        try:
-            if not all(map(self.store.has, job.wanted)):
-                shown.begin(job.cell.id, "fetching packages for")
-            with self.store.lease(job.wanted):
-                shown.begin(job.cell.id, "running")
-                attempts = [self.executor.attempt(job, number, isolated) for number in range(self.settings.repeat)]
-        except Unavailable as lack:
-            return self._unrun(job.cell, job, NoLock("unsupported", str(lack)))
-        except Conflict as conflict:
-            return replace(self._unrun(job.cell, job, NoLock("conflict", str(conflict))), expected=False)
-        except (CouldNotTell, OSError) as problem:
-            result = self._unrun(job.cell, job, NoLock("error", self.index.redact(str(problem))))
-            return (
-                replace(result, log=self._keep_log(job.cell, problem.log)) if isinstance(problem, Unjudged) else result
-            )
-        seen = [attempt.observation for attempt in attempts]
-        observation = Observation(
-            checks=judge.fold_repeats([each.checks for each in seen]),
-            seconds=sum(each.seconds for each in seen),
-            log="\n".join(dict.fromkeys(each.log for each in seen)),
-        )
-        # What was just seen outranks what was stored, also where it cannot be stored itself.
-        self._results.forget(key)
-        if all(attempt.storable for attempt in attempts):
-            self._results.put(key, observation, set().union(*(attempt.read for attempt in attempts)))
-        return self._judged(job, observation, cached=False)
-
-    def _key(self, job: Job, isolated: bool) -> str:
-        target, settings = job.cell.target, self.settings
-        return digest(
-            [
-                job.packages,
-                job.overlay,
-                job.index,
-                [package.content for package in job.needs.local],
-                job.needs.lines,
-            ],
-            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), own_code()],
-            [job.python.key, job.device, self.machine.gpu() if job.device == "cuda" else ""],
-            [target.kind, target.root, target.manifest.preload, passed_variables(target, job.device)],
-            [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
-            [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated],
-        )
-
-    def _judged(self, job: Job, observation: Observation, cached: bool) -> Result:
-        target = job.cell.target
-        whole = not self.settings.pytest_args and target.manifest is not target.project.defaults
-        checks = judge.apply_issues(observation.checks, job.issues, whole=whole)
-        result = judge.with_checks(self._described(job.cell, job), checks)
-        log = self._keep_log(job.cell, observation.log)
-        return replace(result, cached=cached, seconds=round(observation.seconds, 2), log=log)
-
-    def _unrun(self, cell: Cell, job: Job | None, why: NoLock) -> Result:
-        expected = why.outcome == "unsupported" or (why.outcome == "conflict" and cell.origin != "explicit")
-        return replace(self._described(cell, job), outcome=why.outcome, reason=why.reason, expected=expected)
-
-    def _described(self, cell: Cell, job: Job | None) -> Result:
-        """All that is known of a cell without running it."""
-        return Result(
-            id=cell.id,
-            target=cell.target.name,
-            title=cell.target.manifest.title,
-            python=cell.python,
-            device=job.device if job else self.machine.device(cell.device),
-            pins=dict(cell.pins),
-            packages=dict(job.packages) if job else {},
-            overlay=dict(job.overlay) if job else {},
-            cutoff=job.lock.cutoff if job else None,
-            platform=PLATFORM,
-            torch_backend=self.settings.torch_backend,
-            profile=self.settings.profile,
-            seed=self.settings.seed,
-            reproduce=self._reproduce(cell),
-            outcome="error",
-            expected=False,
-            signature=None,
-            reason=None,
-            cached=False,
-            checks=[],
-        )
-
-    def _reproduce(self, cell: Cell) -> str:
-        settings = self.settings
-        values = {
-            "--as-of": timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of,
-            "--profile": settings.profile if settings.profile != "default" else None,
-            "--torch-backend": settings.torch_backend,
-            "--seed": settings.seed,
-            "--repeat": settings.repeat if settings.repeat > 1 else None,
-            "--timeout": settings.timeout and f"{settings.timeout:g}",
-            "--index-url": settings.index_url and self.index.public_url,
-        }
-        words = ["pinproof", "run", cell.target.spelling, *cell.options, "--cell", cell.id]
-        words += [word for option, value in values.items() if value is not None for word in (option, str(value))]
-        words += ["--isolated"] if settings.isolated else []
-        return shlex.join([*words, *(["--", *settings.pytest_args] if settings.pytest_args else [])])
-
-    def _keep_log(self, cell: Cell, log: str) -> str | None:
-        if self.settings.out is None:
-            return None
-        name = f"logs/{short_name(cell.id)}.log"
-        try:
-            write_atomically(self.settings.out / name, self.index.redact(log))
-        except OSError:  # A full disk must not cost the result.
-            return None
-        return name
+            raise Interrupted([finished[position].result for position in sorted(finished)]) from None
+        return [finished[position] for position in range(total)]

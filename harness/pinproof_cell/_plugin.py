@@ -13,6 +13,7 @@ import pytest
 
 from pinproof_cell import _events
 from pinproof_cell._context import profile
+from pinproof_cell._exchange_plugin import Exchange
 from pinproof_cell._names import names_check
 
 _JOB = json.loads(Path(os.environ["PINPROOF_JOB"]).read_text())
@@ -56,6 +57,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     outcome = yield
     if outcome.excinfo and (cause := outcome.excinfo[1].__cause__):
         _events.emit("check", name="conftest.py", **_events.describe(cause))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Exchange(_JOB, _name), "pinproof-exchange")
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

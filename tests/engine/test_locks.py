@@ -2,6 +2,7 @@
 
 import pytest
 
+from pinproof import locks
 from support.user import PYTHON
 
 
@@ -95,3 +96,9 @@ def test_run_keeps_to_the_committed_matrix_and_never_rewrites_a_lock(user, index
     assert "is stale" in stale.stderr
     assert {result["packages"]["helper"] for result in stale.results} == {"2"}
     assert {path: path.read_bytes() for path in user.folder.glob("constraints/*/*")} == before
+
+
+def test_a_lock_reads_back_with_its_checksum_however_its_markers_are_spelt():
+    marker = '((platform_machine == "aarch64" and sys_platform == "linux") or (sys_platform == "darwin"))'
+    lock = locks.Lock((locks.Pin("alpha", "1.0", marker),), "2024-01-01T00:00:00Z")
+    assert locks.parse(locks.render(lock, {}), "lock.txt")[0] == lock

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture
 def publish(index):
-    """Publishes 1.0, 2.0 and so on, a month apart. Each release is its source, or a dict of `Index.publish`'s options."""
+    """Publishes 1.0, 2.0 and so on, a month apart. A release is its source, or a dict of `Index.publish`'s options."""
 
     def publish(name, *releases):
         for number, release in enumerate(releases, 1):

@@ -3,45 +3,48 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from pinproof import committed, options, plan, project, results
+from pinproof import committed, matrix, options, plan, project, results, shards
 from pinproof.cache import readable_size
 from pinproof.errors import CouldNotTell, Exit
 from pinproof.jobs import Job
 from pinproof.packages import Unavailable
-from pinproof.plan import Cell, Overrides
+from pinproof.plan import Cell, Overrides, Selection
 from pinproof.progress import say
 from pinproof.report.escape import terminal_line
 from pinproof.report.terminal import show
-from pinproof.report.write import write_reports
+from pinproof.report.write import discard_reports, write_reports
 from pinproof.requirements import Range
 from pinproof.resolver import timestamp
 from pinproof.results import SCHEMA, Run
-from pinproof.session import Interrupted, Session, open_session
+from pinproof.session import Session, open_session
 from pinproof.targets import Target, load_targets
 
 
 def main(arguments: argparse.Namespace) -> Exit:
     settings, overrides = options.settings(arguments), options.overrides(arguments)
+    assert settings.out
+    shard = None if arguments.shard is None else shards.parse(arguments.shard)
     targets = load_targets(arguments.targets)
     baseline = _baseline(targets)
     created = timestamp(datetime.now(UTC))
     with open_session(settings) as session:
-        cells = plan.plan(targets, overrides, functools.partial(_expand, session, overrides))
-        cells = plan.select(cells, arguments.cell) if arguments.cell else cells
+        selection = _select(session, targets, overrides, arguments.cell or ())
+        selection = shards.take(selection, *shard) if shard else selection
+        cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
+        if shard and not cells:
+            say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
         _warn_of_stale_locks(session, cells)
         if arguments.dry_run:
             return _dry_run(session, cells, arguments.json)
-        try:
-            finished, partial = session.run(cells), False
-        except Interrupted as interruption:
-            finished, partial = interruption.results, True
-    run = Run(schema=SCHEMA, results=finished, created=created, partial=partial, planned=[cell.id for cell in cells])
+        session.before_running = functools.partial(discard_reports, settings.out)
+        run = matrix.run(session, selection, created)
     code = results.exit_code(run)
-    assert settings.out
     try:
         write_reports(run, settings.out, baseline)
     except OSError as error:
@@ -52,6 +55,15 @@ def main(arguments: argparse.Namespace) -> Exit:
     else:
         show(run, settings.out, baseline)
     return code
+
+
+def _select(session: Session, targets: Sequence[Target], overrides: Overrides, ids: Sequence[str]) -> Selection:
+    """An id may name a cell of any profile. Those rows are planned only then, since they may need the index."""
+    expand = functools.partial(_expand, session, overrides)
+    try:
+        return plan.select(plan.plan(targets, overrides, expand), ids)
+    except plan.UnknownCell:
+        return plan.select(plan.plan(targets, dataclasses.replace(overrides, profile=None), expand), ids)
 
 
 def _expand(session: Session, overrides: Overrides, target: Target, name: str, wanted: Range) -> Sequence[str]:

@@ -1,0 +1,168 @@
+"""Gets a job's observation on this machine: from the result store, or by running it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof import drift, inputs, judge, notes
+from pinproof.cache import Cache
+from pinproof.errors import CouldNotTell
+from pinproof.execution import Conflict, Executor, Unjudged
+from pinproof.files import digest
+from pinproof.index import Index
+from pinproof.jobs import Job
+from pinproof.locks import NoLock
+from pinproof.machine import Machine
+from pinproof.memo import Memo
+from pinproof.notes import Notes
+from pinproof.packages import PackageStore, Unavailable
+from pinproof.processes import Processes, Stopped
+from pinproof.progress import Progress
+from pinproof.result_store import Observation, ResultStore, own_code
+from pinproof.results import Device
+from pinproof.schedule import Schedule
+from pinproof.settings import Settings
+from pinproof.workspace import passed_variables
+
+
+@dataclass(frozen=True)
+class Seen:
+    observation: Observation
+    # What it ran on, which on a cluster only the worker knows.
+    device: Device
+    cached: bool
+
+
+@dataclass(frozen=True)
+class Unrun:
+    why: NoLock
+    log: str | None = None
+
+
+Report = Callable[[Job, Seen | Unrun], None]
+
+
+@contextlib.contextmanager
+def threads(count: int, processes: Processes) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose processes end, and whose queue is dropped, if its user leaves by an exception."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    except BaseException:
+        processes.stop()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Runner:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: Cache,
+        index: Index,
+        machine: Machine,
+        processes: Processes,
+        store: PackageStore,
+        executor: Executor,
+    ) -> None:
+        self._settings = settings
+        self._index = index
+        self._machine = machine
+        self._processes = processes
+        self._store = store
+        self._executor = executor
+        self._results = ResultStore(cache.results)
+        self._declared: Memo[Path, str] = Memo()
+
+    def observe(self, jobs: Sequence[Job], confirming: bool, shown: Progress, report: Report) -> None:
+        """Reports each job as it ends, from any thread."""
+        due = []
+        for job in jobs:
+            if not confirming and (stored := self.stored(job)):
+                report(job, Seen(stored, job.device, cached=True))
+            else:
+                due.append(job)
+        if due:
+            isolated = confirming or self._settings.isolated
+            self._in_build_order(due, lambda job: report(job, self.execute(job, isolated, shown)))
+
+    def stored(self, job: Job) -> Observation | None:
+        found = None if self._settings.no_cache else self._results.get(self.key(job, self._settings.isolated))
+        if found is None or found.seconds > self._executor.timeout(job) * self._settings.repeat:
+            return None
+        return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
+
+    def _in_build_order(self, jobs: list[Job], execute: Callable[[Job], None]) -> None:
+        schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.forks.trim(0))
+
+        def work() -> None:
+            job = None
+            with contextlib.suppress(Stopped):
+                while job := schedule.take(job):
+                    execute(job)
+                    schedule.finish(job)
+
+        fetcher = threading.Thread(target=schedule.fetch_ahead, daemon=True)
+        with threads(self._settings.jobs, self._processes) as pool, contextlib.closing(schedule):
+            workers = [pool.submit(work) for _ in range(min(self._settings.jobs, len(jobs)))]
+            fetcher.start()
+            for worker in as_completed(workers):
+                worker.result()
+        fetcher.join()
+
+    def execute(self, job: Job, isolated: bool, shown: Progress) -> Seen | Unrun:
+        key = self.key(job, isolated)
+        numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
+        try:
+            if not all(map(self._store.has, job.wanted)):
+                shown.begin(job.id, "fetching packages for")
+            with self._store.lease(job.wanted):
+                shown.begin(job.id, "running")
+                attempts = [self._executor.attempt(job, number, isolated) for number in numbers]
+        except Unavailable as lack:
+            return Unrun(NoLock("unsupported", str(lack)))
+        except Conflict as conflict:
+            return Unrun(NoLock("conflict", str(conflict)))
+        except (CouldNotTell, OSError) as problem:
+            log = problem.log if isinstance(problem, Unjudged) else None
+            return Unrun(NoLock("error", self._index.redact(str(problem))), log)
+        observation = _folded([attempt.observation for attempt in attempts])
+        # What was just seen outranks what was stored, also where it cannot be stored itself.
+        self._results.forget(key)
+        if all(attempt.storable for attempt in attempts):
+            self._results.put(key, observation, set().union(*(attempt.read for attempt in attempts)))
+        return Seen(observation, job.device, cached=False)
+
+    def key(self, job: Job, isolated: bool) -> str:
+        target, settings = job.cell.target, self._settings
+        return digest(
+            [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
+            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), own_code()],
+            [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
+            [target.kind, target.root, target.manifest.preload, passed_variables(target, job.device)],
+            [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
+            [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
+            job.reading and [job.reading.packages, job.reading.folders],
+        )
+
+
+def _folded(seen: Sequence[Observation]) -> Observation:
+    """Of repeats. Readers get the files of the first, and none from a writer that did not pass each time."""
+    checks = judge.fold_repeats([each.checks for each in seen])
+    first = next((each.notes for each in seen if each.notes.writers), seen[0].notes)
+    return Observation(
+        checks=checks,
+        seconds=sum(each.seconds for each in seen),
+        log="\n".join(dict.fromkeys(each.log for each in seen)),
+        notes=Notes(
+            writers=notes.passed(first, checks),
+            readers=max((each.notes.readers for each in seen), key=len),
+            recorded=drift.fold_repeats([each.notes.recorded for each in seen]),
+        ),
+    )

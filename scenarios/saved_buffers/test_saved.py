@@ -1,0 +1,58 @@
+"""A replay buffer and a memory-mapped TensorDict, saved in one cell, come back whole in every other."""
+
+import adapter
+import reference
+from tensordict import TensorDict
+from torchrl.data import LazyMemmapStorage, ReplayBuffer
+
+from pinproof_cell import assert_equal, reads, require, writes
+
+CAPACITY = 8
+# More than fit, so that the saved cursor is in the middle of the ring.
+SAVED = 11
+
+
+def empty_buffer():
+    require("torchrl>=0.3", "dumps and loads came later")
+    return ReplayBuffer(storage=LazyMemmapStorage(CAPACITY))
+
+
+def add(buffer, start, stop):
+    buffer.extend(adapter.to_tensordict(reference.steps(range(start, stop))))
+
+
+def assert_holds(buffer, added, what):
+    assert_equal(len(buffer), CAPACITY, f"length {what}")
+    assert_equal(adapter.to_arrays(buffer[:]), reference.steps(reference.ring(CAPACITY, added)), f"rows {what}")
+
+
+@writes
+def test_dump_buffer(files):
+    buffer = empty_buffer()
+    add(buffer, 0, 6)
+    add(buffer, 6, SAVED)
+    buffer.dumps(files / "buffer")
+    assert_holds(buffer, SAVED, "after saving")
+
+
+@reads(test_dump_buffer)
+def test_load_buffer(files):
+    buffer = empty_buffer()
+    buffer.loads(files / "buffer")
+    assert_holds(buffer, SAVED, "after loading")
+
+    add(buffer, SAVED, SAVED + 2)
+    assert_holds(buffer, SAVED + 2, "after adding to the loaded buffer")
+
+
+@writes
+def test_save_tensordict(files):
+    mapped = adapter.to_tensordict(reference.steps(range(5))).memmap_(str(files / "steps"))
+    assert_equal(adapter.to_arrays(mapped), reference.steps(range(5)), "rows after saving")
+
+
+@reads(test_save_tensordict)
+def test_load_tensordict(files):
+    loaded = TensorDict.load_memmap(str(files / "steps"))
+    assert_equal(list(loaded.batch_size), [5], "batch size")
+    assert_equal(adapter.to_arrays(loaded), reference.steps(range(5)), "rows")
