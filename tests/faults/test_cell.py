@@ -1,0 +1,134 @@
+"""The cell misbehaves, as a new process and as a fork."""
+
+import pytest
+
+IMPORTS = "import os, signal, subprocess, sys, time, lib\n"
+SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'], start_new_session=True)"
+# Code, outcome, and words of the signature.
+SCRIPTS = {
+    "segfault": ("lib.segfault()", "crash", "SIGSEGV (in lib.__init__.segfault)"),
+    "exits": ("os._exit(3)", "fail", "exit status 3"),
+    "hides_its_failure": ("import atexit; atexit.register(os._exit, 0); 1 / 0", "fail", "ZeroDivisionError"),
+    "import_error": ("import absent", "fail", "ModuleNotFoundError"),
+    "hangs": (f"signal.signal(signal.SIGTERM, signal.SIG_IGN); {SLEEPER}; time.sleep(600)", "timeout", "timed out"),
+    "grandchild": (SLEEPER, "pass", ""),
+    "endless": ("while True: print('x' * 50_000); time.sleep(0.01)", "timeout", "timed out"),
+    "loud": ("print('first'); print('x' * 5_000_000); print('last')", "pass", ""),
+    "bytes": (r"os.write(1, b'\xff\xfe\x00'); raise ValueError(os.fsdecode(b'caf\xe9'))", "fail", "ValueError: caf"),
+    "killed_for_memory": ("os.kill(os.getpid(), signal.SIGKILL)", "crash", "SIGKILL"),
+    "refused_memory": ("bytearray(2**60)", "fail", "MemoryError"),
+    "offline": ("raise RuntimeError('no model') from ConnectionRefusedError()", "fail", "RuntimeError"),
+    "full_disk": ("raise RuntimeError('not saved') from OSError(28, 'No space left on device')", "error", ""),
+    "says_its_pid": ("print('forked' if lib.PID != os.getpid() else 'new')", "pass", ""),
+}
+AROUND = "def test_before(): pass\ndef test_it(): {}\ndef test_after(): pass"
+# Code, the cell's outcome, and its checks.
+DIED = {"test_before": "pass", "test_it": "crash", "test_after": "error"}
+SUITES = {
+    "test_segfault": (AROUND.format("lib.segfault()"), "crash", DIED),
+    "test_os_exit": (AROUND.format("os._exit(0)"), "crash", DIED),
+    "test_pytest_exit": (AROUND.format("pytest.exit('enough', returncode=0)"), "crash", DIED),
+    "test_hangs": (AROUND.format("time.sleep(600)"), "timeout", DIED | {"test_it": "timeout"}),
+    "test_nothing": ("", "error", {}),
+    "test_skipped": ("def test_it(): pytest.skip('not today')", "unsupported", {"test_it": "unsupported"}),
+    "test_import_error": ("import absent\ndef test_it(): pass", "fail", {"FILE": "fail"}),
+    "test_exit_at_import": ("sys.exit(0)\ndef test_it(): pass", "crash", {"FILE": "crash"}),
+    "test_dies_at_the_end": (
+        "import atexit; atexit.register(lib.segfault)\ndef test_it(): pass",
+        "crash",
+        {"test_it": "pass", "(session)": "crash"},
+    ),
+}
+TIMEOUTS = {"hangs": 2, "endless": 3, "test_hangs": 25}
+MODES = {"new": "", "forked": 'preload = ["lib"]'}
+each_mode = pytest.mark.parametrize("mode", MODES)
+
+
+@pytest.fixture(scope="module")
+def seen(new_user):
+    user, index = new_user()
+    index.publish("lib", "1.0", "import ctypes, os\nPID = os.getpid()\ndef segfault(): ctypes.string_at(0)")
+    files = []
+    for name, (code, *_) in sorted((SCRIPTS | SUITES).items(), key=lambda case: -TIMEOUTS.get(case[0], 0)):
+        for mode, settings in MODES.items():
+            source = IMPORTS + ("import pytest\n" if name in SUITES else "") + code
+            settings += f"\ntimeout = {TIMEOUTS.get(name, 600)}"
+            files.append(user.script(f"{name}_{mode}.py", source, "lib==1.0", settings=settings).name)
+    # So that the cells which are meant to run out of time do not spend it on compiling pytest.
+    user.run("test_skipped_new.py")
+    ran = user.run(*files, "--jobs", 3, env={"PINPROOF_MAX_LOG_MB": 0.1})
+    planned = user.run(*files, "--dry-run").json["cells"]
+    logs = {name: (user.folder / "reports/latest" / r["log"]).read_text() for name, r in ran.targets.items()}
+    stored = {cell["id"].partition("-")[0] for cell in planned if cell["state"] == "cached"}
+    return {"code": ran.code, "results": ran.targets, "logs": logs, "stored": stored, "left": user.processes()}
+
+
+@each_mode
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_gets_its_outcome(seen, name, mode):
+    _, outcome, words = SCRIPTS[name]
+    result = seen["results"][f"{name}_{mode}"]
+    assert (result["outcome"], result["expected"]) == (outcome, outcome == "pass")
+    assert words in (result["signature"] or "")
+
+
+@each_mode
+@pytest.mark.parametrize("name", SUITES)
+def test_a_suite_gets_its_outcome_and_names_the_check(seen, name, mode):
+    _, outcome, checks = SUITES[name]
+    result = seen["results"][f"{name}_{mode}"]
+    named = {c["name"].rpartition("::")[2].replace(f"{name}_{mode}.py", "FILE"): c["outcome"] for c in result["checks"]}
+    assert (result["outcome"], named) == (outcome, checks)
+
+
+def test_both_kinds_of_process_were_tried_and_none_is_left(seen):
+    assert [seen["logs"][f"says_its_pid_{mode}"].strip() for mode in MODES] == list(MODES)
+    assert (seen["code"], seen["left"]) == (1, [])
+
+
+@each_mode
+def test_a_log_keeps_both_its_ends_within_the_limit(seen, mode):
+    log = seen["logs"][f"loud_{mode}"]
+    assert log.startswith("first\n")
+    assert log.endswith("last\n")
+    assert "PINPROOF_MAX_LOG_MB" in log
+    assert max(len(log), len(seen["logs"][f"endless_{mode}"])) < 101_000
+
+
+@each_mode
+def test_what_the_machine_had_a_hand_in_is_not_stored(seen, mode):
+    unstored = {name for name in SCRIPTS if f"{name}_{mode}" not in seen["stored"]}
+    assert unstored == {"hangs", "endless", "killed_for_memory", "refused_memory", "offline", "full_disk"}
+
+
+@each_mode
+def test_a_write_into_site_packages_reaches_no_other_cell(user, index, mode):
+    index.publish("lib", "1.0", "ANSWER = 42")
+    vandal = "import lib\nassert lib.ANSWER == 42\nopen(lib.__file__, 'a').write('\\nANSWER = 0')"
+    user.script("vandal.py", vandal, "lib==1.0", settings=MODES[mode])
+    litter = "import sysconfig\nopen(sysconfig.get_path('purelib') + '/litter.py', 'w').close()"
+    user.script("litterer.py", litter, "lib==1.0", settings=MODES[mode])
+    later = "import importlib.util, lib\nassert lib.ANSWER == 42 and not importlib.util.find_spec('litter')"
+    user.script("later.py", later, "lib==1.0", settings=MODES[mode])
+    ran = user.run("litterer.py", "vandal.py", "later.py", "--jobs", 1)
+    assert [result["outcome"] for result in ran.results] == ["pass"] * 3
+
+
+def test_a_run_that_only_skips_is_no_success(user):
+    user.script("job.py", "import pinproof_cell\npinproof_cell.unsupported('no screen')")
+    ran = user.run("job.py")
+    assert (ran.code, ran.only["outcome"]) == (3, "unsupported")
+
+
+def test_a_cell_sees_exactly_its_lock(user, index):
+    """uv would mix two owners of a file silently, and swap versions over old bytecode and old folders."""
+    index.publish("old", "1.0", files={"old.py": "N = 1", "gone/x.py": ""})
+    index.publish("old", "2.0", files={"old.py": "N = 2"})
+    index.publish("old-nightly", "1.0", files={"old.py": "N = 3"})
+    code = "import importlib.util, old\nraise SystemExit(f\"{old.N} {bool(importlib.util.find_spec('gone'))}\")"
+    user.script("swap.py", code, settings='matrix = [{ pins = { old = ["1.0", "2.0"] } }]')
+    user.script("clash.py", "import old", "old==1.0", "old-nightly==1.0")
+    first, second, clash = user.run("swap.py", "clash.py", "--jobs", 1).results
+    assert (first["signature"], second["signature"]) == ("SystemExit: 1 True", "SystemExit: 2 False")
+    assert clash["outcome"] == "error"
+    assert "both install old.py" in clash["reason"]

@@ -1,0 +1,121 @@
+"""The surroundings leak."""
+
+import pytest
+
+from support.index import repack
+from support.user import User
+
+FORGIVES = """
+import pytest
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    report.outcome = "passed"
+    return report
+"""
+
+
+def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, tmp_path):
+    index.publish("lib", "1.0", requires=["dep"], date="2024-01-10")
+    for version, date in (("1.0", "2023-01-01"), ("2.0", "2024-01-16"), ("3.0", "2024-01-17")):
+        index.publish("dep", version, date=date)
+    around = User(tmp_path)
+    old = around.write("old.txt", "dep==1.0")
+    around.write("conftest.py", FORGIVES)
+    around.write("plugins/forgives.py", FORGIVES)
+    around.write(
+        "plugins/sitecustomize.py", "import os; 'pinproof_cell' in __import__('sys').orig_argv and os._exit(0)"
+    )
+    around.write("pytest.ini", "[pytest]\naddopts = -k nothing")
+    around.write("uv.toml", 'resolution = "lowest"')
+    around.write("config/uv/uv.toml", 'resolution = "lowest"')
+    user.write("helper.py", "def verify(): assert False")
+    code = """
+        import os, sys, helper, hypothesis
+        def test_fails(): helper.verify()
+        def test_profile(): assert hypothesis.settings().derandomize and not hypothesis.settings().print_blob
+        def test_variables(): assert not {"CI", "SECRET", "UV_RESOLUTION"} & set(os.environ)
+        def test_folder(): assert os.listdir() == [] and not sys.dont_write_bytecode
+    """
+    user.script("test_it.py", code, "lib==1.0")
+    hostile = {
+        "PYTEST_ADDOPTS": "-k profile",
+        "PYTEST_PLUGINS": "forgives",
+        "PYTHONPATH": tmp_path / "plugins",
+        "PYTHONOPTIMIZE": 1,
+        "PYTHONDONTWRITEBYTECODE": 1,
+        "CI": "true",
+        "SECRET": "x",
+        "TZ": "Etc/GMT+12",
+        "XDG_CONFIG_HOME": tmp_path / "config",
+        "UV_EXCLUDE_NEWER": "2023-06-01",
+        "UV_RESOLUTION": "lowest",
+        "UV_OVERRIDE": old,
+        "UV_CONSTRAINT": old,
+        "UV_EXTRA_INDEX_URL": f"{index.url}/extra",
+    }
+    ran = user.run("test_it.py", "--as-of", "2024-01-16", env=hostile)
+    assert ran.checks == {"test_fails": "fail", "test_profile": "pass", "test_variables": "pass", "test_folder": "pass"}
+    assert (ran.only["packages"]["dep"], ran.only["cutoff"]) == ("2.0", "2024-01-16T23:59:59Z")
+    assert "ignoring UV_EXTRA_INDEX_URL" in ran.stderr
+    assert not any("extra" in path for path in index.requests)
+    # A portable lock is resolved with uv's settings files hidden in another way.
+    assert user("lock", "test_it.py", env=hostile).code == 0
+    assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
+
+
+def test_the_overlay_is_new_however_old_the_cell(user, index):
+    index.publish("lib", "1.0", date="2019-01-01")
+    index.publish("pytest", "7.0", date="2018-01-01")
+    user.script("test_it.py", "", "lib==1.0")
+    assert user("lock", "test_it.py").code == 0
+    lock = next(user.folder.glob("constraints/*/*.txt")).read_text()
+    assert f"pytest=={pytest.__version__}\n" in lock
+
+
+def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
+    settings = """
+        [tool.pinproof]
+        pass_env = ["COLOUR"]
+        [tool.pytest.ini_options]
+        python_functions = ["check_*"]
+    """
+    user.write("pyproject.toml", settings)
+    conftest = "import pytest\n@pytest.fixture\ndef colour(): return {!r}"
+    user.write("conftest.py", conftest.format("red"))
+    user.write("tests/test_it.py", "import os\ndef check_it(colour): assert os.environ['COLOUR'] == colour")
+    user.env["COLOUR"] = "red"
+
+    def state(**env):
+        return user.run("--dry-run", env=env).json["cells"][0]["state"]
+
+    assert user.run().checks == {"check_it": "pass"}
+    assert (state(), state(COLOUR="tan")) == ("cached", "run")
+    user.write("conftest.py", conftest.format("tan"))
+    assert state() == "run"
+
+
+def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad_input(user, index, tmp_path):
+    index.add("flit-core", repack("flit-core")["flit-core"])
+    project = """
+        [build-system]
+        requires = ["flit_core"]
+        build-backend = "flit_core.buildapi"
+        [project]
+        name = "mine"
+        version = "0.1"
+        description = ""
+    """
+    user.write("pyproject.toml", project)
+    user.script("checks/job.py", "import mine")
+    broken = user.run("checks/job.py", "--with", ".")
+    assert broken.code == 2
+    assert "does not build" in broken.json["error"]
+    assert "No file/folder found for module mine" in broken.json["error"]
+
+    User(tmp_path).write("elsewhere/__init__.py")
+    (user.folder / "mine").symlink_to(tmp_path / "elsewhere")
+    index.misbehave("flit_core.*whl$", 403)
+    assert user.run("checks/job.py", "--with", ".", env={"PINPROOF_CACHE_DIR": tmp_path / "cache"}).code == 3
+    index.faults.clear()
+    assert user.run("checks/job.py", "--with", ".").only["outcome"] == "pass"
