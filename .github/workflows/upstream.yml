@@ -1,0 +1,108 @@
+# Tries what upstream has released since the locks were written.
+name: Upstream
+
+on:
+  schedule:
+    - cron: "23 4 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  # A hosted runner is sure of 14 GB of disk, and a torch build takes 5.
+  PINPROOF_DISK_BUDGET_GB: "8"
+
+jobs:
+  # The committed matrix, with all that it leaves unpinned resolved as of today.
+  shard:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install . && sudo apt-get update && sudo apt-get install --yes libosmesa6
+      - id: run
+        name: Run one shard
+        env:
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+        # Old releases fail beside some of today's for good, so findings are left to the comparison below.
+        run: pinproof run --as-of today --shard "$SHARD" --out shard || [ $? != 2 ]
+      - uses: actions/upload-artifact@v7
+        with:
+          name: shard-${{ matrix.shard }}
+          path: shard
+          if-no-files-found: error
+
+  report:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: shard-*
+          path: shards
+      - uses: actions/cache/restore@v5
+        with:
+          path: previous
+          key: upstream-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: upstream-
+      - id: merge
+        name: Merge the shards, and compare them with the last whole run
+        run: |
+          against=previous
+          [ -d previous ] || against=reports/baseline
+          code=0
+          pinproof report shards/* --against "$against" --out merged || code=$?
+          cat merged/report.md >>"$GITHUB_STEP_SUMMARY"
+          if [ "$code" -le 1 ]; then
+            mkdir -p previous
+            cp merged/results.json previous/
+            echo "keep=true" >>"$GITHUB_OUTPUT"
+          fi
+          exit "$code"
+      - if: ${{ !cancelled() && steps.merge.outputs.keep }}
+        uses: actions/cache/save@v5
+        with:
+          path: previous
+          key: upstream-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: report
+          path: merged
+
+  # The matrix pins torch and torchrl, so their own new releases need ranges. A failure that no known issue
+  # covers fails the job.
+  newest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install . && sudo apt-get update && sudo apt-get install --yes libosmesa6
+      - run: >-
+          pinproof run catframes_buffer llm_dialogue prioritized_replay
+          --pin 'torch>=2.16.0' --pin 'torchrl>=0.15.0' --as-of today --out newest
+      - if: ${{ !cancelled() }}
+        run: cat newest/report.md >>"$GITHUB_STEP_SUMMARY"
