@@ -34,6 +34,9 @@ class Archives:
             draft.unlink(missing_ok=True)
         return digest
 
+    def has(self, digest: str) -> bool:
+        return self._path(digest).exists()
+
     def is_intact(self, digest: str) -> bool:
         try:
             return _digest(self._path(digest)) == digest

@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 
-from pinproof import consistency, inputs, notes, verdict
+from pinproof import consistency, inputs, notes, requirements, verdict
 from pinproof.archives import Archives
 from pinproof.cache import Cache
-from pinproof.environments import Environments
+from pinproof.environments import STRAYS, Environments
 from pinproof.errors import CouldNotTell
 from pinproof.forks import Forks, Parent, Recipe
 from pinproof.jobs import Job
@@ -24,7 +25,7 @@ from pinproof.result_store import Observation
 from pinproof.settings import Settings
 from pinproof.targets import Target
 from pinproof.uv import Uv
-from pinproof.workspace import Workspace, Workspaces, passed_variables
+from pinproof.workspace import Workspace, Workspaces
 
 
 class Conflict(Exception):
@@ -88,7 +89,7 @@ class Executor:
                 elif number == 0:  # Forks share a hash seed and an address layout, which repeats should vary.
                     parent = self._parent(job, packages, stack)
                 try:
-                    outcome: Attempt | CouldNotTell = self._run(job, workspace, parent, number)
+                    outcome: Attempt | CouldNotTell = self._run(job, packages, workspace, parent, number)
                 except CouldNotTell as problem:
                     outcome = problem
                 damaged = self._store.discard_damaged(packages) - copied
@@ -104,14 +105,16 @@ class Executor:
         target = job.cell.target
         if not target.manifest.preload or job.device == "cuda":  # CUDA does not survive a fork.
             return None
-        if "PYTHONPATH" in passed_variables(target, job.device):  # A parent would import from files that may change.
+        if "PYTHONPATH" in job.variables:  # A parent would import from files that may change.
             return None
         tools = () if target.kind == "script" else ("pytest", "hypothesis")
-        recipe = Recipe(job.python, (*tools, *target.manifest.preload), passed_variables(target, job.device))
+        recipe = Recipe(job.python, (*tools, *target.manifest.preload), job.variables)
         parent = stack.enter_context(self.forks.parent(recipe, job.wanted, packages, job.lane, self.timeout(job)))
         return None if parent is None or _shadows(target, parent.imported.modules) else parent
 
-    def _run(self, job: Job, workspace: Workspace, parent: Parent | None, number: int) -> Attempt:
+    def _run(
+        self, job: Job, packages: Sequence[Package], workspace: Workspace, parent: Parent | None, number: int
+    ) -> Attempt:
         target, folder = job.cell.target, workspace.folder
         description = {
             "kind": target.kind,
@@ -123,9 +126,11 @@ class Executor:
         }
         (folder / "job.json").write_text(json.dumps(description))
         (folder / "events").touch()
-        variables = passed_variables(target, job.device) | {
+        # All runs' folders, since shared bytecode can name another's.
+        unwatched = (workspace.tmp, self._cache.runs, self._cache.packages)
+        (folder / "unwatched").write_bytes(b"\0".join(map(bytes, unwatched)))
+        variables = job.variables | {
             "PINPROOF_JOB": str(folder / "job.json"),
-            "PINPROOF_INPUTS": str(folder / "inputs"),
             "PINPROOF_TARGET_DIR": f"{target.folder}/",
             "PINPROOF_DEVICE": job.device,
             "PINPROOF_PROFILE": self._settings.profile,
@@ -140,8 +145,11 @@ class Executor:
 
         log = workspace.log.read_text(errors="replace")
         events = verdict.parse_events((folder / "events").read_bytes())
+        given = (*job.variables.values(), *self._settings.pytest_args)
+        read = inputs.observed(folder / "inputs", target.root, given)
         try:
             verdict.confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
+            _confirm_origins(job, packages, inputs.imported(folder / "inputs"))
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
             judge = verdict.script_checks if target.kind == "script" else verdict.pytest_checks
@@ -158,8 +166,9 @@ class Executor:
             )
             for c in checks
         ]
-        storable = verdict.is_storable(events, ended, checks)
-        return Attempt(Observation(checks, ended.seconds, log, noted), inputs.observed(folder / "inputs"), storable)
+        # A cell reads its target at least, so an empty record means that nothing was watching.
+        storable = verdict.is_storable(events, ended, checks) and (folder / "inputs").exists()
+        return Attempt(Observation(checks, ended.seconds, log, noted), read, storable)
 
     def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
         settings = inputs.pytest_settings(target)
@@ -189,6 +198,20 @@ class Executor:
                 tails = "|".join(re.escape("/".join(path.parts[n:])) for n in range(1, len(path.parts)))
                 text = re.sub(rf"(?:{re.escape(str(path))}|(?:\.\./)+(?:{tails}))(?:/|(?![\w.-]))", name, text)
         return re.sub(r"(?:<run>|\.\.)/\S*?/site-packages/", "", text)
+
+
+def _confirm_origins(job: Job, packages: Sequence[Package], local: Mapping[str, Path]) -> None:
+    """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
+    asked = {requirements.parsed(line).name for line in job.needs.lines} - {own.name for own in job.needs.local}
+    for package in (package for package in packages if package.name in asked):
+        modules = {top.partition(".")[0] for top in package.tops} - STRAYS
+        namesakes = {module for module in modules if canonicalize_name(module) == package.name}
+        if hidden := sorted((namesakes or modules) & local.keys()):
+            raise CouldNotTell(
+                f"{local[hidden[0]]} was imported in place of {package.name} {package.version}, so that release did "
+                "not run. Keep it off the import path (a src/ folder, or pytest's --import-mode=append), "
+                "or test it as your own package with `--with .`."
+            )
 
 
 def _shadows(target: Target, imported: Collection[str]) -> bool:

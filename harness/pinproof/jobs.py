@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pinproof import judge, locks
@@ -15,6 +15,7 @@ from pinproof.packages import Wanted
 from pinproof.plan import Cell
 from pinproof.resolver import Needs
 from pinproof.results import Device
+from pinproof.workspace import passed_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Job:
     reading: Reading | None = None
     # One more run in a new process, to learn whether its recorded values are repeatable.
     again: bool = False
+    # On a worker, the host's values of the target's `pass_env`; None for one that is not set.
+    passed: Mapping[str, str | None] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -38,6 +41,12 @@ class Job:
     @property
     def python(self) -> Interpreter:
         return self.needs.python
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """All that the cell takes from outside."""
+        variables = {**passed_variables(self.cell.target, self.device), **self.passed}
+        return {name: value for name, value in variables.items() if value is not None}
 
     @cached_property
     def packages(self) -> Mapping[str, str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from pinproof import drift, inputs, judge, notes
 from pinproof.cache import Cache
 from pinproof.errors import CouldNotTell
-from pinproof.execution import Conflict, Executor, Unjudged
+from pinproof.execution import Attempt, Conflict, Executor, Unjudged
 from pinproof.files import digest
 from pinproof.index import Index
 from pinproof.jobs import Job
@@ -27,7 +27,6 @@ from pinproof.result_store import Observation, ResultStore, own_code
 from pinproof.results import Device
 from pinproof.schedule import Schedule
 from pinproof.settings import Settings
-from pinproof.workspace import passed_variables
 
 
 @dataclass(frozen=True)
@@ -92,8 +91,8 @@ class Runner:
             isolated = confirming or self._settings.isolated
             self._in_build_order(due, lambda job: report(job, self.execute(job, isolated, shown)))
 
-    def stored(self, job: Job) -> Observation | None:
-        found = None if self._settings.no_cache else self._results.get(self.key(job, self._settings.isolated))
+    def stored(self, job: Job, key: str | None = None) -> Observation | None:
+        found = None if self._settings.no_cache else self._results.get(key or self.key(job, self._settings.isolated))
         if found is None or found.seconds > self._executor.timeout(job) * self._settings.repeat:
             return None
         return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
@@ -118,6 +117,14 @@ class Runner:
 
     def execute(self, job: Job, isolated: bool, shown: Progress) -> Seen | Unrun:
         key = self.key(job, isolated)
+        ran = self.attempt(job, isolated, shown)
+        if isinstance(ran, Unrun):
+            return ran
+        self.keep(key, ran)
+        return Seen(ran.observation, job.device, cached=False)
+
+    def attempt(self, job: Job, isolated: bool, shown: Progress) -> Attempt | Unrun:
+        """With all of its repeats."""
         numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
         try:
             if not all(map(self._store.has, job.wanted)):
@@ -132,12 +139,20 @@ class Runner:
         except (CouldNotTell, OSError) as problem:
             log = problem.log if isinstance(problem, Unjudged) else None
             return Unrun(NoLock("error", self._index.redact(str(problem))), log)
-        observation = _folded([attempt.observation for attempt in attempts])
+        # A test file that went missing meanwhile, as in a switch of branches, is still part of the key.
+        declared = inputs.declared_digest(job.cell.target)
+        unchanged = declared == self._declared.get(job.cell.target.path, lambda: declared)
+        return Attempt(
+            _folded([attempt.observation for attempt in attempts]),
+            set().union(*(attempt.read for attempt in attempts)),
+            unchanged and all(attempt.storable for attempt in attempts),
+        )
+
+    def keep(self, key: str, ran: Attempt) -> None:
         # What was just seen outranks what was stored, also where it cannot be stored itself.
         self._results.forget(key)
-        if all(attempt.storable for attempt in attempts):
-            self._results.put(key, observation, set().union(*(attempt.read for attempt in attempts)))
-        return Seen(observation, job.device, cached=False)
+        if ran.storable:
+            self._results.put(key, ran.observation, ran.read)
 
     def key(self, job: Job, isolated: bool) -> str:
         target, settings = job.cell.target, self._settings
@@ -145,7 +160,7 @@ class Runner:
             [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
             [self._declared.get(target.path, lambda: inputs.declared_digest(target)), own_code()],
             [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
-            [target.kind, target.root, target.manifest.preload, passed_variables(target, job.device)],
+            [target.kind, target.root, target.manifest.preload, job.variables],
             [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
             [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
             job.reading and [job.reading.packages, job.reading.folders],

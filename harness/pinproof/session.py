@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Protocol
 
 from pinproof import committed, exchange, limits, progress, runner
 from pinproof.cache import Cache
@@ -29,10 +30,18 @@ from pinproof.requirements import Range
 from pinproof.resolver import Resolver
 from pinproof.result_store import Observation
 from pinproof.results import Result, is_inconclusive
-from pinproof.runner import Runner, Seen, Unrun
+from pinproof.runner import Report, Runner, Seen, Unrun
 from pinproof.settings import Settings
 from pinproof.targets import Target
 from pinproof.uv import Uv
+
+
+class Place(Protocol):
+    """Where jobs run: this machine, or a cluster."""
+
+    def stored(self, job: Job) -> Observation | None: ...
+
+    def observe(self, jobs: Sequence[Job], confirming: bool, shown: progress.Progress, report: Report) -> None: ...
 
 
 class Interrupted(KeyboardInterrupt):
@@ -43,12 +52,12 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextlib.contextmanager
-def open_session(settings: Settings) -> Iterator[Session]:
+def open_session(settings: Settings, index: Index | None = None) -> Iterator[Session]:
     # Each package in use holds a file lock open, and macOS allows only 256 by default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 10240)), hard))
-    index = Index(configured_url(settings.index_url))
+    index = index or Index(configured_url(settings.index_url))
     cache = Cache()
     with cache.scratch() as scratch, contextlib.closing(Processes(scratch)) as processes:
         session = Session(settings, index, cache, scratch, processes)
@@ -71,8 +80,7 @@ class Session:
         self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
         self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
         self.describer = Describer(settings, index, self.machine)
-        # Where jobs run. A cluster takes this place.
-        self.observe = self.runner.observe
+        self.place: Place = self.runner
         # Called once cells are locked, when no bad input is left to find.
         self.before_running: Callable[[], None] = lambda: None
         # So that `read` does not run a cell again, also where its result is not stored.
@@ -105,7 +113,7 @@ class Session:
         return runner.threads(count, self.processes)
 
     def stored(self, job: Job) -> Observation | None:
-        return self.runner.stored(job)
+        return self.place.stored(job)
 
     def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
         """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
@@ -182,7 +190,7 @@ class Session:
                         finished[position] = each
                         shown.finish(each.result)
                 self.before_running()
-                self.observe(list(due), confirming, shown, report)
+                self.place.observe(list(due), confirming, shown, report)
         except KeyboardInterrupt:
             raise Interrupted([finished[position].result for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

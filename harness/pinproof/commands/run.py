@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -11,6 +12,7 @@ from datetime import UTC, datetime
 
 from pinproof import committed, matrix, options, plan, project, results, shards
 from pinproof.cache import readable_size
+from pinproof.cluster.host import Cluster, check_address
 from pinproof.errors import CouldNotTell, Exit
 from pinproof.jobs import Job
 from pinproof.packages import Unavailable
@@ -30,16 +32,20 @@ def main(arguments: argparse.Namespace) -> Exit:
     settings, overrides = options.settings(arguments), options.overrides(arguments)
     assert settings.out
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
+    if arguments.scheduler is not None:
+        check_address(arguments.scheduler)
     targets = load_targets(arguments.targets)
     baseline = _baseline(targets)
     created = timestamp(datetime.now(UTC))
-    with open_session(settings) as session:
+    with open_session(settings) as session, contextlib.ExitStack() as stack:
         selection = _select(session, targets, overrides, arguments.cell or ())
         selection = shards.take(selection, *shard) if shard else selection
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
         if shard and not cells:
             say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
         _warn_of_stale_locks(session, cells)
+        if arguments.scheduler:
+            session.place = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
             return _dry_run(session, cells, arguments.json)
         session.before_running = functools.partial(discard_reports, settings.out)

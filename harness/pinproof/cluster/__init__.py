@@ -1,0 +1,1 @@
+"""`--scheduler`: the host locks, stores and judges; Dask workers build and run."""

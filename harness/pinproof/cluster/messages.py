@@ -1,0 +1,70 @@
+"""What a host and a worker say to each other, once they are known to be the same pinproof."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pinproof.environments import CELL_PACKAGE
+from pinproof.files import digest
+from pinproof.inputs import file_digest
+from pinproof.jobs import Job
+from pinproof.machine import PLATFORM
+from pinproof.result_store import Observation
+from pinproof.results import Device
+from pinproof.settings import Settings
+
+
+@cache
+def identity() -> str:
+    """Of the code itself, since two checkouts share a version. A lock that was resolved here holds on one platform."""
+    host = Path(__file__).parents[1]
+    files = [path for path in host.rglob("*.py") if not path.is_relative_to(host / "data")]
+    code = digest([file_digest(path) for path in (*sorted(files), *sorted(CELL_PACKAGE.rglob("*.py")))])
+    return f"pinproof {code[:8]} on {PLATFORM}"
+
+
+@dataclass(frozen=True)
+class Order:
+    """What holds for a whole run."""
+
+    name: str
+    # Its `index_url` is the one in effect, with the credentials.
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    isolated: bool
+    # The lock as the host read it.
+    installs: Mapping[str, str]
+    # The digests of the archives that hold the target's files, and each local package.
+    target: str
+    wheels: tuple[str, ...]
+
+    @property
+    def archives(self) -> set[str]:
+        return {self.target, *self.wheels, *(self.job.reading.folders.values() if self.job.reading else ())}
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """The worker at this address needs the task's archives."""
+
+    worker: str
+
+
+@dataclass(frozen=True)
+class Done:
+    observation: Observation
+    device: Device
+    storable: bool
+    # What the cell read among the host's files, as entries of `inputs` with the host's paths.
+    read: set[str]
+    # What else it read, each with its state on the worker.
+    read_there: Mapping[str, str]
+    # The archives of its writing checks.
+    written: list[bytes]
