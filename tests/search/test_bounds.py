@@ -80,6 +80,15 @@ def test_a_release_must_pass_every_target_and_their_own_rows_do_not_multiply(use
     assert picky == [{"dep": "1.0", "lib": "2.0"}, {"dep": "1.0", "lib": "3.0"}]
 
 
+def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost(user, publish):
+    publish("lib", {"requires": ["dep>=7,<=8"]})
+    publish("dep", *[""] * 12)
+    user.script("job.py", "import lib", "dep==12.0")
+    results = user("bounds", "job.py", "--vary", "lib", "--vary", "dep", "--json").results
+    assert [result["outcome"] for result in results] == ["conflict"] * 6 + ["pass"] * 2 + ["conflict"] * 4
+    assert len({result["reason"] for result in results[-4:]}) == 1
+
+
 def test_a_release_that_could_not_be_fetched_is_neither_vouched_for_nor_excluded(user, index, publish):
     publish("lib", "", "", "")
     index.misbehave(r"lib-2\.0.*whl$", 404)

@@ -5,9 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.version import Version
 
 from pinproof.index import Release
+from pinproof.locks import NoLock
 from pinproof.search.changes import Change, difference, mix, smallest
+from pinproof.search.forbidden import forbidden_in
 from pinproof.search.isolate import isolate, releases_between
 from pinproof.search.line import boundary
 
@@ -134,6 +137,20 @@ def test_whatever_the_history_both_sides_were_seen_and_no_culprit_is_spare(data)
     assert found.adjacent == all(abs(int(c.good) - int(c.bad)) == 1 for c in found.culprits)
     for change in found.culprits:
         assert seen[frozenset(mix(found.bad, found.good, [change.package]).items())] != "bad"
+
+
+@quick
+@given(st.sets(st.integers(0, 40)), st.sampled_from([max, min]), st.sampled_from(["conflict", "error"]))
+def test_no_allowed_release_is_taken_for_forbidden_whichever_the_resolver_picks(allowed, pick, refusal):
+    def ask(versions):
+        return pick((each for each in versions if each.major in allowed), default=NoLock(refusal, ""))
+
+    found = {version.major for version in forbidden_in([Version(str(n)) for n in range(41)], ask)}
+    assert not found & allowed
+    if refusal == "error":
+        assert not found
+    elif pick is max and max(allowed, default=0) < 30:
+        assert found >= set(range(30, 41))
 
 
 def test_a_line_has_yanked_releases_and_pre_releases_only_if_an_end_is_one():

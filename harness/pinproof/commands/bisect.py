@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import re
 import shlex
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from pinproof.files import short_name, write_atomically
 from pinproof.index import Index
 from pinproof.jobs import Job
 from pinproof.plan import Cell
+from pinproof.report import answers
 from pinproof.report import bisect as report
 from pinproof.resolver import timestamp
 from pinproof.results import Result
@@ -48,6 +50,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     created = timestamp(datetime.now(UTC))
     assert settings.out
     with open_session(settings) as session:
+        session.before_running = functools.partial(answers.discard, settings.out)
         runner = Runner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
         answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)

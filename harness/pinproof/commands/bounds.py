@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,11 +18,13 @@ from pinproof.files import write_atomically
 from pinproof.jobs import Job
 from pinproof.plan import Cell, Overrides
 from pinproof.progress import say
+from pinproof.report import answers
 from pinproof.report import bounds as report
 from pinproof.requirements import AxisValue, Range
 from pinproof.resolver import timestamp
 from pinproof.results import SCHEMA, Result, Run
 from pinproof.search import cells, declared, measured, rules
+from pinproof.search.forbidden import forbidden_cells
 from pinproof.search.measured import Declared, Measured
 from pinproof.session import Interrupted, Session, open_session
 from pinproof.targets import Target, load_targets
@@ -32,6 +35,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     overrides, axes = _with_axes(options.overrides(arguments), arguments.vary)
     targets = load_targets(arguments.targets)
     created = timestamp(datetime.now(UTC))
+    assert settings.out
     with open_session(settings) as session:
 
         def expand(target: Target, name: str, wanted: Range) -> Sequence[str]:
@@ -39,8 +43,9 @@ def main(arguments: argparse.Namespace) -> Exit:
 
         planned = [cell for target in targets for cell in cells.grid(target, overrides, expand)]
         limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
+        session.before_running = functools.partial(answers.discard, settings.out)
         try:
-            finished, partial = session.run(planned), False
+            finished, partial = _measure(session, planned, axes), False
         except Interrupted as interruption:
             finished, partial = interruption.results, True
         metadata = {} if partial else _declared(session, planned, finished)
@@ -58,7 +63,6 @@ def main(arguments: argparse.Namespace) -> Exit:
 
     timed_out = any(result.outcome == "timeout" for result in finished)
     code = Exit.OK if results.is_conclusive(run) and not timed_out else Exit.COULD_NOT_TELL
-    assert settings.out
     try:
         report.write(answer, settings.out)
         write_atomically(settings.out / "bounds.json", results.encode(document))
@@ -73,6 +77,20 @@ def main(arguments: argparse.Namespace) -> Exit:
     else:
         report.show(answer, settings.out)
     return code
+
+
+def _measure(session: Session, planned: Sequence[Cell], axes: Sequence[str]) -> list[Result]:
+    longest = max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
+    say(f"resolving {len(planned):,} cells")
+    forbidden = forbidden_cells(session, planned, longest)
+    finished = session.finish_cells([cell for cell in planned if cell.id not in forbidden])
+    if any(each.notes.readers for each in finished):
+        say("Checks that read another cell's files were left out. `pinproof run` crosses writers with readers.")
+    ran = iter(finished)
+    return [
+        (session.describer.unrun(cell, None, forbidden[cell.id]) if cell.id in forbidden else next(ran)).result
+        for cell in planned
+    ]
 
 
 def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, list[str]]:

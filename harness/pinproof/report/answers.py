@@ -1,4 +1,4 @@
-"""The lines that bisect and bounds end with, each as text and its style on a terminal."""
+"""What the reports of bisect and bounds share. A line is its text, and its style on a terminal."""
 
 from __future__ import annotations
 
@@ -6,6 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinproof.report.escape import terminal_line
+from pinproof.report.write import discard_reports
+
+
+def discard(folder: Path) -> None:
+    """Else an earlier command's verdict would lie beside this one's, or stand in for it after a kill."""
+    discard_reports(folder)
+    for name in ("bisect.json", "bounds.json"):
+        (folder / name).unlink(missing_ok=True)
 
 
 def section(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, str]]:

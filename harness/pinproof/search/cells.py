@@ -66,3 +66,12 @@ def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, st
         origin="custom",
         variant=digest(sorted(held.items()), extra)[:8],
     )
+
+
+def loosened(requirement: str, names: set[str]) -> str:
+    """A target's own `==` gives way to a held version, so it must also where that package is left to the resolver."""
+    if requirement.startswith("/"):
+        return requirement
+    wanted = requirements.parsed(requirement)
+    exact = wanted.name in names and requirements.exact_version(wanted.specifier)
+    return requirement.replace(str(wanted.specifier), "", 1) if exact else requirement

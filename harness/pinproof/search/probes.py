@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pinproof import requirements
 from pinproof.jobs import Job
 from pinproof.plan import Cell
 from pinproof.results import Result
-from pinproof.search.cells import cell_for
+from pinproof.search.cells import cell_for, loosened
 from pinproof.search.changes import Pins, difference, mix
 from pinproof.search.isolate import Isolation, isolate, releases_between
 from pinproof.search.line import Verdict
@@ -110,7 +109,7 @@ class Prober:
             loose = replace(
                 cell,
                 pins={name: version for name, version in cell.pins.items() if name not in free},
-                requirements=(*(_loosened(text, free) for text in cell.requirements), *sorted(free & {*cell.pins})),
+                requirements=(*(loosened(text, free) for text in cell.requirements), *sorted(free & {*cell.pins})),
                 held={name: version for name, version in cell.held.items() if name not in free},
                 preferred={name: good[name] for name in free},
                 as_of="today",
@@ -121,12 +120,3 @@ class Prober:
                 break
             names |= moved
         return names
-
-
-def _loosened(requirement: str, names: set[str]) -> str:
-    """A target's own `==` gives way to a held version, so it must also give way to a preferred one."""
-    if requirement.startswith("/"):
-        return requirement
-    wanted = requirements.parsed(requirement)
-    exact = wanted.name in names and requirements.exact_version(wanted.specifier)
-    return requirement.replace(str(wanted.specifier), "", 1) if exact else requirement
