@@ -1,0 +1,58 @@
+"""The pages of bisect and bounds, as the real commands write them."""
+
+import pytest
+
+pytestmark = pytest.mark.browser
+
+BUG = "raise ValueError('the <b>bug</b>')"
+
+
+@pytest.fixture
+def page_of(browser, user):
+    """Runs a command and opens its page. Any console message, alert or other request fails the test."""
+    user.write("job.py", "import lib")
+    address = (user.folder / "reports/latest/report.html").as_uri()
+    complaints = []
+    with browser.new_context(offline=True, viewport={"width": 390, "height": 800}) as phone:
+        page = phone.new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: complaints.append(what))
+        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request))
+
+        def page_of(*words):
+            ran = user(*words)
+            assert ran.code == 0, ran.stdout + ran.stderr
+            page.goto(address)
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            return page
+
+        yield page_of
+    assert complaints == []
+
+
+def opened(page, tile):
+    tile.click()
+    return page.locator("dialog[open]").inner_text()
+
+
+def test_bisect_shows_its_probes_along_the_release_line(index, page_of):
+    for number, source in enumerate(["", "", BUG, BUG], 1):
+        index.publish("lib", f"{number}.0", source, yanked=number == 3 and "it eats data")
+    page = page_of("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==4.0")
+    assert page.inner_text("h1") == "lib 3.0 (from 2.0) broke it"
+    assert page.locator("#line .edge").all_inner_texts() == ["2.0", "3.0 (yanked)"]
+    assert "it eats data" in page.inner_text("#line")
+    assert "lib==2.0" in page.inner_text("#ways")
+    assert "the <b>bug</b>" in opened(page, page.locator("#line a.bad").first)
+
+
+def test_bounds_shows_declared_against_working_ranges(index, page_of):
+    index.publish("lib", "1.0", "import dep", requires=["dep>=2"])
+    index.publish("lib", "2.0", "", requires=["dep>=3"])
+    for number, source in enumerate(["", "", BUG], 1):
+        index.publish("dep", f"{number}.0", source)
+    page = page_of("bounds", "job.py", "--vary", "lib", "--vary", "dep")
+    assert page.inner_text("h1") == "1 of 3 allowed pairs is broken"
+    row = page.locator("#audit tbody tr").first
+    assert row.locator("td").all_inner_texts()[:4] == ["lib 1.0", "dep>=2", "==2.0", "1 of 2"]
+    assert "the <b>bug</b>" in opened(page, row.locator("a.bad"))
