@@ -26,7 +26,7 @@ from pinproof.uv import Uv
 CELL_PACKAGE = Path(pinproof_cell.__file__).parent
 
 # Folders that careless wheels put beside their package, and that nothing imports.
-_STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}
+STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}
 _SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)\n")
 
 
@@ -160,7 +160,7 @@ class _Linker:
 
 
 def _is_clash(module: str, one: Path, other: Path) -> bool:
-    if not module.endswith((".py", ".so")) or module.partition("/")[0] in _STRAYS or filecmp.cmp(one, other, False):
+    if not module.endswith((".py", ".so")) or module.partition("/")[0] in STRAYS or filecmp.cmp(one, other, False):
         return False
     return not (module.endswith("/__init__.py") and _only_marks_a_namespace(one) and _only_marks_a_namespace(other))
 

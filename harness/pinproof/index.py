@@ -57,11 +57,14 @@ def configured_url(given: str | None) -> str | None:
     return url.rstrip("/")
 
 
+def _user_settings() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
 def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each file's settings, with those under [pip] on top and `index` as a list of tables."""
     root = project.current().root
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    for path in (root / "uv.toml", root / "pyproject.toml", user / "uv/uv.toml", Path("/etc/uv/uv.toml")):
+    for path in (root / "uv.toml", root / "pyproject.toml", _user_settings() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         if path.is_file():
             settings = manifest.load_toml(read_text(path), path)
             if path.name == "pyproject.toml":
@@ -84,6 +87,12 @@ def _from_uv_settings() -> str | None:
 def _unused_sources(url: str | None) -> Iterator[str]:
     """Settings under which the user's own installer may find other packages than a cell gets."""
     yield from filter(os.environ.get, (*_MORE_SOURCES, *(() if url else ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"))))
+    for path in (
+        () if url else (_user_settings() / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf"))
+    ):
+        with contextlib.suppress(OSError):
+            if re.search(rb"(?m)^(extra.)?index.url", path.read_bytes()):
+                yield f"the index in {path}"
     for path, settings in _uv_settings():
         extra = any(not entry.get("default") for entry in settings["index"])
         if extra or settings.get("extra-index-url") or settings.get("find-links"):

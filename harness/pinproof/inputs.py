@@ -6,8 +6,10 @@ import hashlib
 import os
 import re
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
+from pinproof import project
 from pinproof.files import digest, read_text, source_files
 from pinproof.targets import Target
 
@@ -17,23 +19,25 @@ _PYTEST_SETTINGS = {
     ".pytest.toml": "",
     "pytest.ini": "",
     ".pytest.ini": "",
-    "pyproject.toml": r"^\s*\[\s*tool\.pytest",
+    "pyproject.toml": None,
     "tox.ini": r"^\[pytest\]",
     "setup.cfg": r"^\[tool:pytest\]",
 }
 _QUOTED_PATH = re.compile(r"""["']([\w./-][\w ./-]{0,200})(?=["'])""")
 _EXTENSION = re.compile(r"\w\.[A-Za-z]\w{0,11}\Z")
+_BUILDS_A_PATH = re.compile(r"""/ *f?["']|[Pp]ath|join""")
+_NOT_FILES = ("/proc", "/sys", "/dev")
 _LARGE = 20 * 10**6
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, large: int = _LARGE) -> str:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return "not a file"
-        if status.st_size > _LARGE:  # Any write moves ctime, and nobody can set it back.
+        if status.st_size > large:  # Any write moves ctime, and nobody can set it back.
             return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32] + ("x" if status.st_mode & stat.S_IXUSR else "")
     except OSError:
         return "unreadable"
 
@@ -46,9 +50,15 @@ def _folders(target: Target) -> list[Path]:
 def pytest_settings(target: Target) -> Path | None:
     for folder in _folders(target):
         for name, section in _PYTEST_SETTINGS.items():
-            if (folder / name).is_file() and re.search(section, read_text(folder / name, "replace"), re.MULTILINE):
+            if (folder / name).is_file() and _has_section(folder / name, section):
                 return folder / name
     return None
+
+
+def _has_section(path: Path, section: str | None) -> bool:
+    if section is None:
+        return project.tool_table(project.read_pyproject(path.parent), "pytest") is not None
+    return re.search(section, read_text(path, "replace"), re.MULTILINE) is not None
 
 
 def declared_digest(target: Target) -> str:
@@ -62,25 +72,61 @@ def declared_digest(target: Target) -> str:
     return digest(target.path, [(file, file_digest(file)) for file in files])
 
 
-def observed(record: Path) -> set[str]:
-    """What a cell noted, each a letter and a path: `f` a file, `a` a file that was absent, `d` a folder, or
-    `m` a folder that it looked for modules in."""
-    noted = set(map(os.fsdecode, record.read_bytes().split(b"\0")[:-1])) if record.exists() else set()
+def observed(record: Path, root: Path, given: Iterable[str]) -> set[str]:
+    """What a cell depended on, each a letter and a path: `f` a file, `a` a file that may be absent,
+    `d` the names in a folder, `m` its modules, or `t` the content of the files directly in it.
+
+    Python raises no event when native code opens a file, or when one is only looked for. So a path also counts
+    if local code spells it out, or if it was `given` in a variable or an argument.
+    """
+    noted = {entry for entry in _noted(record) if not entry.startswith("i")}
     sources = [Path(entry[1:]) for entry in noted if entry.startswith("f") and entry.endswith(".py")]
-    return noted | {f"a{path}" for source in sources for path in _named_in(source)}
+    paths = (part for text in given for part in re.split("[:=]", text) if part.startswith("/"))
+    named = {entry for source in sources for entry in _named_in(source, root)} | set(map(_entry, paths))
+    return noted | {entry for entry in named if not any(map(Path(entry[1:]).is_relative_to, _NOT_FILES))}
 
 
-def _named_in(source: Path) -> set[Path]:
-    """Python raises no event when native code opens a file, or when one is only looked for. So a file name
-    that local code spells out counts as read: beside that code, and in any folder there that it also names."""
+def _noted(record: Path) -> set[str]:
+    return set(map(os.fsdecode, record.read_bytes().split(b"\0")[:-1])) if record.exists() else set()
+
+
+def _entry(path: str) -> str:
+    return ("t" if os.path.isdir(path) else "a") + path
+
+
+def imported(record: Path) -> dict[str, Path]:
+    """The top-level modules that came from outside the environment, each with its file or folder."""
+    files = (Path(entry[1:]) for entry in _noted(record) if entry.startswith("i"))
+    paths = (file.parent if file.name == "__init__.py" else file for file in files)
+    return {path.name.partition(".")[0]: path for path in paths}
+
+
+def _named_in(source: Path, root: Path) -> set[str]:
+    """Names are looked up beside the code, above it as far as `root`, and in the folders there that it names."""
     try:
-        words = set(_QUOTED_PATH.findall(source.read_text(errors="replace")))
+        lines = source.read_text(errors="replace").splitlines()
     except OSError:
         return set()
-    folders = {source.parent, *filter(os.path.isdir, (source.parent / word for word in words))}
-    names = [word for word in words if _EXTENSION.search(word)]
-    found = {folder / name for folder in folders for name in names if os.path.isfile(folder / name)}
-    return found | {source.parent / name for name in names}
+    words: set[str] = set()
+    names: set[str] = set()
+    for line in lines:
+        words.update(found := _QUOTED_PATH.findall(line))
+        names.update(found if found and _BUILDS_A_PATH.search(line) else filter(_EXTENSION.search, found))
+    # A format string's folder, as in f"data/{name}.h5".
+    names.update(re.findall(r"""(?:["']|\}/)([\w./-]+)/[\w.-]*\{""", "\n".join(lines)))
+    around = {str(folder) for folder in source.parents if folder == source.parent or folder.is_relative_to(root)}
+    above = set(map(str, source.parents))
+
+    def below(folders: Iterable[str], parts: Iterable[str]) -> set[str]:
+        return {os.path.normpath(os.path.join(folder, part)) for folder in folders for part in parts}
+
+    folders = set(filter(os.path.isdir, below(around, words)))
+    near = below(around, names)
+    present = set(filter(os.path.exists, near | below(folders, names)))
+    present |= set(filter(os.path.exists, below(filter(os.path.isdir, present), names)))
+    # Not the folders that hold the code, nor ones like /tmp: any log written there would count as an edit.
+    present = {path for path in present - above if not os.path.isdir(path) or len(Path(path).parts) > 2}
+    return set(map(_entry, present | {path for path in near if not os.path.exists(path)}))
 
 
 def state(entry: str) -> str:
@@ -88,9 +134,17 @@ def state(entry: str) -> str:
     if kind in "fa":
         return file_digest(path)
     try:
+        if kind == "t":
+            files = _files_in(path)
+            return digest([(file.name, file_digest(file, _LARGE // len(files))) for file in files])
         return digest(_importable(path) if kind == "m" else sorted(os.listdir(path)))
     except OSError:
         return "unreadable"
+
+
+def _files_in(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return [folder / name for name in sorted(entry.name for entry in entries if entry.is_file())]
 
 
 def modules_in(folder: Path) -> list[str]:
@@ -116,6 +170,8 @@ def changed_since(entry: str, moment_ns: int) -> bool:
     try:
         if kind == "m":
             return any(changed_since(f"a{module}", moment_ns) for module in path.glob("*.py"))
+        if kind == "t":
+            return any(changed_since(f"a{file}", moment_ns) for file in _files_in(path))
         status = path.stat()
         watched = stat.S_ISDIR(status.st_mode) if kind == "d" else stat.S_ISREG(status.st_mode)
         return watched and max(status.st_ctime_ns, path.lstat().st_ctime_ns) >= moment_ns

@@ -88,7 +88,11 @@ class LocalPackages:
         except UvFailed as error:
             output = error.output.replace(str(source), str(project))
             if _OWN_FAULT.search(output) and not _MACHINE_FAULT.search(output):
-                raise InputError(f"{project} does not build on Python {python.version}: {summary(output)}") from None
+                # The backend's own words come before uv's, which only say that it failed.
+                cause = " ".join(output.rpartition("\nerror: ")[0].strip().splitlines()[-2:])[-600:]
+                raise InputError(
+                    f"{project} does not build on Python {python.version}: {summary(output)}\n{cause}".strip()
+                ) from None
             raise UvFailed(f"build {project.name}", output) from None
         return next((work / "out").glob("*.whl"))
 
@@ -96,7 +100,8 @@ class LocalPackages:
 def _describe(wheel: Path, extras: str) -> LocalPackage:
     with zipfile.ZipFile(wheel) as archive:
         names = sorted(archive.namelist())
-        content = digest([(name, hashlib.sha256(archive.read(name)).hexdigest()) for name in names])
+        executable = sorted(entry.filename for entry in archive.infolist() if entry.external_attr >> 16 & 0o100)
+        content = digest([(name, hashlib.sha256(archive.read(name)).hexdigest()) for name in names], executable)
         listed = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
         metadata, _ = parse_email(archive.read(listed[0]))
     requires = tuple(metadata.get("requires_dist", ()))

@@ -54,10 +54,13 @@ class Processes:
         """Run a command to its end: as a new program, or in a fork of the server behind `parent`."""
         with self._started(command, parent, None, self._log_limit) as lifeline:
             ended = self._ending(lifeline)
-        # Libraries report a full disk in words of their own, or as a crash.
-        if ended.code != 0 and shutil.disk_usage(self._scratch).free < _FULL:
-            raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
+        if ended.code != 0:  # Libraries report a full disk in words of their own, or as a crash.
+            self._require_disk()
         return ended
+
+    def _require_disk(self) -> None:
+        if shutil.disk_usage(self._scratch).free < _FULL:
+            raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
 
     def capture(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
@@ -152,6 +155,7 @@ class Processes:
         if self.stopped.is_set() and "problem" in answer:
             raise Stopped
         if "problem" in answer:
+            self._require_disk()
             raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")
         return Ended(answer["code"], answer["seconds"])
 

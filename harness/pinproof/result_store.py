@@ -16,6 +16,7 @@ from pinproof.files import digest, source_files, write_atomically
 from pinproof.memo import Memo
 from pinproof.notes import Notes
 from pinproof.results import Check
+from pinproof.workspace import system_software
 
 
 class Observation(msgspec.Struct, frozen=True):
@@ -31,6 +32,7 @@ class _Stored(msgspec.Struct):
     key: str
     observation: Observation
     inputs: list[tuple[str, str]]
+    system: str
 
 
 @cache
@@ -52,7 +54,9 @@ class ResultStore:
             stored = msgspec.json.decode(self._path(key).read_bytes(), type=_Stored)
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return None
-        unchanged = all(self._state(entry) == state for entry, state in stored.inputs)
+        unchanged = stored.system == system_software() and all(
+            self._state(entry) == state for entry, state in stored.inputs
+        )
         return stored.observation if stored.key == key and stored.observation.checks and unchanged else None
 
     def put(self, key: str, observation: Observation, read: Collection[str]) -> None:
@@ -61,7 +65,7 @@ class ResultStore:
             return
         # A result that cannot be stored is still a result.
         with contextlib.suppress(OSError, UnicodeEncodeError):
-            write_atomically(self._path(key), msgspec.json.encode(_Stored(key, observation, states)))
+            write_atomically(self._path(key), msgspec.json.encode(_Stored(key, observation, states, system_software())))
 
     def forget(self, key: str) -> None:
         with contextlib.suppress(OSError):

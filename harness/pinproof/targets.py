@@ -19,6 +19,11 @@ from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# Calls that return what they found, and do not exit.
+_RUNS_TESTS = re.compile(
+    r"pytest\.main\(|doctest\.test(mod|file)\((?!.*raise_on_error)|unittest\.main\(.*exit=False"
+    r"|(unittest\.)?TextTestRunner\(.*\)\.run\("
+)
 
 
 @dataclass(frozen=True)
@@ -107,11 +112,8 @@ def _load(word: str, here: Project) -> Target:
     if not path.is_dir() and path.suffix != ".py":
         raise InputError(f"{word} is not a Python file. A target is a scenario, a pytest file or folder, or a script.")
     is_pytest = path.is_dir() or path.name.startswith("test_") or path.stem.endswith("_test")
-    if not is_pytest and _only_defines_tests(path):
-        raise InputError(
-            f"{word} defines tests and never calls them, so as a script it would pass without running one. "
-            "Name it test_*.py, or call them."
-        )
+    if not is_pytest:
+        _refuse_if_it_cannot_fail(path, word)
     settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
     name = path.name if path.is_dir() else path.stem
     return Target(name, "pytest" if is_pytest else "script", path, spelling, settings, owner)
@@ -123,14 +125,29 @@ def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     return Target(folder.name, "scenario", folder, spelling, settings, owner)
 
 
-def _only_defines_tests(path: Path) -> bool:
+def _refuse_if_it_cannot_fail(path: Path, word: str) -> None:
+    """A script is judged by its exit code, and these would exit 0 whatever their tests found."""
     text = read_text(path, errors="replace")
-    if not re.search(r"\bdef test", text):
-        return False
+    if "test" not in text:
+        return
     try:
         module = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError):
-        return False  # The cell's own Python will judge it.
+        return  # The cell's own Python will judge it.
+    if _only_defines_tests(module):
+        raise InputError(
+            f"{word} defines tests and never calls them, so as a script it would pass without running one. "
+            "Name it test_*.py, or call them."
+        )
+    for node in ast.walk(module):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _RUNS_TESTS.match(ast.unparse(node)):
+            raise InputError(
+                f"{word}, line {node.lineno}: the outcome of these tests is dropped, so as a script it would pass "
+                "even if they fail. Exit with it, or name the file test_*.py."
+            )
+
+
+def _only_defines_tests(module: ast.Module) -> bool:
     nodes = list(ast.walk(module))
     used = {node.id for node in nodes if isinstance(node, ast.Name)}
     used |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}

@@ -11,6 +11,7 @@ import signal
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from pinproof.errors import CouldNotTell
@@ -78,7 +79,7 @@ def script_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
 
 
 def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
-    reported: dict[str, Check] = {}
+    reports: dict[str, list[Check]] = {}
     collected: dict[str, None] = {}
     running: dict[str, None] = {}
     status: int | None = None
@@ -92,8 +93,8 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
         elif event.event == "finished":
             status = event.status
         elif event.event == "check":
-            reports = [*([reported[event.name]] if event.name in reported else []), _check(event)]
-            reported[event.name] = min(reports, key=lambda check: (WORST_FIRST.index(check.outcome), check.expected))
+            reports.setdefault(event.name, []).append(_check(event))
+    reported = {check.name: check for its_reports in reports.values() for check in _summed_up(its_reports)}
 
     died = status is None or ended.code is None or ended.code != status
     if not events and ended.code is not None and ended.code >= 0:
@@ -116,6 +117,16 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
         reported[SESSION] = Check(name=SESSION, outcome="fail", expected=False, signature=signature, detail=log[-2000:])
     order = dict.fromkeys([*collected, *reported])
     return [reported[name] for name in order]
+
+
+def _summed_up(reports: Sequence[Check]) -> list[Check]:
+    """A test's worst report. Where it also failed in other ways, in a subtest or in tearing down, each is a check
+    of its own: else a known issue, or a failure that was there before, would hide the rest."""
+    first, *rest = sorted(reports, key=lambda check: (WORST_FIRST.index(check.outcome), check.expected))
+    # A report without a traceback only counts the subtests that failed.
+    raised = (check for check in rest if check.outcome in ("wrong", "fail") and check.detail and not check.expected)
+    others = {check.signature: check for check in raised if check.signature != first.signature}
+    return [first, *(replace(check, name=f"{first.name}[failure {n}]") for n, check in enumerate(others.values(), 2))]
 
 
 def _check(event: Event) -> Check:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,8 @@ from pathlib import Path
 
 from pinproof.cache import Cache, short_link
 from pinproof.environments import Environments
-from pinproof.files import remove_tree
+from pinproof.files import digest, remove_tree
+from pinproof.inputs import file_digest
 from pinproof.processes import Command
 from pinproof.results import Device
 from pinproof.targets import Target
@@ -40,6 +42,13 @@ def passed_variables(target: Target, device: Device) -> dict[str, str]:
     names = (*_MACHINE, *target.manifest.pass_env, "CUDA_VISIBLE_DEVICES")
     passed = {name: os.environ[name] for name in names if name in os.environ}
     return passed if device == "cuda" else passed | {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@functools.cache
+def system_software() -> str:
+    """The programs and shared libraries that a cell can find. Installing one can end a skip or a failure."""
+    programs = [sorted(os.listdir(folder)) for folder in _SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
+    return digest(programs, file_digest(Path("/etc/ld.so.cache")))
 
 
 @dataclass(frozen=True)

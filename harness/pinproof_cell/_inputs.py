@@ -13,21 +13,35 @@ from typing import Any
 _OPENING = frozenset({"ctypes.dlopen", "sqlite3.connect"})
 # Which argument is the command.
 _STARTING = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}
-_EVENTS = frozenset({"open", "exec", "import", "os.listdir", "os.scandir", *_OPENING, *_STARTING})
+_EVENTS = frozenset({"open", "exec", "import", "os.listdir", "os.scandir", "os.symlink", *_OPENING, *_STARTING})
 _watching = False
 
 
+def _file_of(module: object) -> object:
+    """Not by getattr, which would wake a lazy module."""
+    try:
+        return object.__getattribute__(module, "__file__")
+    except AttributeError:
+        return None
+
+
 def watch() -> None:
+    """Finds its workspace by the environment that it runs in, since a subprocess may be given no variables."""
     global _watching
-    record = os.environ.get("PINPROOF_INPUTS")
-    if not record or _watching:
+    if _watching:
+        return
+    workspace = os.path.dirname(sys.prefix)
+    try:
+        with open(os.path.join(workspace, "unwatched"), "rb") as listing:
+            tmp, *ours = os.fsdecode(listing.read()).split("\0")
+    except OSError:  # A parent that forks, or no cell at all.
         return
     _watching = True
-    runs = os.path.dirname(os.environ["PINPROOF_RUN_DIR"])  # Shared bytecode can name another run's folder.
-    ours = [runs, os.environ["PINPROOF_STORE_DIR"], os.path.dirname(os.__file__)]
-    tmp = os.environ.get("TMPDIR", os.sep)
-    ours += [tmp] if os.path.realpath(tmp).startswith(runs + os.sep) else []
-    ignored = tuple(folder + os.sep for folder in (*ours, "/proc", "/sys", "/dev"))
+    # Else a subprocess without the variable would keep bytecode beside the user's own code, from run to run.
+    sys.pycache_prefix = sys.pycache_prefix or os.path.join(os.path.dirname(workspace), "bytecode")
+    record = os.path.join(workspace, "inputs")
+    writable = (tmp + os.sep, *(os.path.join(workspace, name, "") for name in ("work", "home", "tmp")))
+    ignored = tuple(folder + os.sep for folder in (*ours, os.path.dirname(os.__file__), "/proc", "/sys", "/dev"))
     seen: set[bytes] = set()
 
     def note(kind: bytes, path: Any) -> None:
@@ -35,13 +49,21 @@ def watch() -> None:
             return
         try:
             name = os.path.abspath(os.fsdecode(path))
-        except OSError:  # The working folder is gone.
+            if (name + os.sep).startswith(writable):  # The target may have linked its data into one.
+                name = os.path.realpath(name)
+        except (OSError, ValueError):  # The working folder is gone, or the name holds a NUL.
             return
         entry = kind + os.fsencode(name) + b"\0"
         if not (name + os.sep).startswith(ignored) and entry not in seen and "\0" not in name:
             with open(record, "ab") as file:
                 file.write(b"a" + entry[1:] if kind == b"f" and not os.path.exists(name) else entry)
             seen.add(entry)
+
+    def note_source(source: str) -> None:
+        note(b"f", source)
+        name = os.path.basename(source.removesuffix(".py").removesuffix(os.sep + "__init__"))
+        if name in sys.modules and _file_of(sys.modules[name]) == source:
+            note(b"i", source)
 
     def note_command(command: Any, folder: Any) -> None:
         for argument in [command] if isinstance(command, (str, bytes, os.PathLike)) else command:
@@ -57,11 +79,16 @@ def watch() -> None:
             if not arguments[2] & os.O_WRONLY:
                 note(b"f", arguments[0])
         elif event == "import":
-            note(b"f", arguments[1])
+            note(b"f", arguments[1])  # A compiled extension, or None.
+            if "." not in arguments[0]:
+                note(b"i", arguments[1])
         elif event == "exec":
             # A module that an earlier cell compiled is run without its source being opened.
             if os.path.isabs(source := getattr(arguments[0], "co_filename", "")):
-                note(b"f", source)
+                note_source(source)
+        elif event == "os.symlink":  # Native code may read through it unseen.
+            if os.path.isabs(arguments[0]):
+                note(b"t" if os.path.isdir(arguments[0]) else b"f", arguments[0])
         elif event in _OPENING:
             note(b"f", arguments[0])
         elif event in _STARTING:

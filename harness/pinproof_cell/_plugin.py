@@ -61,6 +61,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Exchange(_JOB, _name), "pinproof-exchange")
+    if os.environ["PINPROOF_DEVICE"] == "simulated" and hasattr(config.option, "dist"):
+        config.option.dist = "no"  # pytest-xdist's workers would run on the plain CPU.
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

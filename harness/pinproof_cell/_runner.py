@@ -90,6 +90,8 @@ def _run_script(path: str) -> None:
     except SystemExit as ending:
         if ending.code is not None and not isinstance(ending.code, int):
             _report(outcome="fail", signature=f"SystemExit: {without_noise(str(ending.code))}")
+        elif ending.code and ending.code % 256 == 0:  # As from sys.exit(os.system(...)), which would exit 0.
+            _report(outcome="fail", signature=f"exit status {ending.code}")
         raise
     except BaseException as error:
         traceback.print_exc()

@@ -56,6 +56,20 @@ def test_tests_in_a_file_that_would_run_as_a_script_are_refused(user):
     assert user.run("checks.py").only["outcome"] == "fail"
 
 
+@pytest.mark.parametrize("call", ["pytest.main([__file__])", "doctest.testmod()", "unittest.main(exit=False)"])
+def test_a_script_that_drops_the_outcome_of_its_tests_is_refused(user, call):
+    user.write("checks.py", f"import doctest, pytest, unittest\nif __name__ == '__main__':\n    {call}")
+    assert "checks.py, line 3: the outcome of these tests is dropped" in refusal(user.run("checks.py"))
+
+
+def test_bad_input_leaves_the_last_reports_as_they_were(user):
+    reports = [user.write(f"out/{name}", "earlier") for name in ("results.json", "junit.xml")]
+    user.script("job.py", "")
+    user.script("misspelt.py", "", "libary==1.0")  # Found only once the index is asked.
+    assert "no package 'libary'" in refusal(user.run("job.py", "misspelt.py", "--out", "out"))
+    assert [report.read_text() for report in reports] == ["earlier"] * 2
+
+
 def test_results_from_a_newer_schema_ask_for_an_upgrade(user):
     user.write("results.json", '{"schema": 2, "cells": []}')
     assert "Upgrade" in refusal(user("report", "results.json", "--json"))

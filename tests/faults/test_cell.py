@@ -9,6 +9,8 @@ SCRIPTS = {
     "segfault": ("lib.segfault()", "crash", "SIGSEGV (in lib.__init__.segfault)"),
     "exits": ("os._exit(3)", "fail", "exit status 3"),
     "hides_its_failure": ("import atexit; atexit.register(os._exit, 0); 1 / 0", "fail", "ZeroDivisionError"),
+    "wraps_around": ("sys.exit(os.system('exit 1'))", "fail", "exit status 256"),
+    "needs_cuda": ("import pinproof_cell; pinproof_cell.require_cuda()", "unsupported", ""),
     "import_error": ("import absent", "fail", "ModuleNotFoundError"),
     "hangs": (f"signal.signal(signal.SIGTERM, signal.SIG_IGN); {SLEEPER}; time.sleep(600)", "timeout", "timed out"),
     "grandchild": (SLEEPER, "pass", ""),
@@ -68,7 +70,7 @@ def seen(new_user):
 def test_a_script_gets_its_outcome(seen, name, mode):
     _, outcome, words = SCRIPTS[name]
     result = seen["results"][f"{name}_{mode}"]
-    assert (result["outcome"], result["expected"]) == (outcome, outcome == "pass")
+    assert (result["outcome"], result["expected"]) == (outcome, outcome in ("pass", "unsupported"))
     assert words in (result["signature"] or "")
 
 
@@ -132,3 +134,33 @@ def test_a_cell_sees_exactly_its_lock(user, index):
     assert (first["signature"], second["signature"]) == ("SystemExit: 1 True", "SystemExit: 2 False")
     assert clash["outcome"] == "error"
     assert "both install old.py" in clash["reason"]
+
+
+def test_a_cell_that_sees_other_releases_than_its_lock_is_an_error(user, index):
+    index.publish("lib", "1.0")
+    metadata = user.write("extra/lib-2.0.dist-info/METADATA", "Name: lib\nVersion: 2.0")
+    user.script("is_given.py", "", "lib==1.0", settings='pass_env = ["PYTHONPATH"]')
+    installs = "import os, sysconfig\nos.mkdir(sysconfig.get_path('purelib') + '/more-1.0.dist-info')"
+    user.script("installs.py", installs, "lib==1.0")
+    given, installed = user.run("is_given.py", "installs.py", env={"PYTHONPATH": metadata.parents[1]}).results
+    assert (given["outcome"], installed["outcome"]) == ("error", "error")
+    assert "not its lock: lib 2.0" in given["reason"]
+    assert "installed or removed a package" in installed["reason"]
+
+
+def test_a_library_s_own_source_never_stands_in_for_its_release(user, index):
+    index.publish("lib", "1.0", files={"lib/__init__.py": "raise KeyError", "utils.py": ""})
+    user.write("lib/__init__.py")
+    user.script("beside.py", "import lib", "lib==1.0", settings=MODES["new"])
+    child = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import lib'], cwd=sys.path[0], check=True)"
+    user.script("in_a_child.py", child, "lib==1.0", settings='preload = ["json"]')
+    user.write("tests/__init__.py")
+    user.script("tests/test_it.py", "def test_it(): import lib", "lib==1.0")
+    # Neither a submodule of that name, nor a name that the wheel only litters.
+    user.script("apart/unrelated.py", "import mine.lib, utils", "lib==1.0")
+    user.write("apart/mine/lib.py")
+    user.write("apart/utils.py")
+    *hidden, unrelated = user.run("beside.py", "in_a_child.py", "tests/test_it.py", "apart/unrelated.py").results
+    assert [result["outcome"] for result in (*hidden, unrelated)] == ["error"] * 3 + ["pass"]
+    assert all("lib was imported in place of lib 1.0" in result["reason"] for result in hidden)
+    assert user.run("tests/test_it.py", "--", "--import-mode=append").only["signature"].startswith("KeyError")

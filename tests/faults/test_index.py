@@ -107,6 +107,9 @@ def test_only_metadata_makes_a_conflict(user, index):
     after, yanked, forbidden = user.run("after_the_era.py", "yanked.py", "forbidden.py").results
     assert (after["outcome"], after["packages"]["late"]) == ("pass", "1.0")
     assert (yanked["outcome"], forbidden["outcome"]) == ("pass", "conflict")
+    # The first needs a release from after that date, and the second pins one.
+    dated = user.run("after_the_era.py", "yanked.py", "--as-of", "2020-02-01")
+    assert [result["outcome"] for result in dated.results] == ["error", "pass"]
 
 
 def test_credentials_reach_no_log_lock_report_or_cache(user, index, cache):

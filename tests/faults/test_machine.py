@@ -40,12 +40,15 @@ def _files(version):
 def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path, number, preload):
     user.script("job.py", WAITS, settings=f'pass_env = ["GATE"]\npreload = {preload}')
     user.env["GATE"] = tmp_path
+    earlier = [user.write(f"reports/latest/{name}", "earlier") for name in ("results.json", "junit.xml")]
     process = user.start("run", *BOTH, start_new_session=True)
     eventually((tmp_path / "reached").exists)
     os.killpg(process.pid, number)
     ended = user.wait(process)
     eventually(lambda: not user.processes())
-    if number != signal.SIGKILL:
+    if number == signal.SIGKILL:
+        assert not any(report.exists() for report in earlier)
+    else:
         report = json.loads((user.folder / "reports/latest/results.json").read_text())
         assert (ended.code, report["partial"], len(report["results"]), len(report["planned"])) == (3, True, 1, 2)
     (tmp_path / "open").mkdir()
@@ -135,6 +138,8 @@ def test_a_download_that_outlived_its_package_is_not_trusted(user, cache):
 def test_two_runs_and_a_prune_share_a_cache_whose_path_is_long_and_odd(index, tmp_path):
     cache = tmp_path / ("mémoire cachée 缓存 " * 4).strip()
     user = User(tmp_path / "l'été (2)", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
+    user.env["TMPDIR"] = tmp_path / ("temporaire " * 12).strip()
+    user.env["TMPDIR"].mkdir()
     files = {"tool.py": "def main(): print('hello')"}
     index.publish("tool", "1.0", files=files, entry_points="[console_scripts]\ntool = tool:main")
     code = """

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pinproof.index import _unused_sources
 from support.index import repack
 from support.user import User
 
@@ -64,6 +65,22 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
     assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
 
 
+def test_sources_that_are_not_used_are_named(user, index, tmp_path):
+    index.publish("lib", "1.0")
+    user.script("job.py", "", "lib==1.0")
+    settings = user.write("uv.toml", f'[[index]]\nname = "more"\nurl = "{index.url}/extra"')
+    ran = user.run("job.py", "--dry-run")
+    assert (ran.code, any("extra" in path for path in index.requests)) == (0, False)
+    assert f"ignoring the other sources in {settings}" in ran.stderr
+
+
+def test_an_index_that_only_pip_knows_is_named(tmp_path, monkeypatch):
+    settings = User(tmp_path).write("pip/pip.conf", "[global]\nindex-url = http://127.0.0.1/simple")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert f"the index in {settings}" in _unused_sources(None)
+    assert f"the index in {settings}" not in _unused_sources("http://127.0.0.1/chosen")
+
+
 def test_the_overlay_is_new_however_old_the_cell(user, index):
     index.publish("lib", "1.0", date="2019-01-01")
     index.publish("pytest", "7.0", date="2018-01-01")
@@ -77,8 +94,8 @@ def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     settings = """
         [tool.pinproof]
         pass_env = ["COLOUR"]
-        [tool.pytest.ini_options]
-        python_functions = ["check_*"]
+        [tool]
+        pytest.ini_options.python_functions = ["check_*"]
     """
     user.write("pyproject.toml", settings)
     conftest = "import pytest\n@pytest.fixture\ndef colour(): return {!r}"
@@ -119,3 +136,5 @@ def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad
     assert user.run("checks/job.py", "--with", ".", env={"PINPROOF_CACHE_DIR": tmp_path / "cache"}).code == 3
     index.faults.clear()
     assert user.run("checks/job.py", "--with", ".").only["outcome"] == "pass"
+    user.write("mine/__init__.py", "raise KeyError")
+    assert user.run("checks/job.py", "--with", ".").only["outcome"] == "fail"

@@ -1,0 +1,107 @@
+"""Ordinary pytest features and plugins hide no failure."""
+
+import pytest
+
+from support.index import repack
+
+SUITE = """
+import sys, unittest, pytest
+
+@pytest.fixture
+def leaks():
+    yield
+    raise OSError("not closed")
+
+def test_passes(): pass
+def test_teardown(leaks): pass
+def test_known_then_teardown(leaks): raise KeyError("known")
+def test_known_then_subtest(subtests):
+    for error in (KeyError("known"), KeyError("known"), ValueError("new")):
+        with subtests.test(): raise error
+def test_exits(): sys.exit(0)
+async def test_never_awaited(): pass
+@pytest.mark.xfail
+def test_xfail(): assert False
+@pytest.mark.xfail(strict=True)
+def test_strict_xfail(): pass
+@pytest.mark.xfail
+def test_xfail_then_teardown(leaks): assert False
+@pytest.mark.parametrize("n", [])
+def test_no_cases(n): pass
+
+class TestCase(unittest.TestCase):
+    def test_unittest_subtest(self):
+        with self.subTest(): self.fail()
+    @unittest.expectedFailure
+    def test_unexpected_success(self): pass
+"""
+ISSUE = 'known_issues = [{ check = "test_known*", signature = "known", url = "https://example.org/1" }]'
+# The outcome of each check, and whether it is expected.
+CHECKS = {
+    "test_passes": ("pass", True),
+    "test_teardown": ("fail", False),
+    "test_known_then_teardown": ("fail", True),
+    "test_known_then_teardown[failure 2]": ("fail", False),
+    "test_known_then_subtest": ("fail", True),
+    "test_known_then_subtest[failure 2]": ("fail", False),
+    "test_exits": ("fail", False),
+    "test_never_awaited": ("fail", False),
+    "test_xfail": ("fail", True),
+    "test_strict_xfail": ("fail", False),
+    "test_xfail_then_teardown": ("fail", True),
+    "test_no_cases[NOTSET]": ("unsupported", True),
+    "test_unittest_subtest": ("fail", False),
+    "test_unexpected_success": ("fail", False),
+}
+# A project's own `addopts`, and the outcome of a passing test followed by a failing one.
+OPTIONS = {
+    "--collect-only": "error",
+    "--setup-only": "error",
+    "--markers": "error",
+    "-k nothing": "error",
+    "--no-such-plugin": "error",
+    "-x -q -p no:cacheprovider --strict-config": "fail",
+}
+CONFTESTS = {
+    "zeroes_the_exit": ("def pytest_sessionfinish(session): session.exitstatus = 0", "assert False", "fail"),
+    "fails_the_session": ("def pytest_sessionfinish(session): session.exitstatus = 1", "pass", "fail"),
+    "runs_nothing": ("def pytest_runtestloop(): return True", "pass", "error"),
+    "does_not_import": ("import absent", "pass", "fail"),
+}
+FORKED = 'preload = ["json"]'
+
+
+@pytest.fixture(scope="module")
+def results(new_user):
+    user, index = new_user()
+    for name, wheel in repack("pytest-xdist").items():
+        if name not in index.projects:
+            index.add(name, wheel)
+    user.script("alone/test_alone.py", SUITE, settings=f"{FORKED}\n{ISSUE}")
+    user.script("xdist/test_xdist.py", SUITE, "pytest-xdist", settings=ISSUE)
+    user.write("xdist/pytest.ini", "[pytest]\naddopts = -n 1")
+    for number, options in enumerate(OPTIONS):
+        user.script(f"o{number}/test_o{number}.py", "def test_a(): pass\ndef test_b(): assert False", settings=FORKED)
+        user.write(f"o{number}/pytest.ini", f"[pytest]\naddopts = {options}")
+    for name, (conftest, body, _) in CONFTESTS.items():
+        user.script(f"{name}/test_{name}.py", f"def test_it(): {body}", settings=FORKED)
+        user.write(f"{name}/conftest.py", conftest)
+    return user.run(*user.folder.glob("*/test_*.py"), "--jobs", 2).targets
+
+
+@pytest.mark.parametrize("target", ["test_alone", "test_xdist"])
+def test_each_kind_of_test_gets_its_outcome(results, target):
+    checks = {c["name"].rpartition("::")[2]: (c["outcome"], c["expected"]) for c in results[target]["checks"]}
+    assert checks == CHECKS
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_options_that_run_less_give_no_pass(results, options):
+    result = results[f"test_o{list(OPTIONS).index(options)}"]
+    assert (result["outcome"], result["expected"]) == (OPTIONS[options], False), result
+
+
+@pytest.mark.parametrize("name", CONFTESTS)
+def test_the_exit_code_and_the_checks_must_agree(results, name):
+    result = results[f"test_{name}"]
+    assert (result["outcome"], result["expected"]) == (CONFTESTS[name][2], False), result
