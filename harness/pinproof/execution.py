@@ -155,6 +155,12 @@ class Executor:
             judge = verdict.script_checks if target.kind == "script" else verdict.pytest_checks
             checks = judge(events, ended, log)
             checks += notes.unread(job.reading, checks)
+            passed = all(check.expected for check in checks)
+            if passed and (missed := inputs.missed_folder(folder / "inputs", folder / "work", target)):
+                raise CouldNotTell(
+                    f"it looked for {missed} by a relative path and found nothing, so its checks may have had no "
+                    "cases. A cell starts in an empty folder: find data from `__file__`."
+                )
             noted = notes.collect(folder, checks, self.archives)
         except CouldNotTell as problem:
             raise Unjudged(self._scrub(str(problem), job), log) from None

@@ -79,7 +79,7 @@ def observed(record: Path, root: Path, given: Iterable[str]) -> set[str]:
     Python raises no event when native code opens a file, or when one is only looked for. So a path also counts
     if local code spells it out, or if it was `given` in a variable or an argument.
     """
-    noted = {entry for entry in _noted(record) if not entry.startswith("i")}
+    noted = {entry for entry in _noted(record) if entry[0] in "fadmt"}
     sources = [Path(entry[1:]) for entry in noted if entry.startswith("f") and entry.endswith(".py")]
     paths = (part for text in given for part in re.split("[:=]", text) if part.startswith("/"))
     named = {entry for source in sources for entry in _named_in(source, root)} | set(map(_entry, paths))
@@ -95,10 +95,17 @@ def _entry(path: str) -> str:
 
 
 def imported(record: Path) -> dict[str, Path]:
-    """The top-level modules that came from outside the environment, each with its file or folder."""
+    """The top-level modules (`i`) that came from outside the environment, each with its file or folder."""
     files = (Path(entry[1:]) for entry in _noted(record) if entry.startswith("i"))
     paths = (file.parent if file.name == "__init__.py" else file for file in files)
     return {path.name.partition(".")[0]: path for path in paths}
+
+
+def missed_folder(record: Path, work: Path, target: Target) -> Path | None:
+    """A folder of the user's that the cell tried to list in its own working folder (`w`), and never made there."""
+    absent = sorted(Path(entry[1:]) for entry in _noted(record) if entry[0] == "w" and not os.path.exists(entry[1:]))
+    meant = (folder / path.relative_to(work) for path in absent for folder in (target.root, target.folder))
+    return next(filter(os.path.isdir, meant), None)
 
 
 def _named_in(source: Path, root: Path) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 
 from pinproof import manifest
+from pinproof.errors import InputError
 from pinproof.files import read_text
 
 
@@ -45,6 +47,18 @@ def tool_table(document: dict[str, Any], name: str) -> Any:
     return tools.get(name) if isinstance(tools, dict) else None
 
 
+def own_table(document: dict[str, Any], source: object) -> Any:
+    """[tool.pinproof]. Other tools' tables are none of ours, so a misspelt name would drop the matrix unseen."""
+    tools = document.get("tool")
+    names = [*(f"tool.{name}" for name in (tools if isinstance(tools, dict) else ())), *document]
+    for name in names:
+        if name != "tool.pinproof" and difflib.get_close_matches(
+            name.lower().removeprefix("tool."), ["pinproof"], 1, 0.8
+        ):
+            raise InputError(f"{source}: unknown table [{name}]. Did you mean [tool.pinproof]?")
+    return tool_table(document, "pinproof")
+
+
 def find_root(start: Path) -> Path | None:
     """The nearest folder that is a project. Stray settings in a parent folder do not make it one."""
     for folder in (start, *start.parents):
@@ -60,7 +74,7 @@ def find_root(start: Path) -> Path | None:
 
 @cache
 def at(root: Path) -> Project:
-    table = tool_table(read_pyproject(root), "pinproof")
+    table = own_table(read_pyproject(root), root / "pyproject.toml")
     source = f"{root / 'pyproject.toml'} [tool.pinproof]"
     raw = manifest.convert({} if table is None else table, _ProjectTable, source)
     shared = {key: getattr(raw, key) for key in manifest.ManifestTable.__struct_fields__}

@@ -14,11 +14,14 @@ from pinproof import manifest, project, requirements
 from pinproof.errors import InputError, suggest
 from pinproof.files import read_text, source_files
 from pinproof.manifest import Manifest
+from pinproof.progress import say
 from pinproof.project import Project
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# Also as it gets mistyped.
+_OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
 # Calls that return what they found, and do not exit.
 _RUNS_TESTS = re.compile(
     r"pytest\.main\(|doctest\.test(mod|file)\((?!.*raise_on_error)|unittest\.main\(.*exit=False"
@@ -114,6 +117,8 @@ def _load(word: str, here: Project) -> Target:
     is_pytest = path.is_dir() or path.name.startswith("test_") or path.stem.endswith("_test")
     if not is_pytest:
         _refuse_if_it_cannot_fail(path, word)
+    if path.is_dir():
+        _warn_of_headers(path)
     settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
     name = path.name if path.is_dir() else path.stem
     return Target(name, "pytest" if is_pytest else "script", path, spelling, settings, owner)
@@ -158,17 +163,24 @@ def _only_defines_tests(module: ast.Module) -> bool:
     return bool(tests) and not used & {*tests, "main", "__name__", "globals", "vars", "locals"}
 
 
+def _warn_of_headers(folder: Path) -> None:
+    tests = (file for file in source_files(folder) if file.suffix == ".py" and "test" in file.name)
+    if file := next((file for file in tests if _OPENS_HEADER.search(read_text(file, "replace"))), None):
+        say(f"pinproof: ignoring the header of {file}. It counts only where that file is itself the target.")
+
+
 def _header(path: Path) -> Manifest | None:
     """A file's PEP 723 block."""
     text = read_text(path, errors="replace")  # The code may declare another encoding.
     blocks = re.findall(r"(?m)^# /// script[ \t]*\n((?:#(?: .*)?\n)*)# ///[ \t]*$", text)
-    if len(re.findall(r"(?m)^# /// script[ \t]*$", text)) != len(blocks) or len(blocks) > 1:
+    if len(_OPENS_HEADER.findall(text)) != len(blocks) or len(blocks) > 1:
         raise InputError(f"{path}: a file has one `# /// script` block, of comment lines only, closed by `# ///`.")
     if not blocks:
         return None
     source = f"{path} header"
     header = manifest.convert(manifest.load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _Header, source)
-    settings = manifest.parse(header.tool.get("pinproof", {}), f"{source} [tool.pinproof]", path.parent)
+    table = project.own_table({"tool": header.tool}, source)
+    settings = manifest.parse({} if table is None else table, f"{source} [tool.pinproof]", path.parent)
     declared = manifest.dependencies(header.dependencies, f"{source}: dependencies", path.parent)
     return replace(
         settings,

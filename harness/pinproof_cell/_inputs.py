@@ -1,6 +1,7 @@
 """Notes each file and folder outside the environment that a cell reads, so that an edit is never missed.
 
-A .pth file starts this in every Python process of the cell, subprocesses included.
+A .pth file starts this in every Python process of the cell, subprocesses included. Each note is a letter and a
+path; `pinproof.inputs` says what the letters mean.
 """
 
 from __future__ import annotations
@@ -13,7 +14,11 @@ from typing import Any
 _OPENING = frozenset({"ctypes.dlopen", "sqlite3.connect"})
 # Which argument is the command.
 _STARTING = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}
-_EVENTS = frozenset({"open", "exec", "import", "os.listdir", "os.scandir", "os.symlink", *_OPENING, *_STARTING})
+# These do not try to list a folder that is not there.
+_GLOBBING = frozenset({"pathlib.Path.glob", "pathlib.Path.rglob"})
+_EVENTS = frozenset(
+    {"open", "exec", "import", "os.listdir", "os.scandir", "os.symlink", *_OPENING, *_STARTING, *_GLOBBING}
+)
 _watching = False
 
 
@@ -40,7 +45,8 @@ def watch() -> None:
     # Else a subprocess without the variable would keep bytecode beside the user's own code, from run to run.
     sys.pycache_prefix = sys.pycache_prefix or os.path.join(os.path.dirname(workspace), "bytecode")
     record = os.path.join(workspace, "inputs")
-    writable = (tmp + os.sep, *(os.path.join(workspace, name, "") for name in ("work", "home", "tmp")))
+    work = os.path.join(workspace, "work", "")
+    writable = (work, tmp + os.sep, os.path.join(workspace, "home", ""), os.path.join(workspace, "tmp", ""))
     ignored = tuple(folder + os.sep for folder in (*ours, os.path.dirname(os.__file__), "/proc", "/sys", "/dev"))
     seen: set[bytes] = set()
 
@@ -53,8 +59,9 @@ def watch() -> None:
                 name = os.path.realpath(name)
         except (OSError, ValueError):  # The working folder is gone, or the name holds a NUL.
             return
-        entry = kind + os.fsencode(name) + b"\0"
-        if not (name + os.sep).startswith(ignored) and entry not in seen and "\0" not in name:
+        missed = kind == b"d" and name.startswith(work) and not os.path.exists(name)
+        entry = (b"w" if missed else kind) + os.fsencode(name) + b"\0"
+        if (missed or not (name + os.sep).startswith(ignored)) and entry not in seen and "\0" not in name:
             with open(record, "ab") as file:
                 file.write(b"a" + entry[1:] if kind == b"f" and not os.path.exists(name) else entry)
             seen.add(entry)
@@ -89,6 +96,10 @@ def watch() -> None:
         elif event == "os.symlink":  # Native code may read through it unseen.
             if os.path.isabs(arguments[0]):
                 note(b"t" if os.path.isdir(arguments[0]) else b"f", arguments[0])
+        elif event in _GLOBBING:
+            folder = os.path.join(arguments[0], os.path.dirname(str(arguments[1]).partition("*")[0]))
+            if not os.path.exists(folder):
+                note(b"d", folder)
         elif event in _OPENING:
             note(b"f", arguments[0])
         elif event in _STARTING:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 import json
 import os
+import traceback
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -78,6 +81,31 @@ def pytest_exception_interact(call: pytest.CallInfo[Any], report: Any) -> None:
         report.pinproof = _events.describe(error, report.longreprtext)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    _note_broken_import(report, getattr(report, "call", None))
+
+
+def _note_broken_import(report: Any, call: pytest.CallInfo[Any] | None) -> None:
+    """`importorskip` also skips where the package is there and does not import, which is what cells are run to find."""
+    if report.skipped and call and call.excinfo:
+        for frame, _ in traceback.walk_tb(call.excinfo.tb):
+            if frame.f_code is pytest.importorskip.__code__:
+                report.pinproof = _import_failure(frame.f_locals["modname"])
+
+
+@functools.cache
+def _import_failure(module: str) -> dict[str, Any]:
+    try:
+        # A submodule may well need a package that is optional.
+        if "." not in module and importlib.util.find_spec(module):
+            importlib.import_module(module)
+    except Exception as error:
+        return {**_events.describe(error), "reason": f"importorskip hides that {module} is installed and broken"}
+    return {}
+
+
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if not report.passed:
         _events.emit("check", name=_name(report.nodeid), **_fields(report))
@@ -121,6 +149,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     report = (yield).get_result()
+    _note_broken_import(report, call)
     if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
         # An attribute of the report, because that is what pytest-xdist carries from its workers.
         report.pinproof = _events.describe(call.excinfo.value, report.longreprtext)
@@ -147,7 +176,7 @@ def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
         return {"outcome": "fail", "signature": reason, "reason": reason, **fields, "xfail": True}
     if report.skipped:
         reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longreprtext
-        return {"outcome": "unsupported", "reason": reason.removeprefix("Skipped: ")}
+        return fields or {"outcome": "unsupported", "reason": reason.removeprefix("Skipped: ")}
     if not report.failed:  # A plugin that retries has run it again.
         return {**fields, "outcome": "flaky"}
     return fields or {"outcome": "fail", "signature": report.longreprtext.strip().rpartition("\n")[2][:400]}

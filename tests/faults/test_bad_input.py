@@ -62,6 +62,17 @@ def test_a_script_that_drops_the_outcome_of_its_tests_is_refused(user, call):
     assert "checks.py, line 3: the outcome of these tests is dropped" in refusal(user.run("checks.py"))
 
 
+def test_settings_that_would_go_unread_are_named(user):
+    user.write("table.py", "# /// script\n# [tool.pinprof]\n# timeout = 5\n# ///")
+    assert "[tool.pinprof]. Did you mean [tool.pinproof]" in refusal(user.run("table.py"))
+    user.write("opening.py", "# ///script\n# dependencies = []\n# ///")
+    assert "`# /// script` block" in refusal(user.run("opening.py"))
+    inside = user.script("tests/test_it.py", "", "library")
+    assert f"ignoring the header of {inside}" in user.run("tests", "--dry-run").stderr
+    user.write("pyproject.toml", "[pinproof]\ntimeout = 5")
+    assert "pyproject.toml: unknown table [pinproof]" in refusal(user.run("tests"))
+
+
 def test_bad_input_leaves_the_last_reports_as_they_were(user):
     reports = [user.write(f"out/{name}", "earlier") for name in ("results.json", "junit.xml")]
     user.script("job.py", "")

@@ -82,6 +82,14 @@ def test_an_index_that_has_nothing_is_not_taken_for_a_misspelling(user, index):
     assert "404" in ran.only["reason"]
 
 
+def test_a_run_that_cannot_even_be_planned_leaves_no_earlier_verdict(user, index):
+    earlier = user.write("reports/latest/junit.xml", "earlier")
+    user.script("job.py", "")
+    index.misbehave("/simple", 403)
+    ran = user.run("job.py", "--pin", "lib>=1")
+    assert (ran.code, "403" in ran.json["error"], earlier.exists()) == (3, True, False)
+
+
 def test_with_the_index_down_built_cells_run_and_locks_stay(user, index):
     index.publish("lib", "1.0")
     user.script("built.py", "import lib", settings='matrix = [{ pins = { lib = ">=1" } }]')

@@ -18,6 +18,10 @@ def test_known_then_teardown(leaks): raise KeyError("known")
 def test_known_then_subtest(subtests):
     for error in (KeyError("known"), KeyError("known"), ValueError("new")):
         with subtests.test(): raise error
+def test_optional(): pytest.importorskip("absent")
+def test_optional_part(): pytest.importorskip("fine.plots")
+def test_too_old(): pytest.importorskip("fine", minversion="2")
+def test_broken(): pytest.importorskip("broken", reason="optional")
 def test_exits(): sys.exit(0)
 async def test_never_awaited(): pass
 @pytest.mark.xfail
@@ -35,7 +39,7 @@ class TestCase(unittest.TestCase):
     @unittest.expectedFailure
     def test_unexpected_success(self): pass
 """
-ISSUE = 'known_issues = [{ check = "test_known*", signature = "known", url = "https://example.org/1" }]'
+ISSUE = 'known_issues = [{ check = "test_known*", signature = "KeyError", url = "https://example.org/1" }]'
 # The outcome of each check, and whether it is expected.
 CHECKS = {
     "test_passes": ("pass", True),
@@ -44,6 +48,10 @@ CHECKS = {
     "test_known_then_teardown[failure 2]": ("fail", False),
     "test_known_then_subtest": ("fail", True),
     "test_known_then_subtest[failure 2]": ("fail", False),
+    "test_optional": ("unsupported", True),
+    "test_optional_part": ("unsupported", True),
+    "test_too_old": ("unsupported", True),
+    "test_broken": ("fail", False),
     "test_exits": ("fail", False),
     "test_never_awaited": ("fail", False),
     "test_xfail": ("fail", True),
@@ -77,8 +85,11 @@ def results(new_user):
     for name, wheel in repack("pytest-xdist").items():
         if name not in index.projects:
             index.add(name, wheel)
-    user.script("alone/test_alone.py", SUITE, settings=f"{FORKED}\n{ISSUE}")
-    user.script("xdist/test_xdist.py", SUITE, "pytest-xdist", settings=ISSUE)
+    index.publish("broken", "1.0", "import undeclared")
+    index.publish("fine", "1.0", files={"fine/__init__.py": "__version__ = '1.0'", "fine/plots.py": "import optional"})
+    user.script("file/test_file.py", "import pytest\npytest.importorskip('broken')", "broken", settings=FORKED)
+    user.script("alone/test_alone.py", SUITE, "broken", "fine", settings=f"{FORKED}\n{ISSUE}")
+    user.script("xdist/test_xdist.py", SUITE, "broken", "fine", "pytest-xdist", settings=ISSUE)
     user.write("xdist/pytest.ini", "[pytest]\naddopts = -n 1")
     for number, options in enumerate(OPTIONS):
         user.script(f"o{number}/test_o{number}.py", "def test_a(): pass\ndef test_b(): assert False", settings=FORKED)
@@ -105,3 +116,7 @@ def test_options_that_run_less_give_no_pass(results, options):
 def test_the_exit_code_and_the_checks_must_agree(results, name):
     result = results[f"test_{name}"]
     assert (result["outcome"], result["expected"]) == (CONFTESTS[name][2], False), result
+
+
+def test_a_file_is_not_skipped_for_a_release_that_does_not_import(results):
+    assert results["test_file"]["signature"] == "ModuleNotFoundError: No module named 'undeclared' (in broken.<module>)"

@@ -29,6 +29,15 @@ from pinproof.targets import Target, load_targets
 
 
 def main(arguments: argparse.Namespace) -> Exit:
+    try:
+        return _run(arguments)
+    except CouldNotTell:  # Before any cell: the last run's reports must not stand in for this one's.
+        if not arguments.dry_run:
+            discard_reports(options.out_folder(arguments))
+        raise
+
+
+def _run(arguments: argparse.Namespace) -> Exit:
     settings, overrides = options.settings(arguments), options.overrides(arguments)
     assert settings.out
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
