@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packaging.version import Version
@@ -66,6 +66,22 @@ class PinFile:
     def versions(self) -> dict[str, str]:
         """The release that each exact pin names, less a label such as `+cpu`."""
         return {name: Version(str(entry.version)).public for name, entry in self.pinned.items()}
+
+    @cached_property
+    def exact(self) -> dict[str, str]:
+        """As `versions`, with the labels."""
+        return {name: str(entry.version) for name, entry in self.pinned.items()}
+
+    def statements(self, name: str) -> set[tuple[Version | None, str]]:
+        """What the file says of a package's version. `2.1` and `2.1.0` are the same."""
+        entries = (entry for entry in self.entries if entry.name == name)
+        return {(Version(entry.version) if entry.version else None, entry.specifier) for entry in entries}
+
+    def with_versions(self, versions: Mapping[str, str]) -> PinFile:
+        """As if these pins had been edited. One that the file lacks is added as a constraint."""
+        edited = [replace(e, version=versions.get(e.name, e.version)) if e.version else e for e in self.entries]
+        added = [Entry(name, self.source, v, wanted=False) for name, v in versions.items() if name not in self.pinned]
+        return replace(self, entries=(*edited, *added))
 
     def allows(self, python: str) -> bool:
         return any(satisfies(f"{python}.{patch}", self.python) for patch in (0, 99))
