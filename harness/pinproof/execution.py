@@ -77,7 +77,8 @@ class Executor:
         copied: set[str] = set()
         for _ in range(4):
             with self._store.lease(job.wanted) as packages, contextlib.ExitStack() as stack:
-                if conflict := consistency.first_conflict(job.needs.lines, packages, job.python.markers):
+                conflict = consistency.first_conflict(job.needs.lines, packages, job.python.markers)
+                if conflict and not job.forced:
                     raise Conflict(conflict)
                 workspace = stack.enter_context(self._workspaces.fresh())
                 parent = None

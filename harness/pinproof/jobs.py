@@ -31,6 +31,8 @@ class Job:
     reading: Reading | None = None
     # One more run in a new process, to learn whether its recorded values are repeatable.
     again: bool = False
+    # Run it even if its packages forbid one another.
+    forced: bool = False
     # On a worker, the host's values of the target's `pass_env`; None for one that is not set.
     passed: Mapping[str, str | None] = field(default_factory=dict)
 

@@ -29,7 +29,7 @@ def ways(ran):
 
 def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, publish, bisect, tmp_path):
     publish("lib", "", "", "", "", BUG, BUG, BUG, BUG, "")
-    user.write("job.py", f"import os\nos.system('echo >> {tmp_path}/runs')\nimport lib")
+    user.write("job.py", f"print(file=open('{tmp_path}/runs', 'a'), flush=True)\nimport lib")
     ran = bisect("lib==1.0", "lib==8.0")
     assert (culprits(ran), ran.json["direction"]) == ([("lib", "4.0", "5.0")], "broke")
     assert ran.json["signature"] == "ValueError: the bug (in lib.<module>)"
@@ -97,10 +97,18 @@ def test_a_coupled_pair_moves_by_its_own_era_under_a_newer_pin_and_both_are_name
     publish("lib", *({"source": source + (BUG if n > 2 else ""), "requires": [f"dep>={n}"]} for n in (1, 2, 3, 4)))
     publish("dep", "", "", "", "")
     index.publish("big", "1.0", date="2025-01-01")
-    assert culprits(bisect("lib==1.0", "lib==4.0", "--pin", "big==1.0")) == [
-        ("dep", "2.0", "3.0"),
-        ("lib", "2.0", "3.0"),
-    ]
+    ran = bisect("lib==1.0", "lib==4.0", "--pin", "big==1.0")
+    assert (culprits(ran), ran.json["cause"]) == ([("dep", "2.0", "3.0"), ("lib", "2.0", "3.0")], None)
+
+
+def test_of_a_pair_that_metadata_ties_it_finds_the_release_that_holds_the_fix(user, index, publish, bisect):
+    publish("dep", BUG, "", "")
+    index.publish("lib", "1.0", "import dep", requires=["dep==1.0"], date="2024-01-01")
+    index.publish("lib", "2.0", "import dep", requires=["dep>=3"], date="2024-03-01")
+    ran = bisect("lib==2.0", "lib==1.0")
+    assert culprits(ran) == [("dep", "3.0", "1.0"), ("lib", "2.0", "1.0")]
+    assert ran.json["cause"] == {"package": "dep", "good": "2.0", "bad": "1.0"}
+    assert ways(ran) == {"upgrade": {"dep": "3.0", "lib": "2.0"}}
 
 
 def test_between_locks_it_finds_a_pair_among_other_changes(user, publish, bisect):

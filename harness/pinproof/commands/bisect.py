@@ -30,6 +30,7 @@ from pinproof.search.changes import difference
 from pinproof.search.isolate import releases_between
 from pinproof.search.probes import Probed, Runner
 from pinproof.search.symptom import Symptom
+from pinproof.search.tied import cause_among
 from pinproof.search.ways_out import ways_out
 from pinproof.session import Session, open_session
 from pinproof.targets import load_targets
@@ -53,7 +54,10 @@ def main(arguments: argparse.Namespace) -> Exit:
         session.before_running = functools.partial(answers.discard, settings.out)
         runner = Runner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
+        prober, found = bisection.prober, bisection.found
+        cause = cause_among(prober, found) if prober and found and bisection.culprits else None
         answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
+    answer = replace(answer, cause=cause)
     report.write(answer, settings.out)
     if arguments.json:
         options.print_json(answer.document)
@@ -86,7 +90,7 @@ class _Locks:
         return shlex.join([*words, *(["--device", cell.device] if cell.device != "cpu" else []), *settings])
 
     def reproducible(self, probed: Probed) -> Result:
-        if not probed.result.packages:
+        if probed.forced or not probed.result.packages:
             return msgspec.structs.replace(probed.result, reproduce="")
         lock = self.write(probed.cell, f"locks/{short_name(probed.cell.id)}.txt")
         return msgspec.structs.replace(probed.result, reproduce=self.command(probed.cell, probed.result, lock))
@@ -142,6 +146,7 @@ def _step(
         verdict=verdict,
         reason=symptom.obstacle(result) if verdict == "untestable" else None,
         confirming=probed.confirming and bool(result.checks),
+        forced=probed.forced,
         result=written.reproducible(probed),
     )
 

@@ -30,7 +30,17 @@ class Step:
     verdict: Verdict
     reason: str | None
     confirming: bool
+    forced: bool
     result: Result
+
+    @property
+    def notes(self) -> list[str]:
+        true = {
+            "against metadata": self.forced,
+            "confirming": self.confirming,
+            "simulated CUDA": self.result.device == "simulated",
+        }
+        return [note for note, holds in true.items() if holds]
 
     @property
     def tile(self) -> tuple[str, str]:
@@ -78,11 +88,16 @@ class Answer:
     locks: Mapping[str, str] = field(default_factory=dict)
     reproduce: str | None = None
     ways_out: Sequence[Way] = ()
+    # Of culprits that metadata ties together, the one release that was seen to decide it.
+    cause: Change | None = None
 
     @property
     def headline(self) -> str:
         if self.doubt:
             return self.doubt
+        if self.cause:
+            tied = " and ".join(change.package for change in self.culprits if change.package != self.cause.package)
+            return f"{self._named(self.cause)} {self.direction} it; metadata makes {tied} move with it"
         verb = self.direction + (" it together" if len(self.culprits) > 1 else " it")
         return f"{summary.listing([self._named(change) for change in self.culprits], 4)} {verb}"
 
@@ -98,6 +113,7 @@ class Answer:
             "schema": SCHEMA,
             "direction": self.direction,
             "culprits": self.culprits,
+            "cause": self.cause,
             "untestable": [{"pins": step.pins, "reason": step.reason} for step in untestable],
             "probes": len(self.steps),
             "reason": self.doubt,
@@ -146,6 +162,5 @@ def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def _probe(step: Step) -> str:
-    notes = ["confirming"] * step.confirming + ["simulated CUDA"] * (step.result.device == "simulated")
-    said = f"{step.number}. {step.verdict}: {step.label}" + (f" ({', '.join(notes)})" if notes else "")
+    said = f"{step.number}. {step.verdict}: {step.label}" + (f" ({', '.join(step.notes)})" if step.notes else "")
     return said + (f": {escape.shorten(step.reason, 300)}" if step.reason else "")

@@ -22,6 +22,8 @@ class Probed:
     result: Result
     # Run afresh, in a plain new environment and process.
     confirming: bool
+    # Installed although metadata forbids it.
+    forced: bool = False
 
 
 class Runner:
@@ -40,6 +42,14 @@ class Runner:
         known = self._by_lock.get(key)
         if known is None or (confirming and not known.confirming and isinstance(job, Job)):
             known = self._by_lock[key] = Probed(cell, self.session.run([cell], confirming=confirming)[0], confirming)
+            self.log.append(known)
+        return known.result
+
+    def force(self, job: Job, *, confirming: bool = False) -> Result:
+        known = self._by_lock.get(job.id)
+        if known is None or (confirming and not known.confirming):
+            result = self.session.finish([job], confirming=confirming)[0].result
+            known = self._by_lock[job.id] = Probed(job.cell, result, confirming, forced=True)
             self.log.append(known)
         return known.result
 
