@@ -11,6 +11,7 @@ import os
 import sys
 import traceback
 import types
+from collections.abc import Generator
 from typing import Any
 
 from pinproof_cell import _events, _inputs
@@ -64,13 +65,27 @@ def _run_pytest(arguments: list[str]) -> None:
         _prepare_device()
         pytest = importlib.import_module("pytest")
         sys.argv = ["pytest", *arguments]
-        status = int(pytest.main(arguments))
+        status = int(pytest.main(arguments, plugins=[_startup_plugin(pytest)]))
     except (Exception, Unsupported) as error:
         traceback.print_exc()
         _events.emit("check", name=_events.SESSION, **_events.describe(error))
         status = 1
     _events.emit("finished", status=status)
     sys.exit(status)
+
+
+def _startup_plugin(pytest: Any) -> object:
+    """For what happens before pytest has read its arguments, and so before it has loaded `_plugin`."""
+
+    def pytest_cmdline_parse() -> Generator[None, Any, None]:
+        outcome = yield
+        # A release may bring a plugin along, and is then first imported here. Older pytests let its error through.
+        if outcome.excinfo and outcome.excinfo[0].__name__ == "PluginImportFailure":
+            _events.emit("check", name=_events.SESSION, **_events.describe(outcome.excinfo[1].__cause__))
+
+    plugin = types.ModuleType("pinproof-startup")
+    vars(plugin)["pytest_cmdline_parse"] = pytest.hookimpl(hookwrapper=True)(pytest_cmdline_parse)
+    return plugin
 
 
 def _run_script(path: str) -> None:

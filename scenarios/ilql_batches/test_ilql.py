@@ -23,9 +23,14 @@ scored_dialogues = st.lists(st.tuples(dialogues, st.integers(-5, 5)), min_size=1
 )
 
 
+@pytest.fixture(scope="module")
+def patched_typeguard():
+    # Only the first call can fail: torchtyping takes itself for patched from then on, and checks nothing.
+    patch_typeguard()
+
+
 def accepted(record):
     """Whether torchtyping, at run time, finds the record's fields to be as declared."""
-    patch_typeguard()
     try:
         typechecked(type(record).__init__)(record, **vars(record))
     except TypeError:
@@ -75,6 +80,7 @@ def test_replay_buffer_returns_whole_rows(kind, data):
     assert_equal(vars(sample), {name: field[rows] for name, field in stored.items()}, "replayed batch")
 
 
+@pytest.mark.usefixtures("patched_typeguard")
 @given(scored_dialogues)
 def test_run_time_check_accepts_right_shapes(kind, data):
     elements = workflow.elements(kind, *data)
@@ -84,6 +90,7 @@ def test_run_time_check_accepts_right_shapes(kind, data):
             raise Mismatch(f"torchtyping refused a right record\n{record}")
 
 
+@pytest.mark.usefixtures("patched_typeguard")
 def test_run_time_check_refuses_wrong_shapes(kind):
     elements = workflow.elements(kind, [[("Ready?", "Yes")], [("Set?", "No")]], [1, 0])
 

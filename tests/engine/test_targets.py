@@ -84,3 +84,13 @@ def test_a_project_runs_its_own_package_from_its_settings_and_an_edit_is_noticed
     edited = user.run("tests", "--with", ".")
     assert (edited.only["outcome"], edited.only["cached"]) == ("fail", False)
     assert {path.name for path in user.folder.iterdir()} == {"pyproject.toml", "reports", "src", "tests"}
+
+
+def test_a_release_whose_pytest_plugin_does_not_import_fails(user, index):
+    index.publish("plugged", "1.0", "raise RuntimeError('cannot load')", entry_points="[pytest11]\nplugged = plugged\n")
+    user.script("test_it.py", "def test_it(): pass", "plugged==1.0")
+
+    ran = user.run("test_it.py")
+
+    assert (ran.code, ran.checks) == (1, {"(session)": "fail"})
+    assert "RuntimeError: cannot load" in ran.only["signature"]
