@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -73,9 +74,11 @@ class Bench:
         self.cells: dict[str, str] = {}
 
     def call(self, *argv: str, offline: bool = False) -> Timed:
-        # Port 9 on loopback refuses, so a tool that needed the network would fail.
-        cut = {"HTTPS_PROXY": "http://127.0.0.1:9", "https_proxy": "http://127.0.0.1:9"} if offline else {}
-        with (self.folder / "output.log").open("ab") as log:
+        with (self.folder / "output.log").open("ab") as log, socket.socket() as deaf:
+            # A port that is bound and not listening refuses, so a tool that needed the network would fail.
+            deaf.bind(("127.0.0.1", 0))
+            proxy = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+            cut = {"HTTPS_PROXY": proxy, "https_proxy": proxy} if offline else {}
             began = time.perf_counter()
             process = subprocess.Popen(argv, cwd=self.folder, env=self.env | cut, stdout=log, stderr=log)
             peak = 0.0
