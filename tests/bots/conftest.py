@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 
@@ -11,3 +13,13 @@ def publish(index):
             index.publish(name, f"{number}.0", **{"date": f"2024-{number:02}-01", **options})
 
     return publish
+
+
+@pytest.fixture
+def git():
+    def git(folder, *words):
+        settings = ["-c", "user.name=Bot", "-c", "user.email=bot@example.org", "-c", "commit.gpgsign=false"]
+        done = subprocess.run(["git", *settings, *map(str, words)], cwd=folder, check=True, capture_output=True)
+        return done.stdout.decode().strip()
+
+    return git
