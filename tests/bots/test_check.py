@@ -39,7 +39,7 @@ def comment(user):
 
 
 def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(user, publish, check):
-    publish("lib", "", "", BUG, BUG)
+    publish("lib", "", "", BUG, BUG, "", {"yanked": True})
     for name in "abcd":
         publish(name, "", "")
     issue = '{ when = { lib = ">=3" }, check = "script", signature = "the bug", url = "https://example.org/1" }'
@@ -47,6 +47,7 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     answer = check("lib==1.0 a==1.0 b==1.0 c==1.0 d==1.0", "lib==4.0 a==2.0 b==2.0 c==2.0 d==2.0")
     assert culprits(answer) == [("lib", "2.0", "3.0")]
     assert moves(answer["safe_part"]) == dict.fromkeys("abcd", "2.0")
+    assert answer["cure"] == {"package": "lib", "from": "4.0", "to": "5.0"}
     assert [each["url"] for each in answer["regressions"]] == ["https://example.org/1"]
     for words in ("regressed", "lib 2.0 -\\> 3.0", "ValueError: the bug", "<https://example.org/1>", "Keep lib==1.0"):
         assert words in comment(user)
@@ -145,6 +146,14 @@ def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, ind
     assert "would hide" in check("lib==1.0", "lib==2.0", "--pin", "lib==1.0")["error"]
     assert "head.txt, line 1: lib does not come" in check("lib==1.0", f"lib@{index.url}/{name}")["error"]
     assert "head.txt, line 1: no release of lib" in check("lib==1.0", "lib==7.0")["error"]
+
+
+def test_every_device_of_the_matrix_is_run_and_a_removed_pin_can_be_the_culprit(user, publish, check):
+    publish("lib", "")
+    publish("other", "")
+    user.script("job.py", "import lib", settings='matrix = [{ device = "cpu" }, { device = "simulated" }]')
+    assert culprits(check("lib==1.0 other==1.0", "other==1.0")) == [("lib", "1.0", None)]
+    assert "CUDA was simulated for job" in comment(user)
 
 
 def test_a_broken_index_is_no_conflict_and_replaces_the_last_comment(user, index, publish, check):

@@ -43,6 +43,10 @@ def test_only_what_was_seen_to_pass_is_said_to(patient, pin, words):
     assert (ran.code, words in ran.stdout, "passed" in ran.stdout) == (0, True, "passed" in words)
 
 
+def test_an_empty_lock_is_no_clean_bill_of_health(patient):
+    assert patient("doctor", "--lock", patient.write("pins.txt")).code == 2
+
+
 def test_an_environment_is_read_and_none_of_it_imported(patient, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     for name, version in (("torch", "2.1.0"), ("torchrl", "0.2.0"), ("tensordict", "0.2.1"), ("lib", "2.0")):

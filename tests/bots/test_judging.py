@@ -95,7 +95,7 @@ def test_drift_regresses_only_where_the_target_asks_for_that():
 
 
 def test_a_comment_stays_short_says_what_was_simulated_and_obeys_no_failure(tmp_path):
-    failed = result(" ".join(f"c{n}=fail:{n}`<b>@all{'x' * 5000}" for n in range(200)), device="simulated")
+    failed = result(" ".join(f"c{n}=fail:{n}`<b>@all{'x' * 5000}" for n in range(200)), id="t", device="simulated")
     sections = {"What fails": report.items(compare(None, Seen(failed)))}
     sections["Notes"] = [*map(report.Item, report.device_note([failed]))]
     report.write(report.Answer("regressed.", sections), [failed], [], ["pinproof"], "", tmp_path)

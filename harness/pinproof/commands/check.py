@@ -71,6 +71,7 @@ def _document(update: Attempt, blamed: Blame, notes: Sequence[str]) -> dict[str,
         "preexisting": [*map(report.document, update.of_kind("preexisting"))],
         "changes": moves(update.changes),
         "safe_part": moves(blamed.rest.changes) if blamed.rest else None,
+        "cure": moves([blamed.cure])[0] if blamed.cure else None,
         "notes": notes,
     }
 
@@ -107,5 +108,7 @@ def _way_out(update: Attempt, blamed: Blame) -> Iterator[str]:
         yield "Keep " + ", ".join(f"{c.package}=={c.good}" if c.good else f"{c.package} out" for c in held) + "."
         rest = [*map(str, blamed.rest.changes)]
         yield f"The rest was run and is safe: {summary.listing(rest, 8)}." if rest else "Nothing else is left to take."
-    if blamed.culprits:
+    if cure := blamed.cure:
+        yield f"With {cure.package}=={cure.bad}, the whole update was run and is safe."
+    elif blamed.culprits:
         yield "A later release, or one that comes with it, may have the fix: pinproof bump looks for such pins."

@@ -23,6 +23,8 @@ def main(arguments: argparse.Namespace) -> Exit:
         raise InputError("`pinproof doctor` reads --env or --lock, not both.")
     if arguments.lock is not None:
         file = read_for_its_python(arguments.lock)
+        if not file.entries and not file.unindexed:
+            raise InputError(f"{file.source} names no package, so there is nothing to look up.")
     else:
         file = read_environment(active_python() if arguments.env is None else arguments.env)
     targets = _targets()

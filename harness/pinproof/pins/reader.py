@@ -12,7 +12,7 @@ from pinproof.pins.markers import for_python
 from pinproof.pins.model import PinFile, check_agreement
 
 # No requirement is a table's header, or has a single `=` before a quotation mark or a bracket.
-_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*\r?$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
+_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
 
 
 def read_pins(source: str, markers: Mapping[str, str]) -> PinFile:
@@ -42,4 +42,4 @@ def read_for_its_python(source: str) -> PinFile:
 
 
 def is_toml(text: str) -> bool:
-    return bool(_TOML.search(text))
+    return bool(_TOML.search(text.replace("\r", "\n")))

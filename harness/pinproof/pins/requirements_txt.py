@@ -121,7 +121,7 @@ class Reading:
 def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
     reading = Reading(markers)
     reading.read(location, without_overlay(text))
-    made_for = _MADE_FOR.search(text)
+    made_for = _MADE_FOR.search(text.replace("\N{NO-BREAK SPACE}", " "))
     return PinFile(
         source=str(location),
         entries=tuple(reading.entries),

@@ -13,6 +13,7 @@ from pinproof.pins.rewrite import Editable
 from pinproof.search.cells import loosened
 from pinproof.search.changes import Pins
 from pinproof.updates.blame import way
+from pinproof.updates.releases import later_releases
 from pinproof.updates.trial import Attempt, Trial
 
 
@@ -82,9 +83,6 @@ class Bench:
     def _later(self, name: str, version: str) -> Iterator[tuple[str, datetime | None]]:
         session, as_of = self._trial.session, self._first.template.as_of
         pythons = [session.machine.python(setup.template.python) for setup in self._trial.setups]
-        for release in session.index.releases(name):
-            parsed = Version(release.version)
-            is_out = not isinstance(as_of, datetime) or (release.uploaded and release.uploaded <= as_of)
-            is_final = release.yanked is None and not parsed.is_prerelease and not parsed.local
-            if parsed > Version(version) and is_out and is_final and all(release.file_for(p.tags) for p in pythons):
+        for release in later_releases(session.index, name, version, as_of):
+            if all(release.file_for(python.tags) for python in pythons):
                 yield release.version, release.uploaded

@@ -18,11 +18,13 @@ from pinproof.search.line import Verdict
 from pinproof.search.probes import Prober
 from pinproof.search.symptom import Symptom
 from pinproof.updates.comparison import Remark
+from pinproof.updates.releases import later_releases
 from pinproof.updates.setups import Setup
 from pinproof.updates.trial import Attempt, Pair, Trial
 
 # Each round is a whole search, and a bot is waiting.
 _MOST_ROUNDS = 6
+_MOST_CURES = 3
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Blame:
     held: set[str] = field(default_factory=set)
     # The update less what is held back, seen to be safe.
     rest: Attempt | None = None
+    # One more pin, with which the whole update was seen to be safe.
+    cure: Change | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -58,7 +62,31 @@ def blame(trial: Trial, update: Attempt) -> Blame:
         outcome.held |= names
         attempt = trial.rerun(trial.attempt(partial(_held_back, trial, outcome.held)))
     outcome.rest = attempt if attempt.verdict == "safe" else None
+    if len(outcome.culprits) == 1:
+        outcome.cure = _cure(trial, update, outcome.culprits[0].package)
     return outcome
+
+
+def _cure(trial: Trial, update: Attempt, culprit: str) -> Change | None:
+    """The fix is most often in the next release of a package that uses the culprit, or in the culprit's newest."""
+    pair = next(pair for pair in update.pairs if pair.regressions)
+    lock, as_of = pair.new.lock, pair.new.template.as_of
+    if culprit not in lock:
+        return None
+    users = [name for name, needs in _declared(trial, pair, lock).items() if culprit in needs]
+    users.sort(key=lambda name: name.replace("-", "_") not in pair.regressions[0].said)
+    index = trial.session.index
+    later = {
+        name: [each.version for each in later_releases(index, name, lock[name], as_of)] for name in (culprit, *users)
+    }
+    candidates = [(name, version) for name in users for version in later[name][:1]]
+    candidates[1:1] = [(name, version) for name in later for version in later[name][-1:]]
+    for name, version in list(dict.fromkeys(candidates))[:_MOST_CURES]:
+        files = {setup: setup.head.with_versions({name: version}) for setup in trial.setups}
+        is_cheap = trial.runner.is_cheap(trial.side(pair.setup, files[pair.setup]).cell)
+        if is_cheap and trial.attempt(files.__getitem__).verdict == "safe":
+            return Change(name, lock[name], version)
+    return None
 
 
 def way(remark: Remark) -> tuple[object, ...]:
@@ -77,12 +105,15 @@ def _held_back(trial: Trial, names: Collection[str], setup: Setup) -> PinFile:
 
 def _tied(trial: Trial, pair: Pair, names: set[str], held: set[str]) -> bool:
     """Whether one of these packages requires one that is held back, or the other way round."""
+    needs = _declared(trial, pair, names | held)
+    return any(needs[name] & (held if name in names else names) for name in needs)
+
+
+def _declared(trial: Trial, pair: Pair, names: Collection[str]) -> dict[str, set[str]]:
+    """What each of these packages requires, under the new pins."""
     job = trial.session.lock(pair.new.cell)
-    for wanted in job.wanted if isinstance(job, Job) else ():
-        others = held if wanted.name in names else names if wanted.name in held else set()
-        if others and declared.dependencies(trial.session, wanted).keys() & others:
-            return True
-    return False
+    wanted = [each for each in job.wanted if each.name in names] if isinstance(job, Job) else []
+    return {each.name: set(declared.dependencies(trial.session, each)) for each in wanted}
 
 
 def _isolated(trial: Trial, pair: Pair) -> Isolation | None:

@@ -27,8 +27,8 @@ class Setup:
     # The files as they read on this Python. A label such as `+cpu` is gone unless the index has that build.
     base: PinFile | None
     head: PinFile
-    # The version that each exact pin had as written, for the base and the head.
-    written: tuple[dict[str, str], dict[str, str]]
+    # The packages that went from one labelled build to another, as from `+cpu` to `+cu121`.
+    relabelled: frozenset[str]
     notes: tuple[str, ...]
 
 
@@ -89,8 +89,13 @@ def _setup(session: Session, cell: Cell, overrides: Overrides, base: PinFile | N
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
-    old, new = ({n: str(entry.version) for n, entry in file.pinned.items()} if file else {} for file in (base, head))
-    return Setup(template, base and as_on_the_index(base), as_on_the_index(head), (old, new), tuple(notes))
+    relabelled = _relabelled(base, head) if base else frozenset()
+    return Setup(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+
+
+def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
+    builds = {name: {Version(base.exact[name]), Version(head.exact[name])} for name in base.exact.keys() & head.exact}
+    return frozenset(name for name, both in builds.items() if len(both) > 1 and all(each.local for each in both))
 
 
 def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:

@@ -55,7 +55,8 @@ def resolve(
     cell, job = _lock(runner.session, replace(template, preferred=kept), file)
     if isinstance(job, Job) and not template.as_of:
         if like and job.lock.cutoff < like.cutoff:  # The earlier era would take back what is to be kept.
-            cell, job = _lock(runner.session, replace(cell, as_of=datetime.fromisoformat(like.cutoff)), None)
+            later = datetime.fromisoformat(like.cutoff)
+            cell, job = _lock(runner.session, replace(template, preferred=kept, as_of=later), file)
         if isinstance(job, Job) and job.packages.keys() & fresh:
             kept = {name: version for name, version in (runner.pins(cell) or {}).items() if name not in fresh}
             cell, job = _lock(runner.session, replace(template, preferred=kept, as_of="today"), file)
@@ -94,10 +95,8 @@ def _not_from_an_index(where: str, name: str) -> InputError:
     )
 
 
-def _lock(session: Session, template: Cell, file: PinFile | None) -> tuple[Cell, Job | NoLock]:
+def _lock(session: Session, template: Cell, file: PinFile) -> tuple[Cell, Job | NoLock]:
     """A constraint binds once its package is needed, also where only the overlay needs it."""
-    if file is None:
-        return template, session.lock(template)
     local = local_names(session, template)
     entries = [entry for entry in file.entries if entry.name not in local]
     held = {name: version for name, version in file.exact.items() if name not in local}

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
-from packaging.version import Version
 
 from pinproof import drift
 from pinproof.pins import PinFile
@@ -154,10 +153,7 @@ class Trial:
         urls = [{(item.name, item.identity) for item in file.unindexed if not item.path} for file in (base, head)]
         moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")
-        for name in setup.written[0].keys() & setup.written[1].keys() & new.lock.keys():
-            before, after = (Version(versions[name]) for versions in setup.written)
-            if before.local and after.local and before != after and base.statements(name) == head.statements(name):
-                causes |= {name: f"the index has no build {after}"} if after.public == before.public else {}
+        causes |= dict.fromkeys(setup.relabelled & new.lock.keys() - moved, "the index has neither build")
         for name, cause in sorted(causes.items()):
             yield Remark(
                 "doubt", result, None, WHOLE_CELL, "unsupported", f"the change to {name} was not tried: {cause}"
