@@ -27,6 +27,7 @@ from pinproof.result_store import Observation, ResultStore, own_code
 from pinproof.results import Device
 from pinproof.schedule import Schedule
 from pinproof.settings import Settings
+from pinproof.targets import Target
 
 
 @dataclass(frozen=True)
@@ -139,14 +140,16 @@ class Runner:
         except (CouldNotTell, OSError) as problem:
             log = problem.log if isinstance(problem, Unjudged) else None
             return Unrun(NoLock("error", self._index.redact(str(problem))), log)
-        # A test file that went missing meanwhile, as in a switch of branches, is still part of the key.
-        declared = inputs.declared_digest(job.cell.target)
-        unchanged = declared == self._declared.get(job.cell.target.path, lambda: declared)
         return Attempt(
             _folded([attempt.observation for attempt in attempts]),
             set().union(*(attempt.read for attempt in attempts)),
-            unchanged and all(attempt.storable for attempt in attempts),
+            self.is_unchanged(job.cell.target) and all(attempt.storable for attempt in attempts),
         )
+
+    def is_unchanged(self, target: Target) -> bool:
+        """Since first asked. A test file that went missing, as in a switch of branches, is still part of the key."""
+        declared = inputs.declared_digest(target)
+        return declared == self._declared.get(target.path, lambda: declared)
 
     def keep(self, key: str, ran: Attempt) -> None:
         # What was just seen outranks what was stored, also where it cannot be stored itself.
@@ -164,6 +167,7 @@ class Runner:
             [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
             [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
             job.reading and [job.reading.packages, job.reading.folders],
+            job.forced,
         )
 
 

@@ -61,7 +61,7 @@ class Connection:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
             raise CouldNotTell(f"no Dask scheduler could be reached at {address}: {error.__cause__ or error}") from None
         self._patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None) or 60)
@@ -119,8 +119,9 @@ class Connection:
                 self._ask("end")
 
     def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | Unrun]]:
+        """Waits a second at most for the first, so that a cluster without workers is noticed."""
         with contextlib.suppress(queue.Empty):
-            while self._flying:
+            while True:
                 future = self._landed.get(timeout=1)
                 if future in self._flying:
                     job, task = self._flying.pop(future)
@@ -159,7 +160,7 @@ class Connection:
 
     def _track(self, future: Future[Any], job: Job, task: Task) -> None:
         self._flying[future] = job, task
-        future.add_done_callback(self._landed.put)
+        future.add_done_callback(self._landed.put)  # type: ignore[no-untyped-call]
 
     def _slots(self) -> dict[bool, int]:
         """How many cells the cluster can run at a time: those that need a GPU, and the others."""

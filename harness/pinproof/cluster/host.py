@@ -48,10 +48,12 @@ class Cluster:
         self._address = address
         self._session = session
         self._connection: Connection | None = None
+        self._surveyed: Memo[None, tuple[Connection, dict[str, str]]] = Memo()
         self._outgoing = Archives(session.scratch / "outgoing")
         self._packed: Memo[Path, str] = Memo()
         projects: dict[Path, list[Target]] = defaultdict(list)
         for target in targets:
+            session.runner.is_unchanged(target)  # So that the key is of the files as they are gathered.
             projects[parcels.root_of(target)].append(target)
         self._parcels = {root: parcels.gather(root, its_targets) for root, its_targets in projects.items()}
 
@@ -81,8 +83,11 @@ class Cluster:
         for job, answer in self._connected[0].run(ordered, begin, self._archive):
             report(job, self._accept(job, isolated, answer))
 
-    @cached_property
+    @property
     def _connected(self) -> tuple[Connection, dict[str, str]]:
+        return self._surveyed.get(None, self._connect)
+
+    def _connect(self) -> tuple[Connection, dict[str, str]]:
         from pinproof.cluster.connection import Connection
 
         settings = replace(self._session.settings, index_url=self._session.index.url, out=None)
@@ -134,8 +139,8 @@ class Cluster:
         if isinstance(done, Unrun):
             return done
         if path := self._parcels[parcels.root_of(job.cell.target)].shortfall(done):
-            why = f"it read {path}, which the worker lacks or has otherwise. Keep it in the project, and reach it from "
-            return Unrun(NoLock("error", why + "__file__; hidden folders are not sent."), done.observation.log)
+            why = f"it looked for {path}, which the worker lacks. Only the project is sent, less its hidden folders."
+            return Unrun(NoLock("error", why), done.observation.log)
         try:
             for content in done.written:
                 self._session.executor.archives.receive(content)
@@ -143,6 +148,7 @@ class Cluster:
             return Unrun(NoLock("error", f"its files could not be kept: {problem}"), done.observation.log)
         # The host cannot see a change to a file that only the worker has.
         watched = all(inputs.state(entry) == state for entry, state in done.read_there.items())
-        ran = Attempt(done.observation, {*done.read, *done.read_there}, done.storable and watched)
+        storable = done.storable and watched and self._session.runner.is_unchanged(job.cell.target)
+        ran = Attempt(done.observation, {*done.read, *done.read_there}, storable)
         self._session.runner.keep(self._key(job, isolated, done.device), ran)
         return Seen(done.observation, done.device, cached=False)

@@ -6,10 +6,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof import inputs, limits
+from pinproof import limits
 from pinproof.cluster.messages import Done
 from pinproof.files import source_files
-from pinproof.results import FAILURES
 from pinproof.targets import Target
 
 
@@ -19,13 +18,13 @@ class Parcel:
 
     def shortfall(self, done: Done) -> str | None:
         """A path that the cell would have found here and did not find there. Its outcome is then no evidence."""
-        failed = any(check.outcome in FAILURES for check in done.observation.checks)
+        passed = all(check.outcome == "pass" for check in done.observation.checks)
         missed = [entry for entry in done.read if Path(entry[1:]) not in self.paths]
-        missed += [entry for entry, state in done.read_there.items() if state != inputs.state(entry)]
+        missed += [entry for entry, state in done.read_there.items() if state == "unreadable"]
         for entry in sorted(missed):
             kind, path = entry[0], entry[1:]
-            # Python looks for modules in many a folder that it needs none from.
-            if os.path.isfile(path) if kind in "fa" else os.path.isdir(path) and (kind == "d" or failed):
+            # Code names many a folder, and Python searches many for modules, that nothing is needed from.
+            if os.path.isfile(path) or (os.path.isdir(path) and (kind == "d" or not passed)):
                 return path
         return None
 

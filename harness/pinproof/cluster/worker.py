@@ -60,7 +60,9 @@ def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Work
     if question == "end":
         with _guard:
             visit = _visits.get((worker.id, order.name))
-        return visit and visit.end()
+        if visit:
+            visit.end()
+        return None
     if isinstance(question, str):
         if not worker.state.total_resources.get("GPU"):
             return None
