@@ -8,6 +8,7 @@ import pytest
 from pinproof.drift import compare
 from pinproof.errors import Exit
 from pinproof.report.merge import merge
+from pinproof.report.plot import varying_axes
 from pinproof.results import Recorded, exit_code
 from pinproof_cell import record
 from support.runs import cell, run
@@ -47,11 +48,11 @@ def test_drift_is_found_at_its_release_shown_everywhere_and_a_finding_only_on_re
     assert user.run("train.py", "--pin", "lib>=1.10").code == 0
 
 
-def recording(pins, *numbers, device="cpu", seed=None, **fields):
+def recording(pins, *numbers, python="3.11", device="cpu", seed=None, **fields):
     packed = struct.pack(f"<{len(numbers)}d", *numbers)
     fields = {"rtol": 0, "atol": 0.1, "runs": 2, **fields}
     value = Recorded(check="test_a", name="loss", shape=[len(numbers)], numbers=packed, **fields)
-    return cell(pins, recorded=[value], device=device, seed=seed)
+    return cell(pins, recorded=[value], python=python, device=device, seed=seed)
 
 
 def moves(*results):
@@ -78,6 +79,12 @@ def test_where_a_value_changes(values, found):
 def test_in_a_grid_only_the_package_that_did_it_is_named_and_once():
     grid = [recording({"a": a, "b": b}, int(b == "3")) for a in "123" for b in "123"]
     assert moves(*grid) == [{"b": ("2", "3")}]
+
+
+def test_python_is_an_axis_like_any_other():
+    results = [recording({"lib": "1"}, 1, python="3.9"), recording({"lib": "1"}, 2, python="3.12")]
+    assert moves(*results) == [{"python": ("3.9", "3.12")}]
+    assert varying_axes(compare(results)[0]) == {"Python": ["3.9", "3.12"]}
 
 
 def test_a_device_or_a_seed_is_not_taken_for_a_release():

@@ -43,7 +43,8 @@ class Grid:
 
     @property
     def caption(self) -> str:
-        lead = "Saved files, writer by reader" if self.exchange else ""
+        down, across = ("readers", "writers") if _WRITER in "".join(self.column_axes) else ("writers", "readers")
+        lead = f"Saved files, {down} down and {across} across" if self.exchange else ""
         return ": ".join(filter(None, [lead, describe(self.fixed)]))
 
     @property
@@ -54,7 +55,8 @@ class Grid:
         return [self.cells.get((row, column)) for column in self.columns]
 
     def row_label(self, row: Label) -> list[str]:
-        return [describe({axis: value}) for axis, value in zip(self.row_axes, row, strict=True)]
+        texts = [describe({axis: value}) for axis, value in zip(self.row_axes, row, strict=True)]
+        return [*texts[:1], *(text.removeprefix(_WRITER) for text in texts[1:])]
 
     def headings(self) -> list[tuple[str, list[tuple[str, int]]]]:
         """For each column axis, its values and how many columns each one spans."""

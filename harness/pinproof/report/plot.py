@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 
-from pinproof.report.axes import values_by_axis
+from pinproof.report.axes import PYTHON, values_by_axis
 from pinproof.results import Drift, DriftPoint
 
 
@@ -19,9 +20,11 @@ class Level:
     stepped: bool
 
 
-def varying_pins(record: Drift) -> list[str]:
-    names = values_by_axis(point.pins for point in record.points)
-    return [name for name in names if len({point.pins.get(name) for point in record.points}) > 1]
+def varying_axes(record: Drift) -> dict[str, list[str]]:
+    """Each point's place on the axes that tell the points apart."""
+    places = [{**point.pins, PYTHON: "".join(re.findall(r"-py(\d+\.\d+)", point.cell)[-1:])} for point in record.points]
+    rows = {axis: [place.get(axis, "unpinned") for place in places] for axis in values_by_axis(places)}
+    return {axis: row for axis, row in rows.items() if len(set(row)) > 1}
 
 
 def levels(record: Drift) -> list[Level]:
@@ -41,7 +44,7 @@ def levels(record: Drift) -> list[Level]:
             point,
             heights.get(point.group),
             "no number" if point.value is None else f"{point.value:.{digits}g}",
-            stepped=index > 0 and point.group != record.points[index - 1].group,
+            stepped=bool(record.steps) and index > 0 and point.group != record.points[index - 1].group,
         )
         for index, point in enumerate(record.points)
     ]

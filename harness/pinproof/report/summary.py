@@ -119,8 +119,7 @@ def drift_step(step: DriftStep) -> str:
     """As the end of a sentence about the value."""
     moves = [f"{name} {old or 'absent'} to {new or 'absent'}" for name, (old, new) in step.changed.items()]
     size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
-    cells = f"from {step.before} to {step.after}"
-    return f"{size} with {listing(moves, 8)} ({cells})" if moves else f"{size} {cells}"
+    return f"{size} with {listing(moves, 8)}" if moves else f"{size} from {step.before} to {step.after}"
 
 
 def count(number: int, noun: str) -> str:
