@@ -7,6 +7,10 @@ import sys
 import pytest
 import yaml
 
+from pinproof.report import bounds as report
+from pinproof.search.measured import Measured
+from support.runs import cell, check, crossed, run
+
 BUG = "raise ValueError('the bug')"
 
 
@@ -87,6 +91,21 @@ def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost
     results = user("bounds", "job.py", "--vary", "lib", "--vary", "dep", "--json").results
     assert [result["outcome"] for result in results] == ["conflict"] * 6 + ["pass"] * 2 + ["conflict"] * 4
     assert len({result["reason"] for result in results[-4:]}) == 1
+
+
+def test_a_large_grid_is_drawn_whole_within_a_terminal_less_the_releases_that_never_ran(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("COLUMNS", "80")
+    results = crossed(14, 26) + [
+        cell({**each.pins, "lib": "9"}, check("conflict"), bare=True) for each in crossed(1, 26)
+    ]
+    grid = Measured(["lib", "store"], results, {})
+    report.show(report.Answer(run(*results), grid, [], []), tmp_path)
+    shown = capsys.readouterr().out
+    drawn = shown.split("\n\n")[0]
+    assert len(drawn.splitlines()) < 35
+    assert max(map(len, drawn.splitlines())) <= 80
+    assert drawn.count("✓") == len(grid.points("pass"))
+    assert "no cell with them could be installed: lib 9." in shown
 
 
 def test_a_release_that_could_not_be_fetched_is_neither_vouched_for_nor_excluded(user, index, publish):

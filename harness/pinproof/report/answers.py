@@ -17,10 +17,11 @@ def discard(folder: Path) -> None:
 
 
 def section(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """A line that begins with two spaces belongs to the one before it."""
     if lines:
         yield "", ""
         yield terminal_line(heading), "heading"
-        yield from ((f"  {terminal_line(line)}", "") for line in lines)
+        yield from (("  " * (1 + line.startswith("  ")) + terminal_line(line), "") for line in lines)
 
 
 def closing(headline: str, folder: Path) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.text import Text
@@ -41,9 +42,12 @@ def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
         yield _text(": ".join(filter(None, [target.name, target.title])), "heading")
         for grid in target.grids:
             yield _text(grid.caption, "quiet")
-            # As it is, on its side, or else in slices.
+            # As it is, on its side, packed close, or else in slices.
             fitting = (way for way in (grid, grid.transposed()) if _room(way, width) >= len(way.columns))
             chosen = next(fitting, grid)
+            if unicode and len(chosen.columns) > 2 * _room(chosen, width) and (packed := _packed(grid, width)):
+                yield from packed
+                continue
             for part in chosen.sliced(_room(chosen, width)):
                 yield from _table(part, unicode)
     if targets:
@@ -67,6 +71,24 @@ def _table(grid: Grid, unicode: bool) -> Iterator[Text]:
         for text, width in zip(texts, widths, strict=True):
             text.align("center", width)
         yield Text(" " * _GAP).join([label, *texts])
+
+
+def _packed(grid: Grid, width: int) -> list[Text]:
+    """A heat map with each column's version written downwards. Empty if even that is too wide."""
+    if (len(grid.row_axes), len(grid.column_axes)) != (1, 1):
+        return []
+    parts = [[*map(_text, version.split("."))] for (version,) in grid.columns]
+    lines = [(_text(""), [*texts]) for texts in zip_longest(*parts, fillvalue=Text())]
+    lines += [(_text(row[0]), [_symbol(cell_mark(result), True) for result in grid.line(row)]) for row in grid.rows]
+    widths = [max(len(text.plain.strip()) for text in column) for column in zip(*(c for _, c in lines), strict=True)]
+    margin = max(label.cell_len for label, _ in lines)
+    if margin + _GAP + sum(widths) + len(widths) > width:
+        return []
+    drawn = [_text(f"Rows: {grid.row_axes[0]}. Columns: {grid.column_axes[0]}, each read downwards.", "quiet")]
+    for label, texts in lines:
+        cells = (Text(text.plain.strip().rjust(room), text.style) for text, room in zip(texts, widths, strict=True))
+        drawn.append(Text(" ").join([Text(label.plain.rjust(margin + _GAP)), *cells]))
+    return drawn
 
 
 def _row_labels(grid: Grid) -> list[Text]:
