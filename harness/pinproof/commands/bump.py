@@ -77,7 +77,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     report.write(answer, final.results, [change.package for change in upgraded], command, created, folder)
     if arguments.json:
         moves = [{"package": change.package, "from": change.good, "to": change.bad} for change in upgraded]
-        notes += [f"{item.text}: {item.quoted}" for item in report.items(troubles)]
+        notes += map(str, report.items(troubles))
         options.print_json({"schema": SCHEMA, "upgraded": moves, "held": held, "verified": is_safe, "notes": notes})
     else:
         report.show(answer, folder)
@@ -109,5 +109,5 @@ def _notes(bench: Bench, final: Attempt) -> Iterator[str]:
     for why in dict.fromkeys(bench.left.values()):
         names = [name for name in bench.left if bench.left[name] == why]
         yield f"Left alone, since {why}: {summary.listing(names, 20)}."
-    yield from (f"{item.text}: {item.quoted}" for item in report.items(final.of_kind("note")))
+    yield from map(str, report.items(final.of_kind("note")))
     yield from (note for pair in final.pairs for note in pair.setup.notes)

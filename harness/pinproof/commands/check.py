@@ -54,7 +54,7 @@ def _notes(update: Attempt) -> Iterator[str]:
         yield f"Changed in the file and installed for no target, so untested: {summary.listing(unused, 20)}."
     elif pairs[0].old and not update.changes:
         yield "Both files give the same versions here."
-    yield from (f"{item.text}: {item.quoted}" for item in report.items(update.of_kind("note")))
+    yield from map(str, report.items(update.of_kind("note")))
     yield from (note for pair in pairs for note in pair.setup.notes)
 
 

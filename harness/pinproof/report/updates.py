@@ -31,6 +31,12 @@ class Item:
     # Words of a failure, shown as code.
     quoted: str = ""
     url: str | None = None
+    # Shown as code too, so that a name can be copied.
+    checks: str = ""
+
+    def __str__(self) -> str:
+        said = ": ".join(filter(None, [f"{self.text} {self.checks}".rstrip(), self.quoted]))
+        return said + (f" (known issue: {self.url})" if self.url else "")
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def items(remarks: Sequence[Remark]) -> list[Item]:
         checks = groups.setdefault((remark.result.target, remark.setting, remark.said, remark.url), [])
         checks += [remark.check] if remark.check not in (WHOLE_CELL, *checks) else []
     return [
-        Item(" ".join(filter(None, [target, summary.listing(checks, 2), f"({setting})"])), said, url)
+        Item(f"{target} ({setting})", said, url, summary.listing(checks, 2))
         for (target, setting, said, url), checks in groups.items()
     ]
 
@@ -112,20 +118,15 @@ def _comment(answer: Answer) -> Iterator[str]:
 
 def _markdown(item: Item) -> str:
     text = escape.markdown(escape.shorten(item.text, _LONGEST))
+    text += f" {escape.markdown_code(escape.shorten(item.checks, _LONGEST))}" if item.checks else ""
     quoted = f": {escape.markdown_code(escape.shorten(item.quoted, _LONGEST))}" if item.quoted else ""
     return text + quoted + (f" (known issue: {escape.markdown_link(item.url)})" if item.url else "")
 
 
 def show(answer: Answer, folder: Path) -> None:
     lines = [
-        line
-        for heading, listed in answer.sections.items()
-        for line, _ in answers.section(heading, [*map(_plain, listed)])
+        line for heading, listed in answer.sections.items() for line, _ in answers.section(heading, [*map(str, listed)])
     ]
     lines += [line for line, _ in answers.closing(answer.headline, folder)]
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _plain(item: Item) -> str:
-    return ": ".join(filter(None, [item.text, item.quoted])) + (f" (known issue: {item.url})" if item.url else "")
