@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinproof import drift
+from pinproof import drift, limits
 from pinproof.describe import Finished
 from pinproof.exchange import reading_id
 from pinproof.jobs import Job
@@ -47,8 +48,10 @@ class _Matrix:
         try:
             own = self._session.finish_cells(selection.cells)
         except Interrupted as interruption:
-            self.results = {result.id: result for result in interruption.results}
+            self._keep(interruption.finished)
+            self._promise(interruption.finished)
             raise
+        self._promise(own)
         self._keep(own)
         self._cells = {each.cell.id: each for each in own}
         work = [*self._grid(own), *self._chosen_readings()]
@@ -58,7 +61,7 @@ class _Matrix:
         try:
             self._keep(self._session.finish(work))
         except Interrupted as interruption:
-            self.results |= {result.id: result for result in interruption.results}
+            self._keep(interruption.finished)
             raise
         self._confirm()
 
@@ -66,15 +69,17 @@ class _Matrix:
         self.results |= {each.result.id: each.result for each in finished}
         self._jobs |= {each.result.id: each.job for each in finished if each.job}
 
+    def _promise(self, own: Sequence[Finished]) -> None:
+        """Until the writers are known, any cell may be one. Else an interrupted shard could merge as a whole one."""
+        readers, writers = [each.cell for each in own if each.notes.readers], self._selection.writers
+        due = (reading_id(reader, cell) for reader in readers for cell in writers if cell.target is reader.target)
+        self.promised = list(itertools.islice(due, limits.CELLS.value()))
+
     def _grid(self, own: Sequence[Finished]) -> list[Job | Finished]:
         """Shards do not talk to each other, so each runs for itself the writers that belong to the others."""
         readers = [each for each in own if each.notes.readers]
         targets = {each.cell.target.name for each in readers}
         writers = [cell for cell in self._selection.writers if cell.target.name in targets]
-        if any(cell.id not in self._cells for cell in writers):
-            self.promised = [
-                reading_id(each.cell, cell) for each in readers for cell in writers if cell.target is each.cell.target
-            ]
         return self._session.readings(readers, self._borrowed(writers))
 
     def _chosen_readings(self) -> list[Job | Finished]:

@@ -47,8 +47,9 @@ class Place(Protocol):
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM, with the results that were finished."""
 
-    def __init__(self, results: list[Result]) -> None:
-        self.results = results
+    def __init__(self, finished: list[Finished]) -> None:
+        self.finished = finished
+        self.results = [each.result for each in finished]
 
 
 @contextlib.contextmanager
@@ -192,5 +193,5 @@ class Session:
                 self.before_running()
                 self.place.observe(list(due), confirming, shown, report)
         except KeyboardInterrupt:
-            raise Interrupted([finished[position].result for position in sorted(finished)]) from None
+            raise Interrupted([finished[position] for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

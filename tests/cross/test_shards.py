@@ -1,5 +1,7 @@
 """`--shard`, and the merging of shards."""
 
+import signal
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from pinproof import shards
 from pinproof.errors import InputError
 from pinproof.plan import Cell
 from pinproof.targets import load_targets
-from support.user import PYTHON
+from support.user import PYTHON, eventually
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +68,18 @@ def test_merged_shards_equal_the_whole_run_and_a_missing_one_is_named(user, save
     assert [line for line in lacking.stderr.splitlines() if line.startswith("missing")] == [
         f"missing saved-py{PYTHON}-store_1.0"
     ]
+
+
+def test_an_interrupted_shard_still_owes_its_readings(user, saved, tmp_path):
+    saved('pass_env = ["GATE"]')
+    waits = "import os, store, time\nif store.VERSION == '2.0': os.mkdir(os.environ['GATE']); time.sleep(600)"
+    user.write("saved/conftest.py", waits)
+    process = user.start("run", "--json", "saved", "--shard", "1/2", env={"GATE": tmp_path / "reached"})
+    eventually((tmp_path / "reached").exists)
+    process.send_signal(signal.SIGINT)
+    ended = user.wait(process)
+    assert (ended.code, ended.only["outcome"]) == (3, "pass")
+    assert f"missing {ended.only['id']}+py{PYTHON}-store_2.0" in user("report", "reports/latest").stderr
 
 
 @pytest.mark.parametrize("text", ["0/2", "3/2", "1", "1/0", "a/b"])
