@@ -27,7 +27,7 @@ def assert_holds(buffer, added, what):
 
 
 @writes
-def test_dump_buffer(files):
+def test_save_buffer(files):
     buffer = empty_buffer()
     add(buffer, 0, 6)
     add(buffer, 6, SAVED)
@@ -35,7 +35,7 @@ def test_dump_buffer(files):
     assert_holds(buffer, SAVED, "after saving")
 
 
-@reads(test_dump_buffer)
+@reads(test_save_buffer)
 def test_load_buffer(files):
     buffer = empty_buffer()
     buffer.loads(files / "buffer")
