@@ -81,8 +81,9 @@ def _concerns(target: Target, versions: Versions) -> bool:
 
 
 def _applies(issue: KnownIssue, target: Target, versions: Versions, python: str) -> bool:
-    names_a_package = bool(issue.when.keys() - {"python"})
-    return judge.within({**versions, "python": python}, issue.when) and (names_a_package or _concerns(target, versions))
+    # One about saved files names their format's package, such as numpy, and not the library that saves them.
+    is_specific = bool(issue.when.keys() - {"python"}) and not issue.writer
+    return judge.within({**versions, "python": python}, issue.when) and (is_specific or _concerns(target, versions))
 
 
 def _public(version: str) -> str:
@@ -102,18 +103,20 @@ def _signature(issue: KnownIssue, results: Sequence[Result]) -> str:
 
 
 def _cures(issue: KnownIssue, result: Result) -> bool:
-    """Only the issue's own checks, passing on the device that it is about, show that it is gone."""
+    """Only the issue's own checks, passing on the device and the files that it is about, show that it is gone."""
     on_device = issue.device in (None, "cpu" if result.device == "cpu" else "cuda")
     named = [[c for c in result.checks if names_check(pattern, c.name)] for pattern in issue.checks]
     covered = judge.within({**result.packages, "python": result.python}, issue.when)
-    return on_device and not covered and all(each and {c.outcome for c in each} == {"pass"} for each in named)
+    on_its_files = judge.within(result.writer or {}, issue.writer)
+    passed = all(each and {c.outcome for c in each} == {"pass"} for each in named)
+    return on_device and on_its_files and not covered and passed
 
 
 def _nearest(
     issue: KnownIssue, results: Sequence[Result], versions: Versions, python: str, names: set[str]
 ) -> Result | None:
     """The fewest packages to change, then the shortest way, then up rather than down."""
-    cures = [result for result in results if not result.writer and _cures(issue, result)]
+    cures = [result for result in results if _cures(issue, result)]
     known = {
         name: sorted(
             {Version(versions[name]), *(Version(_public(r.packages[name])) for r in results if name in r.packages)}

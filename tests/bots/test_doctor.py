@@ -47,6 +47,15 @@ def test_an_empty_lock_is_no_clean_bill_of_health(patient):
     assert patient("doctor", "--lock", patient.write("pins.txt")).code == 2
 
 
+def test_an_issue_about_saved_files_is_only_for_those_who_have_the_library(patient):
+    def issues(pins):
+        found = patient("doctor", "--json", "--lock", patient.write("pins.txt", pins)).json["issues"]
+        return [issue for issue in found if issue["target"] == "saved_agents"]
+
+    assert issues("numpy==1.26.4") == []
+    assert issues("numpy==1.26.4\ntorch==2.7.1\nstable-baselines3==2.6.0")[0]["writer"].keys() == {"numpy"}
+
+
 def test_an_environment_is_read_and_none_of_it_imported(patient, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     for name, version in (("torch", "2.1.0"), ("torchrl", "0.2.0"), ("tensordict", "0.2.1"), ("lib", "2.0")):

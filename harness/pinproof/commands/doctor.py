@@ -61,6 +61,7 @@ def _document(diagnoses: Sequence[Diagnosis]) -> dict[str, object]:
             "url": finding.issue.url,
             "signature": finding.signature,
             "device": finding.issue.device,
+            "writer": finding.issue.writer or None,
             "nearest": pins_of(finding.nearest, each.target) if finding.nearest else {},
         }
         for each in diagnoses
@@ -102,6 +103,8 @@ def _devices(diagnosis: Diagnosis) -> str:
 def _finding(diagnosis: Diagnosis, finding: Finding, python: str) -> Iterator[str]:
     issue, nearest = finding.issue, finding.nearest
     yield f"  {finding.signature}" + {None: "", "cpu": " (on the CPU only)", "cuda": " (on CUDA only)"}[issue.device]
+    if issue.writer:
+        yield f"    Only with files written under {', '.join(name + wanted for name, wanted in issue.writer.items())}."
     yield from (f"    {text}" for text in (issue.note, issue.url) if text)
     if nearest is None:
         yield "    No pins were seen to pass this check."
