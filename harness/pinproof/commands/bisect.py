@@ -54,10 +54,7 @@ def main(arguments: argparse.Namespace) -> Exit:
         session.before_running = functools.partial(answers.discard, settings.out)
         runner = Runner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
-        prober, found = bisection.prober, bisection.found
-        cause = cause_among(prober, found) if prober and found and bisection.culprits else None
         answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
-    answer = replace(answer, cause=cause)
     report.write(answer, settings.out)
     if arguments.json:
         options.print_json(answer.document)
@@ -98,7 +95,8 @@ class _Locks:
 
 def _answer(bisection: Bisection, runner: Runner, written: _Locks, created: str) -> report.Answer:
     prober, found = bisection.prober, bisection.found
-    names = [bisection.suspect] if bisection.suspect else []
+    cause = cause_among(prober, found) if prober and found and bisection.culprits else None
+    names = [name for name in (cause and cause.package, bisection.suspect) if name]
     names = list(dict.fromkeys(names + [change.package for change in (found.culprits if found else ())]))
     symptom = prober.symptom if prober else Symptom("")
     steps = [_step(n, probed, bisection, names, symptom, written) for n, probed in enumerate(runner.log, 1)]
@@ -119,6 +117,7 @@ def _answer(bisection: Bisection, runner: Runner, written: _Locks, created: str)
     failure = symptom.shown(bad)[0]
     return replace(
         answer,
+        cause=cause,
         difference=difference(good.packages, bad.packages),
         span=[] if found.adjacent else found.culprits,
         signature=failure.signature,

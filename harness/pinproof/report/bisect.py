@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,6 +42,14 @@ class Step:
             "simulated CUDA": self.result.device == "simulated",
         }
         return [note for note, holds in true.items() if holds]
+
+    @property
+    def brief_reason(self) -> str:
+        """Less the part of uv's proof that only repeats the probe's own pins."""
+        reason = re.sub(
+            r"^conflict: Because ([^ ]+ depends on [^ ]+) and you require .*", r"conflict: \1", self.reason or ""
+        )
+        return escape.shorten(reason, 300)
 
     @property
     def tile(self) -> tuple[str, str]:
@@ -128,7 +137,8 @@ class Answer:
         }
 
     def is_edge(self, name: str, version: str) -> bool:
-        return any(change.package == name and version in (change.good, change.bad) for change in self.difference)
+        edges = [self.cause] if self.cause else self.difference
+        return any(change.package == name and version in (change.good, change.bad) for change in edges)
 
     def _named(self, change: Change) -> str:
         before, after = (change.bad, change.good) if self.direction == "fixed" else (change.good, change.bad)
@@ -163,4 +173,4 @@ def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
 
 def _probe(step: Step) -> str:
     said = f"{step.number}. {step.verdict}: {step.label}" + (f" ({', '.join(step.notes)})" if step.notes else "")
-    return said + (f": {escape.shorten(step.reason, 300)}" if step.reason else "")
+    return said + (f": {step.brief_reason}" if step.reason else "")
