@@ -139,6 +139,11 @@ def test_between_dates_it_finds_a_package_that_nobody_named_and_the_upgrade_that
     assert ways(ran) == {"rollback": {"dep": "2.0"}, "upgrade": {"lib": "5.0", "dep": "4.0"}}
 
 
+def test_the_next_release_is_tried_where_the_newest_is_no_way_out(publish, bisect):
+    publish("lib", "", BUG, "", OTHER)
+    assert ways(bisect("lib==1.0", "lib==2.0"))["upgrade"] == {"lib": "3.0"}
+
+
 def test_a_skipped_check_is_not_a_pass_and_a_known_issue_is_not_forgiven(user, publish, bisect):
     publish("lib", "", "", "")
     user.script(

@@ -18,7 +18,7 @@ from pinproof.search.isolate import Isolation
 from pinproof.search.probes import Prober
 
 # The answer is known by now, so looking for a way out is kept short.
-_MOST_RUNS = 5
+_MOST_RUNS = 6
 _MOST_RESOLVED = 12
 
 
@@ -80,15 +80,20 @@ def _upgrades(prober: Prober, culprits: list[Change], bad: Pins) -> Iterator[tup
     """A later release of a culprit may have the fix, and so may one of a package that depends on it."""
     names = [change.package for change in culprits if change.package in bad]
     for name in names:
-        yield from itertools.islice(_installable(prober, bad, name, {}, newest_first=True), 1)
+        yield from _newest_and_next(prober, bad, name, {})
     kept = {name: bad[name] for name in names}
     if any(_is_yanked(prober, name, version) for name, version in kept.items()):
         return
     for name in _dependents(prober, bad, names):
-        newest = list(itertools.islice(_installable(prober, bad, name, kept, newest_first=True), 1))
-        yield from newest
-        following = itertools.islice(_installable(prober, bad, name, kept, newest_first=False), len(newest))
-        yield from (each for each in following if each not in newest)
+        yield from _newest_and_next(prober, bad, name, kept)
+
+
+def _newest_and_next(prober: Prober, bad: Pins, name: str, kept: Pins) -> Iterator[tuple[Pins, Cell]]:
+    """The newest releases may all need other pins, or fail in a new way, while the next one is the hotfix."""
+    newest = list(itertools.islice(_installable(prober, bad, name, kept, newest_first=True), 1))
+    yield from newest
+    following = itertools.islice(_installable(prober, bad, name, kept, newest_first=False), 1)
+    yield from (each for each in following if each not in newest)
 
 
 def _installable(prober: Prober, bad: Pins, name: str, kept: Pins, newest_first: bool) -> Iterator[tuple[Pins, Cell]]:
