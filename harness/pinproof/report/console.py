@@ -26,13 +26,17 @@ _STYLES = {
 _GAP = 2
 
 
-def show(view: View, lines: Iterable[tuple[str, str]]) -> None:
+def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
     console = Console()
     drawn = _drawing(view, console.width, unicode=console.encoding.startswith("utf"))
-    text = Text("\n").join([*drawn, *(Text(line, _STYLES.get(style, "")) for line, style in lines)])
+    text = Text("\n").join([*_styled(above), *drawn, *_styled(below)])
     text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
     console.print(text, soft_wrap=True)
+
+
+def _styled(lines: Iterable[tuple[str, str]]) -> Iterator[Text]:
+    return (Text(line, _STYLES.get(style, "")) for line, style in lines)
 
 
 def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:

@@ -25,19 +25,19 @@ _LONGEST_TEXT = 1000
 def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
     """`folder` holds the logs and the reports, if any were written."""
     view = View(run, baseline)
-    lines = [
-        *(line for cause in view.causes for line in _cause(cause, folder)),
-        *_drift(run),
-        *(_changes(view.changes) if baseline else []),
-        *_closing(view, folder),
-    ]
+    pressing: list[Line] = []
+    foreseen: list[Line] = []
+    for cause in view.causes:
+        (pressing if cause.mark.finding or cause.mark.key == "error" else foreseen).extend(_cause(cause, folder))
+    ending = [*_drift(run), *(_changes(view.changes) if baseline else []), *_closing(view, folder)]
     if sys.stdout.isatty():
         # Only a terminal pays for importing rich.
         from pinproof.report import console
 
-        console.show(view, lines)
+        # A terminal is read from the bottom, so what was foreseen must not push the grids and the findings away.
+        console.show(view, [*pressing, *ending], above=foreseen)
     else:
-        text = "".join(f"{escape.for_terminal(line)}\n" for line, _ in [*_cells(run), *lines])
+        text = "".join(f"{escape.for_terminal(line)}\n" for line, _ in [*_cells(run), *pressing, *foreseen, *ending])
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
