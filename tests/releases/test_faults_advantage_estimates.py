@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "CELLID"
+CELL = "advantage_estimates-py3.11-stable-baselines3_2.2.1-torch_2.1.0-torchrl_0.3.0"
 
 TRUNCATION_IS_TERMINATION = """
 import with_sb3

@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "CELLID"
+CELL = "ilql_batches-py3.11-numpy_1.26.4-tensordict_0.2.1-torch_2.1.0-torchrl_0.2.1-torchtyping_0.1.4-typeguard_2.13.3"
 
 INDICES_ARE_SHIFTED = """
 import workflow

@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "CELLID"
+CELL = "llm_dialogue-py3.11-torch_2.16.0-torchrl_0.15.0"
 
 A_RESET_IS_LOST = """
 import adapter

@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "CELLID"
+CELL = "prioritized_replay-py3.11-torch_2.1.0-torchrl_0.2.1"
 
 A_TENTH_OF_DRAWS_IS_UNIFORM = """
 import numpy as np

@@ -48,7 +48,8 @@ def test_a_terminal_gets_the_grid(shown):
 
 def test_a_wide_grid_fits_and_loses_no_cell(shown):
     results = crossed(20, 14)
-    lines = shown(run(*results), terminal=True).split("\n\n")[0].splitlines()
+    paragraphs = shown(run(*results), terminal=True).split("\n\n")
+    lines = next(paragraph for paragraph in paragraphs if "✓" in paragraph).splitlines()
     assert max(map(len, lines)) <= 60
     assert sum(line.count("✓") for line in lines) == sum(result.outcome == "pass" for result in results)
 
@@ -89,3 +90,8 @@ def test_failure_text_stays_text(shown, terminal, encoding):
 def test_a_reason_is_shown_beside_the_signature(shown):
     flaky = replace(check("flaky"), reason="1 fail, 2 pass in 3 runs")
     assert "store.load\n  1 fail, 2 pass in 3 runs\n" in shown(run(cell(None, flaky)), terminal=False)
+
+
+def test_a_terminal_ends_with_the_grids_and_the_findings(shown):
+    text = shown(varied(), terminal=True)
+    assert text.rindex("Known issue in") < text.index("✓") < text.index("New failure in")
