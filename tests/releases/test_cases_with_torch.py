@@ -1,4 +1,4 @@
-"""Public bug reports that need torch, searched for from wider ranges. Each takes minutes."""
+"""Public bug reports that need torch, searched for from wider ranges. One of them fetches torch 2.5.1."""
 
 import platform
 from pathlib import Path
@@ -62,7 +62,7 @@ def test_tensordict_broke_mario(answer):
     ran = answer("bisect", "mario_memmap", *pins, *dates, "--", "-k", "test_cache_and_recall")
     assert culprits(ran) == {"tensordict": ("0.2.0", "0.2.1")}
     assert ran.json["issue"]["url"].endswith("tensordict/issues/547")
-    assert ran.json["ways_out"][-1]["pins"]["torchrl"] == "0.2.1"
+    assert [way["pins"] for way in ran.json["ways_out"]] == [{"tensordict": "0.2.0"}, {"tensordict": "0.3.0"}]
 
 
 def test_tensordict_fixed_the_dialogue_bug_though_metadata_ties_it_to_torchrl(answer):
