@@ -64,12 +64,11 @@ ReplayBuffer.loads = loads
 """
 
 DOUBLES_PASS_THROUGH_SINGLE_PRECISION = """
+import torch
 from tensordict import TensorDict
 
 def load(path, real=TensorDict.load_memmap):
-    loaded = real(path).to_tensordict()
-    loaded["next", "reward"] = loaded["next", "reward"].float().double()
-    return loaded
+    return real(path).apply(lambda leaf: leaf.float().double() if leaf.dtype == torch.float64 else leaf)
 
 TensorDict.load_memmap = staticmethod(load)
 """
