@@ -8,8 +8,11 @@ from hypothesis.extra.numpy import arrays
 from reference import Rollout
 
 positive = st.sampled_from([0.99, 0.95, 1.0]) | st.integers(1, 100).map(lambda percent: percent / 100)
-# Pairs of gamma and lambda. With either at 0, an advantage is the error of a single step.
-many_steps = st.tuples(positive, positive)
+# Pairs of gamma and lambda, by their product: from 0.005, below that, and 0.
+many_steps = st.tuples(positive, positive).filter(lambda pair: pair[0] * pair[1] >= 0.005)
+faint = st.integers(1, 49).flatmap(
+    lambda one: st.integers(1, 49 // one).flatmap(lambda other: st.permutations([one / 100, other / 100]).map(tuple))
+)
 one_step = st.tuples(positive, st.just(0.0)) | st.tuples(st.just(0.0), positive | st.just(0.0))
 
 

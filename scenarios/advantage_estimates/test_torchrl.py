@@ -4,7 +4,7 @@ import pytest
 import reference
 import with_torchrl
 from hypothesis import example, given
-from strategies import EVERY_ENDING, many_steps, one_step, rollouts
+from strategies import EVERY_ENDING, faint, many_steps, one_step, rollouts
 
 from pinproof_cell import assert_close
 
@@ -23,7 +23,13 @@ def test_torchrl_estimates(form, rollout, discounts):
     check(form, rollout, discounts)
 
 
-# A check of its own, so that the known failure at 0 cannot hide a wrong value elsewhere.
+# Checks of their own, so that the known failures at and near 0 cannot hide a wrong value elsewhere.
+@given(rollout=rollouts(), discounts=faint)
+@example(rollout=EVERY_ENDING, discounts=(0.01, 0.03))
+def test_torchrl_faintly_discounted_estimates(form, rollout, discounts):
+    check(form, rollout, discounts)
+
+
 @given(rollout=rollouts(), discounts=one_step)
 @example(rollout=EVERY_ENDING, discounts=(0.9, 0.0))
 def test_torchrl_one_step_estimates(form, rollout, discounts):
