@@ -9,7 +9,7 @@ inputs:
     description: Scenarios, pytest files or folders, or scripts. By default, those of [tool.pinproof].
     default: ""
   base:
-    description: The commit that holds the old pins. Where there is none, any failure fails the step.
+    description: The commit that holds the old pins. Where there is none, or it lacks the file, any failure fails the step.
     default: ${{ github.event.pull_request.base.sha }}
   arguments:
     description: More arguments for `pinproof check`, quoted as in a shell.
@@ -70,7 +70,11 @@ runs:
             git fetch --quiet --no-tags --depth=1 origin -- "$BASE"
             BASE=$(git rev-parse FETCH_HEAD)
           fi
-          words+=(--base "$BASE:./$PINS")
+          if git cat-file -e "$BASE:./$PINS" 2>/dev/null; then
+            words+=(--base "$BASE:./$PINS")
+          else
+            echo "The base commit has no such pin file, so there are no old pins and any failure fails this step."
+          fi
         fi
         python="$RUNNER_TEMP/pinproof/bin/python"
         "$python" -I -c 'import shlex, sys; print(*shlex.split(sys.argv[1]), sep="\n")' "$TARGETS $ARGUMENTS" >"$reports/words"

@@ -24,7 +24,7 @@ def test_each_file_fits_its_schema(schema):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish, git, cache, tmp_path):
+def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish, git, cache, tmp_path, capfd):
     publish("lib", "", "", "raise ValueError('the bug')")
     user.write("my job.py", "import lib")
     git(user.folder, "init")
@@ -67,3 +67,8 @@ def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish,
     git(tmp_path / "checkout", "checkout", commits[1])
     code, outputs, _ = run(commits[0])
     assert (code, outputs["verdict"]) == (0, "safe")
+    capfd.readouterr()
+
+    git(tmp_path / "checkout", "mv", "deps/pins $(x).txt", "renamed.txt")
+    code, outputs, _ = run(commits[0], pins="renamed.txt")
+    assert (code, outputs["verdict"], "no such pin file" in capfd.readouterr().out) == (0, "safe", True)
