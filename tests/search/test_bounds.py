@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from pinproof.report import bounds as report
+from pinproof.search import rules
 from pinproof.search.measured import Measured
 from support.runs import cell, check, crossed, run
 
@@ -91,6 +92,28 @@ def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost
     results = user("bounds", "job.py", "--vary", "lib", "--vary", "dep", "--json").results
     assert [result["outcome"] for result in results] == ["conflict"] * 6 + ["pass"] * 2 + ["conflict"] * 4
     assert len({result["reason"] for result in results[-4:]}) == 1
+
+
+def test_no_bound_admits_a_release_that_skips_or_xfails_what_others_pass(user, publish):
+    publish("lib", "", "", "", "")
+    tests = """
+        import lib, pytest
+        def test_fine(): pass
+        def test_never(): pytest.skip("for no release")
+        @pytest.mark.xfail(lib.VERSION == "2.0", reason="broken")
+        @pytest.mark.skipif(lib.VERSION == "3.0", reason="gone")
+        def test_feature(): assert lib.VERSION != "2.0"
+    """
+    user.write("suite/test_it.py", tests)
+    whole = "import lib, pytest\nif lib.VERSION == '4.0': pytest.skip('gone', allow_module_level=True)"
+    user.write("suite/test_whole.py", f"{whole}\ndef test_more(): pass")
+    assert spelled(user("bounds", "suite", "--vary", "lib", "--json")) == [({}, "lib", "==1.0")]
+
+
+def test_no_release_is_banned_when_nothing_passes():
+    excluded = rules.exclusions(Measured(["lib"], [cell({"lib": v}, check("fail")) for v in ("1", "2")], {}))
+    emitted = json.loads(rules.renovate(excluded))
+    assert (emitted["packageRules"], "no combination passed" in emitted["description"][0]) == ([], True)
 
 
 def test_a_large_grid_is_drawn_whole_within_a_terminal_less_the_releases_that_never_ran(capsys, monkeypatch, tmp_path):

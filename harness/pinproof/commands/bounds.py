@@ -18,8 +18,8 @@ from pinproof.files import write_atomically
 from pinproof.jobs import Job
 from pinproof.plan import Cell, Overrides
 from pinproof.progress import say
-from pinproof.report import answers
 from pinproof.report import bounds as report
+from pinproof.report.write import discard_reports
 from pinproof.requirements import AxisValue, Range
 from pinproof.resolver import timestamp
 from pinproof.results import SCHEMA, Result, Run
@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 
         planned = [cell for target in targets for cell in cells.grid(target, overrides, expand)]
         limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
-        session.before_running = functools.partial(answers.discard, settings.out)
+        session.before_running = functools.partial(discard_reports, settings.out)
         try:
             finished, partial = _measure(session, planned, axes), False
         except Interrupted as interruption:
@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     if arguments.emit:
         excluded = rules.exclusions(grid)
         document["rules"] = emitted = (rules.renovate if arguments.emit == "renovate" else rules.dependabot)(excluded)
-        for note in excluded.conditional:
+        for note in excluded.notes:
             say(note)
 
     timed_out = any(result.outcome == "timeout" for result in finished)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pinproof.files import write_atomically
@@ -26,7 +26,14 @@ def write_reports(run: Run, folder: Path, baseline: Run | None) -> None:
         write_atomically(folder / name, render(view))
 
 
-def discard_reports(folder: Path) -> None:
-    """Else a run that is killed would leave the last run's verdict in its place."""
-    for name in ("results.json", *_RENDERERS):
+def discard_reports(folder: Path, inputs: Iterable[str | None] = ()) -> None:
+    """Else an earlier command's verdict would lie beside this one's, or stand in for it after a kill.
+
+    The files in `inputs` stay, and so do the locks that bisect's reproduce commands read.
+    """
+    for name in ("results.json", *_RENDERERS, "comment.md", "bisect.json", "bounds.json"):
         (folder / name).unlink(missing_ok=True)
+    kept = {Path(source).resolve() for source in inputs if source}
+    for path in (folder / "rollback.txt", folder / "upgrade.txt"):
+        if path.is_file() and path.resolve() not in kept and path.read_bytes().startswith(b"# Written by pinproof"):
+            path.unlink()

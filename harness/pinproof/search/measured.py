@@ -57,7 +57,7 @@ class Measured:
 
     @cached_property
     def standings(self) -> dict[Point, Standing]:
-        return {point: _standing(results) for point, results in self.cells.items()}
+        return {point: self._standing(results) for point, results in self.cells.items()}
 
     def points(self, standing: Standing) -> list[Point]:
         return [point for point, seen in self.standings.items() if seen == standing]
@@ -80,13 +80,26 @@ class Measured:
         there = [point for point, cells in self.cells.items() if any(c.packages.get(name) == version for c in cells)]
         return lambda standing: {point[position] for point in there if self.standings[point] == standing}
 
+    def _standing(self, results: Sequence[Result]) -> Standing:
+        if any(map(is_broken, results)):
+            return "fail"
+        if all(passes(result) and not self._falls_short(result) for result in results):
+            return "pass"
+        return "conflict" if all(result.outcome == "conflict" for result in results) else "untested"
 
-def _standing(results: Sequence[Result]) -> Standing:
-    if any(map(is_broken, results)):
-        return "fail"
-    if all(map(passes, results)):
-        return "pass"
-    return "conflict" if all(result.outcome == "conflict" for result in results) else "untested"
+    def _falls_short(self, result: Result) -> bool:
+        """Whether it skips or xfails a check that passes with other releases."""
+        passing = self._passing[result.target, result.python, result.device]
+        return any(check.outcome != "pass" and check.name in passing for check in result.checks)
+
+    @cached_property
+    def _passing(self) -> dict[tuple[str, str, str], set[str]]:
+        """The checks that passed anywhere, and their files, since a file that skips itself is listed in their place."""
+        names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+        for result in self.results:
+            passed = [check.name for check in result.checks if check.outcome == "pass"]
+            names[result.target, result.python, result.device] |= {*passed, *(n.partition("::")[0] for n in passed)}
+        return names
 
 
 def dependents_first(axes: Sequence[str], declared: Declared) -> list[str]:

@@ -12,20 +12,24 @@ from pinproof.report import escape
 from pinproof.report.summary import listing
 from pinproof.search.measured import Measured, is_broken
 from pinproof.search.specifiers import Point
-from pinproof.search.symptom import account, failures
+from pinproof.search.symptom import account, failures, passes
 
 
 @dataclass(frozen=True)
 class Exclusions:
     # For each package, the releases that failed in every combination that ran, and why.
     releases: Mapping[str, Mapping[str, str]]
-    # A sentence for each failure that depends on another package's version.
-    conditional: list[str]
+    # Sentences on the failures that no rule covers.
+    notes: list[str]
 
 
 def exclusions(grid: Measured) -> Exclusions:
     """Neither bot can make a rule depend on another package, so a release that passed anywhere stays allowed."""
-    passing, failing = grid.points("pass"), grid.points("fail")
+    # With those that skipped a check: that is too little to vouch for a release, and no reason to ban it.
+    passing = [point for point, results in grid.cells.items() if all(map(passes, results))]
+    if not passing:
+        return Exclusions({}, ["Nothing is excluded: no combination passed, so the fault need not be any release's."])
+    failing = grid.points("fail")
     releases: dict[str, dict[str, str]] = {}
     for position, name in enumerate(grid.axes):
         for version in sorted({p[position] for p in failing} - {p[position] for p in passing}, key=Version):
@@ -61,13 +65,13 @@ def renovate(excluded: Exclusions) -> str:
         }
         for name, reasons in excluded.releases.items()
     ]
-    notes = {"description": excluded.conditional} if excluded.conditional else {}
+    notes = {"description": excluded.notes} if excluded.notes else {}
     return json.dumps({**notes, "packageRules": rules}, indent=2) + "\n"
 
 
 def dependabot(excluded: Exclusions) -> str:
     """One list item a release: items are alternatives, and commas within one would all have to hold."""
-    lines = [f"# {note}" for note in excluded.conditional]
+    lines = [f"# {note}" for note in excluded.notes]
     lines += ["version: 2", "updates:", "  - package-ecosystem: pip", '    directory: "/"']
     lines += ["    schedule:", "      interval: weekly", *(["    ignore:"] if excluded.releases else [])]
     for name, reasons in excluded.releases.items():
