@@ -20,8 +20,8 @@ from pinproof.files import short_name, write_atomically
 from pinproof.index import Index
 from pinproof.jobs import Job
 from pinproof.plan import Cell
-from pinproof.report import answers
 from pinproof.report import bisect as report
+from pinproof.report.write import discard_reports
 from pinproof.resolver import timestamp
 from pinproof.results import Result
 from pinproof.search import cells, states
@@ -47,11 +47,13 @@ def main(arguments: argparse.Namespace) -> Exit:
     except re.error as error:
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     base = cells.template(load_targets([arguments.target])[0], overrides)
+    if not overrides.pythons:
+        base = replace(base, python=states.python_of([good, bad], base.python))
     fixed = {name: base.pins[name] for name in overrides.pins}
     created = timestamp(datetime.now(UTC))
     assert settings.out
     with open_session(settings) as session:
-        session.before_running = functools.partial(answers.discard, settings.out)
+        session.before_running = functools.partial(discard_reports, settings.out, [good.file, bad.file])
         runner = Runner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
         answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
@@ -124,7 +126,9 @@ def _answer(bisection: Bisection, runner: Runner, written: _Locks, created: str)
         issue=failure.issue,
         locks=paths,
         reproduce=written.command(prober.cell(found.bad), bad, paths["bad"]),
-        ways_out=[report.Way(w.kind, w.pins, written.write(w.cell, f"{w.kind}.txt")) for w in ways_out(bisection)],
+        ways_out=[
+            report.Way(w.kind, w.pins, written.write(w.cell, f"{w.kind}.txt"), w.without) for w in ways_out(bisection)
+        ],
     )
 
 

@@ -14,6 +14,7 @@ from pinproof.pins.rewrite import Editable
 from pinproof.report import summary
 from pinproof.report import updates as report
 from pinproof.report.updates import Answer, Item
+from pinproof.report.write import discard_reports
 from pinproof.resolver import timestamp
 from pinproof.results import SCHEMA
 from pinproof.search.changes import Pins, difference
@@ -50,7 +51,7 @@ def main(arguments: argparse.Namespace) -> Exit:
         if arguments.write:
             file.check_writable()
         trial = Trial(session, places)
-        session.before_running = lambda: report.discard(folder)
+        session.before_running = lambda: discard_reports(folder, [arguments.file])
         _require_a_footing(trial.attempt(lambda setup: setup.head))
         bench = Bench(trial, file, overrides.pins)
         pins = upgrade(bench.choices, bench)

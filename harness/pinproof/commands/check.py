@@ -12,6 +12,7 @@ from pinproof.errors import Exit
 from pinproof.report import summary
 from pinproof.report import updates as report
 from pinproof.report.updates import Answer, Item
+from pinproof.report.write import discard_reports
 from pinproof.resolver import timestamp
 from pinproof.results import SCHEMA
 from pinproof.search.changes import Change, difference
@@ -32,7 +33,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     created = timestamp(datetime.now(UTC))
     with open_session(settings) as session:
         trial = Trial(session, setups(session, targets, overrides, arguments.base, arguments.head))
-        session.before_running = lambda: report.discard(folder)
+        session.before_running = lambda: discard_reports(folder, [arguments.base, arguments.head])
         update = trial.rerun(trial.attempt(lambda setup: setup.head, "head"))
         blamed = blame(trial, update) if update.verdict == "regressed" and arguments.base is not None else Blame()
         command = ["pinproof", *map(session.index.redact, sys.argv[1:])]

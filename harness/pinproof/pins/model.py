@@ -53,8 +53,6 @@ class PinFile:
     ignored: tuple[str, ...] = ()
     # The Pythons that the file was made for, as a specifier. Empty if it does not say.
     python: str = ""
-    # Written by pinproof, so it lists exactly what one cell installs.
-    is_cell_lock: bool = False
 
     @cached_property
     def pinned(self) -> dict[str, Entry]:

@@ -128,7 +128,6 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
         unindexed=tuple(reading.unindexed),
         ignored=tuple(reading.ignored),
         python=f"=={made_for[1]}.*" if made_for else "",
-        is_cell_lock=text.startswith("# Written by pinproof"),
     )
 
 

@@ -6,14 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinproof.report.escape import terminal_line
-from pinproof.report.write import discard_reports
-
-
-def discard(folder: Path) -> None:
-    """Else an earlier command's verdict would lie beside this one's, or stand in for it after a kill."""
-    discard_reports(folder)
-    for name in ("bisect.json", "bounds.json"):
-        (folder / name).unlink(missing_ok=True)
 
 
 def section(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -70,10 +70,12 @@ class Way:
     kind: str
     pins: dict[str, str]
     lock: str
+    without: Sequence[str] = ()
 
     @property
     def spelled(self) -> str:
-        return " ".join(f"{name}=={version}" for name, version in self.pins.items())
+        words = [f"{name}=={version}" for name, version in self.pins.items()]
+        return " ".join(words + [f"without {', '.join(self.without)}"] * bool(self.without))
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class Answer:
             "yanked": self.yanked,
             "locks": self.locks,
             "reproduce": self.reproduce,
-            "ways_out": self.ways_out,
+            "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": way.lock} for way in self.ways_out],
         }
 
     def is_edge(self, name: str, version: str) -> bool:

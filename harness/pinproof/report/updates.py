@@ -14,7 +14,7 @@ from pinproof import drift
 from pinproof.files import write_atomically
 from pinproof.report import answers, escape, summary
 from pinproof.report.marks import WHOLE_CELL
-from pinproof.report.write import discard_reports, write_reports
+from pinproof.report.write import write_reports
 from pinproof.results import SCHEMA, Result, Run
 from pinproof.updates.comparison import Remark
 
@@ -76,12 +76,6 @@ def device_note(results: Sequence[Result]) -> list[str]:
     if not simulated:
         return []
     return [f"CUDA was simulated for {', '.join(simulated)}: on the CPU, checking only which device each tensor is on."]
-
-
-def discard(folder: Path) -> None:
-    """Else a run that is killed would leave the last run's verdict in its place."""
-    discard_reports(folder)
-    (folder / COMMENT).unlink(missing_ok=True)
 
 
 def write(

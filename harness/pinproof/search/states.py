@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -12,12 +12,14 @@ from pinproof import options, requirements
 from pinproof.errors import InputError
 from pinproof.files import digest
 from pinproof.pins import read_pins
+from pinproof.pins.reader import read_for_its_python
 from pinproof.plan import AsOf, Cell
 from pinproof.progress import say
 from pinproof.resolver import ERA
 from pinproof.search.cells import cell_for
 from pinproof.search.changes import Pins
 from pinproof.search.probes import Runner
+from pinproof.updates import sides
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,16 @@ def parse(text: str, option: str) -> State:
         if not isinstance(version, str) or versions.setdefault(name, version) != version:
             raise InputError(f"{option}: an end has one version of {name}. Write it like '{name}==1.2.0'.")
     return State(option, versions=versions)
+
+
+def python_of(ends: Iterable[State], default: str) -> str:
+    """The target's own Python, unless a lock was made for another."""
+    files = [read_for_its_python(end.file) for end in ends if end.file]
+    for python in (default, *(file.nearest_python for file in files)):
+        if all(file.allows(python) for file in files):
+            return python
+    made = " and ".join(f"{file.source} for Python {file.python}" for file in files)
+    raise InputError(f"A search runs on one Python, and the locks were made for two: {made}. Choose with --python.")
 
 
 def cell_of(state: State, base: Cell, fixed: Pins, runner: Runner) -> Cell:
@@ -92,16 +104,17 @@ def _locked(source: str, base: Cell, fixed: Pins, runner: Runner) -> Cell:
         say(note)
     if not file.versions:
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
-    installed = [entry for entry in file.entries if entry.wanted]
-    pins = {entry.name: file.versions[entry.name] for entry in installed if entry.name in file.versions}
-    pins |= {name: file.versions.get(name, version) for name, version in base.pins.items()} | dict(fixed)
-    local = {package.name for package in runner.session.resolver.needs(base).local}
-    pins = {name: version for name, version in pins.items() if name not in local}
-    loose = tuple(f"{entry.name}{entry.specifier}" for entry in installed if entry.name not in {*pins, *local})
-    asked = replace(base, pins=pins, held=file.versions, requirements=base.requirements + loose)
-    if whole := runner.pins(asked):
-        return cell_for(base, whole, install=True)
-    # It has no lock, and its result will say why.
-    return replace(
-        cell_for(base, pins, install=True), requirements=(*asked.requirements, *pins), variant=digest(pins)[:8]
+    versions = {**file.versions, **fixed}
+    entries = (
+        replace(e, version=versions[e.name], specifier="") if e.version or e.name in fixed else e for e in file.entries
     )
+    file = replace(file, entries=tuple(entries))
+    named = {entry.name for entry in file.entries} - fixed.keys()
+    own = {name: version for name, version in base.pins.items() if name not in named}
+    side = sides.resolve(runner, replace(base, pins=own, requirements=(*base.requirements, *base.pins)), file)
+    for path in side.template.requirements:
+        if path.startswith("/") and path not in base.requirements:
+            raise InputError(f"{source} installs {path}, and a search moves only releases. Give that with --with.")
+    if side.refused:  # Its result will say why.
+        return replace(side.refused, variant=digest(side.refused.requirements, file.exact)[:8])
+    return cell_for(base, side.lock, install=True)

@@ -37,17 +37,11 @@ class Symptom:
     pattern: str
     # The checks that showed it. Only their passing shows that it is gone.
     checks: frozenset[str] = frozenset()
-    # Failures, as check and signature, that the good end has too.
-    tolerated: frozenset[tuple[str, str | None]] = frozenset()
 
     @classmethod
-    def of(cls, bad: Result, *, pattern: str | None = None, good: Result | None = None) -> Symptom | None:
-        """The bad end's worst failure, or those that match a pattern. None if it has none to follow.
-
-        The failures of `good`, if that is given, are tolerated.
-        """
-        tolerated = frozenset((check.name, check.signature) for check in failures(good)) if good else frozenset()
-        symptom = cls(pattern or "", tolerated=tolerated)
+    def of(cls, bad: Result, *, pattern: str | None = None) -> Symptom | None:
+        """The bad end's worst failure, or those that match a pattern. None if it has none to follow."""
+        symptom = cls(pattern or "")
         if not (shown := symptom.shown(bad)):
             return None
         if pattern is None:
@@ -56,19 +50,19 @@ class Symptom:
 
     def shown(self, result: Result) -> list[Check]:
         """The checks that fail in this way."""
-        return [c for c in self._new(result) if c.outcome in _CONVICTING and re.search(self.pattern, c.signature or "")]
+        return [c for c in failures(result) if c.outcome in _CONVICTING and re.search(self.pattern, c.signature or "")]
 
     def verdict(self, result: Result) -> Verdict:
         return "bad" if self.shown(result) else "untestable" if self.obstacle(result) else "good"
 
     def obstacle(self, result: Result) -> str | None:
         """Why a result without the symptom is still not good."""
-        if other := self._new(result):
+        if other := failures(result):
             kind = "a different failure" if other[0].outcome in _CONVICTING else other[0].outcome
             return f"{kind}: {other[0].signature}"
         if not result.checks or any(check.outcome == "error" for check in result.checks):
             return account(result)
-        ran = {c.name for c in result.checks if c.outcome == "pass" or (c.name, c.signature) in self.tolerated}
+        ran = {c.name for c in result.checks if c.outcome == "pass"}
         listed = {check.name: check for check in result.checks}
         for name in sorted(self.checks - ran):
             # A file or the session is listed as a check only when something is the matter with it.
@@ -76,6 +70,3 @@ class Symptom:
                 reason = listed[name].reason or listed[name].signature if name in listed else result.reason
                 return f"{name} gave no verdict" + (f": {reason}" if reason else "")
         return None if ran else account(result)
-
-    def _new(self, result: Result) -> list[Check]:
-        return [check for check in failures(result) if (check.name, check.signature) not in self.tolerated]

@@ -9,6 +9,7 @@ from typing import Literal
 
 from packaging.version import Version
 
+from pinproof.index import Index
 from pinproof.jobs import Job
 from pinproof.plan import Cell
 from pinproof.search import declared
@@ -28,6 +29,8 @@ class WayOut:
     # The releases to ask for. The cell has the whole lock.
     pins: dict[str, str]
     cell: Cell
+    # The culprits that it leaves out.
+    without: tuple[str, ...]
 
 
 def ways_out(bisection: Bisection) -> list[WayOut]:
@@ -35,25 +38,40 @@ def ways_out(bisection: Bisection) -> list[WayOut]:
     if not (prober and found and prober.confirms(found)):
         return []
     is_fix = bisection.direction == "fixed"
-    ways = [_first_good("upgrade" if is_fix else "rollback", prober, _good_sides(bisection, prober, found))]
+    ways = [_first_good("upgrade" if is_fix else "rollback", bisection, prober, _good_sides(bisection, prober, found))]
     if not is_fix:
-        ways.append(_first_good("upgrade", prober, _upgrades(prober, found.culprits, bisection.bad_end)))
+        ways.append(_first_good("upgrade", bisection, prober, _upgrades(prober, found.culprits, bisection.bad_end)))
     return [way for way in ways if way]
 
 
 def _first_good(
-    kind: Literal["rollback", "upgrade"], prober: Prober, candidates: Iterable[tuple[Pins, Cell]]
+    kind: Literal["rollback", "upgrade"], bisection: Bisection, prober: Prober, candidates: Iterable[tuple[Pins, Cell]]
 ) -> WayOut | None:
+    """Nor does a way keep a yanked release of a package in question."""
+    assert bisection.found
+    culprits, index = bisection.found.culprits, prober.runner.session.index
+    in_question = {bisection.suspect, *(change.package for change in culprits)}
     for pins, cell in itertools.islice(candidates, _MOST_RUNS):
+        lock = prober.runner.pins(cell) or {}
+        if any(is_yanked(index, name, version) for name, version in lock.items() if name in in_question):
+            continue
         if prober.symptom.verdict(prober.runner.run(cell)) == "good":
-            return WayOut(kind, dict(pins), cell)
+            return WayOut(kind, dict(pins), cell, tuple(c.package for c in culprits if c.bad and c.package not in lock))
     return None
 
 
 def _good_sides(bisection: Bisection, prober: Prober, found: Isolation) -> Iterator[tuple[Pins, Cell]]:
     """The good side of the boundary, or the nearest releases beyond it that are not yanked."""
-    names = [change.package for change in found.culprits]
-    choices = [_beyond(prober, change) if change.good else [None] for change in found.culprits]
+    index = prober.runner.session.index
+
+    def yanked(lock: Pins) -> list[Change]:
+        return [c for c in difference(lock, bisection.bad_end) if c.good and is_yanked(index, c.package, c.good)]
+
+    changes = {change.package: change for change in found.culprits}
+    if bisection.suspect:  # The good side may have a yanked release of a suspect that the control cleared.
+        changes = {change.package: change for change in yanked(found.good)} | changes
+    names = list(changes)
+    choices = [_beyond(prober, change) if change.good else [None] for change in changes.values()]
     for distance in range(max(map(len, choices)) if all(choices) else 0):
         chosen = (versions[min(distance, len(versions) - 1)] for versions in choices)
         pins = {name: version for name, version in zip(names, chosen, strict=True) if version}
@@ -63,7 +81,7 @@ def _good_sides(bisection: Bisection, prober: Prober, found: Isolation) -> Itera
         lock = mix(found.good, pins, names)
         if bisection.suspect:
             yield pins, prober.cell(lock)
-        elif not any(_is_yanked(prober, c.package, c.good) for c in difference(lock, bisection.bad_end) if c.good):
+        elif not yanked(lock):
             yield {c.package: c.good for c in difference(lock, bisection.bad_end) if c.good}, prober.cell(lock)
 
 
@@ -73,7 +91,7 @@ def _beyond(prober: Prober, change: Change) -> list[str | None]:
     usable = _usable(prober, change.package)
     is_newer = change.bad is not None and good > Version(change.bad)
     further = [v for v in usable if Version(v) > good] if is_newer else [v for v in usable[::-1] if Version(v) < good]
-    return [*further] if _is_yanked(prober, change.package, change.good) else [change.good]
+    return [*further] if is_yanked(prober.runner.session.index, change.package, change.good) else [change.good]
 
 
 def _upgrades(prober: Prober, culprits: list[Change], bad: Pins) -> Iterator[tuple[Pins, Cell]]:
@@ -82,8 +100,6 @@ def _upgrades(prober: Prober, culprits: list[Change], bad: Pins) -> Iterator[tup
     for name in names:
         yield from _newest_and_next(prober, bad, name, {})
     kept = {name: bad[name] for name in names}
-    if any(_is_yanked(prober, name, version) for name, version in kept.items()):
-        return
     for name in _dependents(prober, bad, names):
         yield from _newest_and_next(prober, bad, name, kept)
 
@@ -124,6 +140,6 @@ def _usable(prober: Prober, name: str) -> list[str]:
     return [each.version for each in releases if each.yanked is None and not Version(each.version).is_prerelease]
 
 
-def _is_yanked(prober: Prober, name: str, version: str) -> bool:
-    release = prober.runner.session.index.release(name, version)
+def is_yanked(index: Index, name: str, version: str) -> bool:
+    release = index.release(name, version)
     return release is not None and release.yanked is not None

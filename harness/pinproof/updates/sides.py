@@ -14,7 +14,7 @@ from pinproof.locks import NoLock
 from pinproof.pins import Entry, PinFile
 from pinproof.pins.model import with_extras
 from pinproof.plan import Cell
-from pinproof.search.cells import cell_for
+from pinproof.search.cells import cell_for, loosened
 from pinproof.search.changes import Pins
 from pinproof.search.probes import Runner
 from pinproof.session import Session
@@ -31,6 +31,8 @@ class Side:
     lock: Pins = field(default_factory=dict)
     cutoff: str = ""
     refusal: NoLock | None = None
+    # The cell that got the refusal.
+    refused: Cell | None = None
     # Names the cell, in the place of a digest.
     label: str = ""
 
@@ -51,6 +53,9 @@ def resolve(
     The packages in `fresh` are those that an install would choose anew: they are taken as of today.
     """
     template = _with_local_packages(runner.session, template, file)
+    # The target's own `==` gives way to a range as it does to a pin, or it would hide what the range lets in.
+    ranged = {entry.name for entry in file.entries if entry.specifier or entry.name in fresh}
+    template = replace(template, requirements=tuple(loosened(text, ranged) for text in template.requirements))
     kept = {name: version for name, version in (like.lock if like else {}).items() if name not in fresh}
     cell, job = _lock(runner.session, replace(template, preferred=kept), file)
     if isinstance(job, Job) and not template.as_of:
@@ -61,7 +66,7 @@ def resolve(
             kept = {name: version for name, version in (runner.pins(cell) or {}).items() if name not in fresh}
             cell, job = _lock(runner.session, replace(template, preferred=kept, as_of="today"), file)
     if isinstance(job, NoLock):
-        return Side(file, template, refusal=job)
+        return Side(file, template, refusal=job, refused=cell)
     local = {package.name for package in job.needs.local}
     for item in file.unindexed:
         if item.name in job.packages.keys() - local:  # The index's package of that name is another one.
