@@ -135,12 +135,38 @@ def test_constraints_extras_and_the_targets_own_pins_hide_no_change(user, publis
     assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]
 
 
+def test_the_targets_own_pin_gives_way_to_a_range(user, publish, check):
+    publish("dep", "", BUG)
+    user.script("job.py", "import dep", "dep==1.0")
+    for base, head in (("dep<2", "dep<3"), ("dep<2", "dep>=2"), ("dep==1.0", "dep")):
+        answer = check(base, head)
+        assert (culprits(answer), answer["regressions"][0]["outcome"]) == ([("dep", "1.0", "2.0")], "fail")
+
+
+def test_a_release_that_fails_in_another_way_leaves_a_range_and_is_not_blamed(publish, check):
+    publish("lib", "", "raise KeyError('unrelated')", BUG)
+    answer = check("lib==1.0", "lib==3.0")
+    assert culprits(answer) == [("lib", "1.0", "3.0")]
+    assert "Releases within lib 1.0 -> 3.0 could not be judged." in answer["notes"]
+
+
+def test_a_change_that_was_not_tried_hides_no_culprit_and_no_cure_keeps_a_yanked_one(publish, check):
+    publish("lib", {"source": "import dep", "requires": ["dep"]}, {"requires": ["dep"]})
+    publish("dep", "", {"source": BUG, "yanked": True})
+    publish("big", "")
+    answer = check("lib==1.0 dep==1.0 big==1.0+cpu", "lib==1.0 dep==2.0 big==1.0+cu121")
+    assert culprits(answer) == [("dep", "1.0", "2.0")]
+    answer = check("lib==1.0 dep==1.0", "lib==1.0 dep==2.0")
+    assert (culprits(answer), answer["cure"]) == ([("dep", "1.0", "2.0")], None)
+
+
 def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, index, publish, check):
     publish("lib", "", "")
     name, wheel = build_wheel("lib", "9.0", {"lib.py": ""})
     (user.folder / name).write_bytes(wheel)
     assert check("lib==1.0", "lib==2.0", "--with", name)["verdict"] == "inconclusive"
     assert check("lib==1.0+cpu", "lib==1.0+cu121")["verdict"] == "inconclusive"
+    assert check("lib==1.0", "lib==1.0+cu121")["verdict"] == "inconclusive"
     answer = check("lib==1.0+cpu", "lib==2.0+cpu")
     assert (answer["verdict"], "lib 2.0+cpu is run as 2.0" in answer["notes"][-1]) == ("safe", True)
     assert "would hide" in check("lib==1.0", "lib==2.0", "--pin", "lib==1.0")["error"]

@@ -17,7 +17,8 @@ from pinproof.search.isolate import Isolation
 from pinproof.search.line import Verdict
 from pinproof.search.probes import Prober
 from pinproof.search.symptom import Symptom
-from pinproof.updates.comparison import Remark
+from pinproof.search.ways_out import is_yanked
+from pinproof.updates.comparison import Remark, compare
 from pinproof.updates.releases import later_releases
 from pinproof.updates.setups import Setup
 from pinproof.updates.trial import Attempt, Pair, Trial
@@ -73,9 +74,11 @@ def _cure(trial: Trial, update: Attempt, culprit: str) -> Change | None:
     lock, as_of = pair.new.lock, pair.new.template.as_of
     if culprit not in lock:
         return None
-    users = [name for name, needs in _declared(trial, pair, lock).items() if culprit in needs]
-    users.sort(key=lambda name: name.replace("-", "_") not in pair.regressions[0].said)
     index = trial.session.index
+    users = [name for name, needs in _declared(trial, pair, lock).items() if culprit in needs]
+    if is_yanked(index, culprit, lock[culprit]):  # Moving one of its users would keep it.
+        users = []
+    users.sort(key=lambda name: name.replace("-", "_") not in pair.regressions[0].said)
     later = {
         name: [each.version for each in later_releases(index, name, lock[name], as_of)] for name in (culprit, *users)
     }
@@ -128,10 +131,6 @@ def _isolated(trial: Trial, pair: Pair) -> Isolation | None:
     if (prober.verdict(good), prober.verdict(bad)) != ("good", "bad"):
         return None
     found = prober.isolate(good, bad)
-    if not found.adjacent and len(found.culprits) == 1:
-        # The package is known. Whoever updates it is stopped by the first release to fail the check in any way.
-        prober = replace(prober, in_any_way=True)
-        found = prober.isolate(found.good, found.bad)
     return found if prober.confirms(found) else None
 
 
@@ -141,7 +140,6 @@ class _FailureProber(Prober):
 
     trial: Trial
     pair: Pair
-    in_any_way: bool = False
 
     def verdict(self, pins: Pins, *, confirming: bool = False) -> Verdict:
         if (lock := self.runner.pins(self.cell(pins))) is None:
@@ -149,13 +147,11 @@ class _FailureProber(Prober):
         work = [(self.pair.setup, replace(self.pair.new, lock=lock, label=""))]
         (probed,) = self.trial.pairs(work, confirming=confirming)
         followed = self.pair.regressions[0]
-        if any(self._shows(followed, remark) for remark in probed.regressions):
+        if any(way(remark) == way(followed) for remark in probed.regressions):
             return "bad"
-        doubts = {remark.check for remark in probed.remarks if remark.kind == "doubt"}
+        # Not the pair's own remarks: that some other change was never tried holds for every probe alike.
+        doubts = {remark.check for remark in compare(probed.before, probed.after) if remark.kind == "doubt"}
         return "untestable" if probed.regressions or doubts & {followed.check, WHOLE_CELL} else "good"
-
-    def _shows(self, followed: Remark, remark: Remark) -> bool:
-        return remark.place == followed.place if self.in_any_way else way(remark) == way(followed)
 
 
 @dataclass(frozen=True)

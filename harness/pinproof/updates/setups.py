@@ -27,7 +27,7 @@ class Setup:
     # The files as they read on this Python. A label such as `+cpu` is gone unless the index has that build.
     base: PinFile | None
     head: PinFile
-    # The packages that went from one labelled build to another, as from `+cpu` to `+cu121`.
+    # The packages that went to or from a labelled build, such as `+cu121`.
     relabelled: frozenset[str]
     notes: tuple[str, ...]
 
@@ -95,7 +95,7 @@ def _setup(session: Session, cell: Cell, overrides: Overrides, base: PinFile | N
 
 def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
     builds = {name: {Version(base.exact[name]), Version(head.exact[name])} for name in base.exact.keys() & head.exact}
-    return frozenset(name for name, both in builds.items() if len(both) > 1 and all(each.local for each in both))
+    return frozenset(name for name, both in builds.items() if len(both) > 1 and any(each.local for each in both))
 
 
 def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:

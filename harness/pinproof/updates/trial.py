@@ -153,7 +153,7 @@ class Trial:
         urls = [{(item.name, item.identity) for item in file.unindexed if not item.path} for file in (base, head)]
         moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")
-        causes |= dict.fromkeys(setup.relabelled & new.lock.keys() - moved, "the index has neither build")
+        causes |= dict.fromkeys(setup.relabelled & new.lock.keys() - moved, "the index lacks the labelled build")
         for name, cause in sorted(causes.items()):
             yield Remark(
                 "doubt", result, None, WHOLE_CELL, "unsupported", f"the change to {name} was not tried: {cause}"
