@@ -70,6 +70,8 @@ def baseline(session: nox.Session) -> None:
     install(session)
     work = Path(session.create_tmp())
     history = BASELINE / "results.json"
+    if session.posargs not in ([], ["--profile", "history"]):
+        session.error("The baseline takes no argument but `--profile history`.")
     if session.posargs:
         session.run("pinproof", "run", "--out", work / "history", *session.posargs)
         history = work / "history/results.json"

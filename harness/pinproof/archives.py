@@ -47,7 +47,9 @@ class Archives:
         self._require(digest)
         folder.mkdir(parents=True, exist_ok=True)
         with tarfile.open(self._path(digest)) as archive:
-            archive.extractall(folder, filter="data")
+            # Python before 3.11.4, as on Debian 12, has no filters. `keep` lets no link out of the folder anyway.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder)
 
     def read(self, digest: str) -> bytes:
         self._require(digest)

@@ -27,6 +27,8 @@ class Cache:
         self.wheels = self.root / "wheels"
         self.bytecode = self.root / "bytecode"
         self.results = self.root / "results"
+        # What checks wrote for other cells to read.
+        self.written = self.root / "written"
         self.runs = self.root / "runs"
 
     @contextlib.contextmanager

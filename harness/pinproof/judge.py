@@ -107,3 +107,13 @@ def with_checks(result: Result, checks: Sequence[Check]) -> Result:
         signature=next((check.signature for check in ranked if check.signature), None),
         reason=telling and telling.reason,
     )
+
+
+def with_rerun(first: Result, again: Result) -> Result:
+    """A cell that was run once more for another purpose. A check that came out otherwise is flaky."""
+    if not first.checks or not again.checks:
+        return first
+    kept = {check.name: check for check in first.checks}
+    flaky = {check.name: check for check in fold_repeats([first.checks, again.checks]) if check.outcome == "flaky"}
+    changed = {name: check for name, check in flaky.items() if name not in kept or kept[name].outcome != "flaky"}
+    return with_checks(first, list((kept | changed).values())) if changed else first

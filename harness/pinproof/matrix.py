@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinproof import drift, limits
+from pinproof import drift, judge, limits
 from pinproof.describe import Finished
 from pinproof.exchange import reading_id
 from pinproof.jobs import Job
@@ -120,4 +120,4 @@ class _Matrix:
             first = self.results[again.result.id]
             if again.result.device == first.device:
                 values = drift.fold_repeats([first.recorded, again.result.recorded])
-                self.results[first.id] = replace(first, recorded=values)
+                self.results[first.id] = replace(judge.with_rerun(first, again.result), recorded=values)

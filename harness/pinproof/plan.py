@@ -114,6 +114,8 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
     """Rows may overlap. Where they differ only in their dependencies, the later cells are numbered."""
     for number in itertools.count(2):
         if cells.setdefault(cell.id, cell).requirements == cell.requirements:
+            if cell.origin == "explicit":  # Its conflict is a finding, whichever row comes first.
+                cells[cell.id] = cell
             return
         cell = replace(cell, variant=str(number))
 

@@ -38,8 +38,9 @@ class _Stored(msgspec.Struct):
 @cache
 def own_code() -> str:
     """All of pinproof that has a say in an observation."""
-    names = ("environments", "execution", "inputs", "notes", "verdict", "workspace")
-    host = [Path(__file__).with_name(f"{name}.py") for name in names]
+    running = ("environments", "execution", "forks", "inputs", "notes", "verdict", "workspace")
+    folding_repeats = ("drift", "judge", "runner")
+    host = [Path(__file__).with_name(f"{name}.py") for name in (*running, *folding_repeats)]
     return digest([inputs.file_digest(path) for path in (*source_files(CELL_PACKAGE), *host)])
 
 

@@ -35,7 +35,8 @@ def run(job_path: str) -> None:
 def _installed() -> list[list[str]]:
     """Each distribution that this process can see. Reads only the headers, which importlib.metadata won't."""
     found = []
-    for folder in sys.path:
+    # Less what a package vendors: a preloaded setuptools has put its own folder of those on the path.
+    for folder in (folder for folder in sys.path if "/site-packages/" not in folder):
         for path in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "METADATA")):
             fields: dict[str, str] = {}
             with open(path, encoding="utf-8", errors="replace") as metadata:

@@ -109,3 +109,13 @@ def test_a_change_that_was_not_repeated_is_neither_a_finding_nor_a_pass():
 def test_what_cannot_be_compared_is_refused(value, options, said):
     with pytest.raises((TypeError, ValueError), match=said):
         record("loss", value, **options)
+
+
+def test_a_check_that_fails_in_the_confirming_run_is_flaky(user, index):
+    for version in ("1.0", "2.0"):
+        index.publish("lib", version)
+    code = 'import lib, os, pinproof_cell\npinproof_cell.record("loss", float(lib.VERSION))\n'
+    # Only a second run has another hash seed.
+    user.script("train.py", code + 'assert os.environ["PYTHONHASHSEED"] == "0"')
+    ran = user.run("train.py", "--pin", "lib>=1")
+    assert (ran.code, [result["outcome"] for result in ran.results]) == (1, ["flaky", "flaky"])

@@ -64,3 +64,9 @@ def test_the_default_matrix_has_twenty_cells_or_more_on_three_torch_builds():
     cells = plan(load_targets([]), Overrides(), expand=None)
     assert len(cells) >= 20
     assert {cell.pins["torch"] for cell in cells} == {"2.1.0", "2.7.1", "2.16.0"}
+
+
+def test_a_cell_that_a_row_names_is_explicit_though_a_range_came_first(tmp_path):
+    (tmp_path / "scenario.toml").write_text('matrix = [{ pins = { lib = ">=1" } }, { pins = { lib = "2.0" } }]')
+    cells = plan(load_targets([str(tmp_path)]), Overrides(), lambda *_: ["1.0", "2.0"])
+    assert [(cell.pins["lib"], cell.origin) for cell in cells] == [("1.0", "range"), ("2.0", "explicit")]

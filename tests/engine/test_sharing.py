@@ -104,3 +104,13 @@ def test_a_native_library_finds_its_neighbour_in_another_package(user, index, tm
     code = "import ctypes, outer\nassert ctypes.CDLL(outer.__path__[0] + '/lib/libouter.so').outer() == 42"
     user.script("job.py", code, "outer")
     assert user.run("job.py").only["outcome"] == "pass"
+
+
+def test_what_a_preloaded_package_vendors_is_no_part_of_the_lock(user, index):
+    files = {
+        "vendoring/__init__.py": "import sys\nsys.path.append(__path__[0] + '/_vendor')",
+        "vendoring/_vendor/inner-1.dist-info/METADATA": "Name: inner\nVersion: 1\n",
+    }
+    index.publish("vendoring", "1", files=files)
+    user.script("job.py", "import vendoring", "vendoring", settings='preload = ["vendoring"]')
+    assert user.run("job.py").only["outcome"] == "pass"

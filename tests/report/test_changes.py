@@ -98,3 +98,16 @@ def test_cells_that_came_and_went():
 def test_a_cell_that_this_run_was_not_meant_to_have_is_not_missing(old):
     new = run(cell(), planned=[cell().id, cell({"lib": "3"}).id])
     assert kinds(run(cell(), old), new) == []
+
+
+def test_a_crash_after_the_last_check_is_a_regression_also_beside_a_known_issue():
+    checks = check(), check("fail", "test_b", known=True)
+    assert between(cell(None, *checks), cell(None, *checks, check("crash", "(session)"))) == [
+        ("regressed", "(session)")
+    ]
+
+
+def test_a_new_passing_check_does_not_hide_a_file_that_no_longer_imports():
+    old = cell(None, check(name="test_a.py::test_it"))
+    new = cell(None, check("fail", "test_a.py"), check(name="test_b.py::test_new"))
+    assert between(old, new) == [("regressed", "test_a.py::test_it"), ("new", "test_b.py::test_new")]

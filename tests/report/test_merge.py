@@ -71,3 +71,11 @@ def test_drift_is_kept_once_and_an_unexpected_one_is_a_finding():
     assert merged.run.drift == [drift(expected=False)]
     assert exit_code(merged.run) == Exit.FINDING
     assert exit_code(run(A, drift=[drift()])) == Exit.OK
+
+
+@pytest.mark.parametrize(
+    "later",
+    [cell(A.pins, check("unsupported"), bare=True), cell(A.pins, platform="other"), cell(A.pins, check("error"))],
+)
+def test_a_finding_outlives_a_skip_an_error_and_a_pass_elsewhere(later):
+    assert merge([run(FAILURE), run(later)]).run.results == [FAILURE]

@@ -20,13 +20,14 @@ def main(arguments: argparse.Namespace) -> Exit:
         cache.resolutions,
         cache.wheels,
         cache.bytecode,
+        cache.written,
     )
     size = before = disk_usage(*folders, cache.results, cache.runs)
     if arguments.action == "prune" and before:
         cache.sweep()
         eviction.evict(cache, needed=0, keep=0)
         with cache.claim("runs", wait=False) as idle:
-            for folder in (cache.metadata, cache.wheels, cache.bytecode) if idle else ():
+            for folder in (cache.metadata, cache.wheels, cache.bytecode, cache.written) if idle else ():
                 remove_tree(folder)
         size = disk_usage(*folders, cache.results, cache.runs)
     facts = {

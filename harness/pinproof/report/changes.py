@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from pinproof.report.marks import WHOLE_CELL, checks_of
 from pinproof.results import FAILURES, WORST_FIRST, Check, Result, Run, is_inconclusive
+from pinproof_cell._events import SESSION
 
 Kind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -56,7 +57,11 @@ def compare_cell(old: Result, new: Result) -> list[Change]:
     pairs: list[tuple[str, Check | None, Check | None]] = [
         (name, before[name], after[name]) for name in after if name in before
     ]
-    # A cell that dies on import reports one failure in the place of all its checks.
+    # A file that fails to import reports one failure in the place of its checks.
+    broken = {name for name in come if after[name].outcome in FAILURES} & {_file(name) for name in gone}
+    pairs += [(name, before[name], after[_file(name)]) for name in gone if _file(name) in broken]
+    gone, come = [name for name in gone if _file(name) not in broken], [name for name in come if name not in broken]
+    # So does a cell that dies before it collects any.
     if gone and (obstacle := _obstacle(after[name] for name in come)):
         pairs += [(name, before[name], obstacle) for name in gone]
     elif come and (obstacle := _obstacle(before[name] for name in gone)):
@@ -75,6 +80,10 @@ def by_kind(changes: Iterable[Change]) -> dict[Kind, list[Change]]:
     return grouped
 
 
+def _file(check: str) -> str:
+    return check.partition("::")[0]
+
+
 def _obstacle(checks: Iterable[Check]) -> Check | None:
     """The worst of the checks, if none passed: then they stand for whatever did not get to run."""
     listed = list(checks)
@@ -87,7 +96,7 @@ def _kind(old: Result, before: Check | None, after: Check | None) -> Kind | None
     was, now = before and before.outcome, after and after.outcome
     if "error" in (was, now):
         return None
-    if before is None and after and after.name == WHOLE_CELL and old.outcome == "pass":
+    if before is None and after and after.name in (WHOLE_CELL, SESSION) and _ran_to_its_end(old):
         was = "pass"  # Every check reported, and then the process died.
     ran, runs = was == "pass" or was in FAILURES, now == "pass" or now in FAILURES
     if not ran:
@@ -99,6 +108,10 @@ def _kind(old: Result, before: Check | None, after: Check | None) -> Kind | None
     if now == "pass":
         return "fixed"
     return None if _state(before) == _state(after) else "fails differently"
+
+
+def _ran_to_its_end(result: Result) -> bool:
+    return any(check.outcome == "pass" or check.outcome in FAILURES for check in result.checks)
 
 
 def _dropped(old: Run, new: Run) -> Iterator[Result]:

@@ -18,11 +18,10 @@ class Merged:
 
 
 def merge(runs: Sequence[Run]) -> Merged:
-    """Of two results for one cell the later document's wins, unless it could tell less."""
     results: dict[str, Result] = {}
     for run in runs:
         for result in run.results:
-            if result.id not in results or _evidence(result) >= _evidence(results[result.id]):
+            if result.id not in results or _replaces(result, results[result.id]):
                 results[result.id] = result
     missing = _missing(runs)
     planned = _in_plan_order(dict.fromkeys(cell for run in runs for cell in run.planned))
@@ -87,7 +86,17 @@ def _missing(runs: Sequence[Run]) -> list[str]:
     return sorted(missing)
 
 
+def _replaces(later: Result, earlier: Result) -> bool:
+    """Unless it could tell less. Ids name no machine, and a pass on one does not undo a finding on another."""
+    elsewhere = (later.platform, later.device) != (earlier.platform, earlier.device)
+    if elsewhere and is_finding(earlier) and not is_finding(later):
+        return False
+    return _evidence(later) >= _evidence(earlier)
+
+
 def _evidence(result: Result) -> int:
-    if is_finding(result) or not is_inconclusive(result):
-        return 2
-    return 0 if result.outcome == "error" else 1
+    if is_finding(result):
+        return 3
+    if result.outcome == "error":
+        return 0
+    return 1 if result.outcome == "unsupported" else 2 if is_inconclusive(result) else 3
