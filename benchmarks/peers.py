@@ -110,8 +110,15 @@ class Bench:
         self.call("pinproof", "run", "--jobs", "2")
 
     def forget_all_but_downloads(self) -> None:
-        for path in [*(self.folder / "cache").iterdir(), self.folder / ".nox", self.folder / ".tox"]:
-            if path.is_dir() and path.name != "downloads":
+        """pinproof's `packages` are hard links to its unpacked downloads, and neither is trusted without the other."""
+        cache = self.folder / "cache"
+        for path in [
+            *cache.glob("packages/*/*/bytecode"),
+            *cache.iterdir(),
+            self.folder / ".nox",
+            self.folder / ".tox",
+        ]:
+            if path.is_dir() and path.name not in ("downloads", "packages"):
                 shutil.rmtree(path)
         os.sync()
 

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pinproof.files import entries
 from pinproof.machine import Interpreter
 from pinproof.processes import Processes
 
@@ -48,8 +49,19 @@ def _checked_until(folder: Path) -> int:
 
 
 def _written_since(folder: Path, moment_ns: int) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names if name.endswith(".pyc")):
-            with contextlib.suppress(OSError):
-                if os.stat(path).st_ctime_ns >= moment_ns:
-                    yield path
+    pending = [str(folder)]
+    while pending:
+        parent = pending.pop()
+        with contextlib.suppress(OSError):
+            for entry in entries(parent):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{parent}/{entry.name}")
+                elif entry.name.endswith(".pyc") and _changed_since(entry, moment_ns):
+                    yield f"{parent}/{entry.name}"
+
+
+def _changed_since(entry: os.DirEntry[str], moment_ns: int) -> bool:
+    try:
+        return entry.stat().st_ctime_ns >= moment_ns
+    except OSError:  # Another run has just discarded it.
+        return False

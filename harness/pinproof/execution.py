@@ -63,10 +63,14 @@ class Executor:
         self._scratch = scratch
         self._processes = processes
         self._store = store
-        self.archives = Archives(cache.root / "written")
+        self.archives = Archives(cache.written)
         self._environments = Environments(cache, scratch, uv, store)
         self._workspaces = Workspaces(cache, scratch, self._environments)
         self.forks = Forks(processes, self._workspaces, self._environments, store, keep=settings.jobs + 1)
+
+    def close(self) -> None:
+        self.forks.trim(0)
+        self._workspaces.close()
 
     def timeout(self, job: Job) -> float:
         return self._settings.timeout or job.cell.target.manifest.timeout

@@ -10,6 +10,7 @@ import re
 import shutil
 import stat
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from pinproof import limits
@@ -102,6 +103,16 @@ def remove_tree(path: Path) -> None:
                 if not os.path.islink(folder):
                     os.chmod(folder, stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """As `os.scandir`, but an entry's `stat` need not look up the folder's long path again. It has no `path`."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as listing:
+            yield from listing
+    finally:
+        os.close(descriptor)
 
 
 def digest(*parts: object) -> str:

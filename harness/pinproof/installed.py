@@ -16,7 +16,7 @@ from packaging.metadata import parse_email
 
 from pinproof.cache import Cache
 from pinproof.errors import CouldNotTell
-from pinproof.files import digest, remove_tree
+from pinproof.files import digest, entries, remove_tree
 from pinproof.local_packages import LocalPackage
 from pinproof.machine import PLATFORM, Interpreter
 
@@ -70,18 +70,19 @@ class Package(msgspec.Struct, frozen=True):
 
 def fingerprint(root: Path) -> str:
     """Changes when any file below a folder is written, added or removed. Follows no links."""
-    lines, pending, skip = [], [str(root)], len(str(root))
+    lines, pending = [], [""]
     try:
         while pending:
-            for entry in os.scandir(pending.pop()):
+            folder = pending.pop()
+            for entry in entries(f"{root}{folder}"):
                 if entry.name == "__pycache__":  # Never read: bytecode lies under PYTHONPYCACHEPREFIX.
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                    lines.append(entry.path[skip:])
+                    pending.append(f"{folder}/{entry.name}")
+                    lines.append(pending[-1])
                 else:
                     status = entry.stat(follow_symlinks=False)
-                    lines.append(f"{entry.path[skip:]} {status.st_size} {status.st_mtime_ns} {status.st_mode}")
+                    lines.append(f"{folder}/{entry.name} {status.st_size} {status.st_mtime_ns} {status.st_mode}")
     except OSError:
         return "unreadable"
     return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:32]

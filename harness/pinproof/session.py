@@ -65,7 +65,7 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
         try:
             yield session
         finally:
-            session.executor.forks.trim(0)
+            session.executor.close()
 
 
 class Session:

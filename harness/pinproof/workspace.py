@@ -7,6 +7,7 @@ import functools
 import itertools
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +86,8 @@ class Workspaces:
             with contextlib.suppress(OSError):
                 short_link(scratch).symlink_to(scratch)
                 self._short = short_link(scratch)
+        # Removing folders is mostly waiting for the disk, which the next cell need not do.
+        self._removing = ThreadPoolExecutor()
         self._numbers = itertools.count()
         self._shared = {
             "PYTHONPYCACHEPREFIX": str(environments.bytecode),
@@ -100,5 +103,11 @@ class Workspaces:
                 (folder / name).mkdir(parents=True)
             yield Workspace(folder, self._shared, self._short / folder.name / "tmp")
         finally:
-            remove_tree(folder)
-            self._environments.discard_bytecode(folder)
+            self._removing.submit(self._remove, folder)
+
+    def close(self) -> None:
+        self._removing.shutdown()
+
+    def _remove(self, folder: Path) -> None:
+        remove_tree(folder)
+        self._environments.discard_bytecode(folder)

@@ -104,7 +104,8 @@ def _compare_arrays(actual: Any, expected: Any, what: str, path: str, tolerance:
     if tolerance:
         same = np.isclose(got, wanted, rtol=tolerance.relative, atol=tolerance.absolute)
     elif bitwise:
-        bits = f"V{got.dtype.itemsize}"
+        # NumPy compares integers many times faster than raw bytes.
+        bits = f"{'u' if got.dtype.itemsize <= 8 else 'V'}{got.dtype.itemsize}"
         same = got.view(bits) == wanted.view(bits)
     else:
         same = (got == wanted) | ((got != got) & (wanted != wanted))

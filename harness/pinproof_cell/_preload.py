@@ -33,8 +33,13 @@ class Parent:
         self._environ = dict(os.environ)
         self._lookups = _Lookups()
         sys.meta_path.insert(0, self._lookups)
+        # Imports make little garbage and many objects, which each collection would go through again.
+        threshold = gc.get_threshold()[0]
+        gc.set_threshold(0)
         for module in modules:
             importlib.import_module(module)
+        if not gc.get_threshold()[0]:
+            gc.set_threshold(threshold)
         sys.meta_path.remove(self._lookups)
         sys.stdout.flush()
         sys.stderr.flush()
