@@ -3,6 +3,7 @@
 from pinproof_cell import assert_equal, require
 
 require("torchrl>=0.9", "ChatEnv first shipped in that release")
+require("transformers", "only a cell with a tokenizer renders chats")
 
 import adapter
 import pytest

@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "llm_dialogue-py3.11-torch_2.16.0-torchrl_0.15.0"
+CELL = "llm_dialogue-py3.11-torch_2.16.0-torchrl_0.15.0-transformers_5.27.1"
 
 A_RESET_IS_LOST = """
 import adapter

@@ -110,3 +110,10 @@ def test_markdown_is_cut_to_size_with_findings_first_and_a_count():
 def test_a_failing_cell_says_how_many_of_its_checks_pass(form):
     checks = [check(name="a"), check(name="b"), check("fail", known=True), check("unsupported", "c")]
     assert "2/3" in form.render(View(run(cell(None, *checks))))
+
+
+def test_where_no_cell_passes_the_newest_with_the_fewest_failures_is_named():
+    outcomes = {"1.0": "pass", "2.0": "pass", "3.0": "fail"}
+    always = check(name="test_b"), check("fail", "test_c", known=True)
+    view = View(run(*(cell({"lib": v}, check(outcome), *always) for v, outcome in outcomes.items())), None)
+    assert "The closest passes 2/3: lib 2.0." in html.render(view)

@@ -108,7 +108,7 @@ def _drift(record: Drift) -> str:
 
 def _newest(target: summary.Target) -> str:
     if target.newest is None:
-        return f"- **{_prose(target.name)}**: {summary.none_passes(target.results)}"
+        return f"- **{_prose(target.name)}**: {_prose(summary.none_passes(target.results))}"
     pins = escape.markdown_code(target.newest.pins) if target.newest.pins else "nothing is pinned"
     return f"- **{_prose(target.name)}**: {pins}. {_prose(target.newest.note)}"
 

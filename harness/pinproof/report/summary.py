@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pinproof.errors import Exit
@@ -43,17 +43,9 @@ def targets(run: Run) -> list[Target]:
 
 
 def newest_passing(results: Sequence[Result]) -> Newest | None:
-    """Of one target's cells. The package with the most versions tested counts first."""
+    """Of one target's cells."""
     cells = [result for result in results if result.writer is None]
-    values = values_by_axis(result.pins for result in cells)
-    packages = sorted(values, key=lambda name: -len(values[name]))
-
-    def age(result: Result) -> tuple[object, ...]:
-        versions = [result.pins.get(name) or result.packages.get(name, "") for name in packages]
-        setting = version_order(result.python), result.device != "simulated"
-        return [*map(version_order, versions)], len(result.pins), setting
-
-    best = max((result for result in cells if result.outcome == "pass"), key=age, default=None)
+    best = max((result for result in cells if result.outcome == "pass"), key=_by_age(cells), default=None)
     if best is None:
         return None
     twins = [result for result in cells if result.pins == best.pins]
@@ -67,8 +59,26 @@ def newest_passing(results: Sequence[Result]) -> Newest | None:
 
 def none_passes(results: Sequence[Result]) -> str:
     """What to say in place of the newest pins."""
-    partly = any(share(result) for result in results if result.writer is None)
-    return "No cell passes every check; the grid shows how many do." if partly else "No cell passes."
+    cells = [result for result in results if result.writer is None]
+    partly = sorted(filter(share, cells), key=_by_age(cells), reverse=True)
+    if not partly:
+        return "No cell passes."
+    closest = min(partly, key=lambda result: sum(check.outcome in FAILURES for check in result.checks))
+    pins = ", ".join(f"{name} {version}" for name, version in sorted(closest.pins.items()))
+    return f"No cell passes every check. The closest passes {share(closest)}" + (f": {pins}." if pins else ".")
+
+
+def _by_age(cells: Sequence[Result]) -> Callable[[Result], tuple[object, ...]]:
+    """The package with the most versions tested counts first."""
+    values = values_by_axis(result.pins for result in cells)
+    packages = sorted(values, key=lambda name: -len(values[name]))
+
+    def age(result: Result) -> tuple[object, ...]:
+        versions = [result.pins.get(name) or result.packages.get(name, "") for name in packages]
+        setting = version_order(result.python), result.device != "simulated"
+        return [*map(version_order, versions)], len(result.pins), setting
+
+    return age
 
 
 def legend(shown: Sequence[Target]) -> list[Mark]:
