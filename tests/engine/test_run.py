@@ -155,3 +155,13 @@ def test_prune_frees_packages_and_keeps_results(user, tmp_path):
     assert (before["packages"], after["packages"], after["results"]) == (1, 0, 1)
     assert after["freed_bytes"] == before["bytes"] - after["bytes"] > 0
     assert user.run("job.py").only["cached"]
+
+
+def test_a_cell_is_missing_if_the_matrix_lost_it_and_not_if_an_option_left_it_out(user):
+    user.write("pyproject.toml", "[tool.pinproof]")
+    user.script("job.py", "pass", settings='matrix = [{ pins = { lib = ["1.0", "2.0"] } }]')
+    first = user.run("job.py", "--out", "reports/baseline").results[0]["id"]
+    for options in (["--cell", first], ["--pin", "lib==1.0"]):
+        assert "Against the baseline: no changes" in user("run", "job.py", *options).stdout
+    user.script("job.py", "pass", settings='matrix = [{ pins = { lib = "1.0" } }]')
+    assert "Against the baseline: 1 missing" in user("run", "job.py").stdout

@@ -10,6 +10,8 @@ import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from pinproof import committed, matrix, options, plan, project, results, shards
 from pinproof.cache import readable_size
 from pinproof.cluster.host import Cluster, check_address
@@ -59,6 +61,10 @@ def _run(arguments: argparse.Namespace) -> Exit:
             return _dry_run(session, cells, arguments.json)
         session.before_running = functools.partial(discard_reports, settings.out)
         run = matrix.run(session, selection, created)
+    if baseline and (arguments.cell or overrides.pins or overrides.pythons or overrides.devices):
+        # The cells that the command line left out are not missing.
+        planned = set(run.planned)
+        baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
     code = results.exit_code(run)
     try:
         write_reports(run, settings.out, baseline)
