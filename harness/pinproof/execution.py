@@ -203,6 +203,7 @@ class Executor:
     def _scrub(self, text: str, job: Job) -> str:
         """Less this machine's paths, since results get committed and shared. pytest writes some as ../../x."""
         places = {job.cell.target.folder: "./", self._scratch: "<run>/", self._cache.packages: "<run>/"}
+        places[self._cache.runs] = "<run>/"  # What pytest compiled in an earlier run still names that run's folder.
         places |= {job.python.stdlib: "<stdlib>/", job.cell.target.root: "<project>/", Path.home(): "~/"}
         for path, name in sorted(places.items(), key=lambda place: -len(place[0].parts)):
             if len(path.parts) > 1:

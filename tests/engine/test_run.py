@@ -165,3 +165,10 @@ def test_a_cell_is_missing_if_the_matrix_lost_it_and_not_if_an_option_left_it_ou
         assert "Against the baseline: no changes" in user("run", "job.py", *options).stdout
     user.script("job.py", "pass", settings='matrix = [{ pins = { lib = "1.0" } }]')
     assert "Against the baseline: 1 missing" in user("run", "job.py").stdout
+
+
+def test_a_traceback_names_no_folder_of_an_earlier_run(user, cache):
+    earlier = cache / "runs/0123abcd/1/env/lib/python3/site-packages/plugin.py"
+    user.script("job.py", f"exec(compile('1 / 0', {str(earlier)!r}, 'exec'))")
+    detail = user.run("job.py").only["checks"][0]["detail"]
+    assert 'File "plugin.py"' in detail
