@@ -22,7 +22,7 @@ from pathlib import Path
 
 from pinproof import project
 from pinproof.cache import Cache, disk_usage
-from pinproof.environments import CELL_PACKAGE
+from pinproof.own_code import CELL_PACKAGE
 
 MANIFEST = """
 dependencies = ["torch", "torchrl", "tensordict", "numpy"]

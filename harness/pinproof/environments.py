@@ -15,15 +15,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import pinproof_cell
 from pinproof import bytecode
 from pinproof.cache import Cache
 from pinproof.errors import CouldNotTell
 from pinproof.machine import Interpreter
+from pinproof.own_code import CELL_PACKAGE
 from pinproof.packages import Package, PackageStore, Wanted
 from pinproof.uv import Uv
-
-CELL_PACKAGE = Path(pinproof_cell.__file__).parent
 
 # Folders that careless wheels put beside their package, and that nothing imports.
 STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}

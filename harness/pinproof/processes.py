@@ -15,10 +15,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pinproof_cell
 from pinproof import limits
 from pinproof.errors import CouldNotTell
 from pinproof.errors import Stopped as Stopped
+from pinproof.own_code import CELL_PACKAGE
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
 _FULL = 10**6
@@ -102,7 +102,7 @@ class Processes:
     def _control(self) -> socket.socket:
         if self._launcher is None:
             ours, theirs = socket.socketpair()
-            home = Path(pinproof_cell.__file__).parent.parent
+            home = CELL_PACKAGE.parent
             with theirs:
                 # Its own session, so that it outlives a signal to ours for long enough to clean up.
                 process = subprocess.Popen(

@@ -13,6 +13,7 @@ import msgspec
 from pinproof import manifest
 from pinproof.errors import InputError
 from pinproof.files import read_text
+from pinproof.own_code import HOST_PACKAGE
 
 
 class _ProjectTable(manifest.ManifestTable):
@@ -93,8 +94,7 @@ def current() -> Project:
 
 
 def built_in() -> Project:
-    package = Path(__file__).resolve().parent
-    root = package / "data"
+    root = HOST_PACKAGE / "data"
     if not root.is_dir():  # An editable install: the data lies in the checkout.
-        root = package.parent.parent
+        root = HOST_PACKAGE.parent.parent
     return Project(root, root / "scenarios", root / "constraints", root / "reports", read_only=True)

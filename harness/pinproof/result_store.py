@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Collection
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from pinproof import inputs
-from pinproof.environments import CELL_PACKAGE
-from pinproof.files import digest, source_files, write_atomically
+from pinproof.files import write_atomically
 from pinproof.memo import Memo
 from pinproof.notes import Notes
 from pinproof.results import Check
@@ -33,15 +31,6 @@ class _Stored(msgspec.Struct):
     observation: Observation
     inputs: list[tuple[str, str]]
     system: str
-
-
-@cache
-def own_code() -> str:
-    """All of pinproof that has a say in an observation."""
-    running = ("environments", "execution", "forks", "inputs", "notes", "verdict", "workspace")
-    folding_repeats = ("drift", "judge", "runner")
-    host = [Path(__file__).with_name(f"{name}.py") for name in (*running, *folding_repeats)]
-    return digest([inputs.file_digest(path) for path in (*source_files(CELL_PACKAGE), *host)])
 
 
 class ResultStore:

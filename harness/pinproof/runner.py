@@ -20,10 +20,11 @@ from pinproof.locks import NoLock
 from pinproof.machine import Machine
 from pinproof.memo import Memo
 from pinproof.notes import Notes
+from pinproof.own_code import code_digest
 from pinproof.packages import PackageStore, Unavailable
 from pinproof.processes import Processes, Stopped
 from pinproof.progress import Progress
-from pinproof.result_store import Observation, ResultStore, own_code
+from pinproof.result_store import Observation, ResultStore
 from pinproof.results import Device
 from pinproof.schedule import Schedule
 from pinproof.settings import Settings
@@ -161,7 +162,7 @@ class Runner:
         target, settings = job.cell.target, self._settings
         return digest(
             [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
-            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), own_code()],
+            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), code_digest()],
             [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
             [target.kind, target.root, target.manifest.preload, job.variables],
             [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.

@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
-from pinproof.environments import CELL_PACKAGE
-from pinproof.files import digest
-from pinproof.inputs import file_digest
 from pinproof.jobs import Job
 from pinproof.machine import PLATFORM
+from pinproof.own_code import code_digest
 from pinproof.result_store import Observation
 from pinproof.results import Device
 from pinproof.settings import Settings
 
 
-@cache
 def identity() -> str:
-    """Of the code itself, since two checkouts share a version. A lock that was resolved here holds on one platform."""
-    host = Path(__file__).parents[1]
-    files = [path for path in host.rglob("*.py") if not path.is_relative_to(host / "data")]
-    code = digest([file_digest(path) for path in (*sorted(files), *sorted(CELL_PACKAGE.rglob("*.py")))])
-    return f"pinproof {code[:8]} on {PLATFORM}"
+    """Name the code itself, since two checkouts share a version, and the platform, since a lock holds on only one."""
+    return f"pinproof {code_digest()[:8]} on {PLATFORM}"
 
 
 @dataclass(frozen=True)
