@@ -82,7 +82,7 @@ def baseline(session: nox.Session) -> None:
     BASELINE.mkdir(exist_ok=True)
     for name in ("results.json", "report.md", "grid.svg"):
         shutil.copy(work / "merged" / name, BASELINE / name)
-    schema = "import json, pinproof.results as r; print(json.dumps(r.json_schema(), indent=1))"
+    schema = "import json, pinproof.model.results as r; print(json.dumps(r.json_schema(), indent=1))"
     (ROOT / "docs/results.schema.json").write_text(str(session.run("python", "-c", schema, silent=True)))
 
 

@@ -20,9 +20,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof import project
-from pinproof.cache import Cache, disk_usage
-from pinproof.own_code import CELL_PACKAGE
+from pinproof.base.own_code import CELL_PACKAGE
+from pinproof.plan import project
+from pinproof.system.cache import Cache, disk_usage
 
 MANIFEST = """
 dependencies = ["torch", "torchrl", "tensordict", "numpy"]

@@ -14,9 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from pinproof.report.merge import merge
+from pinproof.judge.merge import merge
+from pinproof.model.results import encode, load
 from pinproof.report.write import write_reports
-from pinproof.results import encode, load
 
 SHARDS = 10
 SIZES = (24, 1000, 10_000)

@@ -18,19 +18,22 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pinproof import drift, plan, results, shards
-from pinproof.execution import Attempt
-from pinproof.index import Index
-from pinproof.jobs import Job
-from pinproof.locks import Lock, Pin
-from pinproof.notes import Notes
-from pinproof.report.merge import merge
-from pinproof.result_store import Observation
-from pinproof.results import SCHEMA, Check, Recorded, Run
-from pinproof.schedule import Schedule
-from pinproof.session import Session, open_session
-from pinproof.settings import Settings
-from pinproof.targets import load_targets
+from pinproof.engine import shards
+from pinproof.engine.session import Session, open_session
+from pinproof.judge import drift
+from pinproof.judge.merge import merge
+from pinproof.lock.lockfile import Lock, Pin
+from pinproof.model import results
+from pinproof.model.results import SCHEMA, Check, Recorded, Run
+from pinproof.model.settings import Settings
+from pinproof.plan import cells as plan
+from pinproof.plan.targets import load_targets
+from pinproof.run.artifacts import Notes
+from pinproof.run.attempt import Attempt
+from pinproof.run.job import Job
+from pinproof.run.result_cache import Observation
+from pinproof.run.schedule import Schedule
+from pinproof.system.index import Index
 
 SIZES = (1000, 10_000)
 SHARDS = 10

@@ -12,7 +12,7 @@ import sysconfig
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pinproof.errors import CouldNotTell, Exit, InputError, suggest
+from pinproof.base.errors import CouldNotTell, Exit, InputError, suggest
 
 # Each argument is described once; a command lists those that it takes.
 _ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -178,7 +178,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own exit code would be 1, which a bot reads as a finding.
         importlib.import_module("traceback").print_exc()
         code, message = Exit.COULD_NOT_TELL, f"This is a bug in pinproof: {error!r}"
-    importlib.import_module("pinproof.progress").say(f"pinproof: {message}")
+    importlib.import_module("pinproof.run.progress").say(f"pinproof: {message}")
     if "--json" in words:
         print(json.dumps({"schema": 1, "error": message}))
     return code

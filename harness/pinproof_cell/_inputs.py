@@ -1,7 +1,7 @@
 """Notes each file and folder outside the environment that a cell reads, so that an edit is never missed.
 
 A .pth file starts this in every Python process of the cell, subprocesses included. Each note is a letter and a
-path; `pinproof.inputs` says what the letters mean.
+path; `pinproof.run.files_read` says what the letters mean.
 """
 
 from __future__ import annotations

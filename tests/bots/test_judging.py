@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pinproof import judge
-from pinproof.report import updates as report
-from pinproof.results import Check, Recorded, Result
-from pinproof.updates.comparison import Seen, compare, verdict
-from pinproof.updates.upgrade import upgrade
+from pinproof.judge import known_issues as judge
+from pinproof.judge.update import Seen, compare, verdict
+from pinproof.model.results import Check, Recorded, Result
+from pinproof.report.answers import update as report
+from pinproof.search.algorithms.upgrade import upgrade
 
 BLANK = {"signature": None, "reason": None, "cached": False, "reproduce": "", "pins": {}, "packages": {}}
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from pinproof.errors import CouldNotTell, InputError
-from pinproof.pins import read_pins
-from pinproof.pins.markers import for_python
-from pinproof.pins.rewrite import Editable
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.pinfiles import read_pins
+from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.rewrite import Editable
 
 MARKERS = {**for_python("3.11"), "sys_platform": "linux", "platform_system": "Linux"}
 CLEAN = "my-lib==1.0\ntorch==2.1.0\n"

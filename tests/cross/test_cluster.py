@@ -112,7 +112,7 @@ def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved
     again = user.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": 1})
     assert all(result["cached"] for result in again.results)
     assert essence(again) == essence(ran)
-    assert ("pinproof.matrix" in again.stderr, "dask" in again.stderr) == (True, False)
+    assert ("pinproof.engine.matrix" in again.stderr, "dask" in again.stderr) == (True, False)
     user.write("data/answer.txt", "41")
     edited = user.run(*arguments, "--cell", ran.results[0]["id"]).only
     assert (edited["outcome"], edited["cached"]) == ("fail", False)
@@ -171,7 +171,7 @@ def test_a_worker_with_another_pinproof_or_none_is_refused(user, cluster, tmp_pa
     home = Path(pinproof.__file__).parents[1]
     for name in ("pinproof", "pinproof_cell"):
         shutil.copytree(home / name, tmp_path / "other" / name)
-    with (tmp_path / "other/pinproof/verdict.py").open("a") as file:
+    with (tmp_path / "other/pinproof/run/events.py").open("a") as file:
         file.write("# Another release.\n")
     for name, path, said in (
         ("other", tmp_path / "other", "has pinproof "),

@@ -5,11 +5,11 @@ import struct
 
 import pytest
 
-from pinproof.drift import compare
-from pinproof.errors import Exit
-from pinproof.report.merge import merge
+from pinproof.base.errors import Exit
+from pinproof.judge.drift import compare
+from pinproof.judge.merge import merge
+from pinproof.model.results import Recorded, exit_code
 from pinproof.report.plot import varying_axes
-from pinproof.results import Recorded, exit_code
 from pinproof_cell import record
 from support.runs import cell, run
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof import shards
-from pinproof.errors import InputError
-from pinproof.plan import Cell
-from pinproof.targets import load_targets
+from pinproof.base.errors import InputError
+from pinproof.engine import shards
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import load_targets
 from support.user import PYTHON, eventually
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pinproof.cache import disk_usage
+from pinproof.system.cache import disk_usage
 
 MEGABYTE = 10**6
 

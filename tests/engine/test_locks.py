@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinproof import locks
+from pinproof.lock import lockfile as locks
 from support.user import PYTHON
 
 

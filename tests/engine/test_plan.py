@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.plan import Overrides, plan
-from pinproof.targets import load_targets
+from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.targets import load_targets
 from support.user import PYTHON
 
 MANIFEST = """

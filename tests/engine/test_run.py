@@ -7,7 +7,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from pinproof import project, results
+from pinproof.model import results
+from pinproof.plan import project
 
 ISSUE = """
 matrix = [{{ pins = {{ lib = ["1.0", "2.0"] }} }}]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pinproof import workspace
-from pinproof.result_store import Observation, ResultStore
+from pinproof.run import workspace
+from pinproof.run.result_cache import Observation, ResultStore
 from support.runs import check
 
 # A script, and the file that is then changed or made.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pinproof import index_pages
+from pinproof.system import index_pages
 
 # uv waits several seconds between its tries.
 IMPATIENT = {"UV_HTTP_RETRIES": 1}

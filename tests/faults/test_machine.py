@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from pinproof.cache import Cache
+from pinproof.system.cache import Cache
 from support.user import User, eventually
 
 # Version 2.0 waits, with a grandchild, until a file appears.

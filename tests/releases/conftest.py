@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from pinproof import project
+from pinproof.plan import project
 from support.user import User
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pinproof.report.changes import compare
-from pinproof.results import WORST_FIRST
+from pinproof.judge.regressions import compare
+from pinproof.model.results import WORST_FIRST
 from support.runs import cell, check, run
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pinproof.results import encode, load
+from pinproof.model.results import encode, load
 from support.runs import cell, check, run
 
 A, B = cell({"lib": "1"}), cell({"lib": "2"})

@@ -5,12 +5,12 @@ import pytest
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
-from pinproof.errors import Exit
+from pinproof.base.errors import Exit
+from pinproof.model.results import exit_code, load
 from pinproof.report import html, junit, markdown, svg
 from pinproof.report.marks import MARKS
 from pinproof.report.view import View
 from pinproof.report.write import write_reports
-from pinproof.results import exit_code, load
 from support.runs import ISSUE, cell, check, crossed, drift, hostile, run, varied
 
 RUNS = {

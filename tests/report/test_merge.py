@@ -1,8 +1,8 @@
 import pytest
 
-from pinproof.errors import Exit
-from pinproof.report.merge import merge
-from pinproof.results import exit_code
+from pinproof.base.errors import Exit
+from pinproof.judge.merge import merge
+from pinproof.model.results import exit_code
 from support.runs import cell, check, drift, run
 
 A, B, C, D = (cell({"lib": version}) for version in "1234")

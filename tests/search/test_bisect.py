@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from pinproof.errors import InputError
-from pinproof.search import states
+from pinproof.base.errors import InputError
+from pinproof.search.bisect import ends as states
 from support.index import build_wheel
 
 BUG = "raise ValueError('the bug')"

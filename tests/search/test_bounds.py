@@ -7,9 +7,9 @@ import sys
 import pytest
 import yaml
 
-from pinproof.report import bounds as report
-from pinproof.search import rules
-from pinproof.search.measured import Measured
+from pinproof.report.answers import bot_rules as rules
+from pinproof.report.answers import bounds as report
+from pinproof.search.bounds.grid import Measured
 from support.runs import cell, check, crossed, run
 
 BUG = "raise ValueError('the bug')"

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from pinproof.index import Release
-from pinproof.locks import NoLock
-from pinproof.search.changes import Change, difference, mix, smallest
-from pinproof.search.forbidden import forbidden_in
-from pinproof.search.isolate import isolate, releases_between
-from pinproof.search.line import boundary
+from pinproof.lock.lockfile import NoLock
+from pinproof.search.algorithms.boundary import boundary
+from pinproof.search.algorithms.delta_debugging import Change, difference, mix, smallest
+from pinproof.search.algorithms.isolate import isolate, releases_between
+from pinproof.search.bounds.forbidden import forbidden_in
+from pinproof.system.index import Release
 
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 VERDICTS = st.sampled_from(["good", "bad", "untestable"])

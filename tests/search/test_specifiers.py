@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.requirements import satisfies
-from pinproof.search.specifiers import bounds, specifier
+from pinproof.base.requirements import satisfies
+from pinproof.search.algorithms.specifiers import bounds, specifier
 
 RELEASES = ["0.9", "1", "1.0.post1", "1.0.1", "1.1.0", "1.1.1", "1.10", "2.0", "2.1", "3.0", "1!0.1", "1!0.1.1", "1!2"]
 quick = settings(derandomize=True, deadline=None, max_examples=80, database=None)

@@ -1,17 +1,6 @@
 """Made-up results, for the tests and the benchmark of the reports."""
 
-from pinproof.results import (
-    FAILURES,
-    SCHEMA,
-    Check,
-    Drift,
-    DriftPoint,
-    DriftStep,
-    Issue,
-    Result,
-    Run,
-    worst,
-)
+from pinproof.model.results import FAILURES, SCHEMA, Check, Drift, DriftPoint, DriftStep, Issue, Result, Run, worst
 
 ISSUE = Issue(url="https://example.org/issues/1", note="Fixed by the next release.")
 HOSTILE = (

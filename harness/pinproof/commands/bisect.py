@@ -14,26 +14,28 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
-from pinproof import locks, options
-from pinproof.errors import Exit, InputError
-from pinproof.files import short_name, write_atomically
-from pinproof.index import Index
-from pinproof.jobs import Job
-from pinproof.plan import Cell
-from pinproof.report import bisect as report
+from pinproof.base.errors import Exit, InputError
+from pinproof.base.files import short_name, write_atomically
+from pinproof.commands import options
+from pinproof.engine.session import Session, open_session
+from pinproof.lock import lockfile as locks
+from pinproof.lock.resolver import timestamp
+from pinproof.model.results import Result
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import load_targets
+from pinproof.report.answers import bisect as report
 from pinproof.report.write import discard_reports
-from pinproof.resolver import timestamp
-from pinproof.results import Result
-from pinproof.search import cells, states
-from pinproof.search.bisection import Bisection, bisect
-from pinproof.search.changes import difference
-from pinproof.search.isolate import releases_between
+from pinproof.run.job import Job
+from pinproof.search import cells
+from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.algorithms.isolate import releases_between
+from pinproof.search.bisect import ends as states
+from pinproof.search.bisect.bisection import Bisection, bisect
+from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.probes import Probed, Runner
 from pinproof.search.symptom import Symptom
-from pinproof.search.tied import cause_among
 from pinproof.search.ways_out import ways_out
-from pinproof.session import Session, open_session
-from pinproof.targets import load_targets
+from pinproof.system.index import Index
 
 # With more culprits than this, as when torch brings its CUDA libraries, the rest get no release line.
 _MOST_LINES = 4

@@ -12,22 +12,26 @@ from datetime import UTC, datetime
 import msgspec
 from packaging.version import Version
 
-from pinproof import limits, options, requirements, results
-from pinproof.errors import Exit, InputError
-from pinproof.files import write_atomically
-from pinproof.jobs import Job
-from pinproof.plan import Cell, Overrides
-from pinproof.progress import say
-from pinproof.report import bounds as report
+from pinproof.base import limits, requirements
+from pinproof.base.errors import Exit, InputError
+from pinproof.base.files import write_atomically
+from pinproof.base.requirements import AxisValue, Range
+from pinproof.commands import options
+from pinproof.engine.session import Interrupted, Session, open_session
+from pinproof.lock.resolver import timestamp
+from pinproof.model import results
+from pinproof.model.results import SCHEMA, Result, Run
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.targets import Target, load_targets
+from pinproof.report.answers import bot_rules as rules
+from pinproof.report.answers import bounds as report
 from pinproof.report.write import discard_reports
-from pinproof.requirements import AxisValue, Range
-from pinproof.resolver import timestamp
-from pinproof.results import SCHEMA, Result, Run
-from pinproof.search import cells, declared, measured, rules
-from pinproof.search.forbidden import forbidden_cells
-from pinproof.search.measured import Declared, Measured
-from pinproof.session import Interrupted, Session, open_session
-from pinproof.targets import Target, load_targets
+from pinproof.run.job import Job
+from pinproof.run.progress import say
+from pinproof.search import cells, declared
+from pinproof.search.bounds import grid as measured
+from pinproof.search.bounds.forbidden import forbidden_cells
+from pinproof.search.bounds.grid import Declared, Measured
 
 
 def main(arguments: argparse.Namespace) -> Exit:

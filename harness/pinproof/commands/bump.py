@@ -8,22 +8,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pinproof import options
-from pinproof.errors import CouldNotTell, Exit, InputError
-from pinproof.pins.rewrite import Editable
+from pinproof.base.errors import CouldNotTell, Exit, InputError
+from pinproof.commands import options
+from pinproof.engine.session import open_session
+from pinproof.lock.resolver import timestamp
+from pinproof.model.results import SCHEMA
+from pinproof.pinfiles.rewrite import Editable
+from pinproof.plan.targets import load_targets
 from pinproof.report import summary
-from pinproof.report import updates as report
-from pinproof.report.updates import Answer, Item
+from pinproof.report.answers import update as report
+from pinproof.report.answers.update import Answer, Item
 from pinproof.report.write import discard_reports
-from pinproof.resolver import timestamp
-from pinproof.results import SCHEMA
-from pinproof.search.changes import Pins, difference
-from pinproof.session import open_session
-from pinproof.targets import load_targets
-from pinproof.updates.bench import Bench
-from pinproof.updates.setups import setups
-from pinproof.updates.trial import Attempt, Trial
-from pinproof.updates.upgrade import upgrade
+from pinproof.search.algorithms.delta_debugging import Pins, difference
+from pinproof.search.algorithms.upgrade import upgrade
+from pinproof.search.update.bump import Bench
+from pinproof.search.update.setups import setups
+from pinproof.search.update.trial import Attempt, Trial
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 
-from pinproof import eviction, limits, options
-from pinproof.cache import Cache, disk_usage, readable_size
-from pinproof.errors import Exit
-from pinproof.files import remove_tree
-from pinproof.results import SCHEMA
+from pinproof.base import limits
+from pinproof.base.errors import Exit
+from pinproof.base.files import remove_tree
+from pinproof.commands import options
+from pinproof.install import eviction
+from pinproof.model.results import SCHEMA
+from pinproof.system.cache import Cache, disk_usage, readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:

@@ -7,20 +7,20 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from pinproof import options
-from pinproof.errors import Exit
+from pinproof.base.errors import Exit
+from pinproof.commands import options
+from pinproof.engine.session import open_session
+from pinproof.lock.resolver import timestamp
+from pinproof.model.results import SCHEMA
+from pinproof.plan.targets import load_targets
 from pinproof.report import summary
-from pinproof.report import updates as report
-from pinproof.report.updates import Answer, Item
+from pinproof.report.answers import update as report
+from pinproof.report.answers.update import Answer, Item
 from pinproof.report.write import discard_reports
-from pinproof.resolver import timestamp
-from pinproof.results import SCHEMA
-from pinproof.search.changes import Change, difference
-from pinproof.session import open_session
-from pinproof.targets import load_targets
-from pinproof.updates.blame import Blame, blame
-from pinproof.updates.setups import setups
-from pinproof.updates.trial import Attempt, Trial
+from pinproof.search.algorithms.delta_debugging import Change, difference
+from pinproof.search.update.blame import Blame, blame
+from pinproof.search.update.setups import setups
+from pinproof.search.update.trial import Attempt, Trial
 
 _EXITS = {"safe": Exit.OK, "regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL}
 

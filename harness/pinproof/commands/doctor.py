@@ -6,16 +6,18 @@ import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pinproof import options, project, results
-from pinproof.diagnosis import Diagnosis, Finding, diagnose, pins_of
-from pinproof.errors import Exit, InputError
-from pinproof.pins import PinFile
-from pinproof.pins.installed import active_python, read_environment
-from pinproof.pins.reader import read_for_its_python
-from pinproof.progress import say
+from pinproof.base.errors import Exit, InputError
+from pinproof.commands import options
+from pinproof.judge.doctor import Diagnosis, Finding, diagnose, pins_of
+from pinproof.model import results
+from pinproof.model.results import SCHEMA, Result
+from pinproof.pinfiles import PinFile
+from pinproof.pinfiles.environment import active_python, read_environment
+from pinproof.pinfiles.reader import read_for_its_python
+from pinproof.plan import project
+from pinproof.plan.targets import Target, load_targets
 from pinproof.report.escape import for_terminal
-from pinproof.results import SCHEMA, Result
-from pinproof.targets import Target, load_targets
+from pinproof.run.progress import say
 
 
 def main(arguments: argparse.Namespace) -> Exit:

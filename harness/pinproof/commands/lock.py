@@ -9,15 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof import committed, options, plan, results
-from pinproof.errors import CouldNotTell, Exit, InputError
-from pinproof.files import read_text, write_atomically
-from pinproof.locks import NoLock
-from pinproof.plan import Cell
+from pinproof.base.errors import CouldNotTell, Exit, InputError
+from pinproof.base.files import read_text, write_atomically
+from pinproof.base.requirements import Range
+from pinproof.commands import options
+from pinproof.engine.session import Session, open_session
+from pinproof.lock import committed
+from pinproof.lock.lockfile import NoLock
+from pinproof.model import results
+from pinproof.plan import cells as plan
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import Target, load_targets
 from pinproof.report.escape import terminal_line
-from pinproof.requirements import Range
-from pinproof.session import Session, open_session
-from pinproof.targets import Target, load_targets
 
 
 @dataclass(frozen=True)

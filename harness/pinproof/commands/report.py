@@ -8,16 +8,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pinproof import options, results
-from pinproof.errors import Exit, InputError
-from pinproof.files import write_atomically
-from pinproof.progress import say
-from pinproof.report.changes import compare
-from pinproof.report.merge import merge
+from pinproof.base.errors import Exit, InputError
+from pinproof.base.files import write_atomically
+from pinproof.commands import options
+from pinproof.judge.merge import merge
+from pinproof.judge.regressions import compare
+from pinproof.model import results
+from pinproof.model.results import Result, Run
 from pinproof.report.summary import count
 from pinproof.report.terminal import show
 from pinproof.report.write import write_reports
-from pinproof.results import Result, Run
+from pinproof.run.progress import say
 
 
 def main(arguments: argparse.Namespace) -> Exit:

@@ -12,22 +12,27 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from pinproof import committed, matrix, options, plan, project, results, shards
-from pinproof.cache import readable_size
-from pinproof.cluster.host import Cluster, check_address
-from pinproof.errors import CouldNotTell, Exit
-from pinproof.jobs import Job
-from pinproof.packages import Unavailable
-from pinproof.plan import Cell, Overrides, Selection
-from pinproof.progress import say
+from pinproof.base.errors import CouldNotTell, Exit
+from pinproof.base.requirements import Range
+from pinproof.commands import options
+from pinproof.engine import matrix, shards
+from pinproof.engine.cluster.host import Cluster, check_address
+from pinproof.engine.session import Session, open_session
+from pinproof.install.store import Unavailable
+from pinproof.lock import committed
+from pinproof.lock.resolver import timestamp
+from pinproof.model import results
+from pinproof.model.results import SCHEMA, Run
+from pinproof.plan import cells as plan
+from pinproof.plan import project
+from pinproof.plan.cells import Cell, Overrides, Selection
+from pinproof.plan.targets import Target, load_targets
 from pinproof.report.escape import terminal_line
 from pinproof.report.terminal import show
 from pinproof.report.write import discard_reports, write_reports
-from pinproof.requirements import Range
-from pinproof.resolver import timestamp
-from pinproof.results import SCHEMA, Run
-from pinproof.session import Session, open_session
-from pinproof.targets import Target, load_targets
+from pinproof.run.job import Job
+from pinproof.run.progress import say
+from pinproof.system.cache import readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from pinproof.report.axes import DEVICE, Place, by_target, place_of, values_by_axis
+from pinproof.model.axes import DEVICE, Place, by_target, place_of, values_by_axis
+from pinproof.model.results import Check, Issue, Result
 from pinproof.report.marks import MARKS, WHOLE_CELL, Mark, check_mark, checks_of, urgency
-from pinproof.results import Check, Issue, Result
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
-from pinproof.report.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
+from pinproof.model.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
+from pinproof.model.results import Result
 from pinproof.report.marks import share
-from pinproof.results import Result
 
 Label = tuple[str, ...]
 _Placed = tuple[Place, Result]

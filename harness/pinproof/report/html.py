@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from urllib.parse import quote
 
-from pinproof.report import axes, changes, escape, page_data, plot, summary
+from pinproof.judge import regressions as changes
+from pinproof.judge.merge import absent
+from pinproof.model import axes
+from pinproof.report import escape, page_data, plot, summary
 from pinproof.report.marks import cell_mark, share, tally
-from pinproof.report.merge import absent
 from pinproof.report.view import View
 
 _PAGE = Path(__file__).with_name("page")

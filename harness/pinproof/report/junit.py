@@ -9,12 +9,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from pinproof.errors import Exit
+from pinproof.base.errors import Exit
+from pinproof.model.axes import cell_name, place_of
+from pinproof.model.results import Check, Drift, Result, exit_code
 from pinproof.report import escape, summary
-from pinproof.report.axes import cell_name, place_of
 from pinproof.report.marks import check_mark, checks_of
 from pinproof.report.view import View
-from pinproof.results import Check, Drift, Result, exit_code
 
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 10_000

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pinproof.report import changes, escape, summary
-from pinproof.report.axes import cell_name
+from pinproof.judge import regressions as changes
+from pinproof.model.axes import cell_name
+from pinproof.model.results import Drift, Result
+from pinproof.report import escape, summary
 from pinproof.report.causes import Cause
 from pinproof.report.grid import Grid
 from pinproof.report.marks import cell_mark, share
 from pinproof.report.view import View
-from pinproof.results import Drift, Result
 
 # A comment holds 65,536 characters. Counting bytes is on the safe side of any way to count those.
 LIMIT = 65_000

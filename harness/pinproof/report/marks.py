@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from pinproof.results import FAILURES, Check, Result
+from pinproof.model.results import FAILURES, Check, Result
 
 WHOLE_CELL = "(cell)"
 

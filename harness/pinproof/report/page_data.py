@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import msgspec
 
+from pinproof.judge.regressions import Change
+from pinproof.model.axes import DEVICES, PYTHON, values_by_axis
+from pinproof.model.results import Check, Result
 from pinproof.report import escape
-from pinproof.report.axes import DEVICES, PYTHON, values_by_axis
-from pinproof.report.changes import Change
 from pinproof.report.marks import MARKS, cell_mark, check_mark, checks_of
-from pinproof.results import Check, Result
 
 # All tracebacks together, in characters. Beyond it each is shortened, though never below the floor.
 _DETAIL_BUDGET = 20_000_000

@@ -6,8 +6,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from pinproof.report.axes import PYTHON, values_by_axis
-from pinproof.results import Drift, DriftPoint
+from pinproof.model.axes import PYTHON, values_by_axis
+from pinproof.model.results import Drift, DriftPoint
 
 
 @dataclass(frozen=True)

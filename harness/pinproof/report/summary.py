@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pinproof.errors import Exit
-from pinproof.report.axes import DEVICES, by_target, values_by_axis, version_order
-from pinproof.report.changes import Change, by_kind
+from pinproof.base.errors import Exit
+from pinproof.judge.merge import absent
+from pinproof.judge.regressions import Change, by_kind
+from pinproof.model.axes import DEVICES, by_target, values_by_axis, version_order
+from pinproof.model.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
 from pinproof.report.grid import Grid, grids
 from pinproof.report.marks import NOT_RUN, Mark, cell_mark, share, tally
-from pinproof.report.merge import absent
-from pinproof.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
 
 
 @dataclass(frozen=True)

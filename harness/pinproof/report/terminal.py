@@ -7,12 +7,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pinproof.report import changes, escape, summary
-from pinproof.report.axes import by_target, cell_name
+from pinproof.judge import regressions as changes
+from pinproof.model.axes import by_target, cell_name
+from pinproof.model.results import Run
+from pinproof.report import escape, summary
 from pinproof.report.causes import Cause
 from pinproof.report.marks import WHOLE_CELL
 from pinproof.report.view import View
-from pinproof.results import Run
 
 # Text, and its style on a terminal.
 Line = tuple[str, str]

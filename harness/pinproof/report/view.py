@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from pinproof.judge.regressions import Change, compare
+from pinproof.model.results import Run
 from pinproof.report import summary
 from pinproof.report.causes import Cause, causes
-from pinproof.report.changes import Change, compare
 from pinproof.report.grid import has_unpinned
 from pinproof.report.marks import share
-from pinproof.results import Run
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pinproof.files import write_atomically
+from pinproof.base.files import write_atomically
+from pinproof.model.results import Run, encode
 from pinproof.report import html, junit, markdown, svg
 from pinproof.report.view import View
-from pinproof.results import Run, encode
 
 _RENDERERS: dict[str, Callable[[View], str | bytes]] = {
     "report.md": markdown.render,

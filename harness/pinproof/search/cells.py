@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pinproof import plan, requirements
-from pinproof.errors import InputError
-from pinproof.files import digest
-from pinproof.manifest import Row
-from pinproof.plan import Cell, Overrides
-from pinproof.requirements import Range
-from pinproof.search.changes import Pins
-from pinproof.targets import Target
+from pinproof.base import requirements
+from pinproof.base.errors import InputError
+from pinproof.base.files import digest
+from pinproof.base.requirements import Range
+from pinproof.plan import cells as plan
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.manifest import Row
+from pinproof.plan.targets import Target
+from pinproof.search.algorithms.delta_debugging import Pins
 
 
 def with_one_row(target: Target, profile: str | None) -> Target:

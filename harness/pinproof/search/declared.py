@@ -7,12 +7,12 @@ from collections import defaultdict
 
 from packaging.requirements import InvalidRequirement
 
-from pinproof import requirements
-from pinproof.cache import Cache
-from pinproof.errors import CouldNotTell
-from pinproof.installed import read_record
-from pinproof.packages import Unavailable, Wanted
-from pinproof.session import Session
+from pinproof.base import requirements
+from pinproof.base.errors import CouldNotTell
+from pinproof.engine.session import Session
+from pinproof.install.record import read_record
+from pinproof.install.store import Unavailable, Wanted
+from pinproof.system.cache import Cache
 
 
 def dependencies(session: Session, wanted: Wanted) -> dict[str, str]:

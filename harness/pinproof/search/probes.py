@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pinproof.jobs import Job
-from pinproof.plan import Cell
-from pinproof.results import Result
+from pinproof.engine.session import Session
+from pinproof.model.results import Result
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.algorithms.delta_debugging import Pins, difference, mix
+from pinproof.search.algorithms.isolate import Isolation, isolate, releases_between
 from pinproof.search.cells import cell_for, loosened
-from pinproof.search.changes import Pins, difference, mix
-from pinproof.search.isolate import Isolation, isolate, releases_between
-from pinproof.search.line import Verdict
 from pinproof.search.symptom import Symptom
-from pinproof.session import Session
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from pinproof.results import FAILURES, WORST_FIRST, Check, Result
-from pinproof.search.line import Verdict
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result
+from pinproof.search.algorithms.boundary import Verdict
 
 # A timeout or a flaky check may be the machine's doing, so neither ever convicts a release.
 _CONVICTING = FAILURES - {"timeout", "flaky"}

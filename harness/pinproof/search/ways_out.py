@@ -9,14 +9,14 @@ from typing import Literal
 
 from packaging.version import Version
 
-from pinproof.index import Index
-from pinproof.jobs import Job
-from pinproof.plan import Cell
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
 from pinproof.search import declared
-from pinproof.search.bisection import Bisection
-from pinproof.search.changes import Change, Pins, difference, mix
-from pinproof.search.isolate import Isolation
+from pinproof.search.algorithms.delta_debugging import Change, Pins, difference, mix
+from pinproof.search.algorithms.isolate import Isolation
+from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.probes import Prober
+from pinproof.system.index import Index
 
 # The answer is known by now, so looking for a way out is kept short.
 _MOST_RUNS = 6

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, limits, files, requirement strings and the terminal."""

@@ -1,0 +1,39 @@
+"""Limits on what a run takes on. Each is raised through its environment variable."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+
+from pinproof.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    variable: str
+    default: int
+    unit: int = 1
+
+    def value(self) -> int:
+        text = os.environ.get(self.variable) or str(self.default)
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not 0 < number < math.inf:
+            raise InputError(f"{self.variable} is {text!r}. Set it to a positive number, such as {self.default}.")
+        return int(number * self.unit)
+
+    def enforce(self, amount: int, what: str) -> None:
+        if amount > self.value():
+            raise InputError(
+                f"{what} is over the limit ({self.variable}={self.value() / self.unit:g}). "
+                f"To raise it, set {self.variable}={math.ceil(amount / self.unit)}."
+            )
+
+
+CELLS = Limit("PINPROOF_MAX_CELLS", 20_000)
+INPUT_BYTES = Limit("PINPROOF_MAX_INPUT_MB", 200, 10**6)
+LOG_BYTES = Limit("PINPROOF_MAX_LOG_MB", 5, 10**6)
+DISK_BYTES = Limit("PINPROOF_DISK_BUDGET_GB", 25, 10**9)

@@ -1,0 +1,108 @@
+"""Names, versions and requirements as users write them.
+
+Everything is parsed here and written out afresh, so no text of a user's can reach uv as an option.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from pinproof.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Range:
+    """Every release that a specifier matches, or the newest of each minor."""
+
+    specifier: str
+    take: Literal["all", "minor"] = "all"
+
+
+# An explicit version, or a range.
+AxisValue = str | Range
+
+
+def package_name(text: str, where: str) -> str:
+    try:
+        return canonicalize_name(text, validate=True)
+    except InvalidName:
+        raise InputError(f"{where}: {text!r} is not a package name.") from None
+
+
+def specifier(text: str, where: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(
+            f"{where}: {text!r} is not a version specifier. Write it like '==1.2.0' or '>=1.2,<2'."
+        ) from None
+
+
+def axis_value(text: str, where: str) -> AxisValue:
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        matcher = specifier("" if text == "*" else text, where)
+        return exact_version(matcher) or Range(str(matcher))
+
+
+def exact_version(matcher: SpecifierSet) -> str | None:
+    exact = [part.version for part in matcher if part.operator == "==" and not part.version.endswith("*")]
+    return str(Version(exact[0])) if len(matcher) == len(exact) == 1 else None
+
+
+def requirement(text: str, where: str) -> Requirement:
+    if "://" in text:
+        # The address stays out of the message: it may hold a password.
+        raise InputError(
+            f"{where}: what lies behind a URL can change, so a result on it proves nothing. "
+            "Download or clone it, and give its path."
+        )
+    try:
+        parsed = Requirement(text)
+    except InvalidRequirement as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{where}: {text!r} is not a requirement ({cause}). Write it like 'numpy>=1.26,<2'.") from None
+    if parsed.url or re.search(r"[\x00-\x1f]", text):
+        raise InputError(f"{where}: {text!r} is not a requirement. Write it like 'numpy>=1.26,<2'.")
+    parsed.name = canonicalize_name(parsed.name)
+    return parsed
+
+
+def pin(text: str, where: str) -> tuple[str, AxisValue]:
+    """`NAME==VERSION` or `NAME RANGE`, as --pin takes it."""
+    parsed = requirement(text, where)
+    if parsed.extras or parsed.marker:
+        raise InputError(f"{where}: {text!r} has extras or a marker. Pin the bare name, and add the rest with --with.")
+    return parsed.name, axis_value(str(parsed.specifier), where)
+
+
+def is_path(text: str) -> bool:
+    """Whether a requirement names a local project or wheel."""
+    return "://" not in text and (text.startswith((".", "/", "~")) or text.partition("[")[0].endswith(".whl"))
+
+
+@cache
+def parsed(text: str) -> Requirement:
+    """A requirement that is known to be valid. Shared, so not to be changed."""
+    result = Requirement(text)
+    result.name = canonicalize_name(result.name)
+    return result
+
+
+def satisfies(version: str, matcher: str | SpecifierSet) -> bool:
+    return SpecifierSet(str(matcher)).contains(version, prereleases=True)
+
+
+def python_version(text: str, where: str) -> str:
+    if not re.fullmatch(r"3\.\d+", text) or Version(text) < Version("3.9"):
+        raise InputError(f"{where}: {text!r} is not a Python that a cell can use. Give 3.9 or newer, like '3.11'.")
+    return text

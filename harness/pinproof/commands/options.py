@@ -1,0 +1,90 @@
+"""The options that commands share, from argparse's strings to checked values."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import Any
+
+from pinproof.base import requirements
+from pinproof.base.errors import InputError
+from pinproof.base.requirements import AxisValue
+from pinproof.model import results
+from pinproof.model.settings import Settings
+from pinproof.plan import manifest, project
+from pinproof.plan.cells import AsOf, Overrides
+
+
+def _given(arguments: argparse.Namespace, name: str) -> Any:
+    """None also for an option that the command does not take."""
+    return getattr(arguments, name, None)
+
+
+def settings(arguments: argparse.Namespace) -> Settings:
+    for name in ("jobs", "timeout", "repeat"):
+        if (value := _given(arguments, name)) is not None and not 0 < value <= 10**7:
+            raise InputError(f"--{name} is {value}. Give a positive number.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Settings(
+        jobs=_given(arguments, "jobs") or min(cores, 8),
+        timeout=_given(arguments, "timeout"),
+        repeat=_given(arguments, "repeat") or 1,
+        seed=_given(arguments, "seed"),
+        profile=_given(arguments, "profile") or "default",
+        no_cache=bool(_given(arguments, "no_cache")),
+        isolated=bool(_given(arguments, "isolated")),
+        index_url=_given(arguments, "index_url"),
+        torch_backend=_given(arguments, "torch_backend"),
+        pytest_args=arguments.pytest_args,
+        out=out_folder(arguments) if hasattr(arguments, "out") else None,
+    )
+
+
+def out_folder(arguments: argparse.Namespace) -> Path:
+    folder = Path(arguments.out or os.path.relpath(project.current().reports / "latest"))
+    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"Reports cannot be written to {folder}: {nearest} is no writable folder. --out names another."
+        )
+    return folder
+
+
+def overrides(arguments: argparse.Namespace) -> Overrides:
+    pins: dict[str, tuple[AxisValue, ...]] = {}
+    for text in _given(arguments, "pin") or ():
+        name, value = requirements.pin(text, "--pin")
+        if name == "python":
+            raise InputError("--pin: Python is not a package. Use --python 3.11.")
+        pins[name] = (*pins.get(name, ()), value)
+    typed = _given(arguments, "with_") or []
+    return Overrides(
+        pins=pins,
+        requirements=manifest.dependencies(typed, "--with", Path.cwd()),
+        typed=tuple(typed),
+        pythons=tuple(requirements.python_version(text, "--python") for text in _given(arguments, "python") or ()),
+        devices=tuple(_given(arguments, "device") or ()),
+        as_of=as_of(arguments.as_of, "--as-of") if _given(arguments, "as_of") else None,
+        profile=_given(arguments, "profile") or "default",
+    )
+
+
+def as_of(text: str, where: str) -> AsOf:
+    """A date means the end of that day in UTC, whatever the machine's time zone."""
+    if text == "today":
+        return "today"
+    try:
+        if "T" not in text:
+            return datetime.combine(date.fromisoformat(text), time(23, 59, 59), UTC)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{where}: {text!r} is not a date. Write it like 2025-03-31, or `today`.") from None
+    return moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.buffer.write(results.encode(document))
+    sys.stdout.flush()

@@ -1,0 +1,131 @@
+"""From what was observed, or why nothing was, to a `Result`."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from pinproof.base.files import short_name, write_atomically
+from pinproof.judge import known_issues as judge
+from pinproof.lock.lockfile import NoLock
+from pinproof.lock.resolver import timestamp
+from pinproof.model.results import Result
+from pinproof.model.settings import Settings
+from pinproof.plan.cells import Cell
+from pinproof.run.artifacts import Notes
+from pinproof.run.job import Job
+from pinproof.run.local import Seen, Unrun
+from pinproof.run.saved_files import reading_id
+from pinproof.system.index import Index
+from pinproof.system.machine import PLATFORM, Machine
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A result, with what later steps need in order to build on it."""
+
+    cell: Cell
+    job: Job | None
+    result: Result
+    notes: Notes
+
+
+class Describer:
+    def __init__(self, settings: Settings, index: Index, machine: Machine) -> None:
+        self._settings = settings
+        self._index = index
+        self._machine = machine
+
+    def finished(self, job: Job, seen: Seen | Unrun) -> Finished:
+        writer = job.reading.writer if job.reading else None
+        if isinstance(seen, Unrun):
+            unrun = self.unrun(job.cell, job, seen.why, writer)
+            # A lock whose own packages forbid one another is a finding in any cell.
+            expected = seen.why.outcome == "unsupported"
+            log = None if seen.log is None else self._keep_log(job, seen.log)
+            return Finished(job.cell, job, replace(unrun.result, expected=expected, log=log), Notes())
+        target, observation = job.cell.target, seen.observation
+        whole = not (self._settings.pytest_args or writer or target.manifest is target.project.defaults)
+        left_out = [role.check for role in observation.notes.readers]
+        checks = judge.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
+        result = replace(
+            judge.with_checks(self._described(job.cell, job, writer), checks),
+            device=seen.device,
+            cached=seen.cached,
+            seconds=round(observation.seconds, 2),
+            log=self._keep_log(job, observation.log),
+            recorded=[replace(value, strict=target.manifest.drift == "fail") for value in observation.notes.recorded],
+        )
+        return Finished(job.cell, job, result, observation.notes)
+
+    def unrun(self, cell: Cell, job: Job | None, why: NoLock, writer: Cell | None = None) -> Finished:
+        expected = why.outcome == "unsupported" or (why.outcome == "conflict" and cell.origin != "explicit")
+        result = replace(self._described(cell, job, writer), outcome=why.outcome, reason=why.reason, expected=expected)
+        return Finished(cell, job, result, Notes())
+
+    def _described(self, cell: Cell, job: Job | None, writer: Cell | None) -> Result:
+        """All that is known of a cell without running it."""
+        name = reading_id(cell, writer) if writer else cell.id
+        return Result(
+            id=name,
+            target=cell.target.name,
+            title=cell.target.manifest.title,
+            python=cell.python,
+            device=job.device if job else self._machine.device(cell.device),
+            pins=dict(cell.pins),
+            writer=dict(writer.pins) if writer else None,
+            packages=dict(job.packages) if job else {},
+            overlay=dict(job.overlay) if job else {},
+            cutoff=job.lock.cutoff if job else None,
+            platform=PLATFORM,
+            torch_backend=self._settings.torch_backend,
+            profile=self._settings.profile,
+            seed=self._settings.seed,
+            reproduce=self._reproduce(cell, writer, name),
+            outcome="error",
+            expected=False,
+            signature=None,
+            reason=None,
+            cached=False,
+            checks=[],
+        )
+
+    def _reproduce(self, cell: Cell, writer: Cell | None, name: str) -> str:
+        settings = self._settings
+        values = {
+            "--as-of": timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of,
+            "--profile": settings.profile if settings.profile != "default" else None,
+            "--torch-backend": settings.torch_backend,
+            "--seed": settings.seed,
+            "--repeat": settings.repeat if settings.repeat > 1 else None,
+            "--timeout": settings.timeout and f"{settings.timeout:g}",
+            "--index-url": settings.index_url and self._index.public_url,
+        }
+        words = ["pinproof", "run", cell.target.spelling, *cell.options, *_more_options(cell, writer), "--cell", name]
+        words += [word for option, value in values.items() if value is not None for word in (option, str(value))]
+        words += ["--isolated"] if settings.isolated else []
+        return shlex.join([*words, *(["--", *settings.pytest_args] if settings.pytest_args else [])])
+
+    def _keep_log(self, job: Job, log: str) -> str | None:
+        if self._settings.out is None or job.again:
+            return None
+        name = f"logs/{short_name(job.id)}.log"
+        try:
+            write_atomically(self._settings.out / name, self._index.redact(log))
+        except OSError:  # A full disk must not cost the result.
+            return None
+        return name
+
+
+def _more_options(reader: Cell, writer: Cell | None) -> list[str]:
+    """What plans the writer too. Each of these options adds a value when it is given again."""
+    if writer is None:
+        return []
+    given, wanted = (list(zip(cell.options[::2], cell.options[1::2], strict=False)) for cell in (reader, writer))
+    more = [pair for pair in wanted if pair not in given]
+    if "--python" in (*reader.options, *writer.options):
+        more += [pair for cell in (reader, writer) if (pair := ("--python", cell.python)) not in given + more]
+    return [word for pair in dict.fromkeys(more) for word in pair]

@@ -1,0 +1,201 @@
+"""The only part of the host that imports Dask."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import pickle
+import queue
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+import dask.config
+from dask.utils import parse_timedelta
+from distributed import Client, Future, KilledWorker
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.engine.cluster.messages import Done, Lacking, Order, Task, identity
+from pinproof.lock.lockfile import NoLock
+from pinproof.run.job import Job
+from pinproof.run.local import Unrun
+from pinproof.run.progress import say
+
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 60
+
+
+def _entry_points() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Nested functions travel as code. So the scheduler needs no pinproof, and a worker with another one, or
+    none, can say so. Dask logs the arguments of a call that fails, and a BytesIO does not show its content."""
+
+    def pinproof_cell(expected: str, request: io.BytesIO, worker: Any = None) -> bytes | str:
+        try:
+            from pinproof.engine.cluster import messages
+            from pinproof.engine.cluster.worker import answer
+        except ImportError as error:
+            return f"no usable pinproof ({error})"
+        return answer(request.getvalue(), worker) if messages.identity() == expected else messages.identity()
+
+    async def pinproof_question(expected: str, request: io.BytesIO, dask_worker: Any) -> bytes | str:
+        import asyncio
+
+        return await asyncio.to_thread(pinproof_cell, expected, request, dask_worker)
+
+    return pinproof_cell, pinproof_question
+
+
+_RUN_TASK, _ASK = _entry_points()
+
+
+class Connection:
+    def __init__(self, address: str, order: Order) -> None:
+        self._address = address
+        self._order = order
+        # Whatever matters of these is said in pinproof's own words.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
+            raise CouldNotTell(f"no Dask scheduler could be reached at {address}: {error.__cause__ or error}") from None
+        self._patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None) or 60)
+        self._flying: dict[Future[Any], tuple[Job, Task]] = {}
+        self._landed: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+
+    def survey(self) -> dict[str, str]:
+        """Refuses a cluster that holds another pinproof. For each worker that declares a GPU, what it really has."""
+        deadline = time.monotonic() + self._patience
+        if not self._slots()[False]:
+            say(f"Waiting up to {self._patience:g} s for a worker to join {self._address}.")
+        while not self._slots()[False]:
+            if time.monotonic() > deadline:
+                raise CouldNotTell(f"the scheduler at {self._address} has no worker")
+            time.sleep(0.2)
+        gpus = {}
+        for worker, reply in sorted(self._ask("gpu").items()):
+            answer = _decoded(reply, f"the worker {worker}")
+            if isinstance(answer, Unrun):
+                raise CouldNotTell(answer.why.reason)
+            if answer is not None:
+                gpus[worker] = answer
+        return gpus
+
+    def run(
+        self, jobs: Sequence[tuple[Job, bool]], task_of: Callable[[Job], Task], archive: Callable[[str], bytes]
+    ) -> Iterator[tuple[Job, Done | Unrun]]:
+        """Takes jobs, each with whether it needs a GPU. Only a few are with Dask at a time, so that the order holds."""
+        waiting = {gpu: deque(job for job, needs_gpu in jobs if needs_gpu == gpu) for gpu in (True, False)}
+        served = dict.fromkeys(waiting, time.monotonic())
+        while self._flying or any(waiting.values()):
+            try:
+                slots, lost = self._slots(), None
+            except CouldNotTell as problem:
+                slots, lost = dict.fromkeys(waiting, 0), str(problem)
+            for gpu, due in waiting.items():
+                flying = [future for future, (_, task) in self._flying.items() if _needs_gpu(task) == gpu]
+                if slots[gpu]:
+                    served[gpu] = time.monotonic()
+                elif lost or time.monotonic() - served[gpu] > self._patience:
+                    why = lost or f"the cluster has had no worker{' with a GPU' * gpu} for {self._patience:g} s"
+                    due.extend(self._flying.pop(future)[0] for future in flying)
+                    while due:
+                        yield due.popleft(), _error(why)
+                for _ in range(min(len(due), slots[gpu] - len(flying))):
+                    job = due.popleft()
+                    self._submit(job, task_of(job), [])
+            yield from self._collect(archive)
+
+    def close(self) -> None:
+        """Returns once the workers have ended this run's processes. Without it they notice by themselves."""
+        with contextlib.suppress(CouldNotTell), self._reaching(), contextlib.closing(self._client):
+            if self._client.status == "running":
+                self._client.cancel(list(self._flying))
+                self._ask("end")
+
+    def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | Unrun]]:
+        """Waits a second at most for the first, so that a cluster without workers is noticed."""
+        with contextlib.suppress(queue.Empty):
+            while True:
+                future = self._landed.get(timeout=1)
+                if future in self._flying:
+                    job, task = self._flying.pop(future)
+                    if answer := self._outcome(future, job, task, archive):
+                        yield job, answer
+                if self._landed.empty():
+                    return
+
+    def _outcome(
+        self, future: Future[Any], job: Job, task: Task, archive: Callable[[str], bytes]
+    ) -> Done | Unrun | None:
+        """None if the job goes on."""
+        try:
+            answer: Done | Unrun | Lacking = _decoded(future.result(timeout=1), "a worker that joined later")
+            if not isinstance(answer, Lacking):
+                return answer
+            self._submit(job, task, [archive(digest) for digest in sorted(task.archives)], answer.worker)
+        except TimeoutError:  # Its worker died with the result, and Dask runs it again.
+            self._track(future, job, task)
+        except KilledWorker:
+            return _error("one worker after another died while it held this cell")
+        except CancelledError:
+            return _error(f"the scheduler at {self._address} was lost, or cancelled this cell")
+        except Exception as problem:  # Dask raises here whatever went wrong on either side.
+            return _error(str(problem) or repr(problem))
+        return None
+
+    def _submit(self, job: Job, task: Task, archives: list[bytes], worker: str | None = None) -> None:
+        request = io.BytesIO(pickle.dumps((self._order, (task, archives))))
+        where: dict[str, Any] = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        # Dask would loosen the need for a GPU along with the wish for a worker.
+        where = {"resources": {"GPU": 1}} if _needs_gpu(task) else where
+        with self._reaching():
+            future = self._client.submit(_RUN_TASK, identity(), request, key=f"pinproof-{uuid.uuid4().hex}", **where)
+        self._track(future, job, task)
+
+    def _track(self, future: Future[Any], job: Job, task: Task) -> None:
+        self._flying[future] = job, task
+        future.add_done_callback(self._landed.put)  # type: ignore[no-untyped-call]
+
+    def _slots(self) -> dict[bool, int]:
+        """How many cells the cluster can run at a time: those that need a GPU, and the others."""
+        with self._reaching():
+            if self._client.status != "running":
+                raise ConnectionError
+            about = self._client.sync(self._client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)
+        workers = about["workers"].values()
+        gpus = sum(min(int(worker["resources"].get("GPU", 0)), worker["nthreads"]) for worker in workers)
+        return {True: gpus, False: sum(worker["nthreads"] for worker in workers)}
+
+    def _ask(self, question: str) -> dict[str, bytes | str]:
+        request = io.BytesIO(pickle.dumps((self._order, question)))
+        with self._reaching():
+            return dict(
+                self._client.run(_ASK, identity(), request, on_error="ignore", callback_timeout=_ANSWER_SECONDS)
+            )
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A client that has lost its scheduler fails in many ways.
+            raise CouldNotTell(f"the scheduler at {self._address} was lost ({error!r})") from None
+
+
+def _needs_gpu(task: Task) -> bool:
+    return task.job.device == "cuda"
+
+
+def _error(reason: str) -> Unrun:
+    return Unrun(NoLock("error", reason))
+
+
+def _decoded(reply: bytes | str, worker: str) -> Any:
+    if isinstance(reply, str):
+        return _error(f"{worker} has {reply}, and this is {identity()}. Install the same there, and restart it.")
+    return pickle.loads(reply)

@@ -1,0 +1,154 @@
+"""Gets a job's observation from a cluster, or from what this host stored of an earlier run on it."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pinproof.base.errors import InputError
+from pinproof.base.files import digest
+from pinproof.base.memo import Memo
+from pinproof.engine.cluster import parcels
+from pinproof.engine.cluster.messages import Done, Order, Task
+from pinproof.engine.session import Session
+from pinproof.lock.lockfile import NoLock
+from pinproof.model.results import Device
+from pinproof.plan.targets import Target
+from pinproof.run import files_read as inputs
+from pinproof.run.archives import Archives
+from pinproof.run.attempt import Attempt
+from pinproof.run.job import Job
+from pinproof.run.local import Report, Seen, Unrun
+from pinproof.run.progress import Progress, say
+from pinproof.run.result_cache import Observation
+
+if TYPE_CHECKING:
+    from pinproof.engine.cluster.connection import Connection
+
+
+def check_address(address: str) -> None:
+    found = re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
+    if not found or not 0 < int(found[1]) < 2**16:
+        raise InputError("--scheduler takes the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786.")
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask. Install pinproof with its extra: pip install 'pinproof[dask]'.")
+
+
+class Cluster:
+    """Connects only when it has to."""
+
+    def __init__(self, address: str, session: Session, targets: Iterable[Target]) -> None:
+        self._address = address
+        self._session = session
+        self._connection: Connection | None = None
+        self._surveyed: Memo[None, tuple[Connection, dict[str, str]]] = Memo()
+        self._outgoing = Archives(session.scratch / "outgoing")
+        self._packed: Memo[Path, str] = Memo()
+        projects: dict[Path, list[Target]] = defaultdict(list)
+        for target in targets:
+            session.runner.is_unchanged(target)  # So that the key is of the files as they are gathered.
+            projects[parcels.root_of(target)].append(target)
+        self._parcels = {root: parcels.gather(root, its_targets) for root, its_targets in projects.items()}
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def stored(self, job: Job) -> Observation | None:
+        return self._session.runner.stored(job, self._key(job, self._session.settings.isolated, self._device(job)))
+
+    def observe(self, jobs: Sequence[Job], confirming: bool, shown: Progress, report: Report) -> None:
+        due = []
+        for job in jobs:
+            if not confirming and (stored := self.stored(job)):
+                report(job, Seen(stored, self._device(job), cached=True))
+            else:
+                due.append(job)
+        if not due:
+            return
+        isolated = confirming or self._session.settings.isolated
+
+        def begin(job: Job) -> Task:
+            shown.begin(job.id, "running")
+            return self._task(job, isolated)
+
+        ordered = [(job, self._needs_gpu(job)) for job in sorted(due, key=lambda job: job.build)]
+        for job, answer in self._connected[0].run(ordered, begin, self._archive):
+            report(job, self._accept(job, isolated, answer))
+
+    @property
+    def _connected(self) -> tuple[Connection, dict[str, str]]:
+        return self._surveyed.get(None, self._connect)
+
+    def _connect(self) -> tuple[Connection, dict[str, str]]:
+        from pinproof.engine.cluster.connection import Connection
+
+        settings = replace(self._session.settings, index_url=self._session.index.url, out=None)
+        self._connection = Connection(self._address, Order(os.urandom(16).hex(), settings))
+        return self._connection, self._connection.survey()
+
+    @cached_property
+    def _gpus(self) -> dict[str, str]:
+        """By worker that declares one. Asked only where a cell wants CUDA."""
+        gpus = self._connected[1]
+        if not gpus:
+            say("No worker declares a GPU (`dask worker --resources GPU=1`), so CUDA cells are simulated.")
+        for worker in (worker for worker, gpu in gpus.items() if not gpu):
+            say(f"The worker {worker} declares a GPU and nvidia-smi finds none, so CUDA cells are simulated there.")
+        return gpus
+
+    def _needs_gpu(self, job: Job) -> bool:
+        return job.cell.device == "cuda" and bool(self._gpus)
+
+    def _device(self, job: Job) -> Device:
+        return "simulated" if job.cell.device == "cuda" and not any(self._gpus.values()) else job.cell.device
+
+    def _key(self, job: Job, isolated: bool, device: Device) -> str:
+        """Apart from this machine's own results, which a worker's must never stand in for."""
+        gpus = sorted(set(self._gpus.values())) if device == "cuda" else []
+        return digest(self._session.runner.key(job, isolated), self._address, device, gpus)
+
+    def _task(self, job: Job, isolated: bool) -> Task:
+        root, names = parcels.root_of(job.cell.target), job.cell.target.manifest.pass_env
+        sent = replace(
+            job,
+            needs=replace(job.needs, python=replace(job.python)),  # Less the thousand wheel tags that it has cached.
+            device="cuda" if self._needs_gpu(job) else self._device(job),
+            passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"},
+        )
+        wheels = tuple(self._pack(package.wheel, [package.wheel]) for package in job.needs.local)
+        return Task(
+            sent, isolated, {**job.packages, **job.overlay}, self._pack(root, self._parcels[root].paths), wheels
+        )
+
+    def _pack(self, name: Path, paths: Iterable[Path]) -> str:
+        """Under their whole paths, so that each path on a worker tells which of the host's it stands for."""
+        return self._packed.get(name, lambda: self._outgoing.keep(Path("/"), paths))
+
+    def _archive(self, name: str) -> bytes:
+        return (self._outgoing if self._outgoing.has(name) else self._session.executor.archives).read(name)
+
+    def _accept(self, job: Job, isolated: bool, done: Done | Unrun) -> Seen | Unrun:
+        if isinstance(done, Unrun):
+            return done
+        if path := self._parcels[parcels.root_of(job.cell.target)].shortfall(done):
+            why = f"it looked for {path}, which the worker lacks. Only the project is sent, less its hidden folders."
+            return Unrun(NoLock("error", why), done.observation.log)
+        try:
+            for content in done.written:
+                self._session.executor.archives.receive(content)
+        except OSError as problem:
+            return Unrun(NoLock("error", f"its files could not be kept: {problem}"), done.observation.log)
+        # The host cannot see a change to a file that only the worker has.
+        watched = all(inputs.state(entry) == state for entry, state in done.read_there.items())
+        storable = done.storable and watched and self._session.runner.is_unchanged(job.cell.target)
+        ran = Attempt(done.observation, {*done.read, *done.read_there}, storable)
+        self._session.runner.keep(self._key(job, isolated, done.device), ran)
+        return Seen(done.observation, done.device, cached=False)

@@ -1,0 +1,186 @@
+"""The worker's side. Each run that it serves has a session of its own, which ends when the host lets go."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import sysconfig
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from distributed import Reschedule, Worker, get_worker
+from distributed.core import Status
+
+from pinproof.base.errors import CouldNotTell, InputError, Stopped
+from pinproof.base.files import remove_tree
+from pinproof.base.memo import Memo
+from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
+from pinproof.engine.session import open_session
+from pinproof.lock.lockfile import NoLock
+from pinproof.run import files_read as inputs
+from pinproof.run.archives import Archives
+from pinproof.run.job import Job
+from pinproof.run.local import Unrun
+from pinproof.run.progress import Progress
+from pinproof.run.result_cache import Observation
+from pinproof.system.cache import Cache
+from pinproof.system.index import Index
+
+# A host that is killed between two tasks says nothing, so a session does not wait long for the next.
+_IDLE_SECONDS = 20
+# These belong to the machine, as its Python does, and are expected to differ from the host's.
+_SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/sbin/", "/usr/", "/System/")
+
+_guard = threading.Lock()
+_visits: dict[tuple[str, str], _Visit] = {}
+sysconfig.get_config_vars()  # Before Python 3.12, threads that race to be the first to ask see these half filled in.
+
+
+def answer(request: bytes, worker: Worker | None) -> bytes:
+    """Raises nothing but Reschedule, since Dask logs what a task raises."""
+    order, question = pickle.loads(request)
+    try:
+        return pickle.dumps(_answer(order, question, worker or get_worker()))
+    except Stopped:
+        raise Reschedule from None  # If the host is gone, the scheduler has forgotten the task.
+    except (CouldNotTell, InputError, OSError) as problem:
+        reason = f"on a worker: {problem}"
+    except Exception:
+        reason = f"this is a bug in pinproof, on a worker: {traceback.format_exc()}"
+    return pickle.dumps(Unrun(NoLock("error", Index(order.settings.index_url).redact(reason))))
+
+
+def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Worker) -> object:
+    if question == "end":
+        with _guard:
+            visit = _visits.get((worker.id, order.name))
+        if visit:
+            visit.end()
+        return None
+    if isinstance(question, str):
+        if not worker.state.total_resources.get("GPU"):
+            return None
+        with _visiting(order, worker, "") as visit:
+            return visit.session.machine.gpu()
+    with _visiting(order, worker, str(worker.get_current_task())) as visit:
+        return visit.execute(*question)
+
+
+@contextlib.contextmanager
+def _visiting(order: Order, worker: Worker, task: str) -> Iterator[_Visit]:
+    with _guard:
+        if (worker.id, order.name) not in _visits:
+            _visits[worker.id, order.name] = _Visit(order, worker)
+        visit = _visits[worker.id, order.name]
+        visit.tasks.append(task)
+    try:
+        yield visit
+    finally:
+        with _guard:
+            visit.tasks.remove(task)
+            visit.used = time.monotonic()
+
+
+class _Visit:
+    def __init__(self, order: Order, worker: Worker) -> None:
+        self.tasks: list[str] = []
+        self.used = time.monotonic()
+        self._name = order.name
+        self._worker = worker
+        self._ending = threading.Event()
+        self._unpacked: Memo[str, Path] = Memo()
+        self._build: tuple[str, str] | None = None
+        self._resources = contextlib.ExitStack()
+        settings, cache = replace(order.settings, jobs=worker.state.nthreads), Cache()
+        self.session = self._resources.enter_context(open_session(settings, Index(settings.index_url)))
+        self._archives = self.session.executor.archives = Archives(self.session.scratch / "archives")
+        # Not in the run's folder, since what a cell reads there is not noted, and reads as noise in a signature.
+        self._mirror = cache.root / "sent" / self.session.scratch.name
+        self._resources.callback(remove_tree, self._mirror)
+        for folder in self._mirror.parent.glob("*"):
+            if not (cache.runs / folder.name).exists():
+                remove_tree(folder)
+        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        self._keeper.start()
+
+    def end(self) -> None:
+        self._ending.set()
+        self._keeper.join()
+
+    def execute(self, task: Task, archives: Sequence[bytes]) -> Done | Lacking | Unrun:
+        for content in archives:
+            self._archives.receive(content)
+        if not all(map(self._archives.has, task.archives)):
+            return Lacking(self._worker.address)
+        job = self._local(task)
+        if {**job.packages, **job.overlay} != task.installs:
+            raise CouldNotTell(f"the lock means other packages under its Python, {job.python.full_version}")
+        if self._build != job.build:  # An idle parent would hold the last build against eviction.
+            self._build = job.build
+            self.session.executor.forks.trim(0)
+        ran = self.session.runner.attempt(job, task.isolated, Progress(0, None))
+        if isinstance(ran, Unrun):
+            return ran
+        mirror = str(self._unpack(task.target))
+        read = {entry for entry in ran.read if entry.startswith(f"{mirror}/", 1)}
+        machine = (*_SYSTEM, f"{job.python.stdlib.parent}/", f"{job.python.path}/")
+        others = {entry for entry in ran.read - read if not f"{entry[1:]}/".startswith(machine)}
+        # With the host's paths, so that a result reads the same whichever worker it came from.
+        text = msgspec.json.encode(ran.observation).replace(msgspec.json.encode(mirror)[1:-1], b"")
+        return Done(
+            observation=msgspec.json.decode(text, type=Observation),
+            device=job.device,
+            storable=ran.storable,
+            read={entry.replace(mirror, "", 1) for entry in read},
+            read_there={entry: inputs.state(entry) for entry in others},
+            written=[self._archives.read(role.folder) for role in ran.observation.notes.writers],
+        )
+
+    def _local(self, task: Task) -> Job:
+        """The job with this machine's Python, device and copies of the files."""
+        job, target, machine = task.job, task.job.cell.target, self.session.machine
+        project = replace(target.project, root=self._copy(task.target, target.project.root))
+        target = replace(target, path=self._copy(task.target, target.path), project=project)
+        local = tuple(
+            replace(package, wheel=self._copy(digest, package.wheel))
+            for package, digest in zip(job.needs.local, task.wheels, strict=True)
+        )
+        needs = replace(job.needs, python=machine.python(job.cell.python), local=local)
+        return replace(job, cell=replace(job.cell, target=target), needs=needs, device=machine.device(job.device))
+
+    def _copy(self, digest: str, path: Path) -> Path:
+        return self._unpack(digest) / os.path.abspath(path).lstrip("/")
+
+    def _unpack(self, digest: str) -> Path:
+        def unpack() -> Path:
+            self._archives.unpack(digest, self._mirror / digest[:12])
+            return self._mirror / digest[:12]
+
+        return self._unpacked.get(digest, unpack)
+
+    def _keep(self) -> None:
+        while True:
+            self._ending.wait(0.2)
+            with _guard:
+                if self._is_over():
+                    del _visits[self._worker.id, self._name]
+                    break
+        self.session.processes.stop()
+        while self.tasks:
+            time.sleep(0.02)
+        self._resources.close()
+
+    def _is_over(self) -> bool:
+        if self._ending.is_set() or self._worker.status in (Status.closing, Status.closed):
+            return True
+        # Dask cannot stop a thread: where a client has gone, it only marks its running tasks.
+        states = [self._worker.state.tasks.get(key) for key in self.tasks]
+        if any(state and state.state == "cancelled" for state in states):
+            return True
+        return not self.tasks and time.monotonic() - self.used > _IDLE_SECONDS

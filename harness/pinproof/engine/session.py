@@ -1,0 +1,201 @@
+"""The pipeline that every command shares: lock, look up, build, run, store, judge."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import resource
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+from pinproof.base import limits
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import REPORT_MARK, write_atomically
+from pinproof.base.requirements import Range
+from pinproof.engine.assemble import Describer, Finished
+from pinproof.install.store import PackageStore
+from pinproof.lock import committed
+from pinproof.lock.local_wheels import LocalPackages
+from pinproof.lock.lockfile import NoLock
+from pinproof.lock.resolver import Resolver
+from pinproof.model.results import Result, is_inconclusive
+from pinproof.model.settings import Settings
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import Target
+from pinproof.run import local as runner
+from pinproof.run import progress
+from pinproof.run import saved_files as exchange
+from pinproof.run.attempt import Executor
+from pinproof.run.job import Job
+from pinproof.run.local import Report, Runner, Seen, Unrun
+from pinproof.run.result_cache import Observation
+from pinproof.run.saved_files import Reading
+from pinproof.system.cache import Cache
+from pinproof.system.index import Index, configured_url
+from pinproof.system.machine import Machine
+from pinproof.system.processes import Processes
+from pinproof.system.uv import Uv
+
+
+class Place(Protocol):
+    """Where jobs run: this machine, or a cluster."""
+
+    def stored(self, job: Job) -> Observation | None: ...
+
+    def observe(self, jobs: Sequence[Job], confirming: bool, shown: progress.Progress, report: Report) -> None: ...
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM, with the results that were finished."""
+
+    def __init__(self, finished: list[Finished]) -> None:
+        self.finished = finished
+        self.results = [each.result for each in finished]
+
+
+@contextlib.contextmanager
+def open_session(settings: Settings, index: Index | None = None) -> Iterator[Session]:
+    # Each package in use holds a file lock open, and macOS allows only 256 by default.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 10240)), hard))
+    index = index or Index(configured_url(settings.index_url))
+    cache = Cache()
+    with cache.scratch() as scratch, contextlib.closing(Processes(scratch)) as processes:
+        session = Session(settings, index, cache, scratch, processes)
+        try:
+            yield session
+        finally:
+            session.executor.close()
+
+
+class Session:
+    def __init__(self, settings: Settings, index: Index, cache: Cache, scratch: Path, processes: Processes) -> None:
+        uv = Uv(processes, index, scratch, cache.metadata)
+        self.settings = settings
+        self.index = index
+        self.scratch = scratch
+        self.processes = processes
+        self.machine = Machine(processes, uv)
+        self.resolver = Resolver(uv, index, self.machine, LocalPackages(uv, cache, scratch), cache)
+        self.store = PackageStore(cache, uv, index)
+        self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
+        self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
+        self.describer = Describer(settings, index, self.machine)
+        self.place: Place = self.runner
+        # Called once cells are locked, when no bad input is left to find.
+        self.before_running: Callable[[], None] = lambda: None
+        # So that `read` does not run a cell again, also where its result is not stored.
+        self._ran: dict[str, list[Finished]] = defaultdict(list)
+
+    def expand(self, target: Target, name: str, wanted: Range, where: str | None = None) -> Sequence[str]:
+        """The releases on the index that a range stands for."""
+        return self.index.matching(
+            name, wanted, where or f"{target.manifest.source}: pins.{name}", target.package_names()
+        )
+
+    def lock(self, cell: Cell) -> Job | NoLock:
+        """The committed lock if there is a current one; else one resolved now, and kept only in the cache."""
+        try:
+            needs = self.resolver.needs(cell)
+            lock = committed.find(cell, needs) or self.resolver.resolve(cell)
+            if isinstance(lock, NoLock):
+                return lock
+            if self.settings.torch_backend:
+                lock = self.resolver.with_cpu_builds(cell, lock)
+            return Job(cell, needs, lock, self.machine.device(cell.device), self.index.public_url)
+        except (CouldNotTell, OSError) as problem:
+            return NoLock("error", self.index.redact(str(problem)))
+
+    def lock_all(self, cells: Sequence[Cell]) -> list[Job | NoLock]:
+        with self.threads(2 * self.settings.jobs + 2) as pool:
+            return list(pool.map(self.lock, cells))
+
+    def threads(self, count: int) -> contextlib.AbstractContextManager[ThreadPoolExecutor]:
+        return runner.threads(count, self.processes)
+
+    def stored(self, job: Job) -> Observation | None:
+        return self.place.stored(job)
+
+    def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
+        """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
+
+        `confirming` ignores stored results, and runs each cell in a plain new environment and process.
+        Bad input in any cell is raised before one runs. Checks that read other cells' files are left to `read`.
+        """
+        return [each.result for each in self.finish_cells(cells, confirming=confirming)]
+
+    def read(self, readers: Sequence[Cell], writers: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
+        """A result for each reader and each writer of its target that left files for it; maybe none at all.
+
+        Cells that this session has not run yet are run first. `confirming` holds for the readings alone.
+        """
+        self.finish_cells([cell for cell in (*readers, *writers) if self._earlier(cell) is None])
+        reading, writing = ([each for each in map(self._earlier, cells) if each] for cells in (readers, writers))
+        return [each.result for each in self.finish(self.readings(reading, writing), confirming=confirming)]
+
+    def finish_cells(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Finished]:
+        def lock_all() -> Iterator[Job | Finished]:
+            for cell, job in zip(cells, self.lock_all(cells), strict=True):
+                yield job if isinstance(job, Job) else self.describer.unrun(cell, None, job)
+
+        finished = self._finish(len(cells), lock_all, confirming)
+        for each in finished:
+            self._ran[each.cell.id].append(each)
+        return finished
+
+    def finish(self, work: Sequence[Job | Finished], *, confirming: bool = False) -> list[Finished]:
+        return self._finish(len(work), lambda: work, confirming)
+
+    def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
+        """A writer that failed has no readings. One that could not be told has readings that cannot be either."""
+        sources: dict[str, list[Finished]] = defaultdict(list)
+        for writer in writers:
+            if writer.notes.writers or is_inconclusive(writer.result):
+                sources[writer.cell.target.name].append(writer)
+        readers = [reader for reader in readers if reader.notes.readers]
+        total = sum(len(sources[reader.cell.target.name]) for reader in readers)
+        limits.CELLS.enforce(total, f"A writer by reader grid of {total} results")
+        found = (self._reading(reader, writer) for reader in readers for writer in sources[reader.cell.target.name])
+        return [each for each in found if each]
+
+    def _reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
+        folders = exchange.match(reader.notes.readers, writer.notes.writers)
+        if folders and reader.job and writer.job:
+            return dataclasses.replace(reader.job, reading=Reading(writer.cell, writer.job.packages, folders))
+        if not is_inconclusive(writer.result):
+            return None
+        why = NoLock("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
+        return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
+
+    def _earlier(self, cell: Cell) -> Finished | None:
+        return next((each for each in reversed(self._ran[cell.id]) if each.cell == cell), None)
+
+    def _finish(self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool) -> list[Finished]:
+        if not total:
+            return []
+        finished: dict[int, Finished] = {}
+        due: dict[Job, int] = {}
+        if self.settings.out:
+            write_atomically(self.settings.out / REPORT_MARK, "")
+        try:
+            with progress.shown(total) as shown:
+
+                def report(job: Job, seen: Seen | Unrun) -> None:
+                    finished[due[job]] = self.describer.finished(job, seen)
+                    shown.finish(finished[due[job]].result)
+
+                for position, each in enumerate(work()):
+                    if isinstance(each, Job):
+                        due[each] = position
+                    else:
+                        finished[position] = each
+                        shown.finish(each.result)
+                self.before_running()
+                self.place.observe(list(due), confirming, shown, report)
+        except KeyboardInterrupt:
+            raise Interrupted([finished[position] for position in sorted(finished)]) from None
+        return [finished[position] for position in range(total)]

@@ -1,0 +1,1 @@
+"""From a lock to an environment, through a store that holds each release once."""

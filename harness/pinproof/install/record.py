@@ -1,0 +1,145 @@
+"""A release as the store keeps it: its files, and the record that says what they were when installed."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import filecmp
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from packaging.metadata import parse_email
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import digest, entries, remove_tree
+from pinproof.lock.local_wheels import LocalPackage
+from pinproof.system.cache import Cache
+from pinproof.system.machine import PLATFORM, Interpreter
+
+_NATIVE = re.compile(r".*\.(so(\.\d+)*|dylib)")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    version: str
+    python: Interpreter
+    # The index's public URL, or a local wheel.
+    source: str | LocalPackage
+
+    @property
+    def key(self) -> str:
+        source = self.source if isinstance(self.source, str) else self.source.content
+        return f"{self.name}-{self.version}-{digest(self.python.version, PLATFORM, source)[:8]}"
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.name}=={self.version}" if isinstance(self.source, str) else str(self.source.wheel)
+
+
+class Package(msgspec.Struct, frozen=True):
+    """A release in the store. Its record is written last, so a half-made one has none."""
+
+    key: str
+    name: str
+    version: str
+    # Each installation has a new folder, so no cell can take a rebuilt package for the one it used.
+    root: str
+    fingerprint: str
+    size: int
+    requires: list[str]
+    # Those that other packages discover; not console scripts.
+    entry_points: list[str]
+    # The names directly in site-packages.
+    tops: list[str]
+    # Folders below site-packages that lead to a native library.
+    native: frozenset[str]
+
+    @property
+    def files(self) -> Path:
+        return Path(self.root, "files")
+
+    @property
+    def bytecode(self) -> Path:
+        return Path(self.root, "bytecode")
+
+
+def fingerprint(root: Path) -> str:
+    """Changes when any file below a folder is written, added or removed. Follows no links."""
+    lines, pending = [], [""]
+    try:
+        while pending:
+            folder = pending.pop()
+            for entry in entries(f"{root}{folder}"):
+                if entry.name == "__pycache__":  # Never read: bytecode lies under PYTHONPYCACHEPREFIX.
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(f"{folder}/{entry.name}")
+                    lines.append(pending[-1])
+                else:
+                    status = entry.stat(follow_symlinks=False)
+                    lines.append(f"{folder}/{entry.name} {status.st_size} {status.st_mtime_ns} {status.st_mode}")
+    except OSError:
+        return "unreadable"
+    return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:32]
+
+
+def read_record(cache: Cache, key: str) -> Package | None:
+    try:
+        return msgspec.json.decode((cache.packages / key / "package.json").read_bytes(), type=Package)
+    except (OSError, ValueError):
+        return None
+
+
+def remove(cache: Cache, key: str) -> None:
+    """The record goes first, and the download, whose files are the same ones, before the folder that shows it."""
+    with contextlib.suppress(OSError):
+        (cache.packages / key / "package.json").unlink()
+    remove_tree(cache.downloads / key)
+    remove_tree(cache.packages / key)
+
+
+def is_installed_in(package: Package, python: Interpreter, environment: Path) -> bool:
+    """Whether an environment has the package's files as the store has them."""
+    kept, site = package.files / python.site_packages, environment / python.site_packages
+    for parent, folders, names in os.walk(kept):
+        folders[:] = [name for name in folders if name != "__pycache__" and not name.endswith(".dist-info")]
+        if any(filecmp.cmpfiles(parent, site / Path(parent).relative_to(kept), names)[1:]):
+            return False
+    return True
+
+
+def describe(wanted: Wanted, root: Path, size: int) -> Package:
+    site = root / "files" / wanted.python.site_packages
+    info = next(site.glob("*.dist-info"), None)
+    if info is None:
+        raise CouldNotTell(f"uv reported success, but did not install {wanted.requirement}")
+    metadata, _ = parse_email((info / "METADATA").read_bytes())
+    groups = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
+    groups.read(info / "entry_points.txt", encoding="utf-8")
+    native: set[str] = set()
+    for parent, _, names in os.walk(site):
+        if any(map(_NATIVE.fullmatch, names)):
+            folder = Path(parent).relative_to(site)
+            native |= {str(each) for each in (folder, *folder.parents)}
+    return Package(
+        key=wanted.key,
+        name=wanted.name,
+        version=metadata.get("version", wanted.version),
+        root=str(root),
+        fingerprint=fingerprint(root / "files"),
+        size=size,
+        requires=metadata.get("requires_dist", []),
+        entry_points=[
+            f"{group} {name} {value}"
+            for group in groups.sections()
+            if not group.endswith("_scripts")
+            for name, value in groups[group].items()
+        ],
+        tops=sorted(os.listdir(site)),
+        native=frozenset(native),
+    )

@@ -1,0 +1,177 @@
+"""The store: each release installed once, and checked before and after use."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import remove_tree, write_atomically
+from pinproof.base.memo import KeyedLocks
+from pinproof.install import eviction
+from pinproof.install.record import Package, Wanted, describe, fingerprint, is_installed_in, read_record, remove
+from pinproof.lock.resolver import missing_wheel
+from pinproof.system.cache import Cache, disk_usage
+from pinproof.system.index import Index, Release
+from pinproof.system.uv import Uv, UvFailed, is_cpu_build
+
+__all__ = ["Package", "PackageStore", "Unavailable", "Wanted", "fingerprint"]
+
+# A CUDA build of torch unpacks to about twice its download.
+_UNPACKED = 2.2
+_NO_COMPILER = re.compile(
+    r"command '([^']+)' failed: No such file|No such file or directory: '([^']*(?:cc|\+\+|clang))'"
+)
+
+
+class Unavailable(Exception):
+    """This machine cannot have a release: the cell is `unsupported`."""
+
+
+class PackageStore:
+    def __init__(self, cache: Cache, uv: Uv, index: Index) -> None:
+        self._cache = cache
+        self._uv = uv
+        self._index = index
+        self._locks = KeyedLocks()
+        self._guard = threading.Lock()
+        self._users: Counter[str] = Counter()
+        self._claims: dict[str, contextlib.ExitStack] = {}
+        self._checked: dict[str, Package] = {}
+        self._failed: dict[str, Exception] = {}
+
+    def has(self, wanted: Wanted) -> bool:
+        return (self._cache.packages / wanted.key / "package.json").exists()
+
+    def download_sizes(self, wanted: Sequence[Wanted]) -> dict[str, int]:
+        """Bytes to fetch for each package that is not here yet, as far as the index tells."""
+        absent = [w for w in wanted if isinstance(w.source, str) and read_record(self._cache, w.key) is None]
+        absent = [w for w in absent if not is_cpu_build(w.version)]  # These lie on another index.
+        pool = ThreadPoolExecutor(8)
+        try:
+            releases = list(pool.map(self._release, absent))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for a stalled index.
+        if absent and (reason := missing_wheel(releases, absent[0].python)):
+            raise Unavailable(reason)
+        files = {w.key: release.file_for(w.python.tags) for w, release in zip(absent, releases, strict=True)}
+        return {key: file.size for key, file in files.items() if file}
+
+    @contextlib.contextmanager
+    def lease(self, wanted: Sequence[Wanted], *, ahead: bool = False) -> Iterator[list[Package]]:
+        """The packages, installed if need be, and safe from eviction meanwhile.
+
+        A cell that is due may exceed the budget. One that is fetched `ahead` may not.
+        """
+        with contextlib.ExitStack() as stack:
+            for each in wanted:
+                stack.enter_context(self._claimed(each.key))
+            if missing := [each for each in wanted if self._intact(each.key) is None]:
+                if needed := int(sum(self.download_sizes(missing).values()) * _UNPACKED):
+                    eviction.make_room(self._cache, needed, within_budget=ahead)
+                with ThreadPoolExecutor(6) as pool:
+                    list(pool.map(self._ensure, missing))
+            packages = [self._ensure(each) for each in wanted]
+            yield packages
+
+    def discard_damaged(self, packages: Sequence[Package]) -> set[str]:
+        """The names of the packages that are no longer as installed. The next lease installs them afresh."""
+        damaged = [package for package in packages if fingerprint(package.files) != package.fingerprint]
+        for package in damaged:
+            with self._installing(package.key), self._locks[package.key]:
+                if self._checked.get(package.key) == package:
+                    del self._checked[package.key]
+                if read_record(self._cache, package.key) in (package, None):
+                    remove(self._cache, package.key)
+        return {package.name for package in damaged}
+
+    def install_into(self, wanted: Wanted, environment: Path, *, copy: bool) -> None:
+        """From the download, which can be damaged where the store's files are not."""
+        package, download = self._ensure(wanted), self._cache.downloads / wanted.key
+        with self._installing(wanted.key):
+            self._uv.install(wanted.requirement, environment / "bin/python", download, copy=copy)
+            if not is_installed_in(package, wanted.python, environment):
+                remove_tree(download)
+                self._uv.install(wanted.requirement, environment / "bin/python", download, copy=copy)
+
+    @contextlib.contextmanager
+    def _installing(self, key: str) -> Iterator[None]:
+        with self._locks[f"{key}.install"], self._cache.claim(f"{key}.install", until=self._uv.processes.stopped):
+            yield
+
+    def _release(self, wanted: Wanted) -> Release:
+        if release := self._index.release(wanted.name, wanted.version):
+            return release
+        raise CouldNotTell(f"the index does not list {wanted.name} {wanted.version}, which the lock needs")
+
+    @contextlib.contextmanager
+    def _claimed(self, key: str) -> Iterator[None]:
+        """One file lock a package, however many cells use it."""
+        with self._guard:
+            if not self._users[key]:
+                self._claims[key] = contextlib.ExitStack()
+                self._claims[key].enter_context(self._cache.claim(key, shared=True))
+            self._users[key] += 1
+        try:
+            yield
+        finally:
+            with self._guard:
+                self._users[key] -= 1
+                if not self._users[key]:
+                    self._claims.pop(key).close()
+
+    def _intact(self, key: str) -> Package | None:
+        """Every file is looked at once a run; after that, the check that follows each cell keeps watch."""
+        with self._locks[key]:
+            record = read_record(self._cache, key)
+            if record and self._checked.get(key) != record:
+                moved = Path(record.root).parent != self._cache.packages / key
+                if moved or fingerprint(record.files) != record.fingerprint:
+                    return None
+                self._checked[key] = record
+            if record:
+                with contextlib.suppress(OSError):
+                    os.utime(self._cache.packages / key / "package.json")
+            return record
+
+    def _ensure(self, wanted: Wanted) -> Package:
+        key = wanted.key
+        if package := self._intact(key):
+            return package
+        with self._installing(key):
+            if key in self._failed:
+                raise self._failed[key]
+            try:
+                return self._intact(key) or self._install(wanted)
+            except (CouldNotTell, Unavailable) as problem:
+                remove(self._cache, key)
+                self._failed[key] = problem
+                raise
+
+    def _install(self, wanted: Wanted) -> Package:
+        key, home = wanted.key, self._cache.packages / wanted.key
+        remove(self._cache, key)  # What is there is damaged or half made, and its download is no better.
+        root = home / uuid.uuid4().hex[:8]
+        (root / "files").mkdir(parents=True)
+        try:
+            self._uv.install(wanted.requirement, wanted.python.path, self._cache.downloads / key, prefix=root / "files")
+        except UvFailed as error:
+            if tool := _NO_COMPILER.search(error.output):
+                raise Unavailable(
+                    f"{wanted.name} {wanted.version} is built from source, and there is no {tool[1] or tool[2]}. "
+                    "Install a C and C++ compiler (on Debian: build-essential)."
+                ) from None
+            raise
+        package = describe(wanted, root, disk_usage(home, self._cache.downloads / key))
+        write_atomically(home / "package.json", msgspec.json.encode(package))
+        self._checked[key] = package
+        return package

@@ -1,0 +1,136 @@
+"""What the known issues and earlier results say of a set of versions. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinproof.base import requirements
+from pinproof.judge import known_issues as judge
+from pinproof.model.results import FAILURES, Result
+from pinproof.plan.manifest import KnownIssue
+from pinproof.plan.targets import Target
+from pinproof_cell._names import names_check
+
+Versions = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    issue: KnownIssue
+    # As it was seen; the issue's own pattern where no result shows it.
+    signature: str
+    # The result nearest to the user's versions in which the issue's checks passed.
+    nearest: Result | None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    target: Target
+    # The user's versions of the packages that the target names. None where there is no exact one.
+    versions: Mapping[str, str | None]
+    findings: Sequence[Finding]
+    # The results with exactly these versions. If there are none, the versions are untested.
+    seen: Sequence[Result]
+
+    @property
+    def unexplained(self) -> list[str]:
+        """Failures that were seen with these versions, and that no known issue accounts for."""
+        failed = (c for result in self.seen for c in result.checks if c.outcome in FAILURES and not c.expected)
+        return list(dict.fromkeys(check.signature or check.outcome for check in failed))
+
+
+def diagnose(target: Target, versions: Versions, python: str, results: Sequence[Result]) -> Diagnosis | None:
+    """None if the target is about other packages."""
+    own = [r for r in results if r.target == target.name and (r.outcome == "pass" or r.outcome in FAILURES)]
+    issues = [issue for issue in target.manifest.known_issues if _applies(issue, target, versions, python)]
+    if not issues and not _concerns(target, versions):
+        return None
+    names = telling_names(target)
+    mine = {name: Version(versions[name]) for name in names & versions.keys()}
+    same = (r for r in own if {name: Version(v) for name, v in pins_of(r, target).items()} == mine)
+    seen = [result for result in same if result.python == python and not result.writer]
+    shown = {name: versions.get(name) for name in sorted({*mine, *(() if seen else names & _required(target))})}
+    findings = [Finding(i, _signature(i, own), _nearest(i, own, versions, python, names)) for i in issues]
+    return Diagnosis(target, shown, findings, seen)
+
+
+def telling_names(target: Target) -> set[str]:
+    """The packages that a target varies or has known issues about; for one that has neither, those it needs."""
+    manifest = target.manifest
+    names = {name for row in manifest.matrix for name in row.pins}
+    names |= {name for issue in manifest.known_issues for name in issue.when}
+    return names - {"python"} or _required(target)
+
+
+def pins_of(result: Result, target: Target) -> dict[str, str]:
+    names = telling_names(target) & result.packages.keys()
+    return {name: _public(result.packages[name]) for name in sorted(names)}
+
+
+def _required(target: Target) -> set[str]:
+    return {requirements.parsed(text).name for text in target.manifest.dependencies if not text.startswith("/")}
+
+
+def _concerns(target: Target, versions: Versions) -> bool:
+    """Whether the user has all that one of the target's rows is about."""
+    subjects = (set(row.pins) or _required(target) for row in target.manifest.matrix)
+    return any(names and names <= versions.keys() for names in subjects)
+
+
+def _applies(issue: KnownIssue, target: Target, versions: Versions, python: str) -> bool:
+    # One about saved files names their format's package, such as numpy, and not the library that saves them.
+    is_specific = bool(issue.when.keys() - {"python"}) and not issue.writer
+    return judge.within({**versions, "python": python}, issue.when) and (is_specific or _concerns(target, versions))
+
+
+def _public(version: str) -> str:
+    return Version(version).public
+
+
+def _differing(result: Result, versions: Versions, names: set[str]) -> set[str]:
+    ran = {name: Version(_public(result.packages[name])) for name in names & result.packages.keys()}
+    return {name for name in ran if name not in versions or ran[name] != Version(versions[name])}
+
+
+def _signature(issue: KnownIssue, results: Sequence[Result]) -> str:
+    explained = (c for result in results for c in result.checks if c.issue and c.issue.url == issue.url)
+    return next(
+        (c.signature for c in explained if c.signature and re.search(issue.signature, c.signature)), issue.signature
+    )
+
+
+def _cures(issue: KnownIssue, result: Result) -> bool:
+    """Only the issue's own checks, passing on the device and the files that it is about, show that it is gone."""
+    on_device = issue.device in (None, "cpu" if result.device == "cpu" else "cuda")
+    named = [[c for c in result.checks if names_check(pattern, c.name)] for pattern in issue.checks]
+    covered = judge.within({**result.packages, "python": result.python}, issue.when)
+    on_its_files = judge.within(result.writer or {}, issue.writer)
+    passed = all(each and {c.outcome for c in each} == {"pass"} for each in named)
+    return on_device and on_its_files and not covered and passed
+
+
+def _nearest(
+    issue: KnownIssue, results: Sequence[Result], versions: Versions, python: str, names: set[str]
+) -> Result | None:
+    """The fewest packages to change, then the shortest way, then up rather than down."""
+    cures = [result for result in results if _cures(issue, result)]
+    known = {
+        name: sorted(
+            {Version(versions[name]), *(Version(_public(r.packages[name])) for r in results if name in r.packages)}
+        )
+        for name in names & versions.keys()
+    }
+
+    def distance(result: Result) -> tuple[int, bool, int, int]:
+        moved = _differing(result, versions, names)
+        steps = [
+            known[name].index(Version(_public(result.packages[name]))) - known[name].index(Version(versions[name]))
+            for name in moved & versions.keys()
+        ]
+        return len(moved) + (result.python != python), result.outcome != "pass", sum(map(abs, steps)), -sum(steps)
+
+    return min(cures, key=distance, default=None)

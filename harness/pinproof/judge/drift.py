@@ -1,0 +1,179 @@
+"""Compares recorded values across cells and across repeats. Pure, and linear in the number of cells."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import struct
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from pinproof.model.axes import DEVICES, PYTHON, version_order
+from pinproof.model.results import Drift, DriftPoint, DriftStep, Recorded, Result
+
+# A value is held against this many earlier groups. Groups colour the plot; steps do not depend on the limit.
+_RECENT_GROUPS = 16
+
+
+class _Sample(NamedTuple):
+    result: Result
+    value: Recorded
+
+
+def fold_repeats(attempts: Sequence[Sequence[Recorded]]) -> list[Recorded]:
+    """The first attempt's values, each with the number of runs that recorded it and whether they agreed."""
+    later: dict[tuple[str, str], list[Recorded]] = defaultdict(list)
+    for value in itertools.chain(*attempts[1:]):
+        later[value.check, value.name].append(value)
+    folded = []
+    for value in attempts[0]:
+        others = later[value.check, value.name]
+        agreed = value.repeatable and all(other.repeatable and _agree(value, other) for other in others)
+        folded.append(replace(value, runs=value.runs + sum(other.runs for other in others), repeatable=agreed))
+    return folded
+
+
+def compare(results: Iterable[Result]) -> list[Drift]:
+    """Only cells that differ in nothing but versions are compared, so that a change is a release's doing."""
+    series: dict[tuple[str, ...], list[_Sample]] = defaultdict(list)
+    for result in sorted((result for result in results if result.recorded), key=_version_order):
+        setting = [] if result.device == "cpu" else [DEVICES[result.device]]
+        setting += [] if result.writer is None else [f"files of py{result.id.rpartition('+py')[2]}"]
+        for value in result.recorded:
+            name = f"{value.name} ({', '.join(setting)})" if setting else value.name
+            key = result.target, value.check, name, result.platform, result.profile, str(result.seed)
+            series[*key, str(result.torch_backend)].append(_Sample(result, value))
+    return [_drift(key[2], series[key]) for key in sorted(series)]
+
+
+def in_doubt(records: Iterable[Drift]) -> set[str]:
+    """The cells on which a step rests that has not been shown to be repeatable."""
+    steps = (step for record in records if record.kind == "unconfirmed" for step in record.steps)
+    return {cell for step in steps for cell in (step.before, step.after)}
+
+
+def _drift(name: str, samples: list[_Sample]) -> Drift:
+    groups = _groups(samples)
+    pairs = _changes(samples)
+    if not pairs and any(groups):  # It crept: each neighbour is within the tolerance, and the whole is not.
+        pairs = [(samples[0], samples[groups.index(1)])]
+    kind: Literal["stable", "drift", "nondeterministic", "unconfirmed"] = "stable"
+    if not all(sample.value.repeatable for sample in samples):
+        # Other cells may have agreed with themselves by chance.
+        kind, pairs = "nondeterministic", []
+    elif pairs:
+        kind = "drift" if all(sample.value.runs > 1 for pair in pairs for sample in pair) else "unconfirmed"
+    return Drift(
+        target=samples[0].result.target,
+        check=samples[0].value.check,
+        name=name,
+        kind=kind,
+        expected=kind in ("stable", "unconfirmed") or not any(sample.value.strict for sample in samples),
+        points=[
+            DriftPoint(cell=result.id, pins=result.pins, value=_mean(value), group=group)
+            for (result, value), group in zip(samples, groups, strict=True)
+        ],
+        steps=[_step(before, after) for before, after in pairs],
+    )
+
+
+def _groups(samples: Sequence[_Sample]) -> list[int]:
+    known: dict[tuple[bytes, tuple[int, ...]], int] = {}
+    recent: deque[tuple[int, Recorded]] = deque(maxlen=_RECENT_GROUPS)
+    groups = []
+    for _, value in samples:
+        key = value.numbers, tuple(value.shape)
+        if key not in known:
+            group = next((number for number, first in recent if _agree(first, value)), None)
+            if group is None:
+                group = recent[0][0] + 1 if recent else 0
+                recent.appendleft((group, value))
+            known[key] = group
+        groups.append(known[key])
+    return groups
+
+
+def _changes(samples: Sequence[_Sample]) -> list[tuple[_Sample, _Sample]]:
+    """Neighbours that disagree. In a grid one release shows in every row, and is named once."""
+    found: dict[frozenset[object], tuple[_Sample, _Sample]] = {}
+    places = [{**sample.result.pins, PYTHON: sample.result.python} for sample in samples]
+    for one, other in sorted(_neighbours(places)):
+        if not _agree(samples[one].value, samples[other].value):
+            move = frozenset(places[one].items() ^ places[other].items())
+            found.setdefault(move, (samples[one], samples[other]))
+    return list(found.values())
+
+
+def _neighbours(places: Sequence[dict[str, str]]) -> Iterator[tuple[int, int]]:
+    """Cells that are next to each other along one axis; then, where that leaves islands, next in version order."""
+    island = list(range(len(places)))
+
+    def find(position: int) -> int:
+        while island[position] != position:
+            island[position] = island[island[position]]
+            position = island[position]
+        return position
+
+    previous: dict[object, int] = {}
+    for position, place in enumerate(places):
+        for axis in place:
+            line = axis, frozenset(item for item in place.items() if item[0] != axis)
+            if line in previous:
+                island[find(position)] = find(previous[line])
+                yield previous[line], position
+            previous[line] = position
+    for one, other in itertools.pairwise(range(len(places))):
+        if find(one) != find(other):
+            island[find(other)] = find(one)
+            yield one, other
+
+
+def _step(before: _Sample, after: _Sample) -> DriftStep:
+    old, new = ({**sample.result.packages, "python": sample.result.python} for sample in (before, after))
+    pinned = {"python", *before.result.pins, *after.result.pins}
+    names = sorted(old.keys() | new.keys(), key=lambda name: (name not in pinned, name))
+    difference = None
+    if before.value.shape == after.value.shape:
+        gaps = [abs(a - b) for a, b in _pairs(before.value, after.value) if not _same(a, b)]
+        difference = max(gaps) if gaps and all(map(math.isfinite, gaps)) else None
+    return DriftStep(
+        before=before.result.id,
+        after=after.result.id,
+        changed={name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)},
+        difference=difference,
+    )
+
+
+def _agree(earlier: Recorded, later: Recorded) -> bool:
+    if earlier.shape != later.shape or len(earlier.numbers) != len(later.numbers):
+        return False
+    rtol, atol = max(earlier.rtol, later.rtol), max(earlier.atol, later.atol)
+    return earlier.numbers == later.numbers or all(
+        _same(a, b) or (math.isfinite(a) and abs(a - b) <= atol + rtol * abs(a)) for a, b in _pairs(earlier, later)
+    )
+
+
+def _same(a: float, b: float) -> bool:
+    return a == b or (math.isnan(a) and math.isnan(b))
+
+
+def _numbers(value: Recorded) -> tuple[float, ...]:
+    return struct.unpack_from(f"<{len(value.numbers) // 8}d", value.numbers)
+
+
+def _pairs(one: Recorded, other: Recorded) -> Iterator[tuple[float, float]]:
+    return zip(_numbers(one), _numbers(other), strict=False)
+
+
+def _mean(value: Recorded) -> float | None:
+    numbers = _numbers(value)
+    mean = sum(numbers) / len(numbers) if numbers else math.nan
+    return mean if math.isfinite(mean) else None
+
+
+def _version_order(result: Result) -> tuple[object, ...]:
+    pins = [(name, version_order(version)) for name, version in sorted(result.pins.items())]
+    return pins, version_order(result.python), result.id

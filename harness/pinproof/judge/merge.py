@@ -1,0 +1,102 @@
+"""Joins the shards of a run, or several runs, into one document."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pinproof.judge import drift
+from pinproof.model.results import SCHEMA, Drift, Result, Run, is_finding, is_inconclusive
+
+
+@dataclass(frozen=True)
+class Merged:
+    # Partial if anything is missing, so that the document never passes as complete later.
+    run: Run
+    # Planned cells that no document of their own plan holds.
+    missing: list[str]
+
+
+def merge(runs: Sequence[Run]) -> Merged:
+    results: dict[str, Result] = {}
+    for run in runs:
+        for result in run.results:
+            if result.id not in results or _replaces(result, results[result.id]):
+                results[result.id] = result
+    missing = _missing(runs)
+    planned = _in_plan_order(dict.fromkeys(cell for run in runs for cell in run.planned))
+    order = dict.fromkeys([*planned, *results])
+    merged = Run(
+        schema=SCHEMA,
+        results=[results[cell] for cell in order if cell in results],
+        created=max((run.created for run in runs), default=""),
+        # An interrupted run can be made whole only if it says what it lacks.
+        partial=bool(missing) or any(run.partial and not absent(run) for run in runs),
+        planned=planned,
+        drift=[*drift.compare(results.values()), *_drift_without_values(runs)],
+    )
+    return Merged(merged, missing)
+
+
+def absent(run: Run) -> list[str]:
+    """The planned cells of which the document has no result."""
+    present = {result.id for result in run.results}
+    return [cell for cell in run.planned if cell not in present]
+
+
+def _drift_without_values(runs: Sequence[Run]) -> list[Drift]:
+    """What cannot be compared again, since its document has lost the recorded values, stays as it is."""
+    records = {
+        (record.target, record.check, record.name, frozenset(point.cell for point in record.points)): record
+        for run in runs
+        if not any(result.recorded for result in run.results)
+        for record in run.drift
+    }
+    return list(records.values())
+
+
+def _reader(cell: str) -> str:
+    """Empty for an id that is no reading's."""
+    return cell.rpartition("+py")[0]
+
+
+def _in_plan_order(planned: Collection[str]) -> list[str]:
+    """As one whole run has them: the cells, then each one's readings."""
+    places = {cell: place for place, cell in enumerate(planned)}
+    return sorted(planned, key=lambda cell: places.get(_reader(cell), -1))
+
+
+def _missing(runs: Sequence[Run]) -> list[str]:
+    """Shards fill each other's gaps only if they planned the same cells under the same profile."""
+    plans: dict[frozenset[str], dict[frozenset[str], set[str]]] = {}
+    due: dict[frozenset[str], set[str]] = {}
+    for run in runs:
+        # A shard learns of readings as its cells run, so each lists only its own.
+        planned = set(run.planned)
+        plan = frozenset(cell for cell in planned if _reader(cell) not in planned)
+        due.setdefault(plan, set()).update(planned)
+        by_profile = plans.setdefault(plan, {})
+        if run.results:
+            profiles = frozenset(result.profile for result in run.results)
+            by_profile.setdefault(profiles, set()).update(result.id for result in run.results)
+    missing: set[str] = set()
+    for plan, by_profile in plans.items():
+        for present in by_profile.values() or [set()]:
+            missing |= due[plan] - present
+    return sorted(missing)
+
+
+def _replaces(later: Result, earlier: Result) -> bool:
+    """Unless it could tell less. Ids name no machine, and a pass on one does not undo a finding on another."""
+    elsewhere = (later.platform, later.device) != (earlier.platform, earlier.device)
+    if elsewhere and is_finding(earlier) and not is_finding(later):
+        return False
+    return _evidence(later) >= _evidence(earlier)
+
+
+def _evidence(result: Result) -> int:
+    if is_finding(result):
+        return 3
+    if result.outcome == "error":
+        return 0
+    return 1 if result.outcome == "unsupported" else 2 if is_inconclusive(result) else 3

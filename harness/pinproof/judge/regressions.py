@@ -1,0 +1,135 @@
+"""What changed between two runs, check by check. Known issues forgive nothing here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result, Run, is_inconclusive
+from pinproof.report.marks import WHOLE_CELL, checks_of
+from pinproof_cell._events import SESSION
+
+Kind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    # The new result, or the old one if the cell is gone.
+    result: Result
+    # None if the whole cell came or went.
+    check: str | None = None
+    before: Check | None = None
+    after: Check | None = None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.kind in ("regressed", "fails differently")
+
+    @property
+    def summary(self) -> str:
+        if self.check is None:
+            return f"{'was' if self.kind == 'missing' else 'now'} {_state(self.result)}"
+        return f"was {_state(self.before)}; now {_state(self.after)}"
+
+
+def compare(old: Run, new: Run) -> list[Change]:
+    """The changes, in the order of KINDS. An `error` on either side gives none."""
+    earlier = {result.id: result for result in old.results}
+    changes: list[Change] = []
+    for result in new.results:
+        if result.id in earlier:
+            changes += compare_cell(earlier[result.id], result)
+        elif result.outcome != "error":
+            changes.append(Change("new", result))
+    changes += (Change("missing", result) for result in _dropped(old, new))
+    return sorted(changes, key=lambda change: KINDS.index(change.kind))
+
+
+def compare_cell(old: Result, new: Result) -> list[Change]:
+    """The changes between two results of one target, whose pins may differ."""
+    before = {check.name: check for check in checks_of(old)}
+    after = {check.name: check for check in checks_of(new)}
+    gone = [name for name in before if name not in after]
+    come = [name for name in after if name not in before]
+    pairs: list[tuple[str, Check | None, Check | None]] = [
+        (name, before[name], after[name]) for name in after if name in before
+    ]
+    # A file that fails to import reports one failure in the place of its checks.
+    broken = {name for name in come if after[name].outcome in FAILURES} & {_file(name) for name in gone}
+    pairs += [(name, before[name], after[_file(name)]) for name in gone if _file(name) in broken]
+    gone, come = [name for name in gone if _file(name) not in broken], [name for name in come if name not in broken]
+    # So does a cell that dies before it collects any.
+    if gone and (obstacle := _obstacle(after[name] for name in come)):
+        pairs += [(name, before[name], obstacle) for name in gone]
+    elif come and (obstacle := _obstacle(before[name] for name in gone)):
+        pairs += [(name, obstacle, after[name]) for name in come]
+    else:
+        # An error may be why a check is absent.
+        pairs += [(name, before[name], None) for name in gone if not is_inconclusive(new)]
+        pairs += [(name, None, after[name]) for name in come if not is_inconclusive(old)]
+    return [Change(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
+
+
+def by_kind(changes: Iterable[Change]) -> dict[Kind, list[Change]]:
+    grouped: dict[Kind, list[Change]] = {}
+    for change in changes:
+        grouped.setdefault(change.kind, []).append(change)
+    return grouped
+
+
+def _file(check: str) -> str:
+    return check.partition("::")[0]
+
+
+def _obstacle(checks: Iterable[Check]) -> Check | None:
+    """The worst of the checks, if none passed: then they stand for whatever did not get to run."""
+    listed = list(checks)
+    if any(check.outcome == "pass" for check in listed):
+        return None
+    return min(listed, key=lambda check: WORST_FIRST.index(check.outcome), default=None)
+
+
+def _kind(old: Result, before: Check | None, after: Check | None) -> Kind | None:
+    was, now = before and before.outcome, after and after.outcome
+    if "error" in (was, now):
+        return None
+    if before is None and after and after.name in (WHOLE_CELL, SESSION) and _ran_to_its_end(old):
+        was = "pass"  # Every check reported, and then the process died.
+    ran, runs = was == "pass" or was in FAILURES, now == "pass" or now in FAILURES
+    if not ran:
+        return "new" if runs else None
+    if not runs and now != "conflict":
+        return "missing"
+    if was == "pass":
+        return None if now == "pass" else "regressed"
+    if now == "pass":
+        return "fixed"
+    return None if _state(before) == _state(after) else "fails differently"
+
+
+def _ran_to_its_end(result: Result) -> bool:
+    return any(check.outcome == "pass" or check.outcome in FAILURES for check in result.checks)
+
+
+def _dropped(old: Run, new: Run) -> Iterator[Result]:
+    """Old results that the new run would have had, if their cells were still in its matrix."""
+    covered = {(result.target, result.profile) for result in new.results}
+    here = {result.id for result in new.results}
+    elsewhere = set(new.planned) - here
+    for result in old.results:
+        if result.id in here or result.id in elsewhere or result.outcome == "error":
+            continue
+        if result.writer is not None and result.id.partition("+")[0] in elsewhere:
+            continue
+        if (result.target, result.profile) in covered:
+            yield result
+
+
+def _state(part: Check | Result | None) -> str:
+    if part is None:
+        return "absent"
+    why = part.signature if part.outcome in FAILURES else None if part.outcome == "pass" else part.reason
+    return f"{part.outcome} ({why})" if why else part.outcome

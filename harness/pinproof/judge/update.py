@@ -1,0 +1,177 @@
+"""What a target's results under new pins mean, given those under the old. Known issues forgive nothing. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import msgspec
+
+from pinproof.judge import drift
+from pinproof.judge.regressions import compare_cell
+from pinproof.model.axes import DEVICES
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Outcome, Result
+from pinproof.report.marks import WHOLE_CELL, checks_of
+from pinproof.search.symptom import failures
+
+Verdict = Literal["safe", "regressed", "inconclusive"]
+# `doubt` stands in the way of `safe`; a `note` does not.
+Kind = Literal["regression", "doubt", "preexisting", "note"]
+# Whose files a check was reading, if any.
+Files = Literal["old", "own"] | None
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A cell's own checks, and its readings of the files that it wrote and of those that the old pins wrote."""
+
+    own: Result
+    own_files: Result | None = None
+    old_files: Result | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for result in (self.own, self.own_files, self.old_files) if result]
+
+
+@dataclass(frozen=True)
+class Remark:
+    kind: Kind
+    result: Result
+    files: Files
+    check: str
+    outcome: Outcome
+    # The signature, or else the reason.
+    said: str
+    url: str | None = None
+
+    @property
+    def place(self) -> tuple[Files, str]:
+        return self.files, self.check
+
+    @property
+    def setting(self) -> str:
+        """What, besides the target and the check, it was seen under."""
+        parts = [f"Python {self.result.python}", "" if self.result.device == "cpu" else DEVICES[self.result.device]]
+        parts += ["reading what the old pins wrote"] * (self.files == "old")
+        return ", ".join(filter(None, parts))
+
+
+def of_kind(kind: Kind, remarks: Iterable[Remark]) -> list[Remark]:
+    """Worst first."""
+    return sorted((each for each in remarks if each.kind == kind), key=lambda each: WORST_FIRST.index(each.outcome))
+
+
+def verdict(remarks: Iterable[Remark], new: Iterable[Seen]) -> Verdict:
+    kinds = {remark.kind for remark in remarks}
+    if "regression" in kinds:
+        return "regressed"
+    passed = any(check.outcome == "pass" for seen in new for result in seen.results for check in result.checks)
+    return "safe" if passed and "doubt" not in kinds else "inconclusive"
+
+
+def compare(old: Seen | None, new: Seen) -> list[Remark]:
+    """Without old results, every failure is a regression."""
+    if old is None:
+        return [*_alone(new.own, None), *(_alone(new.own_files, "own") if new.own_files else ())]
+    remarks = list(_compared(old.own, new.own, None))
+    if not new.own.checks:  # Which has been said.
+        return remarks
+    # Both readings are held against the old pins reading their own files.
+    readings: list[tuple[Files, Result | None]] = [("old", new.old_files), ("own", new.own_files)]
+    for files, reading in readings:
+        if old.own_files and reading:
+            remarks += _compared(old.own_files, reading, files)
+        elif reading:
+            remarks += (replace(r, kind="doubt") if r.kind == "regression" else r for r in _alone(reading, files))
+        elif old.own_files:
+            remarks.append(Remark("doubt", new.own, files, WHOLE_CELL, "unsupported", "saved files are no longer read"))
+    if new.own_files and not old.own_files:
+        # A timeout may be the machine's doing, and would then have cost the files.
+        kind: Kind = "doubt" if any(check.outcome == "timeout" for check in old.own.checks) else "note"
+        remarks.append(Remark(kind, new.own, "old", WHOLE_CELL, "unsupported", "the old pins wrote nothing to read"))
+    return remarks
+
+
+def confirmed(first: Iterable[Remark], again: Iterable[Remark]) -> list[Remark]:
+    """A regression stands if both runs show it. One that only one run shows still forbids `safe`."""
+    first, again = list(first), list(again)
+    once, twice = ({each.place for each in run if each.kind == "regression"} for run in (first, again))
+    lasting = once & twice
+    odd = [each for each in (*first, *again) if each.kind == "regression" and each.place not in lasting]
+    doubts = [replace(each, kind="doubt", said=f"worse in only one of two runs: {each.said}") for each in odd]
+    return [each for each in again if each.kind != "regression" or each.place in lasting] + doubts
+
+
+def _remark(kind: Kind, result: Result, files: Files, name: str, check: Check, lead: str = "") -> Remark:
+    said = (check.signature if check.outcome in FAILURES else None) or check.reason or check.outcome
+    return Remark(kind, result, files, name, check.outcome, lead + said, check.issue.url if check.issue else None)
+
+
+def _alone(result: Result, files: Files) -> Iterator[Remark]:
+    failed = failures(result)
+    for check in checks_of(result):
+        if check in failed or check.outcome == "conflict":
+            yield _remark("regression", result, files, check.name, check)
+        elif check.outcome == "error":
+            yield _remark("doubt", result, files, check.name, check)
+        elif not result.checks:
+            yield _remark("note", result, files, check.name, check, "nothing ran: ")
+
+
+def _compared(old: Result, new: Result, files: Files) -> Iterator[Remark]:
+    if new.outcome == "conflict":
+        kind: Kind = "doubt" if old.outcome == "conflict" else "regression"
+        yield _remark(
+            kind, new, files, WHOLE_CELL, checks_of(new)[0], "the old pins conflict too: " * (kind == "doubt")
+        )
+        return
+    if not old.checks:
+        # Nothing shows whether a failure is new.
+        kind = "doubt" if old.outcome == "error" else "note"
+        yield _remark(kind, new, files, WHOLE_CELL, checks_of(old)[0], "nothing ran under the old pins: ")
+        yield from (replace(r, kind="doubt") if r.kind == "regression" else r for r in _alone(new, files))
+        return
+    changes = [change for change in compare_cell(old, new) if change.check]
+    failed = failures(new)
+    for change in changes:
+        name, after = str(change.check), change.after
+        if after and (change.is_regression or (change.kind == "new" and after in failed)):
+            yield _remark("regression", new, files, name, after)
+        elif change.kind == "missing":
+            why = f": {after.reason}" if after and after.reason else ""
+            yield Remark("doubt", new, files, name, "unsupported", f"it no longer runs{why}")
+    before = {check.name: check for check in old.checks}
+    accounted = {change.after.name for change in changes if change.after}
+    for check in checks_of(new):
+        if check.outcome == "error":
+            yield _remark("doubt", new, files, check.name, check)
+        elif check.outcome in FAILURES and check.name not in accounted:
+            was = before.get(check.name)
+            # Two timeouts need not have one cause, and a failure is old only if it was seen before.
+            is_old = was and was.outcome == check.outcome != "timeout" and was.signature == check.signature
+            yield _remark("preexisting" if is_old else "doubt", new, files, check.name, check)
+    yield from _drifted(old, new, files)
+
+
+def _drifted(old: Result, new: Result, files: Files) -> Iterator[Remark]:
+    """Drift is a finding only where the target asks for that."""
+    is_strict = any(value.strict for value in old.recorded)
+    passed = {check.name for check in new.checks if check.outcome == "pass"}
+    lost = {(value.check, value.name) for value in old.recorded} - {(v.check, v.name) for v in new.recorded}
+    for check, name in sorted(lost):
+        if is_strict and check in passed:
+            yield Remark("doubt", new, files, check, "unsupported", f"{name} is no longer recorded")
+    # As if both had read the same files, since `drift` compares only readings that did.
+    pair = [old, new] if files is None else [_as_cell(old, "old"), _as_cell(new, "new")]
+    for record in drift.compare(pair):
+        if record.kind == "nondeterministic" and is_strict:
+            yield Remark("doubt", new, files, record.check, "flaky", f"{record.name} differs between two runs")
+        elif record.steps:
+            kind: Kind = "regression" if is_strict else "note"
+            yield Remark(kind, new, files, record.check, "wrong", f"the recorded value {record.name} changed")
+
+
+def _as_cell(reading: Result, name: str) -> Result:
+    return msgspec.structs.replace(reading, id=name, writer=None)

@@ -1,0 +1,1 @@
+"""From a cell to the exact version of each of its packages."""

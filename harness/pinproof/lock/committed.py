@@ -1,0 +1,95 @@
+"""A target's folder under constraints/: a lock a cell, and the releases that its ranges stood for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from pinproof.base.errors import InputError
+from pinproof.base.files import read_text, short_name
+from pinproof.base.requirements import Range, axis_value, satisfies
+from pinproof.lock import lockfile as locks
+from pinproof.lock.lockfile import Lock
+from pinproof.lock.resolver import Needs
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import Target
+
+
+def lock_path(cell: Cell) -> Path:
+    return cell.target.constraints / f"{short_name(cell.label)}.txt"
+
+
+def render(cell: Cell, needs: Needs, lock: Lock) -> str:
+    header = {
+        "cell": cell.id,
+        "target": os.path.relpath(cell.target.path, cell.target.project.root),
+        "inputs": needs.fingerprint,
+        "checksum": locks.checksum(lock),
+    }
+    return locks.render(lock, header)
+
+
+def find(cell: Cell, needs: Needs) -> Lock | None:
+    """The committed lock that was resolved from what the cell now needs. The device has no part in a lock."""
+    if cell.as_of or cell.held or cell.preferred:
+        return None
+    for device in dict.fromkeys((cell.device, "cpu", "cuda", "simulated")):
+        path = lock_path(replace(cell, device=device))
+        if path.is_file():
+            lock, header = locks.parse(read_text(path), path)
+            if _fits(lock, header, needs):
+                return lock
+    return None
+
+
+def is_current(path: Path, needs: Needs) -> bool:
+    """Whether a lock is as `pinproof lock` wrote it, from the same needs."""
+    try:
+        lock, header = locks.parse(read_text(path), path)
+    except InputError:
+        return False
+    return _fits(lock, header, needs) and header.get("checksum") == locks.checksum(lock)
+
+
+def _fits(lock: Lock, header: Mapping[str, str], needs: Needs) -> bool:
+    names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
+    # A file that was cut short loses its overlay first.
+    whole = not needs.with_overlay or {"pytest", "hypothesis"} <= names
+    pinned = all(
+        any(pin.name == name and satisfies(pin.version, f"=={version}") for pin in lock.pins)
+        for name, version in needs.exact.items()
+    )
+    return whole and pinned and header.get("inputs") == needs.fingerprint
+
+
+def locked_target(path: Path) -> str | None:
+    """The target that a file is a lock of, relative to the project. None for a file that is not ours."""
+    lines = read_text(path, errors="replace").split("\n")
+    ours = lines[0].startswith("# Written by pinproof")
+    return next((line.removeprefix("# target: ") for line in lines if ours and line.startswith("# target: ")), None)
+
+
+def ranges_path(target: Target) -> Path:
+    return target.constraints / "ranges.json"
+
+
+def range_key(name: str, wanted: Range) -> str:
+    return f"{name}{wanted.specifier}" + (" (newest of each minor)" if wanted.take == "minor" else "")
+
+
+def recorded_range(target: Target, name: str, wanted: Range) -> Sequence[str] | None:
+    """So that a committed matrix is the same matrix tomorrow, and needs no network."""
+    path = ranges_path(target)
+    if not path.is_file():
+        return None
+    try:
+        versions = msgspec.json.decode(read_text(path), type=dict[str, list[str]]).get(range_key(name, wanted))
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}). `pinproof lock` writes it afresh.") from None
+    if any(axis_value(version, str(path)) != version for version in versions or ()):
+        raise InputError(f"{path} lists something that is no version. `pinproof lock` writes it afresh.")
+    return versions or None

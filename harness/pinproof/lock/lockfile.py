@@ -1,0 +1,108 @@
+"""A cell's lock, and its form as a constraints file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from packaging.markers import Marker
+
+from pinproof.base import requirements
+from pinproof.base.errors import InputError
+from pinproof.base.files import digest
+
+_OVERLAY = "# The overlay: pytest and hypothesis, exempt from the cutoff."
+_PORTABLE_PLATFORMS = [
+    {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
+    for system, machine in (
+        ("Linux", "x86_64"),
+        ("Linux", "aarch64"),
+        ("Darwin", "arm64"),
+        ("Darwin", "x86_64"),
+    )
+]
+
+
+class Pin(msgspec.Struct, frozen=True, array_like=True):
+    name: str
+    version: str
+    marker: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}=={self.version}" + (f" ; {self.marker}" if self.marker else "")
+
+
+class Lock(msgspec.Struct, frozen=True):
+    pins: tuple[Pin, ...]
+    # UTC. Whatever the cell leaves unpinned was resolved as of this instant.
+    cutoff: str
+    overlay: tuple[Pin, ...] = ()
+
+
+@dataclass(frozen=True)
+class NoLock:
+    outcome: Literal["conflict", "unsupported", "error"]
+    reason: str
+
+
+@cache
+def _marker(text: str) -> Marker:
+    return Marker(text)
+
+
+def versions(pins: Iterable[Pin], markers: Mapping[str, str]) -> dict[str, str]:
+    """The pins that hold on one platform."""
+    return {pin.name: pin.version for pin in pins if not pin.marker or _marker(pin.marker).evaluate(markers)}
+
+
+def parse_pin(line: str, where: str) -> Pin:
+    parsed = requirements.requirement(line, where)
+    version = requirements.exact_version(parsed.specifier)
+    if version is None:
+        raise InputError(f"{where}: {line!r} is not NAME==VERSION. `pinproof lock` writes the file afresh.")
+    return Pin(parsed.name, version, str(parsed.marker or ""))
+
+
+def without_idle_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
+    """uv repeats the lock's whole scope on every line; a marker that holds throughout says nothing."""
+    everywhere = all(versions([pin], {**markers, **platform}) for platform in _PORTABLE_PLATFORMS)
+    next_python = f"3.{int(markers['python_version'].split('.')[1]) + 1}"
+    marker = pin.marker.replace(f'python_full_version < "{next_python}" and ', "")
+    return Pin(pin.name, pin.version, "" if everywhere else marker)
+
+
+def checksum(lock: Lock) -> str:
+    return digest(msgspec.to_builtins(lock))[:12]
+
+
+def render(lock: Lock, header: Mapping[str, str]) -> str:
+    """A file for `pip install -c`."""
+    lines = ["# Written by pinproof. To change it, change what it was resolved from."]
+    lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
+    lines += map(str, lock.pins)
+    if lock.overlay:
+        lines += ["", _OVERLAY, *map(str, lock.overlay)]
+    return "\n".join(lines) + "\n"
+
+
+def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
+    """The inverse of `render`."""
+    header: dict[str, str] = {}
+    sections: list[list[Pin]] = [[]]
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line == _OVERLAY:
+            sections.append([])
+        elif field := re.fullmatch(r"# (\w+): (.*)", line):
+            header[field[1]] = field[2]
+        elif line and not line.startswith("#"):
+            written = line.partition(" #")[0]
+            pin = parse_pin(written, f"{path}, line {number}")
+            # The checksum covers the marker as written, and packaging respells markers, each release its own way.
+            sections[-1].append(Pin(pin.name, pin.version, written.partition(";")[2].strip()))
+    overlay = tuple(pin for section in sections[1:] for pin in section)
+    return Lock(tuple(sections[0]), header.pop("cutoff", ""), overlay), header

@@ -1,0 +1,267 @@
+"""From a cell to its lock: resolved as of its era, and believed only when the index was seen to be healthy."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from pinproof.base import requirements
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.files import digest, write_atomically
+from pinproof.base.memo import Memo
+from pinproof.lock import lockfile as locks
+from pinproof.lock.local_wheels import LocalPackage, LocalPackages
+from pinproof.lock.lockfile import Lock, NoLock, Pin
+from pinproof.plan.cells import Cell
+from pinproof.system.cache import Cache
+from pinproof.system.index import Index, Release
+from pinproof.system.machine import PLATFORM, Interpreter, Machine
+from pinproof.system.uv import Answer, Problem, Uv
+
+ERA = timedelta(days=7)
+_LATER = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
+_OVERLAY = ("pytest>=7", "hypothesis>=6")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """All that a cell's lock depends on, besides the time."""
+
+    python: Interpreter
+    # With the cell's pins, and without local packages.
+    lines: tuple[str, ...]
+    # The releases that set the era: the pins, and requirements written with `==`.
+    exact: Mapping[str, str]
+    local: tuple[LocalPackage, ...]
+    with_overlay: bool
+
+    @property
+    def requirements(self) -> list[str]:
+        return [*self.lines, *(package.requirement for package in self.local)]
+
+    @property
+    def fingerprint(self) -> str:
+        """The same on every machine."""
+        local = [(package.name, package.extras, package.requires) for package in self.local]
+        return digest(self.python.version, sorted(self.lines), local, self.with_overlay)[:12]
+
+
+class _Stored(msgspec.Struct):
+    lock: Lock | None = None
+    conflict: str = ""
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Resolver:
+    def __init__(self, uv: Uv, index: Index, machine: Machine, local: LocalPackages, cache: Cache) -> None:
+        self._uv = uv
+        self._index = index
+        self._machine = machine
+        self._local = local
+        self._cache = cache
+        self._resolved: Memo[str, Lock | NoLock] = Memo()
+        self._overlays: Memo[str, tuple[Pin, ...]] = Memo()
+
+    def needs(self, cell: Cell) -> Needs:
+        python = self._machine.python(cell.python)
+        local = tuple(self._local.get(text, python) for text in cell.requirements if text.startswith("/"))
+        if clash := next((package.name for package in local if package.name in cell.pins), None):
+            raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
+        lines = [f"{name}=={version}" for name, version in cell.pins.items()]
+        exact = dict(cell.pins)
+        given = {*cell.pins, *cell.held, *(package.name for package in local)}
+        for text in (text for text in cell.requirements if not text.startswith("/")):
+            wanted = requirements.parsed(text)
+            version = requirements.exact_version(wanted.specifier)
+            if version and wanted.name in given:  # A pin takes the place of the target's own `==`.
+                text = text.replace(str(wanted.specifier), "", 1)
+            elif version and (not wanted.marker or wanted.marker.evaluate(python.markers)):
+                exact[wanted.name] = version
+            lines.append(text)
+        return Needs(python, tuple(lines), exact, local, cell.target.kind != "script")
+
+    def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NoLock:
+        """A portable lock holds on Linux and macOS; any other, on this machine."""
+        needs = self.needs(cell)
+        local = [(package.name, package.version) for package in needs.local]
+        question = (needs.fingerprint, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
+        key = digest(question, needs.python.full_version, PLATFORM, self._index.public_url)
+        return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
+
+    def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
+        """The same releases, with torch's CPU-only build in its place and less what only the other one needs."""
+        needs = self.needs(cell)
+        held = locks.versions(lock.pins, needs.python.markers)
+        if "torch" not in held:
+            return lock
+        path = self._cache.resolutions / f"{digest('cpu', needs.fingerprint, held, PLATFORM)}.json"
+        try:
+            pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
+        except (OSError, ValueError):
+            constraints = [f"{name}=={version}" for name, version in held.items()]
+            answer = self._ask(Problem(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell)
+            if answer.lines is None:
+                raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}") from None
+            pins = _pins(answer, needs.python, portable=False)
+            write_atomically(path, msgspec.json.encode(pins))
+        return Lock(pins, lock.cutoff, lock.overlay)
+
+    def _stored_or_new(self, key: str, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
+        path = self._cache.resolutions / f"{key}.json"
+        with contextlib.suppress(OSError, ValueError):
+            stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
+            # A later release of some dependency can end a conflict.
+            recent = datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600
+            if not portable and (stored.lock or (stored.conflict and recent)):
+                return stored.lock or NoLock("conflict", stored.conflict)
+        began = timestamp(datetime.now(UTC))
+        result = self._solve(cell, needs, portable)
+        with contextlib.suppress(OSError):
+            # Until a cutoff has passed, the index can still change the answer.
+            if isinstance(result, Lock) and result.cutoff < began:
+                write_atomically(path, msgspec.json.encode(_Stored(lock=result)))
+            elif isinstance(result, NoLock) and result.outcome == "conflict" and cell.as_of != "today":
+                write_atomically(path, msgspec.json.encode(_Stored(conflict=result.reason)))
+        return result
+
+    def _solve(self, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
+        releases = [self._release(cell, name, version) for name, version in needs.exact.items()]
+        if not portable and (reason := missing_wheel(releases, needs.python)):
+            return NoLock("unsupported", reason)
+        local = {package.name for package in needs.local}
+        problem = Problem(
+            requirements=needs.requirements,
+            python=needs.python.path,
+            constraints=[f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local],
+            preferred=cell.preferred,
+            cutoff=_cutoff(cell, releases),
+            # A pinned release may have got its wheel for this Python months later.
+            exempt=sorted({*needs.exact, *cell.held}),
+            portable=cell.python if portable else None,
+        )
+        answer = self._ask(problem, cell)
+        if answer.lines is None:
+            at_any_time = self._ask(replace(problem, cutoff=None), cell) if problem.cutoff else answer
+            if at_any_time.lines is None:
+                return self._solve(cell, needs, False) if portable else self._refusal(cell, needs, at_any_time)
+            problem, answer = self._move_cutoff(cell, problem, answer, at_any_time)
+        pins = _pins(answer, needs.python, portable)
+        return Lock(
+            pins,
+            timestamp(problem.cutoff or datetime.now(UTC)),
+            self._overlay(cell, needs, pins, problem.portable) if needs.with_overlay else (),
+        )
+
+    def _release(self, cell: Cell, name: str, version: str) -> Release:
+        self._check_name(cell, name)
+        if release := self._index.release(name, version):
+            return release
+        raise InputError(f"{_where(cell, name)}: {name} has no release {version}. {self._index.overview(name)}")
+
+    def _check_name(self, cell: Cell, name: str) -> None:
+        self._index.named_releases(name, _where(cell, name), known_names(cell))
+
+    def _move_cutoff(
+        self, cell: Cell, problem: Problem, refusal: Answer, at_any_time: Answer
+    ) -> tuple[Problem, Answer]:
+        """Only the cutoff is in the way. An era stretches; a date that the user gave does not."""
+        if cell.as_of or problem.cutoff is None:
+            raise CouldNotTell(f"these pins can be installed today, but not as of that date: {refusal.explanation}")
+        for later in (problem.cutoff + step for step in _LATER):
+            if later < datetime.now(UTC) and (answer := self._ask(replace(problem, cutoff=later), cell)).lines:
+                return replace(problem, cutoff=later), answer
+        return replace(problem, cutoff=None), at_any_time
+
+    def _refusal(self, cell: Cell, needs: Needs, answer: Answer) -> NoLock:
+        for wanted in map(requirements.parsed, needs.lines):
+            if wanted.name in answer.unseen and wanted.specifier and wanted.name not in needs.exact:
+                self._index.matching(wanted.name, requirements.Range(str(wanted.specifier)), _where(cell, wanted.name))
+        reason = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", answer.explanation)
+        no_wheel = re.search(r"has no (usable )?wheels|have no (usable )?wheels", reason)
+        return NoLock("unsupported" if no_wheel else "conflict", reason)
+
+    def _ask(self, problem: Problem, cell: Cell) -> Answer:
+        """uv takes a 403, a 404 or a login page for a package without releases, and carries on. So where it
+        saw none, the index must prove healthy, and uv must then say the same again."""
+        named = {requirements.parsed(text).name for text in cell.requirements if not text.startswith("/")}
+        previous: Answer | None = None
+        for _ in range(4):
+            answer = self._uv.resolve(problem, refresh=previous.unseen if previous else ())
+            if answer.warnings:
+                hint = " --as-of today needs no upload times." if "upload date" in answer.warnings[0] else ""
+                raise CouldNotTell(f"the index sent something that uv passed over: {answer.warnings[0]}.{hint}")
+            if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
+                return answer
+            for name in sorted(answer.unseen):
+                if name in named:
+                    self._check_name(cell, name)
+                self._index.fetch(name)
+            previous = answer
+        raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
+
+    def _overlay(self, cell: Cell, needs: Needs, pins: tuple[Pin, ...], portable: str | None) -> tuple[Pin, ...]:
+        """The newest pytest and hypothesis that move nothing. Held only to the pins that they share with the
+        lock, so that most cells ask the same question."""
+        local = [Pin(package.name, package.version) for package in needs.local]
+        shared: list[Pin] = []
+        while True:
+            problem = Problem(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
+            found = self._overlays.get(digest(problem), lambda: self._solve_overlay(problem, cell, needs))  # noqa: B023
+            names = {pin.name for pin in found}
+            more = [pin for pin in pins if pin.name in names and pin not in shared]
+            if not more:
+                here = locks.versions([*pins, *local], needs.python.markers)
+                return tuple(pin for pin in found if pin.name not in here)
+            shared += more
+
+    def _solve_overlay(self, problem: Problem, cell: Cell, needs: Needs) -> tuple[Pin, ...]:
+        answer = self._ask(problem, cell)
+        if answer.lines is None:
+            raise CouldNotTell(f"no pytest and hypothesis fit this lock: {answer.explanation}")
+        return _pins(answer, needs.python, bool(problem.portable))
+
+
+def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
+    for release in releases:
+        if release.file_for(python.tags) is None:
+            return f"{release.name} {release.version} has no wheel for Python {python.version} on {PLATFORM}"
+    return None
+
+
+def known_names(cell: Cell) -> set[str]:
+    """Names that a misspelt one might have meant."""
+    return set(cell.pins) | cell.target.package_names()
+
+
+def _where(cell: Cell, name: str) -> str:
+    typed = any(re.match(rf"{re.escape(name)}(?![\w.-])", option, re.IGNORECASE) for option in cell.options)
+    return "The command line" if typed else f"{cell.target.manifest.source}: {name}"
+
+
+def _cutoff(cell: Cell, releases: list[Release]) -> datetime | None:
+    if cell.as_of:
+        return None if cell.as_of == "today" else cell.as_of
+    for release in releases:
+        if release.uploaded is None:
+            raise CouldNotTell(
+                f"the index gives no upload time for {release.name} {release.version}, so the cell has no era. "
+                "--as-of today needs none."
+            )
+    newest = max((release.uploaded for release in releases if release.uploaded), default=None)
+    return (newest + ERA).replace(microsecond=0) if newest else None
+
+
+def _pins(answer: Answer, python: Interpreter, portable: bool) -> tuple[Pin, ...]:
+    lines = [line for line in answer.lines or () if line.strip() and " @ file:" not in line]
+    if any(" @ " in line for line in lines):
+        raise CouldNotTell("a dependency is required by URL, and a lock holds only releases from the index")
+    pins = [locks.parse_pin(line, "uv's answer") for line in lines]
+    return tuple(locks.without_idle_marker(pin, python.markers) if portable else pin for pin in pins)

@@ -1,0 +1,63 @@
+"""Where a cell lies: its pins, its Python and its device, and the order of each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from packaging.version import InvalidVersion, Version
+
+from pinproof.model.results import Result
+
+# Capitals keep these apart from packages, whose names are normalised to lower case.
+PYTHON = "Python"
+DEVICE = "Device"
+DEVICES = {"cpu": "CPU", "cuda": "CUDA", "simulated": "simulated CUDA"}
+
+Place = dict[str, str]
+
+
+@cache
+def version_order(text: str) -> tuple[bool, Version, str]:
+    """A sort key: words first, then versions."""
+    try:
+        return True, Version(text), text
+    except InvalidVersion:
+        return False, Version("0"), text
+
+
+def place_of(result: Result) -> Place:
+    return {**result.pins, PYTHON: result.python, DEVICE: DEVICES[result.device]}
+
+
+def values_by_axis(places: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
+    """Each axis's values in version order. Packages come first, by name."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    for place in places:
+        for axis, value in place.items():
+            seen[axis].add(value)
+    names = sorted(seen, key=lambda axis: (axis[:1].isupper(), axis == DEVICE, axis))
+    return {axis: sorted(seen[axis], key=version_order) for axis in names}
+
+
+def by_target(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """Each target's results, in version order."""
+    targets: dict[str, list[Result]] = defaultdict(list)
+    for result in sorted(results, key=_cell_order):
+        targets[result.target].append(result)
+    return dict(targets)
+
+
+def describe(place: Mapping[str, str]) -> str:
+    return ", ".join(value if axis == DEVICE else f"{axis} {value}" for axis, value in place.items())
+
+
+def cell_name(result: Result) -> str:
+    """The id, which alone does not say that a device was simulated."""
+    return f"{result.id} (simulated CUDA)" if result.device == "simulated" else result.id
+
+
+def _cell_order(result: Result) -> tuple[object, ...]:
+    pins = [(name, version_order(version)) for name, version in sorted(result.pins.items())]
+    return result.target, result.writer is not None, pins, version_order(result.python), result.id

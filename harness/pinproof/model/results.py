@@ -1,0 +1,206 @@
+"""results.json: the one thing that a run leaves behind, and all that reports read.
+
+Users store these documents, so a field is never removed or given another meaning, and every field
+added later needs a default.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from pinproof.base.errors import Exit, InputError
+from pinproof.base.files import read_text
+
+SCHEMA = 1
+
+Outcome = Literal["crash", "timeout", "wrong", "fail", "flaky", "error", "pass", "unsupported", "conflict"]
+Device = Literal["cpu", "cuda", "simulated"]
+
+WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
+FAILURES: frozenset[Outcome] = frozenset({"crash", "timeout", "wrong", "fail", "flaky"})
+
+
+class Issue(msgspec.Struct, frozen=True, kw_only=True):
+    """The known issue that explains a check's failure."""
+
+    url: str
+    note: str = ""
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    """One test in a cell. A script is one check, named `script`."""
+
+    name: str
+    outcome: Outcome
+    expected: bool
+    signature: str | None
+    reason: str | None = None
+    # The traceback, with the shrunk counterexample if there is one.
+    detail: str | None = None
+    issue: Issue | None = None
+    # How often each outcome came up under --repeat.
+    repeats: dict[Outcome, int] = {}
+
+
+class Recorded(msgspec.Struct, frozen=True, kw_only=True):
+    """A value that a check recorded in one cell. It is kept whole, so that shards can be compared later."""
+
+    check: str
+    name: str
+    shape: list[int]
+    # Little-endian doubles, in base64: JSON has no NaN and no infinity.
+    numbers: bytes
+    rtol: float
+    atol: float
+    # How many runs of the cell recorded it, and whether they agreed.
+    runs: int = 1
+    repeatable: bool = True
+    # The target says `drift = "fail"`.
+    strict: bool = False
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """One cell: a target, a Python, a full lock and a device."""
+
+    id: str
+    target: str
+    python: str
+    # What it ran on: a CUDA cell on a machine without a GPU says `simulated`.
+    device: Device
+    pins: dict[str, str]
+    # The lock as installed here, less the overlay.
+    packages: dict[str, str]
+    outcome: Outcome
+    expected: bool
+    signature: str | None
+    reason: str | None
+    cached: bool
+    reproduce: str
+    checks: list[Check]
+    title: str = ""
+    # pytest, hypothesis and what they brought along.
+    overlay: dict[str, str] = {}
+    # The UTC instant as of which unpinned packages were resolved.
+    cutoff: str | None = None
+    platform: str = ""
+    # `cpu` under --torch-backend cpu; else torch is the index's own build.
+    torch_backend: str | None = None
+    profile: str = "default"
+    seed: int | None = None
+    seconds: float = 0.0
+    # Relative to the folder of results.json.
+    log: str | None = None
+    # The pins of the cell whose files this one read. `pins` are then the reader's, and `id` is the
+    # reader's id, a `+`, and the writer's id less its target.
+    writer: dict[str, str] | None = None
+    recorded: list[Recorded] = []
+
+
+class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):
+    """What one cell recorded."""
+
+    cell: str
+    pins: dict[str, str]
+    # The number, or an array's mean.
+    value: float | None
+    # Cells that agree within the tolerance share a group.
+    group: int
+
+
+class DriftStep(msgspec.Struct, frozen=True, kw_only=True):
+    """Two cells, by id, between which a value changed."""
+
+    before: str
+    after: str
+    # The packages that differ, with their versions before and after.
+    changed: dict[str, tuple[str | None, str | None]]
+    # The largest absolute difference.
+    difference: float | None
+
+
+class Drift(msgspec.Struct, frozen=True, kw_only=True):
+    """A value that a check recorded, compared across cells."""
+
+    target: str
+    check: str
+    name: str
+    # `unconfirmed`: cells differ, and were not all run twice, so it may be either of the other two.
+    kind: Literal["stable", "drift", "nondeterministic", "unconfirmed"]
+    expected: bool
+    # In version order.
+    points: list[DriftPoint]
+    steps: list[DriftStep]
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """The document that `pinproof run --json` prints and results.json holds."""
+
+    schema: int
+    results: list[Result]
+    # When the run began, in UTC.
+    created: str = ""
+    # The run was interrupted.
+    partial: bool = False
+    # Every cell id of the whole run, those of other shards included.
+    planned: list[str] = []
+    drift: list[Drift] = []
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=WORST_FIRST.index)
+
+
+def is_finding(result: Result) -> bool:
+    """Whether something unexpected was seen. An `error` saw nothing, so it is no finding."""
+    parts: Iterable[Check | Result] = result.checks or [result]
+    return any(not part.expected and part.outcome != "error" for part in parts)
+
+
+def is_inconclusive(result: Result) -> bool:
+    return result.outcome == "error" or any(check.outcome == "error" for check in result.checks)
+
+
+def is_conclusive(run: Run) -> bool:
+    ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
+    strict = {result.target for result in run.results if any(value.strict for value in result.recorded)}
+    open_question = any(drift.kind == "unconfirmed" and drift.target in strict for drift in run.drift)
+    return ran and not run.partial and not open_question and not any(map(is_inconclusive, run.results))
+
+
+def exit_code(run: Run) -> Exit:
+    """1 for a finding; else 3 if anything could not be told, or nothing ran; else 0."""
+    if any(map(is_finding, run.results)) or not all(drift.expected for drift in run.drift):
+        return Exit.FINDING
+    return Exit.OK if is_conclusive(run) else Exit.COULD_NOT_TELL
+
+
+def encode(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
+def load(path: Path) -> Run:
+    """Read a results.json, or the one in a folder."""
+    if path.is_dir():
+        path /= "results.json"
+    text = read_text(path)
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).schema
+        if version > SCHEMA:
+            raise InputError(
+                f"{path}: `schema` is {version}, and this pinproof reads up to {SCHEMA}. Upgrade pinproof."
+            )
+        return msgspec.json.decode(text, type=Run)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is not a results.json from `pinproof run`: {error}") from None
+
+
+def json_schema() -> dict[str, object]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Run)}

@@ -1,0 +1,95 @@
+"""Where a pin file lies: on disk, or in a git commit."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pinproof.base import files, limits
+from pinproof.base.errors import CouldNotTell, InputError, suggest
+
+
+@dataclass(frozen=True)
+class Location:
+    path: str
+    # A git revision, or None for the disk.
+    ref: str | None = None
+
+    @classmethod
+    def parse(cls, source: str) -> Location:
+        """`REF:PATH`, unless a file has that very name."""
+        if "://" in source:
+            raise InputError("A pin file cannot be read from a URL. Download it, and give its path.")
+        ref, colon, path = source.partition(":")
+        return cls(path, ref) if colon and "\n" not in source and not os.path.exists(source) else cls(source)
+
+    def __str__(self) -> str:
+        return self.path if self.ref is None else f"{self.ref}:{self.path}"
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def beside(self, path: str) -> Location:
+        """The file that this one includes as `path`, in the same commit."""
+        joined = posixpath.join(posixpath.dirname(self.path), path)
+        if self.ref is None or posixpath.isabs(joined):
+            return Location(os.path.join(os.path.dirname(self.path), path).removeprefix("./"))
+        # To git, a path starts at the repository's root unless it begins with a dot.
+        prefix = "./" if self.path.startswith("./") else ""
+        return Location(prefix + posixpath.normpath(joined), self.ref)
+
+    @property
+    def identity(self) -> str:
+        return os.path.realpath(self.path) if self.ref is None else str(self)
+
+    @property
+    def folder(self) -> Path:
+        """On disk. For a file in a commit, its folder in the working tree."""
+        from_root = self.ref is not None and not self.path.startswith(("./", "../"))
+        root = _git("rev-parse", "--show-toplevel").decode().strip() if from_root else ""
+        return Path(root, self.path).parent
+
+    def read_bytes(self) -> bytes:
+        if self.ref is not None:
+            return self._from_git()
+        path = Path(self.path)
+        if not os.path.lexists(path):
+            nearby = (str(file) for file in path.parent.glob("*") if file.suffix in (".txt", ".lock", ".toml", ".in"))
+            raise InputError(f"There is no file {self.path}. {suggest(self.path, nearby)}")
+        return _read_once(path) if path.is_fifo() else files.read_bytes(path)
+
+    def _from_git(self) -> bytes:
+        # On standard input the name cannot be taken for an option, and a link is followed as on disk.
+        head, _, body = _git("cat-file", "--batch", "--follow-symlinks", given=f"{self}\n", about=self).partition(b"\n")
+        if head.split()[-2:-1] != [b"blob"]:
+            known = b"missing" not in _git("cat-file", "--batch-check", given=f"{self.ref}\n")
+            raise InputError(
+                f"{self}: that commit has no such file. PATH starts at the repository's root, or here if it is ./PATH."
+                if known
+                else f"{self}: git has no revision {self.ref!r}. A shallow clone may need `git fetch`."
+            )
+        limits.INPUT_BYTES.enforce(len(body), f"The size of {self}")
+        return body[:-1]
+
+
+@cache
+def _read_once(pipe: Path) -> bytes:
+    """As in `--head <(pip freeze)`: a file is read again for each Python, and a pipe would then be empty."""
+    return files.read_bytes(pipe)
+
+
+def _git(*words: str, given: str = "", about: object = "git") -> bytes:
+    # Not through `processes`: this needs exact bytes and standard input, and ends at once.
+    if not (git := shutil.which("git")):
+        raise CouldNotTell(f"{about}: git is not installed")
+    done = subprocess.run([git, *words], input=os.fsencode(given), capture_output=True, check=False)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise InputError(f"{about}: there is no such file, and as REF:PATH git says: {said}")
+    return done.stdout

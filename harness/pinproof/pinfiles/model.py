@@ -1,0 +1,119 @@
+"""What a pin file says on one platform, whatever its format."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from packaging.version import Version
+
+from pinproof.base.errors import InputError
+from pinproof.base.requirements import satisfies
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One package from an index: a pin, a range or a bare name."""
+
+    name: str
+    # The file and the line, for messages.
+    where: str
+    # Of an exact pin, as written: `2.1.0+cpu` keeps its label.
+    version: str | None = None
+    # Of a range.
+    specifier: str = ""
+    extras: frozenset[str] = frozenset()
+    # False for a constraint: it gives the package's version, and does not ask for the package.
+    wanted: bool = True
+    hashed: bool = False
+
+
+@dataclass(frozen=True)
+class Unindexed:
+    """A package that comes from a URL, a repository or a folder."""
+
+    # Empty where the line does not say.
+    name: str
+    where: str
+    # A path with its extras, or empty for a URL.
+    path: str = ""
+    # Tells one URL or commit from another. Never shown, since a URL may hold a password.
+    identity: str = ""
+    wanted: bool = True
+
+
+@dataclass(frozen=True)
+class PinFile:
+    source: str
+    entries: tuple[Entry, ...] = ()
+    unindexed: tuple[Unindexed, ...] = ()
+    # A sentence for each installer option that was read and has no effect here.
+    ignored: tuple[str, ...] = ()
+    # The Pythons that the file was made for, as a specifier. Empty if it does not say.
+    python: str = ""
+
+    @cached_property
+    def pinned(self) -> dict[str, Entry]:
+        """Each package's exact pin. Of `2.1.0` and `2.1.0+cpu`, the one that says more."""
+        exact = sorted((entry for entry in self.entries if entry.version), key=lambda entry: "+" in str(entry.version))
+        return dict(sorted({entry.name: entry for entry in exact}.items()))
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """The release that each exact pin names, less a label such as `+cpu`."""
+        return {name: Version(str(entry.version)).public for name, entry in self.pinned.items()}
+
+    @cached_property
+    def exact(self) -> dict[str, str]:
+        """As `versions`, with the labels."""
+        return {name: str(entry.version) for name, entry in self.pinned.items()}
+
+    def statements(self, name: str) -> set[tuple[Version | None, str]]:
+        """What the file says of a package's version. `2.1` and `2.1.0` are the same."""
+        entries = (entry for entry in self.entries if entry.name == name)
+        return {(Version(entry.version) if entry.version else None, entry.specifier) for entry in entries}
+
+    def with_versions(self, versions: Mapping[str, str]) -> PinFile:
+        """As if these pins had been edited. One that the file lacks is added as a constraint."""
+        edited = [replace(e, version=versions.get(e.name, e.version)) if e.version else e for e in self.entries]
+        added = [Entry(name, self.source, v, wanted=False) for name, v in versions.items() if name not in self.pinned]
+        return replace(self, entries=(*edited, *added))
+
+    def allows(self, python: str) -> bool:
+        return any(satisfies(f"{python}.{patch}", self.python) for patch in (0, 99))
+
+    @property
+    def nearest_python(self) -> str:
+        """The host's own, or the nearest that the file was made for."""
+        host = sys.version_info.minor
+        pythons = [f"3.{minor}" for minor in sorted(range(6, host + 8), key=lambda minor: abs(minor - host))]
+        return next(filter(self.allows, pythons), pythons[0])
+
+    @property
+    def notes(self) -> list[str]:
+        """What `versions` leaves out. Whoever reads only `versions` must show these."""
+        notes = list(self.ignored)
+        for entry in self.entries:
+            if entry.name not in self.versions:
+                notes.append(f"{entry.where}: {entry.name}{entry.specifier} is not an exact pin.")
+            elif entry.version and Version(entry.version).local:
+                notes.append(f"{entry.where}: {entry.name} {entry.version} is read as {self.versions[entry.name]}.")
+        return notes + [f"{item.where}: {item.name or 'this'} does not come from an index." for item in self.unindexed]
+
+
+def check_agreement(file: PinFile) -> None:
+    """Refuse a file that no installer could follow, since one of its lines would have to be dropped."""
+    for entry in file.entries:
+        pin = file.pinned.get(entry.name)
+        asked = f"=={entry.version}" if entry.version else entry.specifier
+        if pin and not satisfies(str(pin.version), asked):
+            raise InputError(
+                f"{entry.where}: {entry.name}{asked} contradicts {entry.name}=={pin.version} ({pin.where}). "
+                "Keep one of the two."
+            )
+
+
+def with_extras(name: str, extras: Iterable[str]) -> str:
+    return f"{name}[{','.join(sorted(extras))}]" if extras else name

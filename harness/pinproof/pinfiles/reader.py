@@ -1,0 +1,45 @@
+"""From a file name to its pins. The format is told from the content, since a copy may have any name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from pinproof.base.errors import InputError
+from pinproof.pinfiles import lock_toml, requirements_txt
+from pinproof.pinfiles.location import Location
+from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.model import PinFile, check_agreement
+
+# No requirement is a table's header, or has a single `=` before a quotation mark or a bracket.
+_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
+
+
+def read_pins(source: str, markers: Mapping[str, str]) -> PinFile:
+    """What a file, or `REF:PATH` in git, says on the platform that `markers` describe.
+
+    Every line is in the result, or has a marker that is false here, or raises an InputError that names it.
+    """
+    location = Location.parse(source)
+    text = requirements_txt.decode(location.read_bytes(), location)
+    if text.lstrip().startswith("{"):
+        raise InputError(
+            f"{location}, line 1: this is JSON. For a Pipfile.lock, give what `pipenv requirements` prints."
+        )
+    if is_toml(text):
+        file = lock_toml.read(location, re.sub(r"\r\n?", "\n", text), markers)
+    else:
+        file = requirements_txt.read(location, text, markers)
+    check_agreement(file)
+    return file
+
+
+def read_for_its_python(source: str) -> PinFile:
+    """As `read_pins`, on this machine with the file's `nearest_python`, which need not be installed."""
+    file = read_pins(source, for_python())
+    markers = for_python(file.nearest_python)
+    return file if markers == for_python() else read_pins(source, markers)
+
+
+def is_toml(text: str) -> bool:
+    return bool(_TOML.search(text.replace("\r", "\n")))

@@ -1,0 +1,83 @@
+"""Changes the versions in a requirements file, and no other byte."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from pinproof.base import files, requirements
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.pinfiles import requirements_txt
+from pinproof.pinfiles.lines import Line
+from pinproof.pinfiles.location import Location
+from pinproof.pinfiles.model import Entry
+from pinproof.pinfiles.reader import is_toml
+
+_EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
+
+
+class Editable:
+    """A file as it was when the search began."""
+
+    def __init__(self, source: str, markers: Mapping[str, str]) -> None:
+        self._location = Location.parse(source)
+        self._data = self._location.read_bytes()
+        self._text = requirements_txt.decode(self._data, self._location)
+        self._reading = requirements_txt.Reading(markers)
+        if not is_toml(self._text):
+            self._reading.read(self._location, requirements_txt.without_overlay(self._text))
+
+    def obstacle(self, name: str) -> str | None:
+        """Why a pin cannot move."""
+        for entry, location, _ in self._places(name):
+            if location != self._location:
+                return f"it is pinned in another file ({entry.where})"
+            if Version(str(entry.version)).local not in (None, "cpu"):
+                return f"the index does not say which releases have a build like {entry.version}"
+        return None
+
+    def allows(self, name: str, version: str) -> bool:
+        """Whether the ranges beside the pin do, on its own line or on another."""
+        ranges = [entry.specifier for entry in self._reading.entries if entry.name == name]
+        for entry, _, line in self._places(name):
+            parts = requirements.requirement(line.split()[0].strip(), entry.where).specifier
+            ranges += [str(part) for part in parts if part.operator not in ("==", "===") or "*" in part.version]
+        return all(requirements.satisfies(version, wanted) for wanted in ranges)
+
+    def check_writable(self) -> None:
+        location, path = self._location, Path(self._location.path)
+        if is_toml(self._text):
+            raise InputError(
+                f"--write: only its own tool can rewrite {location}. Without --write, bump lists the versions."
+            )
+        if hashed := next((entry for entry in self._reading.entries if entry.hashed), None):
+            raise InputError(
+                f"--write: {hashed.where} has hashes, which new versions would not match. Without --write, bump lists "
+                "the versions: give them to the tool that made the file, as in `pip-compile -P NAME==VERSION`."
+            )
+        writable = all(os.access(each, os.W_OK) for each in (path, path.resolve().parent))
+        if location.ref is not None or not path.is_file() or not writable:
+            raise InputError(f"--write: {location} is not a file that can be written to.")
+
+    def write(self, versions: Mapping[str, str]) -> None:
+        if self._location.read_bytes() != self._data:
+            raise CouldNotTell(f"{self._location} was edited while bump ran, so it was left alone")
+        characters = list(self._text)
+        for name, version in versions.items():
+            for entry, _, line in self._places(name):
+                label = "+cpu" if Version(str(entry.version)).local else ""
+                for found in _EXACT.finditer(line.split()[0].partition(";")[0]):
+                    for offset in line.offsets[found.start(1) : found.end(1)]:
+                        characters[offset] = ""
+                    characters[line.offsets[found.start(1)]] = Version(version).public + label
+        mark, encoding = files.encoding_of(self._data)
+        files.write_atomically(
+            Path(self._location.path), mark + "".join(characters).encode(encoding, "surrogateescape")
+        )
+
+    def _places(self, name: str) -> list[tuple[Entry, Location, Line]]:
+        return [place for place in self._reading.places if place[0].name == name]

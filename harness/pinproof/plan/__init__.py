@@ -1,0 +1,1 @@
+"""From targets and manifests to the cells that should run."""

@@ -1,0 +1,203 @@
+"""scenario.toml, and the same keys in a `[tool.pinproof]` table. Validated once, here."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from pinproof.base import requirements
+from pinproof.base.errors import InputError, suggest
+from pinproof.base.requirements import AxisValue, Range
+from pinproof.model.results import Device
+
+_T = TypeVar("_T")
+_SOME = msgspec.Meta(min_length=1)
+_Text = Annotated[str, _SOME]
+_CHOICES = {"take": ("all", "minor"), "drift": ("report", "fail")}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One `[[matrix]]` table. Its axes multiply."""
+
+    pythons: tuple[str, ...] = ()
+    devices: tuple[Device, ...] = ("cpu",)
+    pins: Mapping[str, tuple[AxisValue, ...]] = field(default_factory=dict)
+    dependencies: tuple[str, ...] = ()
+    profiles: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    when: Mapping[str, str]
+    device: Literal["cpu", "cuda"] | None
+    checks: tuple[str, ...]
+    signature: str
+    url: str
+    note: str
+    # Ranges on the packages of the cell whose files are read. With any, the issue is about readings only.
+    writer: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    source: str = ""
+    title: str = ""
+    # Requirements, and absolute paths of local packages.
+    dependencies: tuple[str, ...] = ()
+    requires_python: str = ""
+    preload: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    timeout: float = 900
+    drift: Literal["report", "fail"] = "report"
+    matrix: tuple[Row, ...] = (Row(),)
+    known_issues: tuple[KnownIssue, ...] = ()
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """A table as it is written."""
+
+
+class _RangeTable(Table):
+    range: str
+    take: Literal["all", "minor"] = "all"
+
+
+class _RowTable(Table):
+    python: str | Annotated[list[str], _SOME] = ""
+    device: Device | Annotated[list[Device], _SOME] = "cpu"
+    pins: dict[str, Any] = {}
+    dependencies: list[str] = []
+    profiles: list[_Text] = []
+
+
+class _IssueTable(Table, kw_only=True):
+    when: dict[str, str] = {}
+    writer: dict[str, str] = {}
+    device: Literal["cpu", "cuda"] | None = None
+    check: _Text | Annotated[list[_Text], _SOME]
+    signature: _Text
+    url: Annotated[str, msgspec.Meta(pattern=r"^https?://\S+$")]
+    note: str = ""
+
+
+class ManifestTable(Table):
+    title: str = ""
+    dependencies: list[str] = []
+    preload: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][\w.]*\Z")]] = []
+    pass_env: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*\Z")]] = []
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=10**7)] = Manifest.timeout
+    drift: Literal["report", "fail"] = "report"
+    matrix: list[Any] = []
+    known_issues: list[Any] = []
+
+
+def load_toml(text: str, source: object) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source} is not valid TOML: {error}.") from None
+
+
+def convert(table: Any, kind: type[_T], where: str) -> _T:
+    """Validate a table, and name the key that is at fault."""
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at ")
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            keys = getattr(kind, "__struct_fields__", ())
+            raise InputError(f"{where}: unknown key {unknown[1]!r}. {suggest(unknown[1], keys)}") from None
+        key = path.strip("`$.")
+        hint = ' Versions need quotes: "3.10", not 3.10.' if re.search("str.*got `(float|int)`", problem) else ""
+        if choice := re.fullmatch(r"Invalid enum value '(.*)'", problem):
+            hint = " " + suggest(choice[1], _CHOICES.get(key, ("cpu", "cuda")))
+        raise InputError(f"{where}{', key ' + key if key else ''}: {problem}.{hint}") from None
+
+
+def parse(table: Any, source: str, folder: Path) -> Manifest:
+    """`folder` is where the paths of local packages start from."""
+    raw = convert(table, ManifestTable, source)
+    rows = [_row(row, f"{source}: matrix[{n}]", folder) for n, row in enumerate(raw.matrix)]
+    issues = [_issue(issue, f"{source}: known_issues[{n}]") for n, issue in enumerate(raw.known_issues)]
+    return Manifest(
+        source=source,
+        title=raw.title,
+        dependencies=dependencies(raw.dependencies, f"{source}: dependencies", folder),
+        preload=tuple(raw.preload),
+        pass_env=tuple(raw.pass_env),
+        timeout=raw.timeout,
+        drift=raw.drift,
+        matrix=tuple(rows) or (Row(),),
+        known_issues=tuple(issues),
+    )
+
+
+def dependencies(texts: list[str], where: str, folder: Path) -> tuple[str, ...]:
+    return tuple(
+        _local(text, where, folder) if requirements.is_path(text) else str(requirements.requirement(text, where))
+        for text in texts
+    )
+
+
+def _local(text: str, where: str, folder: Path) -> str:
+    extras = re.search(r"\[[\w ,.-]*\]\Z", text)
+    path = (folder / Path(text[: extras.start()] if extras else text).expanduser()).resolve()
+    is_project = any((path / name).is_file() for name in ("pyproject.toml", "setup.py"))
+    if not is_project and not (path.suffix == ".whl" and path.is_file()):
+        raise InputError(f"{where}: {path} is neither a wheel nor a folder with a pyproject.toml or setup.py.")
+    return f"{path}{extras[0] if extras else ''}"
+
+
+def _several(value: _T | list[_T]) -> tuple[_T, ...]:
+    return tuple(value) if isinstance(value, list) else (value,)
+
+
+def _row(table: Any, where: str, folder: Path) -> Row:
+    raw = convert(table, _RowTable, where)
+    pins: dict[str, tuple[AxisValue, ...]] = {}
+    for key, values in raw.pins.items():
+        at = f"{where}.pins.{key}"
+        name = requirements.package_name(key, at)
+        if name == "python":
+            raise InputError(f'{at}: Python is not a package. Write python = "3.11" beside `pins`.')
+        if values == []:
+            raise InputError(f"{at}: the list is empty, so the row would have no cell. Give a version.")
+        pins[name] = pins.get(name, ()) + tuple(_axis_value(value, at) for value in _several(values))
+    return Row(
+        pythons=tuple(requirements.python_version(v, f"{where}.python") for v in _several(raw.python or [])),
+        devices=_several(raw.device),
+        pins=pins,
+        dependencies=dependencies(raw.dependencies, f"{where}.dependencies", folder),
+        profiles=tuple(raw.profiles),
+    )
+
+
+def _axis_value(value: Any, where: str) -> AxisValue:
+    if isinstance(value, dict):
+        raw = convert(value, _RangeTable, where)
+        return Range(str(requirements.specifier("" if raw.range == "*" else raw.range, where)), raw.take)
+    return requirements.axis_value(convert(value, str, where), where)
+
+
+def _issue(table: Any, where: str) -> KnownIssue:
+    raw = convert(table, _IssueTable, where)
+    try:
+        re.compile(raw.signature)
+    except re.error as error:
+        raise InputError(f"{where}.signature is not a regular expression ({error}). Escape ( and [ with \\.") from None
+    when, writer = _ranges(raw.when, f"{where}.when"), _ranges(raw.writer, f"{where}.writer")
+    return KnownIssue(when, raw.device, _several(raw.check), raw.signature, raw.url, raw.note, writer)
+
+
+def _ranges(table: dict[str, str], where: str) -> dict[str, str]:
+    return {
+        requirements.package_name(name, where): str(requirements.specifier(text, f"{where}.{name}"))
+        for name, text in table.items()
+    }

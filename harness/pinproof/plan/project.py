@@ -1,0 +1,100 @@
+"""The user's project, whose `[tool.pinproof]` names its folders, and the built-in one in the wheel."""
+
+from __future__ import annotations
+
+import difflib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pinproof.base.errors import InputError
+from pinproof.base.files import read_text
+from pinproof.base.own_code import HOST_PACKAGE
+from pinproof.plan import manifest
+
+
+class _ProjectTable(manifest.ManifestTable):
+    targets: list[str] = []
+    scenarios: str = "scenarios"
+    constraints: str = "constraints"
+    reports: str = "reports"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    scenarios: Path
+    constraints: Path
+    reports: Path
+    targets: tuple[str, ...] = ()
+    # For pytest targets and scripts that have no header of their own. None without a [tool.pinproof].
+    defaults: manifest.Manifest | None = None
+    read_only: bool = False
+
+    def scenario_folders(self) -> dict[str, Path]:
+        return {path.parent.name: path.parent for path in sorted(self.scenarios.glob("*/scenario.toml"))}
+
+
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    return manifest.load_toml(read_text(path), path) if path.is_file() else {}
+
+
+def tool_table(document: dict[str, Any], name: str) -> Any:
+    tools = document.get("tool")
+    return tools.get(name) if isinstance(tools, dict) else None
+
+
+def own_table(document: dict[str, Any], source: object) -> Any:
+    """[tool.pinproof]. Other tools' tables are none of ours, so a misspelt name would drop the matrix unseen."""
+    tools = document.get("tool")
+    names = [*(f"tool.{name}" for name in (tools if isinstance(tools, dict) else ())), *document]
+    for name in names:
+        if name != "tool.pinproof" and difflib.get_close_matches(
+            name.lower().removeprefix("tool."), ["pinproof"], 1, 0.8
+        ):
+            raise InputError(f"{source}: unknown table [{name}]. Did you mean [tool.pinproof]?")
+    return tool_table(document, "pinproof")
+
+
+def find_root(start: Path) -> Path | None:
+    """The nearest folder that is a project. Stray settings in a parent folder do not make it one."""
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists() or (folder / "setup.py").is_file():
+            return folder
+        document = read_pyproject(folder)
+        if {"project", "build-system"} & document.keys():
+            return folder
+        if any(tool_table(document, name) is not None for name in ("pinproof", "poetry")):
+            return folder
+    return None
+
+
+@cache
+def at(root: Path) -> Project:
+    table = own_table(read_pyproject(root), root / "pyproject.toml")
+    source = f"{root / 'pyproject.toml'} [tool.pinproof]"
+    raw = manifest.convert({} if table is None else table, _ProjectTable, source)
+    shared = {key: getattr(raw, key) for key in manifest.ManifestTable.__struct_fields__}
+    return Project(
+        root=root,
+        scenarios=root / raw.scenarios,
+        constraints=root / raw.constraints,
+        reports=root / raw.reports,
+        targets=tuple(raw.targets),
+        defaults=None if table is None else manifest.parse(msgspec.to_builtins(shared), source, root),
+    )
+
+
+def current() -> Project:
+    return at(find_root(Path.cwd()) or Path.cwd())
+
+
+def built_in() -> Project:
+    root = HOST_PACKAGE / "data"
+    if not root.is_dir():  # An editable install: the data lies in the checkout.
+        root = HOST_PACKAGE.parent.parent
+    return Project(root, root / "scenarios", root / "constraints", root / "reports", read_only=True)

@@ -1,0 +1,81 @@
+"""Rules that keep Renovate and Dependabot off the releases that fail. Pure."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinproof.report import escape
+from pinproof.report.summary import listing
+from pinproof.search.algorithms.specifiers import Point
+from pinproof.search.bounds.grid import Measured, is_broken
+from pinproof.search.symptom import account, failures, passes
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    # For each package, the releases that failed in every combination that ran, and why.
+    releases: Mapping[str, Mapping[str, str]]
+    # Sentences on the failures that no rule covers.
+    notes: list[str]
+
+
+def exclusions(grid: Measured) -> Exclusions:
+    """Neither bot can make a rule depend on another package, so a release that passed anywhere stays allowed."""
+    # With those that skipped a check: that is too little to vouch for a release, and no reason to ban it.
+    passing = [point for point, results in grid.cells.items() if all(map(passes, results))]
+    if not passing:
+        return Exclusions({}, ["Nothing is excluded: no combination passed, so the fault need not be any release's."])
+    failing = grid.points("fail")
+    releases: dict[str, dict[str, str]] = {}
+    for position, name in enumerate(grid.axes):
+        for version in sorted({p[position] for p in failing} - {p[position] for p in passing}, key=Version):
+            first = next(point for point in failing if point[position] == version)
+            releases.setdefault(name, {})[version] = _reason(grid, first, name)
+    left = [p for p in failing if not any(v in releases.get(n, ()) for n, v in zip(grid.axes, p, strict=True))]
+    return Exclusions(releases, list(_conditional(grid, left)))
+
+
+def _reason(grid: Measured, point: Point, name: str) -> str:
+    result = next(filter(is_broken, grid.cells[point]))
+    others = ", ".join(f"{other} {version}" for other, version in result.pins.items() if other != name)
+    issue = failures(result)[0].issue
+    said = f"{result.target}{others and f' with {others}'}: {escape.shorten(account(result), 300)}"
+    return escape.terminal_line(said + (f" ({issue.url})" if issue else ""))
+
+
+def _conditional(grid: Measured, points: list[Point]) -> Iterator[str]:
+    for condition in dict.fromkeys(point[:-1] for point in points):
+        beside = " and ".join(f"{name} {version}" for name, version in zip(grid.axes, condition, strict=False))
+        versions = listing([point[-1] for point in points if point[:-1] == condition], 12)
+        yield f"A bot cannot express this conditional bound: with {beside}, avoid {grid.axes[-1]} {versions}."
+
+
+def renovate(excluded: Exclusions) -> str:
+    """One rule a package, since a later rule's allowedVersions would replace an earlier one's."""
+    rules = [
+        {
+            "description": [f"{name} {version} fails {reason}" for version, reason in reasons.items()],
+            "matchDatasources": ["pypi"],
+            "matchPackageNames": [name],
+            "allowedVersions": ",".join(f"!={version}" for version in reasons),
+        }
+        for name, reasons in excluded.releases.items()
+    ]
+    notes = {"description": excluded.notes} if excluded.notes else {}
+    return json.dumps({**notes, "packageRules": rules}, indent=2) + "\n"
+
+
+def dependabot(excluded: Exclusions) -> str:
+    """One list item a release: items are alternatives, and commas within one would all have to hold."""
+    lines = [f"# {note}" for note in excluded.notes]
+    lines += ["version: 2", "updates:", "  - package-ecosystem: pip", '    directory: "/"']
+    lines += ["    schedule:", "      interval: weekly", *(["    ignore:"] if excluded.releases else [])]
+    for name, reasons in excluded.releases.items():
+        lines += [f'      - dependency-name: "{name}"', "        versions:"]
+        for version, reason in reasons.items():
+            lines += [f"          # Fails {reason}", f'          - "=={version}"']
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,121 @@
+"""The answer of `pinproof bounds`, on the terminal and as a page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from pinproof.base.files import write_atomically
+from pinproof.model.results import Result, Run
+from pinproof.report import escape, html, summary
+from pinproof.report.answers import common as answers
+from pinproof.report.causes import Cause
+from pinproof.report.view import View
+from pinproof.report.write import write_reports
+from pinproof.search.algorithms.specifiers import Bound
+from pinproof.search.bounds.grid import Audit, Measured
+
+_MOST_CAUSES = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    run: Run
+    grid: Measured
+    bounds: Sequence[Bound]
+    audit: Sequence[Audit]
+
+    @property
+    def headline(self) -> str:
+        if self.run.partial:
+            return "Interrupted, so there are no bounds"
+        broken, untested = len(self.grid.points("fail")), len(self.grid.points("untested"))
+        noun = {1: "release", 2: "pair"}.get(len(self.grid.axes), "combination")
+        ran = broken + len(self.grid.points("pass"))
+        said = f"{broken:,} of {summary.count(ran, f'allowed {noun}')} {'is' if broken == 1 else 'are'} broken"
+        more = f"; {untested:,} more could not be tested" if untested else ""
+        return said + more if ran else f"No {noun} could be tested"
+
+    @cached_property
+    def view(self) -> View:
+        """The run less its idle releases, whose rows and columns would crowd out those that say something."""
+        shown = [r for r in self.run.results if not any(r.pins[name] in idle for name, idle in self._idle.items())]
+        planned = self.run.planned if self.run.partial else [result.id for result in shown]
+        return View(msgspec.structs.replace(self.run, results=shown, planned=planned))
+
+    @property
+    def left_out(self) -> list[str]:
+        return [
+            f"Not drawn, since no cell with them could be installed: {name} {summary.listing(idle, 12)}."
+            for name, idle in self._idle.items()
+            if idle
+        ]
+
+    @cached_property
+    def _idle(self) -> dict[str, list[str]]:
+        """A strip has room for all its releases, and a grid in which nothing ran has to show why."""
+        live = [
+            point for point, cells in self.grid.cells.items() if any(c.checks or c.outcome == "error" for c in cells)
+        ]
+        return {
+            name: sorted({point[n] for point in self.grid.cells} - {point[n] for point in live}, key=Version)
+            for n, name in enumerate(self.grid.axes if live and len(self.grid.axes) > 1 else ())
+        }
+
+    def strip(self, row: Audit) -> list[Result]:
+        """The cells behind a row of the audit."""
+        return [
+            result
+            for cells in self.grid.cells.values()
+            for result in cells
+            if result.checks and result.packages.get(row.package) == row.version
+        ]
+
+
+def write(answer: Answer, folder: Path) -> None:
+    write_reports(answer.run, folder, None)
+    write_atomically(folder / "report.html", html.render(answer.view, "bounds.html", answer=answer))
+
+
+def show(answer: Answer, folder: Path) -> None:
+    # Imported here, since it brings in rich.
+    from pinproof.report import console
+
+    console.show(answer.view, [(escape.for_terminal(text), style) for text, style in _lines(answer, folder)])
+
+
+def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
+    yield from ((escape.terminal_line(note), "quiet") for note in answer.left_out)
+    causes = [cause for cause in answer.view.causes if cause.mark.key != "conflict"]
+    more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
+    yield from answers.section("Causes", [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more])
+    if not answer.run.partial:
+        yield from answers.section("What works", [*map(str, answer.bounds)] or ["Nothing was seen to pass."])
+    yield from answers.section("Declared against working", _audit(answer.audit))
+    yield from answers.closing(f"{answer.headline}.", folder)
+
+
+def _cause(cause: Cause) -> Iterator[str]:
+    cells = summary.count(len(cause.cases), "cell")
+    if cause.mark.key == "unsupported" and all(case.result.outcome != "unsupported" for case in cause.cases):
+        yield f"{cells} skipped {summary.listing(cause.checks, 2)}: {escape.shorten(cause.text, 300)}"
+        return
+    kind = "" if cause.mark.key == "fail" else f", {cause.mark.label}"
+    yield f"{cells}{kind}: {escape.shorten(cause.text, 300)}"
+    yield from (f"  {escape.shorten(span, 300)}" for span in cause.spans.values() if span)
+    yield from (f"  upstream: {issue.url}" for issue in cause.issues)
+
+
+def _audit(audit: Sequence[Audit]) -> list[str]:
+    rows = [("Release", "Declares", "Works with", "Broken")] if audit else []
+    rows += [
+        (f"{r.package} {r.version}", r.dependency + r.declared, r.works or "none of them", f"{r.broken} of {r.allowed}")
+        for r in audit
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

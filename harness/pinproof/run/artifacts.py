@@ -1,0 +1,63 @@
+"""The host's side of a cell's notes and files: what it is given to read, and what it wrote and recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.model.results import Check, Recorded
+from pinproof.run.archives import Archives
+from pinproof.run.saved_files import Reading, Role
+
+
+class Notes(msgspec.Struct, frozen=True):
+    # Those that passed, each with the digest of its folder.
+    writers: list[Role] = []
+    # The checks that were left out, to run over each writer's files.
+    readers: list[Role] = []
+    recorded: list[Recorded] = []
+
+
+def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[str, object]:
+    """Sets a workspace up, and returns what the cell's job description must say of it."""
+    (folder / "notes").mkdir()
+    given = None
+    if reading:
+        for digest in set(reading.folders.values()):
+            archives.unpack(digest, folder / "given" / digest)
+        folders = {check: str(folder / "given" / digest) for check, digest in reading.folders.items()}
+        given = {"packages": dict(reading.packages), "folders": folders}
+    return {"notes": str(folder / "notes"), "written": str(folder / "written"), "reading": given}
+
+
+def collect(folder: Path, checks: Sequence[Check], archives: Archives) -> Notes:
+    roles = folder / "notes/roles.json"
+    try:
+        notes = msgspec.json.decode(roles.read_bytes(), type=Notes) if roles.exists() else Notes()
+        values = [msgspec.json.decode(path.read_bytes(), type=Recorded) for path in folder.glob("notes/value-*.json")]
+    except msgspec.DecodeError as error:
+        raise CouldNotTell(f"the cell's notes are damaged: {error}") from None
+    kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(notes, checks)]
+    return Notes(kept, notes.readers, sorted(values, key=lambda value: (value.check, value.name)))
+
+
+def passed(notes: Notes, checks: Sequence[Check]) -> list[Role]:
+    """The writers whose files may be read."""
+    names = {check.name for check in checks if check.outcome == "pass"}
+    return [role for role in notes.writers if role.check in names]
+
+
+def unread(reading: Reading | None, checks: Sequence[Check]) -> list[Check]:
+    """A reading passes only if every check that was given files ran."""
+    names = {check.name for check in checks}
+    if reading is None or any(check.outcome != "pass" and check.name not in reading.folders for check in checks):
+        return []
+    return [
+        Check(name=name, outcome="error", expected=False, signature=None, reason="it was not collected again")
+        for name in reading.folders
+        if name not in names
+    ]

@@ -1,0 +1,168 @@
+"""From a cell's events and the way its process ended to the outcome of each check. Pure.
+
+A pass needs positive proof: the check was collected, its call passed, it ended, the run finished, exit 0.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import signal
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.requirements import satisfies
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Outcome
+from pinproof.system.processes import Ended
+from pinproof_cell._events import SESSION
+
+_NO_TESTS = 5
+_TOOL = re.compile(r"(_?pytest|pluggy|hypothesis|pinproof_cell|pinproof)/")
+
+
+class Event(msgspec.Struct, frozen=True):
+    event: str
+    name: str = ""
+    names: list[str] = []
+    packages: list[tuple[str, str]] = []
+    python: list[int] = []
+    status: int = 0
+    outcome: Outcome = "error"
+    signature: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+    xfail: bool = False
+    transient: bool = False
+    raised: bool = False
+
+
+def parse_events(data: bytes) -> list[Event]:
+    events = []
+    for line in data.splitlines():
+        # A line cut short by a crash proves nothing, and the checks that it leaves open are dealt with.
+        with contextlib.suppress(ValueError):
+            events.append(msgspec.json.decode(line, type=Event))
+    return events
+
+
+def confirm_versions(events: Sequence[Event], python: str, locked: Mapping[str, str]) -> None:
+    """The cell's own view of what is installed must equal the lock."""
+    for event in (event for event in events if event.event == "started"):
+        if ".".join(map(str, event.python)) != python:
+            raise CouldNotTell(f"the cell ran on Python {event.python}, not {python}")
+        seen = sorted((canonicalize_name(name), version) for name, version in event.packages)
+        wrong = [f"{n} {v}" for n, v in seen if n not in locked or not satisfies(v, f"=={locked[n]}")]
+        wrong += [f"no {name}" for name in locked.keys() - {name for name, _ in seen}]
+        if wrong or len(seen) != len(locked):
+            raise CouldNotTell(f"what the cell sees is not its lock: {', '.join(wrong) or 'a package is there twice'}")
+
+
+def is_storable(events: Sequence[Event], ended: Ended, checks: Sequence[Check]) -> bool:
+    """Not if the machine had a hand in it. The kernel ends a process that is out of memory with SIGKILL."""
+    killed = ended.code in (None, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGBUS)
+    return not (killed or any(event.transient for event in events) or any(c.outcome == "error" for c in checks))
+
+
+def script_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
+    said = next((_check(event) for event in events if event.event == "check"), None)
+    if ended.code is None or ended.code < 0:
+        return [_death("script", ended, log)]
+    if not any(event.event == "begin" for event in events):
+        raise CouldNotTell(f"the cell's Python did not reach the script: {_last_words(log)}")
+    if ended.code == 0 and said is None:
+        return [Check(name="script", outcome="pass", expected=True, signature=None)]
+    return [said or Check(name="script", outcome="fail", expected=False, signature=f"exit status {ended.code}")]
+
+
+def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
+    reports: dict[str, list[Check]] = {}
+    collected: dict[str, None] = {}
+    running: dict[str, None] = {}
+    status: int | None = None
+    for event in events:
+        if event.event == "collected":
+            collected.update(dict.fromkeys(event.names))
+        elif event.event == "begin":
+            running[event.name] = None
+        elif event.event == "end":
+            running.pop(event.name, None)
+        elif event.event == "finished":
+            status = event.status
+        elif event.event == "check":
+            reports.setdefault(event.name, []).append(_check(event))
+    reported = {check.name: check for its_reports in reports.values() for check in _summed_up(its_reports)}
+
+    died = status is None or ended.code is None or ended.code != status
+    if not events and ended.code is not None and ended.code >= 0:
+        raise CouldNotTell(f"the cell's Python did not start: {_last_words(log)}")
+    reported |= {name: _death(name, ended, log) for name in running}
+    for name in collected.keys() - reported.keys():
+        reported[name] = Check(name=name, outcome="error", expected=False, signature=None, reason="it did not run")
+    failed = any(check.outcome in FAILURES and not check.expected for check in reported.values())
+    # pytest also exits non-zero for a check that raised `Unsupported`, and when all files were skipped.
+    explained = any(event.raised for event in events) or any(c.outcome == "error" for c in reported.values())
+    explained |= status == _NO_TESTS and not collected
+    if died and not running:
+        reported[SESSION] = _death(SESSION, ended, log)
+    elif not reported:
+        cause = "no checks were collected" if status == _NO_TESTS else f"pytest ran no check: {_last_words(log)}"
+        raise CouldNotTell(cause)
+    elif status and not failed and not explained:
+        # Such as a coverage threshold, or a plugin that fails the run.
+        signature = f"pytest exit status {status}"
+        reported[SESSION] = Check(name=SESSION, outcome="fail", expected=False, signature=signature, detail=log[-2000:])
+    order = dict.fromkeys([*collected, *reported])
+    return [reported[name] for name in order]
+
+
+def _summed_up(reports: Sequence[Check]) -> list[Check]:
+    """A test's worst report. Where it also failed in other ways, in a subtest or in tearing down, each is a check
+    of its own: else a known issue, or a failure that was there before, would hide the rest."""
+    first, *rest = sorted(reports, key=lambda check: (WORST_FIRST.index(check.outcome), check.expected))
+    # A report without a traceback only counts the subtests that failed.
+    raised = (check for check in rest if check.outcome in ("wrong", "fail") and check.detail and not check.expected)
+    others = {check.signature: check for check in raised if check.signature != first.signature}
+    return [first, *(replace(check, name=f"{first.name}[failure {n}]") for n, check in enumerate(others.values(), 2))]
+
+
+def _check(event: Event) -> Check:
+    return Check(
+        name=event.name,
+        outcome=event.outcome,
+        expected=event.outcome in ("pass", "unsupported") or (event.xfail and event.outcome in FAILURES),
+        signature=event.signature,
+        reason=event.reason,
+        detail=event.detail,
+    )
+
+
+def _death(name: str, ended: Ended, log: str) -> Check:
+    if ended.code is None:
+        reason = f"still running after {ended.seconds:.0f} s; --timeout gives more"
+        return Check(name=name, outcome="timeout", expected=False, signature="timed out", reason=reason)
+    if ended.code >= 0:
+        signature = f"ended before its checks did, with exit status {ended.code}"
+        return Check(name=name, outcome="crash", expected=False, signature=signature, detail=log[-2000:] or None)
+    dump = log.rpartition("Fatal Python error")[2] if "Fatal Python error" in log else ""
+    frames = re.findall(r'File ".*/site-packages/(.*)\.py", line \d+ in (\S+)', dump.partition("Current thread")[2])
+    library = [f"{path.replace('/', '.')}.{function}" for path, function in frames if not _TOOL.match(path)]
+    cause = next((known.name for known in signal.Signals if known == -ended.code), f"signal {-ended.code}")
+    return Check(
+        name=name,
+        outcome="crash",
+        expected=False,
+        signature=f"killed by {cause}" + (f" (in {library[0]})" if library else ""),
+        reason="most often that means out of memory" if cause == "SIGKILL" else None,
+        detail=f"Fatal Python error{dump[:4000]}" if dump else None,
+    )
+
+
+def _last_words(log: str) -> str:
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    return (
+        " ".join([line for line in lines if "error" in line.lower()][-2:] or lines[-3:])[:600] or "it printed nothing"
+    )

@@ -1,0 +1,86 @@
+"""A cell with its lock, ready to run on this machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pinproof.install.store import Wanted
+from pinproof.judge import known_issues as judge
+from pinproof.lock import lockfile as locks
+from pinproof.lock.lockfile import Lock
+from pinproof.lock.resolver import Needs
+from pinproof.model.results import Device
+from pinproof.plan.cells import Cell
+from pinproof.plan.manifest import KnownIssue
+from pinproof.run.saved_files import Reading, reading_id
+from pinproof.run.workspace import passed_variables
+from pinproof.system.machine import Interpreter
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    cell: Cell
+    needs: Needs
+    lock: Lock
+    # What it runs on here.
+    device: Device
+    # The index's public URL.
+    index: str
+    # Instead of the ordinary checks, run those that read these files.
+    reading: Reading | None = None
+    # One more run in a new process, to learn whether its recorded values are repeatable.
+    again: bool = False
+    # Run it even if its packages forbid one another.
+    forced: bool = False
+    # On a worker, the host's values of the target's `pass_env`; None for one that is not set.
+    passed: Mapping[str, str | None] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return reading_id(self.cell, self.reading.writer) if self.reading else self.cell.id
+
+    @property
+    def python(self) -> Interpreter:
+        return self.needs.python
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """All that the cell takes from outside."""
+        variables = {**passed_variables(self.cell.target, self.device), **self.passed}
+        return {name: value for name, value in variables.items() if value is not None}
+
+    @cached_property
+    def packages(self) -> Mapping[str, str]:
+        """What the lock installs here, with the user's own packages and less the overlay."""
+        local = {package.name: package.version for package in self.needs.local}
+        return dict(sorted((locks.versions(self.lock.pins, self.python.markers) | local).items()))
+
+    @cached_property
+    def overlay(self) -> Mapping[str, str]:
+        overlay = locks.versions(self.lock.overlay, self.python.markers)
+        return {name: version for name, version in overlay.items() if name not in self.packages}
+
+    @property
+    def wanted(self) -> list[Wanted]:
+        local = {package.name: package for package in self.needs.local}
+        everything = {**self.packages, **self.overlay}
+        return [Wanted(name, version, self.python, local.get(name, self.index)) for name, version in everything.items()]
+
+    @cached_property
+    def issues(self) -> list[KnownIssue]:
+        known = self.cell.target.manifest.known_issues
+        writer = {**self.reading.packages, "python": self.reading.writer.python} if self.reading else None
+        return judge.applicable(known, self.cell.python, self.device, self.packages, writer)
+
+    @property
+    def build(self) -> tuple[str, str]:
+        """The 5 GB that cells can share."""
+        return self.cell.python, self.packages.get("torch", "")
+
+    @property
+    def lane(self) -> tuple[object, ...]:
+        """Cells of one lane are likely to be able to share a parent."""
+        target = self.cell.target
+        return self.build, target.manifest.preload, target.kind == "script", self.lock.cutoff

@@ -1,0 +1,191 @@
+"""Gets a job's observation on this machine: from the result store, or by running it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import digest
+from pinproof.base.memo import Memo
+from pinproof.base.own_code import code_digest
+from pinproof.install.store import PackageStore, Unavailable
+from pinproof.judge import drift
+from pinproof.judge import known_issues as judge
+from pinproof.lock.lockfile import NoLock
+from pinproof.model.results import Device
+from pinproof.model.settings import Settings
+from pinproof.plan.targets import Target
+from pinproof.run import artifacts as notes
+from pinproof.run import files_read as inputs
+from pinproof.run.artifacts import Notes
+from pinproof.run.attempt import Attempt, Conflict, Executor, Unjudged
+from pinproof.run.job import Job
+from pinproof.run.progress import Progress
+from pinproof.run.result_cache import Observation, ResultStore
+from pinproof.run.schedule import Schedule
+from pinproof.system.cache import Cache
+from pinproof.system.index import Index
+from pinproof.system.machine import Machine
+from pinproof.system.processes import Processes, Stopped
+
+
+@dataclass(frozen=True)
+class Seen:
+    observation: Observation
+    # What it ran on, which on a cluster only the worker knows.
+    device: Device
+    cached: bool
+
+
+@dataclass(frozen=True)
+class Unrun:
+    why: NoLock
+    log: str | None = None
+
+
+Report = Callable[[Job, Seen | Unrun], None]
+
+
+@contextlib.contextmanager
+def threads(count: int, processes: Processes) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose processes end, and whose queue is dropped, if its user leaves by an exception."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    except BaseException:
+        processes.stop()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Runner:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: Cache,
+        index: Index,
+        machine: Machine,
+        processes: Processes,
+        store: PackageStore,
+        executor: Executor,
+    ) -> None:
+        self._settings = settings
+        self._index = index
+        self._machine = machine
+        self._processes = processes
+        self._store = store
+        self._executor = executor
+        self._results = ResultStore(cache.results)
+        self._declared: Memo[Path, str] = Memo()
+
+    def observe(self, jobs: Sequence[Job], confirming: bool, shown: Progress, report: Report) -> None:
+        """Reports each job as it ends, from any thread."""
+        due = []
+        for job in jobs:
+            if not confirming and (stored := self.stored(job)):
+                report(job, Seen(stored, job.device, cached=True))
+            else:
+                due.append(job)
+        if due:
+            isolated = confirming or self._settings.isolated
+            self._in_build_order(due, lambda job: report(job, self.execute(job, isolated, shown)))
+
+    def stored(self, job: Job, key: str | None = None) -> Observation | None:
+        found = None if self._settings.no_cache else self._results.get(key or self.key(job, self._settings.isolated))
+        if found is None or found.seconds > self._executor.timeout(job) * self._settings.repeat:
+            return None
+        return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
+
+    def _in_build_order(self, jobs: list[Job], execute: Callable[[Job], None]) -> None:
+        schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.forks.trim(0))
+
+        def work() -> None:
+            job = None
+            with contextlib.suppress(Stopped):
+                while job := schedule.take(job):
+                    execute(job)
+                    schedule.finish(job)
+
+        fetcher = threading.Thread(target=schedule.fetch_ahead, daemon=True)
+        with threads(self._settings.jobs, self._processes) as pool, contextlib.closing(schedule):
+            workers = [pool.submit(work) for _ in range(min(self._settings.jobs, len(jobs)))]
+            fetcher.start()
+            for worker in as_completed(workers):
+                worker.result()
+        fetcher.join()
+
+    def execute(self, job: Job, isolated: bool, shown: Progress) -> Seen | Unrun:
+        key = self.key(job, isolated)
+        ran = self.attempt(job, isolated, shown)
+        if isinstance(ran, Unrun):
+            return ran
+        self.keep(key, ran)
+        return Seen(ran.observation, job.device, cached=False)
+
+    def attempt(self, job: Job, isolated: bool, shown: Progress) -> Attempt | Unrun:
+        """With all of its repeats."""
+        numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
+        try:
+            if not all(map(self._store.has, job.wanted)):
+                shown.begin(job.id, "fetching packages for")
+            with self._store.lease(job.wanted):
+                shown.begin(job.id, "running")
+                attempts = [self._executor.attempt(job, number, isolated) for number in numbers]
+        except Unavailable as lack:
+            return Unrun(NoLock("unsupported", str(lack)))
+        except Conflict as conflict:
+            return Unrun(NoLock("conflict", str(conflict)))
+        except (CouldNotTell, OSError) as problem:
+            log = problem.log if isinstance(problem, Unjudged) else None
+            return Unrun(NoLock("error", self._index.redact(str(problem))), log)
+        return Attempt(
+            _folded([attempt.observation for attempt in attempts]),
+            set().union(*(attempt.read for attempt in attempts)),
+            self.is_unchanged(job.cell.target) and all(attempt.storable for attempt in attempts),
+        )
+
+    def is_unchanged(self, target: Target) -> bool:
+        """Since first asked. A test file that went missing, as in a switch of branches, is still part of the key."""
+        declared = inputs.declared_digest(target)
+        return declared == self._declared.get(target.path, lambda: declared)
+
+    def keep(self, key: str, ran: Attempt) -> None:
+        # What was just seen outranks what was stored, also where it cannot be stored itself.
+        self._results.forget(key)
+        if ran.storable:
+            self._results.put(key, ran.observation, ran.read)
+
+    def key(self, job: Job, isolated: bool) -> str:
+        target, settings = job.cell.target, self._settings
+        return digest(
+            [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
+            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), code_digest()],
+            [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
+            [target.kind, target.root, target.manifest.preload, job.variables],
+            [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
+            [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
+            job.reading and [job.reading.packages, job.reading.folders],
+            job.forced,
+        )
+
+
+def _folded(seen: Sequence[Observation]) -> Observation:
+    """Of repeats. Readers get the files of the first, and none from a writer that did not pass each time."""
+    checks = judge.fold_repeats([each.checks for each in seen])
+    first = next((each.notes for each in seen if each.notes.writers), seen[0].notes)
+    return Observation(
+        checks=checks,
+        seconds=sum(each.seconds for each in seen),
+        log="\n".join(dict.fromkeys(each.log for each in seen)),
+        notes=Notes(
+            writers=notes.passed(first, checks),
+            readers=max((each.notes.readers for each in seen), key=len),
+            recorded=drift.fold_repeats([each.notes.recorded for each in seen]),
+        ),
+    )

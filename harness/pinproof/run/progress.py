@@ -1,0 +1,70 @@
+"""Progress, on stderr: live on a terminal, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pinproof.model.results import Result
+from pinproof.report.escape import terminal_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Live
+    from rich.progress import TaskID
+
+
+def say(message: str) -> None:
+    sys.stderr.write(terminal_line(message) + "\n")
+
+
+class Progress:
+    def __init__(self, total: int, live: Live | None) -> None:
+        self._total = total
+        self._done = 0
+        self._guard = threading.Lock()
+        self._live = live
+        self._rows: dict[str, TaskID] = {}
+        self._bar = live.add_task("resolving", total=total) if live else None
+
+    def begin(self, cell_id: str, doing: str) -> None:
+        with self._guard:
+            if self._live is None:
+                if doing != "running":
+                    say(f"{doing} {cell_id}")
+            elif cell_id in self._rows:
+                self._live.update(self._rows[cell_id], description=f"  {doing} {cell_id}")
+            else:
+                self._rows[cell_id] = self._live.add_task(f"  {doing} {cell_id}", total=None)
+
+    def finish(self, result: Result) -> None:
+        with self._guard:
+            self._done += 1
+            count = f"{self._done}/{self._total}"
+            if self._live is None or self._bar is None:
+                took = "cached" if result.cached else f"{result.seconds:.1f} s"
+                simulated = ", simulated CUDA" if result.device == "simulated" else ""
+                say(f"[{count}] {result.outcome} {result.id} ({took}{simulated})")
+                return
+            self._live.update(self._bar, completed=self._done, description=f"{count} cells")
+            if result.id in self._rows:
+                self._live.remove_task(self._rows.pop(result.id))
+
+
+@contextlib.contextmanager
+def shown(total: int) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield Progress(total, None)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.SpinnerColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+        yield Progress(total, live)

@@ -1,0 +1,71 @@
+"""The changes between two sets of pins, and the smallest set of them that matters. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinproof.search.algorithms.boundary import Verdict
+
+Pins = Mapping[str, str]
+Probe = Callable[[Pins], Verdict]
+# For (good, bad, names): the names, and the other changes without which metadata forbids theirs.
+Together = Callable[[Pins, Pins, frozenset[str]], frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Change:
+    package: str
+    # None where the package is absent.
+    good: str | None
+    bad: str | None
+
+    def __str__(self) -> str:
+        if self.good and self.bad:
+            return f"{self.package} {self.good} -> {self.bad}"
+        return f"{self.package} {self.bad} added" if self.bad else f"{self.package} {self.good} removed"
+
+
+def difference(good: Pins, bad: Pins) -> list[Change]:
+    changes = (Change(name, good.get(name), bad.get(name)) for name in sorted({*good, *bad}))
+    return [each for each in changes if not (each.good and each.bad and Version(each.good) == Version(each.bad))]
+
+
+def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:
+    """The good pins, with the named packages as the bad pins have them or lack them."""
+    kept = {name: version for name, version in good.items() if name not in names}
+    return kept | {name: bad[name] for name in sorted(names) if name in bad}
+
+
+def independent(good: Pins, bad: Pins, names: frozenset[str]) -> frozenset[str]:
+    return names
+
+
+def smallest(good: Pins, bad: Pins, probe: Probe, together: Together = independent) -> dict[str, str]:
+    """Bad pins that differ from the good ones in so few packages that no single change can be left out.
+
+    This is Zeller's delta debugging. Only a part that was probed and found bad ever replaces the whole.
+    """
+    names = frozenset(change.package for change in difference(good, bad))
+    parts = 2
+    while len(names) > 1:
+        closed = (together(good, bad, part) for part in _parts(sorted(names), parts))
+        smaller = next((part for part in closed if part < names and probe(mix(good, bad, part)) == "bad"), None)
+        if smaller:
+            names, parts = smaller, max(2, round(parts * len(smaller) / len(names)))
+        elif parts < len(names):
+            parts *= 2
+        else:
+            break
+    return mix(good, bad, names)
+
+
+def _parts(names: list[str], count: int) -> Iterator[frozenset[str]]:
+    """Each of so many slices, then all but each."""
+    count = min(count, len(names))
+    slices = [frozenset(names[len(names) * n // count : len(names) * (n + 1) // count]) for n in range(count)]
+    yield from slices
+    if count > 2:
+        yield from (frozenset(names) - part for part in slices)

@@ -1,0 +1,143 @@
+"""From two full sets of pins to the fewest changes that matter, each between adjacent releases. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from packaging.version import Version
+
+from pinproof.search.algorithms.boundary import Verdict, boundary
+from pinproof.search.algorithms.delta_debugging import Change, Pins, Probe, Together, difference, independent, smallest
+
+if TYPE_CHECKING:
+    from pinproof.system.index import Release
+
+# Every release of a package, oldest version first.
+History = Callable[[str], Sequence["Release"]]
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """Two sets of pins, one seen to be good and one seen to be bad, that differ in the culprits alone."""
+
+    good: Pins
+    bad: Pins
+    # False if untestable releases lie between a culprit's two versions, which are then only a range.
+    adjacent: bool
+
+    @property
+    def culprits(self) -> list[Change]:
+        return difference(self.good, self.bad)
+
+
+def releases_between(history: History, name: str, start: str, end: str) -> list[str]:
+    """From `start` to `end`, up or down, both included. Yanked releases count; pre-releases only if an end is one."""
+    low, high = sorted((Version(start), Version(end)))
+    early = low.is_prerelease or high.is_prerelease
+    inside = (Version(release.version) for release in history(name))
+    versions = [str(v) for v in inside if low < v < high and (early or not v.is_prerelease)]
+    return [start, *(versions if Version(start) == low else reversed(versions)), end]
+
+
+def isolate(
+    good: Pins,
+    bad: Pins,
+    probe: Probe,
+    history: History,
+    together: Together = independent,
+    cheap: Callable[[Pins], bool] = lambda _: True,
+) -> Isolation:
+    """Draw a good and a bad set of pins together until they differ as little as can be shown.
+
+    An end is only ever replaced by pins that were probed and found to be of its kind, so whatever the
+    history, the result's `good` is good and its `bad` is bad. No pins are probed twice.
+    """
+    search = _Search(good, bad, probe, history, cheap)
+    while True:
+        before = search.good, search.bad
+        search.bad = smallest(search.good, search.bad, search.probe, together)
+        if len(difference(search.good, search.bad)) > 1:
+            search.lower_each()
+            if (search.good, search.bad) != before:
+                continue  # An earlier release may need less company.
+            search.step_back()
+        search.walk()
+        if len(difference(search.good, search.bad)) > 1:
+            search.raise_each()
+        if (search.good, search.bad) == before:
+            return Isolation(search.good, search.bad, adjacent=not search.open_lines())
+
+
+class _Search:
+    def __init__(self, good: Pins, bad: Pins, probe: Probe, history: History, cheap: Callable[[Pins], bool]) -> None:
+        self.good, self.bad = good, bad
+        self._probe, self._history, self._cheap = probe, history, cheap
+        self._seen: dict[frozenset[tuple[str, str]], Verdict] = {
+            frozenset(good.items()): "good",
+            frozenset(bad.items()): "bad",
+        }
+
+    def probe(self, pins: Pins) -> Verdict:
+        key = frozenset(pins.items())
+        if key not in self._seen:
+            self._seen[key] = self._probe(pins)
+        return self._seen[key]
+
+    def open_lines(self) -> dict[str, list[str]]:
+        """The releases from good to bad, for each package that has any between the two."""
+        moved = difference(self.good, self.bad)
+        lines = {
+            c.package: releases_between(self._history, c.package, c.good, c.bad) for c in moved if c.good and c.bad
+        }
+        return {name: line for name, line in lines.items() if len(line) > 2}
+
+    def lower_each(self) -> None:
+        """Take each package back as far as the failure lasts, while the others stay bad."""
+        for name, versions in self.open_lines().items():
+            line = [{**self.bad, name: version} for version in versions]
+            self.bad = boundary(line, partial(self._either, "bad", "good"), self._cheap)[1]
+
+    def raise_each(self) -> None:
+        """Take each package forward as far as all is well, while the others stay good."""
+        for name, versions in self.open_lines().items():
+            line = [{**self.good, name: version} for version in versions]
+            self.good = boundary(line, partial(self._either, "good", "bad"), self._cheap)[0]
+
+    def step_back(self) -> None:
+        """Where a failure needs several packages at once, the release before each is good."""
+        previous = {**self.good, **{name: versions[-2] for name, versions in self.open_lines().items()}}
+        if self.probe(previous) == "good":
+            self.good = previous
+
+    def walk(self) -> None:
+        """Move all packages in the order in which their releases came out, as coupled ones have to."""
+        if not self.open_lines():
+            return
+        steps: list[tuple[float, int, str, str]] = []
+        for change in difference(self.good, self.bad):
+            if change.good and change.bad:
+                steps += self._steps(change.package, change.good, change.bad)
+        line = [self.good]
+        for *_, name, version in sorted(steps):
+            line.append({**line[-1], name: version})
+        if line[-1] != self.bad:  # Additions and removals come last.
+            line.append(self.bad)
+        self.good, self.bad = boundary(line, self.probe, self._cheap)
+
+    def _steps(self, name: str, start: str, end: str) -> list[tuple[float, int, str, str]]:
+        """Each release after `start`, with the time at which to take it. Going down, time runs backwards."""
+        dates = {Version(r.version): r.uploaded.timestamp() for r in self._history(name) if r.uploaded}
+        versions = releases_between(self._history, name, start, end)
+        up = Version(start) < Version(end)
+        steps, time = [], float("-inf")
+        for number, version in enumerate(versions[1:]):
+            date = dates.get(Version(version), 0) if up else -dates.get(Version(versions[number]), 0)
+            time = max(time, date)  # A backport comes out after the releases that follow it.
+            steps.append((time, number, name, version))
+        return steps
+
+    def _either(self, wanted: Verdict, otherwise: Verdict, pins: Pins) -> Verdict:
+        return wanted if self.probe(pins) == wanted else otherwise

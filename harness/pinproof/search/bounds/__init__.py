@@ -1,0 +1,1 @@
+"""The grid behind `pinproof bounds`."""

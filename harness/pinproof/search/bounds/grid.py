@@ -1,0 +1,108 @@
+"""A grid that has run: what happened to each combination, and how that compares with what wheels declare. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from packaging.version import Version
+
+from pinproof.model.results import Result
+from pinproof.search.algorithms import specifiers
+from pinproof.search.algorithms.specifiers import Bound, Point
+from pinproof.search.symptom import failures, passes
+
+Standing = Literal["pass", "fail", "conflict", "untested"]
+# For each release, as name and version, the specifier that it declares for each of its dependencies.
+Declared = Mapping[tuple[str, str], Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What one release declares of one dependency, beside what was seen."""
+
+    package: str
+    version: str
+    dependency: str
+    declared: str
+    # None if no release of the dependency worked.
+    works: str | None
+    # Of the dependency's releases that ran with this one, all and those that never passed.
+    allowed: int
+    broken: int
+
+
+def is_broken(result: Result) -> bool:
+    """A timeout may be the machine's doing, so it is held against no release."""
+    return any(check.outcome != "timeout" for check in failures(result))
+
+
+@dataclass(frozen=True)
+class Measured:
+    axes: Sequence[str]
+    results: Sequence[Result]
+    # All releases of each axis that an installer could be given, whether or not they ran.
+    releases: Mapping[str, Collection[str]]
+
+    @cached_property
+    def cells(self) -> dict[Point, list[Result]]:
+        """A combination has a cell for each target, Python and device."""
+        cells = defaultdict(list)
+        for result in self.results:
+            cells[tuple(result.pins[name] for name in self.axes)].append(result)
+        return dict(sorted(cells.items(), key=lambda item: tuple(map(Version, item[0]))))
+
+    @cached_property
+    def standings(self) -> dict[Point, Standing]:
+        return {point: self._standing(results) for point, results in self.cells.items()}
+
+    def points(self, standing: Standing) -> list[Point]:
+        return [point for point, seen in self.standings.items() if seen == standing]
+
+    def bounds(self) -> list[Bound]:
+        return specifiers.bounds(self.axes, self.points("pass"), self.releases)
+
+    def audit(self, declared: Declared) -> Iterator[Audit]:
+        for name, version in sorted(declared, key=lambda release: (release[0], Version(release[1]))):
+            for dependency in (axis for axis in self.axes if axis in declared[name, version] and axis != name):
+                beside = self._beside(name, version, dependency)
+                works, fails = beside("pass"), beside("fail")
+                if ran := works | fails:
+                    working = specifiers.specifier(works, self.releases[dependency]) if works else None
+                    stated = declared[name, version][dependency]
+                    yield Audit(name, version, dependency, stated, working, len(ran), len(fails - works))
+
+    def _beside(self, name: str, version: str, dependency: str) -> Callable[[Standing], set[str]]:
+        position = self.axes.index(dependency)
+        there = [point for point, cells in self.cells.items() if any(c.packages.get(name) == version for c in cells)]
+        return lambda standing: {point[position] for point in there if self.standings[point] == standing}
+
+    def _standing(self, results: Sequence[Result]) -> Standing:
+        if any(map(is_broken, results)):
+            return "fail"
+        if all(passes(result) and not self._falls_short(result) for result in results):
+            return "pass"
+        return "conflict" if all(result.outcome == "conflict" for result in results) else "untested"
+
+    def _falls_short(self, result: Result) -> bool:
+        """Whether it skips or xfails a check that passes with other releases."""
+        passing = self._passing[result.target, result.python, result.device]
+        return any(check.outcome != "pass" and check.name in passing for check in result.checks)
+
+    @cached_property
+    def _passing(self) -> dict[tuple[str, str, str], set[str]]:
+        """The checks that passed anywhere, and their files, since a file that skips itself is listed in their place."""
+        names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+        for result in self.results:
+            passed = [check.name for check in result.checks if check.outcome == "pass"]
+            names[result.target, result.python, result.device] |= {*passed, *(n.partition("::")[0] for n in passed)}
+        return names
+
+
+def dependents_first(axes: Sequence[str], declared: Declared) -> list[str]:
+    """So that bounds read as a wheel would declare them: with this torchrl, that tensordict."""
+    edges = {(name, dependency) for (name, _), needs in declared.items() for dependency in needs}
+    return sorted(axes, key=lambda axis: sum((other, axis) in edges for other in axes if other != axis))

@@ -1,0 +1,114 @@
+"""Where a file's pins are tried: each target, on each of its Pythons and devices."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from packaging.version import Version
+
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.engine.session import Session
+from pinproof.pinfiles import Entry, PinFile, read_pins
+from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.reader import read_for_its_python
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.targets import Target
+from pinproof.search.cells import grid
+from pinproof.system.index import Index
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    # What the target needs besides the files' pins. Its `pins` are those that no file has a say in.
+    template: Cell
+    # The files as they read on this Python. A label such as `+cpu` is gone unless the index has that build.
+    base: PinFile | None
+    head: PinFile
+    # The packages that went to or from a labelled build, such as `+cu121`.
+    relabelled: frozenset[str]
+    notes: tuple[str, ...]
+
+
+def setups(
+    session: Session, targets: Sequence[Target], overrides: Overrides, base: str | None, head: str
+) -> list[Setup]:
+    """Bad input in either file is raised here, before anything runs."""
+    made_for = read_for_its_python(head)
+    found = []
+
+    @cache
+    def read(source: str, python: str) -> PinFile:
+        with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
+            return read_pins(source, session.machine.python(python).markers)
+        return read_pins(source, for_python(python))
+
+    for target in targets:
+        for cell in _templates(session, target, overrides, made_for):
+            old = None if base is None else read(base, cell.python)
+            found.append(_setup(session, cell, overrides, old, read(head, cell.python)))
+    return found
+
+
+def _templates(session: Session, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
+    """A release that fails on one device alone is no safer for passing on another, so all of them are run."""
+    matrix = target.manifest.matrix
+    rows = [row for row in matrix if not row.profiles or overrides.profile in row.profiles] or list(matrix)
+    pythons = [python for row in rows for python in row.pythons if file.allows(python)]
+    everywhere = replace(
+        overrides,
+        pythons=overrides.pythons or tuple(dict.fromkeys(pythons or [file.nearest_python] * bool(file.python))),
+        devices=overrides.devices or tuple(dict.fromkeys(device for row in rows for device in row.devices)),
+    )
+    subjects = tuple(name for name in rows[0].pins if all(name in row.pins for row in rows))
+    cells = grid(target, everywhere, lambda _, name, wanted: session.expand(target, name, wanted, "--pin"))
+    return [replace(cell, requirements=tuple(dict.fromkeys(cell.requirements + subjects))) for cell in cells]
+
+
+def _setup(session: Session, cell: Cell, overrides: Overrides, base: PinFile | None, head: PinFile) -> Setup:
+    files = [file for file in (base, head) if file]
+    fixed = {name: cell.pins[name] for name in overrides.pins}
+    notes = [note for file in files for note in file.ignored]
+    for name, version in fixed.items():
+        if base and base.statements(name) != head.statements(name):
+            raise InputError(f"--pin: the two files differ in {name}, and this would hide that. Drop the --pin.")
+        if name in head.versions and Version(head.versions[name]) != Version(version):
+            notes.append(f"{head.pinned[name].where}: --pin puts {name} {version} in this pin's place.")
+    if not head.entries and not head.unindexed:
+        raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
+    named = {entry.name for file in files for entry in file.entries}
+    template = replace(cell, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
+
+    def as_on_the_index(file: PinFile) -> PinFile:
+        entries = [entry for entry in file.entries if entry.name not in fixed]
+        entries += [replace(e, version=fixed[e.name], specifier="") for e in file.entries if e.name in fixed]
+        with session.threads(8) as pool:
+            chosen = list(pool.map(partial(_as_on_the_index, session.index), entries))
+        notes.extend(note for _, note in chosen if note)
+        return replace(file, entries=tuple(entry for entry, _ in chosen))
+
+    relabelled = _relabelled(base, head) if base else frozenset()
+    return Setup(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+
+
+def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
+    builds = {name: {Version(base.exact[name]), Version(head.exact[name])} for name in base.exact.keys() & head.exact}
+    return frozenset(name for name, both in builds.items() if len(both) > 1 and any(each.local for each in both))
+
+
+def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:
+    """Also fetches the package's page, which the resolver would do one at a time."""
+    if entry.version is None or not (Version(entry.version).local or entry.wanted):
+        return entry, None
+    public = Version(entry.version).public
+    try:
+        if Version(entry.version).local and not index.release(entry.name, entry.version):
+            return replace(entry, version=public), f"{entry.where}: {entry.name} {entry.version} is run as {public}."
+        release = index.release(entry.name, entry.version)
+    except CouldNotTell:  # Locking says so, if the package turns out to be needed.
+        return replace(entry, version=public), None
+    if release and release.yanked is not None:
+        return entry, f"{entry.where}: {entry.name} {entry.version} was yanked ({release.yanked or 'no reason given'})."
+    return entry, None

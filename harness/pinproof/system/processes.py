@@ -1,0 +1,166 @@
+"""Starts every process of a run, each under a supervisor that ends it when the host lets go."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof.base import limits
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.errors import Stopped as Stopped
+from pinproof.base.own_code import CELL_PACKAGE
+
+_SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
+_FULL = 10**6
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str | Path]
+    env: Mapping[str, str]
+    cwd: Path
+    log: Path
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    # Negative for a signal; None when the time ran out.
+    code: int | None
+    seconds: float
+
+
+class Processes:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._log_limit = limits.LOG_BYTES.value()
+        self._guard = threading.Lock()
+        self._lifelines: set[socket.socket] = set()
+        # Whatever else in a run waits, for the index or for another run, gives up on this too.
+        self.stopped = threading.Event()
+        self._launcher: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def run(self, command: Command, parent: socket.socket | None = None) -> Ended:
+        """Run a command to its end: as a new program, or in a fork of the server behind `parent`."""
+        with self._started(command, parent, None, self._log_limit) as lifeline:
+            ended = self._ending(lifeline)
+        if ended.code != 0:  # Libraries report a full disk in words of their own, or as a crash.
+            self._require_disk()
+        return ended
+
+    def _require_disk(self) -> None:
+        if shutil.disk_usage(self._scratch).free < _FULL:
+            raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
+
+    def capture(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None) -> tuple[int, str]:
+        """A tool's exit code and its whole output."""
+        command = Command(argv, env, cwd or self._scratch, self._scratch / f"{uuid.uuid4().hex}.log", 3 * 3600)
+        with self._started(command, None, None, 10**9) as lifeline:
+            ended = self._ending(lifeline)
+        output = command.log.read_text(errors="replace")
+        command.log.unlink()
+        if ended.code is None:
+            raise CouldNotTell(f"{Path(argv[0]).name} did not finish in {ended.seconds:.0f} s")
+        return ended.code, output
+
+    @contextlib.contextmanager
+    def server(self, command: Command, patience: float) -> Iterator[tuple[socket.socket, bytes]]:
+        """A fork server's control socket and its greeting, which is empty if it did not come up."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs, self._started(command, None, theirs, self._log_limit):
+            theirs.close()
+            ours.settimeout(patience)
+            greeting = _line(ours)
+            ours.settimeout(None)
+            yield ours, greeting
+
+    def stop(self) -> None:
+        """End all processes, and start no more."""
+        with self._guard:
+            self.stopped.set()
+            for lifeline in self._lifelines:
+                with contextlib.suppress(OSError):
+                    lifeline.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self.stop()
+        if self._launcher:
+            process, control = self._launcher
+            control.close()
+            process.wait()
+
+    def _control(self) -> socket.socket:
+        if self._launcher is None:
+            ours, theirs = socket.socketpair()
+            home = CELL_PACKAGE.parent
+            with theirs:
+                # Its own session, so that it outlives a signal to ours for long enough to clean up.
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", "-c", _SERVE, str(home)],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd=os.sep,
+                    start_new_session=True,
+                )
+            self._launcher = process, ours
+            _line(ours)
+        return self._launcher[1]
+
+    @contextlib.contextmanager
+    def _started(
+        self, command: Command, parent: socket.socket | None, stdin: socket.socket | None, log_limit: int
+    ) -> Iterator[socket.socket]:
+        request = {
+            "argv": [str(word) for word in command.argv],
+            "env": dict(command.env),
+            "cwd": str(command.cwd),
+            "log": str(command.log),
+            "log_limit": log_limit,
+            "timeout": command.timeout,
+            "exec": parent is None,
+        }
+        ours, theirs = socket.socketpair()
+        try:
+            with self._guard, theirs:
+                if self.stopped.is_set():
+                    raise Stopped
+                passed = [theirs.fileno(), *([stdin.fileno()] if stdin else [])]
+                socket.send_fds(parent or self._control(), [b"!"], passed)
+                self._lifelines.add(ours)
+            with contextlib.suppress(OSError):  # Stopped meanwhile: reading the answer will say so.
+                ours.sendall(json.dumps(request).encode() + b"\n")
+            yield ours
+        finally:
+            with self._guard:
+                self._lifelines.discard(ours)
+            # The supervisor hangs up once no descendant is left.
+            with ours, contextlib.suppress(OSError):
+                ours.shutdown(socket.SHUT_WR)
+                while ours.recv(4096):
+                    pass
+
+    def _ending(self, lifeline: socket.socket) -> Ended:
+        answer = json.loads(_line(lifeline) or '{"problem": "its supervisor was killed"}')
+        if self.stopped.is_set() and "problem" in answer:
+            raise Stopped
+        if "problem" in answer:
+            self._require_disk()
+            raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")
+        return Ended(answer["code"], answer["seconds"])
+
+
+def _line(source: socket.socket) -> bytes:
+    with contextlib.suppress(OSError), source.makefile("rb") as reader:
+        return reader.readline()
+    return b""

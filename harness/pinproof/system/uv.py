@@ -1,0 +1,175 @@
+"""Everything that pinproof asks of uv, with none of the user's uv settings in effect."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.system.index import Index
+from pinproof.system.processes import Processes
+
+# How to reach the network and a compiler. Nothing here can change which versions are chosen.
+_PASSED = re.compile(
+    r"PATH|HOME|NETRC|CC|CXX|SDKROOT|LD_LIBRARY_PATH|(?i:(https?|all|no)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)"
+    r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
+)
+_CPU_BUILDS = "--torch-backend=cpu"
+
+
+def is_cpu_build(version: str) -> bool:
+    return version.endswith("+cpu")
+
+
+class UvFailed(CouldNotTell):
+    def __init__(self, doing: str, output: str) -> None:
+        self.output = output
+        super().__init__(f"uv could not {doing}: {summary(output)}")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What to resolve."""
+
+    requirements: Sequence[str]
+    python: Path
+    constraints: Sequence[str] = ()
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    cutoff: datetime | None = None
+    # Packages that the cutoff does not apply to.
+    exempt: Sequence[str] = ()
+    # X.Y to resolve for Linux and macOS alike; None for this machine only.
+    portable: str | None = None
+    # Take torch and its family from the index of CPU-only builds.
+    cpu_builds: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    # `name==version ; marker` lines; None if uv says that there is no solution.
+    lines: list[str] | None
+    explanation: str
+    # Packages that uv looked for and never found a release of. It says the same of a 403, so ask again.
+    unseen: frozenset[str]
+    # Complaints about the index's files, after which uv carried on with other releases.
+    warnings: list[str]
+
+
+def summary(output: str) -> str:
+    """uv's own words on one line, less its log."""
+    lines = [line for line in output.splitlines() if not line.startswith(("DEBUG", "WARN", "TRACE"))]
+    first = next((n for n, line in enumerate(lines) if line.lstrip().startswith(("error:", "\u00d7"))), 0)
+    text = " ".join(" ".join(lines[first:]).split()).removeprefix("error: ")
+    return text if len(text) <= 1500 else f"{text[:600]} [...] {text[-900:]}"
+
+
+class Uv:
+    def __init__(self, processes: Processes, index: Index, scratch: Path, metadata_cache: Path) -> None:
+        self.processes = processes
+        index.stopped = processes.stopped
+        self._index = index
+        self._scratch = scratch
+        self._metadata_cache = metadata_cache
+
+    def resolve(self, problem: Problem, refresh: Iterable[str] = ()) -> Answer:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as name:
+            folder = Path(name)
+            (folder / "needs.in").write_text("\n".join(problem.requirements))
+            (folder / "held.in").write_text("\n".join(problem.constraints))
+            # uv keeps the versions in an existing output file where it can.
+            (folder / "lock.txt").write_text("\n".join(f"{n}=={v}" for n, v in problem.preferred.items()))
+            arguments = ["pip", "compile", "needs.in", "-c", "held.in", "-o", "lock.txt", "--no-header"]
+            arguments += ["--no-annotate", "--no-sources", "--verbose", f"--python={problem.python}"]
+            arguments += [f"--refresh-package={package}" for package in refresh]
+            if problem.cutoff:
+                arguments.append(f"--exclude-newer={problem.cutoff.isoformat()}")
+                arguments += [f"--exclude-newer-package={package}=false" for package in problem.exempt]
+            arguments += [_CPU_BUILDS] if problem.cpu_builds else []
+            settings = ""
+            if problem.portable:
+                python = f"python_version == '{problem.portable}'"
+                systems = [f"\"sys_platform == '{system}' and {python}\"" for system in ("linux", "darwin")]
+                settings = f"environments = [{', '.join(systems)}]"
+                arguments += ["--universal", f"--python-version={problem.portable}"]
+            code, output = self._call(arguments, self._metadata_cache, folder, settings)
+            if code and not re.search(r"(?m)^\W*(error: )?No solution found when resolving dependencies", output):
+                raise UvFailed("resolve", output)
+            lines = None if code else (folder / "lock.txt").read_text().splitlines()
+        if lines and "Searching for a compatible version" not in output:
+            raise CouldNotTell("this uv's log does not say what it looked for, so its answer cannot be checked")
+        missed = set(re.findall(r"No compatible version found for: ([\w.-]+)", output)) - {"Python"}
+        return Answer(
+            lines=lines,
+            explanation=summary(output) if code else "",
+            unseen=frozenset(missed - set(re.findall(r"Selecting: ([\w.-]+)==", output))),
+            warnings=re.findall(
+                r"(?m)^(?:warning:|WARN) (.*(?:missing an upload date|has (?:an )?in(?:valid|consistent)).*)",
+                output,
+            ),
+        )
+
+    def install(
+        self, wanted: str, python: Path, cache: Path, *, prefix: Path | None = None, copy: bool = False
+    ) -> None:
+        """Install one distribution, without its dependencies, into a prefix or else into python's environment."""
+        arguments = ["pip", "install", "--no-deps", f"--python={python}"]
+        arguments += [f"--prefix={prefix}"] if prefix else []
+        arguments += ["--link-mode=copy"] if copy else []
+        arguments += [_CPU_BUILDS] if is_cpu_build(wanted) else []
+        if cache.exists() and self._call([*arguments, "--offline", "--", wanted], cache)[0] == 0:
+            return
+        self._checked(f"install {wanted}", [*arguments, "--reinstall", "--", wanted], cache)
+
+    def create_environment(self, python: Path, folder: Path) -> None:
+        self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
+
+    def build_wheel(self, source: Path, python: Path, out: Path) -> None:
+        arguments = [
+            "build",
+            "--wheel",
+            "--no-sources",
+            f"--python={python}",
+            f"--out-dir={out}",
+            str(source),
+        ]
+        self._checked("build the package", arguments)
+
+    def find_python(self, version: str) -> Path | None:
+        code, output = self._call(["python", "find", "--system", "--no-project", version], self._metadata_cache)
+        return None if code else Path(output.strip().splitlines()[-1])
+
+    def _checked(self, doing: str, arguments: list[str], cache: Path | None = None) -> None:
+        code, output = self._call(arguments, cache or self._metadata_cache)
+        if code:
+            raise UvFailed(doing, output)
+
+    def _call(
+        self, arguments: list[str], cache: Path, folder: Path | None = None, settings: str = ""
+    ) -> tuple[int, str]:
+        from uv import find_uv_bin
+
+        env = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
+        env |= {
+            "UV_CACHE_DIR": str(cache),
+            "UV_PYTHON_DOWNLOADS": "never",
+            "NO_COLOR": "1",
+            "UV_NO_WRAP": "1",
+        }
+        env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
+        if self._index.url:
+            env["UV_DEFAULT_INDEX"] = self._index.url  # Not an argument, which any user could read with ps.
+        if folder and settings:
+            # uv reads these only from a pyproject.toml, so here its other files are hidden one by one.
+            (folder / "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n[tool.uv.workspace]\n")
+            (folder / "uv").mkdir()
+            (folder / "uv/uv.toml").touch()
+            env |= {"XDG_CONFIG_HOME": str(folder), "XDG_CONFIG_DIRS": str(folder)}
+        else:
+            env["UV_NO_CONFIG"] = "1"
+        code, output = self.processes.capture([find_uv_bin(), *arguments], env, folder)
+        return code, self._index.redact(output)
