@@ -28,8 +28,8 @@ from pinproof.model.results import SCHEMA, Check, Recorded, Run
 from pinproof.model.settings import Settings
 from pinproof.plan import cells as plan
 from pinproof.plan.targets import load_targets
-from pinproof.run.artifacts import Notes
-from pinproof.run.attempt import Attempt
+from pinproof.run.artifacts import Artifacts
+from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
 from pinproof.run.result_cache import Observation
 from pinproof.run.schedule import Schedule
@@ -47,10 +47,10 @@ def job(session: Session, cell: plan.Cell) -> Job:
     return Job(cell, session.resolver.needs(cell), lock, "cpu", session.index.public_url)
 
 
-def attempt(cell: plan.Cell) -> Attempt:
+def attempt(cell: plan.Cell) -> CellRun:
     loss = struct.pack("<d", int(cell.pins["lib"].partition(".")[2]) // 20)
     value = Recorded(check="test_0", name="loss", shape=[], numbers=loss, rtol=0, atol=0, runs=2)
-    return Attempt(Observation(CHECKS, 1.0, "log\n" * 200, Notes(recorded=[value])), set(), storable=True)
+    return CellRun(Observation(CHECKS, 1.0, "log\n" * 200, Artifacts(recorded=[value])), set(), storable=True)
 
 
 def steps(folder: Path, size: int) -> Iterator[str]:

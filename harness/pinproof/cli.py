@@ -178,7 +178,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own exit code would be 1, which a bot reads as a finding.
         importlib.import_module("traceback").print_exc()
         code, message = Exit.COULD_NOT_TELL, f"This is a bug in pinproof: {error!r}"
-    importlib.import_module("pinproof.run.progress").say(f"pinproof: {message}")
+    importlib.import_module("pinproof.base.terminal").say(f"pinproof: {message}")
     if "--json" in words:
         print(json.dumps({"schema": 1, "error": message}))
     return code

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pinproof.judge import known_issues as judge
-from pinproof.judge.update import Seen, compare, verdict
+from pinproof.judge import known_issues
+from pinproof.judge.update import SideResults, compare, verdict
 from pinproof.model.results import Check, Recorded, Result
 from pinproof.report.answers import update as report
 from pinproof.search.algorithms.upgrade import upgrade
@@ -27,7 +27,7 @@ def result(text, **fields):
         outcome, _, signature = state.partition(":")
         expected = outcome in ("pass", "unsupported", "xfail")
         checks.append(Check(name=name, outcome=outcome.lstrip("x"), expected=expected, signature=signature or None))
-    return replace(judge.with_checks(cell, checks), **fields)
+    return replace(known_issues.with_checks(cell, checks), **fields)
 
 
 def judged(old, new):
@@ -69,34 +69,34 @@ def judged(old, new):
     ],
 )
 def test_the_verdict(old, new, wanted):
-    assert judged(old and Seen(result(old)), Seen(result(new))) == wanted
+    assert judged(old and SideResults(result(old)), SideResults(result(new))) == wanted
 
 
 def test_old_files_must_still_be_read():
     own, fine, broken = result("w=pass"), result("r=pass"), result("r=fail:X")
-    assert judged(Seen(own, fine), Seen(own, fine, fine)) == "safe"
-    assert judged(Seen(own, fine), Seen(own, broken, fine)) == "regressed"
-    assert judged(Seen(own, fine), Seen(own, fine, None)) == "inconclusive"
-    assert judged(Seen(own, fine), Seen(own, fine, result("r=unsupported"))) == "inconclusive"
-    assert judged(Seen(result("w=timeout")), Seen(own, fine)) == "inconclusive"
-    assert judged(None, Seen(own, broken)) == "regressed"
+    assert judged(SideResults(own, fine), SideResults(own, fine, fine)) == "safe"
+    assert judged(SideResults(own, fine), SideResults(own, broken, fine)) == "regressed"
+    assert judged(SideResults(own, fine), SideResults(own, fine, None)) == "inconclusive"
+    assert judged(SideResults(own, fine), SideResults(own, fine, result("r=unsupported"))) == "inconclusive"
+    assert judged(SideResults(result("w=timeout")), SideResults(own, fine)) == "inconclusive"
+    assert judged(None, SideResults(own, broken)) == "regressed"
 
 
 def test_drift_regresses_only_where_the_target_asks_for_that():
     def seen(number, **fields):
         value = Recorded(check="a", name="loss", shape=[], numbers=struct.pack("<d", number), rtol=0, atol=0, **fields)
-        return Seen(result("a=pass", id=str(number), recorded=[value]))
+        return SideResults(result("a=pass", id=str(number), recorded=[value]))
 
     assert [remark.kind for remark in compare(seen(1), seen(2))] == ["note"]
     assert judged(seen(1, strict=True), seen(1, strict=True)) == "safe"
     assert judged(seen(1, strict=True), seen(2, strict=True)) == "regressed"
     assert judged(seen(1, strict=True), seen(2, strict=True, repeatable=False)) == "inconclusive"
-    assert judged(seen(1, strict=True), Seen(result("a=pass"))) == "inconclusive"
+    assert judged(seen(1, strict=True), SideResults(result("a=pass"))) == "inconclusive"
 
 
 def test_a_comment_stays_short_says_what_was_simulated_and_obeys_no_failure(tmp_path):
     failed = result(" ".join(f"c{n}=fail:{n}`<b>@all{'x' * 5000}" for n in range(200)), id="t", device="simulated")
-    sections = {"What fails": report.items(compare(None, Seen(failed)))}
+    sections = {"What fails": report.items(compare(None, SideResults(failed)))}
     sections["Notes"] = [*map(report.Item, report.device_note([failed]))]
     report.write(report.Answer("regressed.", sections), [failed], [], ["pinproof"], "", tmp_path)
     comment = (tmp_path / "comment.md").read_text()

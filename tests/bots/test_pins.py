@@ -9,8 +9,8 @@ import pytest
 from uv import find_uv_bin
 
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.pinfiles import read_pins
 from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.reader import read_pins
 from pinproof.pinfiles.rewrite import Editable
 
 MARKERS = {**for_python("3.11"), "sys_platform": "linux", "platform_system": "Linux"}

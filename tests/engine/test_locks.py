@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinproof.lock import lockfile as locks
+from pinproof.lock import lockfile
 from support.user import PYTHON
 
 
@@ -100,5 +100,5 @@ def test_run_keeps_to_the_committed_matrix_and_never_rewrites_a_lock(user, index
 
 def test_a_lock_reads_back_with_its_checksum_however_its_markers_are_spelt():
     marker = '((platform_machine == "aarch64" and sys_platform == "linux") or (sys_platform == "darwin"))'
-    lock = locks.Lock((locks.Pin("alpha", "1.0", marker),), "2024-01-01T00:00:00Z")
-    assert locks.parse(locks.render(lock, {}), "lock.txt")[0] == lock
+    lock = lockfile.Lock((lockfile.Pin("alpha", "1.0", marker),), "2024-01-01T00:00:00Z")
+    assert lockfile.parse(lockfile.render(lock, {}), "lock.txt")[0] == lock

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinproof.system.index import _unused_sources
+from pinproof.plan.index_settings import _unused_sources
 from support.index import repack
 from support.user import User
 

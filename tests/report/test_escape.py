@@ -5,6 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from pinproof.base.terminal import for_terminal, printable, terminal_line
 from pinproof.report import escape
 from support.runs import HOSTILE
 
@@ -23,11 +24,11 @@ def inlines(source):
 
 @for_any_text
 def test_neither_a_terminal_nor_a_runner_finds_a_command(text):
-    for safe in (escape.for_terminal(text), escape.terminal_line(text)):
+    for safe in (for_terminal(text), terminal_line(text)):
         assert safe.replace("\n", "").replace("\t", "").isprintable()
         assert "##[" not in safe
         assert not any(line.lstrip().startswith("::") for line in safe.split("\n"))
-    assert "\n" not in escape.terminal_line(text)
+    assert "\n" not in terminal_line(text)
 
 
 @for_any_text
@@ -37,7 +38,7 @@ def test_prose_stays_text_in_a_paragraph_and_in_a_table(text):
         tokens = [token for line in inlines(source) for token in line]
         assert {token.type for token in tokens} <= {"text"}
         shown = "".join(token.content for token in tokens)
-        assert shown.replace("\u200b", "") == escape.terminal_line(text)
+        assert shown.replace("\u200b", "") == terminal_line(text)
         assert shown.count("@") == shown.count("@\u200b")
 
 
@@ -46,24 +47,24 @@ def test_code_stays_one_span(text):
     table = f"| {escape.markdown_code(text, in_table=True)} |\n| - |"
     for source in (f"a {escape.markdown_code(text)}", table):
         (line,) = inlines(source)
-        assert (line[-1].type, line[-1].content.strip()) == ("code_inline", escape.terminal_line(text))
+        assert (line[-1].type, line[-1].content.strip()) == ("code_inline", terminal_line(text))
 
 
 @for_any_text
 def test_a_block_cannot_be_closed_from_inside(text):
     (token,) = MARKDOWN.parse(escape.markdown_block(text))
-    assert (token.type, token.content.rstrip()) == ("fence", escape.for_terminal(text).rstrip())
+    assert (token.type, token.content.rstrip()) == ("fence", for_terminal(text).rstrip())
 
 
 @for_any_text
 def test_xml_gives_the_text_back(text):
     element = ElementTree.fromstring(f'<a b="{escape.xml(text)}">{escape.xml(text)}</a>'.encode())
-    assert (element.text or "") == escape.printable(text)
+    assert (element.text or "") == printable(text)
 
 
 def test_an_ordinary_command_is_left_alone():
     command = "pinproof run 'my  tests/é.py' --pin 'a>=1,<2' -- test_a.py::test_b[1]"
-    assert escape.terminal_line(command) == command
+    assert terminal_line(command) == command
 
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "data:text/html,x", "//example.org", " http://a"])

@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from pinproof.report.answers import bot_rules as rules
+from pinproof.report.answers import bot_rules
 from pinproof.report.answers import bounds as report
 from pinproof.search.bounds.grid import Measured
 from support.runs import cell, check, crossed, run
@@ -111,8 +111,8 @@ def test_no_bound_admits_a_release_that_skips_or_xfails_what_others_pass(user, p
 
 
 def test_no_release_is_banned_when_nothing_passes():
-    excluded = rules.exclusions(Measured(["lib"], [cell({"lib": v}, check("fail")) for v in ("1", "2")], {}))
-    emitted = json.loads(rules.renovate(excluded))
+    excluded = bot_rules.exclusions(Measured(["lib"], [cell({"lib": v}, check("fail")) for v in ("1", "2")], {}))
+    emitted = json.loads(bot_rules.renovate(excluded))
     assert (emitted["packageRules"], "no combination passed" in emitted["description"][0]) == ([], True)
 
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from pinproof.lock.lockfile import NoLock
+from pinproof.model.not_run import NotRun
 from pinproof.search.algorithms.boundary import boundary
-from pinproof.search.algorithms.delta_debugging import Change, difference, mix, smallest
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference, mix, smallest
 from pinproof.search.algorithms.isolate import isolate, releases_between
 from pinproof.search.bounds.forbidden import forbidden_in
-from pinproof.system.index import Release
+from pinproof.system.index_pages import Release
 
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 VERDICTS = st.sampled_from(["good", "bad", "untestable"])
@@ -95,7 +95,7 @@ def test_each_culprit_is_narrowed_to_its_own_boundary_in_either_direction(steps,
 
     found = isolate(*ends(backwards), probe, history)
     sides = {name: [str(step - 1), str(step)][:: -1 if backwards else 1] for name, step in sorted(steps.items())}
-    assert (found.culprits, found.adjacent) == ([Change(name, *pair) for name, pair in sides.items()], True)
+    assert (found.culprits, found.adjacent) == ([VersionChange(name, *pair) for name, pair in sides.items()], True)
 
 
 @quick
@@ -108,7 +108,7 @@ def test_a_coupled_pair_is_named_together_at_its_boundary(step, backwards):
 
     found = isolate(*ends(backwards), probe, history)
     pair = [str(step - 1), str(step)][:: -1 if backwards else 1]
-    assert (found.culprits, found.adjacent) == ([Change("b", *pair), Change("g", *pair)], True)
+    assert (found.culprits, found.adjacent) == ([VersionChange("b", *pair), VersionChange("g", *pair)], True)
 
 
 @quick
@@ -119,7 +119,7 @@ def test_a_gap_that_hides_the_boundary_gives_a_range_and_any_other_does_no_harm(
 
     found = isolate(*ends(), probe, history)
     good, bad = max(set(range(step)) - gaps), min(set(range(step, LAST + 1)) - gaps)
-    assert (found.culprits, found.adjacent) == ([Change("c", str(good), str(bad))], bad - good == 1)
+    assert (found.culprits, found.adjacent) == ([VersionChange("c", str(good), str(bad))], bad - good == 1)
 
 
 @quick
@@ -143,7 +143,7 @@ def test_whatever_the_history_both_sides_were_seen_and_no_culprit_is_spare(data)
 @given(st.sets(st.integers(0, 40)), st.sampled_from([max, min]), st.sampled_from(["conflict", "error"]))
 def test_no_allowed_release_is_taken_for_forbidden_whichever_the_resolver_picks(allowed, pick, refusal):
     def ask(versions):
-        return pick((each for each in versions if each.major in allowed), default=NoLock(refusal, ""))
+        return pick((each for each in versions if each.major in allowed), default=NotRun(refusal, ""))
 
     found = {version.major for version in forbidden_in([Version(str(n)) for n in range(41)], ask)}
     assert not found & allowed

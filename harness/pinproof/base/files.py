@@ -123,3 +123,18 @@ def digest(*parts: object) -> str:
 def short_name(name: str) -> str:
     """A name that any file system takes."""
     return name if len(name.encode()) <= 200 else f"{name.encode()[:180].decode(errors='ignore')}-{digest(name)[:12]}"
+
+
+LARGE_BYTES = 20 * 10**6
+
+
+def file_digest(path: Path, large: int = LARGE_BYTES) -> str:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            return "not a file"
+        if status.st_size > large:  # Any write moves ctime, and nobody can set it back.
+            return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32] + ("x" if status.st_mode & stat.S_IXUSR else "")
+    except OSError:
+        return "unreadable"

@@ -18,7 +18,7 @@ from pinproof.base.errors import Exit, InputError
 from pinproof.base.files import short_name, write_atomically
 from pinproof.commands import options
 from pinproof.engine.session import Session, open_session
-from pinproof.lock import lockfile as locks
+from pinproof.lock import lockfile
 from pinproof.lock.resolver import timestamp
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
@@ -29,10 +29,10 @@ from pinproof.run.job import Job
 from pinproof.search import cells
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.algorithms.isolate import releases_between
-from pinproof.search.bisect import ends as states
+from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import Bisection, bisect
 from pinproof.search.bisect.coupled import cause_among
-from pinproof.search.probes import Probed, Runner
+from pinproof.search.probes import Probed, ProbeRunner
 from pinproof.search.symptom import Symptom
 from pinproof.search.ways_out import ways_out
 from pinproof.system.index import Index
@@ -43,20 +43,20 @@ _MOST_LINES = 4
 
 def main(arguments: argparse.Namespace) -> Exit:
     settings, overrides = options.settings(arguments), options.overrides(arguments)
-    good, bad = states.parse(arguments.good, "--good"), states.parse(arguments.bad, "--bad")
+    good, bad = ends.parse(arguments.good, "--good"), ends.parse(arguments.bad, "--bad")
     try:
         re.compile(arguments.match or "")
     except re.error as error:
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     base = cells.template(load_targets([arguments.target])[0], overrides)
     if not overrides.pythons:
-        base = replace(base, python=states.python_of([good, bad], base.python))
+        base = replace(base, python=ends.python_of([good, bad], base.python))
     fixed = {name: base.pins[name] for name in overrides.pins}
     created = timestamp(datetime.now(UTC))
     assert settings.out
     with open_session(settings) as session:
         session.before_running = functools.partial(discard_reports, settings.out, [good.file, bad.file])
-        runner = Runner(session)
+        runner = ProbeRunner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
         answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
     report.write(answer, settings.out)
@@ -79,7 +79,7 @@ class _Locks:
     def write(self, cell: Cell, name: str) -> str:
         job = self.session.lock(cell)
         assert isinstance(job, Job)
-        write_atomically(self.folder / name, locks.render(job.lock, {"cell": cell.id}))
+        write_atomically(self.folder / name, lockfile.render(job.lock, {"cell": cell.id}))
         return str(self.folder / name)
 
     def command(self, cell: Cell, result: Result, lock: str) -> str:
@@ -97,7 +97,7 @@ class _Locks:
         return msgspec.structs.replace(probed.result, reproduce=self.command(probed.cell, probed.result, lock))
 
 
-def _answer(bisection: Bisection, runner: Runner, written: _Locks, created: str) -> report.Answer:
+def _answer(bisection: Bisection, runner: ProbeRunner, written: _Locks, created: str) -> report.Answer:
     prober, found = bisection.prober, bisection.found
     cause = cause_among(prober, found) if prober and found and bisection.culprits else None
     names = [name for name in (cause and cause.package, bisection.suspect) if name]

@@ -16,6 +16,7 @@ from pinproof.base import limits, requirements
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.files import write_atomically
 from pinproof.base.requirements import AxisValue, Range
+from pinproof.base.terminal import say
 from pinproof.commands import options
 from pinproof.engine.session import Interrupted, Session, open_session
 from pinproof.lock.resolver import timestamp
@@ -23,11 +24,10 @@ from pinproof.model import results
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target, load_targets
-from pinproof.report.answers import bot_rules as rules
+from pinproof.report.answers import bot_rules
 from pinproof.report.answers import bounds as report
 from pinproof.report.write import discard_reports
 from pinproof.run.job import Job
-from pinproof.run.progress import say
 from pinproof.search import cells, declared
 from pinproof.search.bounds import grid as measured
 from pinproof.search.bounds.forbidden import forbidden_cells
@@ -60,8 +60,10 @@ def main(arguments: argparse.Namespace) -> Exit:
     answer = report.Answer(run, grid, grid.bounds(), list(grid.audit(metadata)))
     document = {**msgspec.structs.asdict(run), "bounds": answer.bounds, "audit": answer.audit}
     if arguments.emit:
-        excluded = rules.exclusions(grid)
-        document["rules"] = emitted = (rules.renovate if arguments.emit == "renovate" else rules.dependabot)(excluded)
+        excluded = bot_rules.exclusions(grid)
+        document["rules"] = emitted = (bot_rules.renovate if arguments.emit == "renovate" else bot_rules.dependabot)(
+            excluded
+        )
         for note in excluded.notes:
             say(note)
 

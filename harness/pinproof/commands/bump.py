@@ -23,7 +23,7 @@ from pinproof.search.algorithms.delta_debugging import Pins, difference
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.update.bump import Bench
 from pinproof.search.update.setups import setups
-from pinproof.search.update.trial import Attempt, Trial
+from pinproof.search.update.trial import Trial, UpdateRun
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     return Exit.OK if is_safe and all(each.outcome != "error" for each in held) else Exit.COULD_NOT_TELL
 
 
-def _require_a_footing(present: Attempt) -> None:
+def _require_a_footing(present: UpdateRun) -> None:
     """Pins that fail may be mended by newer ones. Against pins that could not be run, nothing can be compared."""
     for result in present.results:
         if result.outcome == "error" and not result.checks:
@@ -104,7 +104,7 @@ def _held(trial: Trial, bench: Bench, pins: Pins) -> Iterator[Held]:
                 yield Held(name, version, blocked, "unsupported", "no check passed", None)
 
 
-def _notes(bench: Bench, final: Attempt) -> Iterator[str]:
+def _notes(bench: Bench, final: UpdateRun) -> Iterator[str]:
     if unpinned := [str(change) for change in final.changes if change.bad and change.package not in bench.choices]:
         yield f"These come with the new pins, and the file does not pin them: {summary.listing(unpinned, 20)}."
     for why in dict.fromkeys(bench.left.values()):

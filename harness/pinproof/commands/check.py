@@ -17,10 +17,10 @@ from pinproof.report import summary
 from pinproof.report.answers import update as report
 from pinproof.report.answers.update import Answer, Item
 from pinproof.report.write import discard_reports
-from pinproof.search.algorithms.delta_debugging import Change, difference
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.setups import setups
-from pinproof.search.update.trial import Attempt, Trial
+from pinproof.search.update.trial import Trial, UpdateRun
 
 _EXITS = {"safe": Exit.OK, "regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL}
 
@@ -48,7 +48,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     return _EXITS[update.verdict]
 
 
-def _notes(update: Attempt) -> Iterator[str]:
+def _notes(update: UpdateRun) -> Iterator[str]:
     pairs = update.pairs
     asked = {c.package for p in pairs if p.old for c in difference(p.old.file.exact, p.new.file.exact) if c.bad}
     if unused := sorted(asked - {change.package for change in update.changes}):
@@ -59,8 +59,8 @@ def _notes(update: Attempt) -> Iterator[str]:
     yield from (note for pair in pairs for note in pair.setup.notes)
 
 
-def _document(update: Attempt, blamed: Blame, notes: Sequence[str]) -> dict[str, object]:
-    def moves(changes: Sequence[Change]) -> list[dict[str, str | None]]:
+def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[str, object]:
+    def moves(changes: Sequence[VersionChange]) -> list[dict[str, str | None]]:
         return [{"package": change.package, "from": change.good, "to": change.bad} for change in changes]
 
     return {
@@ -77,7 +77,7 @@ def _document(update: Attempt, blamed: Blame, notes: Sequence[str]) -> dict[str,
     }
 
 
-def _answer(update: Attempt, blamed: Blame, notes: Sequence[str]) -> Answer:
+def _answer(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> Answer:
     sections: dict[str, Sequence[Item]] = {
         "Culprit": [Item(str(change)) for change in blamed.culprits],
         "What fails": report.items(update.of_kind("regression")),
@@ -90,7 +90,7 @@ def _answer(update: Attempt, blamed: Blame, notes: Sequence[str]) -> Answer:
     return Answer(f"{update.verdict}. {_gist(update, blamed)}", sections)
 
 
-def _gist(update: Attempt, blamed: Blame) -> str:
+def _gist(update: UpdateRun, blamed: Blame) -> str:
     if blamed.culprits:
         return f"Caused by {summary.listing([*map(str, blamed.culprits)], 3)}."
     if regressions := update.of_kind("regression"):
@@ -103,7 +103,7 @@ def _gist(update: Attempt, blamed: Blame) -> str:
     return f"{summary.count(passed, 'check')} passed" + (", and none got worse." if update.pairs[0].old else ".")
 
 
-def _way_out(update: Attempt, blamed: Blame) -> Iterator[str]:
+def _way_out(update: UpdateRun, blamed: Blame) -> Iterator[str]:
     if blamed.rest:
         held = [change for change in update.changes if change.package in blamed.held]
         yield "Keep " + ", ".join(f"{c.package}=={c.good}" if c.good else f"{c.package} out" for c in held) + "."

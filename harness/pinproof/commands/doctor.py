@@ -7,17 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pinproof.base.errors import Exit, InputError
+from pinproof.base.terminal import for_terminal, say
 from pinproof.commands import options
 from pinproof.judge.doctor import Diagnosis, Finding, diagnose, pins_of
 from pinproof.model import results
 from pinproof.model.results import SCHEMA, Result
-from pinproof.pinfiles import PinFile
 from pinproof.pinfiles.environment import active_python, read_environment
+from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python
 from pinproof.plan import project
 from pinproof.plan.targets import Target, load_targets
-from pinproof.report.escape import for_terminal
-from pinproof.run.progress import say
 
 
 def main(arguments: argparse.Namespace) -> Exit:

@@ -12,15 +12,15 @@ from pathlib import Path
 from pinproof.base.errors import CouldNotTell, Exit, InputError
 from pinproof.base.files import read_text, write_atomically
 from pinproof.base.requirements import Range
+from pinproof.base.terminal import terminal_line
 from pinproof.commands import options
 from pinproof.engine.session import Session, open_session
 from pinproof.lock import committed
-from pinproof.lock.lockfile import NoLock
 from pinproof.model import results
+from pinproof.model.not_run import NotRun
 from pinproof.plan import cells as plan
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target, load_targets
-from pinproof.report.escape import terminal_line
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def _examine(session: Session, only_checking: bool, cell: Cell) -> _Entry:
             return _Entry(path, state)
         lock = session.resolver.resolve(cell, portable=True)
     except CouldNotTell as problem:
-        lock = NoLock("error", str(problem))
-    if isinstance(lock, NoLock):
+        lock = NotRun("error", str(problem))
+    if isinstance(lock, NotRun):
         return _Entry(path, lock.outcome, None, lock.reason, lock.outcome != "error" and cell.origin == "explicit")
     return _Entry(path, state, committed.render(cell, needs, lock))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from pinproof.base.requirements import AxisValue
 from pinproof.model import results
 from pinproof.model.settings import Settings
 from pinproof.plan import manifest, project
-from pinproof.plan.cells import AsOf, Overrides
+from pinproof.plan.cells import Overrides, parse_as_of
 
 
 def _given(arguments: argparse.Namespace, name: str) -> Any:
@@ -67,22 +66,9 @@ def overrides(arguments: argparse.Namespace) -> Overrides:
         typed=tuple(typed),
         pythons=tuple(requirements.python_version(text, "--python") for text in _given(arguments, "python") or ()),
         devices=tuple(_given(arguments, "device") or ()),
-        as_of=as_of(arguments.as_of, "--as-of") if _given(arguments, "as_of") else None,
+        as_of=parse_as_of(arguments.as_of, "--as-of") if _given(arguments, "as_of") else None,
         profile=_given(arguments, "profile") or "default",
     )
-
-
-def as_of(text: str, where: str) -> AsOf:
-    """A date means the end of that day in UTC, whatever the machine's time zone."""
-    if text == "today":
-        return "today"
-    try:
-        if "T" not in text:
-            return datetime.combine(date.fromisoformat(text), time(23, 59, 59), UTC)
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{where}: {text!r} is not a date. Write it like 2025-03-31, or `today`.") from None
-    return moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
 
 
 def print_json(document: object) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.files import write_atomically
+from pinproof.base.terminal import say
 from pinproof.commands import options
 from pinproof.judge.merge import merge
 from pinproof.judge.regressions import compare
@@ -18,7 +19,6 @@ from pinproof.model.results import Result, Run
 from pinproof.report.summary import count
 from pinproof.report.terminal import show
 from pinproof.report.write import write_reports
-from pinproof.run.progress import say
 
 
 def main(arguments: argparse.Namespace) -> Exit:

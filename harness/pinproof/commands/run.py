@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.requirements import Range
+from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
 from pinproof.engine import matrix, shards
 from pinproof.engine.cluster.host import Cluster, check_address
@@ -27,11 +28,9 @@ from pinproof.plan import cells as plan
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection
 from pinproof.plan.targets import Target, load_targets
-from pinproof.report.escape import terminal_line
 from pinproof.report.terminal import show
 from pinproof.report.write import discard_reports, write_reports
 from pinproof.run.job import Job
-from pinproof.run.progress import say
 from pinproof.system.cache import readable_size
 
 
@@ -61,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> Exit:
             say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
         _warn_of_stale_locks(session, cells)
         if arguments.scheduler:
-            session.place = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
+            session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
             return _dry_run(session, cells, arguments.json)
         session.before_running = functools.partial(discard_reports, settings.out)

@@ -9,15 +9,15 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from pinproof.base.files import short_name, write_atomically
-from pinproof.judge import known_issues as judge
-from pinproof.lock.lockfile import NoLock
+from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
+from pinproof.model.not_run import NotRun
 from pinproof.model.results import Result
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
-from pinproof.run.artifacts import Notes
+from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
-from pinproof.run.local import Seen, Unrun
+from pinproof.run.local import Observed
 from pinproof.run.saved_files import reading_id
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
@@ -30,7 +30,7 @@ class Finished:
     cell: Cell
     job: Job | None
     result: Result
-    notes: Notes
+    notes: Artifacts
 
 
 class Describer:
@@ -39,20 +39,20 @@ class Describer:
         self._index = index
         self._machine = machine
 
-    def finished(self, job: Job, seen: Seen | Unrun) -> Finished:
+    def finished(self, job: Job, seen: Observed | NotRun) -> Finished:
         writer = job.reading.writer if job.reading else None
-        if isinstance(seen, Unrun):
-            unrun = self.unrun(job.cell, job, seen.why, writer)
+        if isinstance(seen, NotRun):
+            unrun = self.unrun(job.cell, job, seen, writer)
             # A lock whose own packages forbid one another is a finding in any cell.
-            expected = seen.why.outcome == "unsupported"
+            expected = seen.outcome == "unsupported"
             log = None if seen.log is None else self._keep_log(job, seen.log)
-            return Finished(job.cell, job, replace(unrun.result, expected=expected, log=log), Notes())
+            return Finished(job.cell, job, replace(unrun.result, expected=expected, log=log), Artifacts())
         target, observation = job.cell.target, seen.observation
         whole = not (self._settings.pytest_args or writer or target.manifest is target.project.defaults)
         left_out = [role.check for role in observation.notes.readers]
-        checks = judge.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
+        checks = known_issues.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
         result = replace(
-            judge.with_checks(self._described(job.cell, job, writer), checks),
+            known_issues.with_checks(self._described(job.cell, job, writer), checks),
             device=seen.device,
             cached=seen.cached,
             seconds=round(observation.seconds, 2),
@@ -61,10 +61,10 @@ class Describer:
         )
         return Finished(job.cell, job, result, observation.notes)
 
-    def unrun(self, cell: Cell, job: Job | None, why: NoLock, writer: Cell | None = None) -> Finished:
+    def unrun(self, cell: Cell, job: Job | None, why: NotRun, writer: Cell | None = None) -> Finished:
         expected = why.outcome == "unsupported" or (why.outcome == "conflict" and cell.origin != "explicit")
         result = replace(self._described(cell, job, writer), outcome=why.outcome, reason=why.reason, expected=expected)
-        return Finished(cell, job, result, Notes())
+        return Finished(cell, job, result, Artifacts())
 
     def _described(self, cell: Cell, job: Job | None, writer: Cell | None) -> Result:
         """All that is known of a cell without running it."""

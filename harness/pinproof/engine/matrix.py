@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pinproof.base import limits
+from pinproof.base.terminal import say
 from pinproof.engine.assemble import Finished
 from pinproof.engine.session import Interrupted, Session
-from pinproof.judge import drift
-from pinproof.judge import known_issues as judge
-from pinproof.lock.lockfile import NoLock
+from pinproof.judge import drift, known_issues
+from pinproof.model.not_run import NotRun
+from pinproof.model.recorded import fold_values
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Selection
 from pinproof.run.job import Job
-from pinproof.run.progress import say
 from pinproof.run.saved_files import reading_id
 
 
@@ -91,7 +91,7 @@ class _Matrix:
             lacking = writer if reader.notes.readers else reader
             role = "no files for it" if reader.notes.readers else "no check that reads"
             said = lacking.result.signature or lacking.result.reason or lacking.result.outcome
-            why = NoLock("error", f"nothing was read, since {lacking.cell.id} has {role} ({said})")
+            why = NotRun("error", f"nothing was read, since {lacking.cell.id} has {role} ({said})")
             unrun = self._session.describer.unrun(reader.cell, reader.job, why, writer.cell)
             work += self._session.readings([reader], [writer]) or [unrun]
         return work
@@ -121,5 +121,5 @@ class _Matrix:
         for again in self._session.finish(due):
             first = self.results[again.result.id]
             if again.result.device == first.device:
-                values = drift.fold_repeats([first.recorded, again.result.recorded])
-                self.results[first.id] = replace(judge.with_rerun(first, again.result), recorded=values)
+                values = fold_values([first.recorded, again.result.recorded])
+                self.results[first.id] = replace(known_issues.with_rerun(first, again.result), recorded=values)

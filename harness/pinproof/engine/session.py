@@ -19,28 +19,27 @@ from pinproof.engine.assemble import Describer, Finished
 from pinproof.install.store import PackageStore
 from pinproof.lock import committed
 from pinproof.lock.local_wheels import LocalPackages
-from pinproof.lock.lockfile import NoLock
 from pinproof.lock.resolver import Resolver
+from pinproof.model.not_run import NotRun
 from pinproof.model.results import Result, is_inconclusive
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
+from pinproof.plan.index_settings import configured_url
 from pinproof.plan.targets import Target
-from pinproof.run import local as runner
-from pinproof.run import progress
-from pinproof.run import saved_files as exchange
+from pinproof.run import local, progress, saved_files
 from pinproof.run.attempt import Executor
 from pinproof.run.job import Job
-from pinproof.run.local import Report, Runner, Seen, Unrun
+from pinproof.run.local import Observed, Report, Runner
 from pinproof.run.result_cache import Observation
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
-from pinproof.system.index import Index, configured_url
+from pinproof.system.index import Index
 from pinproof.system.machine import Machine
 from pinproof.system.processes import Processes
 from pinproof.system.uv import Uv
 
 
-class Place(Protocol):
+class Backend(Protocol):
     """Where jobs run: this machine, or a cluster."""
 
     def stored(self, job: Job) -> Observation | None: ...
@@ -85,7 +84,7 @@ class Session:
         self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
         self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
         self.describer = Describer(settings, index, self.machine)
-        self.place: Place = self.runner
+        self.backend: Backend = self.runner
         # Called once cells are locked, when no bad input is left to find.
         self.before_running: Callable[[], None] = lambda: None
         # So that `read` does not run a cell again, also where its result is not stored.
@@ -97,28 +96,28 @@ class Session:
             name, wanted, where or f"{target.manifest.source}: pins.{name}", target.package_names()
         )
 
-    def lock(self, cell: Cell) -> Job | NoLock:
+    def lock(self, cell: Cell) -> Job | NotRun:
         """The committed lock if there is a current one; else one resolved now, and kept only in the cache."""
         try:
             needs = self.resolver.needs(cell)
             lock = committed.find(cell, needs) or self.resolver.resolve(cell)
-            if isinstance(lock, NoLock):
+            if isinstance(lock, NotRun):
                 return lock
             if self.settings.torch_backend:
                 lock = self.resolver.with_cpu_builds(cell, lock)
             return Job(cell, needs, lock, self.machine.device(cell.device), self.index.public_url)
         except (CouldNotTell, OSError) as problem:
-            return NoLock("error", self.index.redact(str(problem)))
+            return NotRun("error", self.index.redact(str(problem)))
 
-    def lock_all(self, cells: Sequence[Cell]) -> list[Job | NoLock]:
+    def lock_all(self, cells: Sequence[Cell]) -> list[Job | NotRun]:
         with self.threads(2 * self.settings.jobs + 2) as pool:
             return list(pool.map(self.lock, cells))
 
     def threads(self, count: int) -> contextlib.AbstractContextManager[ThreadPoolExecutor]:
-        return runner.threads(count, self.processes)
+        return local.threads(count, self.processes)
 
     def stored(self, job: Job) -> Observation | None:
-        return self.place.stored(job)
+        return self.backend.stored(job)
 
     def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
         """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
@@ -163,12 +162,12 @@ class Session:
         return [each for each in found if each]
 
     def _reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
-        folders = exchange.match(reader.notes.readers, writer.notes.writers)
+        folders = saved_files.match(reader.notes.readers, writer.notes.writers)
         if folders and reader.job and writer.job:
             return dataclasses.replace(reader.job, reading=Reading(writer.cell, writer.job.packages, folders))
         if not is_inconclusive(writer.result):
             return None
-        why = NoLock("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
+        why = NotRun("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
         return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
 
     def _earlier(self, cell: Cell) -> Finished | None:
@@ -184,7 +183,7 @@ class Session:
         try:
             with progress.shown(total) as shown:
 
-                def report(job: Job, seen: Seen | Unrun) -> None:
+                def report(job: Job, seen: Observed | NotRun) -> None:
                     finished[due[job]] = self.describer.finished(job, seen)
                     shown.finish(finished[due[job]].result)
 
@@ -195,7 +194,7 @@ class Session:
                         finished[position] = each
                         shown.finish(each.result)
                 self.before_running()
-                self.place.observe(list(due), confirming, shown, report)
+                self.backend.observe(list(due), confirming, shown, report)
         except KeyboardInterrupt:
             raise Interrupted([finished[position] for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

@@ -8,7 +8,7 @@ from functools import cache
 from packaging.requirements import InvalidRequirement, Requirement
 
 from pinproof.base import requirements
-from pinproof.install.store import Package
+from pinproof.install.record import Package
 
 
 def first_conflict(needs: Sequence[str], packages: Sequence[Package], markers: Mapping[str, str]) -> str | None:

@@ -18,7 +18,8 @@ from pathlib import Path
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.own_code import CELL_PACKAGE
 from pinproof.install import bytecode
-from pinproof.install.store import Package, PackageStore, Wanted
+from pinproof.install.record import Package, PackageSpec
+from pinproof.install.store import PackageStore
 from pinproof.system.cache import Cache
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
@@ -53,7 +54,9 @@ class Environments:
         _Linker(folder, python, self._bytecode_of(folder / python.site_packages)).link(packages)
         self._add_ours(folder, python)
 
-    def install(self, folder: Path, python: Interpreter, wanted: Sequence[Wanted], copied: Collection[str]) -> None:
+    def install(
+        self, folder: Path, python: Interpreter, wanted: Sequence[PackageSpec], copied: Collection[str]
+    ) -> None:
         """What uv alone would make. The packages named in `copied` share no file with the cache."""
         self._uv.create_environment(python.path, folder)
         # Where two wheels bring the same stray file, the first by name wins here too.

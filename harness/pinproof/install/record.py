@@ -24,7 +24,7 @@ _NATIVE = re.compile(r".*\.(so(\.\d+)*|dylib)")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PackageSpec:
     name: str
     version: str
     python: Interpreter
@@ -113,7 +113,7 @@ def is_installed_in(package: Package, python: Interpreter, environment: Path) ->
     return True
 
 
-def describe(wanted: Wanted, root: Path, size: int) -> Package:
+def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
     site = root / "files" / wanted.python.site_packages
     info = next(site.glob("*.dist-info"), None)
     if info is None:

@@ -18,13 +18,12 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import remove_tree, write_atomically
 from pinproof.base.memo import KeyedLocks
 from pinproof.install import eviction
-from pinproof.install.record import Package, Wanted, describe, fingerprint, is_installed_in, read_record, remove
+from pinproof.install.record import Package, PackageSpec, describe, fingerprint, is_installed_in, read_record, remove
 from pinproof.lock.resolver import missing_wheel
 from pinproof.system.cache import Cache, disk_usage
-from pinproof.system.index import Index, Release
+from pinproof.system.index import Index
+from pinproof.system.index_pages import Release
 from pinproof.system.uv import Uv, UvFailed, is_cpu_build
-
-__all__ = ["Package", "PackageStore", "Unavailable", "Wanted", "fingerprint"]
 
 # A CUDA build of torch unpacks to about twice its download.
 _UNPACKED = 2.2
@@ -49,10 +48,10 @@ class PackageStore:
         self._checked: dict[str, Package] = {}
         self._failed: dict[str, Exception] = {}
 
-    def has(self, wanted: Wanted) -> bool:
+    def has(self, wanted: PackageSpec) -> bool:
         return (self._cache.packages / wanted.key / "package.json").exists()
 
-    def download_sizes(self, wanted: Sequence[Wanted]) -> dict[str, int]:
+    def download_sizes(self, wanted: Sequence[PackageSpec]) -> dict[str, int]:
         """Bytes to fetch for each package that is not here yet, as far as the index tells."""
         absent = [w for w in wanted if isinstance(w.source, str) and read_record(self._cache, w.key) is None]
         absent = [w for w in absent if not is_cpu_build(w.version)]  # These lie on another index.
@@ -67,7 +66,7 @@ class PackageStore:
         return {key: file.size for key, file in files.items() if file}
 
     @contextlib.contextmanager
-    def lease(self, wanted: Sequence[Wanted], *, ahead: bool = False) -> Iterator[list[Package]]:
+    def lease(self, wanted: Sequence[PackageSpec], *, ahead: bool = False) -> Iterator[list[Package]]:
         """The packages, installed if need be, and safe from eviction meanwhile.
 
         A cell that is due may exceed the budget. One that is fetched `ahead` may not.
@@ -94,7 +93,7 @@ class PackageStore:
                     remove(self._cache, package.key)
         return {package.name for package in damaged}
 
-    def install_into(self, wanted: Wanted, environment: Path, *, copy: bool) -> None:
+    def install_into(self, wanted: PackageSpec, environment: Path, *, copy: bool) -> None:
         """From the download, which can be damaged where the store's files are not."""
         package, download = self._ensure(wanted), self._cache.downloads / wanted.key
         with self._installing(wanted.key):
@@ -108,7 +107,7 @@ class PackageStore:
         with self._locks[f"{key}.install"], self._cache.claim(f"{key}.install", until=self._uv.processes.stopped):
             yield
 
-    def _release(self, wanted: Wanted) -> Release:
+    def _release(self, wanted: PackageSpec) -> Release:
         if release := self._index.release(wanted.name, wanted.version):
             return release
         raise CouldNotTell(f"the index does not list {wanted.name} {wanted.version}, which the lock needs")
@@ -143,7 +142,7 @@ class PackageStore:
                     os.utime(self._cache.packages / key / "package.json")
             return record
 
-    def _ensure(self, wanted: Wanted) -> Package:
+    def _ensure(self, wanted: PackageSpec) -> Package:
         key = wanted.key
         if package := self._intact(key):
             return package
@@ -157,7 +156,7 @@ class PackageStore:
                 self._failed[key] = problem
                 raise
 
-    def _install(self, wanted: Wanted) -> Package:
+    def _install(self, wanted: PackageSpec) -> Package:
         key, home = wanted.key, self._cache.packages / wanted.key
         remove(self._cache, key)  # What is there is damaged or half made, and its download is no better.
         root = home / uuid.uuid4().hex[:8]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pinproof.base import requirements
-from pinproof.judge import known_issues as judge
 from pinproof.model.results import FAILURES, Result
+from pinproof.plan.issue_scope import within
 from pinproof.plan.manifest import KnownIssue
 from pinproof.plan.targets import Target
 from pinproof_cell._names import names_check
@@ -84,7 +84,7 @@ def _concerns(target: Target, versions: Versions) -> bool:
 def _applies(issue: KnownIssue, target: Target, versions: Versions, python: str) -> bool:
     # One about saved files names their format's package, such as numpy, and not the library that saves them.
     is_specific = bool(issue.when.keys() - {"python"}) and not issue.writer
-    return judge.within({**versions, "python": python}, issue.when) and (is_specific or _concerns(target, versions))
+    return within({**versions, "python": python}, issue.when) and (is_specific or _concerns(target, versions))
 
 
 def _public(version: str) -> str:
@@ -107,8 +107,8 @@ def _cures(issue: KnownIssue, result: Result) -> bool:
     """Only the issue's own checks, passing on the device and the files that it is about, show that it is gone."""
     on_device = issue.device in (None, "cpu" if result.device == "cpu" else "cuda")
     named = [[c for c in result.checks if names_check(pattern, c.name)] for pattern in issue.checks]
-    covered = judge.within({**result.packages, "python": result.python}, issue.when)
-    on_its_files = judge.within(result.writer or {}, issue.writer)
+    covered = within({**result.packages, "python": result.python}, issue.when)
+    on_its_files = within(result.writer or {}, issue.writer)
     passed = all(each and {c.outcome for c in each} == {"pass"} for each in named)
     return on_device and on_its_files and not covered and passed
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
-import struct
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from pinproof.model.axes import DEVICES, PYTHON, version_order
+from pinproof.model.recorded import agree, number_pairs, numbers_of, same_number
 from pinproof.model.results import Drift, DriftPoint, DriftStep, Recorded, Result
 
 # A value is held against this many earlier groups. Groups colour the plot; steps do not depend on the limit.
@@ -21,19 +19,6 @@ _RECENT_GROUPS = 16
 class _Sample(NamedTuple):
     result: Result
     value: Recorded
-
-
-def fold_repeats(attempts: Sequence[Sequence[Recorded]]) -> list[Recorded]:
-    """The first attempt's values, each with the number of runs that recorded it and whether they agreed."""
-    later: dict[tuple[str, str], list[Recorded]] = defaultdict(list)
-    for value in itertools.chain(*attempts[1:]):
-        later[value.check, value.name].append(value)
-    folded = []
-    for value in attempts[0]:
-        others = later[value.check, value.name]
-        agreed = value.repeatable and all(other.repeatable and _agree(value, other) for other in others)
-        folded.append(replace(value, runs=value.runs + sum(other.runs for other in others), repeatable=agreed))
-    return folded
 
 
 def compare(results: Iterable[Result]) -> list[Drift]:
@@ -87,7 +72,7 @@ def _groups(samples: Sequence[_Sample]) -> list[int]:
     for _, value in samples:
         key = value.numbers, tuple(value.shape)
         if key not in known:
-            group = next((number for number, first in recent if _agree(first, value)), None)
+            group = next((number for number, first in recent if agree(first, value)), None)
             if group is None:
                 group = recent[0][0] + 1 if recent else 0
                 recent.appendleft((group, value))
@@ -101,7 +86,7 @@ def _changes(samples: Sequence[_Sample]) -> list[tuple[_Sample, _Sample]]:
     found: dict[frozenset[object], tuple[_Sample, _Sample]] = {}
     places = [{**sample.result.pins, PYTHON: sample.result.python} for sample in samples]
     for one, other in sorted(_neighbours(places)):
-        if not _agree(samples[one].value, samples[other].value):
+        if not agree(samples[one].value, samples[other].value):
             move = frozenset(places[one].items() ^ places[other].items())
             found.setdefault(move, (samples[one], samples[other]))
     return list(found.values())
@@ -137,7 +122,7 @@ def _step(before: _Sample, after: _Sample) -> DriftStep:
     names = sorted(old.keys() | new.keys(), key=lambda name: (name not in pinned, name))
     difference = None
     if before.value.shape == after.value.shape:
-        gaps = [abs(a - b) for a, b in _pairs(before.value, after.value) if not _same(a, b)]
+        gaps = [abs(a - b) for a, b in number_pairs(before.value, after.value) if not same_number(a, b)]
         difference = max(gaps) if gaps and all(map(math.isfinite, gaps)) else None
     return DriftStep(
         before=before.result.id,
@@ -147,29 +132,8 @@ def _step(before: _Sample, after: _Sample) -> DriftStep:
     )
 
 
-def _agree(earlier: Recorded, later: Recorded) -> bool:
-    if earlier.shape != later.shape or len(earlier.numbers) != len(later.numbers):
-        return False
-    rtol, atol = max(earlier.rtol, later.rtol), max(earlier.atol, later.atol)
-    return earlier.numbers == later.numbers or all(
-        _same(a, b) or (math.isfinite(a) and abs(a - b) <= atol + rtol * abs(a)) for a, b in _pairs(earlier, later)
-    )
-
-
-def _same(a: float, b: float) -> bool:
-    return a == b or (math.isnan(a) and math.isnan(b))
-
-
-def _numbers(value: Recorded) -> tuple[float, ...]:
-    return struct.unpack_from(f"<{len(value.numbers) // 8}d", value.numbers)
-
-
-def _pairs(one: Recorded, other: Recorded) -> Iterator[tuple[float, float]]:
-    return zip(_numbers(one), _numbers(other), strict=False)
-
-
 def _mean(value: Recorded) -> float | None:
-    numbers = _numbers(value)
+    numbers = numbers_of(value)
     mean = sum(numbers) / len(numbers) if numbers else math.nan
     return mean if math.isfinite(mean) else None
 

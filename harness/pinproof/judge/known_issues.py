@@ -3,53 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinproof.base.requirements import satisfies
-from pinproof.model.results import FAILURES, WORST_FIRST, Check, Issue, Result, worst
+from pinproof.model.results import WORST_FIRST, Check, Issue, Result, worst
 from pinproof.plan.manifest import KnownIssue
+from pinproof.run.repeats import fold_repeats
 from pinproof_cell._names import names_check
-
-
-def applicable(
-    issues: Sequence[KnownIssue],
-    python: str,
-    device: str,
-    packages: Mapping[str, str],
-    writer: Mapping[str, str] | None = None,
-) -> list[KnownIssue]:
-    """The known issues whose ranges cover a cell, and the versions of the `writer` whose files it reads."""
-    kind = "cpu" if device == "cpu" else "cuda"
-    versions = {**packages, "python": python}
-    here = (issue for issue in issues if issue.device in (None, kind) and within(versions, issue.when))
-    return [issue for issue in here if within(writer or {}, issue.writer)]
-
-
-def within(versions: Mapping[str, str], ranges: Mapping[str, str]) -> bool:
-    return all(name in versions and satisfies(versions[name], wanted) for name, wanted in ranges.items())
-
-
-def fold_repeats(attempts: Sequence[Sequence[Check]]) -> list[Check]:
-    """A check whose attempts disagree is flaky. An `error` is no evidence, so it disagrees with nothing."""
-    if len(attempts) == 1:
-        return list(attempts[0])
-    by_name: dict[str, list[Check]] = {}
-    for check in (check for attempt in attempts for check in attempt):
-        by_name.setdefault(check.name, []).append(check)
-    folded = []
-    for checks in by_name.values():
-        counts = Counter(check.outcome for check in checks)
-        shown = min(checks, key=lambda check: WORST_FIRST.index(check.outcome))
-        # A failure to import or to exit is listed only when it happens.
-        came_and_went = len(checks) < len(attempts) and shown.outcome in FAILURES
-        if came_and_went or len(counts.keys() - {"error"}) > 1:
-            tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in WORST_FIRST if counts[outcome])
-            shown = replace(shown, outcome="flaky", expected=False, reason=f"{tally} in {len(attempts)} runs")
-        folded.append(replace(shown, repeats=dict(counts)))
-    return folded
 
 
 def apply_issues(

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result, Run, is_inconclusive
-from pinproof.report.marks import WHOLE_CELL, checks_of
+from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Result, Run, checks_of, is_inconclusive
 from pinproof_cell._events import SESSION
 
 Kind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
@@ -15,7 +14,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True)
-class Change:
+class CheckChange:
     kind: Kind
     # The new result, or the old one if the cell is gone.
     result: Result
@@ -35,20 +34,20 @@ class Change:
         return f"was {_state(self.before)}; now {_state(self.after)}"
 
 
-def compare(old: Run, new: Run) -> list[Change]:
+def compare(old: Run, new: Run) -> list[CheckChange]:
     """The changes, in the order of KINDS. An `error` on either side gives none."""
     earlier = {result.id: result for result in old.results}
-    changes: list[Change] = []
+    changes: list[CheckChange] = []
     for result in new.results:
         if result.id in earlier:
             changes += compare_cell(earlier[result.id], result)
         elif result.outcome != "error":
-            changes.append(Change("new", result))
-    changes += (Change("missing", result) for result in _dropped(old, new))
+            changes.append(CheckChange("new", result))
+    changes += (CheckChange("missing", result) for result in _dropped(old, new))
     return sorted(changes, key=lambda change: KINDS.index(change.kind))
 
 
-def compare_cell(old: Result, new: Result) -> list[Change]:
+def compare_cell(old: Result, new: Result) -> list[CheckChange]:
     """The changes between two results of one target, whose pins may differ."""
     before = {check.name: check for check in checks_of(old)}
     after = {check.name: check for check in checks_of(new)}
@@ -70,11 +69,11 @@ def compare_cell(old: Result, new: Result) -> list[Change]:
         # An error may be why a check is absent.
         pairs += [(name, before[name], None) for name in gone if not is_inconclusive(new)]
         pairs += [(name, None, after[name]) for name in come if not is_inconclusive(old)]
-    return [Change(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
+    return [CheckChange(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
 
 
-def by_kind(changes: Iterable[Change]) -> dict[Kind, list[Change]]:
-    grouped: dict[Kind, list[Change]] = {}
+def by_kind(changes: Iterable[CheckChange]) -> dict[Kind, list[CheckChange]]:
+    grouped: dict[Kind, list[CheckChange]] = {}
     for change in changes:
         grouped.setdefault(change.kind, []).append(change)
     return grouped

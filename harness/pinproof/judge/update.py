@@ -11,9 +11,7 @@ import msgspec
 from pinproof.judge import drift
 from pinproof.judge.regressions import compare_cell
 from pinproof.model.axes import DEVICES
-from pinproof.model.results import FAILURES, WORST_FIRST, Check, Outcome, Result
-from pinproof.report.marks import WHOLE_CELL, checks_of
-from pinproof.search.symptom import failures
+from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
 
 Verdict = Literal["safe", "regressed", "inconclusive"]
 # `doubt` stands in the way of `safe`; a `note` does not.
@@ -23,7 +21,7 @@ Files = Literal["old", "own"] | None
 
 
 @dataclass(frozen=True)
-class Seen:
+class SideResults:
     """A cell's own checks, and its readings of the files that it wrote and of those that the old pins wrote."""
 
     own: Result
@@ -63,7 +61,7 @@ def of_kind(kind: Kind, remarks: Iterable[Remark]) -> list[Remark]:
     return sorted((each for each in remarks if each.kind == kind), key=lambda each: WORST_FIRST.index(each.outcome))
 
 
-def verdict(remarks: Iterable[Remark], new: Iterable[Seen]) -> Verdict:
+def verdict(remarks: Iterable[Remark], new: Iterable[SideResults]) -> Verdict:
     kinds = {remark.kind for remark in remarks}
     if "regression" in kinds:
         return "regressed"
@@ -71,7 +69,7 @@ def verdict(remarks: Iterable[Remark], new: Iterable[Seen]) -> Verdict:
     return "safe" if passed and "doubt" not in kinds else "inconclusive"
 
 
-def compare(old: Seen | None, new: Seen) -> list[Remark]:
+def compare(old: SideResults | None, new: SideResults) -> list[Remark]:
     """Without old results, every failure is a regression."""
     if old is None:
         return [*_alone(new.own, None), *(_alone(new.own_files, "own") if new.own_files else ())]

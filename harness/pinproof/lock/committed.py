@@ -12,9 +12,9 @@ import msgspec
 from pinproof.base.errors import InputError
 from pinproof.base.files import read_text, short_name
 from pinproof.base.requirements import Range, axis_value, satisfies
-from pinproof.lock import lockfile as locks
+from pinproof.lock import lockfile
 from pinproof.lock.lockfile import Lock
-from pinproof.lock.resolver import Needs
+from pinproof.lock.resolver import LockInputs
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target
 
@@ -23,39 +23,39 @@ def lock_path(cell: Cell) -> Path:
     return cell.target.constraints / f"{short_name(cell.label)}.txt"
 
 
-def render(cell: Cell, needs: Needs, lock: Lock) -> str:
+def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
     header = {
         "cell": cell.id,
         "target": os.path.relpath(cell.target.path, cell.target.project.root),
         "inputs": needs.fingerprint,
-        "checksum": locks.checksum(lock),
+        "checksum": lockfile.checksum(lock),
     }
-    return locks.render(lock, header)
+    return lockfile.render(lock, header)
 
 
-def find(cell: Cell, needs: Needs) -> Lock | None:
+def find(cell: Cell, needs: LockInputs) -> Lock | None:
     """The committed lock that was resolved from what the cell now needs. The device has no part in a lock."""
     if cell.as_of or cell.held or cell.preferred:
         return None
     for device in dict.fromkeys((cell.device, "cpu", "cuda", "simulated")):
         path = lock_path(replace(cell, device=device))
         if path.is_file():
-            lock, header = locks.parse(read_text(path), path)
+            lock, header = lockfile.parse(read_text(path), path)
             if _fits(lock, header, needs):
                 return lock
     return None
 
 
-def is_current(path: Path, needs: Needs) -> bool:
+def is_current(path: Path, needs: LockInputs) -> bool:
     """Whether a lock is as `pinproof lock` wrote it, from the same needs."""
     try:
-        lock, header = locks.parse(read_text(path), path)
+        lock, header = lockfile.parse(read_text(path), path)
     except InputError:
         return False
-    return _fits(lock, header, needs) and header.get("checksum") == locks.checksum(lock)
+    return _fits(lock, header, needs) and header.get("checksum") == lockfile.checksum(lock)
 
 
-def _fits(lock: Lock, header: Mapping[str, str], needs: Needs) -> bool:
+def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
     names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
     # A file that was cut short loses its overlay first.
     whole = not needs.with_overlay or {"pytest", "hypothesis"} <= names

@@ -14,9 +14,8 @@ from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
 from pinproof.base.errors import InputError
-from pinproof.base.files import digest, source_files, write_atomically
+from pinproof.base.files import digest, file_digest, source_files, write_atomically
 from pinproof.base.memo import Memo
-from pinproof.run.files_read import file_digest
 from pinproof.system.cache import Cache
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv, UvFailed, summary

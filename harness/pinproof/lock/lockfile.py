@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 from packaging.markers import Marker
@@ -42,12 +40,6 @@ class Lock(msgspec.Struct, frozen=True):
     # UTC. Whatever the cell leaves unpinned was resolved as of this instant.
     cutoff: str
     overlay: tuple[Pin, ...] = ()
-
-
-@dataclass(frozen=True)
-class NoLock:
-    outcome: Literal["conflict", "unsupported", "error"]
-    reason: str
 
 
 @cache

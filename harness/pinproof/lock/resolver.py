@@ -14,14 +14,16 @@ from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
-from pinproof.lock import lockfile as locks
+from pinproof.lock import lockfile
 from pinproof.lock.local_wheels import LocalPackage, LocalPackages
-from pinproof.lock.lockfile import Lock, NoLock, Pin
+from pinproof.lock.lockfile import Lock, Pin
+from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.system.cache import Cache
-from pinproof.system.index import Index, Release
+from pinproof.system.index import Index
+from pinproof.system.index_pages import Release
 from pinproof.system.machine import PLATFORM, Interpreter, Machine
-from pinproof.system.uv import Answer, Problem, Uv
+from pinproof.system.uv import Resolution, ResolveRequest, Uv
 
 ERA = timedelta(days=7)
 _LATER = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
@@ -29,7 +31,7 @@ _OVERLAY = ("pytest>=7", "hypothesis>=6")
 
 
 @dataclass(frozen=True)
-class Needs:
+class LockInputs:
     """All that a cell's lock depends on, besides the time."""
 
     python: Interpreter
@@ -67,10 +69,10 @@ class Resolver:
         self._machine = machine
         self._local = local
         self._cache = cache
-        self._resolved: Memo[str, Lock | NoLock] = Memo()
+        self._resolved: Memo[str, Lock | NotRun] = Memo()
         self._overlays: Memo[str, tuple[Pin, ...]] = Memo()
 
-    def needs(self, cell: Cell) -> Needs:
+    def needs(self, cell: Cell) -> LockInputs:
         python = self._machine.python(cell.python)
         local = tuple(self._local.get(text, python) for text in cell.requirements if text.startswith("/"))
         if clash := next((package.name for package in local if package.name in cell.pins), None):
@@ -86,9 +88,9 @@ class Resolver:
             elif version and (not wanted.marker or wanted.marker.evaluate(python.markers)):
                 exact[wanted.name] = version
             lines.append(text)
-        return Needs(python, tuple(lines), exact, local, cell.target.kind != "script")
+        return LockInputs(python, tuple(lines), exact, local, cell.target.kind != "script")
 
-    def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NoLock:
+    def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
         needs = self.needs(cell)
         local = [(package.name, package.version) for package in needs.local]
@@ -99,7 +101,7 @@ class Resolver:
     def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
         """The same releases, with torch's CPU-only build in its place and less what only the other one needs."""
         needs = self.needs(cell)
-        held = locks.versions(lock.pins, needs.python.markers)
+        held = lockfile.versions(lock.pins, needs.python.markers)
         if "torch" not in held:
             return lock
         path = self._cache.resolutions / f"{digest('cpu', needs.fingerprint, held, PLATFORM)}.json"
@@ -107,37 +109,39 @@ class Resolver:
             pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
         except (OSError, ValueError):
             constraints = [f"{name}=={version}" for name, version in held.items()]
-            answer = self._ask(Problem(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell)
+            answer = self._ask(
+                ResolveRequest(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell
+            )
             if answer.lines is None:
                 raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}") from None
             pins = _pins(answer, needs.python, portable=False)
             write_atomically(path, msgspec.json.encode(pins))
         return Lock(pins, lock.cutoff, lock.overlay)
 
-    def _stored_or_new(self, key: str, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
+    def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         path = self._cache.resolutions / f"{key}.json"
         with contextlib.suppress(OSError, ValueError):
             stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
             # A later release of some dependency can end a conflict.
             recent = datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600
             if not portable and (stored.lock or (stored.conflict and recent)):
-                return stored.lock or NoLock("conflict", stored.conflict)
+                return stored.lock or NotRun("conflict", stored.conflict)
         began = timestamp(datetime.now(UTC))
         result = self._solve(cell, needs, portable)
         with contextlib.suppress(OSError):
             # Until a cutoff has passed, the index can still change the answer.
             if isinstance(result, Lock) and result.cutoff < began:
                 write_atomically(path, msgspec.json.encode(_Stored(lock=result)))
-            elif isinstance(result, NoLock) and result.outcome == "conflict" and cell.as_of != "today":
+            elif isinstance(result, NotRun) and result.outcome == "conflict" and cell.as_of != "today":
                 write_atomically(path, msgspec.json.encode(_Stored(conflict=result.reason)))
         return result
 
-    def _solve(self, cell: Cell, needs: Needs, portable: bool) -> Lock | NoLock:
+    def _solve(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         releases = [self._release(cell, name, version) for name, version in needs.exact.items()]
         if not portable and (reason := missing_wheel(releases, needs.python)):
-            return NoLock("unsupported", reason)
+            return NotRun("unsupported", reason)
         local = {package.name for package in needs.local}
-        problem = Problem(
+        problem = ResolveRequest(
             requirements=needs.requirements,
             python=needs.python.path,
             constraints=[f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local],
@@ -170,8 +174,8 @@ class Resolver:
         self._index.named_releases(name, _where(cell, name), known_names(cell))
 
     def _move_cutoff(
-        self, cell: Cell, problem: Problem, refusal: Answer, at_any_time: Answer
-    ) -> tuple[Problem, Answer]:
+        self, cell: Cell, problem: ResolveRequest, refusal: Resolution, at_any_time: Resolution
+    ) -> tuple[ResolveRequest, Resolution]:
         """Only the cutoff is in the way. An era stretches; a date that the user gave does not."""
         if cell.as_of or problem.cutoff is None:
             raise CouldNotTell(f"these pins can be installed today, but not as of that date: {refusal.explanation}")
@@ -180,19 +184,19 @@ class Resolver:
                 return replace(problem, cutoff=later), answer
         return replace(problem, cutoff=None), at_any_time
 
-    def _refusal(self, cell: Cell, needs: Needs, answer: Answer) -> NoLock:
+    def _refusal(self, cell: Cell, needs: LockInputs, answer: Resolution) -> NotRun:
         for wanted in map(requirements.parsed, needs.lines):
             if wanted.name in answer.unseen and wanted.specifier and wanted.name not in needs.exact:
                 self._index.matching(wanted.name, requirements.Range(str(wanted.specifier)), _where(cell, wanted.name))
         reason = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", answer.explanation)
         no_wheel = re.search(r"has no (usable )?wheels|have no (usable )?wheels", reason)
-        return NoLock("unsupported" if no_wheel else "conflict", reason)
+        return NotRun("unsupported" if no_wheel else "conflict", reason)
 
-    def _ask(self, problem: Problem, cell: Cell) -> Answer:
+    def _ask(self, problem: ResolveRequest, cell: Cell) -> Resolution:
         """uv takes a 403, a 404 or a login page for a package without releases, and carries on. So where it
         saw none, the index must prove healthy, and uv must then say the same again."""
         named = {requirements.parsed(text).name for text in cell.requirements if not text.startswith("/")}
-        previous: Answer | None = None
+        previous: Resolution | None = None
         for _ in range(4):
             answer = self._uv.resolve(problem, refresh=previous.unseen if previous else ())
             if answer.warnings:
@@ -207,22 +211,22 @@ class Resolver:
             previous = answer
         raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
 
-    def _overlay(self, cell: Cell, needs: Needs, pins: tuple[Pin, ...], portable: str | None) -> tuple[Pin, ...]:
+    def _overlay(self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None) -> tuple[Pin, ...]:
         """The newest pytest and hypothesis that move nothing. Held only to the pins that they share with the
         lock, so that most cells ask the same question."""
         local = [Pin(package.name, package.version) for package in needs.local]
         shared: list[Pin] = []
         while True:
-            problem = Problem(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
+            problem = ResolveRequest(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
             found = self._overlays.get(digest(problem), lambda: self._solve_overlay(problem, cell, needs))  # noqa: B023
             names = {pin.name for pin in found}
             more = [pin for pin in pins if pin.name in names and pin not in shared]
             if not more:
-                here = locks.versions([*pins, *local], needs.python.markers)
+                here = lockfile.versions([*pins, *local], needs.python.markers)
                 return tuple(pin for pin in found if pin.name not in here)
             shared += more
 
-    def _solve_overlay(self, problem: Problem, cell: Cell, needs: Needs) -> tuple[Pin, ...]:
+    def _solve_overlay(self, problem: ResolveRequest, cell: Cell, needs: LockInputs) -> tuple[Pin, ...]:
         answer = self._ask(problem, cell)
         if answer.lines is None:
             raise CouldNotTell(f"no pytest and hypothesis fit this lock: {answer.explanation}")
@@ -259,9 +263,9 @@ def _cutoff(cell: Cell, releases: list[Release]) -> datetime | None:
     return (newest + ERA).replace(microsecond=0) if newest else None
 
 
-def _pins(answer: Answer, python: Interpreter, portable: bool) -> tuple[Pin, ...]:
+def _pins(answer: Resolution, python: Interpreter, portable: bool) -> tuple[Pin, ...]:
     lines = [line for line in answer.lines or () if line.strip() and " @ file:" not in line]
     if any(" @ " in line for line in lines):
         raise CouldNotTell("a dependency is required by URL, and a lock holds only releases from the index")
-    pins = [locks.parse_pin(line, "uv's answer") for line in lines]
-    return tuple(locks.without_idle_marker(pin, python.markers) if portable else pin for pin in pins)
+    pins = [lockfile.parse_pin(line, "uv's answer") for line in lines]
+    return tuple(lockfile.without_idle_marker(pin, python.markers) if portable else pin for pin in pins)

@@ -204,3 +204,39 @@ def load(path: Path) -> Run:
 
 def json_schema() -> dict[str, object]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Run)}
+
+
+WHOLE_CELL = "(cell)"
+
+
+def checks_of(result: Result) -> list[Check]:
+    """The cell's checks, and the cell itself as one more if none of them accounts for its outcome."""
+    if any(check.outcome == result.outcome for check in result.checks):
+        return result.checks
+    whole = Check(
+        name=WHOLE_CELL,
+        outcome=result.outcome,
+        expected=result.expected,
+        signature=result.signature,
+        reason=result.reason,
+    )
+    return [*result.checks, whole]
+
+
+def failures(result: Result) -> list[Check]:
+    """The failed checks, worst first. A known issue counts; the user's own xfail does not."""
+    failed = [c for c in result.checks if c.outcome in FAILURES and (c.issue or not c.expected)]
+    return sorted(failed, key=lambda check: WORST_FIRST.index(check.outcome))
+
+
+def passes(result: Result) -> bool:
+    outcomes = {check.outcome for check in result.checks}
+    return "pass" in outcomes and "error" not in outcomes and not failures(result)
+
+
+def account(result: Result) -> str:
+    """What happened in a cell, on one line."""
+    if passes(result):
+        return "pass"
+    part: Check | Result = next(iter([*failures(result), *(c for c in result.checks if c.outcome == "error")]), result)
+    return ": ".join(filter(None, (part.outcome, part.signature or part.reason)))

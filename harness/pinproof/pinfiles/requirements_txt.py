@@ -16,7 +16,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base import files, requirements
 from pinproof.base.errors import InputError, suggest
-from pinproof.lock import lockfile as locks
+from pinproof.lock import lockfile
 from pinproof.pinfiles.lines import Line, logical_lines
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.markers import holds
@@ -38,7 +38,7 @@ _MADE_FOR = re.compile(
 
 
 @dataclass
-class Reading:
+class Parser:
     """A file and those that it includes."""
 
     markers: Mapping[str, str]
@@ -120,7 +120,7 @@ class Reading:
 
 
 def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
-    reading = Reading(markers)
+    reading = Parser(markers)
     reading.read(location, without_overlay(text))
     made_for = _MADE_FOR.search(text.replace("\N{NO-BREAK SPACE}", " "))
     return PinFile(
@@ -142,7 +142,7 @@ def decode(data: bytes, location: Location) -> str:
 
 def without_overlay(text: str) -> str:
     """The test tools at the end of pinproof's own lock are no pins of the user's. What follows them is."""
-    section = rf"(?m)^{re.escape(locks._OVERLAY)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*"
+    section = rf"(?m)^{re.escape(lockfile._OVERLAY)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*"
     return re.sub(section, lambda found: re.sub(r"[^\r\n]", " ", found[0]), text)
 
 

@@ -27,7 +27,7 @@ class Editable:
         self._location = Location.parse(source)
         self._data = self._location.read_bytes()
         self._text = requirements_txt.decode(self._data, self._location)
-        self._reading = requirements_txt.Reading(markers)
+        self._reading = requirements_txt.Parser(markers)
         if not is_toml(self._text):
             self._reading.read(self._location, requirements_txt.without_overlay(self._text))
 

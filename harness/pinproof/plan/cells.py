@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Literal
 
@@ -184,3 +184,16 @@ def _reading(name: str, by_id: Mapping[str, Cell]) -> tuple[Cell, Cell]:
         if writer := by_id.get(name):
             return reader, writer
     raise UnknownCell(f"--cell: there is no cell {name!r}. {suggest(name, by_id)} --dry-run lists them.")
+
+
+def parse_as_of(text: str, where: str) -> AsOf:
+    """A date means the end of that day in UTC, whatever the machine's time zone."""
+    if text == "today":
+        return "today"
+    try:
+        if "T" not in text:
+            return datetime.combine(date.fromisoformat(text), time(23, 59, 59), UTC)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{where}: {text!r} is not a date. Write it like 2025-03-31, or `today`.") from None
+    return moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)

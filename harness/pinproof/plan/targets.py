@@ -13,10 +13,10 @@ from typing import Literal
 from pinproof.base import requirements
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.files import read_text, source_files
+from pinproof.base.terminal import say
 from pinproof.plan import manifest, project
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.project import Project
-from pinproof.run.progress import say
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 

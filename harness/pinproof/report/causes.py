@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from pinproof.model.axes import DEVICE, Place, by_target, place_of, values_by_axis
-from pinproof.model.results import Check, Issue, Result
-from pinproof.report.marks import MARKS, WHOLE_CELL, Mark, check_mark, checks_of, urgency
+from pinproof.model.results import WHOLE_CELL, Check, Issue, Result, checks_of
+from pinproof.report.marks import MARKS, Mark, check_mark, urgency
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4

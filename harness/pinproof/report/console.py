@@ -8,7 +8,8 @@ from itertools import zip_longest
 from rich.console import Console
 from rich.text import Text
 
-from pinproof.report import escape, summary
+from pinproof.base.terminal import terminal_line
+from pinproof.report import summary
 from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark, share
 from pinproof.report.view import View
@@ -116,4 +117,4 @@ def _symbol(mark: Mark, unicode: bool, passing: str = "") -> Text:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(escape.terminal_line(text), _STYLES.get(style, ""))
+    return Text(terminal_line(text), _STYLES.get(style, ""))

@@ -6,30 +6,11 @@ import html
 import re
 from urllib.parse import quote
 
-# Controls other than tab and line feed, line separators, marks that reorder text, and what XML forbids.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-# GitHub obeys `::name` at the start of a line and `##[name]` anywhere in it; Azure obeys `##vso[name]`.
-_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE)
+from pinproof.base.terminal import for_terminal, printable, terminal_line
+
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # GitHub finds mentions, issue numbers, emoji and addresses after it has undone backslash escapes.
 _GITHUB_TRIGGER = re.compile(r"@|#(?=\d)|:(?=\S)|www(?=\.)|GH(?=-\d)", re.IGNORECASE)
-
-
-def printable(text: str) -> str:
-    """Lines of text in which each control character is spelled out, as in `\\x1b`."""
-    if text.isprintable():
-        return text
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def for_terminal(text: str) -> str:
-    """Lines that neither a terminal nor a CI runner obeys. Give them to rich as `Text`, never as markup."""
-    return _CI_COMMAND.sub(r"\g<0> ", printable(text))
-
-
-def terminal_line(text: str) -> str:
-    """As `for_terminal`, on one line."""
-    return for_terminal(" ".join(filter(None, map(str.strip, printable(text).split("\n")))))
 
 
 def markdown(text: str) -> str:

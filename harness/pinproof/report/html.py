@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from urllib.parse import quote
 
-from pinproof.judge import regressions as changes
+from pinproof.base.terminal import printable
+from pinproof.judge import regressions
 from pinproof.judge.merge import absent
 from pinproof.model import axes
 from pinproof.report import escape, page_data, plot, summary
@@ -26,7 +27,7 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: escape.printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals.update(
         axes=axes,
@@ -46,7 +47,7 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
         tally=tally(run.results),
         absent=absent(run),
         present={result.id for result in run.results},
-        changes=changes.by_kind(view.changes),
+        changes=regressions.by_kind(view.changes),
         data=page_data.encode(run.results, view.changes),
         **extra,
     )

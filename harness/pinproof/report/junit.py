@@ -11,9 +11,9 @@ from typing import Literal
 
 from pinproof.base.errors import Exit
 from pinproof.model.axes import cell_name, place_of
-from pinproof.model.results import Check, Drift, Result, exit_code
+from pinproof.model.results import Check, Drift, Result, checks_of, exit_code
 from pinproof.report import escape, summary
-from pinproof.report.marks import check_mark, checks_of
+from pinproof.report.marks import check_mark
 from pinproof.report.view import View
 
 _LONGEST_MESSAGE = 1000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pinproof.judge import regressions as changes
+from pinproof.judge import regressions
 from pinproof.model.axes import cell_name
 from pinproof.model.results import Drift, Result
 from pinproof.report import escape, summary
@@ -77,7 +77,7 @@ def _size(text: str) -> int:
     return len(text.encode())
 
 
-def _change(change: changes.Change) -> str:
+def _change(change: regressions.CheckChange) -> str:
     where = " ".join(map(_code, filter(None, [cell_name(change.result), change.check])))
     return f"- **{change.kind}** {where}: {_code(change.summary)}"
 

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from pinproof.model.results import FAILURES, Check, Result
-
-WHOLE_CELL = "(cell)"
+from pinproof.model.results import FAILURES, Check, Result, checks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +46,6 @@ MARKS = {
     )
 }
 urgency = {mark: rank for rank, mark in enumerate(MARKS.values())}.__getitem__
-
-
-def checks_of(result: Result) -> list[Check]:
-    """The cell's checks, and the cell itself as one more if none of them accounts for its outcome."""
-    if any(check.outcome == result.outcome for check in result.checks):
-        return result.checks
-    whole = Check(
-        name=WHOLE_CELL,
-        outcome=result.outcome,
-        expected=result.expected,
-        signature=result.signature,
-        reason=result.reason,
-    )
-    return [*result.checks, whole]
 
 
 def check_mark(check: Check) -> Mark:

@@ -12,18 +12,19 @@ from urllib.parse import quote
 
 import msgspec
 
-from pinproof.judge.regressions import Change
+from pinproof.base.terminal import printable
+from pinproof.judge.regressions import CheckChange
 from pinproof.model.axes import DEVICES, PYTHON, values_by_axis
-from pinproof.model.results import Check, Result
+from pinproof.model.results import Check, Result, checks_of
 from pinproof.report import escape
-from pinproof.report.marks import MARKS, cell_mark, check_mark, checks_of
+from pinproof.report.marks import MARKS, cell_mark, check_mark
 
 # All tracebacks together, in characters. Beyond it each is shortened, though never below the floor.
 _DETAIL_BUDGET = 20_000_000
 _DETAIL_FLOOR = 1000
 
 
-def encode(results: Sequence[Result], changes: Sequence[Change]) -> str:
+def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
     """JSON that is safe inside a script element."""
     locks = [{**result.pins, **result.packages, PYTHON: result.python} for result in results]
     values = values_by_axis([*locks, *(result.pins for result in results)])
@@ -48,7 +49,7 @@ def encode(results: Sequence[Result], changes: Sequence[Change]) -> str:
             "writer": result.writer,
             "checks": [checks.setdefault(_check(check, longest), len(checks)) for check in checks_of(result)],
             "changes": changed.get(result.id, []),
-            "reproduce": escape.printable(result.reproduce),
+            "reproduce": printable(result.reproduce),
             "log": _log_address(result.log),
             "facts": _facts(result),
         }
@@ -67,12 +68,12 @@ def _check(check: Check, longest: int) -> bytes:
     issue = check.issue
     return msgspec.json.encode(
         {
-            "name": escape.printable(check.name),
+            "name": printable(check.name),
             "mark": check_mark(check).key,
             "outcome": check.outcome,
-            "signature": escape.printable(check.signature or ""),
-            "reason": escape.printable(check.reason or ""),
-            "detail": escape.printable(escape.shorten(check.detail or "", longest)),
+            "signature": printable(check.signature or ""),
+            "reason": printable(check.reason or ""),
+            "detail": printable(escape.shorten(check.detail or "", longest)),
             "issue": issue and {"url": issue.url, "link": escape.web_address(issue.url), "note": issue.note},
             "repeats": check.repeats,
         }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pinproof.base.errors import Exit
 from pinproof.judge.merge import absent
-from pinproof.judge.regressions import Change, by_kind
+from pinproof.judge.regressions import CheckChange, by_kind
 from pinproof.model.axes import DEVICES, by_target, values_by_axis, version_order
 from pinproof.model.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
 from pinproof.report.grid import Grid, grids
@@ -101,7 +101,7 @@ def verdict(run: Run) -> str:
     return "Nothing unexpected in this part of the run" if absent(run) else "Nothing unexpected"
 
 
-def against(changes: Sequence[Change]) -> str:
+def against(changes: Sequence[CheckChange]) -> str:
     numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in by_kind(changes).items())
     return f"Against the baseline: {numbers or 'no changes'}"
 

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pinproof.judge import regressions as changes
+from pinproof.base.terminal import for_terminal, terminal_line
+from pinproof.judge import regressions
 from pinproof.model.axes import by_target, cell_name
-from pinproof.model.results import Run
+from pinproof.model.results import WHOLE_CELL, Run
 from pinproof.report import escape, summary
 from pinproof.report.causes import Cause
-from pinproof.report.marks import WHOLE_CELL
 from pinproof.report.view import View
 
 # Text, and its style on a terminal.
@@ -38,7 +38,7 @@ def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
         # A terminal is read from the bottom, so what was foreseen must not push the grids and the findings away.
         console.show(view, [*pressing, *ending], above=foreseen)
     else:
-        text = "".join(f"{escape.for_terminal(line)}\n" for line, _ in [*_cells(run), *pressing, *foreseen, *ending])
+        text = "".join(f"{for_terminal(line)}\n" for line, _ in [*_cells(run), *pressing, *foreseen, *ending])
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
@@ -79,10 +79,10 @@ def _drift(run: Run) -> Iterator[Line]:
             yield from (_line(1, summary.drift_step(step)) for step in record.steps)
 
 
-def _changes(changed: Sequence[changes.Change]) -> Iterator[Line]:
+def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[Line]:
     yield _BLANK
     yield _line(0, summary.against(changed), "heading")
-    for kind, group in changes.by_kind(changed).items():
+    for kind, group in regressions.by_kind(changed).items():
         in_full = group[0].is_regression
         for change in group if in_full else group[:_MOST_LISTED]:
             where = " ".join(filter(None, [cell_name(change.result), change.check]))
@@ -108,7 +108,7 @@ def _more(total: int) -> Iterator[Line]:
 
 
 def _line(depth: int, text: str, style: str = "") -> Line:
-    return "  " * depth + escape.terminal_line(text), style
+    return "  " * depth + terminal_line(text), style
 
 
 def _near(path: Path) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinproof.judge.regressions import Change, compare
+from pinproof.judge.regressions import CheckChange, compare
 from pinproof.model.results import Run
 from pinproof.report import summary
 from pinproof.report.causes import Cause, causes
@@ -27,7 +27,7 @@ class View:
         return causes(self.run.results)
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[CheckChange]:
         return compare(self.baseline, self.run) if self.baseline else []
 
     @property

@@ -14,7 +14,7 @@ from pinproof.run.archives import Archives
 from pinproof.run.saved_files import Reading, Role
 
 
-class Notes(msgspec.Struct, frozen=True):
+class Artifacts(msgspec.Struct, frozen=True):
     # Those that passed, each with the digest of its folder.
     writers: list[Role] = []
     # The checks that were left out, to run over each writer's files.
@@ -34,18 +34,18 @@ def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[s
     return {"notes": str(folder / "notes"), "written": str(folder / "written"), "reading": given}
 
 
-def collect(folder: Path, checks: Sequence[Check], archives: Archives) -> Notes:
+def collect(folder: Path, checks: Sequence[Check], archives: Archives) -> Artifacts:
     roles = folder / "notes/roles.json"
     try:
-        notes = msgspec.json.decode(roles.read_bytes(), type=Notes) if roles.exists() else Notes()
+        notes = msgspec.json.decode(roles.read_bytes(), type=Artifacts) if roles.exists() else Artifacts()
         values = [msgspec.json.decode(path.read_bytes(), type=Recorded) for path in folder.glob("notes/value-*.json")]
     except msgspec.DecodeError as error:
         raise CouldNotTell(f"the cell's notes are damaged: {error}") from None
     kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(notes, checks)]
-    return Notes(kept, notes.readers, sorted(values, key=lambda value: (value.check, value.name)))
+    return Artifacts(kept, notes.readers, sorted(values, key=lambda value: (value.check, value.name)))
 
 
-def passed(notes: Notes, checks: Sequence[Check]) -> list[Role]:
+def passed(notes: Artifacts, checks: Sequence[Check]) -> list[Role]:
     """The writers whose files may be read."""
     names = {check.name for check in checks if check.outcome == "pass"}
     return [role for role in notes.writers if role.check in names]

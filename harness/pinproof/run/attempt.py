@@ -16,12 +16,12 @@ from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
 from pinproof.install.environments import STRAYS, Environments
-from pinproof.install.store import Package, PackageStore
+from pinproof.install.record import Package
+from pinproof.install.store import PackageStore
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Target
-from pinproof.run import artifacts as notes
+from pinproof.run import artifacts, files_read
 from pinproof.run import events as verdict
-from pinproof.run import files_read as inputs
 from pinproof.run.archives import Archives
 from pinproof.run.forks import Forks, Parent, Recipe
 from pinproof.run.job import Job
@@ -45,7 +45,7 @@ class Unjudged(CouldNotTell):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CellRun:
     observation: Observation
     # The local files and folders that the cell read.
     read: set[str]
@@ -79,7 +79,7 @@ class Executor:
     def timeout(self, job: Job) -> float:
         return self._settings.timeout or job.cell.target.manifest.timeout
 
-    def attempt(self, job: Job, number: int, isolated: bool) -> Attempt:
+    def attempt(self, job: Job, number: int, isolated: bool) -> CellRun:
         """If shared files changed while the cell ran, nobody can say which cell did it. So each cell that
         used them runs again, with copies of its own."""
         copied: set[str] = set()
@@ -98,7 +98,7 @@ class Executor:
                 elif number == 0:  # Forks share a hash seed and an address layout, which repeats should vary.
                     parent = self._parent(job, packages, stack)
                 try:
-                    outcome: Attempt | CouldNotTell = self._run(job, packages, workspace, parent, number)
+                    outcome: CellRun | CouldNotTell = self._run(job, packages, workspace, parent, number)
                 except CouldNotTell as problem:
                     outcome = problem
                 damaged = self._store.discard_damaged(packages) - copied
@@ -123,7 +123,7 @@ class Executor:
 
     def _run(
         self, job: Job, packages: Sequence[Package], workspace: Workspace, parent: Parent | None, number: int
-    ) -> Attempt:
+    ) -> CellRun:
         target, folder = job.cell.target, workspace.folder
         description = {
             "kind": target.kind,
@@ -131,7 +131,7 @@ class Executor:
             "events": str(folder / "events"),
             "pytest": [] if target.kind == "script" else self._pytest_arguments(target, folder),
             "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
-            **notes.prepare(folder, job.reading, self.archives),
+            **artifacts.prepare(folder, job.reading, self.archives),
         }
         (folder / "job.json").write_text(json.dumps(description))
         (folder / "events").touch()
@@ -155,22 +155,22 @@ class Executor:
         log = workspace.log.read_text(errors="replace")
         events = verdict.parse_events((folder / "events").read_bytes())
         given = (*job.variables.values(), *self._settings.pytest_args)
-        read = inputs.observed(folder / "inputs", target.root, given)
+        read = files_read.observed(folder / "inputs", target.root, given)
         try:
             verdict.confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
-            _confirm_origins(job, packages, inputs.imported(folder / "inputs"))
+            _confirm_origins(job, packages, files_read.imported(folder / "inputs"))
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
             judge = verdict.script_checks if target.kind == "script" else verdict.pytest_checks
             checks = judge(events, ended, log)
-            checks += notes.unread(job.reading, checks)
+            checks += artifacts.unread(job.reading, checks)
             passed = all(check.expected for check in checks)
-            if passed and (missed := inputs.missed_folder(folder / "inputs", folder / "work", target)):
+            if passed and (missed := files_read.missed_folder(folder / "inputs", folder / "work", target)):
                 raise CouldNotTell(
                     f"it looked for {missed} by a relative path and found nothing, so its checks may have had no "
                     "cases. A cell starts in an empty folder: find data from `__file__`."
                 )
-            noted = notes.collect(folder, checks, self.archives)
+            noted = artifacts.collect(folder, checks, self.archives)
         except CouldNotTell as problem:
             raise Unjudged(self._scrub(str(problem), job), log) from None
         checks = [
@@ -183,10 +183,10 @@ class Executor:
         ]
         # A cell reads its target at least, so an empty record means that nothing was watching.
         storable = verdict.is_storable(events, ended, checks) and (folder / "inputs").exists()
-        return Attempt(Observation(checks, ended.seconds, log, noted), read, storable)
+        return CellRun(Observation(checks, ended.seconds, log, noted), read, storable)
 
     def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
-        settings = inputs.pytest_settings(target)
+        settings = files_read.pytest_settings(target)
         if settings is None:  # Else pytest would look further up.
             settings = folder / "pytest.ini"
             settings.write_text("[pytest]\n")
@@ -232,5 +232,5 @@ def _confirm_origins(job: Job, packages: Sequence[Package], local: Mapping[str, 
 
 def _shadows(target: Target, imported: Collection[str]) -> bool:
     """In a new process, a module of the target's own would take the place of one that the parent imported."""
-    files = [path for folder in {target.folder, target.root} for path in inputs.modules_in(folder)]
+    files = [path for folder in {target.folder, target.root} for path in files_read.modules_in(folder)]
     return any(name in imported for name in files if not name.startswith("__"))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from pinproof.base.files import digest, read_text, source_files
+from pinproof.base.files import LARGE_BYTES, digest, file_digest, read_text, source_files
 from pinproof.plan import project
 from pinproof.plan.targets import Target
 
@@ -27,19 +26,6 @@ _QUOTED_PATH = re.compile(r"""["']([\w./-][\w ./-]{0,200})(?=["'])""")
 _EXTENSION = re.compile(r"\w\.[A-Za-z]\w{0,11}\Z")
 _BUILDS_A_PATH = re.compile(r"""/ *f?["']|[Pp]ath|join""")
 _NOT_FILES = ("/proc", "/sys", "/dev")
-_LARGE = 20 * 10**6
-
-
-def file_digest(path: Path, large: int = _LARGE) -> str:
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            return "not a file"
-        if status.st_size > large:  # Any write moves ctime, and nobody can set it back.
-            return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:32] + ("x" if status.st_mode & stat.S_IXUSR else "")
-    except OSError:
-        return "unreadable"
 
 
 def _folders(target: Target) -> list[Path]:
@@ -143,7 +129,7 @@ def state(entry: str) -> str:
     try:
         if kind == "t":
             files = _files_in(path)
-            return digest([(file.name, file_digest(file, _LARGE // len(files))) for file in files])
+            return digest([(file.name, file_digest(file, LARGE_BYTES // len(files))) for file in files])
         return digest(_importable(path) if kind == "m" else sorted(os.listdir(path)))
     except OSError:
         return "unreadable"

@@ -14,7 +14,8 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base.memo import KeyedLocks
 from pinproof.install.environments import Environments
-from pinproof.install.store import Package, PackageStore, Wanted, fingerprint
+from pinproof.install.record import Package, PackageSpec, fingerprint
+from pinproof.install.store import PackageStore
 from pinproof.run.workspace import Workspaces
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
@@ -95,7 +96,7 @@ class Forks:
     def parent(
         self,
         recipe: Recipe,
-        wanted: Sequence[Wanted],
+        wanted: Sequence[PackageSpec],
         packages: Sequence[Package],
         lane: Hashable,
         patience: float,
@@ -135,7 +136,7 @@ class Forks:
                     return parent
         return None
 
-    def _start(self, recipe: Recipe, wanted: Sequence[Wanted], patience: float) -> Parent | None:
+    def _start(self, recipe: Recipe, wanted: Sequence[PackageSpec], patience: float) -> Parent | None:
         with contextlib.ExitStack() as stack:
             packages = stack.enter_context(self._store.lease(wanted))
             workspace = stack.enter_context(self._workspaces.fresh())

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pinproof.install.store import Wanted
-from pinproof.judge import known_issues as judge
-from pinproof.lock import lockfile as locks
+from pinproof.install.record import PackageSpec
+from pinproof.lock import lockfile
 from pinproof.lock.lockfile import Lock
-from pinproof.lock.resolver import Needs
+from pinproof.lock.resolver import LockInputs
 from pinproof.model.results import Device
 from pinproof.plan.cells import Cell
+from pinproof.plan.issue_scope import applicable
 from pinproof.plan.manifest import KnownIssue
 from pinproof.run.saved_files import Reading, reading_id
 from pinproof.run.workspace import passed_variables
@@ -22,7 +22,7 @@ from pinproof.system.machine import Interpreter
 @dataclass(frozen=True, eq=False)
 class Job:
     cell: Cell
-    needs: Needs
+    needs: LockInputs
     lock: Lock
     # What it runs on here.
     device: Device
@@ -55,24 +55,26 @@ class Job:
     def packages(self) -> Mapping[str, str]:
         """What the lock installs here, with the user's own packages and less the overlay."""
         local = {package.name: package.version for package in self.needs.local}
-        return dict(sorted((locks.versions(self.lock.pins, self.python.markers) | local).items()))
+        return dict(sorted((lockfile.versions(self.lock.pins, self.python.markers) | local).items()))
 
     @cached_property
     def overlay(self) -> Mapping[str, str]:
-        overlay = locks.versions(self.lock.overlay, self.python.markers)
+        overlay = lockfile.versions(self.lock.overlay, self.python.markers)
         return {name: version for name, version in overlay.items() if name not in self.packages}
 
     @property
-    def wanted(self) -> list[Wanted]:
+    def wanted(self) -> list[PackageSpec]:
         local = {package.name: package for package in self.needs.local}
         everything = {**self.packages, **self.overlay}
-        return [Wanted(name, version, self.python, local.get(name, self.index)) for name, version in everything.items()]
+        return [
+            PackageSpec(name, version, self.python, local.get(name, self.index)) for name, version in everything.items()
+        ]
 
     @cached_property
     def issues(self) -> list[KnownIssue]:
         known = self.cell.target.manifest.known_issues
         writer = {**self.reading.packages, "python": self.reading.writer.python} if self.reading else None
-        return judge.applicable(known, self.cell.python, self.device, self.packages, writer)
+        return applicable(known, self.cell.python, self.device, self.packages, writer)
 
     @property
     def build(self) -> tuple[str, str]:

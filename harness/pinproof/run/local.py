@@ -9,46 +9,39 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof.base.errors import CouldNotTell
+from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.install.store import PackageStore, Unavailable
-from pinproof.judge import drift
-from pinproof.judge import known_issues as judge
-from pinproof.lock.lockfile import NoLock
+from pinproof.model.not_run import NotRun
+from pinproof.model.recorded import fold_values
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Target
-from pinproof.run import artifacts as notes
-from pinproof.run import files_read as inputs
-from pinproof.run.artifacts import Notes
-from pinproof.run.attempt import Attempt, Conflict, Executor, Unjudged
+from pinproof.run import artifacts, files_read
+from pinproof.run.artifacts import Artifacts
+from pinproof.run.attempt import CellRun, Conflict, Executor, Unjudged
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
+from pinproof.run.repeats import fold_repeats
 from pinproof.run.result_cache import Observation, ResultStore
 from pinproof.run.schedule import Schedule
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.machine import Machine
-from pinproof.system.processes import Processes, Stopped
+from pinproof.system.processes import Processes
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     observation: Observation
     # What it ran on, which on a cluster only the worker knows.
     device: Device
     cached: bool
 
 
-@dataclass(frozen=True)
-class Unrun:
-    why: NoLock
-    log: str | None = None
-
-
-Report = Callable[[Job, Seen | Unrun], None]
+Report = Callable[[Job, Observed | NotRun], None]
 
 
 @contextlib.contextmanager
@@ -89,7 +82,7 @@ class Runner:
         due = []
         for job in jobs:
             if not confirming and (stored := self.stored(job)):
-                report(job, Seen(stored, job.device, cached=True))
+                report(job, Observed(stored, job.device, cached=True))
             else:
                 due.append(job)
         if due:
@@ -120,15 +113,15 @@ class Runner:
                 worker.result()
         fetcher.join()
 
-    def execute(self, job: Job, isolated: bool, shown: Progress) -> Seen | Unrun:
+    def execute(self, job: Job, isolated: bool, shown: Progress) -> Observed | NotRun:
         key = self.key(job, isolated)
         ran = self.attempt(job, isolated, shown)
-        if isinstance(ran, Unrun):
+        if isinstance(ran, NotRun):
             return ran
         self.keep(key, ran)
-        return Seen(ran.observation, job.device, cached=False)
+        return Observed(ran.observation, job.device, cached=False)
 
-    def attempt(self, job: Job, isolated: bool, shown: Progress) -> Attempt | Unrun:
+    def attempt(self, job: Job, isolated: bool, shown: Progress) -> CellRun | NotRun:
         """With all of its repeats."""
         numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
         try:
@@ -138,13 +131,13 @@ class Runner:
                 shown.begin(job.id, "running")
                 attempts = [self._executor.attempt(job, number, isolated) for number in numbers]
         except Unavailable as lack:
-            return Unrun(NoLock("unsupported", str(lack)))
+            return NotRun("unsupported", str(lack))
         except Conflict as conflict:
-            return Unrun(NoLock("conflict", str(conflict)))
+            return NotRun("conflict", str(conflict))
         except (CouldNotTell, OSError) as problem:
             log = problem.log if isinstance(problem, Unjudged) else None
-            return Unrun(NoLock("error", self._index.redact(str(problem))), log)
-        return Attempt(
+            return NotRun("error", self._index.redact(str(problem)), log)
+        return CellRun(
             _folded([attempt.observation for attempt in attempts]),
             set().union(*(attempt.read for attempt in attempts)),
             self.is_unchanged(job.cell.target) and all(attempt.storable for attempt in attempts),
@@ -152,10 +145,10 @@ class Runner:
 
     def is_unchanged(self, target: Target) -> bool:
         """Since first asked. A test file that went missing, as in a switch of branches, is still part of the key."""
-        declared = inputs.declared_digest(target)
+        declared = files_read.declared_digest(target)
         return declared == self._declared.get(target.path, lambda: declared)
 
-    def keep(self, key: str, ran: Attempt) -> None:
+    def keep(self, key: str, ran: CellRun) -> None:
         # What was just seen outranks what was stored, also where it cannot be stored itself.
         self._results.forget(key)
         if ran.storable:
@@ -165,7 +158,7 @@ class Runner:
         target, settings = job.cell.target, self._settings
         return digest(
             [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
-            [self._declared.get(target.path, lambda: inputs.declared_digest(target)), code_digest()],
+            [self._declared.get(target.path, lambda: files_read.declared_digest(target)), code_digest()],
             [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
             [target.kind, target.root, target.manifest.preload, job.variables],
             [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
@@ -177,15 +170,15 @@ class Runner:
 
 def _folded(seen: Sequence[Observation]) -> Observation:
     """Of repeats. Readers get the files of the first, and none from a writer that did not pass each time."""
-    checks = judge.fold_repeats([each.checks for each in seen])
+    checks = fold_repeats([each.checks for each in seen])
     first = next((each.notes for each in seen if each.notes.writers), seen[0].notes)
     return Observation(
         checks=checks,
         seconds=sum(each.seconds for each in seen),
         log="\n".join(dict.fromkeys(each.log for each in seen)),
-        notes=Notes(
-            writers=notes.passed(first, checks),
+        notes=Artifacts(
+            writers=artifacts.passed(first, checks),
             readers=max((each.notes.readers for each in seen), key=len),
-            recorded=drift.fold_repeats([each.notes.recorded for each in seen]),
+            recorded=fold_values([each.notes.recorded for each in seen]),
         ),
     )

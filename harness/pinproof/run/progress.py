@@ -8,16 +8,12 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pinproof.base.terminal import say
 from pinproof.model.results import Result
-from pinproof.report.escape import terminal_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Live
     from rich.progress import TaskID
-
-
-def say(message: str) -> None:
-    sys.stderr.write(terminal_line(message) + "\n")
 
 
 class Progress:

@@ -12,8 +12,8 @@ import msgspec
 from pinproof.base.files import write_atomically
 from pinproof.base.memo import Memo
 from pinproof.model.results import Check
-from pinproof.run import files_read as inputs
-from pinproof.run.artifacts import Notes
+from pinproof.run import files_read
+from pinproof.run.artifacts import Artifacts
 from pinproof.run.workspace import system_software
 
 
@@ -23,7 +23,7 @@ class Observation(msgspec.Struct, frozen=True):
     checks: list[Check]
     seconds: float
     log: str
-    notes: Notes = Notes()
+    notes: Artifacts = Artifacts()
 
 
 class _Stored(msgspec.Struct):
@@ -50,8 +50,8 @@ class ResultStore:
         return stored.observation if stored.key == key and stored.observation.checks and unchanged else None
 
     def put(self, key: str, observation: Observation, read: Collection[str]) -> None:
-        states = [(entry, inputs.state(entry)) for entry in sorted(read)]
-        if any(inputs.changed_since(entry, self._began) for entry in read):
+        states = [(entry, files_read.state(entry)) for entry in sorted(read)]
+        if any(files_read.changed_since(entry, self._began) for entry in read):
             return
         # A result that cannot be stored is still a result.
         with contextlib.suppress(OSError, UnicodeEncodeError):
@@ -62,7 +62,7 @@ class ResultStore:
             self._path(key).unlink()
 
     def _state(self, entry: str) -> str:
-        return self._states.get(entry, lambda: inputs.state(entry))
+        return self._states.get(entry, lambda: files_read.state(entry))
 
     def _path(self, key: str) -> Path:
         return self._folder / key[:2] / f"{key}.json"

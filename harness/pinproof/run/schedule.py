@@ -7,10 +7,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 
-from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.install.store import PackageStore, Unavailable, Wanted
+from pinproof.base.errors import CouldNotTell, InputError, Stopped
+from pinproof.install.record import PackageSpec
+from pinproof.install.store import PackageStore, Unavailable
 from pinproof.run.job import Job
-from pinproof.system.processes import Stopped
 
 
 class Schedule:
@@ -83,4 +83,4 @@ class Schedule:
                         self._held[job] = stack.pop_all()
 
     def _is_on_disk(self, job: Job) -> bool:
-        return self._store.has(Wanted("torch", job.build[1], job.python, job.index))
+        return self._store.has(PackageSpec("torch", job.build[1], job.python, job.index))

@@ -11,11 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof.base.files import digest, remove_tree
+from pinproof.base.files import digest, file_digest, remove_tree
 from pinproof.install.environments import Environments
 from pinproof.model.results import Device
 from pinproof.plan.targets import Target
-from pinproof.run.files_read import file_digest
 from pinproof.system.cache import Cache, short_link
 from pinproof.system.processes import Command
 

@@ -10,12 +10,12 @@ from packaging.requirements import InvalidRequirement
 from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell
 from pinproof.engine.session import Session
-from pinproof.install.record import read_record
-from pinproof.install.store import Unavailable, Wanted
+from pinproof.install.record import PackageSpec, read_record
+from pinproof.install.store import Unavailable
 from pinproof.system.cache import Cache
 
 
-def dependencies(session: Session, wanted: Wanted) -> dict[str, str]:
+def dependencies(session: Session, wanted: PackageSpec) -> dict[str, str]:
     """The specifier for each package that a release needs here, without extras. Empty if it cannot be installed."""
     record = read_record(Cache(), wanted.key)
     if record is None:  # A stored result can outlive its packages.

@@ -10,15 +10,14 @@ from datetime import datetime
 from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.engine.session import Session
-from pinproof.lock.lockfile import NoLock
-from pinproof.pinfiles import Entry, PinFile
-from pinproof.pinfiles.model import with_extras
+from pinproof.model.not_run import NotRun
+from pinproof.pinfiles.model import Entry, PinFile, with_extras
 from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.cells import cell_for, loosened
-from pinproof.search.probes import Runner
+from pinproof.search.probes import ProbeRunner
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Side:
     # All that is installed from the index. Empty if there is a refusal.
     lock: Pins = field(default_factory=dict)
     cutoff: str = ""
-    refusal: NoLock | None = None
+    refusal: NotRun | None = None
     # The cell that got the refusal.
     refused: Cell | None = None
     # Names the cell, in the place of a digest.
@@ -47,7 +46,7 @@ class Side:
 
 
 def resolve(
-    runner: Runner, template: Cell, file: PinFile, *, like: Side | None = None, fresh: Collection[str] = ()
+    runner: ProbeRunner, template: Cell, file: PinFile, *, like: Side | None = None, fresh: Collection[str] = ()
 ) -> Side:
     """What the file leaves open stays as `like` has it where it can, and else is of the pins' era.
 
@@ -66,7 +65,7 @@ def resolve(
         if isinstance(job, Job) and job.packages.keys() & fresh:
             kept = {name: version for name, version in (runner.pins(cell) or {}).items() if name not in fresh}
             cell, job = _lock(runner.session, replace(template, preferred=kept, as_of="today"), file)
-    if isinstance(job, NoLock):
+    if isinstance(job, NotRun):
         return Side(file, template, refusal=job, refused=cell)
     local = {package.name for package in job.needs.local}
     for item in file.unindexed:
@@ -101,7 +100,7 @@ def _not_from_an_index(where: str, name: str) -> InputError:
     )
 
 
-def _lock(session: Session, template: Cell, file: PinFile) -> tuple[Cell, Job | NoLock]:
+def _lock(session: Session, template: Cell, file: PinFile) -> tuple[Cell, Job | NotRun]:
     """A constraint binds once its package is needed, also where only the overlay needs it."""
     local = local_names(session, template)
     entries = [entry for entry in file.entries if entry.name not in local]
@@ -114,7 +113,7 @@ def _lock(session: Session, template: Cell, file: PinFile) -> tuple[Cell, Job | 
             for entry in asked:
                 _check_release(session, entry)
         except CouldNotTell as problem:
-            return cell, NoLock("error", session.index.redact(str(problem)))
+            return cell, NotRun("error", session.index.redact(str(problem)))
         job = session.lock(cell)
         installed = {*job.packages, *job.overlay} if isinstance(job, Job) else set()
         if not (more := {entry.name for entry in entries} & installed - needed):

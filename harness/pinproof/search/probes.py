@@ -26,7 +26,7 @@ class Probed:
     forced: bool = False
 
 
-class Runner:
+class ProbeRunner:
     """Runs one cell at a time, and keeps each result in order."""
 
     def __init__(self, session: Session) -> None:
@@ -75,7 +75,7 @@ class Runner:
 class Prober:
     """Judges sets of pins that lie between a good and a bad one."""
 
-    runner: Runner
+    runner: ProbeRunner
     base: Cell
     symptom: Symptom
     # As `cell_for` takes them.

@@ -7,7 +7,8 @@ from datetime import datetime
 from packaging.version import Version
 
 from pinproof.plan.cells import AsOf
-from pinproof.system.index import Index, Release
+from pinproof.system.index import Index
+from pinproof.system.index_pages import Release
 
 
 def later_releases(index: Index, name: str, version: str, as_of: AsOf) -> list[Release]:
@@ -20,3 +21,8 @@ def later_releases(index: Index, name: str, version: str, as_of: AsOf) -> list[R
         return parsed > Version(version) and is_out and is_final
 
     return list(filter(counts, index.releases(name)))
+
+
+def is_yanked(index: Index, name: str, version: str) -> bool:
+    release = index.release(name, version)
+    return release is not None and release.yanked is not None

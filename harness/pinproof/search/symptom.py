@@ -5,30 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result
+from pinproof.model.results import FAILURES, Check, Result, account, failures
 from pinproof.search.algorithms.boundary import Verdict
 
 # A timeout or a flaky check may be the machine's doing, so neither ever convicts a release.
 _CONVICTING = FAILURES - {"timeout", "flaky"}
-
-
-def failures(result: Result) -> list[Check]:
-    """The failed checks, worst first. A known issue counts; the user's own xfail does not."""
-    failed = [c for c in result.checks if c.outcome in FAILURES and (c.issue or not c.expected)]
-    return sorted(failed, key=lambda check: WORST_FIRST.index(check.outcome))
-
-
-def passes(result: Result) -> bool:
-    outcomes = {check.outcome for check in result.checks}
-    return "pass" in outcomes and "error" not in outcomes and not failures(result)
-
-
-def account(result: Result) -> str:
-    """What happened in a cell, on one line."""
-    if passes(result):
-        return "pass"
-    part: Check | Result = next(iter([*failures(result), *(c for c in result.checks if c.outcome == "error")]), result)
-    return ": ".join(filter(None, (part.outcome, part.signature or part.reason)))
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from packaging.version import Version
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search import declared
-from pinproof.search.algorithms.delta_debugging import Change, Pins, difference, mix
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.probes import Prober
-from pinproof.system.index import Index
+from pinproof.search.releases import is_yanked
 
 # The answer is known by now, so looking for a way out is kept short.
 _MOST_RUNS = 6
@@ -64,7 +64,7 @@ def _good_sides(bisection: Bisection, prober: Prober, found: Isolation) -> Itera
     """The good side of the boundary, or the nearest releases beyond it that are not yanked."""
     index = prober.runner.session.index
 
-    def yanked(lock: Pins) -> list[Change]:
+    def yanked(lock: Pins) -> list[VersionChange]:
         return [c for c in difference(lock, bisection.bad_end) if c.good and is_yanked(index, c.package, c.good)]
 
     changes = {change.package: change for change in found.culprits}
@@ -85,7 +85,7 @@ def _good_sides(bisection: Bisection, prober: Prober, found: Isolation) -> Itera
             yield {c.package: c.good for c in difference(lock, bisection.bad_end) if c.good}, prober.cell(lock)
 
 
-def _beyond(prober: Prober, change: Change) -> list[str | None]:
+def _beyond(prober: Prober, change: VersionChange) -> list[str | None]:
     assert change.good
     good = Version(change.good)
     usable = _usable(prober, change.package)
@@ -94,7 +94,7 @@ def _beyond(prober: Prober, change: Change) -> list[str | None]:
     return [*further] if is_yanked(prober.runner.session.index, change.package, change.good) else [change.good]
 
 
-def _upgrades(prober: Prober, culprits: list[Change], bad: Pins) -> Iterator[tuple[Pins, Cell]]:
+def _upgrades(prober: Prober, culprits: list[VersionChange], bad: Pins) -> Iterator[tuple[Pins, Cell]]:
     """A later release of a culprit may have the fix, and so may one of a package that depends on it."""
     names = [change.package for change in culprits if change.package in bad]
     for name in names:
@@ -138,8 +138,3 @@ def _dependents(prober: Prober, bad: Pins, names: list[str]) -> list[str]:
 def _usable(prober: Prober, name: str) -> list[str]:
     releases = prober.runner.session.index.releases(name)
     return [each.version for each in releases if each.yanked is None and not Version(each.version).is_prerelease]
-
-
-def is_yanked(index: Index, name: str, version: str) -> bool:
-    release = index.release(name, version)
-    return release is not None and release.yanked is not None

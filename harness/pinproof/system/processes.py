@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinproof.base import limits
-from pinproof.base.errors import CouldNotTell
-from pinproof.base.errors import Stopped as Stopped
+from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.own_code import CELL_PACKAGE
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"

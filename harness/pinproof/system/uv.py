@@ -33,7 +33,7 @@ class UvFailed(CouldNotTell):
 
 
 @dataclass(frozen=True)
-class Problem:
+class ResolveRequest:
     """What to resolve."""
 
     requirements: Sequence[str]
@@ -50,7 +50,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Resolution:
     # `name==version ; marker` lines; None if uv says that there is no solution.
     lines: list[str] | None
     explanation: str
@@ -76,7 +76,7 @@ class Uv:
         self._scratch = scratch
         self._metadata_cache = metadata_cache
 
-    def resolve(self, problem: Problem, refresh: Iterable[str] = ()) -> Answer:
+    def resolve(self, problem: ResolveRequest, refresh: Iterable[str] = ()) -> Resolution:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
             (folder / "needs.in").write_text("\n".join(problem.requirements))
@@ -103,7 +103,7 @@ class Uv:
         if lines and "Searching for a compatible version" not in output:
             raise CouldNotTell("this uv's log does not say what it looked for, so its answer cannot be checked")
         missed = set(re.findall(r"No compatible version found for: ([\w.-]+)", output)) - {"Python"}
-        return Answer(
+        return Resolution(
             lines=lines,
             explanation=summary(output) if code else "",
             unseen=frozenset(missed - set(re.findall(r"Selecting: ([\w.-]+)==", output))),

@@ -20,11 +20,10 @@ from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker
 
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.terminal import say
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task, identity
-from pinproof.lock.lockfile import NoLock
+from pinproof.model.not_run import NotRun
 from pinproof.run.job import Job
-from pinproof.run.local import Unrun
-from pinproof.run.progress import say
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 60
@@ -80,15 +79,15 @@ class Connection:
         gpus = {}
         for worker, reply in sorted(self._ask("gpu").items()):
             answer = _decoded(reply, f"the worker {worker}")
-            if isinstance(answer, Unrun):
-                raise CouldNotTell(answer.why.reason)
+            if isinstance(answer, NotRun):
+                raise CouldNotTell(answer.reason)
             if answer is not None:
                 gpus[worker] = answer
         return gpus
 
     def run(
         self, jobs: Sequence[tuple[Job, bool]], task_of: Callable[[Job], Task], archive: Callable[[str], bytes]
-    ) -> Iterator[tuple[Job, Done | Unrun]]:
+    ) -> Iterator[tuple[Job, Done | NotRun]]:
         """Takes jobs, each with whether it needs a GPU. Only a few are with Dask at a time, so that the order holds."""
         waiting = {gpu: deque(job for job, needs_gpu in jobs if needs_gpu == gpu) for gpu in (True, False)}
         served = dict.fromkeys(waiting, time.monotonic())
@@ -118,7 +117,7 @@ class Connection:
                 self._client.cancel(list(self._flying))
                 self._ask("end")
 
-    def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | Unrun]]:
+    def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | NotRun]]:
         """Waits a second at most for the first, so that a cluster without workers is noticed."""
         with contextlib.suppress(queue.Empty):
             while True:
@@ -132,10 +131,10 @@ class Connection:
 
     def _outcome(
         self, future: Future[Any], job: Job, task: Task, archive: Callable[[str], bytes]
-    ) -> Done | Unrun | None:
+    ) -> Done | NotRun | None:
         """None if the job goes on."""
         try:
-            answer: Done | Unrun | Lacking = _decoded(future.result(timeout=1), "a worker that joined later")
+            answer: Done | NotRun | Lacking = _decoded(future.result(timeout=1), "a worker that joined later")
             if not isinstance(answer, Lacking):
                 return answer
             self._submit(job, task, [archive(digest) for digest in sorted(task.archives)], answer.worker)
@@ -191,8 +190,8 @@ def _needs_gpu(task: Task) -> bool:
     return task.job.device == "cuda"
 
 
-def _error(reason: str) -> Unrun:
-    return Unrun(NoLock("error", reason))
+def _error(reason: str) -> NotRun:
+    return NotRun("error", reason)
 
 
 def _decoded(reply: bytes | str, worker: str) -> Any:

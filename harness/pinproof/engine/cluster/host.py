@@ -15,18 +15,19 @@ from typing import TYPE_CHECKING
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
+from pinproof.base.terminal import say
 from pinproof.engine.cluster import parcels
 from pinproof.engine.cluster.messages import Done, Order, Task
 from pinproof.engine.session import Session
-from pinproof.lock.lockfile import NoLock
+from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device
 from pinproof.plan.targets import Target
-from pinproof.run import files_read as inputs
+from pinproof.run import files_read
 from pinproof.run.archives import Archives
-from pinproof.run.attempt import Attempt
+from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
-from pinproof.run.local import Report, Seen, Unrun
-from pinproof.run.progress import Progress, say
+from pinproof.run.local import Observed, Report
+from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Observation
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Cluster:
         due = []
         for job in jobs:
             if not confirming and (stored := self.stored(job)):
-                report(job, Seen(stored, self._device(job), cached=True))
+                report(job, Observed(stored, self._device(job), cached=True))
             else:
                 due.append(job)
         if not due:
@@ -135,20 +136,20 @@ class Cluster:
     def _archive(self, name: str) -> bytes:
         return (self._outgoing if self._outgoing.has(name) else self._session.executor.archives).read(name)
 
-    def _accept(self, job: Job, isolated: bool, done: Done | Unrun) -> Seen | Unrun:
-        if isinstance(done, Unrun):
+    def _accept(self, job: Job, isolated: bool, done: Done | NotRun) -> Observed | NotRun:
+        if isinstance(done, NotRun):
             return done
         if path := self._parcels[parcels.root_of(job.cell.target)].shortfall(done):
             why = f"it looked for {path}, which the worker lacks. Only the project is sent, less its hidden folders."
-            return Unrun(NoLock("error", why), done.observation.log)
+            return NotRun("error", why, done.observation.log)
         try:
             for content in done.written:
                 self._session.executor.archives.receive(content)
         except OSError as problem:
-            return Unrun(NoLock("error", f"its files could not be kept: {problem}"), done.observation.log)
+            return NotRun("error", f"its files could not be kept: {problem}", done.observation.log)
         # The host cannot see a change to a file that only the worker has.
-        watched = all(inputs.state(entry) == state for entry, state in done.read_there.items())
+        watched = all(files_read.state(entry) == state for entry, state in done.read_there.items())
         storable = done.storable and watched and self._session.runner.is_unchanged(job.cell.target)
-        ran = Attempt(done.observation, {*done.read, *done.read_there}, storable)
+        ran = CellRun(done.observation, {*done.read, *done.read_there}, storable)
         self._session.runner.keep(self._key(job, isolated, done.device), ran)
-        return Seen(done.observation, done.device, cached=False)
+        return Observed(done.observation, done.device, cached=False)

@@ -22,11 +22,10 @@ from pinproof.base.files import remove_tree
 from pinproof.base.memo import Memo
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
 from pinproof.engine.session import open_session
-from pinproof.lock.lockfile import NoLock
-from pinproof.run import files_read as inputs
+from pinproof.model.not_run import NotRun
+from pinproof.run import files_read
 from pinproof.run.archives import Archives
 from pinproof.run.job import Job
-from pinproof.run.local import Unrun
 from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Observation
 from pinproof.system.cache import Cache
@@ -53,7 +52,7 @@ def answer(request: bytes, worker: Worker | None) -> bytes:
         reason = f"on a worker: {problem}"
     except Exception:
         reason = f"this is a bug in pinproof, on a worker: {traceback.format_exc()}"
-    return pickle.dumps(Unrun(NoLock("error", Index(order.settings.index_url).redact(reason))))
+    return pickle.dumps(NotRun("error", Index(order.settings.index_url).redact(reason)))
 
 
 def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Worker) -> object:
@@ -113,7 +112,7 @@ class _Visit:
         self._ending.set()
         self._keeper.join()
 
-    def execute(self, task: Task, archives: Sequence[bytes]) -> Done | Lacking | Unrun:
+    def execute(self, task: Task, archives: Sequence[bytes]) -> Done | Lacking | NotRun:
         for content in archives:
             self._archives.receive(content)
         if not all(map(self._archives.has, task.archives)):
@@ -125,7 +124,7 @@ class _Visit:
             self._build = job.build
             self.session.executor.forks.trim(0)
         ran = self.session.runner.attempt(job, task.isolated, Progress(0, None))
-        if isinstance(ran, Unrun):
+        if isinstance(ran, NotRun):
             return ran
         mirror = str(self._unpack(task.target))
         read = {entry for entry in ran.read if entry.startswith(f"{mirror}/", 1)}
@@ -138,7 +137,7 @@ class _Visit:
             device=job.device,
             storable=ran.storable,
             read={entry.replace(mirror, "", 1) for entry in read},
-            read_there={entry: inputs.state(entry) for entry in others},
+            read_there={entry: files_read.state(entry) for entry in others},
             written=[self._archives.read(role.folder) for role in ran.observation.notes.writers],
         )
 

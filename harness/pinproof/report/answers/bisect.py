@@ -11,12 +11,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from pinproof.base.files import write_atomically
+from pinproof.base.terminal import for_terminal
 from pinproof.model.results import SCHEMA, Issue, Result, Run, encode
 from pinproof.report import escape, html, summary
 from pinproof.report.answers import common as answers
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Change
+from pinproof.search.algorithms.delta_debugging import VersionChange
 
 _TILES = {"good": ("✓", "good"), "bad": ("✗", "bad"), "untestable": ("?", "odd")}
 
@@ -82,7 +83,7 @@ class Way:
 @dataclass(frozen=True)
 class Answer:
     direction: str
-    culprits: Sequence[Change]
+    culprits: Sequence[VersionChange]
     # Why there is no culprit.
     doubt: str | None
     steps: Sequence[Step]
@@ -92,16 +93,16 @@ class Answer:
     yanked: Mapping[str, str]
     created: str
     # How the two closest locks differ, in all their packages.
-    difference: Sequence[Change] = ()
+    difference: Sequence[VersionChange] = ()
     # Where untestable releases hide the boundary, the span that it lies in.
-    span: Sequence[Change] = ()
+    span: Sequence[VersionChange] = ()
     signature: str | None = None
     issue: Issue | None = None
     locks: Mapping[str, str] = field(default_factory=dict)
     reproduce: str | None = None
     ways_out: Sequence[Way] = ()
     # Of culprits that metadata ties together, the one release that was seen to decide it.
-    cause: Change | None = None
+    cause: VersionChange | None = None
 
     @property
     def headline(self) -> str:
@@ -143,7 +144,7 @@ class Answer:
         edges = [self.cause] if self.cause else self.difference
         return any(change.package == name and version in (change.good, change.bad) for change in edges)
 
-    def _named(self, change: Change) -> str:
+    def _named(self, change: VersionChange) -> str:
         before, after = (change.bad, change.good) if self.direction == "fixed" else (change.good, change.bad)
         if before and after:
             return f"{change.package} {after} (from {before})"
@@ -156,7 +157,7 @@ def write(answer: Answer, folder: Path) -> None:
 
 
 def show(answer: Answer, folder: Path) -> None:
-    text = "".join(f"{escape.for_terminal(line)}\n" for line, _ in _lines(answer, folder))
+    text = "".join(f"{for_terminal(line)}\n" for line, _ in _lines(answer, folder))
     encoding = sys.stdout.encoding or "utf-8"
     sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from pinproof.base.terminal import terminal_line
+from pinproof.model.results import account, failures, passes
 from pinproof.report import escape
 from pinproof.report.summary import listing
 from pinproof.search.algorithms.specifiers import Point
 from pinproof.search.bounds.grid import Measured, is_broken
-from pinproof.search.symptom import account, failures, passes
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def _reason(grid: Measured, point: Point, name: str) -> str:
     others = ", ".join(f"{other} {version}" for other, version in result.pins.items() if other != name)
     issue = failures(result)[0].issue
     said = f"{result.target}{others and f' with {others}'}: {escape.shorten(account(result), 300)}"
-    return escape.terminal_line(said + (f" ({issue.url})" if issue else ""))
+    return terminal_line(said + (f" ({issue.url})" if issue else ""))
 
 
 def _conditional(grid: Measured, points: list[Point]) -> Iterator[str]:

@@ -11,6 +11,7 @@ import msgspec
 from packaging.version import Version
 
 from pinproof.base.files import write_atomically
+from pinproof.base.terminal import for_terminal, terminal_line
 from pinproof.model.results import Result, Run
 from pinproof.report import escape, html, summary
 from pinproof.report.answers import common as answers
@@ -86,11 +87,11 @@ def show(answer: Answer, folder: Path) -> None:
     # Imported here, since it brings in rich.
     from pinproof.report import console
 
-    console.show(answer.view, [(escape.for_terminal(text), style) for text, style in _lines(answer, folder)])
+    console.show(answer.view, [(for_terminal(text), style) for text, style in _lines(answer, folder)])
 
 
 def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
-    yield from ((escape.terminal_line(note), "quiet") for note in answer.left_out)
+    yield from ((terminal_line(note), "quiet") for note in answer.left_out)
     causes = [cause for cause in answer.view.causes if cause.mark.key != "conflict"]
     more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
     yield from answers.section("Causes", [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pinproof.report.escape import terminal_line
+from pinproof.base.terminal import terminal_line
 
 
 def section(heading: str, lines: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 from pinproof.base.files import write_atomically
 from pinproof.judge import drift
 from pinproof.judge.update import Remark
-from pinproof.model.results import SCHEMA, Result, Run
+from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import escape, summary
 from pinproof.report.answers import common as answers
-from pinproof.report.marks import WHOLE_CELL
 from pinproof.report.write import write_reports
 
 COMMENT = "comment.md"

@@ -16,7 +16,7 @@ Together = Callable[[Pins, Pins, frozenset[str]], frozenset[str]]
 
 
 @dataclass(frozen=True)
-class Change:
+class VersionChange:
     package: str
     # None where the package is absent.
     good: str | None
@@ -28,8 +28,8 @@ class Change:
         return f"{self.package} {self.bad} added" if self.bad else f"{self.package} {self.good} removed"
 
 
-def difference(good: Pins, bad: Pins) -> list[Change]:
-    changes = (Change(name, good.get(name), bad.get(name)) for name in sorted({*good, *bad}))
+def difference(good: Pins, bad: Pins) -> list[VersionChange]:
+    changes = (VersionChange(name, good.get(name), bad.get(name)) for name in sorted({*good, *bad}))
     return [each for each in changes if not (each.good and each.bad and Version(each.good) == Version(each.bad))]
 
 

@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.delta_debugging import Change, Pins, Probe, Together, difference, independent, smallest
+from pinproof.search.algorithms.delta_debugging import (
+    Pins,
+    Probe,
+    Together,
+    VersionChange,
+    difference,
+    independent,
+    smallest,
+)
 
 if TYPE_CHECKING:
-    from pinproof.system.index import Release
+    from pinproof.system.index_pages import Release
 
 # Every release of a package, oldest version first.
 History = Callable[[str], Sequence["Release"]]
@@ -29,7 +37,7 @@ class Isolation:
     adjacent: bool
 
     @property
-    def culprits(self) -> list[Change]:
+    def culprits(self) -> list[VersionChange]:
         return difference(self.good, self.bad)
 
 

@@ -8,14 +8,15 @@ from typing import Literal
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
+from pinproof.model.results import account, passes
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import boundary
-from pinproof.search.algorithms.delta_debugging import Change, Pins, difference, mix
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.bisect import ends as states
+from pinproof.search.bisect import ends
 from pinproof.search.bisect.ends import State
-from pinproof.search.probes import Prober, Runner
-from pinproof.search.symptom import Symptom, account, passes
+from pinproof.search.probes import Prober, ProbeRunner
+from pinproof.search.symptom import Symptom
 
 Direction = Literal["broke", "fixed"]
 
@@ -34,12 +35,12 @@ class Bisection:
     doubt: str | None = None
 
     @property
-    def culprits(self) -> list[Change]:
+    def culprits(self) -> list[VersionChange]:
         return self.found.culprits if self.found and not self.doubt else []
 
 
-def bisect(runner: Runner, base: Cell, fixed: Pins, good: State, bad: State, pattern: str | None) -> Bisection:
-    good_cell, bad_cell = (states.cell_of(state, base, fixed, runner) for state in (good, bad))
+def bisect(runner: ProbeRunner, base: Cell, fixed: Pins, good: State, bad: State, pattern: str | None) -> Bisection:
+    good_cell, bad_cell = (ends.cell_of(state, base, fixed, runner) for state in (good, bad))
     named = difference(good.versions, bad.versions) if good.versions and bad.versions else None
     if named == [] or replace(good, option="") == replace(bad, option=""):
         raise InputError("--good and --bad are the same, so there is nothing between them.")
@@ -67,7 +68,7 @@ def bisect(runner: Runner, base: Cell, fixed: Pins, good: State, bad: State, pat
         versions = releases_between(runner.session.index.releases, suspect, shared[suspect], bad.versions[suspect])
 
         def candidate(version: str) -> Cell:
-            return states.in_era(base, {**shared, suspect: version}, runner)
+            return ends.in_era(base, {**shared, suspect: version}, runner)
 
         sides = boundary(
             versions, lambda v: symptom.verdict(runner.run(candidate(v))), lambda v: runner.is_cheap(candidate(v))
@@ -99,7 +100,7 @@ def _doubt(prober: Prober, found: Isolation) -> str | None:
     return None if found.adjacent else f"Untestable releases hide the boundary. It lies within {span}."
 
 
-def _direction(good: State, bad: State, changes: list[Change], otherwise: Direction = "broke") -> Direction:
+def _direction(good: State, bad: State, changes: list[VersionChange], otherwise: Direction = "broke") -> Direction:
     """A fix if the good end is the newer one."""
     if good.moment and bad.moment:
         return "fixed" if good.moment > bad.moment else "broke"

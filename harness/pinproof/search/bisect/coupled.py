@@ -7,7 +7,7 @@ from dataclasses import replace
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.delta_debugging import Change, Pins, mix
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.probes import Prober
 
@@ -15,7 +15,7 @@ from pinproof.search.probes import Prober
 _MOST_TRIED = 3
 
 
-def cause_among(prober: Prober, found: Isolation) -> Change | None:
+def cause_among(prober: Prober, found: Isolation) -> VersionChange | None:
     """Installs what metadata forbids. The cause brings the failure to the good side, and takes it from the bad one."""
     moved = [(change.package, change.good, change.bad) for change in found.culprits if change.good and change.bad]
     for name, good, bad in moved if 1 < len(moved) <= _MOST_TRIED else ():
@@ -28,7 +28,7 @@ def cause_among(prober: Prober, found: Isolation) -> Change | None:
             sides = boundary(line, lambda pins: _forced(prober, found, pins))
             adjacent = line.index(sides[1]) - line.index(sides[0]) == 1
             if adjacent and [_forced(prober, found, pins, confirming=True) for pins in sides] == ["good", "bad"]:
-                return Change(name, sides[0][name], sides[1][name])
+                return VersionChange(name, sides[0][name], sides[1][name])
     return None
 
 

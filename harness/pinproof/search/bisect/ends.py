@@ -11,16 +11,14 @@ from datetime import UTC, datetime
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
-from pinproof.commands import options
+from pinproof.base.terminal import say
 from pinproof.lock.resolver import ERA
-from pinproof.pinfiles import read_pins
-from pinproof.pinfiles.reader import read_for_its_python
-from pinproof.plan.cells import AsOf, Cell
-from pinproof.run.progress import say
-from pinproof.search import locked_pins as sides
+from pinproof.pinfiles.reader import read_for_its_python, read_pins
+from pinproof.plan.cells import AsOf, Cell, parse_as_of
+from pinproof.search import locked_pins
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.cells import cell_for
-from pinproof.search.probes import Runner
+from pinproof.search.probes import ProbeRunner
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def parse(text: str, option: str) -> State:
     if os.path.exists(text):
         return State(option, file=text)
     if text == "today" or re.fullmatch(r"\d+-\d+-\d+(T.*)?", text):
-        return State(option, date=options.as_of(text, option))
+        return State(option, date=parse_as_of(text, option))
     if not re.search(r"[=<>]", text):
         if ":" in text:  # REF:PATH in git.
             return State(option, file=text)
@@ -64,7 +62,7 @@ def python_of(ends: Iterable[State], default: str) -> str:
     raise InputError(f"A search runs on one Python, and the locks were made for two: {made}. Choose with --python.")
 
 
-def cell_of(state: State, base: Cell, fixed: Pins, runner: Runner) -> Cell:
+def cell_of(state: State, base: Cell, fixed: Pins, runner: ProbeRunner) -> Cell:
     """`fixed` are the --pin versions, which hold at both ends."""
     if state.date:
         if base.as_of:
@@ -82,7 +80,7 @@ def cell_of(state: State, base: Cell, fixed: Pins, runner: Runner) -> Cell:
     return in_era(base, state.versions, runner)
 
 
-def in_era(base: Cell, versions: Pins, runner: Runner) -> Cell:
+def in_era(base: Cell, versions: Pins, runner: ProbeRunner) -> Cell:
     """A cell in which these releases have the companions of their own day.
 
     A newer pin, such as torch, would otherwise set the era, and an old torchrl get a tensordict that it never met.
@@ -98,7 +96,7 @@ def in_era(base: Cell, versions: Pins, runner: Runner) -> Cell:
     return replace(cell, preferred=runner.pins(alone) or {})
 
 
-def _locked(source: str, base: Cell, fixed: Pins, runner: Runner) -> Cell:
+def _locked(source: str, base: Cell, fixed: Pins, runner: ProbeRunner) -> Cell:
     """All that the file would install, and whatever else the target needs as of the file's era."""
     file = read_pins(source, runner.session.machine.python(base.python).markers)
     for note in file.notes:
@@ -112,7 +110,7 @@ def _locked(source: str, base: Cell, fixed: Pins, runner: Runner) -> Cell:
     file = replace(file, entries=tuple(entries))
     named = {entry.name for entry in file.entries} - fixed.keys()
     own = {name: version for name, version in base.pins.items() if name not in named}
-    side = sides.resolve(runner, replace(base, pins=own, requirements=(*base.requirements, *base.pins)), file)
+    side = locked_pins.resolve(runner, replace(base, pins=own, requirements=(*base.requirements, *base.pins)), file)
     for path in side.template.requirements:
         if path.startswith("/") and path not in base.requirements:
             raise InputError(f"{source} installs {path}, and a search moves only releases. Give that with --with.")

@@ -13,20 +13,20 @@ from packaging.version import Version
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.engine.session import Session
-from pinproof.lock.lockfile import NoLock
+from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.cells import loosened
 
 # For some releases of one package: one that can be installed, or else why none can.
-Ask = Callable[[Sequence[Version]], Version | NoLock]
+Ask = Callable[[Sequence[Version]], Version | NotRun]
 
 # Fewer releases are as quickly tried one by one, and each then gets a reason of its own.
 _FEWEST = 4
 
 
-def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NoLock]:
+def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]:
     """Some of the forbidden ones among ascending versions, and never another.
 
     A resolver takes the newest that it can, so all those above its choice are worth one question.
@@ -34,20 +34,20 @@ def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NoLock]
     if len(versions) < _FEWEST:
         return {}
     answer = ask(versions)
-    if isinstance(answer, NoLock):
+    if isinstance(answer, NotRun):
         return dict.fromkeys(versions, answer) if answer.outcome == "conflict" else {}
     above, below = [v for v in versions if v > answer], [v for v in versions if v < answer]
     found = forbidden_in(above, ask)
     # What metadata allows is mostly one stretch, so look for its lower end in ever longer strides.
     stride = _FEWEST
     while len(below := below[:-stride]) >= _FEWEST:
-        if isinstance(answer := ask(below), NoLock):
+        if isinstance(answer := ask(below), NotRun):
             return found | (dict.fromkeys(below, answer) if answer.outcome == "conflict" else {})
         stride *= 2
     return found
 
 
-def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[str, NoLock]:
+def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
     """By cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:
@@ -61,10 +61,10 @@ def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[
     except CouldNotTell:
         return {}  # Each cell will say so itself.
 
-    def in_row(row: dict[Version, Cell]) -> dict[str, NoLock]:
+    def in_row(row: dict[Version, Cell]) -> dict[str, NotRun]:
         rest = _without(next(iter(row.values())), axis)
 
-        def ask(versions: Sequence[Version]) -> Version | NoLock:
+        def ask(versions: Sequence[Version]) -> Version | NotRun:
             wanted = axis + specifier([*map(str, versions)], [*map(str, listed)])
             job = session.lock(replace(rest, requirements=(*rest.requirements, wanted), as_of="today"))
             return Version(Version(job.packages[axis]).public) if isinstance(job, Job) else job

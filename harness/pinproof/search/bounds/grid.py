@@ -10,10 +10,9 @@ from typing import Literal
 
 from packaging.version import Version
 
-from pinproof.model.results import Result
+from pinproof.model.results import Result, failures, passes
 from pinproof.search.algorithms import specifiers
 from pinproof.search.algorithms.specifiers import Bound, Point
-from pinproof.search.symptom import failures, passes
 
 Standing = Literal["pass", "fail", "conflict", "untested"]
 # For each release, as name and version, the specifier that it declares for each of its dependencies.

@@ -7,21 +7,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pinproof.judge.update import Remark, compare
-from pinproof.pinfiles import PinFile
+from pinproof.model.results import WHOLE_CELL
+from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
-from pinproof.report.marks import WHOLE_CELL
 from pinproof.run.job import Job
 from pinproof.search import declared
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Change, Pins
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cells import cell_for
 from pinproof.search.probes import Prober
-from pinproof.search.releases import later_releases
+from pinproof.search.releases import is_yanked, later_releases
 from pinproof.search.symptom import Symptom
 from pinproof.search.update.setups import Setup
-from pinproof.search.update.trial import Attempt, Pair, Trial
-from pinproof.search.ways_out import is_yanked
+from pinproof.search.update.trial import Pair, Trial, UpdateRun
 
 # Each round is a whole search, and a bot is waiting.
 _MOST_ROUNDS = 6
@@ -30,17 +29,17 @@ _MOST_CURES = 3
 
 @dataclass
 class Blame:
-    culprits: list[Change] = field(default_factory=list)
+    culprits: list[VersionChange] = field(default_factory=list)
     # The culprits' packages, and those that cannot move without them.
     held: set[str] = field(default_factory=set)
     # The update less what is held back, seen to be safe.
-    rest: Attempt | None = None
+    rest: UpdateRun | None = None
     # One more pin, with which the whole update was seen to be safe.
-    cure: Change | None = None
+    cure: VersionChange | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def blame(trial: Trial, update: Attempt) -> Blame:
+def blame(trial: Trial, update: UpdateRun) -> Blame:
     """Holds back one cause after another, until what is left of the update no longer regresses."""
     outcome = Blame()
     seen = {way(remark) for remark in update.of_kind("regression")}
@@ -68,7 +67,7 @@ def blame(trial: Trial, update: Attempt) -> Blame:
     return outcome
 
 
-def _cure(trial: Trial, update: Attempt, culprit: str) -> Change | None:
+def _cure(trial: Trial, update: UpdateRun, culprit: str) -> VersionChange | None:
     """The fix is most often in the next release of a package that uses the culprit, or in the culprit's newest."""
     pair = next(pair for pair in update.pairs if pair.regressions)
     lock, as_of = pair.new.lock, pair.new.template.as_of
@@ -88,7 +87,7 @@ def _cure(trial: Trial, update: Attempt, culprit: str) -> Change | None:
         files = {setup: setup.head.with_versions({name: version}) for setup in trial.setups}
         is_cheap = trial.runner.is_cheap(trial.side(pair.setup, files[pair.setup]).cell)
         if is_cheap and trial.attempt(files.__getitem__).verdict == "safe":
-            return Change(name, lock[name], version)
+            return VersionChange(name, lock[name], version)
     return None
 
 

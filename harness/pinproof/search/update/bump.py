@@ -14,13 +14,13 @@ from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.cells import loosened
 from pinproof.search.releases import later_releases
 from pinproof.search.update.blame import way
-from pinproof.search.update.trial import Attempt, Trial
+from pinproof.search.update.trial import Trial, UpdateRun
 
 
 class Bench:
     def __init__(self, trial: Trial, file: Editable, fixed: Collection[str]) -> None:
         self._trial = trial
-        self._attempts: dict[frozenset[tuple[str, str]], Attempt] = {}
+        self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
         self._first = trial.setups[0]
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
@@ -32,7 +32,7 @@ class Bench:
                 later = {each: date for each, date in self._later(name, version) if file.allows(name, each)}
                 self.choices[name] = {version: None, **later}
 
-    def attempt(self, pins: Pins) -> Attempt:
+    def attempt(self, pins: Pins) -> UpdateRun:
         key = frozenset(pins.items())
         if key not in self._attempts:
             self._attempts[key] = self._trial.attempt(lambda setup: setup.head.with_versions(pins))

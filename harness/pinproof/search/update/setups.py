@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.engine.session import Session
-from pinproof.pinfiles import Entry, PinFile, read_pins
 from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.reader import read_for_its_python
+from pinproof.pinfiles.model import Entry, PinFile
+from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target
 from pinproof.search.cells import grid

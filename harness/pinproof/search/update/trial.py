@@ -9,17 +9,16 @@ from functools import cached_property
 import msgspec
 
 from pinproof.engine.session import Session
-from pinproof.judge import drift
 from pinproof.judge import update as comparison
-from pinproof.judge.update import Kind, Remark, Seen, Verdict
-from pinproof.model.results import Result
-from pinproof.pinfiles import PinFile
+from pinproof.judge.update import Kind, Remark, SideResults, Verdict
+from pinproof.model.recorded import fold_values
+from pinproof.model.results import WHOLE_CELL, Result
+from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
-from pinproof.report.marks import WHOLE_CELL
-from pinproof.search import locked_pins as sides
-from pinproof.search.algorithms.delta_debugging import Change, difference
+from pinproof.search import locked_pins
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.locked_pins import Side
-from pinproof.search.probes import Runner
+from pinproof.search.probes import ProbeRunner
 from pinproof.search.update.setups import Setup
 
 
@@ -30,8 +29,8 @@ class Pair:
     setup: Setup
     old: Side | None
     new: Side
-    before: Seen | None
-    after: Seen
+    before: SideResults | None
+    after: SideResults
     remarks: Sequence[Remark]
 
     @cached_property
@@ -39,7 +38,7 @@ class Pair:
         return comparison.of_kind("regression", self.remarks)
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[VersionChange]:
         """In what is installed; where a side has no lock, in what its file asks for."""
         if self.old is None:
             return []
@@ -49,7 +48,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class UpdateRun:
     """Every setup under one set of new pins."""
 
     pairs: Sequence[Pair]
@@ -62,7 +61,7 @@ class Attempt:
         return comparison.of_kind(kind, (remark for pair in self.pairs for remark in pair.remarks))
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[VersionChange]:
         return sorted({change for pair in self.pairs for change in pair.changes}, key=str)
 
     @property
@@ -74,20 +73,22 @@ class Attempt:
 class Trial:
     def __init__(self, session: Session, setups: Sequence[Setup]) -> None:
         self.session = session
-        self.runner = Runner(session)
+        self.runner = ProbeRunner(session)
         self.setups = setups
         self._cells: dict[object, Cell] = {}
         self._results: dict[tuple[str, bool], Result] = {}
         self._readings: dict[tuple[str, str, bool], Result | None] = {}
         self.old = {setup: self._old_side(setup) for setup in setups}
 
-    def attempt(self, file: Callable[[Setup], PinFile], label: str = "") -> Attempt:
-        return Attempt(self.pairs([(each, replace(self.side(each, file(each)), label=label)) for each in self.setups]))
+    def attempt(self, file: Callable[[Setup], PinFile], label: str = "") -> UpdateRun:
+        return UpdateRun(
+            self.pairs([(each, replace(self.side(each, file(each)), label=label)) for each in self.setups])
+        )
 
     def side(self, setup: Setup, file: PinFile) -> Side:
         """A pin that was dropped or loosened no longer holds its package, so the old version is not kept."""
         fresh = _restated(setup.base, file) - file.exact.keys() if setup.base else set()
-        return sides.resolve(self.runner, setup.template, file, like=self.old[setup], fresh=fresh)
+        return locked_pins.resolve(self.runner, setup.template, file, like=self.old[setup], fresh=fresh)
 
     def pairs(self, work: Sequence[tuple[Setup, Side]], *, confirming: bool = False) -> list[Pair]:
         every = [side for setup, new in work for side in (self.old[setup], new) if side and not side.refusal]
@@ -103,7 +104,7 @@ class Trial:
             pairs.append(Pair(setup, old, new, before, after, remarks))
         return pairs
 
-    def rerun(self, attempt: Attempt, *, everything: bool = False) -> Attempt:
+    def rerun(self, attempt: UpdateRun, *, everything: bool = False) -> UpdateRun:
         """Runs both sides of each regression again, afresh and isolated. The old side's result may be stale too."""
         due = [pair for pair in attempt.pairs if (everything or pair.regressions) and not pair.new.refusal]
         again = self.pairs([(pair.setup, pair.new) for pair in due], confirming=True)
@@ -111,7 +112,7 @@ class Trial:
             first.setup: replace(second, remarks=comparison.confirmed(first.remarks, second.remarks))
             for first, second in zip(due, again, strict=True)
         }
-        return Attempt([settled.get(pair.setup, pair) for pair in attempt.pairs])
+        return UpdateRun([settled.get(pair.setup, pair) for pair in attempt.pairs])
 
     def _old_side(self, setup: Setup) -> Side | None:
         if setup.base is None:
@@ -119,7 +120,7 @@ class Trial:
         # A range that moves is tried at its newest on both sides, since that is what each would install.
         ranges = {entry.name for entry in setup.base.entries if entry.specifier} - setup.base.exact.keys()
         fresh = ranges & _restated(setup.base, setup.head)
-        return replace(sides.resolve(self.runner, setup.template, setup.base, fresh=fresh), label="base")
+        return replace(locked_pins.resolve(self.runner, setup.template, setup.base, fresh=fresh), label="base")
 
     def _cell(self, side: Side) -> Cell:
         """The first cell that had this lock."""
@@ -127,12 +128,12 @@ class Trial:
         key = template.id, template.requirements, frozenset(side.lock.items())
         return self._cells.setdefault(key, side.cell)
 
-    def _seen(self, side: Side, old: Side | None, confirming: bool) -> Seen:
+    def _seen(self, side: Side, old: Side | None, confirming: bool) -> SideResults:
         if side.refusal:
             unrun = self.session.describer.unrun(side.cell, None, side.refusal).result
-            return Seen(msgspec.structs.replace(unrun, expected=unrun.outcome == "unsupported"))
+            return SideResults(msgspec.structs.replace(unrun, expected=unrun.outcome == "unsupported"))
         cell = self._cell(side)
-        return Seen(
+        return SideResults(
             self._results[cell.id, confirming],
             self._reading(cell, cell, confirming),
             self._reading(cell, self._cell(old), confirming) if old and not old.refusal else None,
@@ -150,7 +151,7 @@ class Trial:
         base, head = setup.base, new.file
         if base is None or new.refusal:
             return
-        local = sides.local_names(self.session, new.template)
+        local = locked_pins.local_names(self.session, new.template)
         urls = [{(item.name, item.identity) for item in file.unindexed if not item.path} for file in (base, head)]
         moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")
@@ -170,4 +171,4 @@ def _with_earlier_values(result: Result, earlier: Result | None) -> Result:
     """A second run tells a value that drifted from one that is never the same."""
     if earlier is None:
         return result
-    return msgspec.structs.replace(result, recorded=drift.fold_repeats([result.recorded, earlier.recorded]))
+    return msgspec.structs.replace(result, recorded=fold_values([result.recorded, earlier.recorded]))
