@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pinproof.base import requirements
+from pinproof.base.dependencies import from_index
 from pinproof.base.errors import InputError
 from pinproof.base.files import read_text
 from pinproof.lock import committed
@@ -71,9 +71,9 @@ def _torch(cell: Cell) -> str | None:
     """The cell's torch release, as far as it is known without the index."""
     if "torch" in cell.pins:
         return cell.pins["torch"]
-    for wanted in (requirements.parsed(text) for text in cell.requirements if not text.startswith("/")):
-        if wanted.name == "torch" and (version := requirements.exact_version(wanted.specifier)):
-            return version
+    for wanted in from_index(cell.requirements):
+        if wanted.name == "torch" and wanted.exact:
+            return wanted.exact
     if cell.as_of or not (path := committed.lock_path(cell)).is_file():
         return None
     return " ".join(re.findall(r"(?m)^torch==(\S+)", read_text(path))) or None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pinproof.base import requirements
+from pinproof.base.dependencies import names_of
 from pinproof.model.results import FAILURES, Result
 from pinproof.plan.issue_scope import within
 from pinproof.plan.manifest import KnownIssue
@@ -53,7 +53,10 @@ def diagnose(target: Target, versions: Versions, python: str, results: Sequence[
     mine = {name: Version(versions[name]) for name in names & versions.keys()}
     same = (r for r in own if {name: Version(v) for name, v in pins_of(r, target).items()} == mine)
     seen = [result for result in same if result.python == python and not result.writer]
-    shown = {name: versions.get(name) for name in sorted({*mine, *(() if seen else names & _required(target))})}
+    shown = {
+        name: versions.get(name)
+        for name in sorted({*mine, *(() if seen else names & names_of(target.manifest.dependencies))})
+    }
     findings = [Finding(i, _signature(i, own), _nearest(i, own, versions, python, names)) for i in issues]
     return Diagnosis(target, shown, findings, seen)
 
@@ -63,7 +66,7 @@ def telling_names(target: Target) -> set[str]:
     manifest = target.manifest
     names = {name for row in manifest.matrix for name in row.pins}
     names |= {name for issue in manifest.known_issues for name in issue.when}
-    return names - {"python"} or _required(target)
+    return names - {"python"} or names_of(target.manifest.dependencies)
 
 
 def pins_of(result: Result, target: Target) -> dict[str, str]:
@@ -71,13 +74,9 @@ def pins_of(result: Result, target: Target) -> dict[str, str]:
     return {name: _public(result.packages[name]) for name in sorted(names)}
 
 
-def _required(target: Target) -> set[str]:
-    return {requirements.parsed(text).name for text in target.manifest.dependencies if not text.startswith("/")}
-
-
 def _concerns(target: Target, versions: Versions) -> bool:
     """Whether the user has all that one of the target's rows is about."""
-    subjects = (set(row.pins) or _required(target) for row in target.manifest.matrix)
+    subjects = (set(row.pins) or names_of(target.manifest.dependencies) for row in target.manifest.matrix)
     return any(names and names <= versions.keys() for names in subjects)
 
 

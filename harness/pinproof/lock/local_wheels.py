@@ -13,6 +13,7 @@ from pathlib import Path
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
+from pinproof.base.dependencies import FromPath
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, file_digest, source_files, write_atomically
 from pinproof.base.memo import Memo
@@ -44,15 +45,12 @@ class LocalPackages:
         self._uv = uv
         self._cache = cache
         self._scratch = scratch
-        self._built: Memo[tuple[str, str], LocalPackage] = Memo()
+        self._built: Memo[tuple[FromPath, str], LocalPackage] = Memo()
 
-    def get(self, text: str, python: Interpreter) -> LocalPackage:
-        """`text` is an absolute path, perhaps with extras."""
-        return self._built.get((text, python.key), lambda: self._prepare(text, python))
+    def get(self, wanted: FromPath, python: Interpreter) -> LocalPackage:
+        return self._built.get((wanted, python.key), lambda: self._prepare(wanted.path, wanted.extras, python))
 
-    def _prepare(self, text: str, python: Interpreter) -> LocalPackage:
-        found = None if Path(text).exists() else re.search(r"\[[^\[]*\]\Z", text)
-        path, extras = (Path(text[: found.start()]), found[0]) if found else (Path(text), "")
+    def _prepare(self, path: Path, extras: str, python: Interpreter) -> LocalPackage:
         # setuptools would pack what an earlier build left in build/, deleted modules included.
         files = source_files(path, follow_links=True)
         files = [file for file in files if file.relative_to(path).parts[:1] not in (("build",), ("dist",))]

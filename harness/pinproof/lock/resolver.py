@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, from_index, from_paths, names_of, unpinned
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
@@ -36,7 +37,7 @@ class LockInputs:
 
     python: Interpreter
     # With the cell's pins, and without local packages.
-    lines: tuple[str, ...]
+    indexed: tuple[FromIndex, ...]
     # The releases that set the era: the pins, and requirements written with `==`.
     exact: Mapping[str, str]
     local: tuple[LocalPackage, ...]
@@ -44,13 +45,13 @@ class LockInputs:
 
     @property
     def requirements(self) -> list[str]:
-        return [*self.lines, *(package.requirement for package in self.local)]
+        return [*map(str, self.indexed), *(package.requirement for package in self.local)]
 
     @property
     def fingerprint(self) -> str:
         """The same on every machine."""
         local = [(package.name, package.extras, package.requires) for package in self.local]
-        return digest(self.python.version, sorted(self.lines), local, self.with_overlay)[:12]
+        return digest(self.python.version, sorted(map(str, self.indexed)), local, self.with_overlay)[:12]
 
 
 class _Stored(msgspec.Struct):
@@ -74,21 +75,17 @@ class Resolver:
 
     def needs(self, cell: Cell) -> LockInputs:
         python = self._machine.python(cell.python)
-        local = tuple(self._local.get(text, python) for text in cell.requirements if text.startswith("/"))
+        local = tuple(self._local.get(each, python) for each in from_paths(cell.requirements))
         if clash := next((package.name for package in local if package.name in cell.pins), None):
             raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
-        lines = [f"{name}=={version}" for name, version in cell.pins.items()]
-        exact = dict(cell.pins)
         given = {*cell.pins, *cell.held, *(package.name for package in local)}
-        for text in (text for text in cell.requirements if not text.startswith("/")):
-            wanted = requirements.parsed(text)
-            version = requirements.exact_version(wanted.specifier)
-            if version and wanted.name in given:  # A pin takes the place of the target's own `==`.
-                text = text.replace(str(wanted.specifier), "", 1)
-            elif version and (not wanted.marker or wanted.marker.evaluate(python.markers)):
-                exact[wanted.name] = version
-            lines.append(text)
-        return LockInputs(python, tuple(lines), exact, local, cell.target.kind != "script")
+        wanted = from_index(unpinned(cell.requirements, given))
+        exact = {
+            **cell.pins,
+            **{each.name: each.exact for each in wanted if each.exact and each.applies(python.markers)},
+        }
+        pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
+        return LockInputs(python, (*pins, *wanted), exact, local, with_overlay=bool(cell.target.tools))
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
@@ -185,9 +182,9 @@ class Resolver:
         return replace(problem, cutoff=None), at_any_time
 
     def _refusal(self, cell: Cell, needs: LockInputs, answer: Resolution) -> NotRun:
-        for wanted in map(requirements.parsed, needs.lines):
+        for wanted in needs.indexed:
             if wanted.name in answer.unseen and wanted.specifier and wanted.name not in needs.exact:
-                self._index.matching(wanted.name, requirements.Range(str(wanted.specifier)), _where(cell, wanted.name))
+                self._index.matching(wanted.name, requirements.Range(wanted.specifier), _where(cell, wanted.name))
         reason = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", answer.explanation)
         no_wheel = re.search(r"has no (usable )?wheels|have no (usable )?wheels", reason)
         return NotRun("unsupported" if no_wheel else "conflict", reason)
@@ -195,7 +192,7 @@ class Resolver:
     def _ask(self, problem: ResolveRequest, cell: Cell) -> Resolution:
         """uv takes a 403, a 404 or a login page for a package without releases, and carries on. So where it
         saw none, the index must prove healthy, and uv must then say the same again."""
-        named = {requirements.parsed(text).name for text in cell.requirements if not text.startswith("/")}
+        named = names_of(cell.requirements)
         previous: Resolution | None = None
         for _ in range(4):
             answer = self._uv.resolve(problem, refresh=previous.unseen if previous else ())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -113,7 +113,3 @@ def check_agreement(file: PinFile) -> None:
                 f"{entry.where}: {entry.name}{asked} contradicts {entry.name}=={pin.version} ({pin.where}). "
                 "Keep one of the two."
             )
-
-
-def with_extras(name: str, extras: Iterable[str]) -> str:
-    return f"{name}[{','.join(sorted(extras))}]" if extras else name

@@ -15,6 +15,7 @@ from typing import Literal
 from packaging.version import Version
 
 from pinproof.base import limits
+from pinproof.base.dependencies import Dependency
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.requirements import AxisValue, Range, satisfies
 from pinproof.model.results import Device
@@ -35,8 +36,7 @@ class Cell:
     # As asked for: `cuda` is simulated on a machine without a GPU.
     device: Device
     pins: Mapping[str, str]
-    # Requirements, and absolute paths of local packages.
-    requirements: tuple[str, ...]
+    requirements: tuple[Dependency, ...]
     # None means the cell's era.
     as_of: AsOf = None
     # `explicit` and `range` cells are the manifest's own, and have committed locks.
@@ -67,7 +67,7 @@ class Overrides:
     """What the command line changes in a target's own matrix."""
 
     pins: Mapping[str, tuple[AxisValue, ...]] = field(default_factory=dict)
-    requirements: tuple[str, ...] = ()
+    requirements: tuple[Dependency, ...] = ()
     pythons: tuple[str, ...] = ()
     devices: tuple[Device, ...] = ()
     as_of: AsOf = None

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from pinproof.base import requirements
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.requirements import AxisValue, Range
 from pinproof.model.results import Device
@@ -29,7 +30,7 @@ class Row:
     pythons: tuple[str, ...] = ()
     devices: tuple[Device, ...] = ("cpu",)
     pins: Mapping[str, tuple[AxisValue, ...]] = field(default_factory=dict)
-    dependencies: tuple[str, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
     profiles: tuple[str, ...] = ()
 
 
@@ -49,8 +50,7 @@ class KnownIssue:
 class Manifest:
     source: str = ""
     title: str = ""
-    # Requirements, and absolute paths of local packages.
-    dependencies: tuple[str, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
     requires_python: str = ""
     preload: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
@@ -139,20 +139,22 @@ def parse(table: Any, source: str, folder: Path) -> Manifest:
     )
 
 
-def dependencies(texts: list[str], where: str, folder: Path) -> tuple[str, ...]:
+def dependencies(texts: list[str], where: str, folder: Path) -> tuple[Dependency, ...]:
     return tuple(
-        _local(text, where, folder) if requirements.is_path(text) else str(requirements.requirement(text, where))
+        _local(text, where, folder)
+        if requirements.is_path(text)
+        else FromIndex.of(requirements.requirement(text, where))
         for text in texts
     )
 
 
-def _local(text: str, where: str, folder: Path) -> str:
+def _local(text: str, where: str, folder: Path) -> FromPath:
     extras = re.search(r"\[[\w ,.-]*\]\Z", text)
     path = (folder / Path(text[: extras.start()] if extras else text).expanduser()).resolve()
     is_project = any((path / name).is_file() for name in ("pyproject.toml", "setup.py"))
     if not is_project and not (path.suffix == ".whl" and path.is_file()):
         raise InputError(f"{where}: {path} is neither a wheel nor a folder with a pyproject.toml or setup.py.")
-    return f"{path}{extras[0] if extras else ''}"
+    return FromPath(path, extras[0] if extras else "")
 
 
 def _several(value: _T | list[_T]) -> tuple[_T, ...]:

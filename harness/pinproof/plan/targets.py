@@ -8,9 +8,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar
 
 from pinproof.base import requirements
+from pinproof.base.dependencies import names_of
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.files import read_text, source_files
 from pinproof.base.terminal import say
@@ -32,8 +33,14 @@ _RUNS_TESTS = re.compile(
 
 @dataclass(frozen=True)
 class Target:
+    """Something that can be run in a cell. Each kind of target is a subclass."""
+
+    # The name of the kind, by which the code inside a cell chooses how to run it.
+    kind: ClassVar[str]
+    # The packages that pinproof adds to a cell in order to run this kind.
+    tools: ClassVar[tuple[str, ...]] = ()
+
     name: str
-    kind: Literal["scenario", "pytest", "script"]
     path: Path
     # What to type, in the current folder, to mean this target.
     spelling: str
@@ -46,8 +53,8 @@ class Target:
 
     @property
     def root(self) -> Path:
-        """The highest folder whose conftest.py and pytest settings count. A scenario is self-contained."""
-        return self.path if self.kind == "scenario" else self.project.root
+        """The highest folder whose conftest.py and pytest settings count."""
+        return self.project.root
 
     @property
     def constraints(self) -> Path:
@@ -55,9 +62,35 @@ class Target:
 
     def package_names(self) -> set[str]:
         rows = self.manifest.matrix
-        texts = [*self.manifest.dependencies, *(text for row in rows for text in row.dependencies)]
-        required = {requirements.parsed(text).name for text in texts if not text.startswith("/")}
+        required = names_of([*self.manifest.dependencies, *(each for row in rows for each in row.dependencies)])
         return required.union(*(row.pins for row in rows))
+
+    def possible_checks(self) -> set[str]:
+        return _test_names(self.path)
+
+
+class Script(Target):
+    kind = "script"
+
+    def possible_checks(self) -> set[str]:
+        return {"script"}
+
+
+class Suite(Target):
+    """A file or a folder that pytest runs."""
+
+    kind = "pytest"
+    tools = ("pytest", "hypothesis")
+
+
+class Scenario(Suite):
+    """A suite with a scenario.toml. It is self-contained, so nothing above its folder counts."""
+
+    kind = "scenario"
+
+    @property
+    def root(self) -> Path:
+        return self.path
 
 
 class _Header(manifest.Table, rename="kebab"):
@@ -122,13 +155,13 @@ def _load(word: str, here: Project) -> Target:
         _warn_of_headers(path)
     settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
     name = path.name if path.is_dir() else path.stem
-    return Target(name, "pytest" if is_pytest else "script", path, spelling, settings, owner)
+    return (Suite if is_pytest else Script)(name, path, spelling, settings, owner)
 
 
 def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     path = folder / "scenario.toml"
     settings = manifest.parse(manifest.load_toml(read_text(path), path), str(path), folder)
-    return Target(folder.name, "scenario", folder, spelling, settings, owner)
+    return Scenario(folder.name, folder, spelling, settings, owner)
 
 
 def _refuse_if_it_cannot_fail(path: Path, word: str) -> None:
@@ -194,9 +227,9 @@ def _check_known_issues(target: Target) -> None:
     """Refuse a known issue that names no check. Read from the source, since the host imports no target."""
     if not target.manifest.known_issues:
         return
-    names = {"script"} if target.kind == "script" else _possible_checks(target.path)
+    names = target.possible_checks()
     if target.manifest is target.project.defaults:  # Its issues may be about any test of the project.
-        names |= {"script"} | _possible_checks(target.project.root)
+        names |= {"script"} | _test_names(target.project.root)
     for number, issue in enumerate(target.manifest.known_issues):
         for pattern in issue.checks:
             last = re.split("::|/", pattern.partition("[")[0])[-1]
@@ -207,7 +240,7 @@ def _check_known_issues(target: Target) -> None:
                 )
 
 
-def _possible_checks(path: Path) -> set[str]:
+def _test_names(path: Path) -> set[str]:
     names: set[str] = set()
     for file in source_files(path):
         if file.suffix == ".py" and "test" in file.name:

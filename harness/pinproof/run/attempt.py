@@ -12,17 +12,17 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from pinproof.base import requirements
+from pinproof.base.dependencies import names_of
 from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
 from pinproof.install.environments import STRAYS, Environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
 from pinproof.model.settings import Settings
-from pinproof.plan.targets import Target
+from pinproof.plan.targets import Suite, Target
 from pinproof.run import artifacts, files_read
-from pinproof.run import events as verdict
 from pinproof.run.archives import Archives
+from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.forks import Forks, Parent, Recipe
 from pinproof.run.job import Job
 from pinproof.run.result_cache import Observation
@@ -85,7 +85,7 @@ class Executor:
         copied: set[str] = set()
         for _ in range(4):
             with self._store.lease(job.wanted) as packages, contextlib.ExitStack() as stack:
-                conflict = consistency.first_conflict(job.needs.lines, packages, job.python.markers)
+                conflict = consistency.first_conflict([*map(str, job.needs.indexed)], packages, job.python.markers)
                 if conflict and not job.forced:
                     raise Conflict(conflict)
                 workspace = stack.enter_context(self._workspaces.fresh())
@@ -116,8 +116,7 @@ class Executor:
             return None
         if "PYTHONPATH" in job.variables:  # A parent would import from files that may change.
             return None
-        tools = () if target.kind == "script" else ("pytest", "hypothesis")
-        recipe = Recipe(job.python, (*tools, *target.manifest.preload), job.variables)
+        recipe = Recipe(job.python, (*target.tools, *target.manifest.preload), job.variables)
         parent = stack.enter_context(self.forks.parent(recipe, job.wanted, packages, job.lane, self.timeout(job)))
         return None if parent is None or _shadows(target, parent.imported.modules) else parent
 
@@ -129,7 +128,7 @@ class Executor:
             "kind": target.kind,
             "path": str(target.path),
             "events": str(folder / "events"),
-            "pytest": [] if target.kind == "script" else self._pytest_arguments(target, folder),
+            "pytest": self._pytest_arguments(target, folder) if isinstance(target, Suite) else [],
             "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
             **artifacts.prepare(folder, job.reading, self.archives),
         }
@@ -153,16 +152,15 @@ class Executor:
         ended = self._processes.run(command, parent.control if parent else None)
 
         log = workspace.log.read_text(errors="replace")
-        events = verdict.parse_events((folder / "events").read_bytes())
+        events = parse_events((folder / "events").read_bytes())
         given = (*job.variables.values(), *self._settings.pytest_args)
         read = files_read.observed(folder / "inputs", target.root, given)
         try:
-            verdict.confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
+            confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
             _confirm_origins(job, packages, files_read.imported(folder / "inputs"))
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
-            judge = verdict.script_checks if target.kind == "script" else verdict.pytest_checks
-            checks = judge(events, ended, log)
+            checks = (pytest_checks if isinstance(target, Suite) else script_checks)(events, ended, log)
             checks += artifacts.unread(job.reading, checks)
             passed = all(check.expected for check in checks)
             if passed and (missed := files_read.missed_folder(folder / "inputs", folder / "work", target)):
@@ -182,7 +180,7 @@ class Executor:
             for c in checks
         ]
         # A cell reads its target at least, so an empty record means that nothing was watching.
-        storable = verdict.is_storable(events, ended, checks) and (folder / "inputs").exists()
+        storable = is_storable(events, ended, checks) and (folder / "inputs").exists()
         return CellRun(Observation(checks, ended.seconds, log, noted), read, storable)
 
     def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
@@ -218,7 +216,7 @@ class Executor:
 
 def _confirm_origins(job: Job, packages: Sequence[Package], local: Mapping[str, Path]) -> None:
     """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
-    asked = {requirements.parsed(line).name for line in job.needs.lines} - {own.name for own in job.needs.local}
+    asked = names_of(job.needs.indexed) - {own.name for own in job.needs.local}
     for package in (package for package in packages if package.name in asked):
         modules = {top.partition(".")[0] for top in package.tops} - STRAYS
         namesakes = {module for module in modules if canonicalize_name(module) == package.name}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pinproof.base.files import LARGE_BYTES, digest, file_digest, read_text, source_files
 from pinproof.plan import project
-from pinproof.plan.targets import Target
+from pinproof.plan.targets import Suite, Target
 
 # In pytest's own order, each with the section that makes it pytest's.
 _PYTEST_SETTINGS = {
@@ -51,7 +51,7 @@ def declared_digest(target: Target) -> str:
     """The target's own files, and those that pytest looks for around it, present or not."""
     # A manifest reaches a result through the lock and the settings, so editing a note reruns nothing.
     files = [file for file in source_files(target.path) if file != target.path / "scenario.toml"]
-    if target.kind != "script":
+    if isinstance(target, Suite):
         files += [
             folder / name for folder in _folders(target) for name in ("conftest.py", "__init__.py", *_PYTEST_SETTINGS)
         ]

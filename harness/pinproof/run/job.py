@@ -85,4 +85,4 @@ class Job:
     def lane(self) -> tuple[object, ...]:
         """Cells of one lane are likely to be able to share a parent."""
         target = self.cell.target
-        return self.build, target.manifest.preload, target.kind == "script", self.lock.cutoff
+        return self.build, target.manifest.preload, target.tools, self.lock.cutoff

@@ -157,7 +157,13 @@ class Runner:
     def key(self, job: Job, isolated: bool) -> str:
         target, settings = job.cell.target, self._settings
         return digest(
-            [job.packages, job.overlay, job.index, [package.content for package in job.needs.local], job.needs.lines],
+            [
+                job.packages,
+                job.overlay,
+                job.index,
+                [package.content for package in job.needs.local],
+                [*map(str, job.needs.indexed)],
+            ],
             [self._declared.get(target.path, lambda: files_read.declared_digest(target)), code_digest()],
             [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
             [target.kind, target.root, target.manifest.preload, job.variables],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, names_of
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.requirements import Range
@@ -27,7 +27,7 @@ def with_one_row(target: Target, profile: str | None) -> Target:
         pythons=first.pythons[:1],
         devices=first.devices[:1],
         pins={name: values for name, values in single.items() if all(row.pins.get(name) == values for row in rows)},
-        dependencies=tuple(text for text in first.dependencies if all(text in row.dependencies for row in rows)),
+        dependencies=tuple(each for each in first.dependencies if all(each in row.dependencies for row in rows)),
     )
     return replace(target, manifest=replace(target.manifest, matrix=(row,)))
 
@@ -57,22 +57,13 @@ def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, st
     versions of packages that `pins` lacks and that the cell turns out to need.
     """
     held = {**(fallback or {}), **pins}
-    required = {requirements.parsed(text).name for text in base.requirements if not text.startswith("/")}
-    extra = tuple(name for name in sorted(pins) if install and name not in required)
+    required = names_of(base.requirements)
+    extra = [name for name in sorted(pins) if install and name not in required]
     return replace(
         base,
         pins={name: pins.get(name, version) for name, version in base.pins.items()},
-        requirements=base.requirements + extra,
+        requirements=(*base.requirements, *map(FromIndex, extra)),
         held=held,
         origin="custom",
         variant=digest(sorted(held.items()), extra)[:8],
     )
-
-
-def loosened(requirement: str, names: set[str]) -> str:
-    """A target's own `==` gives way to a held version, so it must also where that package is left to the resolver."""
-    if requirement.startswith("/"):
-        return requirement
-    wanted = requirements.parsed(requirement)
-    exact = wanted.name in names and requirements.exact_version(wanted.specifier)
-    return requirement.replace(str(wanted.specifier), "", 1) if exact else requirement

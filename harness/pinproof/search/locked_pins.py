@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pinproof.base import requirements
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_paths, unpinned
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.engine.session import Session
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.model import Entry, PinFile, with_extras
+from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins
-from pinproof.search.cells import cell_for, loosened
+from pinproof.search.cells import cell_for
 from pinproof.search.probes import ProbeRunner
 
 
@@ -40,7 +41,7 @@ class Side:
     def cell(self) -> Cell:
         pins = self.file.exact if self.refusal else self.lock
         # Named outright, since a target may ask for one of them only under a marker.
-        names = tuple(sorted(self.lock))
+        names = tuple(map(FromIndex, sorted(self.lock)))
         cell = cell_for(replace(self.template, requirements=self.template.requirements + names), pins, install=False)
         return replace(cell, variant=self.label or cell.variant)
 
@@ -55,7 +56,7 @@ def resolve(
     template = _with_local_packages(runner.session, template, file)
     # The target's own `==` gives way to a range as it does to a pin, or it would hide what the range lets in.
     ranged = {entry.name for entry in file.entries if entry.specifier or entry.name in fresh}
-    template = replace(template, requirements=tuple(loosened(text, ranged) for text in template.requirements))
+    template = replace(template, requirements=unpinned(template.requirements, ranged))
     kept = {name: version for name, version in (like.lock if like else {}).items() if name not in fresh}
     cell, job = _lock(runner.session, replace(template, preferred=kept), file)
     if isinstance(job, Job) and not template.as_of:
@@ -82,15 +83,15 @@ def local_names(session: Session, template: Cell) -> set[str]:
 
 def _with_local_packages(session: Session, template: Cell, file: PinFile) -> Cell:
     given = local_names(session, template)
-    paths = {text.partition("[")[0] for text in template.requirements}
-    own: list[str] = []
+    paths = {FromPath(each.path) for each in from_paths(template.requirements)}
+    own: list[Dependency] = []
     for item in file.unindexed:
         if item.wanted and item.name not in given:
             if not item.path:
                 raise _not_from_an_index(item.where, item.name)
             own += manifest.dependencies([item.path], item.where, template.target.project.root)
     # The same folder with other extras is asked for once more; without extras it is there already.
-    return replace(template, requirements=template.requirements + tuple(text for text in own if text not in paths))
+    return replace(template, requirements=template.requirements + tuple(each for each in own if each not in paths))
 
 
 def _not_from_an_index(where: str, name: str) -> InputError:
@@ -123,7 +124,7 @@ def _lock(session: Session, template: Cell, file: PinFile) -> tuple[Cell, Job | 
 
 def _cell(template: Cell, entries: list[Entry], held: Mapping[str, str]) -> Cell:
     pins = {entry.name: held[entry.name] for entry in entries if entry.name in held}
-    lines = [with_extras(e.name, e.extras) + e.specifier for e in entries if e.extras or not e.version]
+    lines = [FromIndex(e.name, e.specifier, e.extras) for e in entries if e.extras or not e.version]
     return replace(template, pins={**template.pins, **pins}, requirements=(*template.requirements, *lines), held=held)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.engine.session import Session
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
@@ -12,7 +13,7 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Pins, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, isolate, releases_between
-from pinproof.search.cells import cell_for, loosened
+from pinproof.search.cells import cell_for
 from pinproof.search.symptom import Symptom
 
 
@@ -119,7 +120,7 @@ class Prober:
             loose = replace(
                 cell,
                 pins={name: version for name, version in cell.pins.items() if name not in free},
-                requirements=(*(loosened(text, free) for text in cell.requirements), *sorted(free & {*cell.pins})),
+                requirements=(*unpinned(cell.requirements, free), *map(FromIndex, sorted(free & {*cell.pins}))),
                 held={name: version for name, version in cell.held.items() if name not in free},
                 preferred={name: good[name] for name in free},
                 as_of="today",

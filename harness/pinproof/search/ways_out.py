@@ -9,6 +9,7 @@ from typing import Literal
 
 from packaging.version import Version
 
+from pinproof.base.dependencies import FromIndex
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search import declared
@@ -118,7 +119,7 @@ def _installable(prober: Prober, bad: Pins, name: str, kept: Pins, newest_first:
     for version in (later[::-1] if newest_first else later)[:_MOST_RESOLVED]:
         pins = {name: version, **kept}
         cell = replace(prober, fallback={}).cell(pins)
-        rest = tuple(bad) if prober.install else ()
+        rest = tuple(map(FromIndex, bad)) if prober.install else ()
         cell = replace(cell, requirements=cell.requirements + rest, preferred=bad, as_of=cell.as_of or "today")
         if (lock := prober.runner.pins(cell)) and prober.runner.is_cheap(cell):
             moved = {change.package: change.good for change in difference(lock, bad) if change.good and change.bad}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, from_paths
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.terminal import say
@@ -110,10 +111,14 @@ def _locked(source: str, base: Cell, fixed: Pins, runner: ProbeRunner) -> Cell:
     file = replace(file, entries=tuple(entries))
     named = {entry.name for entry in file.entries} - fixed.keys()
     own = {name: version for name, version in base.pins.items() if name not in named}
-    side = locked_pins.resolve(runner, replace(base, pins=own, requirements=(*base.requirements, *base.pins)), file)
-    for path in side.template.requirements:
-        if path.startswith("/") and path not in base.requirements:
-            raise InputError(f"{source} installs {path}, and a search moves only releases. Give that with --with.")
+    side = locked_pins.resolve(
+        runner, replace(base, pins=own, requirements=(*base.requirements, *map(FromIndex, base.pins))), file
+    )
+    for local in from_paths(side.template.requirements):
+        if local not in base.requirements:
+            raise InputError(
+                f"{source} installs {local.path}, and a search moves only releases. Give that with --with."
+            )
     if side.refused:  # Its result will say why.
-        return replace(side.refused, variant=digest(side.refused.requirements, file.exact)[:8])
+        return replace(side.refused, variant=digest([*map(str, side.refused.requirements)], file.exact)[:8])
     return cell_for(base, side.lock, install=True)

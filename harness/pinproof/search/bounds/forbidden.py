@@ -11,13 +11,13 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.base.errors import CouldNotTell
 from pinproof.engine.session import Session
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.specifiers import specifier
-from pinproof.search.cells import loosened
 
 # For some releases of one package: one that can be installed, or else why none can.
 Ask = Callable[[Sequence[Version]], Version | NotRun]
@@ -65,7 +65,7 @@ def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[
         rest = _without(next(iter(row.values())), axis)
 
         def ask(versions: Sequence[Version]) -> Version | NotRun:
-            wanted = axis + specifier([*map(str, versions)], [*map(str, listed)])
+            wanted = FromIndex(axis, specifier([*map(str, versions)], [*map(str, listed)]))
             job = session.lock(replace(rest, requirements=(*rest.requirements, wanted), as_of="today"))
             return Version(Version(job.packages[axis]).public) if isinstance(job, Job) else job
 
@@ -77,4 +77,4 @@ def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[
 
 def _without(cell: Cell, axis: str) -> Cell:
     pins = {name: version for name, version in cell.pins.items() if name != axis}
-    return replace(cell, pins=pins, requirements=tuple(loosened(text, {axis}) for text in cell.requirements))
+    return replace(cell, pins=pins, requirements=unpinned(cell.requirements, {axis}))

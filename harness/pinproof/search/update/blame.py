@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from pinproof.base.dependencies import FromIndex
 from pinproof.judge.update import Remark, compare
 from pinproof.model.results import WHOLE_CELL
 from pinproof.pinfiles.model import PinFile
@@ -160,7 +161,7 @@ class _ConflictProber(_FailureProber):
     def cell(self, pins: Pins) -> Cell:
         file = self.pair.new.file
         constraints = {entry.name for entry in file.entries} - {entry.name for entry in file.entries if entry.wanted}
-        asked = tuple(name for name in sorted(pins) if name not in constraints)
+        asked = tuple(FromIndex(name) for name in sorted(pins) if name not in constraints)
         return cell_for(replace(self.base, requirements=self.base.requirements + asked), pins, install=False)
 
     def verdict(self, pins: Pins, *, confirming: bool = False) -> Verdict:

@@ -8,10 +8,9 @@ from datetime import datetime
 
 from packaging.version import Version
 
-from pinproof.pinfiles.model import with_extras
+from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.pinfiles.rewrite import Editable
 from pinproof.search.algorithms.delta_debugging import Pins
-from pinproof.search.cells import loosened
 from pinproof.search.releases import later_releases
 from pinproof.search.update.blame import way
 from pinproof.search.update.trial import Trial, UpdateRun
@@ -48,14 +47,14 @@ class Bench:
         old = self._trial.old[self._first]
         assert old
         entries = [entry for entry in old.file.entries if entry.wanted or entry.name in old.lock]
-        lines = [with_extras(entry.name, entry.extras) + entry.specifier for entry in entries]
-        lines += [name + self._specifier(name, versions) for name, versions in options.items()]
+        lines = [FromIndex(entry.name, entry.specifier, entry.extras) for entry in entries]
+        lines += [FromIndex(name, self._specifier(name, versions)) for name, versions in options.items()]
         # Held, so that the target's own `==` gives way, as it does to the file's pin.
         held = {**old.file.exact, **{name: versions[0] for name, versions in options.items()}}
         moving = {name for name, versions in options.items() if len(versions) > 1}
         cell = replace(
             old.template,
-            requirements=(*(loosened(text, moving) for text in old.template.requirements), *lines),
+            requirements=(*unpinned(old.template.requirements, moving), *lines),
             held={name: version for name, version in held.items() if name not in moving},
             preferred={name: options[name][0 if name in keep else -1] for name in moving},
             as_of="today",

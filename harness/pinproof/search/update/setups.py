@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from packaging.version import Version
 
+from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.engine.session import Session
 from pinproof.pinfiles.markers import for_python
@@ -62,7 +63,7 @@ def _templates(session: Session, target: Target, overrides: Overrides, file: Pin
         pythons=overrides.pythons or tuple(dict.fromkeys(pythons or [file.nearest_python] * bool(file.python))),
         devices=overrides.devices or tuple(dict.fromkeys(device for row in rows for device in row.devices)),
     )
-    subjects = tuple(name for name in rows[0].pins if all(name in row.pins for row in rows))
+    subjects = tuple(FromIndex(name) for name in rows[0].pins if all(name in row.pins for row in rows))
     cells = grid(target, everywhere, lambda _, name, wanted: session.expand(target, name, wanted, "--pin"))
     return [replace(cell, requirements=tuple(dict.fromkeys(cell.requirements + subjects))) for cell in cells]
 

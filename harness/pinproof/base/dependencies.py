@@ -1,0 +1,69 @@
+"""What a cell asks for, by where it comes from: a release on the index, or a package on the user's disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from pinproof.base.requirements import exact_version
+
+
+@dataclass(frozen=True)
+class FromIndex:
+    name: str
+    specifier: str = ""
+    extras: frozenset[str] = frozenset()
+    marker: str = ""
+
+    @classmethod
+    def of(cls, parsed: Requirement) -> FromIndex:
+        return cls(parsed.name, str(parsed.specifier), frozenset(parsed.extras), str(parsed.marker or ""))
+
+    def __str__(self) -> str:
+        """Committed locks hold a digest of this text, so another spelling would make them all stale."""
+        extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
+        return self.name + extras + self.specifier + (f"; {self.marker}" if self.marker else "")
+
+    @property
+    def exact(self) -> str | None:
+        return exact_version(SpecifierSet(self.specifier))
+
+    def applies(self, markers: Mapping[str, str]) -> bool:
+        return not self.marker or Marker(self.marker).evaluate(markers)
+
+
+@dataclass(frozen=True)
+class FromPath:
+    """A project's folder or a wheel. Its name is known only once it is built."""
+
+    path: Path
+    # The extras as they were written, with their brackets.
+    extras: str = ""
+
+
+Dependency = FromIndex | FromPath
+
+
+def from_index(dependencies: Iterable[Dependency]) -> list[FromIndex]:
+    return [each for each in dependencies if isinstance(each, FromIndex)]
+
+
+def from_paths(dependencies: Iterable[Dependency]) -> list[FromPath]:
+    return [each for each in dependencies if isinstance(each, FromPath)]
+
+
+def names_of(dependencies: Iterable[Dependency]) -> set[str]:
+    return {each.name for each in from_index(dependencies)}
+
+
+def unpinned(dependencies: Iterable[Dependency], names: set[str]) -> tuple[Dependency, ...]:
+    """Drop the `==` on the named packages, so that a pin or the resolver can choose their versions."""
+    return tuple(
+        replace(each, specifier="") if isinstance(each, FromIndex) and each.name in names and each.exact else each
+        for each in dependencies
+    )
