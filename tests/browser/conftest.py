@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from pinproof.model.report_folder import ReportFolder
 from pinproof.report.write import write_reports
 
 
@@ -24,7 +25,7 @@ def open_report(browser, tmp_path):
     complaints, pages = [], []
 
     def open_report(run, baseline=None, **options):
-        write_reports(run, tmp_path, baseline)
+        write_reports(run, ReportFolder(tmp_path), baseline)
         page = browser.new_page(offline=True, **options)
         page.set_default_timeout(20_000)
         for event in ("console", "pageerror", "dialog"):

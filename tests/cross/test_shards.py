@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError
 from pinproof.engine import shards
 from pinproof.plan.cells import Cell
@@ -42,7 +43,7 @@ def test_a_split_is_whole_the_same_in_any_order_and_keeps_a_torch_build_together
 
 
 def test_a_torch_that_only_the_committed_lock_names_is_kept_together(target):
-    cells = [Cell(target, "3.11", "cpu", {"rl": str(n)}, ("torch",)) for n in range(4)]
+    cells = [Cell(target, "3.11", "cpu", {"rl": str(n)}, (FromIndex("torch"),)) for n in range(4)]
     target.constraints.mkdir(parents=True)
     for number, cell in enumerate(cells):
         (target.constraints / f"{cell.label}.txt").write_text(f"torch==2.{number % 2}\ntorchvision==0.{number}\n")

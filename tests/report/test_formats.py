@@ -6,6 +6,7 @@ from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
 from pinproof.base.errors import Exit
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import exit_code, load
 from pinproof.report import html, junit, markdown, svg
 from pinproof.report.marks import MARKS
@@ -33,8 +34,8 @@ each_run = pytest.mark.parametrize("document", RUNS.values(), ids=RUNS)
 @pytest.mark.parametrize("name", ["varied", "hostile", "empty"])
 def test_every_file_is_written_and_can_be_made_again_from_results_json(name, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    write_reports(RUNS[name], first, varied())
-    write_reports(load(first), second, varied())
+    write_reports(RUNS[name], ReportFolder(first), varied())
+    write_reports(load(first), ReportFolder(second), varied())
     files = {path.name: path.read_bytes() for path in first.iterdir()}
     assert set(files) == {"results.json", "report.md", "report.html", "junit.xml", "grid.svg"}
     assert files == {path.name: path.read_bytes() for path in second.iterdir()}

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 from packaging.version import Version
 
 from pinproof.base.errors import Exit, InputError
-from pinproof.base.files import short_name, write_atomically
+from pinproof.base.files import short_name
 from pinproof.commands import options
-from pinproof.engine.session import Session, open_session
+from pinproof.commands.context import Context
+from pinproof.engine.session import Session
 from pinproof.lock import lockfile
-from pinproof.lock.resolver import timestamp
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import load_targets
 from pinproof.report.answers import bisect as report
-from pinproof.report.write import discard_reports
 from pinproof.run.job import Job
 from pinproof.search import cells
 from pinproof.search.algorithms.delta_debugging import difference
@@ -42,7 +39,8 @@ _MOST_LINES = 4
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    settings, overrides = options.settings(arguments), options.overrides(arguments)
+    context = Context(arguments, ["bisect.json", "report.html"], [arguments.good, arguments.bad])
+    overrides = context.overrides
     good, bad = ends.parse(arguments.good, "--good"), ends.parse(arguments.bad, "--bad")
     try:
         re.compile(arguments.match or "")
@@ -52,18 +50,15 @@ def main(arguments: argparse.Namespace) -> Exit:
     if not overrides.pythons:
         base = replace(base, python=ends.python_of([good, bad], base.python))
     fixed = {name: base.pins[name] for name in overrides.pins}
-    created = timestamp(datetime.now(UTC))
-    assert settings.out
-    with open_session(settings) as session:
-        session.before_running = functools.partial(discard_reports, settings.out, [good.file, bad.file])
+    with context.session() as session:
         runner = ProbeRunner(session)
         bisection = bisect(runner, base, fixed, good, bad, arguments.match)
-        answer = _answer(bisection, runner, _Locks(session, settings.out, overrides.typed), created)
-    report.write(answer, settings.out)
+        answer = _answer(bisection, runner, _Locks(session, context.out, overrides.typed), context.created)
+    report.write(answer, context.out)
     if arguments.json:
         options.print_json(answer.document)
     else:
-        report.show(answer, settings.out)
+        report.show(answer, context.out.path)
     return Exit.OK if answer.culprits else Exit.COULD_NOT_TELL
 
 
@@ -72,15 +67,14 @@ class _Locks:
     """Writes locks into the report's folder. No `run` command plans a probe again, so its lock stands for it."""
 
     session: Session
-    folder: Path
+    folder: ReportFolder
     # The --with values as they were typed.
     typed: Sequence[str]
 
     def write(self, cell: Cell, name: str) -> str:
         job = self.session.lock(cell)
         assert isinstance(job, Job)
-        write_atomically(self.folder / name, lockfile.render(job.lock, {"cell": cell.id}))
-        return str(self.folder / name)
+        return str(self.folder.path / self.folder.add(name, lockfile.render(job.lock, {"cell": cell.id})))
 
     def command(self, cell: Cell, result: Result, lock: str) -> str:
         words = shlex.split(result.reproduce)

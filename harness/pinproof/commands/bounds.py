@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import msgspec
 from packaging.version import Version
 
 from pinproof.base import limits, requirements
 from pinproof.base.errors import Exit, InputError
-from pinproof.base.files import write_atomically
 from pinproof.base.requirements import AxisValue, Range
 from pinproof.base.terminal import say
 from pinproof.commands import options
-from pinproof.engine.session import Interrupted, Session, open_session
-from pinproof.lock.resolver import timestamp
+from pinproof.commands.context import Context
+from pinproof.engine.session import Interrupted, Session
 from pinproof.model import results
+from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target, load_targets
 from pinproof.report.answers import bot_rules
 from pinproof.report.answers import bounds as report
-from pinproof.report.write import discard_reports
 from pinproof.run.job import Job
 from pinproof.search import cells, declared
 from pinproof.search.bounds import grid as measured
@@ -35,26 +32,25 @@ from pinproof.search.bounds.grid import Declared, Measured
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    settings = options.settings(arguments)
-    overrides, axes = _with_axes(options.overrides(arguments), arguments.vary)
+    context = Context(arguments, [*RUN_REPORTS, "bounds.json"])
+    overrides, axes = _with_axes(context.overrides, arguments.vary)
     targets = load_targets(arguments.targets)
-    created = timestamp(datetime.now(UTC))
-    assert settings.out
-    with open_session(settings) as session:
+    with context.session() as session:
 
         def expand(target: Target, name: str, wanted: Range) -> Sequence[str]:
             return session.expand(target, name, wanted, "--vary")
 
         planned = [cell for target in targets for cell in cells.grid(target, overrides, expand)]
         limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
-        session.before_running = functools.partial(discard_reports, settings.out)
         try:
             finished, partial = _measure(session, planned, axes), False
         except Interrupted as interruption:
             finished, partial = interruption.results, True
         metadata = {} if partial else _declared(session, planned, finished)
         releases = {name: _releases(session, name, planned) for name in axes}
-    run = Run(schema=SCHEMA, results=finished, created=created, partial=partial, planned=[cell.id for cell in planned])
+    run = Run(
+        schema=SCHEMA, results=finished, created=context.created, partial=partial, planned=[cell.id for cell in planned]
+    )
     # An interrupted run may have finished only some of a combination's cells.
     grid = Measured(measured.dependents_first(axes, metadata), [] if partial else finished, releases)
     answer = report.Answer(run, grid, grid.bounds(), list(grid.audit(metadata)))
@@ -70,10 +66,10 @@ def main(arguments: argparse.Namespace) -> Exit:
     timed_out = any(result.outcome == "timeout" for result in finished)
     code = Exit.OK if results.is_conclusive(run) and not timed_out else Exit.COULD_NOT_TELL
     try:
-        report.write(answer, settings.out)
-        write_atomically(settings.out / "bounds.json", results.encode(document))
+        report.write(answer, context.out)
+        context.out.write("bounds.json", results.encode(document))
     except OSError as error:
-        say(f"pinproof: the reports could not be written to {settings.out}: {error.strerror}.")
+        say(f"pinproof: the reports could not be written to {context.out.path}: {error.strerror}.")
         code = Exit.COULD_NOT_TELL
     if arguments.json:
         options.print_json(document)
@@ -81,7 +77,7 @@ def main(arguments: argparse.Namespace) -> Exit:
         say(answer.headline)
         sys.stdout.buffer.write(emitted.encode())
     else:
-        report.show(answer, settings.out)
+        report.show(answer, context.out.path)
     return code
 
 

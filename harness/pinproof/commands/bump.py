@@ -6,19 +6,17 @@ import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from pinproof.base.errors import CouldNotTell, Exit, InputError
 from pinproof.commands import options
-from pinproof.engine.session import open_session
-from pinproof.lock.resolver import timestamp
+from pinproof.commands.context import Context
+from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.pinfiles.rewrite import Editable
 from pinproof.plan.targets import load_targets
 from pinproof.report import summary
 from pinproof.report.answers import update as report
 from pinproof.report.answers.update import Answer, Item
-from pinproof.report.write import discard_reports
 from pinproof.search.algorithms.delta_debugging import Pins, difference
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.update.bump import Bench
@@ -38,22 +36,18 @@ class Held:
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    settings, overrides = options.settings(arguments), options.overrides(arguments)
-    folder = settings.out
-    assert folder
+    context = Context(arguments, [*RUN_REPORTS, report.COMMENT], [arguments.file])
     targets = load_targets(arguments.targets)
-    created = timestamp(datetime.now(UTC))
-    with open_session(settings) as session:
-        places = setups(session, targets, overrides, arguments.file, arguments.file)
+    with context.session() as session:
+        places = setups(session, targets, context.overrides, arguments.file, arguments.file)
         if not places[0].head.exact:
             raise InputError(f"{arguments.file} has no pin like NAME==VERSION, so there is nothing to bump.")
         file = Editable(arguments.file, session.machine.python(places[0].template.python).markers)
         if arguments.write:
             file.check_writable()
         trial = Trial(session, places)
-        session.before_running = lambda: discard_reports(folder, [arguments.file])
         _require_a_footing(trial.attempt(lambda setup: setup.head))
-        bench = Bench(trial, file, overrides.pins)
+        bench = Bench(trial, file, context.overrides.pins)
         pins = upgrade(bench.choices, bench)
         held = list(_held(trial, bench, pins))
         final = trial.rerun(bench.attempt(pins), everything=True)
@@ -75,13 +69,13 @@ def main(arguments: argparse.Namespace) -> Exit:
             "Notes": [*map(Item, notes)],
         },
     )
-    report.write(answer, final.results, [change.package for change in upgraded], command, created, folder)
+    report.write(answer, final.results, [change.package for change in upgraded], command, context.created, context.out)
     if arguments.json:
         moves = [{"package": change.package, "from": change.good, "to": change.bad} for change in upgraded]
         notes += map(str, report.items(troubles))
         options.print_json({"schema": SCHEMA, "upgraded": moves, "held": held, "verified": is_safe, "notes": notes})
     else:
-        report.show(answer, folder)
+        report.show(answer, context.out.path)
     return Exit.OK if is_safe and all(each.outcome != "error" for each in held) else Exit.COULD_NOT_TELL
 
 

@@ -10,35 +10,33 @@ from pinproof.base.files import remove_tree
 from pinproof.commands import options
 from pinproof.install import eviction
 from pinproof.model.results import SCHEMA
+from pinproof.run.archives import Archives
 from pinproof.system.cache import Cache, disk_usage, readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:
     cache = Cache()
-    folders = (
-        cache.packages,
-        cache.downloads,
-        cache.metadata,
-        cache.resolutions,
-        cache.wheels,
-        cache.bytecode,
-        cache.written,
-    )
-    size = before = disk_usage(*folders, cache.results, cache.runs)
+    archives = Archives(cache.written)
+    written = [archives.path(digest) for digest in archives.digests()]
+    made = [path for folder in (cache.metadata, cache.wheels, cache.bytecode) for path in cache.entries(folder)]
+    installed = [path for folder in (cache.packages, cache.downloads, cache.runs) for path in cache.entries(folder)]
+    results = list(cache.results.glob(f"??/{'?' * 32}.json"))
+    everything = [*made, *installed, *written, *results, *cache.resolutions.glob(f"{'?' * 32}.json")]
+    size = before = disk_usage(*everything)
     if arguments.action == "prune" and before:
         cache.sweep()
         eviction.evict(cache, needed=0, keep=0)
         with cache.claim("runs", wait=False) as idle:
-            for folder in (cache.metadata, cache.wheels, cache.bytecode, cache.written) if idle else ():
-                remove_tree(folder)
-        size = disk_usage(*folders, cache.results, cache.runs)
+            for path in [*made, *written] if idle else ():
+                remove_tree(path) if path.is_dir() else path.unlink()
+        size = disk_usage(*everything)
     facts = {
         "path": str(cache.root),
         "bytes": size,
         "freed_bytes": before - size,
         "budget_bytes": limits.DISK_BYTES.value(),
-        "packages": len(list(cache.packages.glob("*/package.json"))),
-        "results": len(list(cache.results.glob("*/*.json"))),
+        "packages": sum((path / "package.json").exists() for path in cache.entries(cache.packages)),
+        "results": len(results),
     }
     if arguments.json:
         options.print_json({"schema": SCHEMA, **facts})

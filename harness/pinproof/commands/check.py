@@ -5,18 +5,16 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from pinproof.base.errors import Exit
 from pinproof.commands import options
-from pinproof.engine.session import open_session
-from pinproof.lock.resolver import timestamp
+from pinproof.commands.context import Context
+from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.plan.targets import load_targets
 from pinproof.report import summary
 from pinproof.report.answers import update as report
 from pinproof.report.answers.update import Answer, Item
-from pinproof.report.write import discard_reports
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.setups import setups
@@ -26,25 +24,21 @@ _EXITS = {"safe": Exit.OK, "regressed": Exit.FINDING, "inconclusive": Exit.COULD
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    settings, overrides = options.settings(arguments), options.overrides(arguments)
-    folder = settings.out
-    assert folder
+    context = Context(arguments, [*RUN_REPORTS, report.COMMENT], [arguments.base, arguments.head])
     targets = load_targets(arguments.targets)
-    created = timestamp(datetime.now(UTC))
-    with open_session(settings) as session:
-        trial = Trial(session, setups(session, targets, overrides, arguments.base, arguments.head))
-        session.before_running = lambda: discard_reports(folder, [arguments.base, arguments.head])
+    with context.session() as session:
+        trial = Trial(session, setups(session, targets, context.overrides, arguments.base, arguments.head))
         update = trial.rerun(trial.attempt(lambda setup: setup.head, "head"))
         blamed = blame(trial, update) if update.verdict == "regressed" and arguments.base is not None else Blame()
         command = ["pinproof", *map(session.index.redact, sys.argv[1:])]
     notes = list(dict.fromkeys([*report.device_note(update.results), *blamed.notes, *_notes(update)]))
     answer = _answer(update, blamed, notes)
     names = [change.package for change in (*blamed.culprits, *update.changes)]
-    report.write(answer, update.results, names, command, created, folder)
+    report.write(answer, update.results, names, command, context.created, context.out)
     if arguments.json:
         options.print_json(_document(update, blamed, notes))
     else:
-        report.show(answer, folder)
+        report.show(answer, context.out.path)
     return _EXITS[update.verdict]
 
 

@@ -53,6 +53,9 @@ def main(arguments: argparse.Namespace) -> Exit:
     entries += [_Entry(path, "orphaned") for path in _orphans(targets, kept, everywhere=not arguments.targets)]
 
     outdated = [entry for entry in entries if entry.state in ("missing", "stale", "orphaned")]
+    foreign = [entry.path for entry in outdated if entry.state == "stale" and not committed.may_replace(entry.path)]
+    if foreign and not arguments.check:
+        raise InputError(f"{foreign[0]} is where a lock belongs, and was not written by pinproof. Move or delete it.")
     for entry in () if arguments.check else outdated:
         if entry.content is None:
             entry.path.unlink()
@@ -86,7 +89,7 @@ def _examine_ranges(path: Path, found: dict[str, Sequence[str]]) -> Iterator[_En
     if not path.exists():
         yield from [_Entry(path, "missing", content)] if found else []
     elif not found:
-        yield _Entry(path, "orphaned")
+        yield from [_Entry(path, "orphaned")] if committed.may_replace(path) else []
     elif read_text(path) != content:
         yield _Entry(path, "stale", content)
 

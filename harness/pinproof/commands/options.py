@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.requirements import AxisValue
 from pinproof.model import results
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.settings import Settings
 from pinproof.plan import manifest, project
 from pinproof.plan.cells import Overrides, parse_as_of
@@ -22,7 +24,7 @@ def _given(arguments: argparse.Namespace, name: str) -> Any:
     return getattr(arguments, name, None)
 
 
-def settings(arguments: argparse.Namespace) -> Settings:
+def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> Settings:
     for name in ("jobs", "timeout", "repeat"):
         if (value := _given(arguments, name)) is not None and not 0 < value <= 10**7:
             raise InputError(f"--{name} is {value}. Give a positive number.")
@@ -38,17 +40,16 @@ def settings(arguments: argparse.Namespace) -> Settings:
         index_url=_given(arguments, "index_url"),
         torch_backend=_given(arguments, "torch_backend"),
         pytest_args=arguments.pytest_args,
-        out=out_folder(arguments) if hasattr(arguments, "out") else None,
+        out=out,
     )
 
 
-def out_folder(arguments: argparse.Namespace) -> Path:
-    folder = Path(arguments.out or os.path.relpath(project.current().reports / "latest"))
-    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(
-            f"Reports cannot be written to {folder}: {nearest} is no writable folder. --out names another."
-        )
+def out_folder(
+    arguments: argparse.Namespace, reports: Iterable[str], inputs: Iterable[str | None] = ()
+) -> ReportFolder:
+    """The folder that --out names, once it is known to have room for these reports."""
+    folder = ReportFolder(Path(arguments.out or os.path.relpath(project.current().reports / "latest")), inputs)
+    folder.require_room(reports)
     return folder
 
 

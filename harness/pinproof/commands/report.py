@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pinproof.base.errors import Exit, InputError
-from pinproof.base.files import write_atomically
 from pinproof.base.terminal import say
 from pinproof.commands import options
 from pinproof.judge.merge import merge
 from pinproof.judge.regressions import compare
 from pinproof.model import results
+from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
 from pinproof.model.results import Result, Run
 from pinproof.report.summary import count
 from pinproof.report.terminal import show
@@ -24,19 +24,19 @@ from pinproof.report.write import write_reports
 def main(arguments: argparse.Namespace) -> Exit:
     sources = [(results.load(Path(text)), _document(text).parent) for text in arguments.results]
     baseline = None if arguments.against is None else results.load(Path(arguments.against))
-    out = options.out_folder(arguments)
-    if baseline and _document(arguments.against) == (out / "results.json").resolve():
+    out = options.out_folder(arguments, RUN_REPORTS)
+    if baseline and _document(arguments.against) == (out.path / "results.json").resolve():
         raise InputError(
             f"The reports would overwrite {arguments.against}, which --against names. Name another folder with --out."
         )
     merged = merge([run for run, _ in sources])
     run, code = merged.run, _exit_code(merged.run, baseline)
-    folder: Path | None = out
+    folder: Path | None = out.path
     try:
         run = _with_logs(run, sources, out)
         write_reports(run, out, baseline)
     except OSError as error:
-        say(f"pinproof: the reports could not be written to {out}: {error.strerror}.")
+        say(f"pinproof: the reports could not be written to {out.path}: {error.strerror}.")
         folder, code = None, code or Exit.COULD_NOT_TELL
     if arguments.json:
         options.print_json(run)
@@ -62,21 +62,19 @@ def _document(text: str) -> Path:
     return (path / "results.json" if path.is_dir() else path).resolve()
 
 
-def _with_logs(run: Run, sources: Sequence[tuple[Run, Path]], out: Path) -> Run:
+def _with_logs(run: Run, sources: Sequence[tuple[Run, Path]], out: ReportFolder) -> Run:
     # By identity, since two documents may hold equal results with different logs.
     homes = {id(result): folder for source, folder in sources for result in source.results}
     moved = [replace(result, log=_copy_log(result, homes[id(result)], out)) for result in run.results]
     return replace(run, results=moved)
 
 
-def _copy_log(result: Result, home: Path, out: Path) -> str | None:
+def _copy_log(result: Result, home: Path, out: ReportFolder) -> str | None:
     """A document from elsewhere must not get any file but its own logs copied into a report."""
     if not result.log or "\0" in result.log:
         return None
     log = (home / result.log).resolve()
     if not log.is_relative_to(home / "logs") or not log.is_file():
         return None
-    name = log.relative_to(home)
-    if log != (out / name).resolve():
-        write_atomically(out / name, log.read_bytes())
-    return name.as_posix()
+    name = log.relative_to(home).as_posix()
+    return name if log == (out.path / name).resolve() else out.add(name, log.read_bytes())

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -16,43 +15,44 @@ from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.requirements import Range
 from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
+from pinproof.commands.context import Context
 from pinproof.engine import matrix, shards
 from pinproof.engine.cluster.host import Cluster, check_address
-from pinproof.engine.session import Session, open_session
+from pinproof.engine.session import Session
 from pinproof.install.store import Unavailable
 from pinproof.lock import committed
-from pinproof.lock.resolver import timestamp
 from pinproof.model import results
+from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Run
 from pinproof.plan import cells as plan
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection
 from pinproof.plan.targets import Target, load_targets
 from pinproof.report.terminal import show
-from pinproof.report.write import discard_reports, write_reports
+from pinproof.report.write import write_reports
 from pinproof.run.job import Job
 from pinproof.system.cache import readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:
+    # A dry run writes no report, so no file can be in its way.
+    context = Context(arguments, () if arguments.dry_run else RUN_REPORTS)
     try:
-        return _run(arguments)
+        return _run(arguments, context)
     except CouldNotTell:  # Before any cell: the last run's reports must not stand in for this one's.
         if not arguments.dry_run:
-            discard_reports(options.out_folder(arguments))
+            context.out.begin()
         raise
 
 
-def _run(arguments: argparse.Namespace) -> Exit:
-    settings, overrides = options.settings(arguments), options.overrides(arguments)
-    assert settings.out
+def _run(arguments: argparse.Namespace, context: Context) -> Exit:
+    overrides = context.overrides
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
     if arguments.scheduler is not None:
         check_address(arguments.scheduler)
     targets = load_targets(arguments.targets)
     baseline = _baseline(targets)
-    created = timestamp(datetime.now(UTC))
-    with open_session(settings) as session, contextlib.ExitStack() as stack:
+    with context.session() as session, contextlib.ExitStack() as stack:
         selection = _select(session, targets, overrides, arguments.cell or ())
         selection = shards.take(selection, *shard) if shard else selection
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
@@ -63,22 +63,21 @@ def _run(arguments: argparse.Namespace) -> Exit:
             session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
             return _dry_run(session, cells, arguments.json)
-        session.before_running = functools.partial(discard_reports, settings.out)
-        run = matrix.run(session, selection, created)
+        run = matrix.run(session, selection, context.created)
     if baseline and (arguments.cell or overrides.pins or overrides.pythons or overrides.devices):
         # The cells that the command line left out are not missing.
         planned = set(run.planned)
         baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
     code = results.exit_code(run)
     try:
-        write_reports(run, settings.out, baseline)
+        write_reports(run, context.out, baseline)
     except OSError as error:
-        say(f"pinproof: the reports could not be written to {settings.out}: {error.strerror}.")
+        say(f"pinproof: the reports could not be written to {context.out.path}: {error.strerror}.")
         code = code or Exit.COULD_NOT_TELL
     if arguments.json:
         options.print_json(run)
     else:
-        show(run, settings.out, baseline)
+        show(run, context.out.path, baseline)
     return code
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pinproof.base.files import short_name, write_atomically
+from pinproof.base.files import short_name
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
@@ -112,12 +112,10 @@ class Describer:
     def _keep_log(self, job: Job, log: str) -> str | None:
         if self._settings.out is None or job.again:
             return None
-        name = f"logs/{short_name(job.id)}.log"
         try:
-            write_atomically(self._settings.out / name, self._index.redact(log))
+            return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
         except OSError:  # A full disk must not cost the result.
             return None
-        return name
 
 
 def _more_options(reader: Cell, writer: Cell | None) -> list[str]:

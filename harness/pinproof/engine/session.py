@@ -13,7 +13,6 @@ from typing import Protocol
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.files import REPORT_MARK, write_atomically
 from pinproof.base.requirements import Range
 from pinproof.engine.assemble import Describer, Finished
 from pinproof.install.store import PackageStore
@@ -73,7 +72,7 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
 
 class Session:
     def __init__(self, settings: Settings, index: Index, cache: Cache, scratch: Path, processes: Processes) -> None:
-        uv = Uv(processes, index, scratch, cache.metadata)
+        uv = Uv(processes, index, scratch, cache.entry(cache.metadata, "pinproof"))
         self.settings = settings
         self.index = index
         self.scratch = scratch
@@ -178,8 +177,6 @@ class Session:
             return []
         finished: dict[int, Finished] = {}
         due: dict[Job, int] = {}
-        if self.settings.out:
-            write_atomically(self.settings.out / REPORT_MARK, "")
         try:
             with progress.shown(total) as shown:
 

@@ -39,7 +39,7 @@ class Environments:
 
     def link(self, folder: Path, python: Interpreter, packages: Sequence[Package]) -> None:
         shared = [
-            self._cache.bytecode / python.key,
+            self._cache.entry(self._cache.bytecode, python.key),
             self._own_bytecode / python.key,
             *(package.bytecode for package in packages),
         ]
@@ -76,7 +76,7 @@ class Environments:
         shutil.copytree(CELL_PACKAGE, site / "pinproof_cell", ignore=ignored, symlinks=False)
         (site / "pinproof_cell.pth").write_text("import pinproof_cell._inputs as _inputs; _inputs.watch()\n")
         _share_bytecode(self._bytecode_of(site / "pinproof_cell"), self._own_bytecode / python.key)
-        _share_bytecode(self._bytecode_of(python.stdlib), self._cache.bytecode / python.key)
+        _share_bytecode(self._bytecode_of(python.stdlib), self._cache.entry(self._cache.bytecode, python.key))
 
 
 def _share_bytecode(link: Path, kept: Path) -> None:

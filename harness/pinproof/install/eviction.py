@@ -41,7 +41,7 @@ def evict(cache: Cache, needed: int, keep: int) -> int:
 def _entries(cache: Cache) -> list[tuple[float, str, int]]:
     """When each package was last used, its key and its size."""
     entries = []
-    for key in {path.name for folder in (cache.packages, cache.downloads) for path in folder.glob("*")}:
+    for key in {path.name for folder in (cache.packages, cache.downloads) for path in cache.entries(folder)}:
         record = read_record(cache, key)
         try:
             used = (cache.packages / key / "package.json").stat().st_mtime if record else 0.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from pinproof.lock.lockfile import Lock
 from pinproof.lock.resolver import LockInputs
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target
+
+_RANGES = "ranges.json"
 
 
 def lock_path(cell: Cell) -> Path:
@@ -66,15 +69,24 @@ def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
     return whole and pinned and header.get("inputs") == needs.fingerprint
 
 
+def may_replace(path: Path) -> bool:
+    """Whether pinproof wrote this lock or ranges.json. One that a merge or a full disk has damaged still counts."""
+    if not (text := read_text(path, errors="replace").strip()):
+        return True
+    if path.name != _RANGES:
+        return lockfile.FIRST_LINE in text
+    return bool(re.match(r'\{\s*("[a-z0-9-]+([<>=!~][^"]*)?( \(newest of each minor\))?": \[\s*"\d|\})', text))
+
+
 def locked_target(path: Path) -> str | None:
-    """The target that a file is a lock of, relative to the project. None for a file that is not ours."""
-    lines = read_text(path, errors="replace").split("\n")
-    ours = lines[0].startswith("# Written by pinproof")
-    return next((line.removeprefix("# target: ") for line in lines if ours and line.startswith("# target: ")), None)
+    """The target that a lock is for, relative to the project. None for any other file, a renamed copy included."""
+    text = read_text(path, errors="replace")
+    header = re.match(rf"{re.escape(lockfile.FIRST_LINE)}\n# cell: (.*)\n# target: (.*)\n", text)
+    return header[2] if header and header[1].endswith(f"-{path.stem}") and path.stem.startswith("py3.") else None
 
 
 def ranges_path(target: Target) -> Path:
-    return target.constraints / "ranges.json"
+    return target.constraints / _RANGES
 
 
 def range_key(name: str, wanted: Range) -> str:
@@ -89,7 +101,7 @@ def recorded_range(target: Target, name: str, wanted: Range) -> Sequence[str] | 
     try:
         versions = msgspec.json.decode(read_text(path), type=dict[str, list[str]]).get(range_key(name, wanted))
     except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged ({error}). `pinproof lock` writes it afresh.") from None
+        raise InputError(f"{path} is damaged ({error}). Delete it, and run `pinproof lock`.") from None
     if any(axis_value(version, str(path)) != version for version in versions or ()):
-        raise InputError(f"{path} lists something that is no version. `pinproof lock` writes it afresh.")
+        raise InputError(f"{path} lists something that is no version. Delete it, and run `pinproof lock`.")
     return versions or None

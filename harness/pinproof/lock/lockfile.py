@@ -14,6 +14,7 @@ from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 
+FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
 _OVERLAY = "# The overlay: pytest and hypothesis, exempt from the cutoff."
 _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
@@ -74,7 +75,7 @@ def checksum(lock: Lock) -> str:
 
 def render(lock: Lock, header: Mapping[str, str]) -> str:
     """A file for `pip install -c`."""
-    lines = ["# Written by pinproof. To change it, change what it was resolved from."]
+    lines = [FIRST_LINE]
     lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
     lines += map(str, lock.pins)
     if lock.overlay:

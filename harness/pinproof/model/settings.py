@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
+
+from pinproof.model.report_folder import ReportFolder
 
 
 @dataclass(frozen=True)
@@ -22,4 +23,4 @@ class Settings:
     torch_backend: str | None = None
     pytest_args: tuple[str, ...] = ()
     # Logs go below this folder; None keeps none.
-    out: Path | None = None
+    out: ReportFolder | None = None

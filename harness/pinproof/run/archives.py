@@ -29,40 +29,44 @@ class Archives:
                     elif path.is_file() or path.is_dir():
                         archive.add(path, str(path.relative_to(root)), recursive=False, filter=_anonymous)
             digest = _digest(draft)
-            draft.replace(self._path(digest))
+            draft.replace(self.path(digest))
         finally:
             draft.unlink(missing_ok=True)
         return digest
 
+    def digests(self) -> list[str]:
+        """The archives that are here. A file whose name is not the digest of its content is not one."""
+        return [path.stem for path in self._folder.glob(f"{'?' * 64}.tar") if self.is_intact(path.stem)]
+
     def has(self, digest: str) -> bool:
-        return self._path(digest).exists()
+        return self.path(digest).exists()
 
     def is_intact(self, digest: str) -> bool:
         try:
-            return _digest(self._path(digest)) == digest
+            return _digest(self.path(digest)) == digest
         except OSError:
             return False
 
     def unpack(self, digest: str, folder: Path) -> None:
         self._require(digest)
         folder.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(self._path(digest)) as archive:
+        with tarfile.open(self.path(digest)) as archive:
             # Python before 3.11.4, as on Debian 12, has no filters. `keep` lets no link out of the folder anyway.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
 
     def read(self, digest: str) -> bytes:
         self._require(digest)
-        return self._path(digest).read_bytes()
+        return self.path(digest).read_bytes()
 
     def receive(self, content: bytes) -> None:
-        write_atomically(self._path(hashlib.sha256(content).hexdigest()), content)
+        write_atomically(self.path(hashlib.sha256(content).hexdigest()), content)
 
     def _require(self, digest: str) -> None:
         if not self.is_intact(digest):
             raise CouldNotTell("stored files were removed or changed during the run; the next run writes them again")
 
-    def _path(self, digest: str) -> Path:
+    def path(self, digest: str) -> Path:
         return self._folder / f"{digest}.tar"
 
 

@@ -1,9 +1,14 @@
-"""The cache folder, which several runs may share. A run's claims are file locks, which end when it does."""
+"""The cache folder, which several runs may share, and which may also hold files of the user's.
+
+A claim is a lock on a file under claims/, so it ends when its run does. Every entry is claimed before it is made, and
+the claim's file stays behind as proof that pinproof made the entry.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import itertools
 import os
 import threading
 import uuid
@@ -13,30 +18,54 @@ from pathlib import Path
 import platformdirs
 
 from pinproof.base.errors import CouldNotTell, Stopped
-from pinproof.base.files import remove_tree
+from pinproof.base.files import remove_tree, write_atomically
+
+_TAG = "CACHEDIR.TAG"
 
 
 class Cache:
     def __init__(self) -> None:
         self.root = Path(os.environ.get("PINPROOF_CACHE_DIR") or platformdirs.user_cache_dir("pinproof")).resolve()
         self.packages = self.root / "packages"
-        # One uv cache a package, so that evicting or distrusting a package is removing a folder.
+        # Each package has a uv cache of its own, so that evicting or distrusting it means removing a folder.
         self.downloads = self.root / "downloads"
         self.metadata = self.root / "metadata"
         self.resolutions = self.root / "resolutions"
         self.wheels = self.root / "wheels"
         self.bytecode = self.root / "bytecode"
         self.results = self.root / "results"
-        # What checks wrote for other cells to read.
+        # The files that checks wrote for other cells to read.
         self.written = self.root / "written"
         self.runs = self.root / "runs"
+        # On a Dask worker, each run's copy of the host's files.
+        self.sent = self.root / "sent"
+        self._claims = self.root / "claims"
+        self._claim_names = {
+            self.packages: "{}.install",
+            self.downloads: "{}.install",
+            self.metadata: "metadata-{}",
+            self.wheels: "wheel-{}",
+            self.bytecode: "bytecode-{}",
+            self.runs: "run-{}",
+        }
+
+    def entry(self, folder: Path, name: str) -> Path:
+        """The path of an entry in one of the cache's folders, which is from now on known to be pinproof's."""
+        with self.claim(self._claim_names[folder].format(name), shared=True, wait=False):
+            return folder / name
+
+    def entries(self, folder: Path) -> list[Path]:
+        """What pinproof made in one of the cache's folders, and so all that it may remove there."""
+        return [
+            path for path in folder.glob("*") if (self._claims / self._claim_names[folder].format(path.name)).exists()
+        ]
 
     @contextlib.contextmanager
     def claim(
         self, name: str, *, shared: bool = False, wait: bool = True, until: threading.Event | None = None
     ) -> Iterator[bool]:
         """Hold a named lock. Yields False if it is taken and `wait` is not set. `until` ends a wait."""
-        path = self.root / "claims" / name
+        path = self._claims / name
         path.parent.mkdir(parents=True, exist_ok=True)
         until = until or threading.Event()
         with path.open("a") as file:
@@ -51,11 +80,10 @@ class Cache:
         folder = self.runs / uuid.uuid4().hex[:8]
         with contextlib.ExitStack() as stack:
             try:
+                self._create()
                 stack.enter_context(self.claim("runs", shared=True))
                 stack.enter_context(self.claim(f"run-{folder.name}"))
                 folder.mkdir(parents=True)
-                # Backup tools and our own walk over a user's files pass over a folder with this mark.
-                (self.root / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
             except OSError as error:
                 raise CouldNotTell(
                     f"cannot write to the cache {self.root}: {error.strerror}. PINPROOF_CACHE_DIR names another."
@@ -66,16 +94,25 @@ class Cache:
 
     def sweep(self) -> None:
         """Remove what killed runs left behind."""
-        for folder in self.runs.glob("*"):
+        for folder in self.entries(self.runs):
             with self.claim(f"run-{folder.name}", wait=False) as abandoned:
                 if abandoned:
                     self._remove_run(folder)
 
+    def _create(self) -> None:
+        """Backup tools, and pinproof's own walk over a project, pass over a tagged folder. So only a folder that
+        holds nothing of the user's is tagged: the root if it is empty, or else each new folder in it."""
+        for folder in (self.root, *self._claim_names, self.resolutions, self.results, self.written, self._claims):
+            if not (self.root / _TAG).exists() and not any(folder.glob("*")):
+                write_atomically(folder / _TAG, "Signature: 8a477f597d28d172789f06886806bc55\n")
+
     def _remove_run(self, folder: Path) -> None:
         with contextlib.suppress(OSError):
-            short_link(folder).unlink()
+            if short_link(folder).readlink() == folder:
+                short_link(folder).unlink()
+        remove_tree(self.sent / folder.name)
         remove_tree(folder)
-        (self.root / "claims" / f"run-{folder.name}").unlink(missing_ok=True)
+        (self._claims / f"run-{folder.name}").unlink(missing_ok=True)
 
 
 def _try_lock(descriptor: int, shared: bool) -> bool:
@@ -91,15 +128,14 @@ def short_link(scratch: Path) -> Path:
     return Path("/tmp", f"pinproof-{scratch.name}")
 
 
-def disk_usage(*folders: Path) -> int:
-    """Bytes on disk, each hard-linked file counted once."""
+def disk_usage(*paths: Path) -> int:
+    """The bytes that files and folders take on disk, with each hard-linked file counted once."""
+    below = (os.path.join(parent, name) for path in paths for parent, _, names in os.walk(path) for name in names)
     blocks: dict[int, int] = {}
-    for folder in folders:
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                with contextlib.suppress(OSError):
-                    status = os.lstat(os.path.join(parent, name))
-                    blocks[status.st_ino] = status.st_blocks
+    for file in itertools.chain((str(path) for path in paths if path.is_file()), below):
+        with contextlib.suppress(OSError):
+            status = os.lstat(file)
+            blocks[status.st_ino] = status.st_blocks
     return 512 * sum(blocks.values())
 
 

@@ -18,7 +18,6 @@ from distributed import Reschedule, Worker, get_worker
 from distributed.core import Status
 
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
-from pinproof.base.files import remove_tree
 from pinproof.base.memo import Memo
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
 from pinproof.engine.session import open_session
@@ -100,11 +99,7 @@ class _Visit:
         self.session = self._resources.enter_context(open_session(settings, Index(settings.index_url)))
         self._archives = self.session.executor.archives = Archives(self.session.scratch / "archives")
         # Not in the run's folder, since what a cell reads there is not noted, and reads as noise in a signature.
-        self._mirror = cache.root / "sent" / self.session.scratch.name
-        self._resources.callback(remove_tree, self._mirror)
-        for folder in self._mirror.parent.glob("*"):
-            if not (cache.runs / folder.name).exists():
-                remove_tree(folder)
+        self._mirror = cache.sent / self.session.scratch.name
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from pinproof.base.files import write_atomically
 from pinproof.base.terminal import for_terminal
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import SCHEMA, Issue, Result, Run, encode
 from pinproof.report import escape, html, summary
 from pinproof.report.answers import common as answers
@@ -151,9 +151,9 @@ class Answer:
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
 
 
-def write(answer: Answer, folder: Path) -> None:
-    write_atomically(folder / "bisect.json", encode(answer.document))
-    write_atomically(folder / "report.html", html.render(View(answer.run), "bisect.html", answer=answer))
+def write(answer: Answer, folder: ReportFolder) -> None:
+    folder.write("bisect.json", encode(answer.document))
+    folder.write("report.html", html.render(View(answer.run), "bisect.html", answer=answer))
 
 
 def show(answer: Answer, folder: Path) -> None:

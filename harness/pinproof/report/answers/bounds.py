@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
-from pinproof.base.files import write_atomically
 from pinproof.base.terminal import for_terminal, terminal_line
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import Result, Run
 from pinproof.report import escape, html, summary
 from pinproof.report.answers import common as answers
@@ -78,9 +78,9 @@ class Answer:
         ]
 
 
-def write(answer: Answer, folder: Path) -> None:
+def write(answer: Answer, folder: ReportFolder) -> None:
     write_reports(answer.run, folder, None)
-    write_atomically(folder / "report.html", html.render(answer.view, "bounds.html", answer=answer))
+    folder.write("report.html", html.render(answer.view, "bounds.html", answer=answer))
 
 
 def show(answer: Answer, folder: Path) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pinproof.base.files import write_atomically
 from pinproof.judge import drift
 from pinproof.judge.update import Remark
+from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import escape, summary
 from pinproof.report.answers import common as answers
@@ -84,7 +84,7 @@ def write(
     names: Collection[str],
     command: Sequence[str],
     created: str,
-    folder: Path,
+    folder: ReportFolder,
 ) -> None:
     """`names` are the packages that tell the results apart, the most telling first."""
     shown = list(dict.fromkeys(names))[:_MOST_AXES]
@@ -98,7 +98,7 @@ def write(
 
     listed = list(map(labelled, results))
     write_reports(Run(schema=SCHEMA, results=listed, created=created, drift=drift.compare(listed)), folder, None)
-    write_atomically(folder / COMMENT, "\n".join(_comment(answer)) + "\n")
+    folder.write(COMMENT, "\n".join(_comment(answer)) + "\n")
 
 
 def _comment(answer: Answer) -> Iterator[str]:

@@ -1,0 +1,94 @@
+"""The folder that reports go to. It may be the user's own, so a file is replaced or removed only if it is ours."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from pinproof.base.errors import InputError
+from pinproof.base.files import REPORT_MARK, write_atomically
+from pinproof.model.results import Run
+
+RUN_REPORTS = ("results.json", "report.md", "report.html", "junit.xml", "grid.svg")
+# How each file that pinproof writes begins. A results.json and a bounds.json are known by decoding them.
+_BEGINNINGS = {
+    "report.md": rb"# pinproof report\s",
+    "comment.md": rb"### pinproof: ",
+    "report.html": rb"(?s)\s*<!doctype html>.*<title>pinproof (report|bisect|bounds)</title>",
+    "junit.xml": rb'<\?xml [^>]*>\s*<testsuites name="pinproof"',
+    "grid.svg": rb"<svg [^>]*>\s*<title>Which versions work\.",
+    "bisect.json": rb'\{\s*"schema": 1,\s*"direction": ',
+    "*.txt": rb"# Written by pinproof\..*\s# cell: .*\s# cutoff: ",
+}
+# The locks that a bisection's commands read are not among these, since those commands should keep working.
+_VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "rollback.txt", "upgrade.txt")
+
+
+class ReportFolder:
+    def __init__(self, path: Path, inputs: Iterable[str | None] = ()) -> None:
+        """`inputs` are the files that the command reads. They stay as they are, even if pinproof once wrote them."""
+        self.path = path
+        self._inputs = {os.path.realpath(source) for source in inputs if source}
+        # A log's content cannot show who wrote it, so the folder's mark and its results list the logs.
+        mark, run = path / REPORT_MARK, self._run("results.json")
+        self._logs = set(mark.read_text("utf-8", "replace").splitlines() if mark.is_file() else ())
+        self._logs.update(result.log for result in (run.results if run else ()) if result.log)
+
+    def require_room(self, names: Iterable[str]) -> None:
+        """Refuse a folder in which one of these reports would take the place of a file of the user's."""
+        nearest = next(path for path in (self.path, *self.path.resolve().parents) if path.exists())
+        obstacles = [f"{self.path / name} was not written by pinproof" for name in names if not self._is_free(name)]
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            obstacles = [f"{nearest} is no writable folder"]
+        if obstacles:
+            raise InputError(f"Reports cannot be written to {self.path}: {obstacles[0]}. --out names another folder.")
+
+    def begin(self) -> None:
+        """Remove earlier verdicts, which would otherwise lie beside this run's, or stand in for it after a kill."""
+        for name in filter(self._is_ours, _VERDICTS):
+            (self.path / name).unlink(missing_ok=True)
+        write_atomically(self.path / REPORT_MARK, "".join(f"{name}\n" for name in sorted(self._logs)))
+
+    def write(self, name: str, content: str | bytes) -> None:
+        if not self._is_free(name):
+            raise FileExistsError(errno.EEXIST, f"{name} is there already, and was not written by pinproof")
+        write_atomically(self.path / name, content)
+
+    def add(self, name: str, content: str | bytes) -> str:
+        """Write a log or a lock, and return its name. The name gets a number if a file of the user's has it."""
+        stem, suffix = os.path.splitext(name)
+        name = next(filter(self._is_free, itertools.chain([name], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))))
+        if name.startswith("logs/") and name not in self._logs:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with (self.path / REPORT_MARK).open("a", encoding="utf-8") as mark:
+                mark.write(f"{name}\n")
+            self._logs.add(name)
+        write_atomically(self.path / name, content)
+        return name
+
+    def _is_free(self, name: str) -> bool:
+        path = self.path / name
+        return not path.exists() or (path.is_file() and not path.stat().st_size) or self._is_ours(name)
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.path / name
+        if os.path.realpath(path) in self._inputs or not path.is_file():
+            return False
+        if name.startswith("logs/"):
+            return name in self._logs
+        if name in ("results.json", "bounds.json"):
+            return self._run(name) is not None
+        with path.open("rb") as file:
+            return bool(re.match(_BEGINNINGS.get(name) or _BEGINNINGS[f"*{path.suffix}"], file.read(1000)))
+
+    def _run(self, name: str) -> Run | None:
+        try:
+            return msgspec.json.decode((self.path / name).read_bytes(), type=Run)
+        except (OSError, ValueError, RecursionError):
+            return None
