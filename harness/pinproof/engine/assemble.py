@@ -42,11 +42,7 @@ class Describer:
     def finished(self, job: Job, seen: Observed | NotRun) -> Finished:
         writer = job.reading.writer if job.reading else None
         if isinstance(seen, NotRun):
-            unrun = self.unrun(job.cell, job, seen, writer)
-            # A lock whose own packages forbid one another is a finding in any cell.
-            expected = seen.outcome == "unsupported"
-            log = None if seen.log is None else self._keep_log(job, seen.log)
-            return Finished(job.cell, job, replace(unrun.result, expected=expected, log=log), Artifacts())
+            return self.unrun(job.cell, job, seen, writer)
         target, observation = job.cell.target, seen.observation
         whole = not (self._settings.pytest_args or writer or target.manifest is target.project.defaults)
         left_out = [role.check for role in observation.notes.readers]
@@ -61,9 +57,19 @@ class Describer:
         )
         return Finished(job.cell, job, result, observation.notes)
 
-    def unrun(self, cell: Cell, job: Job | None, why: NotRun, writer: Cell | None = None) -> Finished:
-        expected = why.outcome == "unsupported" or (why.outcome == "conflict" and cell.origin != "explicit")
-        result = replace(self._described(cell, job, writer), outcome=why.outcome, reason=why.reason, expected=expected)
+    def unrun(
+        self, cell: Cell, job: Job | None, why: NotRun, writer: Cell | None = None, *, must_resolve: bool = False
+    ) -> Finished:
+        """The result of a cell that has no checks to show. `must_resolve` makes any conflict a finding."""
+        # A cell that has a job was resolved. Its conflict lies within its own lock, which is always a finding.
+        may_conflict = job is None and cell.origin != "explicit" and not must_resolve
+        result = replace(
+            self._described(cell, job, writer),
+            outcome=why.outcome,
+            reason=why.reason,
+            expected=why.outcome == "unsupported" or (why.outcome == "conflict" and may_conflict),
+            log=self._keep_log(job, why.log) if job and why.log is not None else None,
+        )
         return Finished(cell, job, result, Artifacts())
 
     def _described(self, cell: Cell, job: Job | None, writer: Cell | None) -> Result:
@@ -77,6 +83,8 @@ class Describer:
             device=job.device if job else self._machine.device(cell.device),
             pins=dict(cell.pins),
             writer=dict(writer.pins) if writer else None,
+            reader_id=cell.id if writer else None,
+            writer_id=writer.id if writer else None,
             packages=dict(job.packages) if job else {},
             overlay=dict(job.overlay) if job else {},
             cutoff=job.lock.cutoff if job else None,
@@ -94,20 +102,11 @@ class Describer:
         )
 
     def _reproduce(self, cell: Cell, writer: Cell | None, name: str) -> str:
-        settings = self._settings
-        values = {
-            "--as-of": timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of,
-            "--profile": settings.profile if settings.profile != "default" else None,
-            "--torch-backend": settings.torch_backend,
-            "--seed": settings.seed,
-            "--repeat": settings.repeat if settings.repeat > 1 else None,
-            "--timeout": settings.timeout and f"{settings.timeout:g}",
-            "--index-url": settings.index_url and self._index.public_url,
-        }
         words = ["pinproof", "run", cell.target.spelling, *cell.options, *_more_options(cell, writer), "--cell", name]
-        words += [word for option, value in values.items() if value is not None for word in (option, str(value))]
-        words += ["--isolated"] if settings.isolated else []
-        return shlex.join([*words, *(["--", *settings.pytest_args] if settings.pytest_args else [])])
+        if cell.as_of:
+            words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
+        words += self._settings.options()
+        return shlex.join([*words, "--", *self._settings.pytest_args] if self._settings.pytest_args else words)
 
     def _keep_log(self, job: Job, log: str) -> str | None:
         if self._settings.out is None or job.again:

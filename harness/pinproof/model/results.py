@@ -98,6 +98,9 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # reader's id, a `+`, and the writer's id less its target.
     writer: dict[str, str] | None = None
     recorded: list[Recorded] = []
+    # The ids of the two cells of a reading. Both are None in any other result.
+    reader_id: str | None = None
+    writer_id: str | None = None
 
 
 class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):

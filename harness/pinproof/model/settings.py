@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from pinproof.model.report_folder import ReportFolder
 
@@ -24,3 +25,17 @@ class Settings:
     pytest_args: tuple[str, ...] = ()
     # Logs go below this folder; None keeps none.
     out: ReportFolder | None = None
+
+    def options(self) -> list[str]:
+        """The command-line options that reproduce these settings, without credentials and without `pytest_args`."""
+        index = urlsplit(self.index_url or "")
+        values = {
+            "--profile": self.profile if self.profile != "default" else None,
+            "--torch-backend": self.torch_backend,
+            "--seed": self.seed,
+            "--repeat": self.repeat if self.repeat > 1 else None,
+            "--timeout": self.timeout and f"{self.timeout:g}",
+            "--index-url": self.index_url and index._replace(netloc=index.netloc.rpartition("@")[2]).geturl(),
+        }
+        words = [word for option, value in values.items() if value is not None for word in (option, str(value))]
+        return [*words, "--isolated"] if self.isolated else words
