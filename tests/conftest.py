@@ -1,9 +1,14 @@
+import os
 import shutil
 
 import pytest
 
 from support.index import Index, repack
 from support.user import User
+
+# Container images often set this. Each of the hundreds of commands that the tests start would then compile pinproof
+# and its dependencies anew, which takes longer than most of those commands do.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +38,15 @@ def _shared_cache(tmp_path_factory):
 def cache(_shared_cache, overlay):
     """Empty but for the installed overlay and compiled bytecode, which would cost each test seconds."""
     return _reset_cache(_shared_cache, overlay)
+
+
+@pytest.fixture
+def own_cache(user, cache, tmp_path):
+    """Moves the user to a cache that holds no package. It starts with the compiled standard library, to save time."""
+    folder = user.env["PINPROOF_CACHE_DIR"] = tmp_path / "own-cache"
+    if (cache / "bytecode").exists():
+        shutil.copytree(cache / "bytecode", folder / "bytecode")
+    return folder
 
 
 @pytest.fixture
