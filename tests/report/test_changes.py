@@ -100,6 +100,14 @@ def test_a_cell_that_this_run_was_not_meant_to_have_is_not_missing(old):
     assert kinds(run(cell(), old), new) == []
 
 
+def test_another_shards_reading_is_not_missing_when_its_reader_has_a_local_version():
+    here, elsewhere = cell({"torch": "2.1.0"}), cell({"torch": "2.1.0+cpu"})
+    new = run(here, planned=[here.id, elsewhere.id])
+    theirs, ours = cell(elsewhere.pins, writer=here.pins), cell(here.pins, writer=elsewhere.pins)
+    assert kinds(run(here, elsewhere, theirs), new) == []
+    assert [(change.kind, change.result) for change in compare(run(here, ours), new)] == [("missing", ours)]
+
+
 def test_a_crash_after_the_last_check_is_a_regression_also_beside_a_known_issue():
     checks = check(), check("fail", "test_b", known=True)
     assert between(cell(None, *checks), cell(None, *checks, check("crash", "(session)"))) == [

@@ -1,9 +1,9 @@
 import json
-import subprocess
-import sys
+from subprocess import CompletedProcess
 
 import pytest
 
+from pinproof import cli
 from pinproof.model.results import encode, load
 from support.runs import cell, check, run
 
@@ -13,18 +13,17 @@ PLAN = [A.id, B.id]
 
 
 @pytest.fixture
-def report(tmp_path):
-    """Stores each document in a folder named after its keyword, and runs the command."""
+def report(tmp_path, monkeypatch, capsys):
+    """Stores each document in a folder named after its keyword, and runs the command in this process."""
 
     def report(*words, **documents):
         (tmp_path / "pyproject.toml").write_text("[tool.pinproof]\n")
         for name, document in documents.items():
             (tmp_path / name).mkdir(exist_ok=True)
             (tmp_path / name / "results.json").write_bytes(encode(document))
-        command = [sys.executable, "-m", "pinproof", "report", *words]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr  # Python's own exit code is 1 too.
-        return done
+        monkeypatch.chdir(tmp_path)
+        code = cli.main(["report", *words])
+        return CompletedProcess(words, code, *capsys.readouterr())
 
     return report
 

@@ -19,6 +19,15 @@ def test_shards_make_a_whole():
     assert (merged.run.results, merged.missing, exit_code(merged.run)) == ([A, B], [], Exit.OK)
 
 
+def test_shards_share_a_plan_although_each_lists_only_its_own_readings():
+    first, second = cell(A.pins, writer=B.pins), cell(B.pins, writer=A.pins)
+    one = shard([A, B, first], A, first, reader_ids={first.id: A.id})
+    two = shard([A, B, second], B, second, reader_ids={second.id: B.id})
+    merged = merge([two, one])
+    assert (merged.run.results, merged.missing) == ([A, B, first, second], [])
+    assert merged.run.reader_ids == {first.id: A.id, second.id: B.id}
+
+
 def test_a_lost_shard_is_named():
     merged = merge([shard([A, B, C], A), shard([A, B, C], C)])
     assert (merged.missing, exit_code(merged.run)) == ([B.id], Exit.COULD_NOT_TELL)
@@ -55,7 +64,7 @@ def test_two_whole_runs_of_different_plans_are_complete():
         (FAILURE, cell(A.pins, check("error"), check("fail", "test_b", known=True)), FAILURE),
     ],
 )
-def test_the_later_result_wins_unless_it_could_tell_less(first, second, kept):
+def test_the_later_result_wins_unless_it_is_weaker_evidence(first, second, kept):
     assert merge([run(first), run(second)]).run.results == [kept]
 
 

@@ -18,7 +18,7 @@ class Screen(io.TextIOWrapper):
 @pytest.fixture
 def shown(monkeypatch):
     def shown(document, baseline=None, *, terminal, encoding="utf-8"):
-        screen = Screen(io.BytesIO(), encoding)
+        screen = Screen(io.BytesIO(), encoding, errors="backslashreplace")  # As cli.py configures stdout.
         screen.is_terminal = terminal
         with monkeypatch.context() as patch:
             patch.setenv("COLUMNS", "60")

@@ -29,7 +29,9 @@ def cell(pins=None, *checks, target="demo", python="3.11", device="cpu", bare=Fa
     checks = list(checks or [check()])
     name = _name(pins, python, device)
     if fields.get("writer") is not None:
-        name += "+" + _name(fields["writer"], python, device)
+        writer = _name(fields["writer"], python, device)
+        fields |= {"reader_id": f"{target}-{name}", "writer_id": f"{target}-{writer}"}
+        name += f"+{writer}"
     outcome = worst(each.outcome for each in checks)
     first = min(checks, key=lambda each: (each.expected, each.outcome != outcome))
     defaults = {
@@ -60,7 +62,7 @@ def drift(kind="drift", expected=True, target="demo", name="loss"):
     values = [0.5, 0.5, 0.75] if kind == "drift" else [0.5, 0.5, 0.5]
     cells = [cell({"lib": f"1.{minor}"}, target=target) for minor in range(3)]
     points = [
-        DriftPoint(cell=each.id, pins=each.pins, value=value, group=int(value > 0.5))
+        DriftPoint(cell=each.id, pins=each.pins, python=each.python, value=value, group=int(value > 0.5))
         for each, value in zip(cells, values, strict=True)
     ]
     step = DriftStep(before=cells[1].id, after=cells[2].id, changed={"lib": ("1.1", "1.2")}, difference=0.25)

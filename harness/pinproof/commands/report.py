@@ -1,4 +1,4 @@
-"""`pinproof report`."""
+"""`pinproof report` merges stored results, and writes their reports."""
 
 from __future__ import annotations
 
@@ -63,14 +63,14 @@ def _document(text: str) -> Path:
 
 
 def _with_logs(run: Run, sources: Sequence[tuple[Run, Path]], out: ReportFolder) -> Run:
-    # By identity, since two documents may hold equal results with different logs.
+    # Look results up by identity, since two documents may hold equal results with different logs.
     homes = {id(result): folder for source, folder in sources for result in source.results}
     moved = [replace(result, log=_copy_log(result, homes[id(result)], out)) for result in run.results]
     return replace(run, results=moved)
 
 
 def _copy_log(result: Result, home: Path, out: ReportFolder) -> str | None:
-    """A document from elsewhere must not get any file but its own logs copied into a report."""
+    """Copy a log only from the document's own logs folder, since the document may name any path."""
     if not result.log or "\0" in result.log:
         return None
     log = (home / result.log).resolve()

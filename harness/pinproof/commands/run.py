@@ -1,4 +1,4 @@
-"""`pinproof run`."""
+"""`pinproof run` plans the cells of the targets, runs them and writes the reports."""
 
 from __future__ import annotations
 
@@ -24,9 +24,8 @@ from pinproof.lock import committed
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Run
-from pinproof.plan import cells as plan
 from pinproof.plan import project
-from pinproof.plan.cells import Cell, Overrides, Selection
+from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target, load_targets
 from pinproof.report.terminal import show
 from pinproof.report.write import write_reports
@@ -39,7 +38,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     context = Context(arguments, () if arguments.dry_run else RUN_REPORTS)
     try:
         return _run(arguments, context)
-    except CouldNotTell:  # Before any cell: the last run's reports must not stand in for this one's.
+    except CouldNotTell:  # Remove the last run's reports, so that nobody takes them for this run's.
         if not arguments.dry_run:
             context.out.begin()
         raise
@@ -82,12 +81,12 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
 
 
 def _select(session: Session, targets: Sequence[Target], overrides: Overrides, ids: Sequence[str]) -> Selection:
-    """An id may name a cell of any profile. Those rows are planned only then, since they may need the index."""
+    """An id may name a cell of any profile. Other profiles may need the index, so plan them only if it is not found."""
     expand = functools.partial(_expand, session, overrides)
     try:
-        return plan.select(plan.plan(targets, overrides, expand), ids)
-    except plan.UnknownCell:
-        return plan.select(plan.plan(targets, dataclasses.replace(overrides, profile=None), expand), ids)
+        return select(plan(targets, overrides, expand), ids)
+    except UnknownCell:
+        return select(plan(targets, dataclasses.replace(overrides, profile=None), expand), ids)
 
 
 def _expand(session: Session, overrides: Overrides, target: Target, name: str, wanted: Range) -> Sequence[str]:

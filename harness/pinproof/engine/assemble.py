@@ -1,4 +1,4 @@
-"""From what was observed, or why nothing was, to a `Result`."""
+"""Builds a cell's `Result` from what its run showed, or from the reason why it did not run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from pinproof.plan.cells import Cell
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
 from pinproof.run.local import Observed
-from pinproof.run.saved_files import reading_id
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
 
@@ -73,8 +72,8 @@ class Describer:
         return Finished(cell, job, result, Artifacts())
 
     def _described(self, cell: Cell, job: Job | None, writer: Cell | None) -> Result:
-        """All that is known of a cell without running it."""
-        name = reading_id(cell, writer) if writer else cell.id
+        """A result with everything filled in that is known before the cell runs."""
+        name = cell.reading_id(writer) if writer else cell.id
         return Result(
             id=name,
             target=cell.target.name,
@@ -113,12 +112,12 @@ class Describer:
             return None
         try:
             return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
-        except OSError:  # A full disk must not cost the result.
+        except OSError:  # The result is still worth having when a full disk loses its log.
             return None
 
 
 def _more_options(reader: Cell, writer: Cell | None) -> list[str]:
-    """What plans the writer too. Each of these options adds a value when it is given again."""
+    """The options to add to the reader's, so that the command plans the writer too. Each may be repeated."""
     if writer is None:
         return []
     given, wanted = (list(zip(cell.options[::2], cell.options[1::2], strict=False)) for cell in (reader, writer))

@@ -1,4 +1,4 @@
-"""A whole run: the cells, then each reader over each writer's files, then the repeats that confirm drift."""
+"""Runs a matrix in three steps: the cells, the readings of their saved files, and reruns that confirm drift."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from pinproof.model.recorded import fold_values
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Selection
 from pinproof.run.job import Job
-from pinproof.run.saved_files import reading_id
 
 
 def run(session: Session, selection: Selection, created: str) -> Run:
@@ -29,9 +28,14 @@ def run(session: Session, selection: Selection, created: str) -> Run:
     except KeyboardInterrupt:
         partial = True
     results = list(matrix.results.values())
-    planned = list(dict.fromkeys([*selection.planned, *matrix.promised]))
     return Run(
-        schema=SCHEMA, results=results, created=created, partial=partial, planned=planned, drift=drift.compare(results)
+        schema=SCHEMA,
+        results=results,
+        created=created,
+        partial=partial,
+        planned=list(dict.fromkeys([*selection.planned, *matrix.due_readings])),
+        drift=drift.compare(results),
+        reader_ids={**selection.reader_ids, **matrix.due_readings},
     )
 
 
@@ -42,22 +46,18 @@ class _Matrix:
         self._cells: dict[str, Finished] = {}
         self._jobs: dict[str, Job] = {}
         self.results: dict[str, Result] = {}
-        # The readings that are due. They are known only once the cells have run.
-        self.promised: list[str] = []
+        # Maps the id of each reading that is due to its reader's. They are known only once the cells have run.
+        self.due_readings: dict[str, str] = {}
 
     def run(self) -> None:
-        selection = self._selection
         try:
-            own = self._session.finish_cells(selection.cells)
+            own = self._session.finish_cells(self._selection.cells)
         except Interrupted as interruption:
-            self._keep(interruption.finished)
-            self._promise(interruption.finished)
+            self._keep_cells(interruption.finished)
             raise
-        self._promise(own)
-        self._keep(own)
-        self._cells = {each.cell.id: each for each in own}
+        self._keep_cells(own)
         work = [*self._grid(own), *self._chosen_readings()]
-        self.promised = [each.id if isinstance(each, Job) else each.result.id for each in work]
+        self.due_readings = {each.id if isinstance(each, Job) else each.result.id: each.cell.id for each in work}
         if work:
             say("Reading each cell's files in the others:")
         try:
@@ -71,14 +71,16 @@ class _Matrix:
         self.results |= {each.result.id: each.result for each in finished}
         self._jobs |= {each.result.id: each.job for each in finished if each.job}
 
-    def _promise(self, own: Sequence[Finished]) -> None:
-        """Until the writers are known, any cell may be one. Else an interrupted shard could merge as a whole one."""
-        readers, writers = [each.cell for each in own if each.notes.readers], self._selection.writers
-        due = (reading_id(reader, cell) for reader in readers for cell in writers if cell.target is reader.target)
-        self.promised = list(itertools.islice(due, limits.CELLS.value()))
+    def _keep_cells(self, own: Sequence[Finished]) -> None:
+        self._keep(own)
+        self._cells = {each.cell.id: each for each in own}
+        # Until the writers have run, any cell may be one. An interrupted shard must list all of those readings as due.
+        pairs = itertools.product([each.cell for each in own if each.notes.readers], self._selection.writers)
+        due = ((reader.reading_id(writer), reader.id) for reader, writer in pairs if writer.target is reader.target)
+        self.due_readings = dict(itertools.islice(due, limits.CELLS.value()))
 
     def _grid(self, own: Sequence[Finished]) -> list[Job | Finished]:
-        """Shards do not talk to each other, so each runs for itself the writers that belong to the others."""
+        """Pair every reader with every writer. Shards share no files, so each one runs all the writers itself."""
         readers = [each for each in own if each.notes.readers]
         targets = {each.cell.target.name for each in readers}
         writers = [cell for cell in self._selection.writers if cell.target.name in targets]
@@ -97,11 +99,11 @@ class _Matrix:
         return work
 
     def _borrowed(self, cells: Sequence[Cell]) -> list[Finished]:
-        """Runs those that have not run, and keeps them out of the results."""
+        """Run any of these cells that have not run yet. They belong to another shard, so they get no result here."""
         if due := {cell.id: cell for cell in cells if cell.id not in self._cells}:
             say("Running the cells that the readings need:")
         for each in self._session.finish_cells(list(due.values())):
-            # Where its result is reported it may have been in time, and its readings must not vanish unseen.
+            # The cell may not have timed out in its own shard. As an error, it still gets readings, which say so.
             result = replace(each.result, outcome="error") if each.result.outcome == "timeout" else each.result
             self._cells[each.cell.id] = dataclasses.replace(each, result=result)
         return [self._cells[cell.id] for cell in cells]

@@ -1,4 +1,4 @@
-"""`--shard I/N`. The split rests on the plan and the committed locks alone, so every machine makes the same one."""
+"""Splits a run for `--shard I/N`. It uses only the plan and the committed locks, so all machines agree."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def parse(text: str) -> tuple[int, int]:
 
 
 def take(selection: Selection, number: int, count: int) -> Selection:
-    """A reading goes where its reader does."""
+    """Keep the cells of one shard. A reading belongs to the same shard as its reader."""
     cells = {cell.id: cell for cell in (*selection.cells, *(reader for reader, _ in selection.readings))}
     parts = split(list(cells.values()), count)
     mine = {cell.id for cell in parts[number - 1]} if number <= len(parts) else set()
@@ -37,7 +37,7 @@ def take(selection: Selection, number: int, count: int) -> Selection:
 
 
 def split(cells: Sequence[Cell], count: int) -> list[list[Cell]]:
-    """Up to `count` parts of like size. A torch build is divided only where a part would else stay empty."""
+    """Make up to `count` parts of similar size. Cells of one torch build stay together unless a part would be empty."""
     count = min(count, len(cells))
     builds: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     loose: list[Cell] = []
@@ -58,7 +58,7 @@ def split(cells: Sequence[Cell], count: int) -> list[list[Cell]]:
         load, number = loads[0]
         parts[number] += block
         heapq.heapreplace(loads, (load + len(block), number))
-    # The rest level the parts, in unbroken runs, since neighbours tend to resolve to the same packages.
+    # Cells without torch even out the parts. Neighbours stay together, since they tend to need the same packages.
     for _ in loose:
         heapq.heapreplace(loads, (loads[0][0] + 1, loads[0][1]))
     rest = iter(loose)

@@ -1,4 +1,4 @@
-"""What the known issues and earlier results say of a set of versions. Pure."""
+"""Works out what known issues and earlier results say about a user's installed versions."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pinproof.base.dependencies import names_of
-from pinproof.model.results import FAILURES, Result
+from pinproof.model.results import FAILURES, RAN, Result
 from pinproof.plan.issue_scope import within
 from pinproof.plan.manifest import KnownIssue
 from pinproof.plan.targets import Target
@@ -21,7 +21,7 @@ Versions = Mapping[str, str]
 @dataclass(frozen=True)
 class Finding:
     issue: KnownIssue
-    # As it was seen; the issue's own pattern where no result shows it.
+    # The signature from a result that shows the issue, or else the issue's own pattern.
     signature: str
     # The result nearest to the user's versions in which the issue's checks passed.
     nearest: Result | None
@@ -44,8 +44,8 @@ class Diagnosis:
 
 
 def diagnose(target: Target, versions: Versions, python: str, results: Sequence[Result]) -> Diagnosis | None:
-    """None if the target is about other packages."""
-    own = [r for r in results if r.target == target.name and (r.outcome == "pass" or r.outcome in FAILURES)]
+    """Return None if the target tests packages that the user does not have."""
+    own = [r for r in results if r.target == target.name and r.outcome in RAN]
     issues = [issue for issue in target.manifest.known_issues if _applies(issue, target, versions, python)]
     if not issues and not _concerns(target, versions):
         return None
@@ -57,7 +57,7 @@ def diagnose(target: Target, versions: Versions, python: str, results: Sequence[
         name: versions.get(name)
         for name in sorted({*mine, *(() if seen else names & names_of(target.manifest.dependencies))})
     }
-    findings = [Finding(i, _signature(i, own), _nearest(i, own, versions, python, names)) for i in issues]
+    findings = [Finding(i, _signature(i, own), _nearest(i, own, target, mine, python)) for i in issues]
     return Diagnosis(target, shown, findings, seen)
 
 
@@ -71,28 +71,19 @@ def telling_names(target: Target) -> set[str]:
 
 def pins_of(result: Result, target: Target) -> dict[str, str]:
     names = telling_names(target) & result.packages.keys()
-    return {name: _public(result.packages[name]) for name in sorted(names)}
+    return {name: Version(result.packages[name]).public for name in sorted(names)}
 
 
 def _concerns(target: Target, versions: Versions) -> bool:
-    """Whether the user has all that one of the target's rows is about."""
+    """Whether the user has every package that one of the target's matrix rows tests."""
     subjects = (set(row.pins) or names_of(target.manifest.dependencies) for row in target.manifest.matrix)
     return any(names and names <= versions.keys() for names in subjects)
 
 
 def _applies(issue: KnownIssue, target: Target, versions: Versions, python: str) -> bool:
-    # One about saved files names their format's package, such as numpy, and not the library that saves them.
+    # An issue about saved files may name only a common package, such as numpy, which says too little by itself.
     is_specific = bool(issue.when.keys() - {"python"}) and not issue.writer
     return within({**versions, "python": python}, issue.when) and (is_specific or _concerns(target, versions))
-
-
-def _public(version: str) -> str:
-    return Version(version).public
-
-
-def _differing(result: Result, versions: Versions, names: set[str]) -> set[str]:
-    ran = {name: Version(_public(result.packages[name])) for name in names & result.packages.keys()}
-    return {name for name in ran if name not in versions or ran[name] != Version(versions[name])}
 
 
 def _signature(issue: KnownIssue, results: Sequence[Result]) -> str:
@@ -103,7 +94,7 @@ def _signature(issue: KnownIssue, results: Sequence[Result]) -> str:
 
 
 def _cures(issue: KnownIssue, result: Result) -> bool:
-    """Only the issue's own checks, passing on the device and the files that it is about, show that it is gone."""
+    """Whether the issue's checks passed in this result, on the device and saved files that the issue is about."""
     on_device = issue.device in (None, "cpu" if result.device == "cpu" else "cuda")
     named = [[c for c in result.checks if names_check(pattern, c.name)] for pattern in issue.checks]
     covered = within({**result.packages, "python": result.python}, issue.when)
@@ -113,23 +104,16 @@ def _cures(issue: KnownIssue, result: Result) -> bool:
 
 
 def _nearest(
-    issue: KnownIssue, results: Sequence[Result], versions: Versions, python: str, names: set[str]
+    issue: KnownIssue, results: Sequence[Result], target: Target, mine: Mapping[str, Version], python: str
 ) -> Result | None:
-    """The fewest packages to change, then the shortest way, then up rather than down."""
-    cures = [result for result in results if _cures(issue, result)]
-    known = {
-        name: sorted(
-            {Version(versions[name]), *(Version(_public(r.packages[name])) for r in results if name in r.packages)}
-        )
-        for name in names & versions.keys()
-    }
+    """Of the results free of the issue, prefer the fewest changed packages, then the fewest steps, then upgrades."""
+    ran = [(result, {name: Version(v) for name, v in pins_of(result, target).items()}) for result in results]
+    known = {name: sorted({mine[name], *(pins[name] for _, pins in ran if name in pins)}) for name in mine}
 
-    def distance(result: Result) -> tuple[int, bool, int, int]:
-        moved = _differing(result, versions, names)
-        steps = [
-            known[name].index(Version(_public(result.packages[name]))) - known[name].index(Version(versions[name]))
-            for name in moved & versions.keys()
-        ]
+    def distance(result: Result, pins: Mapping[str, Version]) -> tuple[int, bool, int, int]:
+        moved = [name for name in pins if pins[name] != mine.get(name)]
+        steps = [known[name].index(pins[name]) - known[name].index(mine[name]) for name in moved if name in mine]
         return len(moved) + (result.python != python), result.outcome != "pass", sum(map(abs, steps)), -sum(steps)
 
-    return min(cures, key=distance, default=None)
+    cures = [pair for pair in ran if _cures(issue, pair[0])]
+    return min(cures, key=lambda pair: distance(*pair))[0] if cures else None

@@ -1,4 +1,4 @@
-"""Compares recorded values across cells and across repeats. Pure, and linear in the number of cells."""
+"""Compares recorded values across cells and across repeats, in time that is linear in the number of cells."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from pinproof.model.axes import DEVICES, PYTHON, version_order
+from pinproof.model.axes import DEVICES, PYTHON, cell_order
 from pinproof.model.recorded import agree, number_pairs, numbers_of, same_number
 from pinproof.model.results import Drift, DriftPoint, DriftStep, Recorded, Result
 
-# A value is held against this many earlier groups. Groups colour the plot; steps do not depend on the limit.
+# A value is compared with at most this many earlier groups. The limit affects the plot, but not the steps.
 _RECENT_GROUPS = 16
 
 
@@ -22,11 +22,11 @@ class _Sample(NamedTuple):
 
 
 def compare(results: Iterable[Result]) -> list[Drift]:
-    """Only cells that differ in nothing but versions are compared, so that a change is a release's doing."""
+    """Only cells that differ in nothing but versions are compared, so that a release must have caused any change."""
     series: dict[tuple[str, ...], list[_Sample]] = defaultdict(list)
-    for result in sorted((result for result in results if result.recorded), key=_version_order):
+    for result in sorted((result for result in results if result.recorded), key=cell_order):
         setting = [] if result.device == "cpu" else [DEVICES[result.device]]
-        setting += [] if result.writer is None else [f"files of py{result.id.rpartition('+py')[2]}"]
+        setting += [f"files of {result.id.removeprefix(f'{result.reader_id}+')}"] if result.reader_id else []
         for value in result.recorded:
             name = f"{value.name} ({', '.join(setting)})" if setting else value.name
             key = result.target, value.check, name, result.platform, result.profile, str(result.seed)
@@ -35,7 +35,7 @@ def compare(results: Iterable[Result]) -> list[Drift]:
 
 
 def in_doubt(records: Iterable[Drift]) -> set[str]:
-    """The cells on which a step rests that has not been shown to be repeatable."""
+    """The ids of the cells that must run again before a change between them can be called drift."""
     steps = (step for record in records if record.kind == "unconfirmed" for step in record.steps)
     return {cell for step in steps for cell in (step.before, step.after)}
 
@@ -43,11 +43,11 @@ def in_doubt(records: Iterable[Drift]) -> set[str]:
 def _drift(name: str, samples: list[_Sample]) -> Drift:
     groups = _groups(samples)
     pairs = _changes(samples)
-    if not pairs and any(groups):  # It crept: each neighbour is within the tolerance, and the whole is not.
+    if not pairs and any(groups):  # Each step is within the tolerance, but together they exceed it.
         pairs = [(samples[0], samples[groups.index(1)])]
     kind: Literal["stable", "drift", "nondeterministic", "unconfirmed"] = "stable"
     if not all(sample.value.repeatable for sample in samples):
-        # Other cells may have agreed with themselves by chance.
+        # One cell disagreed with itself, so the others may have repeated their values only by chance.
         kind, pairs = "nondeterministic", []
     elif pairs:
         kind = "drift" if all(sample.value.runs > 1 for pair in pairs for sample in pair) else "unconfirmed"
@@ -58,7 +58,7 @@ def _drift(name: str, samples: list[_Sample]) -> Drift:
         kind=kind,
         expected=kind in ("stable", "unconfirmed") or not any(sample.value.strict for sample in samples),
         points=[
-            DriftPoint(cell=result.id, pins=result.pins, value=_mean(value), group=group)
+            DriftPoint(cell=result.id, pins=result.pins, python=result.python, value=_mean(value), group=group)
             for (result, value), group in zip(samples, groups, strict=True)
         ],
         steps=[_step(before, after) for before, after in pairs],
@@ -82,7 +82,7 @@ def _groups(samples: Sequence[_Sample]) -> list[int]:
 
 
 def _changes(samples: Sequence[_Sample]) -> list[tuple[_Sample, _Sample]]:
-    """Neighbours that disagree. In a grid one release shows in every row, and is named once."""
+    """The pairs of neighbouring cells that disagree. A version change that shows in many rows is listed once."""
     found: dict[frozenset[object], tuple[_Sample, _Sample]] = {}
     places = [{**sample.result.pins, PYTHON: sample.result.python} for sample in samples]
     for one, other in sorted(_neighbours(places)):
@@ -93,7 +93,7 @@ def _changes(samples: Sequence[_Sample]) -> list[tuple[_Sample, _Sample]]:
 
 
 def _neighbours(places: Sequence[dict[str, str]]) -> Iterator[tuple[int, int]]:
-    """Cells that are next to each other along one axis; then, where that leaves islands, next in version order."""
+    """Pair the cells that are adjacent on one axis. Then join any groups that are still apart, in version order."""
     island = list(range(len(places)))
 
     def find(position: int) -> int:
@@ -136,8 +136,3 @@ def _mean(value: Recorded) -> float | None:
     numbers = numbers_of(value)
     mean = sum(numbers) / len(numbers) if numbers else math.nan
     return mean if math.isfinite(mean) else None
-
-
-def _version_order(result: Result) -> tuple[object, ...]:
-    pins = [(name, version_order(version)) for name, version in sorted(result.pins.items())]
-    return pins, version_order(result.python), result.id

@@ -1,4 +1,4 @@
-"""From raw checks to what they mean: repeats folded together, known issues applied, a cell's outcome. Pure."""
+"""Applies known issues to a cell's checks, and derives the outcome of the cell from them."""
 
 from __future__ import annotations
 
@@ -16,30 +16,23 @@ from pinproof_cell._names import names_check
 def apply_issues(
     checks: Sequence[Check], issues: Sequence[KnownIssue], *, whole: bool, left_out: Sequence[str] = ()
 ) -> list[Check]:
-    """Strictly: a named check is expected only if it fails as the issue says.
+    """A check that a known issue names is expected only if it fails in the way that the issue describes.
 
-    With the `whole` target run, an issue that names none of its checks, run or `left_out`, is a finding too.
+    If the `whole` target ran, it is also a finding when an issue names no check that ran or was `left_out`.
     """
-    judged = [_judged(check, [issue for issue in issues if _names(issue, check)]) for check in checks]
+    judged = [_judged(check, [issue for issue in issues if _names(issue, check.name)]) for check in checks]
     if whole and any(check.outcome == "pass" for check in checks):
         names = [*(check.name for check in checks), *left_out]
         for issue in issues:
-            if not any(names_check(pattern, name) for pattern in issue.checks for name in names):
+            if not any(_names(issue, name) for name in names):
                 reason = f"a known issue says that this fails, and nothing of that name did: {issue.url}"
-                judged.append(
-                    Check(
-                        name=issue.checks[0],
-                        outcome="unsupported",
-                        expected=False,
-                        signature=None,
-                        reason=reason,
-                    )
-                )
+                name = issue.checks[0]
+                judged.append(Check(name=name, outcome="unsupported", expected=False, signature=None, reason=reason))
     return judged
 
 
-def _names(issue: KnownIssue, check: Check) -> bool:
-    return any(names_check(pattern, check.name) for pattern in issue.checks)
+def _names(issue: KnownIssue, check: str) -> bool:
+    return any(names_check(pattern, check) for pattern in issue.checks)
 
 
 def _judged(check: Check, issues: Sequence[KnownIssue]) -> Check:
@@ -56,7 +49,7 @@ def _judged(check: Check, issues: Sequence[KnownIssue]) -> Check:
 
 
 def with_checks(result: Result, checks: Sequence[Check]) -> Result:
-    """A cell takes its worst outcome, and its signature from an unexpected check first."""
+    """Give a result its checks. It takes their worst outcome, and prefers the signature of an unexpected one."""
     ranked = sorted(checks, key=lambda check: (check.expected, WORST_FIRST.index(check.outcome)))
     outcome = worst(check.outcome for check in checks)
     telling = ranked[0] if not ranked[0].expected or outcome != "pass" else None
@@ -71,7 +64,7 @@ def with_checks(result: Result, checks: Sequence[Check]) -> Result:
 
 
 def with_rerun(first: Result, again: Result) -> Result:
-    """A cell that was run once more for another purpose. A check that came out otherwise is flaky."""
+    """Take a second run of a cell into account: a check whose outcome changed in it becomes flaky."""
     if not first.checks or not again.checks:
         return first
     kept = {check.name: check for check in first.checks}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pinproof.judge import drift
@@ -11,9 +11,9 @@ from pinproof.model.results import SCHEMA, Drift, Result, Run, is_finding, is_in
 
 @dataclass(frozen=True)
 class Merged:
-    # Partial if anything is missing, so that the document never passes as complete later.
+    # It is marked as partial if anything is missing, so that it is not taken for a complete run later.
     run: Run
-    # Planned cells that no document of their own plan holds.
+    # The ids of planned cells for which no shard of the same plan has a result.
     missing: list[str]
 
 
@@ -24,16 +24,20 @@ def merge(runs: Sequence[Run]) -> Merged:
             if result.id not in results or _replaces(result, results[result.id]):
                 results[result.id] = result
     missing = _missing(runs)
-    planned = _in_plan_order(dict.fromkeys(cell for run in runs for cell in run.planned))
+    reader_ids = {reading: reader for run in runs for reading, reader in run.reader_ids.items()}
+    positions = {cell: n for n, cell in enumerate(dict.fromkeys(cell for run in runs for cell in run.planned))}
+    # Use the order of an unsharded run: first the cells, then the readings of each cell.
+    planned = sorted(positions, key=lambda cell: positions.get(reader_ids.get(cell, ""), -1))
     order = dict.fromkeys([*planned, *results])
     merged = Run(
         schema=SCHEMA,
         results=[results[cell] for cell in order if cell in results],
         created=max((run.created for run in runs), default=""),
-        # An interrupted run can be made whole only if it says what it lacks.
+        # An interrupted run that lists no absent cells stays partial, since nobody knows what it lacks.
         partial=bool(missing) or any(run.partial and not absent(run) for run in runs),
         planned=planned,
         drift=[*drift.compare(results.values()), *_drift_without_values(runs)],
+        reader_ids=reader_ids,
     )
     return Merged(merged, missing)
 
@@ -45,7 +49,7 @@ def absent(run: Run) -> list[str]:
 
 
 def _drift_without_values(runs: Sequence[Run]) -> list[Drift]:
-    """What cannot be compared again, since its document has lost the recorded values, stays as it is."""
+    """The drift records of documents that hold no recorded values. They cannot be computed again, so keep them."""
     records = {
         (record.target, record.check, record.name, frozenset(point.cell for point in record.points)): record
         for run in runs
@@ -55,17 +59,6 @@ def _drift_without_values(runs: Sequence[Run]) -> list[Drift]:
     return list(records.values())
 
 
-def _reader(cell: str) -> str:
-    """Empty for an id that is no reading's."""
-    return cell.rpartition("+py")[0]
-
-
-def _in_plan_order(planned: Collection[str]) -> list[str]:
-    """As one whole run has them: the cells, then each one's readings."""
-    places = {cell: place for place, cell in enumerate(planned)}
-    return sorted(planned, key=lambda cell: places.get(_reader(cell), -1))
-
-
 def _missing(runs: Sequence[Run]) -> list[str]:
     """Shards fill each other's gaps only if they planned the same cells under the same profile."""
     plans: dict[frozenset[str], dict[frozenset[str], set[str]]] = {}
@@ -73,7 +66,7 @@ def _missing(runs: Sequence[Run]) -> list[str]:
     for run in runs:
         # A shard learns of readings as its cells run, so each lists only its own.
         planned = set(run.planned)
-        plan = frozenset(cell for cell in planned if _reader(cell) not in planned)
+        plan = frozenset(cell for cell in planned if run.reader_ids.get(cell) not in planned)
         due.setdefault(plan, set()).update(planned)
         by_profile = plans.setdefault(plan, {})
         if run.results:
@@ -87,7 +80,8 @@ def _missing(runs: Sequence[Run]) -> list[str]:
 
 
 def _replaces(later: Result, earlier: Result) -> bool:
-    """Unless it could tell less. Ids name no machine, and a pass on one does not undo a finding on another."""
+    """A later result replaces an earlier one unless it is weaker evidence, such as an error."""
+    # Ids name no machine, and a pass on one machine does not undo a finding on another.
     elsewhere = (later.platform, later.device) != (earlier.platform, earlier.device)
     if elsewhere and is_finding(earlier) and not is_finding(later):
         return False

@@ -1,4 +1,4 @@
-"""What changed between two runs, check by check. Known issues forgive nothing here."""
+"""What changed between two runs, check by check. A failure counts even if a known issue explains it."""
 
 from __future__ import annotations
 
@@ -6,16 +6,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Result, Run, checks_of, is_inconclusive
+from pinproof.model.results import (
+    FAILURES,
+    RAN,
+    WHOLE_CELL,
+    WORST_FIRST,
+    Check,
+    Result,
+    Run,
+    checks_of,
+    is_inconclusive,
+)
 from pinproof_cell._events import SESSION
 
-Kind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+ChangeKind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
 
 
 @dataclass(frozen=True)
 class CheckChange:
-    kind: Kind
+    kind: ChangeKind
     # The new result, or the old one if the cell is gone.
     result: Result
     # None if the whole cell came or went.
@@ -35,7 +44,7 @@ class CheckChange:
 
 
 def compare(old: Run, new: Run) -> list[CheckChange]:
-    """The changes, in the order of KINDS. An `error` on either side gives none."""
+    """The changes, regressions first. An `error` on either side gives none."""
     earlier = {result.id: result for result in old.results}
     changes: list[CheckChange] = []
     for result in new.results:
@@ -44,7 +53,7 @@ def compare(old: Run, new: Run) -> list[CheckChange]:
         elif result.outcome != "error":
             changes.append(CheckChange("new", result))
     changes += (CheckChange("missing", result) for result in _dropped(old, new))
-    return sorted(changes, key=lambda change: KINDS.index(change.kind))
+    return sorted(changes, key=lambda change: get_args(ChangeKind).index(change.kind))
 
 
 def compare_cell(old: Result, new: Result) -> list[CheckChange]:
@@ -60,7 +69,7 @@ def compare_cell(old: Result, new: Result) -> list[CheckChange]:
     broken = {name for name in come if after[name].outcome in FAILURES} & {_file(name) for name in gone}
     pairs += [(name, before[name], after[_file(name)]) for name in gone if _file(name) in broken]
     gone, come = [name for name in gone if _file(name) not in broken], [name for name in come if name not in broken]
-    # So does a cell that dies before it collects any.
+    # Likewise, a cell that dies before it collects its checks reports one failure for all of them.
     if gone and (obstacle := _obstacle(after[name] for name in come)):
         pairs += [(name, before[name], obstacle) for name in gone]
     elif come and (obstacle := _obstacle(before[name] for name in gone)):
@@ -72,8 +81,8 @@ def compare_cell(old: Result, new: Result) -> list[CheckChange]:
     return [CheckChange(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
 
 
-def by_kind(changes: Iterable[CheckChange]) -> dict[Kind, list[CheckChange]]:
-    grouped: dict[Kind, list[CheckChange]] = {}
+def by_kind(changes: Iterable[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
+    grouped: dict[ChangeKind, list[CheckChange]] = {}
     for change in changes:
         grouped.setdefault(change.kind, []).append(change)
     return grouped
@@ -84,20 +93,25 @@ def _file(check: str) -> str:
 
 
 def _obstacle(checks: Iterable[Check]) -> Check | None:
-    """The worst of the checks, if none passed: then they stand for whatever did not get to run."""
+    """If none of the checks passed, return the worst one. It stands for the checks that never got to run."""
     listed = list(checks)
     if any(check.outcome == "pass" for check in listed):
         return None
     return min(listed, key=lambda check: WORST_FIRST.index(check.outcome), default=None)
 
 
-def _kind(old: Result, before: Check | None, after: Check | None) -> Kind | None:
+def _kind(old: Result, before: Check | None, after: Check | None) -> ChangeKind | None:
     was, now = before and before.outcome, after and after.outcome
     if "error" in (was, now):
         return None
-    if before is None and after and after.name in (WHOLE_CELL, SESSION) and _ran_to_its_end(old):
+    if (
+        before is None
+        and after
+        and after.name in (WHOLE_CELL, SESSION)
+        and any(check.outcome in RAN for check in old.checks)
+    ):
         was = "pass"  # Every check reported, and then the process died.
-    ran, runs = was == "pass" or was in FAILURES, now == "pass" or now in FAILURES
+    ran, runs = was in RAN, now in RAN
     if not ran:
         return "new" if runs else None
     if not runs and now != "conflict":
@@ -109,21 +123,14 @@ def _kind(old: Result, before: Check | None, after: Check | None) -> Kind | None
     return None if _state(before) == _state(after) else "fails differently"
 
 
-def _ran_to_its_end(result: Result) -> bool:
-    return any(check.outcome == "pass" or check.outcome in FAILURES for check in result.checks)
-
-
 def _dropped(old: Run, new: Run) -> Iterator[Result]:
     """Old results that the new run would have had, if their cells were still in its matrix."""
     covered = {(result.target, result.profile) for result in new.results}
     here = {result.id for result in new.results}
     elsewhere = set(new.planned) - here
     for result in old.results:
-        if result.id in here or result.id in elsewhere or result.outcome == "error":
-            continue
-        if result.writer is not None and result.id.partition("+")[0] in elsewhere:
-            continue
-        if (result.target, result.profile) in covered:
+        gone = result.id not in here and elsewhere.isdisjoint([result.id, result.reader_id])
+        if gone and result.outcome != "error" and (result.target, result.profile) in covered:
             yield result
 
 

@@ -1,4 +1,4 @@
-"""Where a cell lies: its pins, its Python and its device, and the order of each."""
+"""The axes of a matrix are its pinned packages, the Python and the device. This module names and orders them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ PYTHON = "Python"
 DEVICE = "Device"
 DEVICES = {"cpu": "CPU", "cuda": "CUDA", "simulated": "simulated CUDA"}
 
-Place = dict[str, str]
+# A cell's value on each axis.
+Coordinates = dict[str, str]
 
 
 @cache
@@ -27,7 +28,7 @@ def version_order(text: str) -> tuple[bool, Version, str]:
         return False, Version("0"), text
 
 
-def place_of(result: Result) -> Place:
+def place_of(result: Result) -> Coordinates:
     return {**result.pins, PYTHON: result.python, DEVICE: DEVICES[result.device]}
 
 
@@ -44,7 +45,7 @@ def values_by_axis(places: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
 def by_target(results: Iterable[Result]) -> dict[str, list[Result]]:
     """Each target's results, in version order."""
     targets: dict[str, list[Result]] = defaultdict(list)
-    for result in sorted(results, key=_cell_order):
+    for result in sorted(results, key=lambda result: (result.target, result.writer is not None, cell_order(result))):
         targets[result.target].append(result)
     return dict(targets)
 
@@ -54,10 +55,10 @@ def describe(place: Mapping[str, str]) -> str:
 
 
 def cell_name(result: Result) -> str:
-    """The id, which alone does not say that a device was simulated."""
+    """The cell's id, with a note if its CUDA device was simulated."""
     return f"{result.id} (simulated CUDA)" if result.device == "simulated" else result.id
 
 
-def _cell_order(result: Result) -> tuple[object, ...]:
+def cell_order(result: Result) -> tuple[object, ...]:
     pins = [(name, version_order(version)) for name, version in sorted(result.pins.items())]
-    return result.target, result.writer is not None, pins, version_order(result.python), result.id
+    return pins, version_order(result.python), result.id

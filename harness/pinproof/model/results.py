@@ -1,4 +1,4 @@
-"""results.json: the one thing that a run leaves behind, and all that reports read.
+"""The format of results.json. A run writes this document, and every report is made from it.
 
 Users store these documents, so a field is never removed or given another meaning, and every field
 added later needs a default.
@@ -6,11 +6,13 @@ added later needs a default.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.files import read_text
@@ -22,6 +24,8 @@ Device = Literal["cpu", "cuda", "simulated"]
 
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
 FAILURES: frozenset[Outcome] = frozenset({"crash", "timeout", "wrong", "fail", "flaky"})
+# The outcomes of a check that was run, and so tells whether the versions work.
+RAN: frozenset[Outcome] = FAILURES | {"pass"}
 
 
 class Issue(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,10 +73,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     target: str
     python: str
-    # What it ran on: a CUDA cell on a machine without a GPU says `simulated`.
+    # The device that it really ran on. A CUDA cell on a machine without a GPU says `simulated`.
     device: Device
     pins: dict[str, str]
-    # The lock as installed here, less the overlay.
+    # The locked packages as they were installed, without those in `overlay`.
     packages: dict[str, str]
     outcome: Outcome
     expected: bool
@@ -82,7 +86,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     reproduce: str
     checks: list[Check]
     title: str = ""
-    # pytest, hypothesis and what they brought along.
+    # The packages that pinproof added to run the checks: pytest, hypothesis and their dependencies.
     overlay: dict[str, str] = {}
     # The UTC instant as of which unpinned packages were resolved.
     cutoff: str | None = None
@@ -94,8 +98,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     # Relative to the folder of results.json.
     log: str | None = None
-    # The pins of the cell whose files this one read. `pins` are then the reader's, and `id` is the
-    # reader's id, a `+`, and the writer's id less its target.
+    # In a reading, where one cell read the files that another saved, the writer's pins. `pins` are the reader's.
     writer: dict[str, str] | None = None
     recorded: list[Recorded] = []
     # The ids of the two cells of a reading. Both are None in any other result.
@@ -112,6 +115,7 @@ class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):
     value: float | None
     # Cells that agree within the tolerance share a group.
     group: int
+    python: str = ""
 
 
 class DriftStep(msgspec.Struct, frozen=True, kw_only=True):
@@ -131,7 +135,7 @@ class Drift(msgspec.Struct, frozen=True, kw_only=True):
     target: str
     check: str
     name: str
-    # `unconfirmed`: cells differ, and were not all run twice, so it may be either of the other two.
+    # `unconfirmed` means that cells differ but were not all run twice, so the cause may be drift or chance.
     kind: Literal["stable", "drift", "nondeterministic", "unconfirmed"]
     expected: bool
     # In version order.
@@ -151,6 +155,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     # Every cell id of the whole run, those of other shards included.
     planned: list[str] = []
     drift: list[Drift] = []
+    # The id of the reading cell, for each id in `planned` that names a reading.
+    reader_ids: dict[str, str] = {}
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -158,7 +164,7 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
 
 
 def is_finding(result: Result) -> bool:
-    """Whether something unexpected was seen. An `error` saw nothing, so it is no finding."""
+    """Whether something unexpected was seen. An `error` is not a finding, because it says nothing of the versions."""
     parts: Iterable[Check | Result] = result.checks or [result]
     return any(not part.expected and part.outcome != "error" for part in parts)
 
@@ -168,14 +174,14 @@ def is_inconclusive(result: Result) -> bool:
 
 
 def is_conclusive(run: Run) -> bool:
-    ran = any(result.outcome == "pass" or result.outcome in FAILURES for result in run.results)
+    ran = any(result.outcome in RAN for result in run.results)
     strict = {result.target for result in run.results if any(value.strict for value in result.recorded)}
     open_question = any(drift.kind == "unconfirmed" and drift.target in strict for drift in run.drift)
     return ran and not run.partial and not open_question and not any(map(is_inconclusive, run.results))
 
 
 def exit_code(run: Run) -> Exit:
-    """1 for a finding; else 3 if anything could not be told, or nothing ran; else 0."""
+    """Return 1 if there is a finding. Otherwise return 3 if nothing ran or a question is still open, and 0 if not."""
     if any(map(is_finding, run.results)) or not all(drift.expected for drift in run.drift):
         return Exit.FINDING
     return Exit.OK if is_conclusive(run) else Exit.COULD_NOT_TELL
@@ -185,8 +191,9 @@ def encode(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
-class _Versioned(msgspec.Struct):
+class _Header(msgspec.Struct):
     schema: int
+    reader_ids: dict[str, str] | None = None
 
 
 def load(path: Path) -> Run:
@@ -195,14 +202,34 @@ def load(path: Path) -> Run:
         path /= "results.json"
     text = read_text(path)
     try:
-        version = msgspec.json.decode(text, type=_Versioned).schema
-        if version > SCHEMA:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.schema > SCHEMA:
             raise InputError(
-                f"{path}: `schema` is {version}, and this pinproof reads up to {SCHEMA}. Upgrade pinproof."
+                f"{path}: `schema` is {header.schema}, and this pinproof reads up to {SCHEMA}. Upgrade pinproof."
             )
-        return msgspec.json.decode(text, type=Run)
+        run = msgspec.json.decode(text, type=Run)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is not a results.json from `pinproof run`: {error}") from None
+    return run if header.reader_ids is not None else _with_fields_from_ids(run)
+
+
+def _with_fields_from_ids(run: Run) -> Run:
+    """Fill in the fields that an older results.json holds only inside its cell ids."""
+    results = []
+    for result in run.results:
+        _, reader, writer = _parse_id(result.id)
+        results.append(result if result.writer is None else replace(result, reader_id=reader, writer_id=writer))
+    drift = [replace(d, points=[replace(p, python=_parse_id(p.cell)[0]) for p in d.points]) for d in run.drift]
+    reader_ids = {name: reader for name in run.planned if (reader := _parse_id(name)[1])}
+    return replace(run, results=results, drift=drift, reader_ids=reader_ids)
+
+
+def _parse_id(name: str) -> tuple[str, str | None, str | None]:
+    """Return the Python version in an id and, if it names a reading, the ids of the reader and the writer."""
+    found = re.fullmatch(r"(?s)(?P<reader>(?P<target>.*-)py(?P<python>\d+\.\d+).*?)(\+(?P<label>py\d+\.\d.*))?", name)
+    if found and found["label"]:
+        return found["python"], found["reader"], found["target"] + found["label"]
+    return found["python"] if found else "", None, None
 
 
 def json_schema() -> dict[str, object]:
@@ -213,7 +240,7 @@ WHOLE_CELL = "(cell)"
 
 
 def checks_of(result: Result) -> list[Check]:
-    """The cell's checks, and the cell itself as one more if none of them accounts for its outcome."""
+    """The cell's checks. If none of them has the cell's outcome, one more check stands for the whole cell."""
     if any(check.outcome == result.outcome for check in result.checks):
         return result.checks
     whole = Check(
@@ -227,7 +254,7 @@ def checks_of(result: Result) -> list[Check]:
 
 
 def failures(result: Result) -> list[Check]:
-    """The failed checks, worst first. A known issue counts; the user's own xfail does not."""
+    """The failed checks, worst first. They include known issues, but not tests that the user marked as xfail."""
     failed = [c for c in result.checks if c.outcome in FAILURES and (c.issue or not c.expected)]
     return sorted(failed, key=lambda check: WORST_FIRST.index(check.outcome))
 

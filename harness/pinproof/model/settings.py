@@ -1,4 +1,4 @@
-"""How cells are run, as opposed to which."""
+"""The settings that say how cells are run. Which cells are run is decided in plan/."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from pinproof.model.report_folder import ReportFolder
 @dataclass(frozen=True)
 class Settings:
     jobs: int = 1
-    # None takes each target's own.
+    # With None, each target's own timeout applies.
     timeout: float | None = None
     repeat: int = 1
-    # None derandomizes hypothesis.
+    # With None, hypothesis draws the same examples in every run.
     seed: int | None = None
     profile: str = "default"
     no_cache: bool = False
     isolated: bool = False
-    # As given on the command line.
+    # The URL as it was given on the command line, so it may hold credentials.
     index_url: str | None = None
     torch_backend: str | None = None
     pytest_args: tuple[str, ...] = ()
-    # Logs go below this folder; None keeps none.
+    # Logs are written below this folder. With None, no logs are kept.
     out: ReportFolder | None = None
 
     def options(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""From targets and the command line to cells. Pure: releases come from a function that is passed in."""
+"""Turns targets and command-line options into cells. It needs no network: the caller supplies the releases."""
 
 from __future__ import annotations
 
@@ -33,17 +33,17 @@ Expand = Callable[[Target, str, Range], Sequence[str]]
 class Cell:
     target: Target
     python: str
-    # As asked for: `cuda` is simulated on a machine without a GPU.
+    # The device that was asked for. `cuda` is simulated on a machine without a GPU.
     device: Device
     pins: Mapping[str, str]
     requirements: tuple[Dependency, ...]
-    # None means the cell's era.
+    # The date as of which unpinned packages are resolved. With None, it follows from the dates of the pins.
     as_of: AsOf = None
     # `explicit` and `range` cells are the manifest's own, and have committed locks.
     origin: Literal["explicit", "range", "custom"] = "custom"
     # Versions that packages must have if the cell needs them at all.
     held: Mapping[str, str] = field(default_factory=dict)
-    # Versions that packages keep as far as they can.
+    # Versions that the resolver keeps unless another requirement rules them out.
     preferred: Mapping[str, str] = field(default_factory=dict)
     # Tells apart cells that have the same pins.
     variant: str = ""
@@ -52,7 +52,7 @@ class Cell:
 
     @cached_property
     def label(self) -> str:
-        """The id less the target. Package names hold no underscore, so it reads one way only."""
+        """The id without the target's name. Package names have no underscore, so different pins never share a label."""
         pins = (f"{name}_{version}" for name, version in sorted(self.pins.items()))
         parts = (f"py{self.python}", *pins, self.variant, "" if self.device == "cpu" else self.device)
         return "-".join(filter(None, parts))
@@ -60,6 +60,10 @@ class Cell:
     @cached_property
     def id(self) -> str:
         return re.sub(r"[^\w.+-]", "_", self.target.name) + "-" + self.label
+
+    def reading_id(self, writer: Cell) -> str:
+        """The id of the result in which this cell reads the files that `writer` saved."""
+        return f"{self.id}+{writer.label}"
 
 
 @dataclass(frozen=True)
@@ -79,15 +83,17 @@ class Overrides:
 
 @dataclass(frozen=True)
 class Selection:
-    """What one `pinproof run` takes on."""
+    """The cells and readings that one `pinproof run` is to run."""
 
     cells: Sequence[Cell]
-    # Each of `cells` reads the files of those of these that belong to its target.
+    # Each of `cells` reads the saved files of every writer here that has the same target.
     writers: Sequence[Cell] = ()
-    # Readers with their writers, chosen one by one.
+    # The pairs of a reader and a writer that were named with --cell.
     readings: Sequence[tuple[Cell, Cell]] = ()
     # The ids of the whole run, those of other shards included.
     planned: Sequence[str] = ()
+    # The reader's id for each of the planned ids that names a reading.
+    reader_ids: Mapping[str, str] = field(default_factory=dict)
     is_shard: bool = False
 
 
@@ -98,8 +104,8 @@ class UnknownCell(InputError):
 def plan(targets: Sequence[Target], overrides: Overrides, expand: Expand) -> list[Cell]:
     """Each target's cells, in the order of its rows, each cell once."""
     profiles = {name for target in targets for row in target.manifest.matrix for name in row.profiles}
-    if overrides.profile not in {None, *BUILT_IN_PROFILES, *profiles}:
-        known = {*BUILT_IN_PROFILES, *profiles}
+    known = {*BUILT_IN_PROFILES, *profiles}
+    if overrides.profile not in {None, *known}:
         raise InputError(f"--profile: there is no {overrides.profile!r}. {suggest(overrides.profile or '', known)}")
     cells: dict[str, Cell] = {}
     for target in targets:
@@ -114,7 +120,7 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
     """Rows may overlap. Where they differ only in their dependencies, the later cells are numbered."""
     for number in itertools.count(2):
         if cells.setdefault(cell.id, cell).requirements == cell.requirements:
-            if cell.origin == "explicit":  # Its conflict is a finding, whichever row comes first.
+            if cell.origin == "explicit":  # Prefer the explicit row, since a conflict in it is a finding.
                 cells[cell.id] = cell
             return
         cell = replace(cell, variant=str(number))
@@ -161,29 +167,31 @@ def _allows(target: Target, python: str) -> bool:
 
 
 def _default_python(target: Target) -> str:
-    """The host's own, or the nearest that the target allows."""
+    """The Python that runs pinproof, or else the nearest version that the target allows."""
     host = sys.version_info.minor
     nearest = [f"3.{minor}" for minor in sorted(range(9, host + 8), key=lambda minor: abs(minor - host))]
     return next((python for python in nearest if _allows(target, python)), nearest[0])
 
 
 def select(cells: Sequence[Cell], ids: Sequence[str]) -> Selection:
-    """Without ids, everything. An id names a cell, or one cell reading another's files."""
+    """Select the cells and readings that `ids` name, or every cell if there are no ids."""
     by_id = {cell.id: cell for cell in cells}
     if not ids:
         return Selection(cells, writers=cells, planned=list(by_id))
     wanted = list(dict.fromkeys(ids))
-    readings = [_reading(name, by_id) for name in wanted if name not in by_id]
-    return Selection([by_id[name] for name in wanted if name in by_id], readings=readings, planned=wanted)
+    readings = {name: _find_reading(name, cells) for name in wanted if name not in by_id}
+    reader_ids = {name: reader.id for name, (reader, _) in readings.items()}
+    return Selection([by_id[name] for name in wanted if name in by_id], (), [*readings.values()], wanted, reader_ids)
 
 
-def _reading(name: str, by_id: Mapping[str, Cell]) -> tuple[Cell, Cell]:
-    first, _, label = name.rpartition("+py")
-    if reader := by_id.get(first):
-        name = f"{reader.id.removesuffix(reader.label)}py{label}"
-        if writer := by_id.get(name):
-            return reader, writer
-    raise UnknownCell(f"--cell: there is no cell {name!r}. {suggest(name, by_id)} --dry-run lists them.")
+def _find_reading(name: str, cells: Sequence[Cell]) -> tuple[Cell, Cell]:
+    # A reading's id begins with its reader's, so the ids of the other readers' readings need not be generated.
+    readers = [cell for cell in cells if name.startswith(cell.id)]
+    known = {one.reading_id(other): (one, other) for one in readers for other in cells if other.target is one.target}
+    if name not in known:
+        hint = suggest(name, [*(cell.id for cell in cells), *known])
+        raise UnknownCell(f"--cell: there is no cell {name!r}. {hint} --dry-run lists them.")
+    return known[name]
 
 
 def parse_as_of(text: str, where: str) -> AsOf:

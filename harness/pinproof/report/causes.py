@@ -1,4 +1,4 @@
-"""Groups everything but plain passes by what caused it."""
+"""Groups all checks that did not simply pass by their signature or reason."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from pinproof.model.axes import DEVICE, Place, by_target, place_of, values_by_axis
+from pinproof.model.axes import DEVICE, Coordinates, by_target, place_of, values_by_axis
 from pinproof.model.results import WHOLE_CELL, Check, Issue, Result, checks_of
 from pinproof.report.marks import MARKS, Mark, check_mark, urgency
+from pinproof.report.summary import count
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4
@@ -16,7 +17,7 @@ _MOST_REMARKS = 3
 
 
 @dataclass(frozen=True)
-class Case:
+class AffectedCell:
     """The checks of one cell that share a cause."""
 
     result: Result
@@ -28,9 +29,13 @@ class Cause:
     mark: Mark
     # The signature, or else the reason.
     text: str
-    cases: list[Case] = field(default_factory=list)
+    cases: list[AffectedCell] = field(default_factory=list)
     # For each target, the versions that its cases span.
     spans: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.mark.label.capitalize()} in {count(len(self.cases), 'cell')}"
 
     @property
     def issues(self) -> list[Issue]:
@@ -57,19 +62,15 @@ def causes(results: Sequence[Result]) -> list[Cause]:
     """Findings first, then by target, then the cause with the most cells."""
     found: dict[tuple[Mark, str], Cause] = {}
     for target, cells in by_target(results).items():
-        cases: dict[tuple[Mark, str], list[Case]] = {}
+        affected: dict[tuple[Mark, str], list[Result]] = {}
         for result in cells:
             for key, checks in _checks_by_cause(result).items():
-                cases.setdefault(key, []).append(Case(result, checks))
+                found.setdefault(key, Cause(*key)).cases.append(AffectedCell(result, checks))
+                affected.setdefault(key, []).append(result)
         places = _places(cells)
-        tested = {
-            axis: {value: rank for rank, value in enumerate(values)}
-            for axis, values in values_by_axis(places.values()).items()
-        }
-        for key, shared in cases.items():
-            cause = found.setdefault(key, Cause(*key))
-            cause.cases.extend(shared)
-            cause.spans[target] = _span([case.result for case in shared], places, tested)
+        tested = {axis: {v: n for n, v in enumerate(each)} for axis, each in values_by_axis(places.values()).items()}
+        for key, shared in affected.items():
+            found[key].spans[target] = _span(shared, places, tested)
     return sorted(
         found.values(), key=lambda cause: (urgency(cause.mark), min(cause.spans), -len(cause.cases), cause.text)
     )
@@ -85,8 +86,8 @@ def _checks_by_cause(result: Result) -> dict[tuple[Mark, str], list[Check]]:
     return grouped
 
 
-def _places(results: list[Result]) -> dict[int, Place]:
-    """By each result's identity. A package that only some cells pin counts in the others too, as resolved."""
+def _places(results: list[Result]) -> dict[int, Coordinates]:
+    """Map `id(result)` to its coordinates. Where a cell leaves unpinned what others pin, use the resolved version."""
     pinned = {name for result in results for name in result.pins}
     return {
         id(result): {name: result.packages[name] for name in pinned & result.packages.keys()} | place_of(result)
@@ -94,7 +95,7 @@ def _places(results: list[Result]) -> dict[int, Place]:
     }
 
 
-def _span(results: list[Result], places: dict[int, Place], tested: dict[str, dict[str, int]]) -> str:
+def _span(results: list[Result], places: dict[int, Coordinates], tested: dict[str, dict[str, int]]) -> str:
     parts = []
     for axis, values in values_by_axis(places[id(result)] for result in results).items():
         if axis == DEVICE:
@@ -108,7 +109,7 @@ def _span(results: list[Result], places: dict[int, Place], tested: dict[str, dic
 
 
 def _ranges(values: list[str], ranks: dict[str, int]) -> str:
-    """A range never covers a tested version that is not among the values."""
+    """Write consecutive tested versions as a range. A tested version that is not in `values` ends the range."""
     pieces = []
     for _, group in groupby(enumerate(values), key=lambda item: ranks[item[1]] - item[0]):
         run = [value for _, value in group]

@@ -31,7 +31,6 @@ def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str
     console = Console()
     drawn = _drawing(view, console.width, unicode=console.encoding.startswith("utf"))
     text = Text("\n").join([*_styled(above), *drawn, *_styled(below)])
-    text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
     console.print(text, soft_wrap=True)
 
@@ -47,7 +46,7 @@ def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
         yield _text(": ".join(filter(None, [target.name, target.title])), "heading")
         for grid in target.grids:
             yield _text(grid.caption, "quiet")
-            # As it is, on its side, packed close, or else in slices.
+            # Use the first layout that fits: the grid itself, its transpose, a packed heat map, or slices of it.
             fitting = (way for way in (grid, grid.transposed()) if _room(way, width) >= len(way.columns))
             chosen = next(fitting, grid)
             if unicode and len(chosen.columns) > 2 * _room(chosen, width) and (packed := _packed(grid, width)):
@@ -106,7 +105,7 @@ def _row_labels(grid: Grid) -> list[Text]:
 
 
 def _room(grid: Grid, width: int) -> int:
-    """How many of its columns fit."""
+    """How many of the grid's columns fit in this width."""
     margin = max([_row_labels(grid)[0].cell_len, *map(len, grid.column_axes)])
     column = max([grid.longest_share + 2, *(len(value) for label in grid.columns for value in label)])
     return (width - margin - _GAP) // (column + _GAP)

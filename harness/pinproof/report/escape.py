@@ -1,4 +1,4 @@
-"""Keeps text from a failure as text, wherever it is shown."""
+"""Escapes the text of a failure, so that no report reads it as markup."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def markdown(text: str) -> str:
 
 
 def markdown_code(text: str, *, in_table: bool = False) -> str:
-    """One line as a code span. Only a table takes a pipe in one for syntax, or undoes its escape."""
+    """One line as a code span. A pipe needs an escape only inside a table; elsewhere the backslash would show."""
     line = terminal_line(text) or " "
     fence = _fence(line, 1)
     padding = " " if "`" in line else ""
@@ -46,12 +46,12 @@ def web_address(url: str) -> str | None:
 
 
 def xml(text: str) -> str:
-    """For an element's text or a quoted attribute."""
+    """Escape an element's text or a quoted attribute."""
     return html.escape(printable(text))
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut the middle, since a failure says most at its two ends. Shorten first, then escape."""
+    """Cut out the middle, since the start and end of a failure say the most. Call this before escaping."""
     if len(text) <= limit:
         return text
     half = limit // 2

@@ -13,12 +13,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
-from pinproof.model.axes import DEVICE, PYTHON, Place, describe, place_of, values_by_axis, version_order
+from pinproof.model.axes import DEVICE, PYTHON, Coordinates, describe, place_of, values_by_axis, version_order
 from pinproof.model.results import Result
 from pinproof.report.marks import share
 
 Label = tuple[str, ...]
-_Placed = tuple[Place, Result]
+_Placed = tuple[Coordinates, Result]
 
 # Tells apart cells that share pins, Python and device, as under two cutoffs.
 _VARIANT = "Variant"
@@ -31,14 +31,14 @@ _MOST_AXES_TRIED = 5
 
 @dataclass(frozen=True)
 class Grid:
-    # What all of its cells share.
-    fixed: Place
+    # The axes on which all of the grid's cells have the same value.
+    fixed: Coordinates
     row_axes: Label
     column_axes: Label
     rows: list[Label]
     columns: list[Label]
     cells: dict[tuple[Label, Label], Result]
-    # Readers against writers, not versions against versions.
+    # Whether the grid shows readers against the writers of saved files.
     exchange: bool = False
 
     @property
@@ -91,51 +91,36 @@ def grids(results: Sequence[Result]) -> list[Grid]:
     return tables
 
 
-def has_unpinned(tables: Iterable[Grid]) -> bool:
-    """Whether a label shows, in brackets, a version that the resolver chose."""
-    labels = (label for grid in tables for label in (*grid.rows, *grid.columns))
-    return any(value.startswith("(") for label in labels for value in label)
-
-
 def _distinct(cells: Iterable[_Placed]) -> list[_Placed]:
-    placed = list(cells)
+    """Add an axis that numbers the cells, if any two of them have the same coordinates."""
+    placed, numbered = list(cells), []
     seen: Counter[frozenset[tuple[str, str]]] = Counter()
-    variants = []
-    for place, _ in placed:
-        key = frozenset(place.items())
-        seen[key] += 1
-        variants.append(seen[key])
-    if len(seen) == len(placed):
-        return placed
-    return [
-        ({**place, _VARIANT: str(variant)}, result) for (place, result), variant in zip(placed, variants, strict=True)
-    ]
+    for place, result in placed:
+        seen[key := frozenset(place.items())] += 1
+        numbered.append(({**place, _VARIANT: str(seen[key])}, result))
+    return placed if len(seen) == len(placed) else numbered
 
 
 def _best_heat_maps(cells: list[_Placed]) -> list[Grid]:
     """The heat maps of the pair of packages that takes in the most cells with the fewest tables."""
     values = values_by_axis(result.pins for _, result in cells)
     varying = sorted((axis for axis in values if len(values[axis]) > 1), key=lambda a: -len(values[a]))
-    options = [_crossed(cells, *pair) for pair in combinations(varying[:_MOST_AXES_TRIED], 2)]
-    best = max(options, key=lambda option: sum(len(block) - 1 for block, _, _ in option), default=[])
-    return [_table(block, [*_varying(block, _SETTINGS), down], [across]) for block, across, down in best]
+    options = [(pair, _crossed(cells, *pair)) for pair in combinations(varying[:_MOST_AXES_TRIED], 2)]
+    (across, down), blocks = max(options, key=lambda each: sum(len(b) - 1 for b in each[1]), default=(("", ""), []))
+    return [_table(block, [*_varying(block, _SETTINGS), down], [across]) for block in blocks]
 
 
-def _crossed(cells: list[_Placed], across: str, down: str) -> list[tuple[list[_Placed], str, str]]:
+def _crossed(cells: list[_Placed], across: str, down: str) -> list[list[_Placed]]:
     blocks: dict[frozenset[tuple[str, str]], list[_Placed]] = defaultdict(list)
     for place, result in cells:
         if across in place and down in place:
             others = frozenset(item for item in place.items() if item[0] not in (across, down, *_SETTINGS))
             blocks[others].append((place, result))
-    return [
-        (block, across, down)
-        for block in blocks.values()
-        if _is_plane({(place[across], place[down]) for place, _ in block})
-    ]
+    return [block for block in blocks.values() if _is_plane({(place[across], place[down]) for place, _ in block})]
 
 
 def _is_plane(pairs: set[tuple[str, str]]) -> bool:
-    """Versions that only move together make a line, however many there are."""
+    """Whether two packages vary independently. If their versions only move together, a strip shows them better."""
     return all(len(set(versions)) < len(pairs) for versions in zip(*pairs, strict=True))
 
 
@@ -150,28 +135,21 @@ def _strip(cells: list[_Placed]) -> Grid:
 def _exchange(readers: list[Result]) -> Grid:
     packages = list(values_by_axis(result.pins for result in readers))
     written = list(values_by_axis(result.writer or {} for result in readers))
+    writers = ({_WRITER + name: (result.writer or {}).get(name, "unpinned") for name in written} for result in readers)
     cells = _distinct(
-        (
-            {
-                **_resolved(result, packages),
-                **place_of(result),
-                **{_WRITER + name: (result.writer or {}).get(name, "unpinned") for name in written},
-            },
-            result,
-        )
-        for result in readers
+        (_resolved(r, packages) | place_of(r) | pins, r) for r, pins in zip(readers, writers, strict=True)
     )
     down = _varying(cells, [*(_WRITER + name for name in written), _VARIANT])
     across = _varying(cells, packages) + _varying(cells, [PYTHON, DEVICE])
     return _table(cells, down, across, exchange=True)
 
 
-def _resolved(result: Result, packages: list[str]) -> Place:
+def _resolved(result: Result, packages: list[str]) -> Coordinates:
     return {name: f"({result.packages[name]})" if name in result.packages else _ABSENT for name in packages}
 
 
 def _varying(cells: list[_Placed], axes: list[str]) -> list[str]:
-    """Those of the axes that vary, the one with the fewest values first, so that it heads the others."""
+    """The axes on which the cells differ. The one with the fewest values comes first, as the outermost heading."""
     counts = {axis: len({place.get(axis) for place, _ in cells}) for axis in axes}
     return sorted((axis for axis in axes if counts[axis] > 1), key=counts.__getitem__)
 

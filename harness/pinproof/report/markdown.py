@@ -14,7 +14,7 @@ from pinproof.report.grid import Grid
 from pinproof.report.marks import cell_mark, share
 from pinproof.report.view import View
 
-# A comment holds 65,536 characters. Counting bytes is on the safe side of any way to count those.
+# A comment holds 65,536 characters. This limit is in bytes, and a text never has more characters than bytes.
 LIMIT = 65_000
 _LONGEST_TEXT = 500
 _CUT_NOTE = "\n\n*{} more left out for size. report.html has everything.*"
@@ -28,7 +28,7 @@ class _Section:
     heading: str
     blocks: list[str]
     joint: str = "\n\n"
-    # How much of the space that is left it may take.
+    # The fraction of the remaining space that this section may take.
     share: float = 1
 
 
@@ -83,7 +83,6 @@ def _change(change: regressions.CheckChange) -> str:
 
 
 def _cause(cause: Cause) -> str:
-    first = cause.cases[0]
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
@@ -91,9 +90,8 @@ def _cause(cause: Cause) -> str:
     if cause.checks:
         facts.append(f"- Checks: {summary.listing([*map(_code, cause.checks)], 5)}")
     facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]
-    heading = f"**{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}:**"
-    command = escape.markdown_block(first.result.reproduce)
-    return "\n\n".join([f"{heading} {_code(cause.text)}", "\n".join(facts), command])
+    command = escape.markdown_block(cause.cases[0].result.reproduce)
+    return "\n\n".join([f"**{cause.heading}:** {_code(cause.text)}", "\n".join(facts), command])
 
 
 def _reason(cause: Cause) -> str:
@@ -107,7 +105,7 @@ def _drift(record: Drift) -> str:
     return "\n".join([f"Value of {_prose(summary.drift_title(record))}", *steps])
 
 
-def _newest(target: summary.Target) -> str:
+def _newest(target: summary.TargetSummary) -> str:
     if target.newest is None:
         return f"- **{_prose(target.name)}**: {_prose(summary.none_passes(target.results))}"
     pins = escape.markdown_code(target.newest.pins) if target.newest.pins else "nothing is pinned"
@@ -119,7 +117,7 @@ def _legend(view: View) -> str:
     return " ".join([f"{keys}.", *view.notes])
 
 
-def _grids(targets: Iterable[summary.Target]) -> Iterator[str]:
+def _grids(targets: Iterable[summary.TargetSummary]) -> Iterator[str]:
     for target in targets:
         heading = f"### {_prose(target.name)}\n\n" + (f"{_prose(target.title)}\n\n" if target.title else "")
         for grid in target.grids:

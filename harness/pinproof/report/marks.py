@@ -25,7 +25,7 @@ class Mark:
 
 
 NOT_RUN = Mark("none", "·", "not run", "empty")
-# Most pressing first.
+# The most urgent marks come first.
 MARKS = {
     mark.key: mark
     for mark in (

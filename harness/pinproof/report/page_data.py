@@ -19,7 +19,7 @@ from pinproof.model.results import Check, Result, checks_of
 from pinproof.report import escape
 from pinproof.report.marks import MARKS, cell_mark, check_mark
 
-# All tracebacks together, in characters. Beyond it each is shortened, though never below the floor.
+# All tracebacks share this many characters. Each is shortened to its part, but never to less than the floor.
 _DETAIL_BUDGET = 20_000_000
 _DETAIL_FLOOR = 1000
 
@@ -55,12 +55,7 @@ def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
         }
         for result, lock in zip(results, locks, strict=True)
     ]
-    document = {
-        "marks": MARKS,
-        "releases": [*releases],
-        "checks": [*map(msgspec.Raw, checks)],
-        "cells": cells,
-    }
+    document = {"marks": MARKS, "releases": [*releases], "checks": [*map(msgspec.Raw, checks)], "cells": cells}
     return msgspec.json.encode(document).replace(b"<", b"\\u003c").decode()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 
 from pinproof.model.axes import PYTHON, values_by_axis
@@ -16,13 +15,13 @@ class Level:
     # From 0 for the lowest value to 100 for the highest; None where there is no number to draw.
     height: float | None
     label: str
-    # The point disagrees with the one before it. An array can, with the same mean.
+    # Whether the point disagrees with the one before it. Two arrays can disagree and still have the same mean.
     stepped: bool
 
 
 def varying_axes(record: Drift) -> dict[str, list[str]]:
     """Each point's place on the axes that tell the points apart."""
-    places = [{**point.pins, PYTHON: "".join(re.findall(r"-py(\d+\.\d+)", point.cell)[-1:])} for point in record.points]
+    places = [{**point.pins, PYTHON: point.python} for point in record.points]
     rows = {axis: [place.get(axis, "unpinned") for place in places] for axis in values_by_axis(places)}
     return {axis: row for axis, row in rows.items() if len(set(row)) > 1}
 
@@ -32,7 +31,7 @@ def levels(record: Drift) -> list[Level]:
     values: dict[int, float] = {}
     for point in record.points:
         if point.value is not None and math.isfinite(point.value):
-            # Halved, so that the distance between any two is finite.
+            # Halve the values, so that subtracting one huge value from another cannot overflow.
             values.setdefault(point.group, point.value / 2)
     low, high = min(values.values(), default=0), max(values.values(), default=0)
     heights = {group: (value - low) / (high - low) * 100 if high > low else 50 for group, value in values.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pinproof.base.errors import Exit
@@ -15,37 +15,27 @@ from pinproof.report.marks import NOT_RUN, Mark, cell_mark, share, tally
 
 
 @dataclass(frozen=True)
-class Newest:
-    """The newest pins that pass, and the fine print."""
+class NewestPass:
+    """The passing cell with the newest pins, and a note on where those pins pass and where they fail."""
 
     result: Result
+    pins: str
     note: str
-
-    @property
-    def pins(self) -> str:
-        return " ".join(f"{name}=={version}" for name, version in sorted(self.result.pins.items()))
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetSummary:
     name: str
     title: str
     results: list[Result]
     grids: list[Grid]
-    newest: Newest | None
+    newest: NewestPass | None
 
 
-def targets(run: Run) -> list[Target]:
-    return [
-        Target(name, results[0].title, results, grids(results), newest_passing(results))
-        for name, results in by_target(run.results).items()
-    ]
-
-
-def newest_passing(results: Sequence[Result]) -> Newest | None:
-    """Of one target's cells."""
-    cells = [result for result in results if result.writer is None]
-    best = max((result for result in cells if result.outcome == "pass"), key=_by_age(cells), default=None)
+def newest_passing(results: Sequence[Result]) -> NewestPass | None:
+    """`results` must all belong to one target."""
+    cells = _newest_first(results)
+    best = next((result for result in cells if result.outcome == "pass"), None)
     if best is None:
         return None
     twins = [result for result in cells if result.pins == best.pins]
@@ -54,13 +44,12 @@ def newest_passing(results: Sequence[Result]) -> Newest | None:
         note += f", with {count(skipped, 'check')} skipped"
     if failing := [result for result in twins if result.outcome in FAILURES]:
         note += f". Fails on {_settings(failing)}"
-    return Newest(best, note + ".")
+    return NewestPass(best, " ".join(f"{name}=={version}" for name, version in sorted(best.pins.items())), note + ".")
 
 
 def none_passes(results: Sequence[Result]) -> str:
-    """What to say in place of the newest pins."""
-    cells = [result for result in results if result.writer is None]
-    partly = sorted(filter(share, cells), key=_by_age(cells), reverse=True)
+    """The sentence that takes the place of the newest pins when no cell passes."""
+    partly = list(filter(share, _newest_first(results)))
     if not partly:
         return "No cell passes."
     closest = min(partly, key=lambda result: sum(check.outcome in FAILURES for check in result.checks))
@@ -68,20 +57,25 @@ def none_passes(results: Sequence[Result]) -> str:
     return f"No cell passes every check. The closest passes {share(closest)}" + (f": {pins}." if pins else ".")
 
 
-def _by_age(cells: Sequence[Result]) -> Callable[[Result], tuple[object, ...]]:
-    """The package with the most versions tested counts first."""
+def _newest_first(results: Sequence[Result]) -> list[Result]:
+    """Sort the cells, without the readings. The package with the most versions tested decides first."""
+    cells = [result for result in results if result.writer is None]
     values = values_by_axis(result.pins for result in cells)
     packages = sorted(values, key=lambda name: -len(values[name]))
 
-    def age(result: Result) -> tuple[object, ...]:
-        versions = [result.pins.get(name) or result.packages.get(name, "") for name in packages]
-        setting = version_order(result.python), result.device != "simulated"
-        return [*map(version_order, versions)], len(result.pins), setting
+    def recency(result: Result) -> tuple[object, ...]:
+        versions = [version_order(result.pins.get(name) or result.packages.get(name, "")) for name in packages]
+        return versions, len(result.pins), version_order(result.python), result.device != "simulated"
 
-    return age
+    return sorted(cells, key=recency, reverse=True)
 
 
-def legend(shown: Sequence[Target]) -> list[Mark]:
+def targets(run: Run) -> list[TargetSummary]:
+    groups = by_target(run.results).items()
+    return [TargetSummary(name, cells[0].title, cells, grids(cells), newest_passing(cells)) for name, cells in groups]
+
+
+def legend(shown: Sequence[TargetSummary]) -> list[Mark]:
     """The marks that the grids use."""
     marks = list(tally(result for target in shown for result in target.results))
     tables = (grid for target in shown for grid in target.grids)
@@ -112,7 +106,7 @@ def counts(results: Sequence[Result]) -> str:
 
 
 def gaps(run: Run) -> str:
-    """A sentence on what the run lacks, or nothing."""
+    """A sentence that says which results the run lacks. It is empty if the run is complete."""
     lacking = len(absent(run))
     planned = f"no result for {lacking:,} of {count(len(run.planned), 'planned cell')}"
     if run.partial:
@@ -126,7 +120,7 @@ def drift_title(record: Drift) -> str:
 
 
 def drift_step(step: DriftStep) -> str:
-    """As the end of a sentence about the value."""
+    """Describe a step as the end of a sentence, such as `changes by 0.25 with lib 1.9 to 1.10`."""
     moves = [f"{name} {old or 'absent'} to {new or 'absent'}" for name, (old, new) in step.changed.items()]
     size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
     return f"{size} with {listing(moves, 8)}" if moves else f"{size} from {step.before} to {step.after}"
@@ -144,8 +138,7 @@ def listing(items: Sequence[str], most: int) -> str:
 def status(result: Result) -> str:
     """The raw outcome, and how it was judged where that adds something."""
     mark = cell_mark(result)
-    plain = mark.key == result.outcome
-    return result.outcome if plain else f"{result.outcome} ({mark.label})"
+    return result.outcome if mark.key == result.outcome else f"{result.outcome} ({mark.label})"
 
 
 def _settings(results: list[Result]) -> str:

@@ -14,7 +14,7 @@ _WIDTH = 1000
 _MARGIN = 16
 _LINE = 18
 _CELL = 24
-# No font is at hand to measure. A monospace character is at most 0.62 of the font's size wide.
+# Text cannot be measured without its font, but a monospace character is at most 0.62 of the font's size wide.
 _CHARACTER = 7
 _STYLE = """
 text { font: 11px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; fill: #1f2328 }
@@ -55,7 +55,7 @@ def render(view: View) -> str:
     )
 
 
-def _target(target: summary.Target) -> _Box:
+def _target(target: summary.TargetSummary) -> _Box:
     tables = []
     for grid in target.grids:
         room = (_WIDTH - sum(_label_widths(grid))) // _column_width(grid)
@@ -88,7 +88,7 @@ def _table(grid: Grid) -> _Box:
 
 
 def _label_widths(grid: Grid) -> list[int]:
-    """Of each row axis, and last of the space that the names of the column axes need beyond those."""
+    """The width of each row axis, followed by the extra width that the names of the column axes need."""
     widths = [max(map(_width, texts)) + 8 for texts in zip(*map(grid.row_label, grid.rows), strict=True)]
     return [*widths, max([0, *(_width(axis) + 8 - sum(widths) for axis in grid.column_axes)])]
 
@@ -125,7 +125,7 @@ def _width(text: str) -> int:
 
 
 def _flow(boxes: Iterable[_Box], gap: int, leading: int) -> _Box:
-    """Left to right, starting a new row where the width is used up."""
+    """Lay the boxes out from left to right, and start a new row when the width is used up."""
     rows: list[_Box] = []
     for box in boxes:
         if rows and rows[-1].width + gap + box.width <= _WIDTH:

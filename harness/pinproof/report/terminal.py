@@ -16,9 +16,9 @@ from pinproof.report.causes import Cause
 from pinproof.report.view import View
 
 # Text, and its style on a terminal.
-Line = tuple[str, str]
+StyledLine = tuple[str, str]
 
-_BLANK: Line = ("", "")
+_BLANK = ("", "")
 _MOST_LISTED = 10
 _LONGEST_TEXT = 1000
 
@@ -26,25 +26,23 @@ _LONGEST_TEXT = 1000
 def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
     """`folder` holds the logs and the reports, if any were written."""
     view = View(run, baseline)
-    pressing: list[Line] = []
-    foreseen: list[Line] = []
+    pressing: list[StyledLine] = []
+    foreseen: list[StyledLine] = []
     for cause in view.causes:
         (pressing if cause.mark.finding or cause.mark.key == "error" else foreseen).extend(_cause(cause, folder))
     ending = [*_drift(run), *(_changes(view.changes) if baseline else []), *_closing(view, folder)]
     if sys.stdout.isatty():
-        # Only a terminal pays for importing rich.
+        # Importing rich is slow, so do it only for a terminal.
         from pinproof.report import console
 
-        # A terminal is read from the bottom, so what was foreseen must not push the grids and the findings away.
+        # Expected failures go first, so that the grids and the findings are still on the screen at the end.
         console.show(view, [*pressing, *ending], above=foreseen)
     else:
-        text = "".join(f"{for_terminal(line)}\n" for line, _ in [*_cells(run), *pressing, *foreseen, *ending])
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-        sys.stdout.flush()
+        lines = [*_cells(run), *pressing, *foreseen, *ending]
+        print("\n".join(for_terminal(line) for line, _ in lines), flush=True)
 
 
-def _cells(run: Run) -> Iterator[Line]:
+def _cells(run: Run) -> Iterator[StyledLine]:
     results = [result for cells in by_target(run.results).values() for result in cells]
     statuses = [summary.status(result) for result in results]
     width = max(map(len, statuses), default=0)
@@ -52,10 +50,9 @@ def _cells(run: Run) -> Iterator[Line]:
         yield _line(0, f"{status:{width}}  {cell_name(result)}")
 
 
-def _cause(cause: Cause, folder: Path | None) -> Iterator[Line]:
+def _cause(cause: Cause, folder: Path | None) -> Iterator[StyledLine]:
     yield _BLANK
-    heading = f"{cause.mark.label.capitalize()} in {summary.count(len(cause.cases), 'cell')}"
-    yield _line(0, f"{heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
+    yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
     yield from (_line(1, escape.shorten(remark, _LONGEST_TEXT)) for remark in cause.remarks)
     for issue in cause.issues:
         yield _line(1, f"upstream: {issue.url}  {issue.note}")
@@ -71,7 +68,7 @@ def _cause(cause: Cause, folder: Path | None) -> Iterator[Line]:
         yield from _more(len(cause.cases))
 
 
-def _drift(run: Run) -> Iterator[Line]:
+def _drift(run: Run) -> Iterator[StyledLine]:
     for record in run.drift:
         if record.kind != "stable" or not record.expected:
             yield _BLANK
@@ -79,7 +76,7 @@ def _drift(run: Run) -> Iterator[Line]:
             yield from (_line(1, summary.drift_step(step)) for step in record.steps)
 
 
-def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[Line]:
+def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[StyledLine]:
     yield _BLANK
     yield _line(0, summary.against(changed), "heading")
     for kind, group in regressions.by_kind(changed).items():
@@ -92,7 +89,7 @@ def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[Line]:
             yield from _more(len(group))
 
 
-def _closing(view: View, folder: Path | None) -> Iterator[Line]:
+def _closing(view: View, folder: Path | None) -> Iterator[StyledLine]:
     run = view.run
     yield _BLANK
     if folder:
@@ -102,12 +99,12 @@ def _closing(view: View, folder: Path | None) -> Iterator[Line]:
     yield _line(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
 
 
-def _more(total: int) -> Iterator[Line]:
+def _more(total: int) -> Iterator[StyledLine]:
     if total > _MOST_LISTED:
         yield _line(1, f"and {total - _MOST_LISTED:,} more", "quiet")
 
 
-def _line(depth: int, text: str, style: str = "") -> Line:
+def _line(depth: int, text: str, style: str = "") -> StyledLine:
     return "  " * depth + terminal_line(text), style
 
 

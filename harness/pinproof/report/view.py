@@ -9,7 +9,6 @@ from pinproof.judge.regressions import CheckChange, compare
 from pinproof.model.results import Run
 from pinproof.report import summary
 from pinproof.report.causes import Cause, causes
-from pinproof.report.grid import has_unpinned
 from pinproof.report.marks import share
 
 
@@ -19,7 +18,7 @@ class View:
     baseline: Run | None = None
 
     @cached_property
-    def targets(self) -> list[summary.Target]:
+    def targets(self) -> list[summary.TargetSummary]:
         return summary.targets(self.run)
 
     @cached_property
@@ -32,7 +31,7 @@ class View:
 
     @property
     def verdict(self) -> str:
-        """A known issue can be a regression too, so the headline gives both."""
+        """The headline. It counts regressions separately, because an expected failure can still be a regression."""
         regressions = sum(change.is_regression for change in self.changes)
         also = f"; {summary.count(regressions, 'regression')}" if regressions else ""
         return summary.verdict(self.run) + also
@@ -41,7 +40,8 @@ class View:
     def notes(self) -> list[str]:
         """What a reader must know to read these grids."""
         notes = []
-        if has_unpinned(grid for target in self.targets for grid in target.grids):
+        labels = (label for target in self.targets for grid in target.grids for label in (*grid.rows, *grid.columns))
+        if any(value.startswith("(") for label in labels for value in label):
             notes.append("A version in brackets was not pinned: the resolver chose it.")
         if any(map(share, self.run.results)):
             notes.append("A fraction is the checks that pass, of those that ran.")

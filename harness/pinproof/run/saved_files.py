@@ -1,4 +1,4 @@
-"""Write in one cell, read in another: which check reads which files. Pure."""
+"""One cell can read the files that another saved. This module decides which check reads which files."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ class Role(msgspec.Struct, frozen=True):
     """A check that writes or reads, as its cell described it."""
 
     check: str
-    # The writing function.
+    # The name of the function that writes the files.
     writer: str
     # The check's parameters.
     case: dict[str, str]
-    # A writer's folder: its name in the workspace, and once kept, the digest of its content.
+    # The name of a writer's folder in the workspace. Once the folder is stored, this is the digest of its content.
     folder: str
 
 
@@ -33,17 +33,17 @@ class Reading:
 
 
 def reading_id(reader: Cell, writer: Cell) -> str:
-    return f"{reader.id}+{writer.label}"
+    return reader.reading_id(writer)
 
 
 def match(readers: Sequence[Role], written: Sequence[Role]) -> dict[str, str]:
-    """Each reader's folder. One whose writer did not pass has none."""
+    """Map each reading check to the folder that it reads. A check is left out if its writer did not pass."""
     folders = {}
     for reader in readers:
         fitting = [
             role for role in written if role.writer == reader.writer and role.case.items() <= reader.case.items()
         ]
-        # One function is several checks where classes inherit it or files import it.
+        # An inherited or imported function gives several checks. Prefer the one in the reader's own class or file.
         beside = [role for role in fitting if _parent(role) == _parent(reader)]
         if fitting:
             folders[reader.check] = (beside or fitting)[0].folder

@@ -1,4 +1,4 @@
-// The panel for one cell. The address alone says which is open, so each cell has a link and Back works.
+// Shows the panel for one cell. The URL says which cell is open, so each has a link and the Back button works.
 const panel = document.getElementById("cell");
 
 const versionsOf = (indices) => new Map(indices.map((index) => releases[index]));
@@ -15,7 +15,7 @@ function verdictOf({ mark, outcome }) {
   return mark === "known" ? `known issue (${outcome})` : marks[mark].label;
 }
 
-// Each package whose version differs, with its position among the releases on either side.
+// Lists the packages whose versions differ, each with the positions of its two releases in version order.
 function differences(before, after) {
   const [was, now] = [before, after].map((lock) => new Map(lock.map((index) => [releases[index][0], index])));
   return [...new Set([...was.keys(), ...now.keys()])]
@@ -23,7 +23,7 @@ function differences(before, after) {
     .filter(([, a, b]) => a !== b);
 }
 
-// The fewest pins apart, then the fewest releases apart, then the fewest packages of the lock apart.
+// The nearest cell differs in the fewest pins. Ties go to the fewest releases between, then the fewest locked packages.
 function nearestPassing(cell) {
   const fewest = (candidates, measure) => {
     const scores = candidates.map(measure);
@@ -111,7 +111,7 @@ function followAddress() {
   if (panel.open) panel.querySelector("button").focus();
   else panel.showModal();
   panel.scrollTop = 0;
-  // A traceback says most at its end.
+  // The end of a traceback names the error, so scroll to it.
   for (const traceback of panel.querySelectorAll(".check [open] pre")) traceback.scrollTop = traceback.scrollHeight;
 }
 

@@ -42,7 +42,7 @@ if (form) {
     applyFilters();
   });
   form.addEventListener("reset", () => {
-    // The event comes before the fields are cleared.
+    // The reset event fires before the browser clears the fields, so wait for that.
     for (const select of form.querySelectorAll("select")) select.value = "";
     offerVersions();
     applyFilters();

@@ -1,4 +1,4 @@
-// What the other scripts share, copy buttons, and arrow keys in grids. The three files run as one module.
+// Holds shared helpers, the copy buttons and the arrow keys. It runs as one module with filters.js and cell.js.
 const { marks, releases, checks, cells } = JSON.parse(document.getElementById("data").textContent);
 const cellsById = new Map(cells.map((cell) => [cell.id, cell]));
 
@@ -52,7 +52,7 @@ for (const body of document.querySelectorAll(".grid tbody")) {
   });
 }
 
-// The next cell that way. Up and down take the closest in the next row, so gaps leave none out of reach.
+// Finds the next cell in a direction. Up and down take the closest cell of the next row, so gaps do not block them.
 function neighbour(body, link, [down, across]) {
   const column = (each) => each.parentElement.cellIndex;
   const row = body.rows[link.closest("tr").sectionRowIndex + down];
