@@ -42,10 +42,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--torch-backend": {"choices": ["cpu"], "help": "use the CPU-only torch builds, which are far smaller"},
     "--cell": {"action": "append", "metavar": "ID", "help": "run only this cell"},
     "--dry-run": {"action": "store_true", "help": "list the cells and the download size, and run nothing"},
-    "--check": {
-        "action": "store_true",
-        "help": "change nothing; exit 1 on a stale, missing or orphaned lock",
-    },
+    "--check": {"action": "store_true", "help": "change nothing; exit 1 on a stale, missing or orphaned lock"},
     "--pin": {
         "action": "append",
         "metavar": "SPEC",
@@ -63,16 +60,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "choices": ["cpu", "cuda", "simulated"],
         "help": "cuda is simulated without a GPU",
     },
-    "--as-of": {
-        "metavar": "DATE|today",
-        "help": "resolve unpinned packages as of this date, not of the cell's era",
-    },
+    "--as-of": {"metavar": "DATE|today", "help": "resolve unpinned packages as of this date, not of the cell's era"},
     "--profile": {"metavar": "NAME", "help": "default, full, deep, or one that a matrix row names"},
-    "--jobs": {
-        "type": int,
-        "metavar": "N",
-        "help": "cells at a time (default: the number of cores, at most 8)",
-    },
+    "--jobs": {"type": int, "metavar": "N", "help": "cells at a time (default: the number of cores, at most 8)"},
     "--timeout": {"type": float, "metavar": "S", "help": "seconds a cell may take"},
     "--repeat": {"type": int, "metavar": "N", "help": "run each cell N times, to find flaky checks"},
     "--seed": {"type": int, "metavar": "N", "help": "seed hypothesis, which is otherwise derandomized"},
@@ -90,10 +80,7 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "Run targets against real releases and report what works.",
         ("targets", "--cell", "--dry-run", "--shard", "--scheduler", *_CELLS, *_RUNNING),
     ),
-    "lock": (
-        "Write a lock for each cell under constraints/.",
-        ("targets", "--check", "--jobs", "--index-url"),
-    ),
+    "lock": ("Write a lock for each cell under constraints/.", ("targets", "--check", "--jobs", "--index-url")),
     "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
     "bisect": (
         "Name the release that broke a target, or fixed it.",
@@ -108,20 +95,17 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "doctor": ("List the known issues that apply to an environment or a lock.", ("--env", "--lock")),
     "cache": ("Show the cache, or prune it.", ("action",)),
 }
+_SUMMARIES = "\n".join(f"  {name:8}{summary}" for name, (summary, _) in _COMMANDS.items())
+_OVERVIEW = (
+    "usage: pinproof COMMAND [--help]\n\n"
+    f"Runs real workflows against real releases and says which versions work.\n\n{_SUMMARIES}\n\n"
+    "Exit codes: 0 nothing unexpected, 1 a finding, 2 bad input, 3 could not tell."
+)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
-
-
-def _overview() -> str:
-    commands = "\n".join(f"  {name:8}{summary}" for name, (summary, _) in _COMMANDS.items())
-    return (
-        "usage: pinproof COMMAND [--help]\n\n"
-        f"Runs real workflows against real releases and says which versions work.\n\n{commands}\n\n"
-        "Exit codes: 0 nothing unexpected, 1 a finding, 2 bad input, 3 could not tell."
-    )
 
 
 def _parse(command: str, words: list[str]) -> argparse.Namespace:
@@ -145,7 +129,7 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
 
 
 def _interrupt(*_: object) -> NoReturn:
-    # A second signal ends the host at once, and the supervisors then end everything else.
+    # A second signal kills pinproof at once. The supervisor of each process that it started then ends that process.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     raise KeyboardInterrupt
@@ -157,7 +141,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     command, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if command in ("-h", "--help"):
-        print(_overview())
+        print(_OVERVIEW)
         return Exit.OK
     if command == "--version":
         print("pinproof", importlib.import_module("importlib.metadata").version("pinproof"))
@@ -166,12 +150,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, _interrupt)
     try:
         arguments = _parse(command, words)
-        # Before Python 3.12, threads that race to be the first to ask see these half filled in.
+        # Load these before any thread starts. Before Python 3.12, a second thread can see them half loaded.
         sysconfig.get_config_vars()
         return int(importlib.import_module(f"pinproof.commands.{command}").main(arguments))
     except InputError as error:
         code, message = Exit.BAD_INPUT, str(error)
-    except BrokenPipeError:  # As in `pinproof run | head`.
+    except BrokenPipeError:  # The reader has gone, as in `pinproof run | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.COULD_NOT_TELL
     except (CouldNotTell, OSError) as error:

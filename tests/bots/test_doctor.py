@@ -7,6 +7,7 @@ from io import BytesIO
 
 import pytest
 
+from support.in_process import InProcessUser
 from support.index import build_wheel
 
 SETTINGS = """
@@ -23,7 +24,7 @@ def patient(new_user):
     user.write("pyproject.toml", '[tool.pinproof]\ntargets = ["job.py"]')
     user.script("job.py", "import lib", settings=SETTINGS)
     assert user.run("--out", "reports/baseline").code == 0
-    return user
+    return InProcessUser(user)
 
 
 @pytest.mark.parametrize(("version", "nearest"), [("2.0", "1.0"), ("3.0+cpu", "4.0")])

@@ -33,6 +33,8 @@ ENCODINGS = {
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "powershell": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "utf-32": lambda text: codecs.BOM_UTF32_LE + text.encode("utf-32-le"),
     "latin-1": lambda text: ("# caf\xe9\n" + text).encode("latin-1"),
 }
 POETRY = """
@@ -127,7 +129,9 @@ def test_a_line_that_cannot_be_followed_is_refused_by_number(line):
         read(f"my-lib==1.0\n{line}\n")
 
 
-@pytest.mark.parametrize("content", [CLEAN.encode("utf-16-le"), '{"default": {}}', "[project]\nname = 'x'\n"])
+@pytest.mark.parametrize(
+    "content", [b"PK\x03\x04\x00\x00\xff", bytes(64), '{"default": {}}', "[project]\nname = 'x'\n"]
+)
 def test_another_kind_of_file_is_refused(content):
     with pytest.raises(InputError, match=r"pins\.txt"):
         read(content)

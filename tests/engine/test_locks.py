@@ -3,7 +3,13 @@
 import pytest
 
 from pinproof.lock import lockfile
+from support.in_process import InProcessUser
 from support.user import PYTHON
+
+
+@pytest.fixture
+def user(user):
+    return InProcessUser(user)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,9 @@ import codecs
 
 import pytest
 
+from support.in_process import InProcessUser
+from support.user import User
+
 ISSUE = 'known_issues = [{ check = "test_ti", signature = "x", url = "https://example.org" }]'
 # The manifest, more words for the command, and words that the message must have.
 CASES = {
@@ -24,6 +27,11 @@ CASES = {
     "shell": ('matrix = [{ python = "3.11; touch x" }]', [], ["scenario.toml", "not a Python"]),
     "module": ('preload = ["-c"]', [], ["scenario.toml", "preload"]),
 }
+
+
+@pytest.fixture
+def user(user):
+    return InProcessUser(user)
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +55,18 @@ def test_a_mistake_is_named(user, name):
     message = refusal(user.run("mine", *words))
     assert [part for part in expected if part not in message] == [], message
     assert not list(user.folder.glob("reports/**/*.json"))
+
+
+def test_the_real_command_refuses_in_one_line_whatever_the_terminal_can_show(user):
+    ran = User(user.folder, **user.env).run("naïve.py", env={"PYTHONIOENCODING": "ascii"})
+    assert "'naïve.py' is neither a scenario nor a path" in refusal(ran)
+    assert ran.stderr.count("\n") == 1
+
+
+def test_output_that_the_terminal_cannot_show_is_escaped(user):
+    user.write("pins-ï.txt", "library==1.0")
+    ran = User(user.folder, **user.env)("doctor", "--lock", "pins-ï.txt", env={"PYTHONIOENCODING": "ascii"})
+    assert (ran.code, ran.stdout.split()[0]) == (0, r"pins-\xef.txt")
 
 
 def test_tests_in_a_file_that_would_run_as_a_script_are_refused(user):
@@ -74,11 +94,13 @@ def test_settings_that_would_go_unread_are_named(user):
 
 
 def test_bad_input_leaves_the_last_reports_as_they_were(user):
-    reports = [user.write(f"out/{name}", "earlier") for name in ("results.json", "junit.xml")]
     user.script("job.py", "")
+    assert user.run("job.py", "--out", "out").code == 0
+    reports = [user.folder / "out" / name for name in ("results.json", "junit.xml")]
+    earlier = [report.read_text() for report in reports]
     user.script("misspelt.py", "", "libary==1.0")  # Found only once the index is asked.
     assert "no package 'libary'" in refusal(user.run("job.py", "misspelt.py", "--out", "out"))
-    assert [report.read_text() for report in reports] == ["earlier"] * 2
+    assert [report.read_text() for report in reports] == earlier
 
 
 def test_results_from_a_newer_schema_ask_for_an_upgrade(user):

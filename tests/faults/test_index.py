@@ -1,10 +1,15 @@
 """The index misbehaves."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.system import index_pages
+from pinproof.system.index import Index
+from support.in_process import InProcessUser
+from support.user import User
 
 # uv waits several seconds between its tries.
 IMPATIENT = {"UV_HTTP_RETRIES": 1}
@@ -30,6 +35,11 @@ PASSING = {
     "dep-403-once": ("/simple/dep", 403),
     "download-cut-once": (r"/files/dep{}-.*whl$", "cut"),
 }
+
+
+@pytest.fixture
+def user(user):
+    return InProcessUser(user)
 
 
 def right_lock(name):
@@ -74,6 +84,35 @@ def test_a_passing_fault_is_retried(runs, name):
     assert (result["outcome"], result["packages"]) == ("pass", right_lock(name)), result
 
 
+def test_a_page_is_asked_for_again_only_if_that_may_help(index):
+    index.publish("lib", "1.0")
+    index.misbehave("/simple/lib", 503, times=1)
+    index.misbehave("/simple/private", 403)
+    assert [release.version for release in Index(index.url).releases("lib")] == ["1.0"]
+    with pytest.raises(CouldNotTell, match="answered 403"):
+        Index(index.url).releases("private")
+    assert index.requests == ["/simple/lib/", "/simple/lib/", "/simple/private/"]
+
+
+def test_a_page_that_is_cut_short_is_asked_for_four_times(index):
+    # The loopback index cuts only downloads, so a download takes the place of a page.
+    index.publish("lib", "1.0").name = "lib"
+    index.misbehave("/files/lib", "cut")
+    with pytest.raises(CouldNotTell, match="IncompleteRead"):
+        Index(index.url.replace("/simple", "/files")).releases("lib")
+    assert len(index.requests) == 4
+
+
+def test_an_interrupt_does_not_wait_for_a_stalled_index(index):
+    index.misbehave("/simple/lib", "stall")
+    client = Index(index.url)
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(client.releases, "lib")
+        assert index.stalled.wait(30)
+        client.stopped.set()
+        assert isinstance(asked.exception(30), Stopped)  # The index stalls for twice as long.
+
+
 def test_an_index_that_has_nothing_is_not_taken_for_a_misspelling(user, index):
     user.script("job.py", "", "lib==1.0")
     index.misbehave("/simple", 404)
@@ -83,8 +122,9 @@ def test_an_index_that_has_nothing_is_not_taken_for_a_misspelling(user, index):
 
 
 def test_a_run_that_cannot_even_be_planned_leaves_no_earlier_verdict(user, index):
-    earlier = user.write("reports/latest/junit.xml", "earlier")
+    earlier = user.folder / "reports/latest/junit.xml"
     user.script("job.py", "")
+    assert (user.run("job.py").code, earlier.exists()) == (0, True)
     index.misbehave("/simple", 403)
     ran = user.run("job.py", "--pin", "lib>=1")
     assert (ran.code, "403" in ran.json["error"], earlier.exists()) == (3, True, False)
@@ -121,6 +161,7 @@ def test_only_metadata_makes_a_conflict(user, index):
 
 
 def test_credentials_reach_no_log_lock_report_or_cache(user, index, cache):
+    user = User(user.folder, **user.env)  # A real process, so that nothing it prints can escape the check.
     index.credentials = "me:hunter2@!"
     url = index.url.replace("//", "//me:hunter2%40%21@")
     for name in ("lib", "cut"):

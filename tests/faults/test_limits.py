@@ -1,5 +1,14 @@
 """Past a limit, the refusal is quick and says how to raise it."""
 
+import pytest
+
+from support.in_process import InProcessUser
+
+
+@pytest.fixture
+def user(user):
+    return InProcessUser(user)
+
 
 def test_too_many_cells_are_refused_before_they_are_made(user, index):
     axis = [f"{number}.0" for number in range(1000)]

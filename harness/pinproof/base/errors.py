@@ -19,18 +19,20 @@ class InputError(Exception):
 
 
 class CouldNotTell(Exception):
-    """The network, the disk or the machine got in the way: outcome `error`, exit 3. Never evidence."""
+    """The network, the disk or the machine got in the way: outcome `error`, exit 3. It says nothing of a release."""
 
 
 class Stopped(Exception):
     """The run was interrupted. Work in flight ends without a result."""
 
 
+def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+    close = difflib.get_close_matches(word, sorted(choices), n=1)
+    return f"Did you mean {close[0]!r}?" if close else None
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence to end an error with: the closest choice, or else the choices."""
-    known = sorted(choices)
-    if close := difflib.get_close_matches(word, known, n=1):
-        return f"Did you mean {close[0]!r}?"
-    if not known:
+    if not (known := sorted(choices)):
         return "There is none to choose from."
-    return f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else ''}."
+    return did_you_mean(word, known) or f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else ''}."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import json
 import os
@@ -20,15 +19,6 @@ from pinproof.base.errors import InputError
 REPORT_MARK = ".pinproof-report"
 _GENERATED = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -38,29 +28,25 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def encoding_of(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark, if there is one, and the encoding that follows it."""
-    return next(((mark, name) for mark, name in _MARKS if data.startswith(mark)), (b"", "utf-8"))
-
-
 def decode(data: bytes, source: object, errors: str = "strict") -> str:
-    """The text, less its byte order mark and with its own line ends."""
-    mark, encoding = encoding_of(data)
-    body = data[len(mark) :]
+    """Decode any form of Unicode, such as the UTF-16 that PowerShell's `>` writes. Line ends are left as they are."""
     try:
-        return body.decode(encoding, errors)
+        return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        line = body.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{source}, line {line}: this is not {encoding} text. Save the file as UTF-8.") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source}, line {line}: this is not {error.encoding} text. Save the file as UTF-8.") from None
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
-    """A user's file, the same whatever its byte order mark and line ends."""
+    """Read a file of the user's, with every kind of line end turned into a line feed."""
     return decode(read_bytes(path), path, errors).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def source_files(path: Path, *, follow_links: bool = False) -> list[Path]:
-    """A file, or the files below a folder, less what tools generate: hidden folders, environments, caches."""
+    """List a file, or the files below a folder, without hidden folders, environments, caches and reports.
+
+    .gitignore is deliberately not obeyed: a build needs its generated _version.py, and a test its ignored data.
+    """
     if not path.is_dir():
         return [path]
     found = []
@@ -82,7 +68,7 @@ def _leads_back(parent: Path, name: str) -> bool:
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace a file so that a reader, or a run that is killed, sees the old content or the new."""
-    path = path.resolve()  # Write through a link, not over it.
+    path = path.resolve()  # If the path is a link, replace the file that it points to.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -95,7 +81,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Remove a folder if it is there, also where a cell took away the right to."""
+    """Remove a folder if it is there, even if a cell has made parts of it read-only."""
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
         for parent, folders, _ in os.walk(path):
@@ -106,7 +92,7 @@ def remove_tree(path: Path) -> None:
 
 
 def entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    """As `os.scandir`, but an entry's `stat` need not look up the folder's long path again. It has no `path`."""
+    """Like `os.scandir`, but `stat` is quicker because the folder is looked up once. An entry's `path` is its name."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         with os.scandir(descriptor) as listing:
@@ -121,7 +107,7 @@ def digest(*parts: object) -> str:
 
 
 def short_name(name: str) -> str:
-    """A name that any file system takes."""
+    """Shorten a long name so that every file system accepts it, and keep it unique."""
     return name if len(name.encode()) <= 200 else f"{name.encode()[:180].decode(errors='ignore')}-{digest(name)[:12]}"
 
 
@@ -133,7 +119,7 @@ def file_digest(path: Path, large: int = LARGE_BYTES) -> str:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return "not a file"
-        if status.st_size > large:  # Any write moves ctime, and nobody can set it back.
+        if status.st_size > large:  # Hashing would be slow. Every write changes ctime, which cannot be set back.
             return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         return hashlib.sha256(path.read_bytes()).hexdigest()[:32] + ("x" if status.st_mode & stat.S_IXUSR else "")
     except OSError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -13,18 +12,13 @@ _K = TypeVar("_K", bound=Hashable)
 _V = TypeVar("_V")
 
 
-class KeyedLocks:
-    def __init__(self) -> None:
-        self._guard = threading.Lock()
-        self._locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
-
-    def __getitem__(self, key: Hashable) -> threading.Lock:
-        with self._guard:
-            return self._locks[key]
+class KeyedLocks(dict[Hashable, threading.Lock]):
+    def __missing__(self, key: Hashable) -> threading.Lock:
+        return self.setdefault(key, threading.Lock())  # Threads that race here all get the first one's lock.
 
 
 class Memo(Generic[_K, _V]):
-    """Remembers refusals too, so that a thousand cells do not each wait out one dead index."""
+    """Errors are remembered too, so that a thousand cells do not each wait for an index that is down."""
 
     def __init__(self) -> None:
         self._locks = KeyedLocks()

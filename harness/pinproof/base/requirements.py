@@ -1,6 +1,6 @@
 """Names, versions and requirements as users write them.
 
-Everything is parsed here and written out afresh, so no text of a user's can reach uv as an option.
+Everything is parsed here and written out again, so that uv never mistakes a user's text for an option.
 """
 
 from __future__ import annotations
@@ -92,7 +92,7 @@ def is_path(text: str) -> bool:
 
 @cache
 def parsed(text: str) -> Requirement:
-    """A requirement that is known to be valid. Shared, so not to be changed."""
+    """Parse a requirement that is known to be valid. Callers share the result, so they must not change it."""
     result = Requirement(text)
     result.name = canonicalize_name(result.name)
     return result

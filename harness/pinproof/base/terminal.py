@@ -1,4 +1,4 @@
-"""Text for a terminal or a CI log, which must show a failure's words and never obey them."""
+"""Text for a terminal or a CI log, escaped so that a failure's message cannot act as a command there."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def for_terminal(text: str) -> str:
-    """Lines that neither a terminal nor a CI runner obeys. Give them to rich as `Text`, never as markup."""
+    """Escape control characters and CI commands. Give the result to rich as `Text`, never as markup."""
     return _CI_COMMAND.sub(r"\g<0> ", printable(text))
 
 

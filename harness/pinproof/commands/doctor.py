@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinproof.base.errors import Exit, InputError
@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _targets() -> list[Target]:
-    """Every scenario, and the project's other targets. One of the project's hides a built-in one of its name."""
+    """List every scenario and the project's other targets. A project's target replaces a built-in namesake."""
     here = project.current()
     scenarios = load_targets(sorted({*project.built_in().scenario_folders(), *here.scenario_folders()}))
     others = load_targets([]) if here.targets or (here.defaults and here.defaults.known_issues) else []
@@ -84,7 +84,8 @@ def _lines(file: PinFile, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
     yield f"{file.source} (Python {file.nearest_python}, {len(file.versions)} packages): {issues}."
     for each in sorted(diagnoses, key=lambda each: ("failing", "untested", "passed").index(_status(each))):
         yield ""
-        yield f"{each.target.name}: {_status(each)} with {_listed(each.versions)}{_devices(each)}"
+        versions = ", ".join(f"{name} {version or '(no version)'}" for name, version in each.versions.items())
+        yield f"{each.target.name}: {_status(each)} with {versions}{_devices(each)}"
         for finding in each.findings:
             yield from _finding(each, finding, file.nearest_python)
         yield from (f"  seen to fail, with no known issue: {signature}" for signature in each.unexplained)
@@ -115,7 +116,3 @@ def _finding(diagnosis: Diagnosis, finding: Finding, python: str) -> Iterator[st
     remarks += ["on simulated CUDA"] * (nearest.device == "simulated")
     remarks += ["other checks fail there"] * (nearest.outcome != "pass")
     yield f"    Nearest pins seen to pass: {pins}" + (f" ({'; '.join(remarks)})" if remarks else "")
-
-
-def _listed(versions: Mapping[str, str | None]) -> str:
-    return ", ".join(f"{name} {version or '(no version)'}" for name, version in versions.items())

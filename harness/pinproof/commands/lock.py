@@ -24,9 +24,9 @@ from pinproof.plan.targets import Target, load_targets
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _LockStatus:
     path: Path
-    # current, missing, stale, orphaned; or, where there can be no lock, conflict, unsupported, error.
+    # One of current, missing, stale and orphaned. A cell that has no solution is conflict, unsupported or error.
     state: str
     content: str | None = None
     reason: str | None = None
@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> Exit:
             entries = list(pool.map(functools.partial(_examine, session, arguments.check), cells))
     entries += [entry for path, found in ranges.items() for entry in _examine_ranges(path, found)]
     kept = {entry.path for entry in entries if entry.state not in ("conflict", "unsupported")}
-    entries += [_Entry(path, "orphaned") for path in _orphans(targets, kept, everywhere=not arguments.targets)]
+    entries += [_LockStatus(path, "orphaned") for path in _orphans(targets, kept, everywhere=not arguments.targets)]
 
     outdated = [entry for entry in entries if entry.state in ("missing", "stale", "orphaned")]
     foreign = [entry.path for entry in outdated if entry.state == "stale" and not committed.may_replace(entry.path)]
@@ -67,35 +67,35 @@ def main(arguments: argparse.Namespace) -> Exit:
     return Exit.COULD_NOT_TELL if any(entry.state == "error" for entry in entries) else Exit.OK
 
 
-def _examine(session: Session, only_checking: bool, cell: Cell) -> _Entry:
+def _examine(session: Session, only_checking: bool, cell: Cell) -> _LockStatus:
     path = committed.lock_path(cell)
     state = "stale" if path.exists() else "missing"
     try:
         needs = session.resolver.needs(cell)
         if path.exists() and committed.is_current(path, needs):
-            return _Entry(path, "current")
+            return _LockStatus(path, "current")
         if only_checking and (path.exists() or cell.origin == "explicit"):
-            return _Entry(path, state)
+            return _LockStatus(path, state)
         lock = session.resolver.resolve(cell, portable=True)
     except CouldNotTell as problem:
         lock = NotRun("error", str(problem))
     if isinstance(lock, NotRun):
-        return _Entry(path, lock.outcome, None, lock.reason, lock.outcome != "error" and cell.origin == "explicit")
-    return _Entry(path, state, committed.render(cell, needs, lock))
+        return _LockStatus(path, lock.outcome, None, lock.reason, lock.outcome != "error" and cell.origin == "explicit")
+    return _LockStatus(path, state, committed.render(cell, needs, lock))
 
 
-def _examine_ranges(path: Path, found: dict[str, Sequence[str]]) -> Iterator[_Entry]:
+def _examine_ranges(path: Path, found: dict[str, Sequence[str]]) -> Iterator[_LockStatus]:
     content = results.encode(dict(sorted(found.items()))).decode()
     if not path.exists():
-        yield from [_Entry(path, "missing", content)] if found else []
+        yield from [_LockStatus(path, "missing", content)] if found else []
     elif not found:
-        yield from [_Entry(path, "orphaned")] if committed.may_replace(path) else []
+        yield from [_LockStatus(path, "orphaned")] if committed.may_replace(path) else []
     elif read_text(path) != content:
-        yield _Entry(path, "stale", content)
+        yield _LockStatus(path, "stale", content)
 
 
 def _orphans(targets: Sequence[Target], kept: set[Path], everywhere: bool) -> Iterator[Path]:
-    """Our own files only: those of a cell that is no longer planned, or of a target that is gone."""
+    """Find the locks that pinproof wrote for a cell that is no longer planned, or for a target that is gone."""
     folders = {target.constraints for target in targets}
     for project in {target.project.root: target.project for target in targets}.values():
         for path in sorted(project.constraints.glob("*/*.txt")):
@@ -104,7 +104,7 @@ def _orphans(targets: Sequence[Target], kept: set[Path], everywhere: bool) -> It
                 yield path
 
 
-def _show(entries: Sequence[_Entry], arguments: argparse.Namespace) -> None:
+def _show(entries: Sequence[_LockStatus], arguments: argparse.Namespace) -> None:
     if arguments.json:
         listed = [{"path": os.path.relpath(e.path), "state": e.state, "reason": e.reason} for e in entries]
         options.print_json({"schema": results.SCHEMA, "locks": listed})

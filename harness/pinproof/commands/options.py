@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
@@ -19,26 +18,22 @@ from pinproof.plan import manifest, project
 from pinproof.plan.cells import Overrides, parse_as_of
 
 
-def _given(arguments: argparse.Namespace, name: str) -> Any:
-    """None also for an option that the command does not take."""
-    return getattr(arguments, name, None)
-
-
 def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> Settings:
+    given = vars(arguments)  # An option that the command does not take is absent.
     for name in ("jobs", "timeout", "repeat"):
-        if (value := _given(arguments, name)) is not None and not 0 < value <= 10**7:
+        if (value := given.get(name)) is not None and not 0 < value <= 10**7:
             raise InputError(f"--{name} is {value}. Give a positive number.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return Settings(
-        jobs=_given(arguments, "jobs") or min(cores, 8),
-        timeout=_given(arguments, "timeout"),
-        repeat=_given(arguments, "repeat") or 1,
-        seed=_given(arguments, "seed"),
-        profile=_given(arguments, "profile") or "default",
-        no_cache=bool(_given(arguments, "no_cache")),
-        isolated=bool(_given(arguments, "isolated")),
-        index_url=_given(arguments, "index_url"),
-        torch_backend=_given(arguments, "torch_backend"),
+        jobs=given.get("jobs") or min(cores, 8),
+        timeout=given.get("timeout"),
+        repeat=given.get("repeat") or 1,
+        seed=given.get("seed"),
+        profile=given.get("profile") or "default",
+        no_cache=bool(given.get("no_cache")),
+        isolated=bool(given.get("isolated")),
+        index_url=given.get("index_url"),
+        torch_backend=given.get("torch_backend"),
         pytest_args=arguments.pytest_args,
         out=out,
     )
@@ -54,21 +49,22 @@ def out_folder(
 
 
 def overrides(arguments: argparse.Namespace) -> Overrides:
+    given = vars(arguments)
     pins: dict[str, tuple[AxisValue, ...]] = {}
-    for text in _given(arguments, "pin") or ():
+    for text in given.get("pin") or ():
         name, value = requirements.pin(text, "--pin")
         if name == "python":
             raise InputError("--pin: Python is not a package. Use --python 3.11.")
         pins[name] = (*pins.get(name, ()), value)
-    typed = _given(arguments, "with_") or []
+    typed = given.get("with_") or []
     return Overrides(
         pins=pins,
         requirements=manifest.dependencies(typed, "--with", Path.cwd()),
         typed=tuple(typed),
-        pythons=tuple(requirements.python_version(text, "--python") for text in _given(arguments, "python") or ()),
-        devices=tuple(_given(arguments, "device") or ()),
-        as_of=parse_as_of(arguments.as_of, "--as-of") if _given(arguments, "as_of") else None,
-        profile=_given(arguments, "profile") or "default",
+        pythons=tuple(requirements.python_version(text, "--python") for text in given.get("python") or ()),
+        devices=tuple(given.get("device") or ()),
+        as_of=parse_as_of(arguments.as_of, "--as-of") if given.get("as_of") else None,
+        profile=given.get("profile") or "default",
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import threading
 import uuid
 from collections import Counter
@@ -23,13 +22,11 @@ from pinproof.lock.resolver import missing_wheel
 from pinproof.system.cache import Cache, disk_usage
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
-from pinproof.system.uv import Uv, UvFailed, is_cpu_build
+from pinproof.system.uv import Uv, is_cpu_build
+from pinproof.system.uv_messages import UvFailed, missing_compiler
 
 # A CUDA build of torch unpacks to about twice its download.
-_UNPACKED = 2.2
-_NO_COMPILER = re.compile(
-    r"command '([^']+)' failed: No such file|No such file or directory: '([^']*(?:cc|\+\+|clang))'"
-)
+_UNPACKED_RATIO = 2.2
 
 
 class Unavailable(Exception):
@@ -54,7 +51,7 @@ class PackageStore:
     def download_sizes(self, wanted: Sequence[PackageSpec]) -> dict[str, int]:
         """Bytes to fetch for each package that is not here yet, as far as the index tells."""
         absent = [w for w in wanted if isinstance(w.source, str) and read_record(self._cache, w.key) is None]
-        absent = [w for w in absent if not is_cpu_build(w.version)]  # These lie on another index.
+        absent = [w for w in absent if not is_cpu_build(w.version)]  # CPU builds come from another index.
         pool = ThreadPoolExecutor(8)
         try:
             releases = list(pool.map(self._release, absent))
@@ -67,15 +64,15 @@ class PackageStore:
 
     @contextlib.contextmanager
     def lease(self, wanted: Sequence[PackageSpec], *, ahead: bool = False) -> Iterator[list[Package]]:
-        """The packages, installed if need be, and safe from eviction meanwhile.
+        """Install the packages that are missing, and protect all of them from eviction until the block ends.
 
-        A cell that is due may exceed the budget. One that is fetched `ahead` may not.
+        A cell that is about to run may exceed the disk budget. Packages fetched `ahead` of their cell may not.
         """
         with contextlib.ExitStack() as stack:
             for each in wanted:
                 stack.enter_context(self._claimed(each.key))
             if missing := [each for each in wanted if self._intact(each.key) is None]:
-                if needed := int(sum(self.download_sizes(missing).values()) * _UNPACKED):
+                if needed := int(sum(self.download_sizes(missing).values()) * _UNPACKED_RATIO):
                     eviction.make_room(self._cache, needed, within_budget=ahead)
                 with ThreadPoolExecutor(6) as pool:
                     list(pool.map(self._ensure, missing))
@@ -83,7 +80,7 @@ class PackageStore:
             yield packages
 
     def discard_damaged(self, packages: Sequence[Package]) -> set[str]:
-        """The names of the packages that are no longer as installed. The next lease installs them afresh."""
+        """Remove the packages whose files have changed, and return their names. The next lease reinstalls them."""
         damaged = [package for package in packages if fingerprint(package.files) != package.fingerprint]
         for package in damaged:
             with self._installing(package.key), self._locks[package.key]:
@@ -94,7 +91,7 @@ class PackageStore:
         return {package.name for package in damaged}
 
     def install_into(self, wanted: PackageSpec, environment: Path, *, copy: bool) -> None:
-        """From the download, which can be damaged where the store's files are not."""
+        """Install from the cached download, and fetch it again if the result differs from the store's copy."""
         package, download = self._ensure(wanted), self._cache.downloads / wanted.key
         with self._installing(wanted.key):
             self._uv.install(wanted.requirement, environment / "bin/python", download, copy=copy)
@@ -114,7 +111,7 @@ class PackageStore:
 
     @contextlib.contextmanager
     def _claimed(self, key: str) -> Iterator[None]:
-        """One file lock a package, however many cells use it."""
+        """Hold one file lock for each package in use, however many cells share it."""
         with self._guard:
             if not self._users[key]:
                 self._claims[key] = contextlib.ExitStack()
@@ -129,7 +126,7 @@ class PackageStore:
                     self._claims.pop(key).close()
 
     def _intact(self, key: str) -> Package | None:
-        """Every file is looked at once a run; after that, the check that follows each cell keeps watch."""
+        """Return the package if it is undamaged. Its files are checked once here, and then by `discard_damaged`."""
         with self._locks[key]:
             record = read_record(self._cache, key)
             if record and self._checked.get(key) != record:
@@ -158,15 +155,15 @@ class PackageStore:
 
     def _install(self, wanted: PackageSpec) -> Package:
         key, home = wanted.key, self._cache.packages / wanted.key
-        remove(self._cache, key)  # What is there is damaged or half made, and its download is no better.
+        remove(self._cache, key)  # Anything here is damaged or unfinished, so its download is not trusted either.
         root = home / uuid.uuid4().hex[:8]
         (root / "files").mkdir(parents=True)
         try:
             self._uv.install(wanted.requirement, wanted.python.path, self._cache.downloads / key, prefix=root / "files")
         except UvFailed as error:
-            if tool := _NO_COMPILER.search(error.output):
+            if tool := missing_compiler(error.output):
                 raise Unavailable(
-                    f"{wanted.name} {wanted.version} is built from source, and there is no {tool[1] or tool[2]}. "
+                    f"{wanted.name} {wanted.version} is built from source, and there is no {tool}. "
                     "Install a C and C++ compiler (on Debian: build-essential)."
                 ) from None
             raise

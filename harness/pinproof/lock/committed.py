@@ -1,4 +1,4 @@
-"""A target's folder under constraints/: a lock a cell, and the releases that its ranges stood for."""
+"""A target's folder under constraints/: one lock for each cell, and the releases that each range matched."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
 
 
 def find(cell: Cell, needs: LockInputs) -> Lock | None:
-    """The committed lock that was resolved from what the cell now needs. The device has no part in a lock."""
+    """Find a committed lock that was resolved from the cell's present inputs. One for another device will do."""
     if cell.as_of or cell.held or cell.preferred:
         return None
     for device in dict.fromkeys((cell.device, "cpu", "cuda", "simulated")):
@@ -60,7 +60,7 @@ def is_current(path: Path, needs: LockInputs) -> bool:
 
 def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
     names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
-    # A file that was cut short loses its overlay first.
+    # The test tools come last in the file, so their absence shows that it was cut short.
     whole = not needs.with_overlay or {"pytest", "hypothesis"} <= names
     pinned = all(
         any(pin.name == name and satisfies(pin.version, f"=={version}") for pin in lock.pins)
@@ -94,7 +94,7 @@ def range_key(name: str, wanted: Range) -> str:
 
 
 def recorded_range(target: Target, name: str, wanted: Range) -> Sequence[str] | None:
-    """So that a committed matrix is the same matrix tomorrow, and needs no network."""
+    """The releases that a range matched when it was locked. They keep the matrix the same, with no network."""
     path = ranges_path(target)
     if not path.is_file():
         return None

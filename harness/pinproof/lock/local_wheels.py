@@ -1,4 +1,4 @@
-"""The user's own package (`--with .`), built into a wheel and known by that wheel's content."""
+"""The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
 from __future__ import annotations
 
@@ -19,11 +19,8 @@ from pinproof.base.files import digest, file_digest, source_files, write_atomica
 from pinproof.base.memo import Memo
 from pinproof.system.cache import Cache
 from pinproof.system.machine import Interpreter
-from pinproof.system.uv import Uv, UvFailed, summary
-
-# As opposed to a build backend that could not be fetched.
-_OWN_FAULT = re.compile(r"(?i)build backend returned an error|Call to `.*` failed|Failed to parse|Invalid `pyproject")
-_MACHINE_FAULT = re.compile(r"No space left on device|Disk quota exceeded|Failed to (resolve|install) requirements")
+from pinproof.system.uv import Uv
+from pinproof.system.uv_messages import UvFailed, project_fault
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ class LocalPackages:
                 raise InputError(f"{path} is not a usable wheel: {error}.") from None
 
     def _build(self, project: Path, files: list[Path], python: Interpreter, work: Path) -> Path:
-        """From a copy, so that the build leaves nothing in the user's folder."""
+        """Build from a copy, so that the build leaves nothing in the user's folder."""
         source = work / "source"
         for file in files:
             (source / file.relative_to(project)).parent.mkdir(parents=True, exist_ok=True)
@@ -84,12 +81,8 @@ class LocalPackages:
             self._uv.build_wheel(source, python.path, work / "out")
         except UvFailed as error:
             output = error.output.replace(str(source), str(project))
-            if _OWN_FAULT.search(output) and not _MACHINE_FAULT.search(output):
-                # The backend's own words come before uv's, which only say that it failed.
-                cause = " ".join(output.rpartition("\nerror: ")[0].strip().splitlines()[-2:])[-600:]
-                raise InputError(
-                    f"{project} does not build on Python {python.version}: {summary(output)}\n{cause}".strip()
-                ) from None
+            if fault := project_fault(output):
+                raise InputError(f"{project} does not build on Python {python.version}: {fault}") from None
             raise UvFailed(f"build {project.name}", output) from None
         return next((work / "out").glob("*.whl"))
 

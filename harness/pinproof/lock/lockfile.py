@@ -15,16 +15,12 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 
 FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
-_OVERLAY = "# The overlay: pytest and hypothesis, exempt from the cutoff."
+OVERLAY_HEADING = "# The overlay: pytest and hypothesis, exempt from the cutoff."
 _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
-    for system, machine in (
-        ("Linux", "x86_64"),
-        ("Linux", "aarch64"),
-        ("Darwin", "arm64"),
-        ("Darwin", "x86_64"),
-    )
+    for system, machine in (("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64"), ("Darwin", "x86_64"))
 ]
+_marker = cache(Marker)
 
 
 class Pin(msgspec.Struct, frozen=True, array_like=True):
@@ -38,14 +34,10 @@ class Pin(msgspec.Struct, frozen=True, array_like=True):
 
 class Lock(msgspec.Struct, frozen=True):
     pins: tuple[Pin, ...]
-    # UTC. Whatever the cell leaves unpinned was resolved as of this instant.
+    # A time in UTC. Whatever the cell leaves unpinned was resolved as of this instant.
     cutoff: str
+    # The test tools that pinproof adds to the cell: pytest, hypothesis and what they need.
     overlay: tuple[Pin, ...] = ()
-
-
-@cache
-def _marker(text: str) -> Marker:
-    return Marker(text)
 
 
 def versions(pins: Iterable[Pin], markers: Mapping[str, str]) -> dict[str, str]:
@@ -61,8 +53,8 @@ def parse_pin(line: str, where: str) -> Pin:
     return Pin(parsed.name, version, str(parsed.marker or ""))
 
 
-def without_idle_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
-    """uv repeats the lock's whole scope on every line; a marker that holds throughout says nothing."""
+def without_redundant_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
+    """Drop a marker that is true on every platform that the lock covers. uv writes one on every line."""
     everywhere = all(versions([pin], {**markers, **platform}) for platform in _PORTABLE_PLATFORMS)
     next_python = f"3.{int(markers['python_version'].split('.')[1]) + 1}"
     marker = pin.marker.replace(f'python_full_version < "{next_python}" and ', "")
@@ -79,7 +71,7 @@ def render(lock: Lock, header: Mapping[str, str]) -> str:
     lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
     lines += map(str, lock.pins)
     if lock.overlay:
-        lines += ["", _OVERLAY, *map(str, lock.overlay)]
+        lines += ["", OVERLAY_HEADING, *map(str, lock.overlay)]
     return "\n".join(lines) + "\n"
 
 
@@ -88,7 +80,7 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
     header: dict[str, str] = {}
     sections: list[list[Pin]] = [[]]
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if line == _OVERLAY:
+        if line == OVERLAY_HEADING:
             sections.append([])
         elif field := re.fullmatch(r"# (\w+): (.*)", line):
             header[field[1]] = field[2]

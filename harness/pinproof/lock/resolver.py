@@ -1,4 +1,4 @@
-"""From a cell to its lock: resolved as of its era, and believed only when the index was seen to be healthy."""
+"""Resolves a cell to its lock. Unpinned packages resolve as of the cell's era: a week after its newest pin."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 
@@ -24,10 +25,11 @@ from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
 from pinproof.system.machine import PLATFORM, Interpreter, Machine
-from pinproof.system.uv import Resolution, ResolveRequest, Uv
+from pinproof.system.uv import ResolveRequest, Uv
+from pinproof.system.uv_messages import Resolution
 
 ERA = timedelta(days=7)
-_LATER = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
+_ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
 _OVERLAY = ("pytest>=7", "hypothesis>=6")
 
 
@@ -36,7 +38,7 @@ class LockInputs:
     """All that a cell's lock depends on, besides the time."""
 
     python: Interpreter
-    # With the cell's pins, and without local packages.
+    # The requirements that come from the index, including the cell's pins.
     indexed: tuple[FromIndex, ...]
     # The releases that set the era: the pins, and requirements written with `==`.
     exact: Mapping[str, str]
@@ -49,12 +51,12 @@ class LockInputs:
 
     @property
     def fingerprint(self) -> str:
-        """The same on every machine."""
+        """A digest of these inputs that is the same on every machine, so that a committed lock can hold it."""
         local = [(package.name, package.extras, package.requires) for package in self.local]
         return digest(self.python.version, sorted(map(str, self.indexed)), local, self.with_overlay)[:12]
 
 
-class _Stored(msgspec.Struct):
+class _StoredResolution(msgspec.Struct):
     lock: Lock | None = None
     conflict: str = ""
 
@@ -80,12 +82,9 @@ class Resolver:
             raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
         given = {*cell.pins, *cell.held, *(package.name for package in local)}
         wanted = from_index(unpinned(cell.requirements, given))
-        exact = {
-            **cell.pins,
-            **{each.name: each.exact for each in wanted if each.exact and each.applies(python.markers)},
-        }
+        exact = {each.name: each.exact for each in wanted if each.exact and each.applies(python.markers)}
         pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
-        return LockInputs(python, (*pins, *wanted), exact, local, with_overlay=bool(cell.target.tools))
+        return LockInputs(python, (*pins, *wanted), {**cell.pins, **exact}, local, with_overlay=bool(cell.target.tools))
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
@@ -96,7 +95,7 @@ class Resolver:
         return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
 
     def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
-        """The same releases, with torch's CPU-only build in its place and less what only the other one needs."""
+        """Swap torch for its CPU-only build, and drop the packages that only the GPU build needs."""
         needs = self.needs(cell)
         held = lockfile.versions(lock.pins, needs.python.markers)
         if "torch" not in held:
@@ -106,19 +105,15 @@ class Resolver:
             pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
         except (OSError, ValueError):
             constraints = [f"{name}=={version}" for name, version in held.items()]
-            answer = self._ask(
-                ResolveRequest(needs.requirements, needs.python.path, constraints, cpu_builds=True), cell
-            )
-            if answer.lines is None:
-                raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}") from None
-            pins = _pins(answer, needs.python, portable=False)
+            request = ResolveRequest(needs.requirements, needs.python.path, constraints, cpu_builds=True)
+            pins = self._solve_or_fail(request, cell, needs.python, "no CPU-only build was found for this lock")
             write_atomically(path, msgspec.json.encode(pins))
         return Lock(pins, lock.cutoff, lock.overlay)
 
     def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         path = self._cache.resolutions / f"{key}.json"
         with contextlib.suppress(OSError, ValueError):
-            stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
+            stored = msgspec.json.decode(path.read_bytes(), type=_StoredResolution)
             # A later release of some dependency can end a conflict.
             recent = datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600
             if not portable and (stored.lock or (stored.conflict and recent)):
@@ -128,9 +123,9 @@ class Resolver:
         with contextlib.suppress(OSError):
             # Until a cutoff has passed, the index can still change the answer.
             if isinstance(result, Lock) and result.cutoff < began:
-                write_atomically(path, msgspec.json.encode(_Stored(lock=result)))
+                write_atomically(path, msgspec.json.encode(_StoredResolution(lock=result)))
             elif isinstance(result, NotRun) and result.outcome == "conflict" and cell.as_of != "today":
-                write_atomically(path, msgspec.json.encode(_Stored(conflict=result.reason)))
+                write_atomically(path, msgspec.json.encode(_StoredResolution(conflict=result.reason)))
         return result
 
     def _solve(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
@@ -138,7 +133,7 @@ class Resolver:
         if not portable and (reason := missing_wheel(releases, needs.python)):
             return NotRun("unsupported", reason)
         local = {package.name for package in needs.local}
-        problem = ResolveRequest(
+        request = ResolveRequest(
             requirements=needs.requirements,
             python=needs.python.path,
             constraints=[f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local],
@@ -148,18 +143,15 @@ class Resolver:
             exempt=sorted({*needs.exact, *cell.held}),
             portable=cell.python if portable else None,
         )
-        answer = self._ask(problem, cell)
+        answer = self._ask(request, cell)
         if answer.lines is None:
-            at_any_time = self._ask(replace(problem, cutoff=None), cell) if problem.cutoff else answer
+            at_any_time = self._ask(replace(request, cutoff=None), cell) if request.cutoff else answer
             if at_any_time.lines is None:
                 return self._solve(cell, needs, False) if portable else self._refusal(cell, needs, at_any_time)
-            problem, answer = self._move_cutoff(cell, problem, answer, at_any_time)
+            request, answer = self._move_cutoff(cell, request, answer, at_any_time)
         pins = _pins(answer, needs.python, portable)
-        return Lock(
-            pins,
-            timestamp(problem.cutoff or datetime.now(UTC)),
-            self._overlay(cell, needs, pins, problem.portable) if needs.with_overlay else (),
-        )
+        overlay = self._overlay(cell, needs, pins, request.portable) if needs.with_overlay else ()
+        return Lock(pins, timestamp(request.cutoff or datetime.now(UTC)), overlay)
 
     def _release(self, cell: Cell, name: str, version: str) -> Release:
         self._check_name(cell, name)
@@ -168,37 +160,32 @@ class Resolver:
         raise InputError(f"{_where(cell, name)}: {name} has no release {version}. {self._index.overview(name)}")
 
     def _check_name(self, cell: Cell, name: str) -> None:
-        self._index.named_releases(name, _where(cell, name), known_names(cell))
+        self._index.named_releases(name, _where(cell, name), {*cell.pins, *cell.target.package_names()})
 
     def _move_cutoff(
-        self, cell: Cell, problem: ResolveRequest, refusal: Resolution, at_any_time: Resolution
+        self, cell: Cell, request: ResolveRequest, refusal: Resolution, at_any_time: Resolution
     ) -> tuple[ResolveRequest, Resolution]:
-        """Only the cutoff is in the way. An era stretches; a date that the user gave does not."""
-        if cell.as_of or problem.cutoff is None:
+        """Find a later cutoff at which the pins resolve. A date that the user gave is never moved."""
+        if cell.as_of or request.cutoff is None:
             raise CouldNotTell(f"these pins can be installed today, but not as of that date: {refusal.explanation}")
-        for later in (problem.cutoff + step for step in _LATER):
-            if later < datetime.now(UTC) and (answer := self._ask(replace(problem, cutoff=later), cell)).lines:
-                return replace(problem, cutoff=later), answer
-        return replace(problem, cutoff=None), at_any_time
+        for later in (request.cutoff + step for step in _ERA_EXTENSIONS):
+            if later < datetime.now(UTC) and (answer := self._ask(replace(request, cutoff=later), cell)).lines:
+                return replace(request, cutoff=later), answer
+        return replace(request, cutoff=None), at_any_time
 
     def _refusal(self, cell: Cell, needs: LockInputs, answer: Resolution) -> NotRun:
         for wanted in needs.indexed:
             if wanted.name in answer.unseen and wanted.specifier and wanted.name not in needs.exact:
                 self._index.matching(wanted.name, requirements.Range(wanted.specifier), _where(cell, wanted.name))
-        reason = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", answer.explanation)
-        no_wheel = re.search(r"has no (usable )?wheels|have no (usable )?wheels", reason)
-        return NotRun("unsupported" if no_wheel else "conflict", reason)
+        return NotRun("unsupported" if answer.lacks_wheel else "conflict", answer.explanation)
 
-    def _ask(self, problem: ResolveRequest, cell: Cell) -> Resolution:
-        """uv takes a 403, a 404 or a login page for a package without releases, and carries on. So where it
-        saw none, the index must prove healthy, and uv must then say the same again."""
+    def _ask(self, request: ResolveRequest, cell: Cell) -> Resolution:
+        """Resolve, and rule out a faulty index. uv treats a 403, a 404 or a login page as a package with no releases.
+        So if it found none of some package, pinproof fetches that page itself, and uv must then repeat its answer."""
         named = names_of(cell.requirements)
         previous: Resolution | None = None
         for _ in range(4):
-            answer = self._uv.resolve(problem, refresh=previous.unseen if previous else ())
-            if answer.warnings:
-                hint = " --as-of today needs no upload times." if "upload date" in answer.warnings[0] else ""
-                raise CouldNotTell(f"the index sent something that uv passed over: {answer.warnings[0]}.{hint}")
+            answer = self._uv.resolve(request, refresh=previous.unseen if previous else ())
             if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
                 return answer
             for name in sorted(answer.unseen):
@@ -209,13 +196,14 @@ class Resolver:
         raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
 
     def _overlay(self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None) -> tuple[Pin, ...]:
-        """The newest pytest and hypothesis that move nothing. Held only to the pins that they share with the
-        lock, so that most cells ask the same question."""
+        """Resolve the newest pytest and hypothesis that change no pin of the lock. Only the pins that they depend on
+        are passed as constraints, so that most cells make the same request and share its answer."""
         local = [Pin(package.name, package.version) for package in needs.local]
         shared: list[Pin] = []
         while True:
-            problem = ResolveRequest(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
-            found = self._overlays.get(digest(problem), lambda: self._solve_overlay(problem, cell, needs))  # noqa: B023
+            request = ResolveRequest(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
+            solve = partial(self._solve_or_fail, request, cell, needs.python, "no pytest and hypothesis fit this lock")
+            found = self._overlays.get(digest(request), solve)
             names = {pin.name for pin in found}
             more = [pin for pin in pins if pin.name in names and pin not in shared]
             if not more:
@@ -223,11 +211,11 @@ class Resolver:
                 return tuple(pin for pin in found if pin.name not in here)
             shared += more
 
-    def _solve_overlay(self, problem: ResolveRequest, cell: Cell, needs: LockInputs) -> tuple[Pin, ...]:
-        answer = self._ask(problem, cell)
+    def _solve_or_fail(self, request: ResolveRequest, cell: Cell, python: Interpreter, failure: str) -> tuple[Pin, ...]:
+        answer = self._ask(request, cell)
         if answer.lines is None:
-            raise CouldNotTell(f"no pytest and hypothesis fit this lock: {answer.explanation}")
-        return _pins(answer, needs.python, bool(problem.portable))
+            raise CouldNotTell(f"{failure}: {answer.explanation}")
+        return _pins(answer, python, bool(request.portable))
 
 
 def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
@@ -235,11 +223,6 @@ def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
         if release.file_for(python.tags) is None:
             return f"{release.name} {release.version} has no wheel for Python {python.version} on {PLATFORM}"
     return None
-
-
-def known_names(cell: Cell) -> set[str]:
-    """Names that a misspelt one might have meant."""
-    return set(cell.pins) | cell.target.package_names()
 
 
 def _where(cell: Cell, name: str) -> str:
@@ -265,4 +248,4 @@ def _pins(answer: Resolution, python: Interpreter, portable: bool) -> tuple[Pin,
     if any(" @ " in line for line in lines):
         raise CouldNotTell("a dependency is required by URL, and a lock holds only releases from the index")
     pins = [lockfile.parse_pin(line, "uv's answer") for line in lines]
-    return tuple(lockfile.without_idle_marker(pin, python.markers) if portable else pin for pin in pins)
+    return tuple(lockfile.without_redundant_marker(pin, python.markers) if portable else pin for pin in pins)

@@ -24,7 +24,7 @@ _DESCRIBE = f"import json, sys; print('\\n{_MARK}' + json.dumps([sys.version_inf
 
 
 def active_python() -> str:
-    """What `python` means to the user: pinproof itself is often installed apart, as a tool."""
+    """Find the user's active Python. It is often not ours, since pinproof may be installed as a separate tool."""
     if folder := os.environ.get("VIRTUAL_ENV"):
         return folder
     return shutil.which("python") or shutil.which("python3") or sys.executable
@@ -46,7 +46,7 @@ def read_environment(python: str) -> PinFile:
 
 
 def _name_and_version(distribution: metadata.Distribution) -> tuple[str, str]:
-    """The e-mail parser would take most of a second over the long descriptions of a large environment."""
+    """Search the metadata for two fields. Parsing all of it would take most of a second in a large environment."""
     text = ""
     with contextlib.suppress(UnicodeDecodeError):
         text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
@@ -61,7 +61,7 @@ def _describe(python: str) -> tuple[str, list[str]]:
         raise InputError(f"--env: {python} is neither a Python interpreter nor the folder of an environment.")
     with tempfile.TemporaryDirectory() as name, contextlib.closing(Processes(Path(name))) as processes:
         log = Path(name, "answer")
-        # A link is not resolved: an environment's interpreter is one. Started elsewhere, it imports no stray json.py.
+        # Resolving a link would leave the environment. The empty working folder keeps a user's json.py from loading.
         ended = processes.run(Command([os.path.abspath(program), "-c", _DESCRIBE], os.environ, Path(name), log, 60))
         answer = re.search(rf"(?m)^{_MARK}(.*)", log.read_text(errors="replace"))
     if ended.code is None:

@@ -22,7 +22,7 @@ class Location:
 
     @classmethod
     def parse(cls, source: str) -> Location:
-        """`REF:PATH`, unless a file has that very name."""
+        """Read a source with a colon as `REF:PATH` in git, unless a file on disk has that name."""
         if "://" in source:
             raise InputError("A pin file cannot be read from a URL. Download it, and give its path.")
         ref, colon, path = source.partition(":")
@@ -30,10 +30,6 @@ class Location:
 
     def __str__(self) -> str:
         return self.path if self.ref is None else f"{self.ref}:{self.path}"
-
-    @property
-    def name(self) -> str:
-        return posixpath.basename(self.path)
 
     def beside(self, path: str) -> Location:
         """The file that this one includes as `path`, in the same commit."""
@@ -50,7 +46,7 @@ class Location:
 
     @property
     def folder(self) -> Path:
-        """On disk. For a file in a commit, its folder in the working tree."""
+        """The file's folder on disk. For a file in a commit, this is its folder in the working tree."""
         from_root = self.ref is not None and not self.path.startswith(("./", "../"))
         root = _git("rev-parse", "--show-toplevel").decode().strip() if from_root else ""
         return Path(root, self.path).parent
@@ -80,12 +76,12 @@ class Location:
 
 @cache
 def _read_once(pipe: Path) -> bytes:
-    """As in `--head <(pip freeze)`: a file is read again for each Python, and a pipe would then be empty."""
+    """Remember what a pipe held, as in `--head <(pip freeze)`, because a pin file is read once for each Python."""
     return files.read_bytes(pipe)
 
 
 def _git(*words: str, given: str = "", about: object = "git") -> bytes:
-    # Not through `processes`: this needs exact bytes and standard input, and ends at once.
+    # `Processes` is not used, because git ends at once and this call needs standard input and exact bytes.
     if not (git := shutil.which("git")):
         raise CouldNotTell(f"{about}: git is not installed")
     done = subprocess.run([git, *words], input=os.fsencode(given), capture_output=True, check=False)

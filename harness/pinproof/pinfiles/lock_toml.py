@@ -1,9 +1,9 @@
-"""uv.lock, poetry.lock and pylock.toml. Each lists packages for every platform; this one's are picked out."""
+"""uv.lock, poetry.lock and pylock.toml. They list packages for every platform, and we pick those for one."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,10 +34,6 @@ class _UvPackage(msgspec.Struct, rename="kebab"):
     optional_dependencies: dict[str, list[_UvEdge]] = {}
     dev_dependencies: dict[str, list[_UvEdge]] = {}
 
-    @property
-    def is_member(self) -> bool:
-        return bool({"editable", "virtual"} & self.source.keys())
-
 
 class _UvLock(msgspec.Struct, rename="kebab"):
     version: int
@@ -57,10 +53,6 @@ class _PoetryPackage(msgspec.Struct):
     source: dict[str, Any] = {}
 
 
-class _PoetryLock(msgspec.Struct):
-    package: list[_PoetryPackage] = []
-
-
 @dataclass(frozen=True)
 class _Document:
     location: Location
@@ -70,7 +62,7 @@ class _Document:
     def places(self, table: str, count: int) -> list[str]:
         """Where each package's table begins."""
         lines = [n for n, line in enumerate(self.text.split("\n"), 1) if line.strip().startswith(f"[[{table}]]")]
-        if len(lines) != count:  # Written as inline tables.
+        if len(lines) != count:  # The packages are inline tables, so they have no header lines.
             return [f"{self.location}, {table}[{n}]" for n in range(count)]
         return [f"{self.location}, line {n}" for n in lines]
 
@@ -109,7 +101,7 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
     if "version" in table and ("package" in table or "requires-python" in table):
         return _uv(document, manifest.convert(table, _UvLock, str(location)))
     if "package" in table and "metadata" in table:
-        return _poetry(document, manifest.convert(table, _PoetryLock, str(location)))
+        return _poetry(document, manifest.convert(table["package"], list[_PoetryPackage], f"{location}: package"))
     raise InputError(
         f"{location} is TOML, but no uv.lock, poetry.lock or pylock.toml. Give one of those, or a requirements file."
     )
@@ -140,7 +132,7 @@ def _pylock(document: _Document, table: dict[str, Any]) -> PinFile:
 
 
 def _uv(document: _Document, lock: _UvLock) -> PinFile:
-    """The markers are on the edges, so what is installed is what can be reached from the project."""
+    """uv.lock puts markers on dependencies, not on packages, so follow the dependencies from the project."""
     if lock.version != 1:
         raise InputError(f"{document.location}, key version: this pinproof reads version 1. Use `uv export`.")
     places = document.places("package", len(lock.package))
@@ -149,14 +141,14 @@ def _uv(document: _Document, lock: _UvLock) -> PinFile:
         named.setdefault(package.name, []).append(number)
 
     def reached(start: Callable[[_UvPackage], list[_UvEdge]]) -> set[int]:
-        members = [number for number, package in enumerate(lock.package) if package.is_member]
+        members = [n for n, package in enumerate(lock.package) if package.source.keys() & {"editable", "virtual"}]
         # A script's lock has no project, and lists its requirements in the manifest.
         own = [] if members else lock.manifest.get("requirements", [])
-        due = [(edge, places[number]) for number in members for edge in start(lock.package[number])]
-        due += [(edge, str(document.location)) for edge in manifest.convert(own, list[_UvEdge], "manifest")]
+        pending = [(edge, places[number]) for number in members for edge in start(lock.package[number])]
+        pending += [(edge, str(document.location)) for edge in manifest.convert(own, list[_UvEdge], "manifest")]
         seen = {(number, "") for number in members}
-        while due:
-            edge, where = due.pop()
+        while pending:
+            edge, where = pending.pop()
             if not holds(edge.marker, document.markers, where):
                 continue
             ends = [n for n in named.get(edge.name, ()) if edge.version in (None, lock.package[n].version)]
@@ -166,14 +158,14 @@ def _uv(document: _Document, lock: _UvLock) -> PinFile:
                 seen.add((number, extra))
                 package = lock.package[number]
                 edges = package.optional_dependencies.get(extra, []) if extra else package.dependencies
-                due += [(onward, places[number]) for onward in edges]
+                pending += [(onward, places[number]) for onward in edges]
         return {number for number, _ in seen} or set(range(len(places)))
 
     def every_edge(member: _UvPackage) -> list[_UvEdge]:
         optional = [*member.optional_dependencies.values(), *member.dev_dependencies.values()]
         return [*member.dependencies, *(edge for edges in optional for edge in edges)]
 
-    # What `uv sync` installs.
+    # `uv sync` installs the project's dependencies and its dev group.
     default = reached(lambda member: member.dependencies + member.dev_dependencies.get("dev", []))
     found: list[Entry | Unindexed] = []
     for number in sorted(reached(every_edge)):
@@ -186,11 +178,11 @@ def _uv(document: _Document, lock: _UvLock) -> PinFile:
     return document.pin_file(found, lock.requires_python)
 
 
-def _poetry(document: _Document, lock: _PoetryLock) -> PinFile:
-    places = document.places("package", len(lock.package))
-    elsewhere = _needed_only_elsewhere(document, lock, places)
+def _poetry(document: _Document, packages: list[_PoetryPackage]) -> PinFile:
+    places = document.places("package", len(packages))
+    elsewhere = _needed_only_elsewhere(document, packages, places)
     found: list[Entry | Unindexed] = []
-    for package, where in zip(lock.package, places, strict=True):
+    for package, where in zip(packages, places, strict=True):
         by_group = package.markers
         markers = [by_group.get(group, "") for group in package.groups] if isinstance(by_group, dict) else [by_group]
         extras = {"", *re.findall(r"extra == [\"']([\w.-]+)", " ".join(markers))}
@@ -207,18 +199,15 @@ def _poetry(document: _Document, lock: _PoetryLock) -> PinFile:
     return document.pin_file(found, "")
 
 
-def _needed_only_elsewhere(document: _Document, lock: _PoetryLock, places: list[str]) -> set[str]:
+def _needed_only_elsewhere(document: _Document, packages: list[_PoetryPackage], places: list[str]) -> set[str]:
     """In a lock from before Poetry 2: the packages that others need only on another platform."""
-    if any(package.groups for package in lock.package):
+    if any(package.groups for package in packages):
         return set()
-
-    def edges() -> Iterator[tuple[str, bool]]:
-        for package, where in zip(lock.package, places, strict=True):
-            for name, given in package.dependencies.items():
-                for option in given if isinstance(given, list) else [given]:
-                    marker = option.get("markers", "") if isinstance(option, dict) else ""
-                    here = "extra" in marker or holds(marker, document.markers, where)
-                    yield requirements.package_name(name, where), here
-
-    known = list(edges())
-    return {name for name, _ in known} - {name for name, here in known if here}
+    needed_here, needed_elsewhere = set[str](), set[str]()
+    for package, where in zip(packages, places, strict=True):
+        for name, given in package.dependencies.items():
+            for option in given if isinstance(given, list) else [given]:
+                marker = option.get("markers", "") if isinstance(option, dict) else ""
+                here = "extra" in marker or holds(marker, document.markers, where)
+                (needed_here if here else needed_elsewhere).add(requirements.package_name(name, where))
+    return needed_elsewhere - needed_here

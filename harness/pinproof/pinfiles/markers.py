@@ -14,7 +14,7 @@ def for_python(version: str | None = None) -> dict[str, str]:
     here = {key: str(value) for key, value in default_environment().items()}
     if version in (None, here["python_version"]):
         return here
-    latest = f"{version}.99"  # A marker that names a patch release means to leave out the early ones.
+    latest = f"{version}.99"  # Assume the newest patch release, since markers usually exclude the early ones.
     return here | {"python_version": str(version), "python_full_version": latest, "implementation_version": latest}
 
 

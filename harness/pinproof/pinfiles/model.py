@@ -20,9 +20,9 @@ class Entry:
     name: str
     # The file and the line, for messages.
     where: str
-    # Of an exact pin, as written: `2.1.0+cpu` keeps its label.
+    # The version of an exact pin, as written: `2.1.0+cpu` keeps its label.
     version: str | None = None
-    # Of a range.
+    # The specifier of a range. It is empty for an exact pin.
     specifier: str = ""
     extras: frozenset[str] = frozenset()
     # False for a constraint: it gives the package's version, and does not ask for the package.
@@ -34,7 +34,7 @@ class Entry:
 class Unindexed:
     """A package that comes from a URL, a repository or a folder."""
 
-    # Empty where the line does not say.
+    # The name is empty if the line gives only a URL or a path.
     name: str
     where: str
     # A path with its extras, or empty for a URL.
@@ -56,7 +56,7 @@ class PinFile:
 
     @cached_property
     def pinned(self) -> dict[str, Entry]:
-        """Each package's exact pin. Of `2.1.0` and `2.1.0+cpu`, the one that says more."""
+        """Each package's exact pin. If a file has both `2.1.0` and `2.1.0+cpu`, the labelled one wins."""
         exact = sorted((entry for entry in self.entries if entry.version), key=lambda entry: "+" in str(entry.version))
         return dict(sorted({entry.name: entry for entry in exact}.items()))
 
@@ -76,7 +76,7 @@ class PinFile:
         return {(Version(entry.version) if entry.version else None, entry.specifier) for entry in entries}
 
     def with_versions(self, versions: Mapping[str, str]) -> PinFile:
-        """As if these pins had been edited. One that the file lacks is added as a constraint."""
+        """Return a copy with these pins changed. A pin that the file lacks is added as a constraint."""
         edited = [replace(e, version=versions.get(e.name, e.version)) if e.version else e for e in self.entries]
         added = [Entry(name, self.source, v, wanted=False) for name, v in versions.items() if name not in self.pinned]
         return replace(self, entries=(*edited, *added))
@@ -86,14 +86,14 @@ class PinFile:
 
     @property
     def nearest_python(self) -> str:
-        """The host's own, or the nearest that the file was made for."""
+        """The Python that runs pinproof, if the file allows it, or else the nearest version that the file allows."""
         host = sys.version_info.minor
         pythons = [f"3.{minor}" for minor in sorted(range(6, host + 8), key=lambda minor: abs(minor - host))]
         return next(filter(self.allows, pythons), pythons[0])
 
     @property
     def notes(self) -> list[str]:
-        """What `versions` leaves out. Whoever reads only `versions` must show these."""
+        """Sentences about what `versions` leaves out. A command that uses only `versions` must show them."""
         notes = list(self.ignored)
         for entry in self.entries:
             if entry.name not in self.versions:

@@ -11,7 +11,7 @@ from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import PinFile, check_agreement
 
-# No requirement is a table's header, or has a single `=` before a quotation mark or a bracket.
+# Matches a TOML table header or `key = value` line. No line of a requirements file looks like either.
 _TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
 
 

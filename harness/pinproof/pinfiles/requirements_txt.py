@@ -39,7 +39,7 @@ _MADE_FOR = re.compile(
 
 @dataclass
 class Parser:
-    """A file and those that it includes."""
+    """Collects the entries of a file and of the files that it includes."""
 
     markers: Mapping[str, str]
     entries: list[Entry] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Parser:
 
     def read(self, location: Location, text: str, wanted: bool = True, within: tuple[str, ...] = ()) -> None:
         within = (*within, location.identity)
-        for line in logical_lines(text):
+        for line in logical_lines(_without_overlay(text)):
             where = f"{location}, line {line.number}"
             written, rest = line.split()
             options = _options(rest, where)
@@ -80,10 +80,10 @@ class Parser:
         if location.identity in within:
             raise InputError(f"{where}: {location} includes itself.")
         try:
-            data = location.read_bytes()
+            text = decode(location.read_bytes(), location)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        self.read(location, without_overlay(decode(data, location)), wanted, within)
+        self.read(location, text, wanted, within)
 
     def _requirement(self, text: str, where: str, wanted: bool) -> Entry | None:
         if "://" in text or _NAMED_URL.match(text) or requirements.is_path(text):
@@ -114,35 +114,27 @@ class Parser:
         if address.startswith("file:"):
             path = unquote(urlsplit(address).path)
         extras = (named and named[2]) or ""
-        # As in pip, such a path starts at the current folder and not at the file's.
+        # As in pip, a relative path starts at the current folder, not at the folder of the file.
         absolute = f"{Path.cwd() / path}{extras}" if path else ""
         self.unindexed.append(Unindexed(name, where, absolute, files.digest(address), wanted))
 
 
 def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
-    reading = Parser(markers)
-    reading.read(location, without_overlay(text))
+    parser = Parser(markers)
+    parser.read(location, text)
     made_for = _MADE_FOR.search(text.replace("\N{NO-BREAK SPACE}", " "))
-    return PinFile(
-        source=str(location),
-        entries=tuple(reading.entries),
-        unindexed=tuple(reading.unindexed),
-        ignored=tuple(reading.ignored),
-        python=f"=={made_for[1]}.*" if made_for else "",
-    )
+    python = f"=={made_for[1]}.*" if made_for else ""
+    return PinFile(str(location), tuple(parser.entries), tuple(parser.unindexed), tuple(parser.ignored), python)
 
 
 def decode(data: bytes, location: Location) -> str:
-    """As in pip, a comment may hold anything. Bytes that are not UTF-8 are kept, so a rewrite can restore them."""
-    is_utf8 = files.encoding_of(data)[1] == "utf-8"
-    if is_utf8 and b"\0" in data:
-        raise InputError(f"{location}, line 1: this is binary, or UTF-16 with no byte order mark. Save it as UTF-8.")
-    return files.decode(data, location, "surrogateescape" if is_utf8 else "strict")
+    """pip allows any bytes in a comment. Those that are not UTF-8 are kept, so that a rewrite can restore them."""
+    return files.decode(data, location, "surrogateescape")
 
 
-def without_overlay(text: str) -> str:
-    """The test tools at the end of pinproof's own lock are no pins of the user's. What follows them is."""
-    section = rf"(?m)^{re.escape(lockfile._OVERLAY)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*"
+def _without_overlay(text: str) -> str:
+    """Blank out the test tools in a lock that pinproof wrote. They are not the user's pins, but later lines are."""
+    section = rf"(?m)^{re.escape(lockfile.OVERLAY_HEADING)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*"
     return re.sub(section, lambda found: re.sub(r"[^\r\n]", " ", found[0]), text)
 
 

@@ -21,18 +21,18 @@ _EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
 
 
 class Editable:
-    """A file as it was when the search began."""
+    """A pin file that `bump` may rewrite. It keeps the original bytes, in order to notice another edit."""
 
     def __init__(self, source: str, markers: Mapping[str, str]) -> None:
         self._location = Location.parse(source)
         self._data = self._location.read_bytes()
         self._text = requirements_txt.decode(self._data, self._location)
-        self._reading = requirements_txt.Parser(markers)
+        self._parser = requirements_txt.Parser(markers)
         if not is_toml(self._text):
-            self._reading.read(self._location, requirements_txt.without_overlay(self._text))
+            self._parser.read(self._location, self._text)
 
     def obstacle(self, name: str) -> str | None:
-        """Why a pin cannot move."""
+        """Say why the pin of this package cannot be changed, or return None if it can."""
         for entry, location, _ in self._places(name):
             if location != self._location:
                 return f"it is pinned in another file ({entry.where})"
@@ -41,8 +41,8 @@ class Editable:
         return None
 
     def allows(self, name: str, version: str) -> bool:
-        """Whether the ranges beside the pin do, on its own line or on another."""
-        ranges = [entry.specifier for entry in self._reading.entries if entry.name == name]
+        """Whether the version satisfies every range that the file gives for the package, on any line."""
+        ranges = [entry.specifier for entry in self._parser.entries if entry.name == name]
         for entry, _, line in self._places(name):
             parts = requirements.requirement(line.split()[0].strip(), entry.where).specifier
             ranges += [str(part) for part in parts if part.operator not in ("==", "===") or "*" in part.version]
@@ -54,7 +54,7 @@ class Editable:
             raise InputError(
                 f"--write: only its own tool can rewrite {location}. Without --write, bump lists the versions."
             )
-        if hashed := next((entry for entry in self._reading.entries if entry.hashed), None):
+        if hashed := next((entry for entry in self._parser.entries if entry.hashed), None):
             raise InputError(
                 f"--write: {hashed.where} has hashes, which new versions would not match. Without --write, bump lists "
                 "the versions: give them to the tool that made the file, as in `pip-compile -P NAME==VERSION`."
@@ -74,10 +74,14 @@ class Editable:
                     for offset in line.offsets[found.start(1) : found.end(1)]:
                         characters[offset] = ""
                     characters[line.offsets[found.start(1)]] = Version(version).public + label
-        mark, encoding = files.encoding_of(self._data)
-        files.write_atomically(
-            Path(self._location.path), mark + "".join(characters).encode(encoding, "surrogateescape")
-        )
+        files.write_atomically(Path(self._location.path), self._encode("".join(characters)))
+
+    def _encode(self, text: str) -> bytes:
+        """Encode in the way that reproduces the original bytes, and keep any byte order mark that preceded them."""
+        encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+        used = next(each for each in encodings if self._data.endswith(self._text.encode(each, "surrogateescape")))
+        mark = self._data.removesuffix(self._text.encode(used, "surrogateescape"))
+        return mark + text.encode(used, "surrogateescape")
 
     def _places(self, name: str) -> list[tuple[Entry, Location, Line]]:
-        return [place for place in self._reading.places if place[0].name == name]
+        return [place for place in self._parser.places if place[0].name == name]

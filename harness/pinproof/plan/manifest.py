@@ -25,7 +25,7 @@ _CHOICES = {"take": ("all", "minor"), "drift": ("report", "fail")}
 
 @dataclass(frozen=True)
 class Row:
-    """One `[[matrix]]` table. Its axes multiply."""
+    """One `[[matrix]]` table. It stands for every combination of its Pythons, devices and pins."""
 
     pythons: tuple[str, ...] = ()
     devices: tuple[Device, ...] = ("cpu",)
@@ -42,7 +42,7 @@ class KnownIssue:
     signature: str
     url: str
     note: str
-    # Ranges on the packages of the cell whose files are read. With any, the issue is about readings only.
+    # Ranges for the cell that wrote a saved file. If set, the issue applies only to checks that read such a file.
     writer: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -61,7 +61,7 @@ class Manifest:
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """A table as it is written."""
+    """A TOML table as the user wrote it, before its names and versions are parsed."""
 
 
 class _RangeTable(Table):

@@ -30,7 +30,7 @@ class Project:
     constraints: Path
     reports: Path
     targets: tuple[str, ...] = ()
-    # For pytest targets and scripts that have no header of their own. None without a [tool.pinproof].
+    # The manifest of targets that have none of their own. It is None if the project has no [tool.pinproof].
     defaults: manifest.Manifest | None = None
     read_only: bool = False
 
@@ -49,13 +49,12 @@ def tool_table(document: dict[str, Any], name: str) -> Any:
 
 
 def own_table(document: dict[str, Any], source: object) -> Any:
-    """[tool.pinproof]. Other tools' tables are none of ours, so a misspelt name would drop the matrix unseen."""
+    """Return [tool.pinproof]. A misspelling of it is refused, since it would pass for another tool's table."""
     tools = document.get("tool")
     names = [*(f"tool.{name}" for name in (tools if isinstance(tools, dict) else ())), *document]
     for name in names:
-        if name != "tool.pinproof" and difflib.get_close_matches(
-            name.lower().removeprefix("tool."), ["pinproof"], 1, 0.8
-        ):
+        similar = difflib.get_close_matches(name.lower().removeprefix("tool."), ["pinproof"], cutoff=0.8)
+        if similar and name != "tool.pinproof":
             raise InputError(f"{source}: unknown table [{name}]. Did you mean [tool.pinproof]?")
     return tool_table(document, "pinproof")
 
@@ -66,9 +65,8 @@ def find_root(start: Path) -> Path | None:
         if (folder / ".git").exists() or (folder / "setup.py").is_file():
             return folder
         document = read_pyproject(folder)
-        if {"project", "build-system"} & document.keys():
-            return folder
-        if any(tool_table(document, name) is not None for name in ("pinproof", "poetry")):
+        has_table = any(tool_table(document, name) is not None for name in ("pinproof", "poetry"))
+        if has_table or {"project", "build-system"} & document.keys():
             return folder
     return None
 

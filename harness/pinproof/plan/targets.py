@@ -22,9 +22,9 @@ from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-# Also as it gets mistyped.
+# Matches the first line of a PEP 723 header, and common mistypings of it, so that those can be reported.
 _OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
-# Calls that return what they found, and do not exit.
+# Matches calls that run tests and return the outcome, so that a failure does not set the exit code.
 _RUNS_TESTS = re.compile(
     r"pytest\.main\(|doctest\.test(mod|file)\((?!.*raise_on_error)|unittest\.main\(.*exit=False"
     r"|(unittest\.)?TextTestRunner\(.*\)\.run\("
@@ -128,11 +128,8 @@ def _default_words(here: Project) -> list[str]:
 
 
 def _load(word: str, here: Project) -> Target:
-    named = {
-        name: (folder, owner)
-        for owner in (project.built_in(), here)
-        for name, folder in owner.scenario_folders().items()
-    }
+    owners = (project.built_in(), here)
+    named = {name: (folder, owner) for owner in owners for name, folder in owner.scenario_folders().items()}
     path = Path(word).resolve()
     if word in named and not (path / "scenario.toml").is_file():
         return _scenario(*named[word], spelling=word)
@@ -165,7 +162,7 @@ def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
 
 
 def _refuse_if_it_cannot_fail(path: Path, word: str) -> None:
-    """A script is judged by its exit code, and these would exit 0 whatever their tests found."""
+    """Refuse a script that would exit 0 even if its tests fail, since a script is judged by its exit code."""
     text = read_text(path, errors="replace")
     if "test" not in text:
         return
@@ -224,7 +221,7 @@ def _header(path: Path) -> Manifest | None:
 
 
 def _check_known_issues(target: Target) -> None:
-    """Refuse a known issue that names no check. Read from the source, since the host imports no target."""
+    """Refuse a known issue that names no check. Names come from the source text, as no target is imported here."""
     if not target.manifest.known_issues:
         return
     names = target.possible_checks()

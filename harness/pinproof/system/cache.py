@@ -55,7 +55,7 @@ class Cache:
             return folder / name
 
     def entries(self, folder: Path) -> list[Path]:
-        """What pinproof made in one of the cache's folders, and so all that it may remove there."""
+        """List what pinproof made in one of the cache's folders. It may remove nothing else there."""
         return [
             path for path in folder.glob("*") if (self._claims / self._claim_names[folder].format(path.name)).exists()
         ]
@@ -64,7 +64,7 @@ class Cache:
     def claim(
         self, name: str, *, shared: bool = False, wait: bool = True, until: threading.Event | None = None
     ) -> Iterator[bool]:
-        """Hold a named lock. Yields False if it is taken and `wait` is not set. `until` ends a wait."""
+        """Hold a named lock. Without `wait`, yield False if it is taken. Setting `until` interrupts a wait."""
         path = self._claims / name
         path.parent.mkdir(parents=True, exist_ok=True)
         until = until or threading.Event()
@@ -124,7 +124,7 @@ def _try_lock(descriptor: int, shared: bool) -> bool:
 
 
 def short_link(scratch: Path) -> Path:
-    """Where a run may put a link to its folder. It goes when the folder does."""
+    """A short path at which a run may put a link to its folder. The link is removed with the folder."""
     return Path("/tmp", f"pinproof-{scratch.name}")
 
 

@@ -1,4 +1,4 @@
-"""From a project's page on the index to its releases. Pure.
+"""Parses a project's page on the index into its releases, without using the network.
 
 A page can list 10,000 files, so the JSON form is decoded straight into the few fields that are used.
 """
@@ -18,9 +18,10 @@ from packaging.version import InvalidVersion, Version
 JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 _WHEEL = re.compile(r"[^-]+-([^-]+)(?:-\d[^-]*)?-([^-]+-[^-]+-[^-]+)\.whl")
 _SOURCE = re.compile(r"(.+)\.(?:tar(?:\.(?:gz|bz2|lz|lzma|xz|zst))?|tbz|tgz|tlz|txz|zip)")
+_tags = cache(parse_tag)
 
 
-class File(msgspec.Struct, frozen=True, gc=False):
+class ReleaseFile(msgspec.Struct, frozen=True, gc=False):
     # Empty for a source distribution.
     tags: frozenset[Tag]
     size: int
@@ -33,46 +34,46 @@ class Release:
     uploaded: datetime | None
     # Why it was yanked; "" if no reason was given; None if it was not.
     yanked: str | None
-    files: tuple[File, ...]
+    files: tuple[ReleaseFile, ...]
 
-    def file_for(self, tags: frozenset[Tag]) -> File | None:
+    def file_for(self, tags: frozenset[Tag]) -> ReleaseFile | None:
         """A wheel for a platform, or else the source."""
         wheels = [file for file in self.files if file.tags & tags]
         return next(iter(wheels or [file for file in self.files if not file.tags]), None)
 
 
-class _Listed(msgspec.Struct, rename="kebab", gc=False):
+class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
     filename: str
     size: int | None = None
     upload_time: datetime | None = None
     yanked: bool | str | None = False
 
 
-class _Page(msgspec.Struct):
-    files: list[_Listed]
+class _JsonPage(msgspec.Struct):
+    files: list[_ListedFile]
 
 
 def parse(name: str, body: bytes, content_type: str) -> list[Release]:
-    """Oldest version first. Raises ValueError for what is no page."""
-    listed = msgspec.json.decode(body, type=_Page).files if "json" in content_type else _from_html(name, body)
-    grouped: dict[Version, list[tuple[_Listed, frozenset[Tag]]]] = {}
+    """List the releases, oldest version first. Raise ValueError if the body is not a project's page."""
+    listed = msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else _from_html(name, body)
+    grouped: dict[Version, list[tuple[_ListedFile, frozenset[Tag]]]] = {}
     for entry in listed:
         try:
             version, tags = _version_and_tags(name, entry.filename)
         except ValueError:
-            continue  # No installer can use it either.
+            continue  # An installer would also skip a file whose name it cannot parse.
         grouped.setdefault(version, []).append((entry, tags))
     return [_release(name, version, grouped[version]) for version in sorted(grouped)]
 
 
-def _from_html(name: str, body: bytes) -> list[_Listed]:
+def _from_html(name: str, body: bytes) -> list[_ListedFile]:
     import pypi_simple
 
     try:
         packages = pypi_simple.ProjectPage.from_html(name, body).packages
     except pypi_simple.UnsupportedRepoVersionError as error:
         raise ValueError(str(error)) from None
-    return [_Listed(p.filename, p.size, p.upload_time, p.is_yanked and (p.yanked_reason or True)) for p in packages]
+    return [_ListedFile(p.filename, p.size, p.upload_time, p.is_yanked and (p.yanked_reason or True)) for p in packages]
 
 
 def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]]:
@@ -86,12 +87,7 @@ def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]
     raise InvalidVersion(filename)
 
 
-@cache
-def _tags(text: str) -> frozenset[Tag]:
-    return parse_tag(text)
-
-
-def _release(name: str, version: Version, entries: list[tuple[_Listed, frozenset[Tag]]]) -> Release:
+def _release(name: str, version: Version, entries: list[tuple[_ListedFile, frozenset[Tag]]]) -> Release:
     times = [time.replace(tzinfo=time.tzinfo or UTC) for entry, _ in entries if (time := entry.upload_time)]
     reason = entries[0][0].yanked
     return Release(
@@ -99,5 +95,5 @@ def _release(name: str, version: Version, entries: list[tuple[_Listed, frozenset
         version=str(version),
         uploaded=min(times).astimezone(UTC) if times else None,
         yanked=(reason if isinstance(reason, str) else "") if all(entry.yanked for entry, _ in entries) else None,
-        files=tuple(File(tags, entry.size or 0) for entry, tags in entries),
+        files=tuple(ReleaseFile(tags, entry.size or 0) for entry, tags in entries),
     )

@@ -43,7 +43,7 @@ class Interpreter:
 
     @property
     def site_packages(self) -> Path:
-        """Relative to an environment."""
+        """The path of site-packages, relative to the root of an environment."""
         return Path("lib", f"python{self.version}", "site-packages")
 
     @cached_property
@@ -59,11 +59,7 @@ class Interpreter:
     def markers(self) -> dict[str, str]:
         here = {key: str(value) for key, value in markers.default_environment().items()}
         full = self.full_version
-        return here | {
-            "python_version": self.version,
-            "python_full_version": full,
-            "implementation_version": full,
-        }
+        return here | {"python_version": self.version, "python_full_version": full, "implementation_version": full}
 
 
 class Machine:
@@ -87,9 +83,8 @@ class Machine:
         tool = shutil.which("nvidia-smi")
         if not tool or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
             return ""
-        code, output = self._processes.capture(
-            [tool, "--query-gpu=name,driver_version", "--format=csv,noheader"], os.environ
-        )
+        query = [tool, "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        code, output = self._processes.capture(query, os.environ)
         return "" if code else output.strip()
 
     def _find(self, version: str) -> Interpreter:
@@ -113,6 +108,4 @@ class Machine:
         # uv sees only the versions that pyenv has active.
         pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
         installed = pyenv.glob(f"versions/{version}.*/bin/python{version}")
-        yield from sorted(
-            installed, key=lambda path: [int(n) for n in re.findall(r"\d+", path.parts[-3])], reverse=True
-        )
+        yield from sorted(installed, key=lambda path: [-int(n) for n in re.findall(r"\d+", path.parts[-3])])

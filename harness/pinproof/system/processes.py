@@ -1,4 +1,4 @@
-"""Starts every process of a run, each under a supervisor that ends it when the host lets go."""
+"""Starts every process of a run, each under a supervisor that ends it when pinproof closes its socket or dies."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.own_code import CELL_PACKAGE
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
-_FULL = 10**6
+_MIN_FREE_BYTES = 10**6
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Ended:
-    # Negative for a signal; None when the time ran out.
+    # The exit code. It is negative if a signal killed the process, and None if the time ran out.
     code: int | None
     seconds: float
 
@@ -44,28 +44,29 @@ class Processes:
         self._scratch = scratch
         self._log_limit = limits.LOG_BYTES.value()
         self._guard = threading.Lock()
+        # A lifeline is our socket to a supervisor. Closing it tells the supervisor to end its process.
         self._lifelines: set[socket.socket] = set()
-        # Whatever else in a run waits, for the index or for another run, gives up on this too.
+        # Set when the run is interrupted. Code that waits for the index, or for another run, watches it too.
         self.stopped = threading.Event()
         self._launcher: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def run(self, command: Command, parent: socket.socket | None = None) -> Ended:
         """Run a command to its end: as a new program, or in a fork of the server behind `parent`."""
         with self._started(command, parent, None, self._log_limit) as lifeline:
-            ended = self._ending(lifeline)
-        if ended.code != 0:  # Libraries report a full disk in words of their own, or as a crash.
+            ended = self._wait_for_end(lifeline)
+        if ended.code != 0:  # A full disk can look like any error or crash, so check for one.
             self._require_disk()
         return ended
 
     def _require_disk(self) -> None:
-        if shutil.disk_usage(self._scratch).free < _FULL:
+        if shutil.disk_usage(self._scratch).free < _MIN_FREE_BYTES:
             raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
 
     def capture(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
         command = Command(argv, env, cwd or self._scratch, self._scratch / f"{uuid.uuid4().hex}.log", 3 * 3600)
         with self._started(command, None, None, 10**9) as lifeline:
-            ended = self._ending(lifeline)
+            ended = self._wait_for_end(lifeline)
         output = command.log.read_text(errors="replace")
         command.log.unlink()
         if ended.code is None:
@@ -79,7 +80,7 @@ class Processes:
         with ours, theirs, self._started(command, None, theirs, self._log_limit):
             theirs.close()
             ours.settimeout(patience)
-            greeting = _line(ours)
+            greeting = _read_line(ours)
             ours.settimeout(None)
             yield ours, greeting
 
@@ -101,11 +102,10 @@ class Processes:
     def _control(self) -> socket.socket:
         if self._launcher is None:
             ours, theirs = socket.socketpair()
-            home = CELL_PACKAGE.parent
             with theirs:
-                # Its own session, so that it outlives a signal to ours for long enough to clean up.
+                # In a session of its own, the launcher does not get our Ctrl-C, so it lives on to clean up.
                 process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _SERVE, str(home)],
+                    [sys.executable, "-I", "-S", "-c", _SERVE, str(CELL_PACKAGE.parent)],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
@@ -113,7 +113,7 @@ class Processes:
                     start_new_session=True,
                 )
             self._launcher = process, ours
-            _line(ours)
+            _read_line(ours)
         return self._launcher[1]
 
     @contextlib.contextmanager
@@ -137,7 +137,7 @@ class Processes:
                 passed = [theirs.fileno(), *([stdin.fileno()] if stdin else [])]
                 socket.send_fds(parent or self._control(), [b"!"], passed)
                 self._lifelines.add(ours)
-            with contextlib.suppress(OSError):  # Stopped meanwhile: reading the answer will say so.
+            with contextlib.suppress(OSError):  # If the run was just stopped, reading the answer reports that.
                 ours.sendall(json.dumps(request).encode() + b"\n")
             yield ours
         finally:
@@ -149,17 +149,17 @@ class Processes:
                 while ours.recv(4096):
                     pass
 
-    def _ending(self, lifeline: socket.socket) -> Ended:
-        answer = json.loads(_line(lifeline) or '{"problem": "its supervisor was killed"}')
-        if self.stopped.is_set() and "problem" in answer:
-            raise Stopped
+    def _wait_for_end(self, lifeline: socket.socket) -> Ended:
+        answer = json.loads(_read_line(lifeline) or '{"problem": "its supervisor was killed"}')
         if "problem" in answer:
+            if self.stopped.is_set():
+                raise Stopped
             self._require_disk()
             raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")
         return Ended(answer["code"], answer["seconds"])
 
 
-def _line(source: socket.socket) -> bytes:
+def _read_line(source: socket.socket) -> bytes:
     with contextlib.suppress(OSError), source.makefile("rb") as reader:
         return reader.readline()
     return b""

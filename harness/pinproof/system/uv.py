@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from pinproof.base.errors import CouldNotTell
 from pinproof.system.index import Index
 from pinproof.system.processes import Processes
+from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution
 
-# How to reach the network and a compiler. Nothing here can change which versions are chosen.
+# uv gets only these variables. They say how to reach the network and a compiler, and cannot change its choices.
 _PASSED = re.compile(
     r"PATH|HOME|NETRC|CC|CXX|SDKROOT|LD_LIBRARY_PATH|(?i:(https?|all|no)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)"
     r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
@@ -26,16 +26,8 @@ def is_cpu_build(version: str) -> bool:
     return version.endswith("+cpu")
 
 
-class UvFailed(CouldNotTell):
-    def __init__(self, doing: str, output: str) -> None:
-        self.output = output
-        super().__init__(f"uv could not {doing}: {summary(output)}")
-
-
 @dataclass(frozen=True)
 class ResolveRequest:
-    """What to resolve."""
-
     requirements: Sequence[str]
     python: Path
     constraints: Sequence[str] = ()
@@ -43,29 +35,10 @@ class ResolveRequest:
     cutoff: datetime | None = None
     # Packages that the cutoff does not apply to.
     exempt: Sequence[str] = ()
-    # X.Y to resolve for Linux and macOS alike; None for this machine only.
+    # A Python version X.Y asks for a solution that holds on both Linux and macOS. None asks for this machine only.
     portable: str | None = None
     # Take torch and its family from the index of CPU-only builds.
     cpu_builds: bool = False
-
-
-@dataclass(frozen=True)
-class Resolution:
-    # `name==version ; marker` lines; None if uv says that there is no solution.
-    lines: list[str] | None
-    explanation: str
-    # Packages that uv looked for and never found a release of. It says the same of a 403, so ask again.
-    unseen: frozenset[str]
-    # Complaints about the index's files, after which uv carried on with other releases.
-    warnings: list[str]
-
-
-def summary(output: str) -> str:
-    """uv's own words on one line, less its log."""
-    lines = [line for line in output.splitlines() if not line.startswith(("DEBUG", "WARN", "TRACE"))]
-    first = next((n for n, line in enumerate(lines) if line.lstrip().startswith(("error:", "\u00d7"))), 0)
-    text = " ".join(" ".join(lines[first:]).split()).removeprefix("error: ")
-    return text if len(text) <= 1500 else f"{text[:600]} [...] {text[-900:]}"
 
 
 class Uv:
@@ -76,42 +49,28 @@ class Uv:
         self._scratch = scratch
         self._metadata_cache = metadata_cache
 
-    def resolve(self, problem: ResolveRequest, refresh: Iterable[str] = ()) -> Resolution:
+    def resolve(self, request: ResolveRequest, refresh: Iterable[str] = ()) -> Resolution:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            (folder / "needs.in").write_text("\n".join(problem.requirements))
-            (folder / "held.in").write_text("\n".join(problem.constraints))
+            (folder / "needs.in").write_text("\n".join(request.requirements))
+            (folder / "held.in").write_text("\n".join(request.constraints))
             # uv keeps the versions in an existing output file where it can.
-            (folder / "lock.txt").write_text("\n".join(f"{n}=={v}" for n, v in problem.preferred.items()))
+            (folder / "lock.txt").write_text("\n".join(f"{n}=={v}" for n, v in request.preferred.items()))
             arguments = ["pip", "compile", "needs.in", "-c", "held.in", "-o", "lock.txt", "--no-header"]
-            arguments += ["--no-annotate", "--no-sources", "--verbose", f"--python={problem.python}"]
+            arguments += ["--no-annotate", "--no-sources", "--verbose", f"--python={request.python}"]
             arguments += [f"--refresh-package={package}" for package in refresh]
-            if problem.cutoff:
-                arguments.append(f"--exclude-newer={problem.cutoff.isoformat()}")
-                arguments += [f"--exclude-newer-package={package}=false" for package in problem.exempt]
-            arguments += [_CPU_BUILDS] if problem.cpu_builds else []
+            if request.cutoff:
+                arguments.append(f"--exclude-newer={request.cutoff.isoformat()}")
+                arguments += [f"--exclude-newer-package={package}=false" for package in request.exempt]
+            arguments += [_CPU_BUILDS] if request.cpu_builds else []
             settings = ""
-            if problem.portable:
-                python = f"python_version == '{problem.portable}'"
+            if request.portable:
+                python = f"python_version == '{request.portable}'"
                 systems = [f"\"sys_platform == '{system}' and {python}\"" for system in ("linux", "darwin")]
                 settings = f"environments = [{', '.join(systems)}]"
-                arguments += ["--universal", f"--python-version={problem.portable}"]
+                arguments += ["--universal", f"--python-version={request.portable}"]
             code, output = self._call(arguments, self._metadata_cache, folder, settings)
-            if code and not re.search(r"(?m)^\W*(error: )?No solution found when resolving dependencies", output):
-                raise UvFailed("resolve", output)
-            lines = None if code else (folder / "lock.txt").read_text().splitlines()
-        if lines and "Searching for a compatible version" not in output:
-            raise CouldNotTell("this uv's log does not say what it looked for, so its answer cannot be checked")
-        missed = set(re.findall(r"No compatible version found for: ([\w.-]+)", output)) - {"Python"}
-        return Resolution(
-            lines=lines,
-            explanation=summary(output) if code else "",
-            unseen=frozenset(missed - set(re.findall(r"Selecting: ([\w.-]+)==", output))),
-            warnings=re.findall(
-                r"(?m)^(?:warning:|WARN) (.*(?:missing an upload date|has (?:an )?in(?:valid|consistent)).*)",
-                output,
-            ),
-        )
+            return read_resolution(output, None if code else (folder / "lock.txt").read_text().splitlines())
 
     def install(
         self, wanted: str, python: Path, cache: Path, *, prefix: Path | None = None, copy: bool = False
@@ -129,14 +88,7 @@ class Uv:
         self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
 
     def build_wheel(self, source: Path, python: Path, out: Path) -> None:
-        arguments = [
-            "build",
-            "--wheel",
-            "--no-sources",
-            f"--python={python}",
-            f"--out-dir={out}",
-            str(source),
-        ]
+        arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(source)]
         self._checked("build the package", arguments)
 
     def find_python(self, version: str) -> Path | None:
@@ -154,17 +106,13 @@ class Uv:
         from uv import find_uv_bin
 
         env = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
-        env |= {
-            "UV_CACHE_DIR": str(cache),
-            "UV_PYTHON_DOWNLOADS": "never",
-            "NO_COLOR": "1",
-            "UV_NO_WRAP": "1",
-        }
+        env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
         env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
         if self._index.url:
-            env["UV_DEFAULT_INDEX"] = self._index.url  # Not an argument, which any user could read with ps.
+            env["UV_DEFAULT_INDEX"] = self._index.url  # As an argument, its password would show in ps.
         if folder and settings:
-            # uv reads these only from a pyproject.toml, so here its other files are hidden one by one.
+            # uv takes these settings only from a pyproject.toml, which UV_NO_CONFIG would hide. So the user's
+            # own settings are hidden by pointing uv at empty ones.
             (folder / "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n[tool.uv.workspace]\n")
             (folder / "uv").mkdir()
             (folder / "uv/uv.toml").touch()
