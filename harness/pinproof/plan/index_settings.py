@@ -18,13 +18,11 @@ from pinproof.plan import manifest, project
 
 def configured_url(given: str | None) -> str | None:
     """Return --index-url, else uv's own setting, else None. Settings in folders above the project are ignored."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    files = dict(_uv_settings(config))
     choices = [given, os.environ.get("UV_DEFAULT_INDEX"), os.environ.get("UV_INDEX_URL")]
-    for settings in files.values():
+    for _, settings in _uv_settings():
         choices += [*(each.get("url") for each in settings["index"] if each.get("default")), settings.get("index-url")]
     url = next((str(choice) for choice in choices if choice), None)
-    if unused := ", ".join([*_unused_uv_sources(files), *(() if url else _unused_pip_sources(config))]):
+    if unused := ", ".join(_unused_sources(url)):
         say(f"pinproof: ignoring {unused}. Every package comes from one index, which --index-url names.")
     if url is None:
         return None
@@ -43,10 +41,14 @@ def configured_url(given: str | None) -> str | None:
     return url.rstrip("/")
 
 
-def _uv_settings(config: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+def _user_settings() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield each of uv's settings files, with its [pip] table merged over the top level."""
     root = project.current().root
-    for path in (root / "uv.toml", root / "pyproject.toml", config / "uv/uv.toml", Path("/etc/uv/uv.toml")):
+    for path in (root / "uv.toml", root / "pyproject.toml", _user_settings() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         if path.is_file():
             settings = manifest.load_toml(read_text(path), path)
             if path.name == "pyproject.toml":
@@ -57,18 +59,17 @@ def _uv_settings(config: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
             yield path, {**settings, **pip, "index": indexes}
 
 
-def _unused_uv_sources(files: dict[Path, dict[str, Any]]) -> Iterator[str]:
-    """Name the settings under which the user's own uv may find other packages than a cell gets."""
+def _unused_sources(url: str | None) -> Iterator[str]:
+    """Name the settings under which the user's own installer may find other packages than a cell gets."""
     yield from filter(os.environ.get, ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"))
-    for path, settings in files.items():
+    for path, settings in _uv_settings():
         extra = any(not entry.get("default") for entry in settings["index"])
         if extra or settings.get("extra-index-url") or settings.get("find-links"):
             yield f"the other sources in {path}"
-
-
-def _unused_pip_sources(config: Path) -> Iterator[str]:
+    if url:  # Someone who named an index expects it to be used in place of pip's.
+        return
     yield from filter(os.environ.get, ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"))
-    for path in (config / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf")):
+    for path in (_user_settings() / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf")):
         with contextlib.suppress(OSError):
             if re.search(rb"(?m)^(extra.)?index.url", path.read_bytes()):
                 yield f"the index in {path}"
