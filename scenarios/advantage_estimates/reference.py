@@ -18,7 +18,7 @@ class Rollout(NamedTuple):
 
 
 def estimates(rollout: Rollout, gamma: float, lmbda: float) -> dict[str, np.ndarray]:
-    # Only termination makes the future worthless. Truncation ends the sum and keeps the last state's value.
+    # After termination the next state is worth 0. Truncation also ends the sum, but the last state keeps its value.
     future = np.where(rollout.terminated, 0.0, rollout.next_value.astype(np.float64))
     delta = rollout.reward + gamma * future - rollout.value
     ended = rollout.terminated | rollout.truncated

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from reference import Rollout
 
 positive = st.sampled_from([0.99, 0.95, 1.0]) | st.integers(1, 100).map(lambda percent: percent / 100)
-# Pairs of gamma and lambda, by their product: from 0.005, below that, and 0.
+# Pairs of gamma and lambda fall into three groups by their product: at least 0.005, less than that, and exactly 0.
 many_steps = st.tuples(positive, positive).filter(lambda pair: pair[0] * pair[1] >= 0.005)
 faint = st.integers(1, 49).flatmap(
     lambda one: st.integers(1, 49 // one).flatmap(lambda other: st.permutations([one / 100, other / 100]).map(tuple))
@@ -32,7 +32,7 @@ def rollouts(draw: st.DrawFn) -> Rollout:
     return Rollout(table(numbers, np.float32), values[:, :-1], next_value, terminated, truncated)
 
 
-# One episode that terminates, one that is truncated, one that is both, and one that the rollout cuts short.
+# Here one episode terminates, one is truncated, one is both, and one is cut short by the end of the rollout.
 EVERY_ENDING = Rollout(
     reward=np.float32([[1, 2, -1, 3, 1, 2, 4]]),
     value=np.float32([[1, 2, 3, 4, 5, 1, 2]]),

@@ -1,4 +1,4 @@
-"""The advantages and returns that stable-baselines3's PPO trains on, against the reference."""
+"""Compares the advantages and returns that stable-baselines3's PPO trains on with the reference."""
 
 import reference
 import with_sb3

@@ -1,4 +1,4 @@
-"""torchrl's advantages and returns, by its loop and by its vectorized form, against the reference."""
+"""Compares torchrl's advantages and returns, from its loop and from its vectorized form, with the reference."""
 
 import pytest
 import reference
@@ -23,7 +23,7 @@ def test_torchrl_estimates(form, rollout, discounts):
     check(form, rollout, discounts)
 
 
-# Checks of their own, so that the known failures at and near 0 cannot hide a wrong value elsewhere.
+# Discounts at and near 0 have separate checks, so that their known failures cannot hide a wrong value elsewhere.
 @given(rollout=rollouts(), discounts=faint)
 @example(rollout=EVERY_ENDING, discounts=(0.01, 0.03))
 def test_torchrl_faintly_discounted_estimates(form, rollout, discounts):

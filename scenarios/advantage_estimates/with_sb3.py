@@ -1,6 +1,6 @@
 """Advantages from stable-baselines3's PPO.
 
-It deals with truncation while it collects, not in its buffer, so the rollout is played as an environment.
+PPO handles truncation while it collects steps, not in its buffer, so the rollout is replayed as an environment.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Playback(gymnasium.Env):
         self.steps = list(zip(*(field[row] for field in rollout)))
 
     def reset(self, **_: Any) -> tuple[np.ndarray, dict]:
-        # An episode that starts after the last step must not count, so it gets a value that would show.
+        # An episode that starts after the last step must not count. Its value is huge, so that any use of it shows.
         return np.float32([self.steps[0][1] if self.steps else 1000]), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:

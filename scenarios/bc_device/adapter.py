@@ -1,4 +1,4 @@
-"""Between imitation's trainer and NumPy."""
+"""Converts between NumPy arrays and the objects of imitation's trainer."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def make_trainer(observations: np.ndarray, actions: np.ndarray, **options: Any) 
     transitions = Transitions(
         obs=observations,
         acts=actions,
-        # Cloning reads none of these.
+        # imitation requires the remaining fields, but behaviour cloning does not read them.
         infos=np.array([{}] * len(actions)),
         next_obs=np.zeros_like(observations),
         dones=np.zeros(len(actions), dtype=bool),

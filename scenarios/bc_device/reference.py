@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 Weights = dict[str, np.ndarray]
-EPSILON = 1e-6  # what stable-baselines3 adds inside the square root and the logarithm of a squashed policy
+EPSILON = 1e-6  # stable-baselines3 adds this inside the square root and the logarithm of a squashed policy.
 
 
 def expert(observations: np.ndarray, discrete: bool) -> np.ndarray:
@@ -17,7 +17,7 @@ def expert(observations: np.ndarray, discrete: bool) -> np.ndarray:
 
 
 def forward(weights: Weights, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The last hidden layer, and the logits or mean actions."""
+    """Return the last hidden layer, and the logits or mean actions."""
     hidden = observations.astype(np.float64)
     for name in weights:
         if name.startswith("mlp_extractor.policy_net.") and name.endswith(".weight"):
@@ -26,7 +26,7 @@ def forward(weights: Weights, observations: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def categorical(weights: Weights, observations: np.ndarray, actions: np.ndarray) -> tuple[float, float]:
-    """The mean log-probability of the actions, and the mean entropy."""
+    """Return the mean log-probability of the actions, and the mean entropy."""
     _, logits = forward(weights, observations)
     log_p = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
     return log_p[np.arange(len(actions)), actions].mean(), -(np.exp(log_p) * log_p).sum(axis=1).mean()
@@ -40,7 +40,7 @@ def gaussian(weights: Weights, observations: np.ndarray, actions: np.ndarray) ->
 
 
 def squashed(weights: Weights, observations: np.ndarray, actions: np.ndarray) -> tuple[float, float]:
-    """State-dependent noise through a tanh. Its entropy has no closed form and is left out of the loss."""
+    """Score actions under state-dependent noise squashed by tanh. The entropy has no closed form, so it is left out."""
     hidden, mean = forward(weights, observations)
     variance = hidden**2 @ np.exp(2 * weights["log_std"]) + EPSILON
     log_p = _log_normal(np.arctanh(actions), mean, variance) - np.log(1 - actions**2 + EPSILON)
@@ -65,7 +65,7 @@ def loss(
 
 
 def gradient(function: Callable[[Weights], float], weights: Weights, step: float = 1e-5) -> Weights:
-    """Central differences, one weight at a time."""
+    """Estimate the gradient by central differences, one weight at a time."""
     slopes = {name: np.zeros_like(array) for name, array in weights.items()}
     for name, array in weights.items():
         for index in np.ndindex(array.shape):

@@ -41,7 +41,7 @@ def test_learns_the_expert(kind):
 
     observations, actions = demonstrations(kind, seed=1)
     predicted, _ = trainer.policy.predict(observations, deterministic=True)
-    # Guessing is off by 0.5 on discrete actions, and doing nothing by 0.27 on continuous ones.
+    # For scale, guessing has an error of 0.5 on discrete actions, and doing nothing has 0.27 on continuous ones.
     assert_close(np.abs(predicted - actions).mean(), 0.0, "error on unseen states", atol=0.06)
     expected = reference.loss(DISTRIBUTIONS[kind], adapter.weights(trainer), observations, actions)
     assert_close(adapter.loss(trainer, observations, actions), expected, "loss", rtol=1e-4, atol=1e-5)
@@ -51,7 +51,7 @@ def test_learns_the_expert(kind):
 def test_trains_to_the_weights_of_the_cpu():
     require_cuda()
     on_gpu, on_cpu = (adapter.weights(clone("discrete", on, n_epochs=1)) for on in (device(), "cpu"))
-    # A real GPU sums in another order. One step of training moves a weight by about 0.01.
+    # The tolerance allows for a real GPU's order of summing. It is far below one training step, which is about 0.01.
     assert_close(on_gpu, on_cpu, "trained weights", atol=1e-4)
 
 

@@ -29,7 +29,7 @@ problems = st.fixed_dictionaries(
 
 
 def build(kind, features, layers, action_size, minibatch_size, minibatches, ent_weight, l2_weight, seed):
-    """A trainer whose demonstrations are exactly one batch, that batch, and the reference's loss on it."""
+    """Return a trainer whose demonstrations are exactly one batch, that batch, and the reference's loss on it."""
     rng = np.random.default_rng(seed)
     batch_size = minibatch_size * minibatches
     observation_space = Box(-1, 1, (features,))
@@ -82,6 +82,6 @@ def test_gradient(kind, problem):
     trainer, _, reference_loss = build(kind, **problem)
     before = adapter.weights(trainer)
     trainer.train(n_batches=1, progress_bar=False)
-    # One step of plain gradient descent at a rate of 1 is the gradient, summed over the minibatches.
+    # At a learning rate of 1, one plain step changes each weight by its gradient, summed over the minibatches.
     step = {name: before[name] - after for name, after in adapter.weights(trainer).items()}
     assert_close(step, reference.gradient(reference_loss, before), "gradient", rtol=1e-4, atol=2e-5)

@@ -1,4 +1,4 @@
-"""The comparisons with the deque that every check of this scenario makes."""
+"""Compares sampled frame stacks with those of reference.py. Every check of this scenario uses these helpers."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pinproof_cell import Mismatch, assert_close, assert_equal
 
 
 def assert_stacks(rows: TensorDict, steps: list[Step], stacking: Stacking, what: str) -> None:
-    """Each row holds the current and the next stack of the step whose number it carries."""
+    """Require each sampled row to hold the current and the next stack of the step whose number it carries."""
     current, following = rows[STACKED], rows["next", STACKED]
     for row, number in enumerate(rows["number"].tolist()):
         actual = {"current": current[row], "next": following[row]}
@@ -30,7 +30,7 @@ def assert_only_raw_frames_stored(storage: LazyTensorStorage, steps: list[Step])
     kept = min(len(steps), storage.max_size)
     assert_equal(len(storage), kept, "length of the storage")
     stored = storage[:kept]
-    # Whatever its key, anything with more than one axis a step is an image.
+    # Any entry that has more than one axis for each step counts as an image, whatever its key.
     images = {key for key, value in stored.items(True, True) if value.ndim > 2}
     assert_equal(sorted(images, key=str), sorted([RAW, ("next", RAW)], key=str), "images in the storage")
     current, following = stored[RAW], stored["next", RAW]

@@ -23,7 +23,7 @@ def osmesa_works() -> bool:
 
 
 def egl_works() -> bool:
-    """Whether some device, a GPU or Mesa's software one, gives a display without a window system."""
+    """Say whether some device, a GPU or Mesa's software one, gives a display without a window system."""
     egl = ctypes.CDLL("libEGL.so.1")
     egl.eglGetProcAddress.restype = c_void_p
     query_devices = ctypes.CFUNCTYPE(c_uint, c_int, c_void_p, c_void_p)(egl.eglGetProcAddress(b"eglQueryDevicesEXT"))
@@ -40,7 +40,7 @@ PROBES = {"egl": egl_works, "osmesa": osmesa_works}
 
 
 def working_backend() -> str | None:
-    """A value for MUJOCO_GL. Each probe gets its own process: a bad driver can crash, and two can clash."""
+    """Find a value for MUJOCO_GL. Each backend is tried in its own process, since drivers can crash or clash."""
     for backend in PROBES:
         if subprocess.run([sys.executable, __file__, backend], capture_output=True).returncode == 0:
             return backend

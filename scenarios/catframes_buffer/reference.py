@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# An episode of k steps is its k + 1 raw frames: uint8, height x width x colour.
+# An episode of k steps is a list of k + 1 raw frames, each a uint8 array of height x width x colour.
 Episode = list[np.ndarray]
 
 
 @dataclass(frozen=True)
 class Stacking:
     n: int = 4
-    axes: int = 4  # of one image: 3 is colour x height x width, 4 adds one in front, 2 and 1 flatten it
+    axes: int = 4  # An image with 3 axes is colour x height x width; 4 adds an axis in front; 2 and 1 flatten it.
     dim: int = -4
     padding: str = "same"
     padding_value: float = 0.0
@@ -24,7 +24,7 @@ class Stacking:
 class Step:
     """One step, with the `n` images that end at its frame and at its next frame."""
 
-    position: int  # within its episode
+    position: int  # This counts from the start of the step's episode.
     frame: np.ndarray
     next_frame: np.ndarray
     window: list[np.ndarray]
@@ -58,7 +58,7 @@ def stacks_of(step: Step, stacking: Stacking) -> dict[str, np.ndarray]:
 
 
 def rebuildable(steps: list[Step], stacking: Stacking, capacity: int) -> list[int]:
-    """The steps whose `n` frames all lie in one episode and among the newest `capacity` steps."""
+    """Return the steps whose `n` frames all lie in one episode and among the newest `capacity` steps."""
     oldest = max(0, len(steps) - capacity)
     earlier = stacking.n - 1
     return [number for number in range(oldest + earlier, len(steps)) if steps[number].position >= earlier]

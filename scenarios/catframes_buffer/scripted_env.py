@@ -11,7 +11,7 @@ from torchrl.envs import EnvBase
 
 
 def random_episodes(lengths: list[int], seed: int) -> list[Episode]:
-    """Frames of noise, so no two are alike. Their axes differ in size, so a transposition shows."""
+    """Make frames of noise, so that no two are alike. Their axes differ in size, so that a transposition shows."""
     rng = np.random.default_rng(seed)
     return [list(rng.integers(256, size=(length + 1, 2, 5, 3), dtype=np.uint8)) for length in lengths]
 

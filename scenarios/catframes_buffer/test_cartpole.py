@@ -1,4 +1,4 @@
-"""The same workflow on DMControl's cartpole, rendered without a screen."""
+"""Runs the frame-stacking workflow on DMControl's cartpole, rendered without a screen."""
 
 from pinproof_cell import Mismatch, assert_equal, profile, require, seed, unsupported
 
@@ -17,7 +17,7 @@ BATCH_SIZE = 32
 
 
 def filmed_episodes(rollout, episode_length):
-    """The raw frames of each episode: the one after its reset, then one for each step."""
+    """Return the raw frames of each episode: the one after its reset, then one for each step."""
     first, following = rollout["pixels"].numpy(), rollout["next", "pixels"].numpy()
     starts = range(0, len(first), episode_length)
     return [[first[start], *following[start : start + episode_length]] for start in starts]
@@ -34,11 +34,11 @@ def test_rendered_cartpole(monkeypatch, request):
     if profile() == "full":
         count, episode_length, height, width, seconds_a_step = 1000, 1000, 240, 320, 0.01
     else:
-        # So small a picture needs longer steps for the cart's movement to show.
+        # The picture is small, so each step has to be long for the cart's movement to be visible.
         count, episode_length, height, width, seconds_a_step = 24, 8, 48, 64, 0.1
     torch.manual_seed(seed())
     task = suite.load("cartpole", "balance", {"random": 123 + seed()}, {"control_timestep": seconds_a_step})
-    # Closing the environment leaves its renderer open, to print tracebacks at exit.
+    # Closing the environment leaves its renderer open, which would print tracebacks at exit.
     request.addfinalizer(task.physics.free)
     cartpole = DMControlWrapper(
         task, from_pixels=True, pixels_only=True, render_kwargs={"height": height, "width": width}

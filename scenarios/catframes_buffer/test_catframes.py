@@ -18,7 +18,7 @@ BATCH_SIZE = 32
 def test_sampled_stacks():
     torch.manual_seed(seed())
     stacking = Stacking(n=4, axes=4, dim=-4)
-    # Episodes longer than a stack, as long, and too short to be sampled.
+    # Some episodes are longer than a stack, one is exactly as long, and some are too short to be sampled.
     episodes = random_episodes([7, 2, 4, 1, 6], seed())
     steps = steps_of(episodes, stacking)
 

@@ -1,4 +1,4 @@
-"""Stacks agree with the deque for any N, dimension, padding, episode lengths and batch size."""
+"""Stacks agree with the reference for any N, dimension, padding, episode lengths and batch size."""
 
 from pinproof_cell import require
 
@@ -14,7 +14,7 @@ from reference import Stacking, rebuildable, steps_of
 from scripted_env import ScriptedEnv, random_episodes
 from torchrl.data import LazyTensorStorage
 
-# (axes of an image, the dimension to stack along)
+# Each pair is the number of axes of an image, and the dimension to stack along.
 FIRST_AXIS = [(4, -4), (3, -3), (2, -2), (1, -1)]
 INNER_AXIS = [(axes, -dim) for axes in (3, 4, 2) for dim in range(1, axes)]
 
@@ -35,7 +35,7 @@ def games(draw, n, layouts):
     return stacking, lengths
 
 
-# Together these are every stacking. They are checked apart, so that a bug in one hides none in another.
+# These groups cover every way of stacking. Each has its own check, so that a bug in one cannot hide another's.
 GAMES = {
     "first_axis": games(st.integers(2, 5), FIRST_AXIS),
     "inner_axis": games(st.integers(2, 5), INNER_AXIS),

@@ -1,4 +1,4 @@
-"""Holds the cell's CUDA device, real or simulated, to the table in reference.py."""
+"""Checks the cell's CUDA device, real or simulated, against the table in reference.py."""
 
 import copy
 import pickle

@@ -1,4 +1,4 @@
-"""Ordinary torch code on the device: nothing may be refused, and nothing may come back on the wrong side."""
+"""Runs ordinary torch code on the device. No call may be refused, and no result may be on the wrong device."""
 
 import io
 

@@ -12,7 +12,7 @@ START = 257
 
 
 def tokenize(text: str) -> list[int]:
-    """One token a byte, leaving 0 for padding."""
+    """Make one token of each byte. Token 0 is kept free for padding."""
     return [byte + 1 for byte in text.encode()]
 
 
@@ -51,7 +51,7 @@ def _record(tokens: list[int], actions: list[int], last_position: int, reward: f
 
 
 def batches(records: list[Record], size: int) -> list[Record]:
-    """Consecutive groups of `size` records, each field right-padded with 0 to the longest of its group."""
+    """Group the records by `size`, and pad each field with 0 on the right to the longest in its group."""
     groups = [records[start : start + size] for start in range(0, len(records), size)]
     return [{name: _padded([record[name] for record in group]) for name in group[0]} for group in groups]
 

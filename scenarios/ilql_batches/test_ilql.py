@@ -25,12 +25,12 @@ scored_dialogues = st.lists(st.tuples(dialogues, st.integers(-5, 5)), min_size=1
 
 @pytest.fixture(scope="module")
 def patched_typeguard():
-    # Only the first call can fail: torchtyping takes itself for patched from then on, and checks nothing.
+    # Only the first call can fail. After it, torchtyping assumes that the patch worked, and checks nothing.
     patch_typeguard()
 
 
 def accepted(record):
-    """Whether torchtyping, at run time, finds the record's fields to be as declared."""
+    """Say whether torchtyping, at run time, finds the record's fields to be as declared."""
     try:
         typechecked(type(record).__init__)(record, **vars(record))
     except TypeError:

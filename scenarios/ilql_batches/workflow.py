@@ -1,4 +1,4 @@
-"""From dialogues to ILQL batches and through a replay buffer, as a trainer does it with torch."""
+"""Turns dialogues into ILQL batches and passes them through a replay buffer, as a trainer would with torch."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _seq2seq(texts: list[torch.Tensor], reward: torch.Tensor) -> Seq2SeqElement:
 
 
 def _decisions(is_reply: torch.Tensor, reward: torch.Tensor) -> dict[str, torch.Tensor]:
-    # A token is chosen at the position before its own.
+    # The action that chooses a token is taken at the position just before that token.
     actions = is_reply.nonzero().flatten() - 1
     states = torch.cat([actions, torch.tensor([len(is_reply) - 1])])
     rewards, dones = torch.zeros(len(actions)), torch.ones_like(states)
@@ -56,7 +56,7 @@ def _collate(elements: list[CausalElement]) -> CausalBatch:
 
 
 def through_replay_buffer(batch: CausalBatch, draws: int) -> tuple[list[int], Any]:
-    """Store a batch as a TensorDict and sample it: the rows that were drawn, and the batch that they make."""
+    """Store a batch as a TensorDict and sample it. Return the rows that were drawn, and the batch they make."""
     size = len(batch.input_ids)
     buffer = TensorDictReplayBuffer(storage=LazyTensorStorage(size), batch_size=draws)
     buffer.extend(TensorDict(dict(vars(batch)), batch_size=[size]))

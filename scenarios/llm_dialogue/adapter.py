@@ -1,4 +1,4 @@
-"""Everything that passes between torchrl and the checks."""
+"""Converts between torchrl's objects and the plain Python values that the checks compare."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ def reset(env: Any, key: str) -> Any:
 
 
 def turns(history: Any) -> Dialogue:
-    """One dialogue's `History` as plain messages."""
+    """Convert one dialogue's `History` to plain messages."""
     return [message(turn.role, turn.content) for turn in history.unbind(0)]
 
 
 def rendered(history: Any, tokenizer: Any) -> Any:
-    """The text that a `History` gives to a model."""
+    """Return the text that a `History` gives to a model."""
     return history.apply_chat_template(tokenizer=tokenizer, add_generation_prompt=True)

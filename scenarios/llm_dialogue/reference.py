@@ -9,7 +9,7 @@ Dialogue = list[dict[str, str]]
 
 
 def resets(rows: list[Any], order: list[int], env_batch: int, count: int) -> list[list[Any]]:
-    """The first `count` resets: the rows in the loader's order, epoch after epoch, `env_batch` at a time."""
+    """List the rows of the first `count` resets: in the loader's order, epoch after epoch, `env_batch` at a time."""
     stream = cycle(rows[index] for index in order)
     return [list(islice(stream, env_batch)) for _ in range(count)]
 
@@ -19,10 +19,10 @@ def message(role: str, content: str) -> dict[str, str]:
 
 
 def prompt(dialogue: Dialogue) -> str:
-    """The dialogue in the tiny tokenizer's chat format, ending where the assistant is to speak."""
+    """Write the dialogue in the tiny tokenizer's chat format, ending where the assistant is to speak."""
     return "".join(f"[{turn['role']}]{turn['content']}[end]" for turn in dialogue) + "[assistant]"
 
 
 def token_ids(text: str) -> list[int]:
-    """The tiny tokenizer has one token a byte."""
+    """The tiny tokenizer makes one token of each byte."""
     return list(text.encode())

@@ -1,4 +1,4 @@
-"""The maintainers' way to hold dialogues: `History` and `ChatEnv`, with a tokenizer's chat template."""
+"""Checks `History` and `ChatEnv`, which torchrl recommends for dialogues, with a tokenizer's chat template."""
 
 from pinproof_cell import assert_equal, require
 
@@ -24,13 +24,13 @@ system_prompts = st.none() | texts
 
 @pytest.fixture(autouse=True, scope="module")
 def _lists_are_batches():
-    # History refuses to work without this. It is global, so it must not reach the LLMEnv checks.
+    # History needs this setting. It is global, so it is undone afterwards to keep it from the LLMEnv checks.
     with set_list_to_stack(True):
         yield
 
 
 def start(input_mode, system_prompt, queries):
-    """A reset `ChatEnv`, its observation, and the dialogues that it should hold."""
+    """Return a reset `ChatEnv`, its observation, and the dialogues that it should hold."""
     size = [len(queries)]
     env = ChatEnv(input_mode=input_mode, batch_size=size, system_prompt=system_prompt, tokenizer=TOKENIZER)
     opening = [] if system_prompt is None else [message("system", system_prompt)]

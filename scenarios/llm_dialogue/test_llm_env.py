@@ -1,4 +1,4 @@
-"""Reset `LLMEnv` on the rows of a `datasets.Dataset`. Plain strings are the control for dialogues."""
+"""Reset `LLMEnv` on the rows of a `datasets.Dataset`. Rows of plain strings serve as a control for dialogues."""
 
 import random
 

@@ -14,7 +14,7 @@ CHAT_TEMPLATE = (
 
 
 def build() -> PreTrainedTokenizerFast:
-    """With no merges and no characters in its vocabulary, it falls back to one token a byte."""
+    """Build a tokenizer with no merges and no characters in its vocabulary, so that each byte becomes one token."""
     vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
     bytewise = Tokenizer(models.BPE(vocabulary, merges=[], byte_fallback=True))
     return PreTrainedTokenizerFast(tokenizer_object=bytewise, chat_template=CHAT_TEMPLATE)

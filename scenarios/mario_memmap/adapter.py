@@ -26,7 +26,7 @@ def slots_of(batch: TensorDict) -> list[int]:
 
 
 def files_of(key: str, folder: Path) -> list[Path]:
-    """The files that back one key. Old releases keep them in a subfolder."""
+    """Return the files that store one key. Old releases keep them in a subfolder."""
     return sorted(folder.rglob(f"{key}.memmap"))
 
 

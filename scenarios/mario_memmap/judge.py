@@ -1,4 +1,4 @@
-"""The comparisons with the ring buffer that every check of this scenario makes."""
+"""Compares a replay buffer with the ring buffer of reference.py. Every check of this scenario uses these helpers."""
 
 from __future__ import annotations
 

@@ -53,8 +53,8 @@ def shrink(image: np.ndarray, size: int) -> np.ndarray:
 
 
 def states_of(screens: list[np.ndarray], skip: int, size: int, depth: int) -> list[np.ndarray]:
-    """What the agent should see of one life's screens: every `skip`-th, grey and small, `depth` at a time."""
-    # A life can end between two seen screens; then its last screen is seen too.
+    """Turn one life's screens into states: keep every `skip`-th, make it grey and small, and stack `depth` of them."""
+    # The last screen of a life is always kept, even if it would have been skipped.
     seen = [*screens[:-1:skip], screens[-1]]
     frames = [shrink(grey(screen), size) for screen in seen]
     padded = [frames[0]] * (depth - 1) + frames
@@ -64,7 +64,7 @@ def states_of(screens: list[np.ndarray], skip: int, size: int, depth: int) -> li
 def q_learning(
     batch: Step, q: np.ndarray, next_q: np.ndarray, next_target_q: np.ndarray, discount: float
 ) -> tuple[float, np.ndarray]:
-    """Double DQN's Huber loss, and its gradient by a bias added to each action's Q-value."""
+    """Return Double DQN's Huber loss, and its gradient with respect to a bias on each action's Q-value."""
     losses, gradient = [], np.zeros(q.shape[1])
     for row in range(len(q)):
         action = batch["action"][row, 0]

@@ -23,7 +23,7 @@ def play_one_life(game, rng, limit):
     steps = []
     state, _ = game.reset()
     while len(steps) < limit and not (steps and steps[-1]["done"]):
-        # Mostly running, so that Mario soon meets a Goomba and the memory holds the end of a life.
+        # Mario mostly runs, so that he soon meets an enemy and the memory holds the end of a life.
         action = int(rng.random() < 0.1)
         next_state, reward, terminated, truncated, _ = game.step(action)
         steps.append(

@@ -29,7 +29,7 @@ def test_cache_and_recall(tmp_path):
     memory = TensorDictReplayBuffer(storage=LazyMemmapStorage(CAPACITY, scratch_dir=tmp_path))
     ring = RingBuffer(CAPACITY)
 
-    # Two and a half laps: the memory is recalled while it fills, when full, and after it wraps around.
+    # The steps fill the memory two and a half times, so it is sampled while filling, when full, and after wrapping.
     recalled_slots = set()
     for _ in range(5):
         for _ in range(CAPACITY // 2):

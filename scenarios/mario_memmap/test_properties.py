@@ -30,7 +30,7 @@ LAYOUTS = st.dictionaries(st.sampled_from(KEYS), st.tuples(SHAPES, st.sampled_fr
 
 
 def random_bits(rng, shape, dtype):
-    """Any bit pattern, so that floats include NaNs with payloads and subnormals."""
+    """Draw any bit pattern, so that floats include NaNs with payloads and subnormals."""
     if dtype == "bool":
         return rng.integers(2, size=shape, dtype=bool)
     return np.frombuffer(rng.bytes(math.prod(shape) * np.dtype(dtype).itemsize), dtype).reshape(shape)

@@ -1,4 +1,4 @@
-"""What differs between torchrl releases when a prioritized buffer is sampled."""
+"""Hides how torchrl releases differ when a prioritized buffer is sampled."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from pinproof_cell import seed
 
 
 def sample(buffer: Any, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """Seeded draws: the items and their importance weights."""
-    # The sampler draws from NumPy's global generator or from torch's, by release and device.
+    """Sample with a fixed seed, and return the items and their importance weights."""
+    # The sampler draws from NumPy's global generator or from torch's, depending on the release and the device.
     np.random.seed(seed() % 2**32)
     torch.manual_seed(seed())
     items, info = buffer.sample(draws, return_info=True)

@@ -1,4 +1,4 @@
-"""Proportional prioritized replay (Schaul et al., 2016), and how far a right sampler can stray from it."""
+"""Proportional prioritized replay (Schaul et al., 2016), and how far a correct sampler can stray from it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def weights(priorities: list[float], alpha: float, beta: float) -> np.ndarray:
 
 
 def after_adding(priorities: list[float], capacity: int, count: int) -> tuple[list[int], list[float]]:
-    """The items in a ring buffer, numbered as they came, and their priorities, after `count` more items.
+    """Return a ring buffer's items, numbered in order of arrival, and their priorities, after adding `count` more.
 
     A new item gets the highest priority so far, and the first items came in at 1.
     """
@@ -30,9 +30,9 @@ def after_adding(priorities: list[float], capacity: int, count: int) -> tuple[li
 
 
 def allowed_deviation(probability: np.ndarray, draws: int) -> np.ndarray:
-    """How far each item's count may lie from `draws * probability`.
+    """Return how far each item's count may lie from `draws * probability`.
 
-    By Bernstein's inequality and a union bound, the chance that a right sampler exceeds this for any item
+    By Bernstein's inequality and a union bound, the chance that a correct sampler exceeds this for any item
     is at most FALSE_ALARM. Unlike a chi-squared test, it holds for rare items too.
     """
     log_odds = np.log(2 * len(probability) / FALSE_ALARM)

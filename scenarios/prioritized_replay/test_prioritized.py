@@ -1,4 +1,4 @@
-"""Sample torchrl's prioritized replay buffer, and hold frequencies and weights to the formula."""
+"""Sample torchrl's prioritized replay buffer, and compare frequencies and weights with the formula."""
 
 import importlib
 

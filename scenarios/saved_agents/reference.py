@@ -1,4 +1,4 @@
-"""What a saved agent must do, in NumPy. The writer's side of it is kept as JSON, which every version reads."""
+"""What a saved agent must do, in NumPy. The writer saves the expected values as JSON, which any version reads."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 
-# Pendulum's observations: cosine, sine and speed.
+# An observation of Pendulum is the cosine and the sine of its angle, and its speed.
 OBSERVATIONS = np.array([[np.cos(angle), np.sin(angle), 2 * angle] for angle in np.linspace(-3, 3, 9)], np.float32)
 
 
@@ -22,7 +22,7 @@ def normalized(observations: np.ndarray, stats: Arrays) -> np.ndarray:
 
 
 def actions(weights: Arrays, observations: np.ndarray) -> np.ndarray:
-    """The mean action of a policy with one hidden layer, within Pendulum's torque."""
+    """Return the mean action of a policy with one hidden layer, clipped to Pendulum's range of torque."""
     hidden = np.tanh(
         observations @ weights["mlp_extractor.policy_net.0.weight"].T + weights["mlp_extractor.policy_net.0.bias"]
     )

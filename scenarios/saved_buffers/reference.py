@@ -8,7 +8,7 @@ import numpy as np
 
 
 def steps(numbers: Sequence[int]) -> dict[str, np.ndarray]:
-    """A row for each step's number. A dot in a key is a level of nesting."""
+    """Make one row for each step number. A dot in a key stands for a level of nesting."""
     number = np.array(numbers, np.int64)[:, None]
     return {
         "observation": (number / 7 + np.arange(3)).astype(np.float32),
@@ -20,6 +20,6 @@ def steps(numbers: Sequence[int]) -> dict[str, np.ndarray]:
 
 
 def ring(capacity: int, added: int) -> list[int]:
-    """The number of the step in each slot, after steps 0 to `added` - 1."""
+    """Return the number of the step in each slot, after steps 0 to `added` - 1 were added."""
     slots = {number % capacity: number for number in range(added)}
     return [slots[slot] for slot in sorted(slots)]

@@ -8,7 +8,7 @@ from torchrl.data import LazyMemmapStorage, ReplayBuffer
 from pinproof_cell import assert_equal, reads, require, writes
 
 CAPACITY = 8
-# More than fit, so that the saved cursor is in the middle of the ring.
+# More steps are added than the buffer holds, so that the saved cursor is in the middle of the ring.
 SAVED = 11
 
 
