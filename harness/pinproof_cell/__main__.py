@@ -13,8 +13,8 @@ def main() -> None:
     else:
         from pinproof_cell import _preload
 
-        parent = _preload.Parent(arguments)
-        # Only a forked child returns from here, and it then ends as any Python program does.
+        parent = _preload.Preloader(arguments)
+        # serve() returns only in a forked child, which then runs its job and exits like any Python program.
         request = _launcher.serve(json.dumps(parent.report()))
         parent.become(request["argv"][0], request["env"])
         job = request["argv"][-1]
@@ -25,5 +25,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # The working folder, which `-m` puts there.
+    del sys.path[0]  # `python -m` put the working folder there, and a target must not import from it.
     main()

@@ -69,7 +69,7 @@ def _same_scalar(actual: Any, expected: Any, tolerance: _Tolerance | None) -> bo
         if math.isinf(wanted):
             return got == wanted
         return abs(got - wanted) <= tolerance.absolute + tolerance.relative * abs(wanted)
-    # `is True`: an object whose == returns something merely truthy has not shown equality.
+    # Only a real True counts, because some objects answer == with a truthy value that does not mean "equal".
     return (actual == expected) is True or (actual != actual and expected != expected) is True
 
 
@@ -78,7 +78,7 @@ def _is_array(value: Any) -> bool:
 
 
 def as_array(value: Any) -> Any:
-    """A NumPy view of an array, a list or a torch tensor on any device."""
+    """Convert an array, a list or a torch tensor on any device to a NumPy array."""
     import numpy as np
 
     if hasattr(value, "detach"):
@@ -97,7 +97,7 @@ def _compare_arrays(actual: Any, expected: Any, what: str, path: str, tolerance:
     wanted = as_array(expected)
     if got.shape != wanted.shape:
         raise _differs(what, path, "shape", got.shape, wanted.shape)
-    # A plain list or number has no dtype of its own to hold the other side to.
+    # Dtypes and bits are compared only between two arrays, because a plain list or number has no dtype.
     bitwise = tolerance is None and _is_array(actual) and _is_array(expected) and wanted.dtype.kind in "biufc"
     if bitwise and got.dtype != wanted.dtype:
         raise _differs(what, path, "dtype", str(got.dtype), str(wanted.dtype))

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 
 class Unsupported(BaseException):
-    """Ends a check as `unsupported`. Not an Exception, so that library code cannot swallow it."""
+    """Ends a check as `unsupported`. It is not an Exception, so that library code cannot swallow it."""
 
 
 class LackingHere(Unsupported):
@@ -23,10 +23,10 @@ def unsupported(reason: str) -> NoReturn:
 
 
 def installed(requirement: str) -> bool:
-    """Whether the cell's packages satisfy a requirement such as `torchrl>=0.9`. Imports nothing of it."""
+    """Say whether the cell's packages satisfy a requirement such as `torchrl>=0.9`, without importing the package."""
     from importlib import metadata
 
-    # pytest depends on packaging, so only a script has to list it itself.
+    # A test suite gets `packaging` along with pytest. A script has to list it among its dependencies.
     from packaging.requirements import Requirement
 
     wanted = Requirement(requirement)
@@ -37,27 +37,27 @@ def installed(requirement: str) -> bool:
 
 
 def require(requirement: str, reason: str) -> None:
-    """Be `unsupported` unless the cell's packages satisfy the requirement."""
+    """End this check as `unsupported` unless the cell's packages satisfy the requirement."""
     if not installed(requirement):
         raise Unsupported(f"needs {requirement}: {reason}")
 
 
 def device() -> str:
-    """The torch device to compute on: `cuda:0` in a real or simulated CUDA cell, else `cpu`."""
+    """Return the torch device to compute on: `cuda:0` in a real or simulated CUDA cell, else `cpu`."""
     return "cpu" if os.environ.get("PINPROOF_DEVICE", "cpu") == "cpu" else "cuda:0"
 
 
 def require_cuda() -> None:
-    """Be `unsupported` in a CPU cell."""
+    """End this check as `unsupported` if the cell has no CUDA device, real or simulated."""
     if device() == "cpu":
         raise Unsupported("needs a CUDA cell (--device cuda)")
 
 
 def profile() -> str:
-    """The run's `--profile`; `default` without one."""
+    """Return the run's `--profile`, or `default` if none was given."""
     return os.environ.get("PINPROOF_PROFILE", "default")
 
 
 def seed() -> int:
-    """The run's `--seed`; 0 without one."""
+    """Return the run's `--seed`, or 0 if none was given."""
     return int(os.environ.get("PINPROOF_SEED", "0"))

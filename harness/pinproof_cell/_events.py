@@ -1,4 +1,4 @@
-"""The cell's account of itself: a JSON line an event, so that a crash loses nothing that came before."""
+"""Reports a cell's progress to the host. Each event is one line of JSON, so a crash loses no earlier event."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pinproof_cell._compare import Mismatch
 from pinproof_cell._context import LackingHere, Unsupported
 from pinproof_cell._signature import signature
 
-# The name of a check for what goes wrong before, between or after the real ones.
+# A failure before, between or after the real checks is reported as a check with this name.
 SESSION = "(session)"
 _DETAIL_LIMIT = 8000
 _SHORTAGES = (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENETUNREACH, errno.EHOSTUNREACH)
@@ -38,14 +38,10 @@ def emit(event: str, **fields: Any) -> None:
 
 
 def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
-    """The fields of a `check` event for a check that raised. A `transient` one is not stored."""
+    """Return the fields of the event for a check that raised. The host does not store a `transient` result."""
     if isinstance(error, Unsupported):
-        return {
-            "outcome": "unsupported",
-            "reason": str(error),
-            "raised": True,
-            "transient": isinstance(error, LackingHere),
-        }
+        transient = isinstance(error, LackingHere)
+        return {"outcome": "unsupported", "reason": str(error), "raised": True, "transient": transient}
     causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -58,12 +54,12 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
         "outcome": "wrong" if isinstance(error, Mismatch) else "fail",
         "signature": signature(error),
         "detail": detail,
-        "transient": any(map(_may_pass, causes)) or bool(_NO_MEMORY.search(detail)),
+        "transient": any(map(_is_transient, causes)) or bool(_NO_MEMORY.search(detail)),
     }
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Libraries wrap what the system raised."""
+    """Yield an error and the errors behind it, since libraries often wrap a system error in one of their own."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -71,8 +67,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _may_pass(error: BaseException) -> bool:
-    """Whether the memory, the network or the load had a hand in it, so that the next run may differ."""
+def _is_transient(error: BaseException) -> bool:
+    """Say whether the error may come from low memory, the network or a busy machine, so that a rerun could pass."""
     kinds = (MemoryError, ConnectionError, TimeoutError, socket.timeout, socket.gaierror)
     short = isinstance(error, OSError) and error.errno in _SHORTAGES
     return short or isinstance(error, kinds) or type(error).__name__ in ("HTTPError", "TimeoutExpired")

@@ -8,7 +8,7 @@ from pinproof_cell import _notes
 
 _Check = TypeVar("_Check", bound=Callable[..., Any])
 
-# Attributes of a check's function, which other decorators carry over. Both hold the writer's name.
+# The marks are function attributes, because other decorators preserve those. Both hold the writing check's name.
 WRITES = "_pinproof_writes"
 READS = "_pinproof_reads"
 
@@ -33,7 +33,7 @@ def _marked(check: _Check, role: str, writer: str) -> _Check:
 
 
 def writer_installed(requirement: str) -> bool:
-    """As `installed`, for the cell that wrote the files which this check reads."""
+    """Answer as `installed` does, but about the cell that wrote the files which this check reads."""
     from packaging.requirements import Requirement
     from packaging.utils import canonicalize_name
 

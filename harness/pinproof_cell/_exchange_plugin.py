@@ -1,4 +1,4 @@
-"""The pytest side of `writes`, `reads` and `record`: which checks a run holds, and their `files`."""
+"""The pytest plugin behind `writes`, `reads` and `record`. It selects the checks to run and provides `files`."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ class Exchange:
     def __init__(self, job: dict[str, Any], name: Callable[[str], str]) -> None:
         self._name = name
         self._written = Path(job["written"])
-        # The folder of each check to run; None in a cell's ordinary run.
+        # When the cell reads another cell's files, this maps each reading check to its folder. Otherwise it is None.
         self._given: dict[str, str] | None = job["reading"] and job["reading"]["folders"]
         self._mistakes: dict[str, str] = {}
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """A reading neither pays for importing the other test files nor answers for them."""
+        """When reading, skip the test files that have no reading check, so that their import errors do not count."""
         if self._given is None or collection_path.suffix != ".py" or collection_path.name == "__init__.py":
             return None
         file = os.path.relpath(collection_path, os.environ["PINPROOF_TARGET_DIR"])
@@ -50,7 +50,7 @@ class Exchange:
         _notes.leave("roles", roles)
 
     def _is_sound(self, reader: pytest.Item, writers: list[pytest.Item]) -> bool:
-        """A reader that could never be given files stays in the ordinary run and fails, lest it go unnoticed."""
+        """Say whether the reader has a matching writer. If not, it stays in the ordinary run and fails visibly."""
         wanted, case = _role(reader, READS), _case(reader)
         cases = [_case(item) for item in writers if _role(item, WRITES) == wanted]
         if not cases:
@@ -72,7 +72,7 @@ class Exchange:
 
     @pytest.fixture
     def files(self, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
-        """An empty folder for a check that `writes`; a private copy of it for one that `reads`."""
+        """Give a check that `writes` an empty folder, and a check that `reads` a private copy of the writer's."""
         check = self._name(request.node.nodeid)
         if self._given is not None:
             copy = tmp_path_factory.mktemp("read") / "files"
@@ -94,13 +94,13 @@ def _folder_name(check: str) -> str:
 
 
 def _case(item: pytest.Item) -> dict[str, str]:
-    """An item's parameters, in a form that is the same in every cell."""
+    """Return a test's parameters in a form that is the same in every cell."""
     call = getattr(item, "callspec", None)
     return {name: _spelling(value) or f"#{call.indices[name]}" for name, value in call.params.items()} if call else {}
 
 
 def _spelling(value: Any) -> str | None:
-    """None for a value that is known only by its place in the list."""
+    """Return text that names the value alike in every cell, or None if only its position can identify it."""
     if value is None or isinstance(value, (str, bytes, int, float)):
         return ascii(value)
     if isinstance(value, (list, tuple)):

@@ -1,7 +1,7 @@
 """A server that forks a supervisor for each request. Every process of a run starts here.
 
-The control socket is standard input. A request is one byte that carries a socket, the lifeline, and
-perhaps a second one to be the new process's standard input. The rest is said over the lifeline.
+The host sends requests over the socket that is our standard input. A request is one byte with a socket attached (the
+"lifeline"), and optionally a second one for the new process's standard input. The details follow over the lifeline.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pinproof_cell._supervisor import supervise
 
 
 def serve(greeting: str) -> dict[str, Any]:
-    """Serve until the host hangs up. Returns only in a child that is to run its request in this process."""
+    """Serve until the host hangs up. This returns only in a forked child that must run the request itself."""
     control = socket.socket(fileno=os.dup(0))
     control.sendall(greeting.encode() + b"\n")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the supervisors.

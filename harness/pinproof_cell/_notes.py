@@ -1,4 +1,4 @@
-"""What a cell tells the host besides outcomes: its writing and reading checks, and the values it recorded.
+"""Notes tell the host which checks write or read files, and which values the checks recorded.
 
 Unlike events, notes may come from any process of the cell, such as a check's subprocess.
 """
@@ -10,12 +10,12 @@ import os
 import tempfile
 from typing import Any
 
-# Holds the name of the running check.
+# This environment variable holds the name of the running check.
 CHECK_VARIABLE = "PINPROOF_CHECK"
 
 
 def job() -> dict[str, Any]:
-    """The host's description of this run; empty outside a cell."""
+    """Return the host's description of this run, which is empty outside a cell."""
     if "PINPROOF_JOB" not in os.environ:
         return {}
     with open(os.environ["PINPROOF_JOB"]) as file:
@@ -24,7 +24,7 @@ def job() -> dict[str, Any]:
 
 
 def leave(name: str, note: dict[str, Any]) -> None:
-    """A file a note, which appears whole or not at all."""
+    """Write a note to a file of its own. The file is renamed into place, so the host never reads half of it."""
     if folder := job().get("notes"):
         descriptor, draft = tempfile.mkstemp(dir=folder)
         with os.fdopen(descriptor, "w") as file:

@@ -1,4 +1,4 @@
-"""The pytest plugin: one event for each thing that a verdict rests on, and hypothesis's settings."""
+"""The pytest plugin of a cell. It reports each step of the run as an event, and configures hypothesis."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _JOB = json.loads(Path(os.environ["PINPROOF_JOB"]).read_text())
 
 
 def _load_hypothesis_profile() -> None:
-    """At import, so that a conftest which loads a profile of its own has the last word."""
+    """This runs at import, before any conftest, so that a conftest can still load a profile of its own."""
     sizes: dict[str, Any] = {}
     if profile() == "deep":
         sizes = {"max_examples": 300}
@@ -48,7 +48,7 @@ _root = Path()
 
 
 def _name(node_id: str) -> str:
-    """A node's id, from the target's folder rather than from the project's root."""
+    """Rewrite a pytest node id so that its path is relative to the target's folder, not to the project's root."""
     file, separator, rest = node_id.partition("::")
     return os.path.relpath(_root / file, os.environ["PINPROOF_TARGET_DIR"]) + separator + rest
 
@@ -65,7 +65,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Exchange(_JOB, _name), "pinproof-exchange")
     if os.environ["PINPROOF_DEVICE"] == "simulated" and hasattr(config.option, "dist"):
-        config.option.dist = "no"  # pytest-xdist's workers would run on the plain CPU.
+        config.option.dist = "no"  # The simulation would not be active in pytest-xdist's workers.
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
@@ -88,7 +88,7 @@ def pytest_make_collect_report() -> Generator[None, Any, None]:
 
 
 def _note_broken_import(report: Any, call: pytest.CallInfo[Any] | None) -> None:
-    """`importorskip` also skips where the package is there and does not import, which is what cells are run to find."""
+    """Turn a skip into a failure if `importorskip` skipped because an installed package fails to import."""
     if report.skipped and call and call.excinfo:
         for frame, _ in traceback.walk_tb(call.excinfo.tb):
             if frame.f_code is pytest.importorskip.__code__:
@@ -98,7 +98,7 @@ def _note_broken_import(report: Any, call: pytest.CallInfo[Any] | None) -> None:
 @functools.cache
 def _import_failure(module: str) -> dict[str, Any]:
     try:
-        # A submodule may well need a package that is optional.
+        # Only top-level packages count, because a submodule may rightly need an optional dependency.
         if "." not in module and importlib.util.find_spec(module):
             importlib.import_module(module)
     except Exception as error:
@@ -127,13 +127,13 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    """Shrinking a failure that is already known would waste most of the run."""
+    """Turn off hypothesis's shrinking for a check with a known issue, where it would waste most of the run."""
     if not any(names_check(pattern, _name(item.nodeid)) for pattern in _JOB["known_failures"]):
         yield
         return
     phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
     test: Any = getattr(item, "function", None)
-    # @given took its settings when it was applied; hypothesis's own plugin replaces them this way.
+    # @given stored its settings on the function, so they are replaced there, as hypothesis's own plugin does.
     own = getattr(test, "_hypothesis_internal_use_settings", None)
     if own:
         test._hypothesis_internal_use_settings = hypothesis.settings(own, phases=phases)
@@ -151,7 +151,7 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, An
     report = (yield).get_result()
     _note_broken_import(report, call)
     if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
-        # An attribute of the report, because that is what pytest-xdist carries from its workers.
+        # This is kept on the report, because pytest-xdist sends only reports back from its workers.
         report.pinproof = _events.describe(call.excinfo.value, report.longreprtext)
         if isinstance(call.excinfo.value, hypothesis.errors.Flaky):
             report.pinproof["outcome"] = "flaky"
@@ -177,6 +177,6 @@ def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
     if report.skipped:
         reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longreprtext
         return fields or {"outcome": "unsupported", "reason": reason.removeprefix("Skipped: ")}
-    if not report.failed:  # A plugin that retries has run it again.
+    if not report.failed:  # The test failed, and a plugin such as pytest-rerunfailures is running it again.
         return {**fields, "outcome": "flaky"}
     return fields or {"outcome": "fail", "signature": report.longreprtext.strip().rpartition("\n")[2][:400]}

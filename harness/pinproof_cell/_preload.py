@@ -1,4 +1,4 @@
-"""Imports heavy modules once, notes all that the imports depended on, and turns a fork into another cell."""
+"""Imports heavy modules once, so that cells can be forked from this process instead of importing them again."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from typing import Any
 
 
 class _Lookups:
-    """A finder that finds nothing and notes what was asked for. A miss counts as much as a hit:
-    a library that found no numpy behaves differently from one that did."""
+    """An import hook that only records which modules and distributions were looked for. Failed lookups matter too,
+    because a library that found no numpy behaves differently from one that did."""
 
     def __init__(self) -> None:
         self.modules: set[str] = set()
@@ -28,12 +28,12 @@ class _Lookups:
         return ()
 
 
-class Parent:
+class Preloader:
     def __init__(self, modules: list[str]) -> None:
         self._environ = dict(os.environ)
         self._lookups = _Lookups()
         sys.meta_path.insert(0, self._lookups)
-        # Imports make little garbage and many objects, which each collection would go through again.
+        # Garbage collection is paused, because imports create many objects and very little garbage.
         threshold = gc.get_threshold()[0]
         gc.set_threshold(0)
         for module in modules:
@@ -43,11 +43,11 @@ class Parent:
         sys.meta_path.remove(self._lookups)
         sys.stdout.flush()
         sys.stderr.flush()
-        # Else each child's collector would touch, and so copy, every object of the parent.
+        # Without this, each child's garbage collector would touch every inherited object, and so copy its memory.
         gc.freeze()
 
     def report(self) -> dict[str, Any]:
-        """What another cell must have in common with this process's environment in order to share it."""
+        """List what the imports depended on. Only a cell that agrees on all of it may be forked from here."""
         libraries: set[str] = set()
         with contextlib.suppress(OSError), open("/proc/self/maps", errors="surrogateescape") as maps:
             libraries = {line[line.index("/") :].rstrip("\n") for line in maps if "/" in line}
@@ -60,7 +60,7 @@ class Parent:
         }
 
     def become(self, python: str, environ: dict[str, str]) -> None:
-        """In a forked child: take on another environment, as if this process had started there."""
+        """Switch a forked child to the cell's environment, as if the process had started there."""
         old, new = sys.prefix, os.path.dirname(os.path.dirname(python))
 
         def moved(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers that the host compares across cells."""
+"""Lets a check record numbers, which the host then compares across cells."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from pinproof_cell import _notes
 
-# Every number goes into results.json.
+# The size is limited because every recorded number goes into results.json.
 _MOST_NUMBERS = 100_000
 
 
@@ -37,7 +37,7 @@ def record(name: str, value: Any, *, rtol: float = 1e-5, atol: float = 1e-7) -> 
 
 
 def _flatten(value: Any, flat: list[float], name: str) -> list[int]:
-    """Appends the numbers to `flat`, and returns the shape. Needs no NumPy, since a cell may have none."""
+    """Append the numbers to `flat` and return their shape. This avoids NumPy, which a cell may not have."""
     __tracebackhide__ = True
     if hasattr(value, "detach"):
         value = value.detach().cpu()

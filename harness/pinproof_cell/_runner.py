@@ -1,4 +1,4 @@
-"""Runs a cell's target in this process: says what is installed, sets up the device, then the checks."""
+"""Runs a cell in this process: it reports what is installed, sets up the device, and runs the target."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ def run(job_path: str) -> None:
 
 
 def _installed() -> list[list[str]]:
-    """Each distribution that this process can see. Reads only the headers, which importlib.metadata won't."""
+    """List the name and version of each visible distribution. importlib.metadata is slower, as it reads whole files."""
     found = []
-    # Less what a package vendors: a preloaded setuptools has put its own folder of those on the path.
+    # Folders inside site-packages are skipped, because setuptools puts its vendored packages on the path that way.
     for folder in (folder for folder in sys.path if "/site-packages/" not in folder):
         for path in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "METADATA")):
             fields: dict[str, str] = {}
@@ -76,11 +76,11 @@ def _run_pytest(arguments: list[str]) -> None:
 
 
 def _startup_plugin(pytest: Any) -> object:
-    """For what happens before pytest has read its arguments, and so before it has loaded `_plugin`."""
+    """Make a plugin that reports failures which happen before pytest has read its arguments and loaded `_plugin`."""
 
     def pytest_cmdline_parse() -> Generator[None, Any, None]:
         outcome = yield
-        # A release may bring a plugin along, and is then first imported here. Older pytests let its error through.
+        # A package that ships a pytest plugin is first imported here. Newer pytests wrap the error if that fails.
         if outcome.excinfo and outcome.excinfo[0].__name__ == "PluginImportFailure":
             _events.emit("check", name=_events.SESSION, **_events.describe(outcome.excinfo[1].__cause__))
 
@@ -90,7 +90,7 @@ def _startup_plugin(pytest: Any) -> object:
 
 
 def _run_script(path: str) -> None:
-    """As `python PATH` would. The exit code decides; the event only says why."""
+    """Run a script as `python PATH` would. Its exit code decides the outcome, and the event explains a failure."""
     _events.emit("begin", name="script")
     main = types.ModuleType("__main__")
     main.__file__ = path
@@ -106,7 +106,7 @@ def _run_script(path: str) -> None:
     except SystemExit as ending:
         if ending.code is not None and not isinstance(ending.code, int):
             _report(outcome="fail", signature=f"SystemExit: {without_noise(str(ending.code))}")
-        elif ending.code and ending.code % 256 == 0:  # As from sys.exit(os.system(...)), which would exit 0.
+        elif ending.code and ending.code % 256 == 0:  # sys.exit(os.system(...)) gives 256, which exits as 0.
             _report(outcome="fail", signature=f"exit status {ending.code}")
         raise
     except BaseException as error:

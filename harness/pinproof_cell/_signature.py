@@ -1,4 +1,4 @@
-"""A failure without its noise, so that the same fault reads the same in every cell."""
+"""Sums up a failure in one line without paths, addresses or sizes, so that a fault reads the same in every cell."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import traceback
 from types import FrameType
 
 _TOOLS = ("pinproof_cell", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
-# On the stack only under simulated CUDA, whose signatures should be those of a real GPU.
+# These modules are on the stack only under simulated CUDA. Ignoring them gives the same signature as a real GPU.
 _SIMULATION_PLUMBING = ("torch.overrides", "torch._ops", "torch.utils._device")
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-# Other numbers stay: two faults taken for one would be forgiven or blamed together.
+# Numbers not listed here are kept. Otherwise two different faults could share a signature, and so a known issue.
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -31,13 +31,13 @@ _NOISE = [
 def signature(error: BaseException) -> str:
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_tool(frame)]
     message = _first_line(error)
-    if not message and frames:  # A bare `assert`: its source is all that tells it from the next one.
+    if not message and frames:  # An `assert` without a message can only be told from others by its source line.
         frame, line = frames[-1]
         message = linecache.getline(frame.f_code.co_filename, line).strip()
     library = [frame for frame, _ in frames if f"{os.sep}site-packages{os.sep}" in _file(frame)]
     target = os.environ.get("PINPROOF_TARGET_DIR", "")
     own = [frame for frame, _ in frames if _file(frame).startswith(target)]
-    # A built-in scenario lies in some site-packages too, and is no library.
+    # The built-in scenarios are installed in a site-packages folder too, but they must not count as a library.
     innermost = ([frame for frame in library if frame not in own] or own)[-1:]
     where = "".join(f" (in {frame.f_globals.get('__name__')}.{frame.f_code.co_name})" for frame in innermost)
     return f"{type(error).__name__}: {without_noise(message)}".rstrip(": ") + where

@@ -1,7 +1,7 @@
 """Watches one process: keeps its log within bounds, enforces its time limit, and leaves no descendant.
 
-The host holds the other end of the lifeline. However the host ends, `kill -9` included, the lifeline
-closes and the process ends with it.
+The "lifeline" is a socket whose other end the host holds. However the host ends, even by `kill -9`, the socket
+closes, and the supervisor then ends the process.
 """
 
 from __future__ import annotations
@@ -45,12 +45,12 @@ class _Log:
 
 
 def supervise(lifeline: socket.socket) -> dict[str, Any]:
-    """Start the request's process and report how it ended. Returns only in a child that is not to exec."""
+    """Start the request's process and report how it ended. This returns only in a child that does not exec."""
     child = 0
     try:
         with lifeline.makefile("rb") as reader:
             request: dict[str, Any] = json.loads(reader.readline())
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Orphans come to us, also those that left the process group.
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Adopt orphaned descendants, even those in another process group.
         log = _Log(request["log"], request["log_limit"])
         output, writer = os.pipe()
         child = os.fork()
@@ -61,7 +61,7 @@ def supervise(lifeline: socket.socket) -> dict[str, Any]:
             return request
         os.close(writer)
         os.close(0)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Descendants are ended first.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM now raises, so the cleanup below runs.
         answer = _watch(child, output, lifeline, log, request["timeout"])
     except BaseException as error:
         if child:
@@ -110,7 +110,7 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
 
     code = None
     while code is None:
-        # Any child: an orphan that was handed to us must be reaped too, or it would seem to live on.
+        # Wait for any child, because an adopted orphan that is not reaped would still seem to be running.
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid:
             code = os.waitstatus_to_exitcode(status) if pid == child else None
@@ -131,7 +131,7 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
     _end_descendants(child)
     os.set_blocking(output, False)
     with contextlib.suppress(BlockingIOError):
-        for _ in range(64):  # More than a pipe holds; bounded in case a writer could not be ended.
+        for _ in range(64):  # This reads more than a pipe holds, but ends even if a writer is still alive.
             log.add(os.read(output, 1 << 16))
     log.close()
     return {"code": code, "seconds": seconds}
@@ -150,13 +150,10 @@ def _end_descendants(child: int) -> None:
 
 
 def _children() -> list[int]:
-    """Our children, adopted ones included. Empty where there is no /proc, and no adoption either."""
+    """List our child processes, adopted ones included. Only Linux adopts orphans, so elsewhere the list is empty."""
     found = []
     for name in os.listdir("/proc") if sys.platform == "linux" else ():
-        with (
-            contextlib.suppress(OSError, ValueError, IndexError),
-            open(f"/proc/{int(name)}/stat", "rb") as stat,
-        ):
+        with contextlib.suppress(OSError, ValueError, IndexError), open(f"/proc/{int(name)}/stat", "rb") as stat:
             if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.append(int(name))
     return found

@@ -1,6 +1,6 @@
-"""From a cell's events and the way its process ended to the outcome of each check. Pure.
+"""Works out the outcome of each check from a cell's events and from how its process ended. It does no I/O.
 
-A pass needs positive proof: the check was collected, its call passed, it ended, the run finished, exit 0.
+A pass needs positive proof: the check was collected, its call passed, it ended, and the run finished in order.
 """
 
 from __future__ import annotations
@@ -43,14 +43,14 @@ class Event(msgspec.Struct, frozen=True):
 def parse_events(data: bytes) -> list[Event]:
     events = []
     for line in data.splitlines():
-        # A line cut short by a crash proves nothing, and the checks that it leaves open are dealt with.
+        # A crash can cut a line short. Skipping it is safe, because a check without its events never passes.
         with contextlib.suppress(ValueError):
             events.append(msgspec.json.decode(line, type=Event))
     return events
 
 
 def confirm_versions(events: Sequence[Event], python: str, locked: Mapping[str, str]) -> None:
-    """The cell's own view of what is installed must equal the lock."""
+    """Raise CouldNotTell unless the Python and the packages that the cell saw are those of its lock."""
     for event in (event for event in events if event.event == "started"):
         if ".".join(map(str, event.python)) != python:
             raise CouldNotTell(f"the cell ran on Python {event.python}, not {python}")
@@ -62,7 +62,7 @@ def confirm_versions(events: Sequence[Event], python: str, locked: Mapping[str, 
 
 
 def is_storable(events: Sequence[Event], ended: Ended, checks: Sequence[Check]) -> bool:
-    """Not if the machine had a hand in it. The kernel ends a process that is out of memory with SIGKILL."""
+    """Refuse to store a result that the machine may have caused, such as a timeout or an out-of-memory SIGKILL."""
     killed = ended.code in (None, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGBUS)
     return not (killed or any(event.transient for event in events) or any(c.outcome == "error" for c in checks))
 
@@ -112,7 +112,7 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
         cause = "no checks were collected" if status == _NO_TESTS else f"pytest ran no check: {_last_words(log)}"
         raise CouldNotTell(cause)
     elif status and not failed and not explained:
-        # Such as a coverage threshold, or a plugin that fails the run.
+        # No check failed but pytest did, for example because of a coverage threshold or another plugin.
         signature = f"pytest exit status {status}"
         reported[SESSION] = Check(name=SESSION, outcome="fail", expected=False, signature=signature, detail=log[-2000:])
     order = dict.fromkeys([*collected, *reported])
@@ -120,8 +120,8 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
 
 
 def _summed_up(reports: Sequence[Check]) -> list[Check]:
-    """A test's worst report. Where it also failed in other ways, in a subtest or in tearing down, each is a check
-    of its own: else a known issue, or a failure that was there before, would hide the rest."""
+    """Return a test's worst report, and a further check for each different failure in a subtest or in teardown.
+    Otherwise a known issue, or a failure that was there before, would hide the test's other failures."""
     first, *rest = sorted(reports, key=lambda check: (WORST_FIRST.index(check.outcome), check.expected))
     # A report without a traceback only counts the subtests that failed.
     raised = (check for check in rest if check.outcome in ("wrong", "fail") and check.detail and not check.expected)
@@ -163,6 +163,5 @@ def _death(name: str, ended: Ended, log: str) -> Check:
 
 def _last_words(log: str) -> str:
     lines = [line.strip() for line in log.splitlines() if line.strip()]
-    return (
-        " ".join([line for line in lines if "error" in line.lower()][-2:] or lines[-3:])[:600] or "it printed nothing"
-    )
+    errors = [line for line in lines if "error" in line.lower()]
+    return " ".join(errors[-2:] or lines[-3:])[:600] or "it printed nothing"

@@ -1,4 +1,4 @@
-"""The order of jobs: one torch build at a time, with the next one fetched while this one runs."""
+"""Orders the jobs so that they use one torch build at a time, and fetches the next build in the meantime."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Schedule:
         self._changed = threading.Condition()
 
     def take(self, previous: Job | None) -> Job | None:
-        """The next job for a worker. Workers keep to lanes of their own, so none waits for another's parent."""
+        """Give a worker its next job, from the same lane if possible, so that it can reuse a preloaded process."""
         with self._changed:
             if self._current < len(self._builds) and not self._builds[self._current]:
                 self._current += 1
@@ -65,7 +65,7 @@ class Schedule:
             self.finish(job)
 
     def fetch_ahead(self) -> None:
-        """Runs in a thread of its own. Whatever fails here fails again, and is reported, when its job is due."""
+        """Install packages early, in a thread of its own. Errors are ignored, as they recur when the job runs."""
         for build, job in self._order:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or build <= self._current + 1)  # noqa: B023

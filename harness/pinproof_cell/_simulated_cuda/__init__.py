@@ -1,9 +1,9 @@
 """A CUDA device made of CPU memory: tensors report `cuda:0` and obey CUDA's rules on mixing devices.
 
-`_tags` marks the storages that are on the device. `_calls` sees each torch call made from Python and tags
-its results, with the calls that show or change a device in `_methods`. `_operators` sees the operators
-under a call, and holds mixed inputs to `_rules`. `_runtime` stands in for `torch.cuda`, `_driver` ends what
-needs a real GPU, and `_workers` carries all this into threads and child processes.
+`_tags` marks the storages that are on the device. `_calls` intercepts each torch call made from Python and tags its
+results, using the special cases in `_methods` and `_gradients`. `_operators` intercepts the operators under a call,
+and checks inputs from two devices against `_rules`. `_runtime` stands in for `torch.cuda`, `_driver` ends a check
+that needs a real GPU, and `_workers` carries the simulation into threads and child processes.
 """
 
 import functools

@@ -1,9 +1,10 @@
-"""The function mode, which sees each torch call made from Python and puts its results on a device."""
+"""Intercepts each torch call made from Python, through a TorchFunctionMode, and gives its results a device."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,7 +27,6 @@ from pinproof_cell._simulated_cuda._tags import (
 _FACTORIES = frozenset(
     function for function in _device._device_constructors() if not function.__name__.startswith(("sparse", "vander"))
 )
-_HANDLERS = {**_methods.HANDLERS, **_gradients.HANDLERS}
 
 
 class _Simulation(overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -38,7 +38,7 @@ class _Simulation(overrides.TorchFunctionMode):  # type: ignore[misc]
         try:
             if function in _gradients.BACKWARD_PASSES:
                 return _gradients.BACKWARD_PASSES[function](function, *args, **kwargs)
-            return _operators.without_net(_call, function, args, kwargs)
+            return _operators.without_tag_keeper(_call, function, args, kwargs)
         except (RuntimeError, AssertionError) as error:
             device_inputs = any(map(on_device, tensors_in([*args, *kwargs.values()])))
             _driver.excuse(error, function, device_inputs=device_inputs)
@@ -64,14 +64,14 @@ def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> An
 
 
 def _indices_beside(index: Any, device: bool) -> Any:
-    """Assignment moves its indices. Left as they are, torch would take a shortcut meant for one device."""
+    """Move an assignment's indices to the tensor's device, as CUDA does, before torch treats all as CPU tensors."""
     if type(index) is tuple:
         return tuple(_indices_beside(part, device) for part in index)
     return moved(index, device) if isinstance(index, torch.Tensor) else index
 
 
 def _apply_default_device(kwargs: dict[str, Any]) -> None:
-    """`torch.set_default_device` is a mode too, and newer torch puts it underneath this one."""
+    """Apply `torch.set_default_device` here, because newer torch runs the mode that implements it after ours."""
     for mode in overrides._get_current_function_mode_stack():
         if isinstance(mode, _device.DeviceContext):
             kwargs["device"] = mode.device
@@ -93,10 +93,10 @@ def _compute(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) ->
     inputs = tensors_in([*args, *kwargs.values()])
     places = set(map(on_device, inputs))
     if len(places) == 2:
-        judge = _operators.Judge(inputs)
-        with _operators.pushed(judge):
+        checker = _operators.RuleChecker(inputs)
+        with _operators.pushed(checker):
             result = function(*args, **kwargs)
-        judge.settle(result, True)
+        checker.settle(result, True)
         return result
     _check_generator(kwargs, True in places)
     result = function(*args, **kwargs)
@@ -116,28 +116,44 @@ def _check_generator(kwargs: dict[str, Any], device: bool) -> None:
         raise RuntimeError(f"Expected a '{wanted}' device type for generator but found '{generator.device.type}'")
 
 
+def _resumed() -> contextlib.AbstractContextManager[Any]:
+    """Turn the simulation back on for a callback, since torch turns a function mode off while it handles a call."""
+    return contextlib.nullcontext() if _SIMULATION in overrides._get_current_function_mode_stack() else _SIMULATION
+
+
+def _repr(function: Callable[..., Any], tensor: torch.Tensor, /, **kwargs: Any) -> Any:
+    if not on_device(tensor):
+        return function(tensor, **kwargs)
+    with _resumed():
+        return str(torch._tensor_str._str(tensor, **kwargs))
+
+
+def _register_hook(function: Callable[..., Any], tensor: torch.Tensor, hook: Callable[..., Any]) -> Any:
+    device = on_device(tensor)
+
+    @functools.wraps(hook)
+    def simulated_hook(gradient: torch.Tensor | None) -> Any:
+        gradient = None if gradient is None else moved(gradient, device)
+        with _resumed():
+            return hook(gradient)
+
+    return function(tensor, simulated_hook)
+
+
 _SIMULATION = _Simulation()
+_HANDLERS = {**_methods.HANDLERS, **_gradients.HANDLERS}
+_HANDLERS |= {torch.Tensor.__repr__: _repr, torch.Tensor.register_hook: _register_hook}
 
 
 def enter_thread() -> None:
-    """Modes belong to a thread, so each one has to enter."""
+    """Turn the simulation on in this thread. torch keeps its modes for each thread separately."""
     overrides._push_mode(_SIMULATION)
-    _python_dispatch._push_mode(_operators.NET)
+    _python_dispatch._push_mode(_operators.TAG_KEEPER)
 
 
 def leave_thread() -> None:
-    """A mode left to the thread's destructor aborts the process if Python is shutting down by then."""
+    """Remove this thread's modes. If its destructor did so while Python shuts down, the process would abort."""
     while torch._C._len_torch_function_stack():
         overrides._pop_mode()
     while torch._C._len_torch_dispatch_stack():
         _python_dispatch._pop_mode()
-
-
-@contextlib.contextmanager
-def resumed() -> Iterator[None]:
-    """Simulate in code that torch calls back, where it has taken the function mode off."""
-    if _SIMULATION in overrides._get_current_function_mode_stack():
-        yield
-    else:
-        with _SIMULATION:
-            yield

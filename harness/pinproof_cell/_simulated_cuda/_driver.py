@@ -20,7 +20,7 @@ _NO_DRIVER = re.compile(
     r"|Cannot access accelerator device"
 )
 _NO_CPU_KERNEL = re.compile(r"not implemented for '(Half|BFloat16|ComplexHalf)'|from the '\w*CPU' backend")
-# Ignored by default, so a target that resets its handlers is not killed by it.
+# This signal is ignored by default, so it cannot kill a target that resets its signal handlers.
 _WAKE_MAIN_THREAD = signal.SIGURG
 _reasons_from_threads: list[str] = []
 
@@ -74,7 +74,7 @@ def _raise_for_thread(*_: Any) -> None:
 
 
 def _compile(real: Callable[..., Any]) -> Callable[..., Any]:
-    """Running eagerly would pass without the compiler. Decorating is harmless until the call."""
+    """Refuse to run compiled code, since running it eagerly would pass without testing the compiler."""
 
     @functools.wraps(real)
     def compile(model: Any = None, **options: Any) -> Any:

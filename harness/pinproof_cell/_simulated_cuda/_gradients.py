@@ -1,8 +1,7 @@
-"""The backward pass is not judged, so each gradient is given its tensor's device on the way out."""
+"""Gives each gradient the device of its tensor. The device rules are not checked inside the backward pass."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -47,28 +46,10 @@ def _write(function: Function, tensor: Tensor, gradient: Tensor | None) -> None:
     function(tensor, gradient)
 
 
-def _register_hook(function: Function, tensor: Tensor, hook: Function) -> Any:
-    from pinproof_cell._simulated_cuda._calls import resumed
-
-    device = on_device(tensor)
-
-    @functools.wraps(hook)
-    def simulated_hook(gradient: Tensor | None) -> Any:
-        gradient = None if gradient is None else moved(gradient, device)
-        with resumed():
-            return hook(gradient)
-
-    return function(tensor, simulated_hook)
-
-
-# These run under the net, which tags what a custom `backward` or a module's hook is given.
+# These run with `_operators.TAG_KEEPER` on, so that a custom `backward` or a module's hook gets tagged tensors.
 BACKWARD_PASSES: dict[Any, Function] = {
     Tensor.backward: _backward,
     torch.autograd.backward: _backward,
     torch.autograd.grad: _grad,
 }
-HANDLERS: dict[Any, Function] = {
-    Tensor.grad.__get__: _read,
-    Tensor.grad.__set__: _write,
-    Tensor.register_hook: _register_hook,
-}
+HANDLERS: dict[Any, Function] = {Tensor.grad.__get__: _read, Tensor.grad.__set__: _write}

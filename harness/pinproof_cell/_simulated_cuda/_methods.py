@@ -1,4 +1,4 @@
-"""The calls that show a tensor's device, change it, or work on one device only."""
+"""Handles the torch calls that show a tensor's device, change it, or work on one device only."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ Function = Callable[..., Any]
 
 
 def _if_on_device(answer: Function) -> Function:
-    """A handler that leaves tensors on the host to torch."""
+    """Make a handler that calls `answer` for a tensor on the device, and torch's own function for any other."""
 
     def handle(function: Function, tensor: Tensor, /, *args: Any, **kwargs: Any) -> Any:
         return (answer if on_device(tensor) else function)(tensor, *args, **kwargs)
@@ -33,7 +33,7 @@ def _if_on_device(answer: Function) -> Function:
 
 
 def _converted(result: Tensor, source: Tensor, device: bool) -> Tensor:
-    """A conversion on the CPU may return its input, where one between devices has to copy."""
+    """Give a conversion's result its device. If torch reused the input's storage, a change of device copies it."""
     new, old = storage_of(result), storage_of(source)
     shared = new is not None and old is not None and new._cdata == old._cdata
     return moved(result, device) if shared else place(result, device)
@@ -76,13 +76,13 @@ def _type(function: Function, tensor: Tensor, dtype: Any = None, *args: Any, **k
 
 
 def _parse_to(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """How `Module.to` reads its arguments."""
+    """Make `Module.to(tensor)` see the simulated device of that tensor."""
     parsed = function(*args, **kwargs)
     return (CUDA, *parsed[1:]) if args and isinstance(args[0], Tensor) and on_device(args[0]) else parsed
 
 
 def _from_data(function: Function, /, *args: Any, **kwargs: Any) -> Tensor:
-    """`torch.tensor` and its kin: on the device asked for, else on that of the first argument."""
+    """Handle `torch.tensor` and the like. The result is on the requested device, or else on the first argument's."""
     first = args[0] if args else kwargs.get("data", kwargs.get("obj"))
     if kwargs.get("device") is not None:
         device = means_device(kwargs["device"])
@@ -93,7 +93,7 @@ def _from_data(function: Function, /, *args: Any, **kwargs: Any) -> Tensor:
     result = function(*args, **kwargs)
     if isinstance(first, Tensor):
         return _converted(result, first, device)
-    # The result may be a view of a NumPy array.
+    # The result is copied, because it may share its memory with a NumPy array.
     return place(result.detach().clone().requires_grad_(result.requires_grad), True) if device else result
 
 
@@ -118,13 +118,6 @@ def _apply(tensor: Tensor, *args: Any) -> None:
     raise TypeError("apply_ and map_ are only implemented on CPU tensors")
 
 
-def _repr(tensor: Tensor, **kwargs: Any) -> str:
-    from pinproof_cell._simulated_cuda._calls import resumed
-
-    with resumed():
-        return str(torch._tensor_str._str(tensor, **kwargs))
-
-
 def _packing(function: Function, data: Tensor, lengths: Tensor, /, *args: Any) -> tuple[Tensor, Tensor]:
     """Packed sequences keep their lengths on the host."""
     if on_device(lengths):
@@ -134,7 +127,7 @@ def _packing(function: Function, data: Tensor, lengths: Tensor, /, *args: Any) -
 
 
 def _ctc_loss(function: Function, log_probs: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-    """It moves the targets and lengths itself."""
+    """Accept targets and lengths on either device, because torch's CTC loss moves them itself."""
     return place(function(log_probs, *args, **kwargs), on_device(log_probs))
 
 
@@ -150,7 +143,6 @@ HANDLERS: dict[Any, Function] = {
     torch.get_device: _if_on_device(lambda tensor: 0),
     Tensor.is_shared: _if_on_device(lambda tensor: True),
     Tensor.share_memory_: _if_on_device(lambda tensor: tensor),
-    Tensor.__repr__: _if_on_device(_repr),
     Tensor.numpy: _if_on_device(_numpy),
     Tensor.__array__: _if_on_device(_numpy),
     Tensor.apply_: _if_on_device(_apply),

@@ -1,4 +1,4 @@
-"""Dispatch modes, which see the aten operators that a Python call turns into."""
+"""Intercepts the low-level (aten) operators that a Python call turns into, through torch's dispatch modes."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # Else the first operator imports the compiler, which takes seconds.
+        return False  # Otherwise the first operator imports the compiler, which takes seconds.
 
 
-class Judge(_Mode):
+class RuleChecker(_Mode):
     """Applies the rules to the operators under one call that has inputs on both devices.
 
-    A temporary that torch makes inside the call would be on whichever device suits, so it has none until it
-    is computed from a tensor that has.
+    On a real GPU, torch creates the temporaries of a call on whichever device it needs. So here a temporary counts
+    as being on no device until it is computed from a tensor whose device is known.
     """
 
     def __init__(self, inputs: list[torch.Tensor]) -> None:
@@ -44,7 +44,7 @@ class Judge(_Mode):
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if operator.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), _COMPOSITE):
-            # In inference mode these arrive whole. It is their parts that check devices.
+            # In inference mode a composite operator arrives whole. It is split up, because its parts check devices.
             with pushed(self):
                 return operator._op_dk(_COMPOSITE, *args, **(kwargs or {}))
         return self.run(operator, args, kwargs or {})
@@ -85,11 +85,11 @@ def _row(values: dict[str, Any], index: int) -> dict[str, Any]:
     }
 
 
-class _Net(_Mode):
-    """Keeps the tag through operators that no function mode is shown.
+class _TagKeeper(_Mode):
+    """Passes the device tag from inputs to results for the operators that `_calls` never sees.
 
-    Those are the backward pass, TorchScript and, on old torch, `x[tensor]`. Only the last can be judged:
-    in the others a temporary cannot be told from a tensor on the host.
+    Those come from the backward pass, TorchScript and, on old torch, `x[tensor]`. The rules are checked only for
+    the last, because in the others a temporary cannot be told from a tensor on the CPU.
     """
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -98,15 +98,15 @@ class _Net(_Mode):
             inputs = tensors_in([*args, *kwargs.values()])
             if not any(storage_of(tensor) in device_storages for tensor in inputs):
                 return operator(*args, **kwargs)
-            judge = Judge(inputs)
+            checker = RuleChecker(inputs)
             if _is_hidden_indexing(operator):
-                return judge.run(operator, args, kwargs)
+                return checker.run(operator, args, kwargs)
             result = operator(*args, **kwargs)
-            judge.settle(result, True)
+            checker.settle(result, True)
             return result
 
 
-NET = _Net()
+TAG_KEEPER = _TagKeeper()
 
 
 def _hides_indexing() -> bool:
@@ -132,7 +132,7 @@ def _is_hidden_indexing(operator: Any) -> bool:
 
 @contextlib.contextmanager
 def pushed(mode: Any) -> Iterator[None]:
-    # Not `with mode`, which also sets flags that all threads share.
+    # This avoids `with mode`, because that also sets flags which all threads share.
     dispatch._push_mode(mode)
     try:
         yield
@@ -140,26 +140,26 @@ def pushed(mode: Any) -> Iterator[None]:
         dispatch._pop_mode()
 
 
-def without_net(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call at full speed, for a caller that places the results itself."""
-    if dispatch._get_current_dispatch_mode() is not NET:
+def without_tag_keeper(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function with TAG_KEEPER off, which is faster. The caller must tag the results itself."""
+    if dispatch._get_current_dispatch_mode() is not TAG_KEEPER:
         return function(*args, **kwargs)
     dispatch._pop_mode()
     try:
         return function(*args, **kwargs)
     finally:
-        dispatch._push_mode(NET)
+        dispatch._push_mode(TAG_KEEPER)
 
 
-def _outside_net(function: Callable[..., Any]) -> Callable[..., Any]:
+def _outside_tag_keeper(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return without_net(function, *args, **kwargs)
+        return without_tag_keeper(function, *args, **kwargs)
 
     return call
 
 
 def install() -> None:
     # Under any dispatch mode torch refuses to make an instance of a Tensor subclass in these two ways.
-    torch.Tensor.__new__ = staticmethod(_outside_net(torch.Tensor.__new__))
-    torch.Tensor.as_subclass = _outside_net(torch.Tensor.as_subclass)
+    torch.Tensor.__new__ = staticmethod(_outside_tag_keeper(torch.Tensor.__new__))
+    torch.Tensor.as_subclass = _outside_tag_keeper(torch.Tensor.as_subclass)

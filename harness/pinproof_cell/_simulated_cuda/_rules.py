@@ -26,7 +26,7 @@ class Operand(NamedTuple):
     written: bool
 
 
-# Arguments that the kernel itself moves, or reads wherever they are. `*` is all of them.
+# These arguments may be on either device, because the kernel moves them or can read them there. `*` means all.
 _ANYWHERE = {
     "copy": {"src"},
     "slice_scatter": {"src"},
@@ -45,7 +45,7 @@ _ANYWHERE = {
     "_foreach_addcmul": {"scalars"},
     "_pack_padded_sequence": {"lengths"},
 }
-# Arguments that may be on either device if they have no dimensions.
+# These arguments may be on either device if they have no dimensions.
 _SCALAR_ANYWHERE = {"index_put": "values", "_index_put_impl": "values", "index_fill": "value"}
 
 
@@ -61,7 +61,7 @@ def _unchecked_operators() -> frozenset[str]:
 
 
 def family(operator: Any) -> str:
-    """`add` for `aten::add.Tensor`, `aten::add_.Scalar` and the like."""
+    """Return an operator's base name, such as `add` for both `aten::add.Tensor` and `aten::add_.Scalar`."""
     return str(operator._schema.name).partition("::")[2].rstrip("_")
 
 
@@ -92,7 +92,7 @@ _OWN_RULES: dict[str, Callable[[list[Operand]], list[Operand]]] = {
 
 
 def deciding(operator: Any, operands: list[Operand]) -> list[Operand]:
-    """The operands that must share a device, which is then the device of the results."""
+    """Return the operands that must share a device, which is then the device of the results."""
     name = family(operator)
     if name in _OWN_RULES:
         return _OWN_RULES[name](operands)

@@ -1,4 +1,4 @@
-"""Stands in for the parts of `torch.cuda` that ordinary code calls, for one GPU that is never behind."""
+"""Stands in for the parts of `torch.cuda` that ordinary code calls, as one GPU that finishes all work at once."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ class _DefaultStream:
 
 
 def _standing_in_for(real: Any) -> Any:
-    """A metaclass for a subclass that takes the name of a C type, whose constructor cannot be patched."""
+    """Make the metaclass of a subclass that replaces a C type, so that `isinstance` still accepts the original."""
     return type("StandIn", (type(real),), {"__instancecheck__": lambda cls, value: isinstance(value, real)})
 
 
 def _cpu_only(real: Any) -> Any:
-    """`torch.Stream` or `torch.Event`, which default to the GPU."""
+    """Wrap `torch.Stream` or `torch.Event`, which default to the GPU, so that only a CPU one can be created."""
 
     def new(cls: type, *args: Any, **kwargs: Any) -> Any:
         if str(args[0] if args else kwargs.get("device")) != "cpu":
@@ -50,7 +50,7 @@ def _cpu_only(real: Any) -> Any:
 
 
 class Generator(_CpuGenerator, metaclass=_standing_in_for(_CpuGenerator)):  # type: ignore[misc, valid-type, metaclass]
-    """`torch.Generator`. One for the device draws the CPU's numbers."""
+    """Replaces `torch.Generator`. A generator for the simulated device draws the same numbers as one for the CPU."""
 
     device = CUDA
 
@@ -95,7 +95,7 @@ _CUDA = {
     "is_bf16_supported": _always(True),
     "get_device_name": _always("pinproof simulated CUDA"),
     "reset_peak_memory_stats": _always(None),
-    # torch would answer 0, and a test for leaks would pass.
+    # Without a GPU torch reports no memory in use, so a test for leaks would pass falsely.
     "memory_stats": _driver.refusal("memory statistics"),
     # The device draws from the CPU's generator.
     "get_rng_state": lambda device="cuda": torch.get_rng_state(),
@@ -128,7 +128,7 @@ def _saved_location(storage: Any) -> str | None:
 def _load(storage: Any, location: str) -> Any:
     if not location.startswith("cuda") or not means_device(location):
         return None
-    storage = storage.clone()  # It may be a view of a mapped file.
+    storage = storage.clone()  # The loaded storage may share its memory with a mapped file.
     tag_storage(storage)
     return storage
 
@@ -142,5 +142,5 @@ def install() -> None:
     torch.UntypedStorage.cuda = _driver.refusal("the move of a bare storage")
     # Recurrent layers would hand their weights to cuDNN.
     torch.backends.cudnn.is_acceptable = _always(False)
-    # The priority puts it before torch's own entries for the CPU and CUDA.
+    # Priority 1 puts this before torch's own entries for the CPU and CUDA.
     torch.serialization.register_package(1, _saved_location, _load)

@@ -1,4 +1,4 @@
-"""Which tensors are on the device. The tag is on the storage, so views and parameters follow."""
+"""Tracks which tensors are on the device. The tag is on the storage, so views and parameters share it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ CUDA = torch.device("cuda", 0)
 
 
 class StorageSet:
-    """Storages, held weakly. A weak reference frees the data but keeps the address from being used again."""
+    """A set of storages by address. Its weak references let the data be freed, but keep the address from reuse."""
 
     _SMALLEST_SWEEP = 4096
 
@@ -42,11 +42,11 @@ class StorageSet:
 
 device_storages = StorageSet()
 pinned_storages = StorageSet()
-_owner: int | None = None  # the process that first used the device
+_owner: int | None = None  # This is the id of the process that first used the device.
 
 
 def storage_of(tensor: torch.Tensor) -> Any:
-    """The CPU storage behind a tensor; None if it has none, as a meta tensor has not."""
+    """Return the CPU storage behind a tensor, or None for a tensor without one, such as a meta tensor."""
     with torch._C.DisableTorchFunction():
         while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
             tensor = torch._C._functorch.get_unwrapped(tensor)
@@ -85,7 +85,7 @@ def place(tensor: torch.Tensor, device: bool) -> torch.Tensor:
 
 
 def moved(tensor: torch.Tensor, device: bool) -> torch.Tensor:
-    """The tensor itself if it is there already, else a copy that is."""
+    """Return the tensor itself if it is already on the wanted side, and otherwise a copy on that side."""
     return tensor if on_device(tensor) == device else place(tensor.to(CPU, copy=True), device)
 
 
@@ -100,7 +100,7 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
 
 
 def means_device(device: Any) -> bool:
-    """Whether a `device` argument names the GPU. Raises as CUDA does for a second one."""
+    """Say whether a `device` argument names the GPU. Naming a second GPU raises CUDA's own error."""
     with torch._C.DisableTorchFunction():
         named = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
     if named.type == "cuda" and named.index:

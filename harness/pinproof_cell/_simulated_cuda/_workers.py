@@ -1,4 +1,4 @@
-"""Carries the simulation into threads and `multiprocessing` children, which would else see the plain CPU."""
+"""Carries the simulation into threads and `multiprocessing` children, which would otherwise see no GPU."""
 
 from __future__ import annotations
 
@@ -15,14 +15,11 @@ from pinproof_cell._simulated_cuda._tags import device_storages
 
 
 class _InstallWhenUnpickled:
-    """Travels in the first message to a spawned child, which reads it before it has its parent's path."""
+    """Installs the simulation in a spawned child. It adds our folder to `sys.path`, which is not yet set up then."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         root = str(Path(__file__).parents[2])
-        return exec, (
-            f"import sys; sys.path.append({root!r}); from {__package__} import install; install()",
-            {},
-        )
+        return exec, (f"import sys; sys.path.append({root!r}); from {__package__} import install; install()", {})
 
 
 def _send_storage(storage: Any) -> Any:
@@ -32,7 +29,7 @@ def _send_storage(storage: Any) -> Any:
 
 
 def install() -> None:
-    # Not `run`, which subclasses replace.
+    # This wraps `_bootstrap_inner` and not `run`, because subclasses of Thread override `run`.
     bootstrap = vars(threading.Thread)["_bootstrap_inner"]
     preparation = spawn.get_preparation_data
 
