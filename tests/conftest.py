@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from support.index import Index, repack
-from support.user import User
+from support.user import User, copy_bytecode
 
 # Container images often set this. Each of the hundreds of commands that the tests start would then compile pinproof
 # and its dependencies anew, which takes longer than most of those commands do.
@@ -44,8 +44,7 @@ def cache(_shared_cache, overlay):
 def own_cache(user, cache, tmp_path):
     """Moves the user to a cache that holds no package. It starts with the compiled standard library, to save time."""
     folder = user.env["PINPROOF_CACHE_DIR"] = tmp_path / "own-cache"
-    if (cache / "bytecode").exists():
-        shutil.copytree(cache / "bytecode", folder / "bytecode")
+    copy_bytecode(cache, folder)
     return folder
 
 

@@ -27,8 +27,8 @@ BOTH = ("--pin", "store>=1")
 
 
 @pytest.fixture(scope="module")
-def _cluster(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+def _cluster(tmp_path_factory, _shared_cache):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), _shared_cache)
     yield cluster
     cluster.close()
 
@@ -46,10 +46,6 @@ def holder(cluster, path):
     """The name of the worker in whose cache a path lies."""
     (name,) = [name for name, worker in cluster.workers.items() if Path(path).is_relative_to(worker.cache)]
     return name
-
-
-def log(user, result):
-    return (user.folder / "reports/latest" / result["log"]).read_text()
 
 
 def essence(ran):
@@ -97,7 +93,7 @@ def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved
     arguments = ("saved", "--scheduler", cluster.address)
     ran = user.run(*arguments)
     assert [result["outcome"] for result in ran.results] == ["pass", "pass", "pass", "fail", "pass", "pass"]
-    places = [log(user, result).partition("\nFROM ")[2].split() for result in ran.results[:2]]
+    places = [user.log(result).partition("\nFROM ")[2].split() for result in ran.results[:2]]
     assert {(holder(cluster, words[0]), holder(cluster, words[1][::-1])) for words in places} == {
         ("one", "one"),
         ("two", "two"),
@@ -162,7 +158,7 @@ def test_cuda_cells_go_to_workers_that_declare_a_gpu(user, cluster, index, tmp_p
     cluster.add("gpu", "--resources", "GPU=1", PATH=f"{tmp_path}:{os.environ['PATH']}", CUDA_VISIBLE_DEVICES=0)
     cluster.ready()
     ran = user.run(*arguments)
-    seen = [(r["outcome"], r["device"], r["cached"], holder(cluster, log(user, r).strip())) for r in ran.results]
+    seen = [(r["outcome"], r["device"], r["cached"], holder(cluster, user.log(r).strip())) for r in ran.results]
     assert seen == [("pass", "cuda", False, "gpu")] * 2
 
 
@@ -183,10 +179,10 @@ def test_a_worker_with_another_pinproof_or_none_is_refused(user, cluster, tmp_pa
         cluster.remove(name)
 
 
-def test_a_cluster_that_loses_its_workers_or_its_scheduler_cannot_tell(user, saved, tmp_path):
+def test_a_cluster_that_loses_its_workers_or_its_scheduler_cannot_tell(user, saved, cache, tmp_path):
     user.script("job.py", WAITS, "store==2.0", settings='pass_env = ["GATE"]')
     user.env |= {"GATE": tmp_path, "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
-    cluster = Cluster(tmp_path / "cluster")
+    cluster = Cluster(tmp_path / "cluster", cache)
     try:
         empty = user.run("job.py", "--scheduler", cluster.address)
         assert (empty.code, "has no worker" in empty.json["error"]) == (3, True)

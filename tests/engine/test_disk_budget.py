@@ -10,8 +10,7 @@ MEGABYTE = 10**6
 
 
 @pytest.fixture(autouse=True)
-def releases(user, index, tmp_path):
-    user.env["PINPROOF_CACHE_DIR"] = tmp_path / "own-cache"
+def releases(user, index, own_cache):
     for version in "1234":
         files = {"torch/__init__.py": "", "torch/weights": random.Random(version).randbytes(MEGABYTE)}
         index.publish("torch", version, files=files)
@@ -19,7 +18,7 @@ def releases(user, index, tmp_path):
     user.script("job.py", "import torch, small\nopen(torch.__path__[0] + '/weights', 'rb').read()")
 
 
-def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, tmp_path):
+def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, own_cache):
     pins = ("--pin", "torch>=1", "--pin", "small<3")
     ran = user.run("job.py", *pins, "--jobs", "1", env={"PINPROOF_DISK_BUDGET_GB": 0.0035})
     assert [result["outcome"] for result in ran.results] == ["pass"] * 8
@@ -27,10 +26,10 @@ def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, tmp_pa
     assert order == sorted(order)
     downloads = [path for path in index.requests if path.startswith("/files/torch") and path.endswith(".whl")]
     assert len(downloads) == len(set(downloads)) == 4
-    kept = {path.name.split("-")[1] for path in (tmp_path / "own-cache/packages").glob("torch-*")}
+    kept = {path.name.split("-")[1] for path in (own_cache / "packages").glob("torch-*")}
     assert "4" in kept
     assert "1" not in kept
-    assert disk_usage(tmp_path / "own-cache/packages", tmp_path / "own-cache/downloads") <= 3.5 * MEGABYTE
+    assert disk_usage(own_cache / "packages", own_cache / "downloads") <= 3.5 * MEGABYTE
 
 
 def test_what_is_in_use_is_never_evicted(user):
@@ -40,10 +39,10 @@ def test_what_is_in_use_is_never_evicted(user):
     assert [result["outcome"] for result in ran.results] == ["pass"] * 4
 
 
-def test_the_next_build_is_fetched_while_this_one_runs(user, tmp_path):
+def test_the_next_build_is_fetched_while_this_one_runs(user, own_cache):
     wait = f"""
     import glob, time
-    while not glob.glob({str(tmp_path)!r} + "/own-cache/packages/torch-2-*/package.json"):
+    while not glob.glob({str(own_cache)!r} + "/packages/torch-2-*/package.json"):
         time.sleep(0.01)
     """
     user.script("job.py", wait)
@@ -51,8 +50,8 @@ def test_the_next_build_is_fetched_while_this_one_runs(user, tmp_path):
     assert [result["outcome"] for result in ran.results] == ["pass", "pass"]
 
 
-def test_a_further_cell_on_the_same_build_adds_only_what_differs(user, tmp_path):
+def test_a_further_cell_on_the_same_build_adds_only_what_differs(user, own_cache):
     user.run("job.py", "--pin", "torch==1", "--pin", "small==1")
-    before = disk_usage(tmp_path / "own-cache")
+    before = disk_usage(own_cache)
     assert user.run("job.py", "--pin", "torch==1", "--pin", "small==2").code == 0
-    assert 0 < disk_usage(tmp_path / "own-cache") - before < MEGABYTE / 4
+    assert 0 < disk_usage(own_cache) - before < MEGABYTE / 4

@@ -26,21 +26,20 @@ def releases(index):
     index.publish("lib", "2.0", "raise KeyError('broken')")
 
 
-@pytest.mark.parametrize(
-    ("when", "signature", "code", "expected"),
-    [
-        (">=2", "KeyError: 'broken'", 0, [True, True]),
-        (">=2", "ValueError", 1, [True, False]),
-        (">=3", "KeyError", 1, [True, False]),
-        (">=1", "KeyError", 1, [False, True]),
-    ],
-    ids=["fails as known", "fails another way", "out of range", "passes where it should fail"],
-)
-def test_known_issues_are_strict(user, when, signature, code, expected):
-    user.script("job.py", "import lib", settings=ISSUE.format(when=when, signature=signature))
-    ran = user.run("job.py")
-    assert [result["outcome"] for result in ran.results] == ["pass", "fail"]
-    assert (ran.code, [result["expected"] for result in ran.results]) == (code, expected)
+def test_known_issues_are_strict(user):
+    issues = {
+        "fails_as_known": (">=2", "KeyError: 'broken'", [True, True]),
+        "fails_another_way": (">=2", "ValueError", [True, False]),
+        "out_of_range": (">=3", "KeyError", [True, False]),
+        "passes_where_it_should_fail": (">=1", "KeyError", [False, True]),
+    }
+    for name, (when, signature, _) in issues.items():
+        user.script(f"{name}.py", "import lib", settings=ISSUE.format(when=when, signature=signature))
+    ran = user.run(*(f"{name}.py" for name in issues))
+    for name, (_, _, expected) in issues.items():
+        seen = [(result["outcome"], result["expected"]) for result in ran.results if result["target"] == name]
+        assert seen == list(zip(["pass", "fail"], expected, strict=True)), name
+    assert (user.run("fails_as_known.py").code, user.run("passes_where_it_should_fail.py").code, ran.code) == (0, 1, 1)
 
 
 def test_a_known_failure_is_not_shrunk_and_a_new_one_is(user):
@@ -65,7 +64,7 @@ def test_a_known_failure_is_not_shrunk_and_a_new_one_is(user):
     assert "first difference at ['n']: got 1000, expected 1001" in new["detail"]
     assert "n=1001" in new["detail"]
     assert (result["seed"], "--seed 7" in result["reproduce"]) == (7, True)
-    log = (user.folder / "reports/latest" / result["log"]).read_text()
+    log = user.log(result)
     assert log.count("<known>") < 10 < log.count("<new>")
 
 
@@ -87,7 +86,7 @@ def test_a_failure_shows_its_signature_log_and_command_and_results_hold_no_local
     text = (user.folder / "reports/latest/results.json").read_text()
     (result,) = json.loads(text)["results"]
     assert all(part in shown for part in (result["signature"], result["log"], result["reproduce"]))
-    assert "KeyError" in (user.folder / "reports/latest" / result["log"]).read_text()
+    assert "KeyError" in user.log(result)
     assert "lib/__init__.py" in result["checks"][0]["detail"]
     assert not [place for place in (user.folder.parent.name, cache.name, "site-packages") if place in text]
     jsonschema.validate(json.loads(text), results.json_schema())
@@ -148,8 +147,7 @@ def test_cells_run_side_by_side(user, tmp_path):
     assert [result["outcome"] for result in ran.results] == ["pass", "pass"]
 
 
-def test_prune_frees_packages_and_keeps_results(user, tmp_path):
-    user.env["PINPROOF_CACHE_DIR"] = tmp_path / "own-cache"
+def test_prune_frees_packages_and_keeps_results(user, own_cache):
     user.script("job.py", "import lib", "lib==1.0")
     user.run("job.py")
     before, after = user("cache", "--json").json, user("cache", "prune", "--json").json

@@ -39,7 +39,7 @@ matrix = [
 """
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def releases(index):
     index.publish("heavy", "1", HEAVY, requires=["base"])
     for name, version in (("base", "1"), ("base", "2"), ("optional", "1"), ("extra", "1")):
@@ -52,12 +52,12 @@ def releases(index):
 
 def what_cells_saw(user, *arguments):
     ran = user.run("job.py", "--jobs", "1", *arguments)
-    logs = [(user.folder / "reports/latest" / result["log"]).read_text() for result in ran.results]
+    logs = [user.log(result) for result in ran.results]
     assert ran.code == 0, logs
     return ran.results, [json.loads(log.partition("SAW")[2]) for log in logs]
 
 
-def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their_locks(user):
+def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their_locks(user, releases):
     user.script("job.py", SCRIPT, "heavy", settings=MATRIX)
     results, forked = what_cells_saw(user)
     first, same_imports, other_base, with_optional = (saw.pop("parent") for saw in forked)
@@ -77,16 +77,39 @@ def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their
     assert isolated == [saw | {"parent": None} for saw in forked]
 
 
-def test_a_module_beside_the_target_shadows_a_preloaded_one_as_in_a_new_process(user):
-    user.script("job.py", "import heavy\nassert heavy.base.VERSION == 'mine'", "heavy", settings='preload = ["heavy"]')
-    user.write("base.py", "VERSION = 'mine'")
-    assert user.run("job.py").only["outcome"] == "pass"
+@pytest.fixture(scope="module")
+def preloading(new_user):
+    """The results of several scripts whose preloaded package is unusual in some way."""
+    user, index = new_user()
+    index.publish("base", "1")
+    index.publish("heavy", "1", HEAVY, requires=["base"])
+    code = "import heavy\nassert heavy.base.VERSION == 'mine'"
+    user.script("beside/shadows.py", code, "heavy", settings='preload = ["heavy"]')
+    user.write("beside/base.py", "VERSION = 'mine'")
 
-
-def test_a_preload_that_fails_is_reported_by_the_check(user, index):
     index.publish("broken", "1", "raise OSError('no such library')")
-    user.script("job.py", "import broken", "broken", settings='preload = ["broken"]')
-    assert user.run("job.py").only["signature"] == "OSError: no such library (in broken.<module>)"
+    user.script("fails.py", "import broken", "broken", settings='preload = ["broken"]')
+
+    files = {
+        "vendoring/__init__.py": "import sys\nsys.path.append(__path__[0] + '/_vendor')",
+        "vendoring/_vendor/inner-1.dist-info/METADATA": "Name: inner\nVersion: 1\n",
+    }
+    index.publish("vendoring", "1", files=files)
+    code = "import sys\nassert 'vendoring' in sys.modules"
+    user.script("vendors.py", code, "vendoring", settings='preload = ["vendoring"]')
+    return user.run("beside/shadows.py", "fails.py", "vendors.py").targets
+
+
+def test_a_module_beside_the_target_shadows_a_preloaded_one_as_in_a_new_process(preloading):
+    assert preloading["shadows"]["outcome"] == "pass"
+
+
+def test_a_preload_that_fails_is_reported_by_the_check(preloading):
+    assert preloading["fails"]["signature"] == "OSError: no such library (in broken.<module>)"
+
+
+def test_what_a_preloaded_package_vendors_is_no_part_of_the_lock(preloading):
+    assert preloading["vendors"]["outcome"] == "pass"
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -103,14 +126,4 @@ def test_a_native_library_finds_its_neighbour_in_another_package(user, index, tm
     index.publish("outer", "1", files=files, requires=["vendor"])
     code = "import ctypes, outer\nassert ctypes.CDLL(outer.__path__[0] + '/lib/libouter.so').outer() == 42"
     user.script("job.py", code, "outer")
-    assert user.run("job.py").only["outcome"] == "pass"
-
-
-def test_what_a_preloaded_package_vendors_is_no_part_of_the_lock(user, index):
-    files = {
-        "vendoring/__init__.py": "import sys\nsys.path.append(__path__[0] + '/_vendor')",
-        "vendoring/_vendor/inner-1.dist-info/METADATA": "Name: inner\nVersion: 1\n",
-    }
-    index.publish("vendoring", "1", files=files)
-    user.script("job.py", "import vendoring", "vendoring", settings='preload = ["vendoring"]')
     assert user.run("job.py").only["outcome"] == "pass"

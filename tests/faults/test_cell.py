@@ -2,7 +2,10 @@
 
 import pytest
 
-IMPORTS = "import os, signal, subprocess, sys, time, lib\n"
+from support.user import FORKED
+
+# Every cell first prints whether it is a fork, in which case another process imported `lib`.
+START = "import os, signal, subprocess, sys, time, lib\nprint('<new>' if lib.PID == os.getpid() else '<forked>')\n"
 SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'], start_new_session=True)"
 # Code, outcome, and words of the signature.
 SCRIPTS = {
@@ -21,7 +24,6 @@ SCRIPTS = {
     "refused_memory": ("bytearray(2**60)", "fail", "MemoryError"),
     "offline": ("raise RuntimeError('no model') from ConnectionRefusedError()", "fail", "RuntimeError"),
     "full_disk": ("raise RuntimeError('not saved') from OSError(28, 'No space left on device')", "error", ""),
-    "says_its_pid": ("print('forked' if lib.PID != os.getpid() else 'new')", "pass", ""),
 }
 AROUND = "def test_before(): pass\ndef test_it(): {}\ndef test_after(): pass"
 # Code, the cell's outcome, and its checks.
@@ -41,7 +43,7 @@ SUITES = {
         {"test_it": "pass", "(session)": "crash"},
     ),
 }
-TIMEOUTS = {"hangs": 2, "endless": 3, "test_hangs": 25}
+TIMEOUTS = {"hangs": 2, "endless": 3, "test_hangs": 15}
 MODES = {"new": "", "forked": 'preload = ["lib"]'}
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -53,14 +55,14 @@ def seen(new_user):
     files = []
     for name, (code, *_) in sorted((SCRIPTS | SUITES).items(), key=lambda case: -TIMEOUTS.get(case[0], 0)):
         for mode, settings in MODES.items():
-            source = IMPORTS + ("import pytest\n" if name in SUITES else "") + code
+            source = START + ("import pytest\n" if name in SUITES else "") + code
             settings += f"\ntimeout = {TIMEOUTS.get(name, 600)}"
             files.append(user.script(f"{name}_{mode}.py", source, "lib==1.0", settings=settings).name)
     # So that the cells which are meant to run out of time do not spend it on compiling pytest.
     user.run("test_skipped_new.py")
     ran = user.run(*files, "--jobs", 3, env={"PINPROOF_MAX_LOG_MB": 0.1})
     planned = user.run(*files, "--dry-run").json["cells"]
-    logs = {name: (user.folder / "reports/latest" / r["log"]).read_text() for name, r in ran.targets.items()}
+    logs = {name: user.log(result) for name, result in ran.targets.items()}
     stored = {cell["id"].partition("-")[0] for cell in planned if cell["state"] == "cached"}
     return {"code": ran.code, "results": ran.targets, "logs": logs, "stored": stored, "left": user.processes()}
 
@@ -83,15 +85,19 @@ def test_a_suite_gets_its_outcome_and_names_the_check(seen, name, mode):
     assert (result["outcome"], named) == (outcome, checks)
 
 
-def test_both_kinds_of_process_were_tried_and_none_is_left(seen):
-    assert [seen["logs"][f"says_its_pid_{mode}"].strip() for mode in MODES] == list(MODES)
+@each_mode
+def test_every_cell_ran_in_the_kind_of_process_that_it_was_meant_to(seen, mode):
+    assert [name for name in SCRIPTS | SUITES if f"<{mode}>" not in seen["logs"][f"{name}_{mode}"]] == []
+
+
+def test_no_process_is_left(seen):
     assert (seen["code"], seen["left"]) == (1, [])
 
 
 @each_mode
 def test_a_log_keeps_both_its_ends_within_the_limit(seen, mode):
     log = seen["logs"][f"loud_{mode}"]
-    assert log.startswith("first\n")
+    assert log.startswith(f"<{mode}>\nfirst\n")
     assert log.endswith("last\n")
     assert "PINPROOF_MAX_LOG_MB" in log
     assert max(len(log), len(seen["logs"][f"endless_{mode}"])) < 101_000
@@ -153,7 +159,7 @@ def test_a_library_s_own_source_never_stands_in_for_its_release(user, index):
     user.write("lib/__init__.py")
     user.script("beside.py", "import lib", "lib==1.0", settings=MODES["new"])
     child = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import lib'], cwd=sys.path[0], check=True)"
-    user.script("in_a_child.py", child, "lib==1.0", settings='preload = ["json"]')
+    user.script("in_a_child.py", child, "lib==1.0", settings=FORKED)
     user.write("tests/__init__.py")
     user.script("tests/test_it.py", "def test_it(): import lib", "lib==1.0")
     # Neither a submodule of that name, nor a name that the wheel only litters.

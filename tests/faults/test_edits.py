@@ -5,12 +5,13 @@ import pytest
 from pinproof.run import workspace
 from pinproof.run.result_cache import Observation, ResultStore
 from support.runs import check
+from support.user import FORKED, IS_FORK
 
 # A script, and the file that is then changed or made.
 EDITS = {
     "a_module": ("import helper_a", "helper_a.py"),
     "the_same_module_already_compiled": ("import helper_a", "helper_a.py"),
-    "a_module_in_a_fork": ("import helper_b", "helper_b.py"),
+    "a_module_in_a_fork": (f"import helper_b; assert {IS_FORK}", "helper_b.py"),
     "a_missing_module": ("try: import helper_c\nexcept ImportError: pass", "helper_c.py"),
     "a_missing_namespace_package": ("try: import space.inner\nexcept ImportError: pass", "space/inner.py"),
     "a_module_of_a_subprocess": ("subprocess.run([sys.executable, '-c', 'import helper_d'], cwd=HERE)", "helper_d.py"),
@@ -36,7 +37,7 @@ EDITS = {
     "a_module_on_a_passed_path_despite_preload": ("import shared", "../on_path/shared.py"),
 }
 SETTINGS = {
-    "a_module_in_a_fork": 'preload = ["json"]',
+    "a_module_in_a_fork": FORKED,
     "native_data_named_by_a_variable": 'pass_env = ["MODEL"]',
     "a_module_on_a_passed_path_despite_preload": 'pass_env = ["PYTHONPATH"]\npreload = ["shared"]',
 }

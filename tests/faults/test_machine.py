@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from pinproof.system.cache import Cache
-from support.user import User, eventually
+from support.user import FORKED, IS_FORK, User, eventually
 
 # Version 2.0 waits, with a grandchild, until a file appears.
 WAITS = """
@@ -34,11 +34,12 @@ def _files(version):
 
 
 @pytest.mark.parametrize(
-    ("number", "preload"),
-    [(signal.SIGINT, []), (signal.SIGTERM, ["json"]), (signal.SIGKILL, []), (signal.SIGKILL, ["json"])],
+    ("number", "forked"),
+    [(signal.SIGINT, False), (signal.SIGTERM, True), (signal.SIGKILL, False), (signal.SIGKILL, True)],
 )
-def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path, number, preload):
-    user.script("job.py", WAITS, settings=f'pass_env = ["GATE"]\npreload = {preload}')
+def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path, number, forked):
+    code = f"{WAITS}assert ({IS_FORK}) == {forked}"
+    user.script("job.py", code, settings=f'pass_env = ["GATE"]\n{FORKED if forked else ""}')
     user.env["GATE"] = tmp_path
     earlier = [user.write(f"reports/latest/{name}", "earlier") for name in ("results.json", "junit.xml")]
     process = user.start("run", *BOTH, start_new_session=True)
@@ -113,19 +114,18 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("name", DAMAGE)
-def test_a_damaged_cache_entry_is_made_again(user, tmp_path, name):
-    damage, options = DAMAGE[name]
-    if "standard" in name:  # Other tests share the usual cache's.
-        user.env["PINPROOF_CACHE_DIR"] = tmp_path / "cache"
+def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
+    """Each run repairs the cache, and so prepares it for the next kind of damage."""
     assert user.run("job.py").code == 0
-    for pattern, spoil in damage.items():
-        paths = list(user.env["PINPROOF_CACHE_DIR"].glob(pattern))
-        assert paths, pattern
-        for path in paths:
-            spoil(path)
-    result = user.run("job.py", *options).only
-    assert (result["outcome"], result["cached"]) == ("pass", False), result
+    for name, (damage, options) in DAMAGE.items():
+        with subtests.test(name):
+            for pattern, spoil in damage.items():
+                paths = list(own_cache.glob(pattern))
+                assert paths, pattern
+                for path in paths:
+                    spoil(path)
+            result = user.run("job.py", *options).only
+            assert (result["outcome"], result["cached"]) == ("pass", False), result
 
 
 def test_a_download_that_outlived_its_package_is_not_trusted(user, cache):

@@ -3,6 +3,7 @@
 import pytest
 
 from support.index import repack
+from support.user import FORKED
 
 SUITE = """
 import sys, unittest, pytest
@@ -76,7 +77,6 @@ CONFTESTS = {
     "runs_nothing": ("def pytest_runtestloop(): return True", "pass", "error"),
     "does_not_import": ("import absent", "pass", "fail"),
 }
-FORKED = 'preload = ["json"]'
 
 
 @pytest.fixture(scope="module")

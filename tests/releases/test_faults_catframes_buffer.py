@@ -7,13 +7,6 @@ pytestmark = pytest.mark.releases
 CELL = "catframes_buffer-py3.11-tensordict_0.7.2-torch_2.7.1-torchrl_0.7.2"
 CARTPOLE_CELL = "catframes_buffer-py3.11-torch_2.7.1-torchrl_0.9.2"
 
-# Shrinking would take most of the time, and only the verdict is asserted.
-NO_SHRINKING = """
-from hypothesis import Phase, settings
-
-settings.register_profile("planted", settings(), phases=[Phase.generate])
-settings.load_profile("planted")
-"""
 
 NEXT_STACK_IS_OFF_BY_ONE = """
 import workflow
@@ -83,7 +76,7 @@ FAULTS = {
 
 @pytest.mark.parametrize(("fault", "check", "complaint"), FAULTS.values(), ids=FAULTS)
 def test_fault_is_wrong(planted, fault, check, complaint):
-    result = planted("catframes_buffer", NO_SHRINKING + fault, cell=CELL, select=check)
+    result = planted("catframes_buffer", fault, cell=CELL, select=check, shrink=False)
 
     assert result["outcome"] == "wrong"
     assert complaint in result["signature"]

@@ -7,13 +7,6 @@ pytestmark = pytest.mark.releases
 CELL = "mario_memmap-py3.11-tensordict_0.2.1-torch_2.1.0-torchrl_0.2.1"
 EMULATOR_CELL = "mario_memmap-py3.11-gym-super-mario-bros_7.4.0-torch_2.7.1-torchrl_0.9.2"
 
-# Shrinking would take most of the time, and only the verdict is asserted.
-NO_SHRINKING = """
-from hypothesis import Phase, settings
-
-settings.register_profile("planted", settings(), phases=[Phase.generate])
-settings.load_profile("planted")
-"""
 
 STATES_ARE_SWAPPED = """
 import adapter
@@ -76,7 +69,7 @@ def outcomes(result, checks):
 
 @pytest.mark.parametrize(("fault", "checks"), FAULTS.values(), ids=FAULTS)
 def test_fault_is_wrong(planted, fault, checks):
-    result = planted("mario_memmap", NO_SHRINKING + fault, cell=CELL, select=" or ".join(checks))
+    result = planted("mario_memmap", fault, cell=CELL, select=" or ".join(checks), shrink=False)
 
     assert outcomes(result, checks) == ["wrong"] * len(checks)
     assert result["outcome"] == "wrong"

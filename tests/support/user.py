@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+# A setting that makes a target's cells fork, and an expression that is true only inside such a cell. Nothing else
+# imports colorsys, so a cell that finds it imported has inherited it.
+FORKED = 'preload = ["colorsys"]'
+IS_FORK = "'colorsys' in sys.modules"
 
 
 def eventually(condition):
@@ -19,6 +24,12 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def copy_bytecode(used_cache, new_cache):
+    """Give a new cache the standard library's bytecode, which its first cell would spend seconds on compiling."""
+    if (used_cache / "bytecode").exists() and not new_cache.exists():
+        shutil.copytree(used_cache / "bytecode", new_cache / "bytecode")
 
 
 @dataclass
@@ -99,6 +110,10 @@ class User:
                 process.kill()
         assert "This is a bug in pinproof" not in stderr, stderr
         return Outcome(process.returncode, stdout, stderr)
+
+    def log(self, result):
+        """What a cell of the latest run printed."""
+        return (self.folder / "reports/latest" / result["log"]).read_text()
 
     def processes(self):
         """The live processes whose variables name this user's cache, which those of every run and cell do."""

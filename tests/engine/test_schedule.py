@@ -1,0 +1,75 @@
+"""The order in which workers get their jobs, and which packages are fetched early."""
+
+import contextlib
+from dataclasses import dataclass
+
+from pinproof.run.schedule import Schedule
+
+
+@dataclass(eq=False)
+class PlannedJob:
+    """The part of a job that a schedule looks at."""
+
+    torch: str
+    lane: str = "only"
+    python = index = None
+
+    @property
+    def build(self):
+        return "3.11", self.torch
+
+    @property
+    def wanted(self):
+        return self.torch
+
+
+class RecordingStore:
+    def __init__(self, on_disk=()):
+        self.on_disk = on_disk
+        self.leased = []
+
+    def has(self, package):
+        return package.version in self.on_disk
+
+    @contextlib.contextmanager
+    def lease(self, wanted, ahead):
+        if wanted == "unavailable":
+            raise OSError
+        self.leased.append(wanted)
+        yield
+        self.leased.remove(wanted)
+
+
+def test_builds_run_one_at_a_time_and_those_on_disk_go_first():
+    steps, job = [], None
+    schedule = Schedule([PlannedJob(torch) for torch in "123123"], RecordingStore("3"), lambda: steps.append("|"))
+    while job := schedule.take(job):
+        steps.append(job.torch)
+    assert "".join(steps) == "33|11|22|"
+
+
+def test_each_worker_keeps_to_a_lane_and_then_helps_with_another():
+    schedule = Schedule([PlannedJob("1", lane) for lane in "aaabb"], RecordingStore(), lambda: None)
+    first, second = schedule.take(None), schedule.take(None)
+    later = [schedule.take(previous) for previous in (second, first, second)]
+    assert [job.lane for job in (first, second, *later)] == list("abbaa")
+    assert schedule.take(first) is None
+
+
+def test_what_is_fetched_early_is_held_until_its_job_ends_or_the_schedule_closes():
+    store = RecordingStore()
+    schedule = Schedule([PlannedJob("1"), PlannedJob("1"), PlannedJob("2")], store, lambda: None)
+    running = schedule.take(None)
+    schedule.fetch_ahead()
+    assert store.leased == ["1", "2"]
+    schedule.finish(schedule.take(running))
+    assert store.leased == ["2"]
+    schedule.close()
+    assert (store.leased, schedule.take(None)) == ([], None)
+
+
+def test_a_failed_early_fetch_loses_no_job():
+    jobs, store = [PlannedJob("unavailable"), PlannedJob("2")], RecordingStore()
+    schedule = Schedule(jobs, store, lambda: None)
+    schedule.fetch_ahead()
+    assert (store.leased, [schedule.take(None) for _ in jobs]) == (["2"], jobs)
