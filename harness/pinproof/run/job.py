@@ -14,7 +14,7 @@ from pinproof.model.results import Device
 from pinproof.plan.cells import Cell
 from pinproof.plan.issue_scope import applicable
 from pinproof.plan.manifest import KnownIssue
-from pinproof.run.saved_files import Reading, reading_id
+from pinproof.run.saved_files import Reading
 from pinproof.run.workspace import passed_variables
 from pinproof.system.machine import Interpreter
 
@@ -39,7 +39,7 @@ class Job:
 
     @property
     def id(self) -> str:
-        return reading_id(self.cell, self.reading.writer) if self.reading else self.cell.id
+        return self.cell.reading_id(self.reading.writer) if self.reading else self.cell.id
 
     @property
     def python(self) -> Interpreter:

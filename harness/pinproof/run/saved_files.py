@@ -32,10 +32,6 @@ class Reading:
     folders: Mapping[str, str]
 
 
-def reading_id(reader: Cell, writer: Cell) -> str:
-    return reader.reading_id(writer)
-
-
 def match(readers: Sequence[Role], written: Sequence[Role]) -> dict[str, str]:
     """Map each reading check to the folder that it reads. A check is left out if its writer did not pass."""
     folders = {}
