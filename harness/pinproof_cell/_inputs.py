@@ -1,7 +1,7 @@
 """Notes each file and folder outside the environment that a cell reads, so that an edit is never missed.
 
-A .pth file starts this in every Python process of the cell, subprocesses included. Each note is a letter and a
-path; `pinproof.run.files_read` says what the letters mean.
+A .pth file starts this in every Python process of the cell, subprocesses included. Each note is a kind and a
+path, which the host reads as a `FileUse`.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _watching = False
 
 
 def _file_of(module: object) -> object:
-    """Not by getattr, which would wake a lazy module."""
+    """Avoid getattr, which would make a lazy module load."""
     try:
         return object.__getattribute__(module, "__file__")
     except AttributeError:
@@ -31,7 +31,7 @@ def _file_of(module: object) -> object:
 
 
 def watch() -> None:
-    """Finds its workspace by the environment that it runs in, since a subprocess may be given no variables."""
+    """The workspace is found from sys.prefix, since a subprocess may be started without any variables."""
     global _watching
     if _watching:
         return
@@ -39,10 +39,10 @@ def watch() -> None:
     try:
         with open(os.path.join(workspace, "unwatched"), "rb") as listing:
             tmp, *ours = os.fsdecode(listing.read()).split("\0")
-    except OSError:  # A parent that forks, or no cell at all.
+    except OSError:  # This process is a fork server, or belongs to no cell.
         return
     _watching = True
-    # Else a subprocess without the variable would keep bytecode beside the user's own code, from run to run.
+    # Otherwise a subprocess without the variable would keep bytecode beside the user's own code, from run to run.
     sys.pycache_prefix = sys.pycache_prefix or os.path.join(os.path.dirname(workspace), "bytecode")
     record = os.path.join(workspace, "inputs")
     work = os.path.join(workspace, "work", "")
@@ -59,55 +59,56 @@ def watch() -> None:
                 name = os.path.realpath(name)
         except (OSError, ValueError):  # The working folder is gone, or the name holds a NUL.
             return
-        missed = kind == b"d" and name.startswith(work) and not os.path.exists(name)
-        entry = (b"w" if missed else kind) + os.fsencode(name) + b"\0"
+        missed = kind == b"names" and name.startswith(work) and not os.path.exists(name)
+        kind = b"missed" if missed else b"maybe" if kind == b"file" and not os.path.exists(name) else kind
+        entry = kind + b" " + os.fsencode(name) + b"\0"
         if (missed or not (name + os.sep).startswith(ignored)) and entry not in seen and "\0" not in name:
             with open(record, "ab") as file:
-                file.write(b"a" + entry[1:] if kind == b"f" and not os.path.exists(name) else entry)
+                file.write(entry)
             seen.add(entry)
 
     def note_source(source: str) -> None:
-        note(b"f", source)
+        note(b"file", source)
         name = os.path.basename(source.removesuffix(".py").removesuffix(os.sep + "__init__"))
         if name in sys.modules and _file_of(sys.modules[name]) == source:
-            note(b"i", source)
+            note(b"import", source)
 
     def note_command(command: Any, folder: Any) -> None:
         for argument in [command] if isinstance(command, (str, bytes, os.PathLike)) else command:
             text = os.fsdecode(argument)
             for word in (text, *text.split()):  # A shell's command is one argument.
                 if os.path.isfile(path := os.path.join(os.fsdecode(folder or ""), word.strip("'\""))):
-                    note(b"f", path)
+                    note(b"file", path)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS:
             return
         if event == "open":
             if not arguments[2] & os.O_WRONLY:
-                note(b"f", arguments[0])
+                note(b"file", arguments[0])
         elif event == "import":
-            note(b"f", arguments[1])  # A compiled extension, or None.
+            note(b"file", arguments[1])  # A compiled extension, or None.
             if "." not in arguments[0]:
-                note(b"i", arguments[1])
+                note(b"import", arguments[1])
         elif event == "exec":
             # A module that an earlier cell compiled is run without its source being opened.
             if os.path.isabs(source := getattr(arguments[0], "co_filename", "")):
                 note_source(source)
         elif event == "os.symlink":  # Native code may read through it unseen.
             if os.path.isabs(arguments[0]):
-                note(b"t" if os.path.isdir(arguments[0]) else b"f", arguments[0])
+                note(b"files" if os.path.isdir(arguments[0]) else b"file", arguments[0])
         elif event in _GLOBBING:
             folder = os.path.join(arguments[0], os.path.dirname(str(arguments[1]).partition("*")[0]))
             if not os.path.exists(folder):
-                note(b"d", folder)
+                note(b"names", folder)
         elif event in _OPENING:
-            note(b"f", arguments[0])
+            note(b"file", arguments[0])
         elif event in _STARTING:
             note_command(arguments[_STARTING[event]], arguments[2] if event == "subprocess.Popen" else None)
         else:
             # Importing and collecting care for the modules in a folder, not for a report written there.
             caller = sys._getframe(1).f_globals.get("__name__", "")
             for_code = caller.startswith(("importlib", "_frozen_importlib", "_pytest"))
-            note(b"m" if for_code else b"d", arguments[0] or os.curdir)
+            note(b"modules" if for_code else b"names", arguments[0] or os.curdir)
 
     sys.addaudithook(hook)

@@ -20,7 +20,7 @@ from pinproof.lock import committed
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Result, is_inconclusive
+from pinproof.model.results import Device, Result, is_inconclusive
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.plan.index_settings import configured_url
@@ -39,15 +39,19 @@ from pinproof.system.uv import Uv
 
 
 class Backend(Protocol):
-    """Where jobs run: this machine, or a cluster."""
+    """Where jobs run: on this machine, or on a cluster."""
 
-    def stored(self, job: Job) -> Observation | None: ...
+    def device(self, job: Job) -> Device: ...
 
-    def observe(self, jobs: Sequence[Job], confirming: bool, shown: progress.Progress, report: Report) -> None: ...
+    def key(self, job: Job, isolated: bool) -> str:
+        """The name under which the job's result is stored."""
+
+    def execute(self, jobs: Sequence[Job], isolated: bool, shown: progress.Progress, report: Report) -> None:
+        """Run the jobs, and report each as it ends, from any thread."""
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM, with the results that were finished."""
+    """Ctrl-C or SIGTERM arrived. This carries the results that were finished by then."""
 
     def __init__(self, finished: list[Finished]) -> None:
         self.finished = finished
@@ -84,7 +88,7 @@ class Session:
         self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
         self.describer = Describer(settings, index, self.machine)
         self.backend: Backend = self.runner
-        # Called once cells are locked, when no bad input is left to find.
+        # This is called once the cells are locked, by which time all bad input has been refused.
         self.before_running: Callable[[], None] = lambda: None
         # So that `read` does not run a cell again, also where its result is not stored.
         self._ran: dict[str, list[Finished]] = defaultdict(list)
@@ -96,7 +100,7 @@ class Session:
         )
 
     def lock(self, cell: Cell) -> Job | NotRun:
-        """The committed lock if there is a current one; else one resolved now, and kept only in the cache."""
+        """Use the cell's committed lock if it is current. Otherwise resolve one, which is kept only in the cache."""
         try:
             needs = self.resolver.needs(cell)
             lock = committed.find(cell, needs) or self.resolver.resolve(cell)
@@ -116,7 +120,7 @@ class Session:
         return local.threads(count, self.processes)
 
     def stored(self, job: Job) -> Observation | None:
-        return self.backend.stored(job)
+        return self.runner.stored(job, self.backend.key(job, self.settings.isolated))
 
     def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
         """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
@@ -149,7 +153,7 @@ class Session:
         return self._finish(len(work), lambda: work, confirming)
 
     def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
-        """A writer that failed has no readings. One that could not be told has readings that cannot be either."""
+        """Pair each reader with each writer's files. A writer that failed has none; an `error` passes on to them."""
         sources: dict[str, list[Finished]] = defaultdict(list)
         for writer in writers:
             if writer.notes.writers or is_inconclusive(writer.result):
@@ -191,7 +195,11 @@ class Session:
                         finished[position] = each
                         shown.finish(each.result)
                 self.before_running()
-                self.backend.observe(list(due), confirming, shown, report)
+                for job in due:
+                    if not confirming and (stored := self.stored(job)):
+                        report(job, Observed(stored, self.backend.device(job), cached=True))
+                if jobs := [job for job, position in due.items() if position not in finished]:
+                    self.backend.execute(jobs, confirming or self.settings.isolated, shown, report)
         except KeyboardInterrupt:
             raise Interrupted([finished[position] for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

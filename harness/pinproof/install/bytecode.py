@@ -16,7 +16,7 @@ from pinproof.base.files import entries
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
 
-# Its modification time says up to when a folder's files were seen to load.
+# Every file in a folder that is older than this stamp was seen to load.
 _STAMP = ".checked"
 # File systems round their times, some to whole seconds.
 _MARGIN_NS = 10**9
@@ -25,7 +25,7 @@ _AT_A_TIME = 400
 
 
 def discard_damaged(folders: Iterable[Path], python: Interpreter, processes: Processes) -> None:
-    """Load each file that is new since the last look. Only the Python that wrote one can."""
+    """Remove new .pyc files that do not load. Only the Python that wrote them can test that."""
     moment = time.time_ns() - _MARGIN_NS
     new = {folder: list(_written_since(folder, _checked_until(folder))) for folder in folders}
     paths = [path for its_paths in new.values() for path in its_paths]

@@ -12,7 +12,7 @@ from pinproof.install.record import Package
 
 
 def first_conflict(needs: Sequence[str], packages: Sequence[Package], markers: Mapping[str, str]) -> str | None:
-    """Follows the target's requirements, and theirs, with the extras that they ask for."""
+    """Describe the first requirement, of the target or of a package, that the installed packages do not meet."""
     installed = {package.name: package for package in packages}
     platform = tuple(markers.items())
     pending = [("the target", text, "") for text in needs]

@@ -57,7 +57,7 @@ class Environments:
     def install(
         self, folder: Path, python: Interpreter, wanted: Sequence[PackageSpec], copied: Collection[str]
     ) -> None:
-        """What uv alone would make. The packages named in `copied` share no file with the cache."""
+        """Make an ordinary environment with uv. The packages named in `copied` share no file with the cache."""
         self._uv.create_environment(python.path, folder)
         # Where two wheels bring the same stray file, the first by name wins here too.
         for each in sorted(wanted, key=lambda each: each.name, reverse=True):

@@ -17,7 +17,7 @@ class NoRoom(CouldNotTell):
 def make_room(cache: Cache, needed: int, *, within_budget: bool) -> None:
     budget = limits.DISK_BYTES.value()
     held = sum(size for _, _, size in _entries(cache))
-    # Before evicting, so that a download which cannot fit costs nothing that is here.
+    # This is checked first, so that nothing is evicted for a download that could never fit.
     _require_free(cache, needed, evictable=min(held, max(0, held + needed - budget)))
     if evict(cache, needed, budget) > 0 and within_budget:
         raise NoRoom("the disk budget is used up")

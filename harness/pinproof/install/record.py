@@ -47,12 +47,12 @@ class Package(msgspec.Struct, frozen=True):
     key: str
     name: str
     version: str
-    # Each installation has a new folder, so no cell can take a rebuilt package for the one it used.
+    # Each installation gets a new folder, so a reinstalled package is never mistaken for the earlier one.
     root: str
     fingerprint: str
     size: int
     requires: list[str]
-    # Those that other packages discover; not console scripts.
+    # The entry points that other packages can discover, which leaves out console scripts.
     entry_points: list[str]
     # The names directly in site-packages.
     tops: list[str]
@@ -69,7 +69,7 @@ class Package(msgspec.Struct, frozen=True):
 
 
 def fingerprint(root: Path) -> str:
-    """Changes when any file below a folder is written, added or removed. Follows no links."""
+    """A digest that changes when any file below a folder is written, added or removed. Links are not followed."""
     lines, pending = [], [""]
     try:
         while pending:
@@ -96,7 +96,7 @@ def read_record(cache: Cache, key: str) -> Package | None:
 
 
 def remove(cache: Cache, key: str) -> None:
-    """The record goes first, and the download, whose files are the same ones, before the folder that shows it."""
+    """Remove the record first, so that a package that is half removed is never taken for a whole one."""
     with contextlib.suppress(OSError):
         (cache.packages / key / "package.json").unlink()
     remove_tree(cache.downloads / key)

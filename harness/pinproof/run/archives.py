@@ -18,7 +18,7 @@ class Archives:
         self._folder = folder
 
     def keep(self, root: Path, files: Iterable[Path] | None = None) -> str:
-        """All that is below `root`; or just `files`, with links followed. Equal content gives an equal digest."""
+        """Archive all below `root`, or else `files` with their links followed. Equal content has one digest."""
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / f".{uuid.uuid4().hex}.part"
         try:
@@ -90,7 +90,7 @@ def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def _link(root: Path, path: Path) -> tarfile.TarInfo:
-    """Made relative, so that in a copy it leads into the copy."""
+    """Make the link relative, so that in a copy of the folder it leads into that copy."""
     entry = tarfile.TarInfo(str(path.relative_to(root)))
     destination = Path(os.path.realpath(path))
     if not destination.is_relative_to(root.resolve()):

@@ -15,9 +15,9 @@ from pinproof.run.saved_files import Reading, Role
 
 
 class Artifacts(msgspec.Struct, frozen=True):
-    # Those that passed, each with the digest of its folder.
+    # The writing checks that passed, each with the digest of its folder.
     writers: list[Role] = []
-    # The checks that were left out, to run over each writer's files.
+    # The reading checks. They were left out, and run later on each writer's files.
     readers: list[Role] = []
     recorded: list[Recorded] = []
 

@@ -23,6 +23,7 @@ from pinproof.plan.targets import Suite, Target
 from pinproof.run import artifacts, files_read
 from pinproof.run.archives import Archives
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
+from pinproof.run.files_read import FileUse
 from pinproof.run.forks import Forks, Parent, Recipe
 from pinproof.run.job import Job
 from pinproof.run.result_cache import Observation
@@ -48,7 +49,7 @@ class Unjudged(CouldNotTell):
 class CellRun:
     observation: Observation
     # The local files and folders that the cell read.
-    read: set[str]
+    read: set[FileUse]
     storable: bool
 
 
@@ -80,8 +81,8 @@ class Executor:
         return self._settings.timeout or job.cell.target.manifest.timeout
 
     def attempt(self, job: Job, number: int, isolated: bool) -> CellRun:
-        """If shared files changed while the cell ran, nobody can say which cell did it. So each cell that
-        used them runs again, with copies of its own."""
+        """Run a job once. If installed files change meanwhile, nobody can say which cell changed them, so each
+        cell that used them runs again with copies of its own."""
         copied: set[str] = set()
         for _ in range(4):
             with self._store.lease(job.wanted) as packages, contextlib.ExitStack() as stack:
@@ -90,7 +91,7 @@ class Executor:
                     raise Conflict(conflict)
                 workspace = stack.enter_context(self._workspaces.fresh())
                 parent = None
-                # Also for an isolated cell: linking is what finds two packages that own one file.
+                # An isolated cell is linked too, since linking finds two packages that own the same file.
                 linked = workspace.folder / "unused" if isolated else workspace.environment
                 self._environments.link(linked, job.python, packages)
                 if isolated:
@@ -134,7 +135,7 @@ class Executor:
         }
         (folder / "job.json").write_text(json.dumps(description))
         (folder / "events").touch()
-        # All runs' folders, since shared bytecode can name another's.
+        # Every run's folder is left out, since shared bytecode can name the run that compiled it.
         unwatched = (workspace.tmp, self._cache.runs, self._cache.packages)
         (folder / "unwatched").write_bytes(b"\0".join(map(bytes, unwatched)))
         variables = job.variables | {
@@ -185,7 +186,7 @@ class Executor:
 
     def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
         settings = files_read.pytest_settings(target)
-        if settings is None:  # Else pytest would look further up.
+        if settings is None:  # Without a file of its own, pytest would look in the folders above.
             settings = folder / "pytest.ini"
             settings.write_text("[pytest]\n")
         return [
@@ -203,7 +204,7 @@ class Executor:
         ]
 
     def _scrub(self, text: str, job: Job) -> str:
-        """Less this machine's paths, since results get committed and shared. pytest writes some as ../../x."""
+        """Remove this machine's paths, since results get committed and shared. pytest writes some as ../../x."""
         places = {job.cell.target.folder: "./", self._scratch: "<run>/", self._cache.packages: "<run>/"}
         places[self._cache.runs] = "<run>/"  # What pytest compiled in an earlier run still names that run's folder.
         places |= {job.python.stdlib: "<stdlib>/", job.cell.target.root: "<project>/", Path.home(): "~/"}
@@ -229,6 +230,6 @@ def _confirm_origins(job: Job, packages: Sequence[Package], local: Mapping[str, 
 
 
 def _shadows(target: Target, imported: Collection[str]) -> bool:
-    """In a new process, a module of the target's own would take the place of one that the parent imported."""
+    """Whether a new process would import a module of the target's own in place of one that the parent has."""
     files = [path for folder in {target.folder, target.root} for path in files_read.modules_in(folder)]
     return any(name in imported for name in files if not name.startswith("__"))

@@ -7,12 +7,13 @@ import re
 import stat
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from pinproof.base.files import LARGE_BYTES, digest, file_digest, read_text, source_files
 from pinproof.plan import project
 from pinproof.plan.targets import Suite, Target
 
-# In pytest's own order, each with the section that makes it pytest's.
+# The files that pytest takes settings from, in its own order, each with the section that it looks for.
 _PYTEST_SETTINGS = {
     "pytest.toml": "",
     ".pytest.toml": "",
@@ -28,8 +29,15 @@ _BUILDS_A_PATH = re.compile(r"""/ *f?["']|[Pp]ath|join""")
 _NOT_FILES = ("/proc", "/sys", "/dev")
 
 
+class FileUse(NamedTuple):
+    # What the cell used at the path: a `file`, a file that is `maybe` absent, or of a folder its `names`, its `modules`
+    # or the `files` directly in it. `import` is a top-level module, and `missed` a folder that was not there to list.
+    kind: str
+    path: str
+
+
 def _folders(target: Target) -> list[Path]:
-    """From the target's folder up to its root."""
+    """The folders from the target's own up to its root."""
     return [folder for folder in (target.folder, *target.folder.parents) if folder.is_relative_to(target.root)]
 
 
@@ -58,43 +66,43 @@ def declared_digest(target: Target) -> str:
     return digest(target.path, [(file, file_digest(file)) for file in files])
 
 
-def observed(record: Path, root: Path, given: Iterable[str]) -> set[str]:
-    """What a cell depended on, each a letter and a path: `f` a file, `a` a file that may be absent,
-    `d` the names in a folder, `m` its modules, or `t` the content of the files directly in it.
+def observed(record: Path, root: Path, given: Iterable[str]) -> set[FileUse]:
+    """The files that a cell depended on.
 
     Python raises no event when native code opens a file, or when one is only looked for. So a path also counts
     if local code spells it out, or if it was `given` in a variable or an argument.
     """
-    noted = {entry for entry in _noted(record) if entry[0] in "fadmt"}
-    sources = [Path(entry[1:]) for entry in noted if entry.startswith("f") and entry.endswith(".py")]
+    noted = {use for use in _noted(record) if use.kind not in ("import", "missed")}
+    sources = [Path(use.path) for use in noted if use.kind == "file" and use.path.endswith(".py")]
     paths = (part for text in given for part in re.split("[:=]", text) if part.startswith("/"))
-    named = {entry for source in sources for entry in _named_in(source, root)} | set(map(_entry, paths))
-    return noted | {entry for entry in named if not any(map(Path(entry[1:]).is_relative_to, _NOT_FILES))}
+    named = {use for source in sources for use in _named_in(source, root)} | set(map(_entry, paths))
+    return noted | {use for use in named if not any(map(Path(use.path).is_relative_to, _NOT_FILES))}
 
 
-def _noted(record: Path) -> set[str]:
-    return set(map(os.fsdecode, record.read_bytes().split(b"\0")[:-1])) if record.exists() else set()
+def _noted(record: Path) -> set[FileUse]:
+    notes = record.read_bytes().split(b"\0")[:-1] if record.exists() else []
+    return {FileUse(*os.fsdecode(note).split(" ", 1)) for note in notes}
 
 
-def _entry(path: str) -> str:
-    return ("t" if os.path.isdir(path) else "a") + path
+def _entry(path: str) -> FileUse:
+    return FileUse("files" if os.path.isdir(path) else "maybe", path)
 
 
 def imported(record: Path) -> dict[str, Path]:
-    """The top-level modules (`i`) that came from outside the environment, each with its file or folder."""
-    files = (Path(entry[1:]) for entry in _noted(record) if entry.startswith("i"))
+    """The top-level modules that came from outside the environment, each with its file or folder."""
+    files = (Path(use.path) for use in _noted(record) if use.kind == "import")
     paths = (file.parent if file.name == "__init__.py" else file for file in files)
     return {path.name.partition(".")[0]: path for path in paths}
 
 
 def missed_folder(record: Path, work: Path, target: Target) -> Path | None:
-    """A folder of the user's that the cell tried to list in its own working folder (`w`), and never made there."""
-    absent = sorted(Path(entry[1:]) for entry in _noted(record) if entry[0] == "w" and not os.path.exists(entry[1:]))
+    """A folder of the user's that the cell tried to list in its own working folder, and never made there."""
+    absent = sorted(Path(path) for kind, path in _noted(record) if kind == "missed" and not os.path.exists(path))
     meant = (folder / path.relative_to(work) for path in absent for folder in (target.root, target.folder))
     return next(filter(os.path.isdir, meant), None)
 
 
-def _named_in(source: Path, root: Path) -> set[str]:
+def _named_in(source: Path, root: Path) -> set[FileUse]:
     """Names are looked up beside the code, above it as far as `root`, and in the folders there that it names."""
     try:
         lines = source.read_text(errors="replace").splitlines()
@@ -122,15 +130,15 @@ def _named_in(source: Path, root: Path) -> set[str]:
     return set(map(_entry, present | {path for path in near if not os.path.exists(path)}))
 
 
-def state(entry: str) -> str:
-    kind, path = entry[0], Path(entry[1:])
-    if kind in "fa":
+def state(use: FileUse) -> str:
+    kind, path = use.kind, Path(use.path)
+    if kind in ("file", "maybe"):
         return file_digest(path)
     try:
-        if kind == "t":
+        if kind == "files":
             files = _files_in(path)
             return digest([(file.name, file_digest(file, LARGE_BYTES // len(files))) for file in files])
-        return digest(_importable(path) if kind == "m" else sorted(os.listdir(path)))
+        return digest(_importable(path) if kind == "modules" else sorted(os.listdir(path)))
     except OSError:
         return "unreadable"
 
@@ -151,22 +159,22 @@ def modules_in(folder: Path) -> list[str]:
 
 
 def _importable(folder: Path) -> list[list[str]]:
-    """With namespace packages, which are any folders that hold code."""
+    """The modules in a folder, and its namespace packages, which are any folders that hold code."""
     folders = [path for path in folder.iterdir() if path.name.isidentifier() and os.path.isdir(path)]
     with_code = [path.name for path in folders if any(path.glob("*.py")) or any(path.glob("*/*.py"))]
     return [modules_in(folder), sorted(with_code)]
 
 
-def changed_since(entry: str, moment_ns: int) -> bool:
-    """What was edited, replaced or removed while the run went on may have been read in either state."""
-    kind, path = entry[0], Path(entry[1:])
+def changed_since(use: FileUse, moment_ns: int) -> bool:
+    """Whether a file was edited or removed since a moment. A cell may then have read it in either state."""
+    kind, path = use.kind, Path(use.path)
     try:
-        if kind == "m":
-            return any(changed_since(f"a{module}", moment_ns) for module in path.glob("*.py"))
-        if kind == "t":
-            return any(changed_since(f"a{file}", moment_ns) for file in _files_in(path))
+        if kind == "modules":
+            return any(changed_since(FileUse("maybe", str(module)), moment_ns) for module in path.glob("*.py"))
+        if kind == "files":
+            return any(changed_since(FileUse("maybe", str(file)), moment_ns) for file in _files_in(path))
         status = path.stat()
-        watched = stat.S_ISDIR(status.st_mode) if kind == "d" else stat.S_ISREG(status.st_mode)
+        watched = stat.S_ISDIR(status.st_mode) if kind == "names" else stat.S_ISREG(status.st_mode)
         return watched and max(status.st_ctime_ns, path.lstat().st_ctime_ns) >= moment_ns
     except OSError:
-        return kind == "f"
+        return kind == "file"

@@ -22,9 +22,9 @@ from pinproof.system.processes import Processes
 
 
 class Imported(msgspec.Struct, frozen=True):
-    """What a parent's imports depended on, by its own account."""
+    """What a parent reports that its imports depended on."""
 
-    # Top-level names that were looked for, found or not.
+    # The top-level names that were looked for, whether or not they were found.
     modules: frozenset[str]
     distributions: frozenset[str]
     read_entry_points: bool
@@ -69,7 +69,7 @@ class Parent:
     retired: bool = False
 
     def is_intact(self) -> bool:
-        """A fork goes on importing from the parent's folders, so it can also write there."""
+        """Whether the parent's folders are unchanged. A fork goes on importing from them, and can write there."""
         self.retired |= fingerprint(self.environment) != self.fingerprint
         return not self.retired
 
@@ -101,7 +101,7 @@ class Forks:
         lane: Hashable,
         patience: float,
     ) -> Iterator[Parent | None]:
-        """A parent that suits these packages. None if the preload fails: a new process will show why.
+        """Give a parent that suits these packages, or None if the preload fails. A new process will show why.
 
         Cells of one `lane` are likely to agree, so they wait for one parent instead of each starting one.
         """

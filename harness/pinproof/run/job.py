@@ -24,13 +24,13 @@ class Job:
     cell: Cell
     needs: LockInputs
     lock: Lock
-    # What it runs on here.
+    # The device that it runs on here: `cuda` has become `simulated` on a machine without a GPU.
     device: Device
     # The index's public URL.
     index: str
     # Instead of the ordinary checks, run those that read these files.
     reading: Reading | None = None
-    # One more run in a new process, to learn whether its recorded values are repeatable.
+    # This is an extra run in a new process, to learn whether its recorded values are repeatable.
     again: bool = False
     # Run it even if its packages forbid one another.
     forced: bool = False
@@ -47,13 +47,13 @@ class Job:
 
     @property
     def variables(self) -> dict[str, str]:
-        """All that the cell takes from outside."""
+        """The environment variables that the cell takes from outside."""
         variables = {**passed_variables(self.cell.target, self.device), **self.passed}
         return {name: value for name, value in variables.items() if value is not None}
 
     @cached_property
     def packages(self) -> Mapping[str, str]:
-        """What the lock installs here, with the user's own packages and less the overlay."""
+        """What the lock installs here, with the user's own packages and without the test tools."""
         local = {package.name: package.version for package in self.needs.local}
         return dict(sorted((lockfile.versions(self.lock.pins, self.python.markers) | local).items()))
 
@@ -78,7 +78,7 @@ class Job:
 
     @property
     def build(self) -> tuple[str, str]:
-        """The 5 GB that cells can share."""
+        """The Python and the torch release. A torch build takes 5 GB, so cells that share one run together."""
         return self.cell.python, self.packages.get("torch", "")
 
     @property

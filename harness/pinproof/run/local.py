@@ -1,4 +1,4 @@
-"""Gets a job's observation on this machine: from the result store, or by running it."""
+"""Runs jobs on this machine, and keeps their results."""
 
 from __future__ import annotations
 
@@ -36,9 +36,9 @@ from pinproof.system.processes import Processes
 @dataclass(frozen=True)
 class Observed:
     observation: Observation
-    # What it ran on, which on a cluster only the worker knows.
+    # The device that it ran on. On a cluster, only the worker knows which that is.
     device: Device
-    cached: bool
+    cached: bool = False
 
 
 Report = Callable[[Job, Observed | NotRun], None]
@@ -46,7 +46,7 @@ Report = Callable[[Job, Observed | NotRun], None]
 
 @contextlib.contextmanager
 def threads(count: int, processes: Processes) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose processes end, and whose queue is dropped, if its user leaves by an exception."""
+    """Give a thread pool. If an exception leaves the block, running processes are ended and waiting work is dropped."""
     pool = ThreadPoolExecutor(count)
     try:
         yield pool
@@ -77,32 +77,26 @@ class Runner:
         self._results = ResultStore(cache.results)
         self._declared: Memo[Path, str] = Memo()
 
-    def observe(self, jobs: Sequence[Job], confirming: bool, shown: Progress, report: Report) -> None:
-        """Reports each job as it ends, from any thread."""
-        due = []
-        for job in jobs:
-            if not confirming and (stored := self.stored(job)):
-                report(job, Observed(stored, job.device, cached=True))
-            else:
-                due.append(job)
-        if due:
-            isolated = confirming or self._settings.isolated
-            self._in_build_order(due, lambda job: report(job, self.execute(job, isolated, shown)))
-
-    def stored(self, job: Job, key: str | None = None) -> Observation | None:
-        found = None if self._settings.no_cache else self._results.get(key or self.key(job, self._settings.isolated))
+    def stored(self, job: Job, key: str) -> Observation | None:
+        found = None if self._settings.no_cache else self._results.get(key)
         if found is None or found.seconds > self._executor.timeout(job) * self._settings.repeat:
             return None
         return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
 
-    def _in_build_order(self, jobs: list[Job], execute: Callable[[Job], None]) -> None:
+    def device(self, job: Job) -> Device:
+        return job.device
+
+    def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
         schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.forks.trim(0))
 
         def work() -> None:
             job = None
             with contextlib.suppress(Stopped):
                 while job := schedule.take(job):
-                    execute(job)
+                    key, ran = self.key(job, isolated), self.attempt(job, isolated, shown)
+                    if isinstance(ran, CellRun):
+                        self.keep(key, ran)
+                    report(job, ran if isinstance(ran, NotRun) else Observed(ran.observation, job.device))
                     schedule.finish(job)
 
         fetcher = threading.Thread(target=schedule.fetch_ahead, daemon=True)
@@ -113,16 +107,8 @@ class Runner:
                 worker.result()
         fetcher.join()
 
-    def execute(self, job: Job, isolated: bool, shown: Progress) -> Observed | NotRun:
-        key = self.key(job, isolated)
-        ran = self.attempt(job, isolated, shown)
-        if isinstance(ran, NotRun):
-            return ran
-        self.keep(key, ran)
-        return Observed(ran.observation, job.device, cached=False)
-
     def attempt(self, job: Job, isolated: bool, shown: Progress) -> CellRun | NotRun:
-        """With all of its repeats."""
+        """Run a job as many times as --repeat says, and fold the runs into one."""
         numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
         try:
             if not all(map(self._store.has, job.wanted)):
@@ -144,12 +130,12 @@ class Runner:
         )
 
     def is_unchanged(self, target: Target) -> bool:
-        """Since first asked. A test file that went missing, as in a switch of branches, is still part of the key."""
+        """Whether the target's files are as they were when this was first asked. A switch of branches changes them."""
         declared = files_read.declared_digest(target)
         return declared == self._declared.get(target.path, lambda: declared)
 
     def keep(self, key: str, ran: CellRun) -> None:
-        # What was just seen outranks what was stored, also where it cannot be stored itself.
+        # The stored result is out of date now, even if the new one cannot be stored.
         self._results.forget(key)
         if ran.storable:
             self._results.put(key, ran.observation, ran.read)
@@ -167,7 +153,7 @@ class Runner:
             [self._declared.get(target.path, lambda: files_read.declared_digest(target)), code_digest()],
             [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
             [target.kind, target.root, target.manifest.preload, job.variables],
-            [pattern for issue in job.issues for pattern in issue.checks],  # These are not shrunk.
+            [pattern for issue in job.issues for pattern in issue.checks],  # These checks are not shrunk.
             [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
             job.reading and [job.reading.packages, job.reading.folders],
             job.forced,
@@ -175,7 +161,7 @@ class Runner:
 
 
 def _folded(seen: Sequence[Observation]) -> Observation:
-    """Of repeats. Readers get the files of the first, and none from a writer that did not pass each time."""
+    """Fold repeated runs into one. Readers get the first run's files, unless the writer failed in any run."""
     checks = fold_repeats([each.checks for each in seen])
     first = next((each.notes for each in seen if each.notes.writers), seen[0].notes)
     return Observation(

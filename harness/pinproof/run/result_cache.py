@@ -1,4 +1,4 @@
-"""Stored results: raw checks under a key of all that can change them, with the files that the cell read."""
+"""Stored results. Each is kept under a key of all that can change it, with the state of the files that it read."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pinproof.base.memo import Memo
 from pinproof.model.results import Check
 from pinproof.run import files_read
 from pinproof.run.artifacts import Artifacts
+from pinproof.run.files_read import FileUse
 from pinproof.run.workspace import system_software
 
 
@@ -29,7 +30,7 @@ class Observation(msgspec.Struct, frozen=True):
 class _Stored(msgspec.Struct):
     key: str
     observation: Observation
-    inputs: list[tuple[str, str]]
+    inputs: list[tuple[FileUse, str]]
     system: str
 
 
@@ -37,7 +38,7 @@ class ResultStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._began = time.time_ns()
-        self._states: Memo[str, str] = Memo()
+        self._states: Memo[FileUse, str] = Memo()
 
     def get(self, key: str) -> Observation | None:
         try:
@@ -49,7 +50,7 @@ class ResultStore:
         )
         return stored.observation if stored.key == key and stored.observation.checks and unchanged else None
 
-    def put(self, key: str, observation: Observation, read: Collection[str]) -> None:
+    def put(self, key: str, observation: Observation, read: Collection[FileUse]) -> None:
         states = [(entry, files_read.state(entry)) for entry in sorted(read)]
         if any(files_read.changed_since(entry, self._began) for entry in read):
             return
@@ -61,7 +62,7 @@ class ResultStore:
         with contextlib.suppress(OSError):
             self._path(key).unlink()
 
-    def _state(self, entry: str) -> str:
+    def _state(self, entry: FileUse) -> str:
         return self._states.get(entry, lambda: files_read.state(entry))
 
     def _path(self, key: str) -> Path:

@@ -18,7 +18,7 @@ from pinproof.plan.targets import Target
 from pinproof.system.cache import Cache, short_link
 from pinproof.system.processes import Command
 
-# What a machine may need in order to run its Python and its BLAS at all.
+# A machine may need these variables in order to run its Python and its BLAS at all.
 _MACHINE = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _FIXED = {
     "LANG": "C.UTF-8",
@@ -38,7 +38,7 @@ _SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
 
 
 def passed_variables(target: Target, device: Device) -> dict[str, str]:
-    """All that a cell takes from the host's variables. It is part of a result's key."""
+    """The host's variables that a cell gets. They are part of a result's key."""
     names = (*_MACHINE, *target.manifest.pass_env, "CUDA_VISIBLE_DEVICES")
     passed = {name: os.environ[name] for name in names if name in os.environ}
     return passed if device == "cuda" else passed | {"CUDA_VISIBLE_DEVICES": ""}
@@ -56,7 +56,7 @@ class Workspace:
     folder: Path
     # Paths that are the same for the whole run.
     shared: Mapping[str, str]
-    # `folder/tmp`, by a path that is short.
+    # The same folder as `folder/tmp`, by a path that is short enough to hold a socket.
     tmp: Path
 
     @property

@@ -30,8 +30,8 @@ _ANSWER_SECONDS = 60
 
 
 def _entry_points() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Nested functions travel as code. So the scheduler needs no pinproof, and a worker with another one, or
-    none, can say so. Dask logs the arguments of a call that fails, and a BytesIO does not show its content."""
+    """Dask sends nested functions as code, so the scheduler needs no pinproof and a worker without ours can say so.
+    The request is a BytesIO because Dask logs the arguments of a failed call, which would show credentials."""
 
     def pinproof_cell(expected: str, request: io.BytesIO, worker: Any = None) -> bytes | str:
         try:
@@ -56,7 +56,7 @@ class Connection:
     def __init__(self, address: str, order: Order) -> None:
         self._address = address
         self._order = order
-        # Whatever matters of these is said in pinproof's own words.
+        # pinproof reports in its own words whatever matters in Dask's logs and warnings.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
@@ -64,11 +64,11 @@ class Connection:
         except (OSError, ValueError, TypeError, RuntimeError, ImportError) as error:
             raise CouldNotTell(f"no Dask scheduler could be reached at {address}: {error.__cause__ or error}") from None
         self._patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None) or 60)
-        self._flying: dict[Future[Any], tuple[Job, Task]] = {}
-        self._landed: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        self._in_flight: dict[Future[Any], tuple[Job, Task]] = {}
+        self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     def survey(self) -> dict[str, str]:
-        """Refuses a cluster that holds another pinproof. For each worker that declares a GPU, what it really has."""
+        """Refuse a cluster that has another pinproof, and return the real GPU of each worker that declares one."""
         deadline = time.monotonic() + self._patience
         if not self._slots()[False]:
             say(f"Waiting up to {self._patience:g} s for a worker to join {self._address}.")
@@ -88,51 +88,51 @@ class Connection:
     def run(
         self, jobs: Sequence[tuple[Job, bool]], task_of: Callable[[Job], Task], archive: Callable[[str], bytes]
     ) -> Iterator[tuple[Job, Done | NotRun]]:
-        """Takes jobs, each with whether it needs a GPU. Only a few are with Dask at a time, so that the order holds."""
+        """Run jobs, each given with whether it needs a GPU. Dask gets a few at a time, so that their order holds."""
         waiting = {gpu: deque(job for job, needs_gpu in jobs if needs_gpu == gpu) for gpu in (True, False)}
         served = dict.fromkeys(waiting, time.monotonic())
-        while self._flying or any(waiting.values()):
+        while self._in_flight or any(waiting.values()):
             try:
                 slots, lost = self._slots(), None
             except CouldNotTell as problem:
                 slots, lost = dict.fromkeys(waiting, 0), str(problem)
             for gpu, due in waiting.items():
-                flying = [future for future, (_, task) in self._flying.items() if _needs_gpu(task) == gpu]
+                in_flight = [future for future, (_, task) in self._in_flight.items() if _needs_gpu(task) == gpu]
                 if slots[gpu]:
                     served[gpu] = time.monotonic()
                 elif lost or time.monotonic() - served[gpu] > self._patience:
                     why = lost or f"the cluster has had no worker{' with a GPU' * gpu} for {self._patience:g} s"
-                    due.extend(self._flying.pop(future)[0] for future in flying)
+                    due.extend(self._in_flight.pop(future)[0] for future in in_flight)
                     while due:
                         yield due.popleft(), _error(why)
-                for _ in range(min(len(due), slots[gpu] - len(flying))):
+                for _ in range(min(len(due), slots[gpu] - len(in_flight))):
                     job = due.popleft()
                     self._submit(job, task_of(job), [])
             yield from self._collect(archive)
 
     def close(self) -> None:
-        """Returns once the workers have ended this run's processes. Without it they notice by themselves."""
+        """Wait until the workers have ended this run's processes. If this is never called, they still do so."""
         with contextlib.suppress(CouldNotTell), self._reaching(), contextlib.closing(self._client):
             if self._client.status == "running":
-                self._client.cancel(list(self._flying))
+                self._client.cancel(list(self._in_flight))
                 self._ask("end")
 
     def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | NotRun]]:
-        """Waits a second at most for the first, so that a cluster without workers is noticed."""
+        """Yield the finished jobs. It waits a second at most, so that a cluster without workers is noticed."""
         with contextlib.suppress(queue.Empty):
             while True:
-                future = self._landed.get(timeout=1)
-                if future in self._flying:
-                    job, task = self._flying.pop(future)
+                future = self._finished.get(timeout=1)
+                if future in self._in_flight:
+                    job, task = self._in_flight.pop(future)
                     if answer := self._outcome(future, job, task, archive):
                         yield job, answer
-                if self._landed.empty():
+                if self._finished.empty():
                     return
 
     def _outcome(
         self, future: Future[Any], job: Job, task: Task, archive: Callable[[str], bytes]
     ) -> Done | NotRun | None:
-        """None if the job goes on."""
+        """Return the job's outcome, or None if it was submitted again."""
         try:
             answer: Done | NotRun | Lacking = _decoded(future.result(timeout=1), "a worker that joined later")
             if not isinstance(answer, Lacking):
@@ -151,15 +151,15 @@ class Connection:
     def _submit(self, job: Job, task: Task, archives: list[bytes], worker: str | None = None) -> None:
         request = io.BytesIO(pickle.dumps((self._order, (task, archives))))
         where: dict[str, Any] = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        # Dask would loosen the need for a GPU along with the wish for a worker.
+        # A GPU job names no worker, since `allow_other_workers` would also waive its need for a GPU.
         where = {"resources": {"GPU": 1}} if _needs_gpu(task) else where
         with self._reaching():
             future = self._client.submit(_RUN_TASK, identity(), request, key=f"pinproof-{uuid.uuid4().hex}", **where)
         self._track(future, job, task)
 
     def _track(self, future: Future[Any], job: Job, task: Task) -> None:
-        self._flying[future] = job, task
-        future.add_done_callback(self._landed.put)  # type: ignore[no-untyped-call]
+        self._in_flight[future] = job, task
+        future.add_done_callback(self._finished.put)  # type: ignore[no-untyped-call]
 
     def _slots(self) -> dict[bool, int]:
         """How many cells the cluster can run at a time: those that need a GPU, and the others."""

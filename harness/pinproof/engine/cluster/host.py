@@ -1,4 +1,4 @@
-"""Gets a job's observation from a cluster, or from what this host stored of an earlier run on it."""
+"""The host's side of a Dask cluster: it sends jobs with their files, and stores what comes back."""
 
 from __future__ import annotations
 
@@ -28,7 +28,6 @@ from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report
 from pinproof.run.progress import Progress
-from pinproof.run.result_cache import Observation
 
 if TYPE_CHECKING:
     from pinproof.engine.cluster.connection import Connection
@@ -43,7 +42,7 @@ def check_address(address: str) -> None:
 
 
 class Cluster:
-    """Connects only when it has to."""
+    """A backend that connects only when a job has no stored result."""
 
     def __init__(self, address: str, session: Session, targets: Iterable[Target]) -> None:
         self._address = address
@@ -54,7 +53,7 @@ class Cluster:
         self._packed: Memo[Path, str] = Memo()
         projects: dict[Path, list[Target]] = defaultdict(list)
         for target in targets:
-            session.runner.is_unchanged(target)  # So that the key is of the files as they are gathered.
+            session.runner.is_unchanged(target)  # This fixes the key to the files as they are gathered.
             projects[parcels.root_of(target)].append(target)
         self._parcels = {root: parcels.gather(root, its_targets) for root, its_targets in projects.items()}
 
@@ -62,25 +61,18 @@ class Cluster:
         if self._connection:
             self._connection.close()
 
-    def stored(self, job: Job) -> Observation | None:
-        return self._session.runner.stored(job, self._key(job, self._session.settings.isolated, self._device(job)))
+    def key(self, job: Job, isolated: bool, device: Device | None = None) -> str:
+        """A worker's result must never stand in for one of this machine's, so the key names the cluster."""
+        device = device or self.device(job)
+        gpus = sorted(set(self._gpus.values())) if device == "cuda" else []
+        return digest(self._session.runner.key(job, isolated), self._address, device, gpus)
 
-    def observe(self, jobs: Sequence[Job], confirming: bool, shown: Progress, report: Report) -> None:
-        due = []
-        for job in jobs:
-            if not confirming and (stored := self.stored(job)):
-                report(job, Observed(stored, self._device(job), cached=True))
-            else:
-                due.append(job)
-        if not due:
-            return
-        isolated = confirming or self._session.settings.isolated
-
+    def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
         def begin(job: Job) -> Task:
             shown.begin(job.id, "running")
             return self._task(job, isolated)
 
-        ordered = [(job, self._needs_gpu(job)) for job in sorted(due, key=lambda job: job.build)]
+        ordered = [(job, self._needs_gpu(job)) for job in sorted(jobs, key=lambda job: job.build)]
         for job, answer in self._connected[0].run(ordered, begin, self._archive):
             report(job, self._accept(job, isolated, answer))
 
@@ -97,7 +89,7 @@ class Cluster:
 
     @cached_property
     def _gpus(self) -> dict[str, str]:
-        """By worker that declares one. Asked only where a cell wants CUDA."""
+        """The GPU that each worker really has, for the workers that declare one."""
         gpus = self._connected[1]
         if not gpus:
             say("No worker declares a GPU (`dask worker --resources GPU=1`), so CUDA cells are simulated.")
@@ -108,20 +100,15 @@ class Cluster:
     def _needs_gpu(self, job: Job) -> bool:
         return job.cell.device == "cuda" and bool(self._gpus)
 
-    def _device(self, job: Job) -> Device:
+    def device(self, job: Job) -> Device:
         return "simulated" if job.cell.device == "cuda" and not any(self._gpus.values()) else job.cell.device
-
-    def _key(self, job: Job, isolated: bool, device: Device) -> str:
-        """Apart from this machine's own results, which a worker's must never stand in for."""
-        gpus = sorted(set(self._gpus.values())) if device == "cuda" else []
-        return digest(self._session.runner.key(job, isolated), self._address, device, gpus)
 
     def _task(self, job: Job, isolated: bool) -> Task:
         root, names = parcels.root_of(job.cell.target), job.cell.target.manifest.pass_env
         sent = replace(
             job,
-            needs=replace(job.needs, python=replace(job.python)),  # Less the thousand wheel tags that it has cached.
-            device="cuda" if self._needs_gpu(job) else self._device(job),
+            needs=replace(job.needs, python=replace(job.python)),  # The copy has no cached wheel tags to send.
+            device="cuda" if self._needs_gpu(job) else self.device(job),
             passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"},
         )
         wheels = tuple(self._pack(package.wheel, [package.wheel]) for package in job.needs.local)
@@ -130,7 +117,7 @@ class Cluster:
         )
 
     def _pack(self, name: Path, paths: Iterable[Path]) -> str:
-        """Under their whole paths, so that each path on a worker tells which of the host's it stands for."""
+        """Archive files under their whole paths, so that a worker's copy shows which file it stands for."""
         return self._packed.get(name, lambda: self._outgoing.keep(Path("/"), paths))
 
     def _archive(self, name: str) -> bytes:
@@ -151,5 +138,5 @@ class Cluster:
         watched = all(files_read.state(entry) == state for entry, state in done.read_there.items())
         storable = done.storable and watched and self._session.runner.is_unchanged(job.cell.target)
         ran = CellRun(done.observation, {*done.read, *done.read_there}, storable)
-        self._session.runner.keep(self._key(job, isolated, done.device), ran)
-        return Observed(done.observation, done.device, cached=False)
+        self._session.runner.keep(self.key(job, isolated, done.device), ran)
+        return Observed(done.observation, done.device)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pinproof.base.own_code import code_digest
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
+from pinproof.run.files_read import FileUse
 from pinproof.run.job import Job
 from pinproof.run.result_cache import Observation
 from pinproof.system.machine import PLATFORM
@@ -20,10 +21,10 @@ def identity() -> str:
 
 @dataclass(frozen=True)
 class Order:
-    """What holds for a whole run."""
+    """The part of a request that is the same for a whole run."""
 
     name: str
-    # Its `index_url` is the one in effect, with the credentials.
+    # Here `index_url` is the index in effect, with its credentials.
     settings: Settings
 
 
@@ -31,7 +32,7 @@ class Order:
 class Task:
     job: Job
     isolated: bool
-    # The lock as the host read it.
+    # The versions that the lock stands for on the host, which the worker must agree with.
     installs: Mapping[str, str]
     # The digests of the archives that hold the target's files, and each local package.
     target: str
@@ -54,9 +55,9 @@ class Done:
     observation: Observation
     device: Device
     storable: bool
-    # What the cell read among the host's files, as entries of `inputs` with the host's paths.
-    read: set[str]
-    # What else it read, each with its state on the worker.
-    read_there: Mapping[str, str]
+    # The host's files that the cell read, by their paths on the host.
+    read: set[FileUse]
+    # The other files that it read, each with its state on the worker.
+    read_there: Mapping[FileUse, str]
     # The archives of its writing checks.
     written: list[bytes]

@@ -19,23 +19,22 @@ class Parcel:
     def shortfall(self, done: Done) -> str | None:
         """A path that the cell would have found here and did not find there. Its outcome is then no evidence."""
         passed = all(check.outcome == "pass" for check in done.observation.checks)
-        missed = [entry for entry in done.read if Path(entry[1:]) not in self.paths]
+        missed = [entry for entry in done.read if Path(entry.path) not in self.paths]
         missed += [entry for entry, state in done.read_there.items() if state == "unreadable"]
-        for entry in sorted(missed):
-            kind, path = entry[0], entry[1:]
-            # Code names many a folder, and Python searches many for modules, that nothing is needed from.
-            if os.path.isfile(path) or (os.path.isdir(path) and (kind == "d" or not passed)):
+        for kind, path in sorted(missed):
+            # A folder that was only named, or searched for modules, matters only if the cell failed.
+            if os.path.isfile(path) or (os.path.isdir(path) and (kind == "names" or not passed)):
                 return path
         return None
 
 
 def root_of(target: Target) -> Path:
-    """A user's scenario may import from beside its folder, which no record shows if it fails."""
+    """The folder to send. For a user's scenario it is the whole project, since it may import from there."""
     return Path(os.path.abspath(target.root if target.project.read_only else target.project.root))
 
 
 def gather(root: Path, targets: list[Target]) -> Parcel:
-    """A target may lie where the walk of its project does not go."""
+    """List the project's files and the targets' own, since a target may lie in a hidden folder."""
     tops = {root, *(Path(os.path.abspath(target.path)) for target in targets)}
     files = {file for top in tops for file in source_files(top, follow_links=True)}
     limits.INPUT_BYTES.enforce(

@@ -24,6 +24,7 @@ from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
 from pinproof.run import files_read
 from pinproof.run.archives import Archives
+from pinproof.run.files_read import FileUse
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Observation
@@ -36,7 +37,7 @@ _IDLE_SECONDS = 20
 _SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/sbin/", "/usr/", "/System/")
 
 _guard = threading.Lock()
-_visits: dict[tuple[str, str], _Visit] = {}
+_served_runs: dict[tuple[str, str], _ServedRun] = {}
 sysconfig.get_config_vars()  # Before Python 3.12, threads that race to be the first to ask see these half filled in.
 
 
@@ -57,35 +58,35 @@ def answer(request: bytes, worker: Worker | None) -> bytes:
 def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Worker) -> object:
     if question == "end":
         with _guard:
-            visit = _visits.get((worker.id, order.name))
-        if visit:
-            visit.end()
+            served = _served_runs.get((worker.id, order.name))
+        if served:
+            served.end()
         return None
     if isinstance(question, str):
         if not worker.state.total_resources.get("GPU"):
             return None
-        with _visiting(order, worker, "") as visit:
-            return visit.session.machine.gpu()
-    with _visiting(order, worker, str(worker.get_current_task())) as visit:
-        return visit.execute(*question)
+        with _serving(order, worker, "") as served:
+            return served.session.machine.gpu()
+    with _serving(order, worker, str(worker.get_current_task())) as served:
+        return served.execute(*question)
 
 
 @contextlib.contextmanager
-def _visiting(order: Order, worker: Worker, task: str) -> Iterator[_Visit]:
+def _serving(order: Order, worker: Worker, task: str) -> Iterator[_ServedRun]:
     with _guard:
-        if (worker.id, order.name) not in _visits:
-            _visits[worker.id, order.name] = _Visit(order, worker)
-        visit = _visits[worker.id, order.name]
-        visit.tasks.append(task)
+        if (worker.id, order.name) not in _served_runs:
+            _served_runs[worker.id, order.name] = _ServedRun(order, worker)
+        served = _served_runs[worker.id, order.name]
+        served.tasks.append(task)
     try:
-        yield visit
+        yield served
     finally:
         with _guard:
-            visit.tasks.remove(task)
-            visit.used = time.monotonic()
+            served.tasks.remove(task)
+            served.used = time.monotonic()
 
 
-class _Visit:
+class _ServedRun:
     def __init__(self, order: Order, worker: Worker) -> None:
         self.tasks: list[str] = []
         self.used = time.monotonic()
@@ -98,7 +99,7 @@ class _Visit:
         settings, cache = replace(order.settings, jobs=worker.state.nthreads), Cache()
         self.session = self._resources.enter_context(open_session(settings, Index(settings.index_url)))
         self._archives = self.session.executor.archives = Archives(self.session.scratch / "archives")
-        # Not in the run's folder, since what a cell reads there is not noted, and reads as noise in a signature.
+        # The copies lie outside the run's folder, where reads are not noted and paths are scrubbed as noise.
         self._mirror = cache.sent / self.session.scratch.name
         self._keeper = threading.Thread(target=self._keep, daemon=True)
         self._keeper.start()
@@ -122,16 +123,16 @@ class _Visit:
         if isinstance(ran, NotRun):
             return ran
         mirror = str(self._unpack(task.target))
-        read = {entry for entry in ran.read if entry.startswith(f"{mirror}/", 1)}
+        read = {entry for entry in ran.read if entry.path.startswith(f"{mirror}/")}
         machine = (*_SYSTEM, f"{job.python.stdlib.parent}/", f"{job.python.path}/")
-        others = {entry for entry in ran.read - read if not f"{entry[1:]}/".startswith(machine)}
-        # With the host's paths, so that a result reads the same whichever worker it came from.
+        others = {entry for entry in ran.read - read if not f"{entry.path}/".startswith(machine)}
+        # Paths become the host's, so that a result reads the same whichever worker it came from.
         text = msgspec.json.encode(ran.observation).replace(msgspec.json.encode(mirror)[1:-1], b"")
         return Done(
             observation=msgspec.json.decode(text, type=Observation),
             device=job.device,
             storable=ran.storable,
-            read={entry.replace(mirror, "", 1) for entry in read},
+            read={FileUse(entry.kind, entry.path.removeprefix(mirror)) for entry in read},
             read_there={entry: files_read.state(entry) for entry in others},
             written=[self._archives.read(role.folder) for role in ran.observation.notes.writers],
         )
@@ -163,7 +164,7 @@ class _Visit:
             self._ending.wait(0.2)
             with _guard:
                 if self._is_over():
-                    del _visits[self._worker.id, self._name]
+                    del _served_runs[self._worker.id, self._name]
                     break
         self.session.processes.stop()
         while self.tasks:
