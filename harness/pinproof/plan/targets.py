@@ -93,7 +93,7 @@ class Scenario(Suite):
         return self.path
 
 
-class _Header(manifest.Table, rename="kebab"):
+class _ScriptHeader(manifest.Table, rename="kebab"):
     dependencies: list[str] = []
     requires_python: str = ""
     tool: dict[str, object] = {}
@@ -209,7 +209,7 @@ def _header(path: Path) -> Manifest | None:
     if not blocks:
         return None
     source = f"{path} header"
-    header = manifest.convert(manifest.load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _Header, source)
+    header = manifest.convert(manifest.load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _ScriptHeader, source)
     table = project.own_table({"tool": header.tool}, source)
     settings = manifest.parse({} if table is None else table, f"{source} [tool.pinproof]", path.parent)
     declared = manifest.dependencies(header.dependencies, f"{source}: dependencies", path.parent)
