@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,6 +19,9 @@ from pinproof.report.summary import count
 from pinproof.report.terminal import show
 from pinproof.report.write import write_reports
 
+# Maps `id(result)` to the folder to copy its log from. Two documents may hold equal results with different logs.
+_Homes = dict[int, Path]
+
 
 def main(arguments: argparse.Namespace) -> Exit:
     sources = [(results.load(Path(text)), _document(text).parent) for text in arguments.results]
@@ -30,22 +32,29 @@ def main(arguments: argparse.Namespace) -> Exit:
             f"The reports would overwrite {arguments.against}, which --against names. Name another folder with --out."
         )
     merged = merge([run for run, _ in sources])
-    run, code = merged.run, _exit_code(merged.run, baseline)
-    folder: Path | None = out.path
-    try:
-        run = _with_logs(run, sources, out)
-        write_reports(run, out, baseline)
-    except OSError as error:
-        say(f"pinproof: the reports could not be written to {out.path}: {error.strerror}.")
-        folder, code = None, code or Exit.COULD_NOT_TELL
-    if arguments.json:
-        options.print_json(run)
-    else:
-        show(run, folder, baseline)
+    homes = {id(result): home for source, home in sources for result in source.results}
+    code = publish(merged.run, baseline, out, _exit_code(merged.run, baseline), arguments.json, homes)
     if merged.missing:
         say(f"pinproof: no shard of the same plan holds {count(len(merged.missing), 'planned cell')}:")
         for cell in merged.missing:
             say(f"missing {cell}")
+    return code
+
+
+def publish(run: Run, baseline: Run | None, out: ReportFolder, code: Exit, as_json: bool, homes: _Homes) -> Exit:
+    """Write the reports and print the run. Return `code`, unless it says success and the reports were not written."""
+    folder: Path | None = out.path
+    try:
+        if homes:
+            run = replace(run, results=[replace(r, log=_copy_log(r, homes[id(r)], out)) for r in run.results])
+        write_reports(run, out, baseline)
+    except OSError as error:
+        say(f"pinproof: the reports could not be written to {out.path}: {error.strerror}.")
+        folder, code = None, code or Exit.COULD_NOT_TELL
+    if as_json:
+        options.print_json(run)
+    else:
+        show(run, folder, baseline)
     return code
 
 
@@ -60,13 +69,6 @@ def _exit_code(run: Run, baseline: Run | None) -> Exit:
 def _document(text: str) -> Path:
     path = Path(text)
     return (path / "results.json" if path.is_dir() else path).resolve()
-
-
-def _with_logs(run: Run, sources: Sequence[tuple[Run, Path]], out: ReportFolder) -> Run:
-    # Look results up by identity, since two documents may hold equal results with different logs.
-    homes = {id(result): folder for source, folder in sources for result in source.results}
-    moved = [replace(result, log=_copy_log(result, homes[id(result)], out)) for result in run.results]
-    return replace(run, results=moved)
 
 
 def _copy_log(result: Result, home: Path, out: ReportFolder) -> str | None:

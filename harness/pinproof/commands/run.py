@@ -16,6 +16,7 @@ from pinproof.base.requirements import Range
 from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
 from pinproof.commands.context import Context
+from pinproof.commands.report import publish
 from pinproof.engine import matrix, shards
 from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.engine.session import Session
@@ -27,8 +28,6 @@ from pinproof.model.results import SCHEMA, Run
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target, load_targets
-from pinproof.report.terminal import show
-from pinproof.report.write import write_reports
 from pinproof.run.job import Job
 from pinproof.system.cache import readable_size
 
@@ -67,17 +66,7 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         # The cells that the command line left out are not missing.
         planned = set(run.planned)
         baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
-    code = results.exit_code(run)
-    try:
-        write_reports(run, context.out, baseline)
-    except OSError as error:
-        say(f"pinproof: the reports could not be written to {context.out.path}: {error.strerror}.")
-        code = code or Exit.COULD_NOT_TELL
-    if arguments.json:
-        options.print_json(run)
-    else:
-        show(run, context.out.path, baseline)
-    return code
+    return publish(run, baseline, context.out, results.exit_code(run), arguments.json, homes={})
 
 
 def _select(session: Session, targets: Sequence[Target], overrides: Overrides, ids: Sequence[str]) -> Selection:

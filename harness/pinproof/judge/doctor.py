@@ -53,10 +53,8 @@ def diagnose(target: Target, versions: Versions, python: str, results: Sequence[
     mine = {name: Version(versions[name]) for name in names & versions.keys()}
     same = (r for r in own if {name: Version(v) for name, v in pins_of(r, target).items()} == mine)
     seen = [result for result in same if result.python == python and not result.writer]
-    shown = {
-        name: versions.get(name)
-        for name in sorted({*mine, *(() if seen else names & names_of(target.manifest.dependencies))})
-    }
+    needed = set() if seen else names & names_of(target.manifest.dependencies)
+    shown = {name: versions.get(name) for name in sorted({*mine, *needed})}
     findings = [Finding(i, _signature(i, own), _nearest(i, own, target, mine, python)) for i in issues]
     return Diagnosis(target, shown, findings, seen)
 
@@ -88,9 +86,8 @@ def _applies(issue: KnownIssue, target: Target, versions: Versions, python: str)
 
 def _signature(issue: KnownIssue, results: Sequence[Result]) -> str:
     explained = (c for result in results for c in result.checks if c.issue and c.issue.url == issue.url)
-    return next(
-        (c.signature for c in explained if c.signature and re.search(issue.signature, c.signature)), issue.signature
-    )
+    signatures = (c.signature for c in explained if c.signature and re.search(issue.signature, c.signature))
+    return next(signatures, issue.signature)
 
 
 def _cures(issue: KnownIssue, result: Result) -> bool:

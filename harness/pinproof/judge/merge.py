@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -61,22 +62,16 @@ def _drift_without_values(runs: Sequence[Run]) -> list[Drift]:
 
 def _missing(runs: Sequence[Run]) -> list[str]:
     """Shards fill each other's gaps only if they planned the same cells under the same profile."""
-    plans: dict[frozenset[str], dict[frozenset[str], set[str]]] = {}
-    due: dict[frozenset[str], set[str]] = {}
+    due: dict[frozenset[str], set[str]] = defaultdict(set)
+    present: dict[frozenset[str], dict[frozenset[str], set[str]]] = defaultdict(lambda: defaultdict(set))
     for run in runs:
         # A shard learns of readings as its cells run, so each lists only its own.
         planned = set(run.planned)
         plan = frozenset(cell for cell in planned if run.reader_ids.get(cell) not in planned)
-        due.setdefault(plan, set()).update(planned)
-        by_profile = plans.setdefault(plan, {})
-        if run.results:
-            profiles = frozenset(result.profile for result in run.results)
-            by_profile.setdefault(profiles, set()).update(result.id for result in run.results)
-    missing: set[str] = set()
-    for plan, by_profile in plans.items():
-        for present in by_profile.values() or [set()]:
-            missing |= due[plan] - present
-    return sorted(missing)
+        due[plan] |= planned
+        if profiles := frozenset(result.profile for result in run.results):
+            present[plan][profiles].update(result.id for result in run.results)
+    return sorted({cell for plan in due for ids in present[plan].values() or [set()] for cell in due[plan] - ids})
 
 
 def _replaces(later: Result, earlier: Result) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -70,9 +70,9 @@ def compare_cell(old: Result, new: Result) -> list[CheckChange]:
     pairs += [(name, before[name], after[_file(name)]) for name in gone if _file(name) in broken]
     gone, come = [name for name in gone if _file(name) not in broken], [name for name in come if name not in broken]
     # Likewise, a cell that dies before it collects its checks reports one failure for all of them.
-    if gone and (obstacle := _obstacle(after[name] for name in come)):
+    if gone and (obstacle := _obstacle([after[name] for name in come])):
         pairs += [(name, before[name], obstacle) for name in gone]
-    elif come and (obstacle := _obstacle(before[name] for name in gone)):
+    elif come and (obstacle := _obstacle([before[name] for name in gone])):
         pairs += [(name, obstacle, after[name]) for name in come]
     else:
         # An error may be why a check is absent.
@@ -81,23 +81,19 @@ def compare_cell(old: Result, new: Result) -> list[CheckChange]:
     return [CheckChange(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
 
 
-def by_kind(changes: Iterable[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
-    grouped: dict[ChangeKind, list[CheckChange]] = {}
-    for change in changes:
-        grouped.setdefault(change.kind, []).append(change)
-    return grouped
+def by_kind(changes: Sequence[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
+    return {kind: group for kind in get_args(ChangeKind) if (group := [c for c in changes if c.kind == kind])}
 
 
 def _file(check: str) -> str:
     return check.partition("::")[0]
 
 
-def _obstacle(checks: Iterable[Check]) -> Check | None:
+def _obstacle(checks: Sequence[Check]) -> Check | None:
     """If none of the checks passed, return the worst one. It stands for the checks that never got to run."""
-    listed = list(checks)
-    if any(check.outcome == "pass" for check in listed):
+    if any(check.outcome == "pass" for check in checks):
         return None
-    return min(listed, key=lambda check: WORST_FIRST.index(check.outcome), default=None)
+    return min(checks, key=lambda check: WORST_FIRST.index(check.outcome), default=None)
 
 
 def _kind(old: Result, before: Check | None, after: Check | None) -> ChangeKind | None:

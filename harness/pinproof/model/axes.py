@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import groupby
 
 from packaging.version import InvalidVersion, Version
 
@@ -44,10 +45,8 @@ def values_by_axis(places: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
 
 def by_target(results: Iterable[Result]) -> dict[str, list[Result]]:
     """Each target's results, in version order."""
-    targets: dict[str, list[Result]] = defaultdict(list)
-    for result in sorted(results, key=lambda result: (result.target, result.writer is not None, cell_order(result))):
-        targets[result.target].append(result)
-    return dict(targets)
+    ordered = sorted(results, key=lambda result: (result.target, result.writer is not None, cell_order(result)))
+    return {target: list(group) for target, group in groupby(ordered, key=lambda result: result.target)}
 
 
 def describe(place: Mapping[str, str]) -> str:

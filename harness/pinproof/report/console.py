@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
+from rich.align import AlignMethod
 from rich.console import Console
 from rich.text import Text
 
@@ -30,18 +31,13 @@ _GAP = 2
 def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
     console = Console()
     drawn = _drawing(view, console.width, unicode=console.encoding.startswith("utf"))
-    text = Text("\n").join([*_styled(above), *drawn, *_styled(below)])
+    before, after = ([Text(line, _STYLES.get(style, "")) for line, style in lines] for lines in (above, below))
     # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
-    console.print(text, soft_wrap=True)
-
-
-def _styled(lines: Iterable[tuple[str, str]]) -> Iterator[Text]:
-    return (Text(line, _STYLES.get(style, "")) for line, style in lines)
+    console.print(Text("\n").join([*before, *drawn, *after]), soft_wrap=True)
 
 
 def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
-    targets = view.targets
-    for target in targets:
+    for target in view.targets:
         yield Text()
         yield _text(": ".join(filter(None, [target.name, target.title])), "heading")
         for grid in target.grids:
@@ -54,54 +50,44 @@ def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
                 continue
             for part in chosen.sliced(_room(chosen, width)):
                 yield from _table(part, unicode)
-    if targets:
+    if view.targets:
         yield Text()
-        keys = (Text.assemble(_symbol(mark, unicode), " ", mark.label) for mark in summary.legend(targets))
+        keys = (Text.assemble(_symbol(mark, unicode), " ", mark.label) for mark in summary.legend(view.targets))
         yield Text("   ").join(keys)
     yield from (_text(note, "quiet") for note in view.notes)
 
 
-def _table(grid: Grid, unicode: bool) -> Iterator[Text]:
-    lines = [
-        (_text(axis, "quiet"), [_text(column[depth]) for column in grid.columns])
-        for depth, axis in enumerate(grid.column_axes)
-    ]
+def _table(grid: Grid, unicode: bool) -> list[Text]:
+    axes = enumerate(grid.column_axes)
+    lines = [[_text(axis, "quiet"), *(_text(column[depth]) for column in grid.columns)] for depth, axis in axes]
     for row, label in zip(grid.rows, _row_labels(grid), strict=True):
-        lines.append((label, [_symbol(cell_mark(result), unicode, share(result)) for result in grid.line(row)]))
-    margin = max(label.cell_len for label, _ in lines)
-    widths = [max(text.cell_len for text in column) for column in zip(*(c for _, c in lines), strict=True)]
-    for label, texts in lines:
-        label.align("right", margin + _GAP)
-        for text, width in zip(texts, widths, strict=True):
-            text.align("center", width)
-        yield Text(" " * _GAP).join([label, *texts])
+        lines.append([label, *(_symbol(cell_mark(result), unicode, share(result)) for result in grid.line(row))])
+    return _aligned(lines, "right", "center", _GAP, indent=_GAP)
 
 
 def _packed(grid: Grid, width: int) -> list[Text]:
     """A heat map with each column's version written downwards. Empty if even that is too wide."""
     if (len(grid.row_axes), len(grid.column_axes)) != (1, 1):
         return []
-    parts = [[*map(_text, version.split("."))] for (version,) in grid.columns]
-    lines = [(_text(""), [*texts]) for texts in zip_longest(*parts, fillvalue=Text())]
-    lines += [(_text(row[0]), [_symbol(cell_mark(result), True) for result in grid.line(row)]) for row in grid.rows]
-    widths = [max(len(text.plain.strip()) for text in column) for column in zip(*(c for _, c in lines), strict=True)]
-    margin = max(label.cell_len for label, _ in lines)
-    if margin + _GAP + sum(widths) + len(widths) > width:
-        return []
-    drawn = [_text(f"Rows: {grid.row_axes[0]}. Columns: {grid.column_axes[0]}, each read downwards.", "quiet")]
-    for label, texts in lines:
-        cells = (Text(text.plain.strip().rjust(room), text.style) for text, room in zip(texts, widths, strict=True))
-        drawn.append(Text(" ").join([Text(label.plain.rjust(margin + _GAP)), *cells]))
-    return drawn
+    parts = zip_longest(*(version.split(".") for (version,) in grid.columns), fillvalue="")
+    lines = [[*map(_text, ["", *texts])] for texts in parts]
+    lines += [[_text(row[0]), *(_symbol(cell_mark(result), True) for result in grid.line(row))] for row in grid.rows]
+    drawn = _aligned(lines, "right", "right", 1, indent=_GAP)
+    note = _text(f"Rows: {grid.row_axes[0]}. Columns: {grid.column_axes[0]}, each read downwards.", "quiet")
+    return [note, *drawn] if drawn[0].cell_len <= width else []
 
 
 def _row_labels(grid: Grid) -> list[Text]:
-    rows = [[*map(_text, grid.row_label(row))] for row in grid.rows]
-    for column in zip(*rows, strict=True):
+    return _aligned([[*map(_text, grid.row_label(row))] for row in grid.rows], "left", "left", _GAP)
+
+
+def _aligned(lines: list[list[Text]], first: AlignMethod, others: AlignMethod, gap: int, indent: int = 0) -> list[Text]:
+    """Join the texts of each line so that they stand in columns. The first column has an alignment of its own."""
+    for index, column in enumerate(zip(*lines, strict=True)):
         width = max(text.cell_len for text in column)
         for text in column:
-            text.align("left", width)
-    return [Text(" " * _GAP).join(row) for row in rows]
+            text.align(others if index else first, width)
+    return [Text(" " * indent) + Text(" " * gap).join(line) for line in lines]
 
 
 def _room(grid: Grid, width: int) -> int:
@@ -112,7 +98,7 @@ def _room(grid: Grid, width: int) -> int:
 
 
 def _symbol(mark: Mark, unicode: bool, passing: str = "") -> Text:
-    return _text(f"{mark.symbol if unicode else mark.key} {passing}", mark.tone)
+    return _text(f"{mark.symbol if unicode else mark.key} {passing}".rstrip(), mark.tone)
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -60,7 +60,10 @@ class Grid:
 
     def headings(self) -> list[tuple[str, list[tuple[str, int]]]]:
         """For each column axis, its values and how many columns each one spans."""
-        return [(axis, _spans(self.columns, depth + 1)) for depth, axis in enumerate(self.column_axes)]
+        return [
+            (axis, [(key[-1], len(list(group))) for key, group in groupby(label[:depth] for label in self.columns)])
+            for depth, axis in enumerate(self.column_axes, 1)
+        ]
 
     def sliced(self, most_columns: int) -> list[Grid]:
         """The grid in parts of about equal width."""
@@ -168,10 +171,6 @@ def _table(cells: list[_Placed], down: list[str], across: list[str], exchange: b
         cells=positions,
         exchange=exchange,
     )
-
-
-def _spans(labels: list[Label], depth: int) -> list[tuple[str, int]]:
-    return [(key[-1], len(list(group))) for key, group in groupby(labels, key=lambda label: label[:depth])]
 
 
 def _in_order(labels: set[Label]) -> list[Label]:

@@ -68,6 +68,5 @@ def share(result: Result | None) -> str:
 
 
 def tally(results: Iterable[Result | None]) -> dict[Mark, int]:
-    """How many cells have each mark, most pressing first."""
-    counts = Counter(map(cell_mark, results))
-    return {mark: counts[mark] for mark in sorted(counts, key=urgency)}
+    """How many cells have each mark, the most urgent mark first."""
+    return Counter(sorted(map(cell_mark, results), key=urgency))

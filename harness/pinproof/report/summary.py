@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pinproof.base.errors import Exit
 from pinproof.judge.merge import absent
 from pinproof.judge.regressions import CheckChange, by_kind
-from pinproof.model.axes import DEVICES, by_target, values_by_axis, version_order
+from pinproof.model.axes import DEVICES, values_by_axis, version_order
 from pinproof.model.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
-from pinproof.report.grid import Grid, grids
+from pinproof.report.grid import grids
 from pinproof.report.marks import NOT_RUN, Mark, cell_mark, share, tally
 
 
@@ -23,13 +23,11 @@ class NewestPass:
     note: str
 
 
-@dataclass(frozen=True)
 class TargetSummary:
-    name: str
-    title: str
-    results: list[Result]
-    grids: list[Grid]
-    newest: NewestPass | None
+    def __init__(self, results: list[Result]) -> None:
+        self.name, self.title, self.results = results[0].target, results[0].title, results
+        self.grids = grids(results)
+        self.newest = newest_passing(results)
 
 
 def newest_passing(results: Sequence[Result]) -> NewestPass | None:
@@ -68,11 +66,6 @@ def _newest_first(results: Sequence[Result]) -> list[Result]:
         return versions, len(result.pins), version_order(result.python), result.device != "simulated"
 
     return sorted(cells, key=recency, reverse=True)
-
-
-def targets(run: Run) -> list[TargetSummary]:
-    groups = by_target(run.results).items()
-    return [TargetSummary(name, cells[0].title, cells, grids(cells), newest_passing(cells)) for name, cells in groups]
 
 
 def legend(shown: Sequence[TargetSummary]) -> list[Mark]:
@@ -142,7 +135,6 @@ def status(result: Result) -> str:
 
 
 def _settings(results: list[Result]) -> str:
-    devices: dict[str, dict[str, None]] = {}
-    for result in sorted(results, key=lambda result: (version_order(result.python), result.device)):
-        devices.setdefault(result.python, {})[DEVICES[result.device]] = None
+    pythons = sorted({result.python for result in results}, key=version_order)
+    devices = {python: sorted({DEVICES[r.device] for r in results if r.python == python}) for python in pythons}
     return ", ".join(f"Python {python} ({', '.join(names)})" for python, names in devices.items())

@@ -57,15 +57,14 @@ def _cause(cause: Cause, folder: Path | None) -> Iterator[StyledLine]:
     for issue in cause.issues:
         yield _line(1, f"upstream: {issue.url}  {issue.note}")
     in_full = cause.is_failure or cause.mark.key == "error"
-    for case in cause.cases if in_full else cause.cases[:_MOST_LISTED]:
+    for case in (listed := cause.cases if in_full else cause.cases[:_MOST_LISTED]):
         names = [check.name for check in case.checks if check.name != WHOLE_CELL]
         yield _line(1, cell_name(case.result) + (f": {summary.listing(names, 3)}" if names else ""))
         if in_full and folder and case.result.log:
             yield _line(2, f"log: {_near(folder / case.result.log)}", "quiet")
         if cause.is_failure:
             yield _line(2, f"reproduce: {case.result.reproduce}", "quiet")
-    if not in_full:
-        yield from _more(len(cause.cases))
+    yield from _more(len(cause.cases) - len(listed))
 
 
 def _drift(run: Run) -> Iterator[StyledLine]:
@@ -81,12 +80,11 @@ def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[StyledLine]
     yield _line(0, summary.against(changed), "heading")
     for kind, group in regressions.by_kind(changed).items():
         in_full = group[0].is_regression
-        for change in group if in_full else group[:_MOST_LISTED]:
+        for change in (listed := group if in_full else group[:_MOST_LISTED]):
             where = " ".join(filter(None, [cell_name(change.result), change.check]))
             text = f"{kind}: {where}: {escape.shorten(change.summary, _LONGEST_TEXT)}"
             yield _line(1, text, "bad" if in_full else "")
-        if not in_full:
-            yield from _more(len(group))
+        yield from _more(len(group) - len(listed))
 
 
 def _closing(view: View, folder: Path | None) -> Iterator[StyledLine]:
@@ -99,9 +97,8 @@ def _closing(view: View, folder: Path | None) -> Iterator[StyledLine]:
     yield _line(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
 
 
-def _more(total: int) -> Iterator[StyledLine]:
-    if total > _MOST_LISTED:
-        yield _line(1, f"and {total - _MOST_LISTED:,} more", "quiet")
+def _more(left_out: int) -> list[StyledLine]:
+    return [_line(1, f"and {left_out:,} more", "quiet")] if left_out else []
 
 
 def _line(depth: int, text: str, style: str = "") -> StyledLine:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pinproof.judge.regressions import CheckChange, compare
+from pinproof.model.axes import by_target
 from pinproof.model.results import Run
 from pinproof.report import summary
 from pinproof.report.causes import Cause, causes
@@ -19,7 +20,7 @@ class View:
 
     @cached_property
     def targets(self) -> list[summary.TargetSummary]:
-        return summary.targets(self.run)
+        return [summary.TargetSummary(results) for results in by_target(self.run.results).values()]
 
     @cached_property
     def causes(self) -> list[Cause]:

@@ -42,7 +42,7 @@ if (form) {
     applyFilters();
   });
   form.addEventListener("reset", () => {
-    // The reset event fires before the browser clears the fields, so wait for that.
+    // The reset event fires before the browser clears the fields, so they are cleared here first.
     for (const select of form.querySelectorAll("select")) select.value = "";
     offerVersions();
     applyFilters();
