@@ -9,7 +9,7 @@ from pathlib import Path
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.terminal import for_terminal, say
 from pinproof.commands import options
-from pinproof.judge.doctor import Diagnosis, Finding, diagnose, pins_of
+from pinproof.judge.doctor import Diagnosis, MatchedIssue, diagnose, pins_of
 from pinproof.model import results
 from pinproof.model.results import SCHEMA, Result
 from pinproof.pinfiles.environment import active_python, read_environment
@@ -102,7 +102,7 @@ def _devices(diagnosis: Diagnosis) -> str:
     return ", on " + " and ".join(sorted({names[r.device] for r in diagnosis.seen if r.outcome == "pass"}))
 
 
-def _finding(diagnosis: Diagnosis, finding: Finding, python: str) -> Iterator[str]:
+def _finding(diagnosis: Diagnosis, finding: MatchedIssue, python: str) -> Iterator[str]:
     issue, nearest = finding.issue, finding.nearest
     yield f"  {finding.signature}" + {None: "", "cpu": " (on the CPU only)", "cuda": " (on CUDA only)"}[issue.device]
     if issue.writer:

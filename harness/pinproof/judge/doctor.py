@@ -19,7 +19,7 @@ Versions = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Finding:
+class MatchedIssue:
     issue: KnownIssue
     # The signature from a result that shows the issue, or else the issue's own pattern.
     signature: str
@@ -32,7 +32,7 @@ class Diagnosis:
     target: Target
     # The user's versions of the packages that the target names. None where there is no exact one.
     versions: Mapping[str, str | None]
-    findings: Sequence[Finding]
+    findings: Sequence[MatchedIssue]
     # The results with exactly these versions. If there are none, the versions are untested.
     seen: Sequence[Result]
 
@@ -55,7 +55,7 @@ def diagnose(target: Target, versions: Versions, python: str, results: Sequence[
     seen = [result for result in same if result.python == python and not result.writer]
     needed = set() if seen else names & names_of(target.manifest.dependencies)
     shown = {name: versions.get(name) for name in sorted({*mine, *needed})}
-    findings = [Finding(i, _signature(i, own), _nearest(i, own, target, mine, python)) for i in issues]
+    findings = [MatchedIssue(i, _signature(i, own), _nearest(i, own, target, mine, python)) for i in issues]
     return Diagnosis(target, shown, findings, seen)
 
 
