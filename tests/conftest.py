@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from support.in_process import InProcessUser
 from support.index import Index, repack
 from support.user import User, copy_bytecode
 
@@ -49,9 +50,10 @@ def own_cache(user, cache, tmp_path):
 
 
 @pytest.fixture
-def user(tmp_path, index, cache):
+def user(request, tmp_path, index, cache):
     """Someone in an empty folder whose index is the loopback one."""
-    return User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
+    user = User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
+    return InProcessUser(user) if request.node.get_closest_marker("in_process") else user
 
 
 @pytest.fixture(scope="session")

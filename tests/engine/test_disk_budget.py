@@ -6,6 +6,8 @@ import pytest
 
 from pinproof.system.cache import disk_usage
 
+pytestmark = pytest.mark.in_process
+
 MEGABYTE = 10**6
 
 

@@ -10,6 +10,8 @@ import pytest
 from pinproof.model import results
 from pinproof.plan import project
 
+pytestmark = pytest.mark.in_process
+
 ISSUE = """
 matrix = [{{ pins = {{ lib = ["1.0", "2.0"] }} }}]
 [[tool.pinproof.known_issues]]

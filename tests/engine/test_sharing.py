@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.in_process
+
 # Says which process imported it, and whether it then found its optional companion.
 HEAVY = """
 import os, base

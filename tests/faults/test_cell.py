@@ -4,6 +4,8 @@ import pytest
 
 from support.user import FORKED
 
+pytestmark = pytest.mark.in_process
+
 # Every cell first prints whether it is a fork, in which case another process imported `lib`.
 START = "import os, signal, subprocess, sys, time, lib\nprint('<new>' if lib.PID == os.getpid() else '<forked>')\n"
 SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'], start_new_session=True)"

@@ -7,6 +7,8 @@ from pinproof.run.result_cache import Observation, ResultStore
 from support.runs import check
 from support.user import FORKED, IS_FORK
 
+pytestmark = pytest.mark.in_process
+
 # A script, and the file that is then changed or made.
 EDITS = {
     "a_module": ("import helper_a", "helper_a.py"),

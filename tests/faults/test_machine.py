@@ -11,6 +11,8 @@ import pytest
 from pinproof.system.cache import Cache
 from support.user import FORKED, IS_FORK, User, eventually
 
+pytestmark = pytest.mark.in_process
+
 # Version 2.0 waits, with a grandchild, until a file appears.
 WAITS = """
 import lib, os, subprocess, sys, time

@@ -65,6 +65,7 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
     assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
 
 
+@pytest.mark.in_process
 def test_sources_that_are_not_used_are_named(user, index, tmp_path):
     index.publish("lib", "1.0")
     user.script("job.py", "", "lib==1.0")
@@ -81,6 +82,7 @@ def test_an_index_that_only_pip_knows_is_named(tmp_path, monkeypatch):
     assert f"the index in {settings}" not in _unused_sources("http://127.0.0.1/chosen")
 
 
+@pytest.mark.in_process
 def test_the_overlay_is_new_however_old_the_cell(user, index):
     index.publish("lib", "1.0", date="2019-01-01")
     index.publish("pytest", "7.0", date="2018-01-01")
@@ -90,6 +92,7 @@ def test_the_overlay_is_new_however_old_the_cell(user, index):
     assert f"pytest=={pytest.__version__}\n" in lock
 
 
+@pytest.mark.in_process
 def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     settings = """
         [tool.pinproof]
@@ -112,6 +115,7 @@ def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     assert state() == "run"
 
 
+@pytest.mark.in_process
 def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad_input(user, index, tmp_path):
     index.add("flit-core", repack("flit-core")["flit-core"])
     project = """
@@ -140,6 +144,7 @@ def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad
     assert user.run("checks/job.py", "--with", ".").only["outcome"] == "fail"
 
 
+@pytest.mark.in_process
 def test_a_loop_over_cases_that_the_empty_working_folder_lacks_is_no_pass(user):
     user.write("cases/one.json")
     loops = {
