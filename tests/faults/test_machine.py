@@ -43,9 +43,12 @@ def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path
     code = f"{WAITS}assert ({IS_FORK}) == {forked}"
     user.script("job.py", code, settings=f'pass_env = ["GATE"]\n{FORKED if forked else ""}')
     user.env["GATE"] = tmp_path
-    earlier = [user.write(f"reports/latest/{name}", "earlier") for name in ("results.json", "junit.xml")]
+    assert user.run(user.script("earlier.py", "")).code == 0
+    earlier = [user.folder / "reports/latest" / name for name in ("results.json", "junit.xml")]
+    assert all(report.exists() for report in earlier)
     process = user.start("run", *BOTH, start_new_session=True)
-    eventually((tmp_path / "reached").exists)
+    eventually(lambda: (tmp_path / "reached").exists() or process.poll() is not None)
+    assert process.poll() is None, user.wait(process).stderr
     os.killpg(process.pid, number)
     ended = user.wait(process)
     eventually(lambda: not user.processes())
