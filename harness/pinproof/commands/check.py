@@ -1,45 +1,59 @@
 """`pinproof check`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
 
 from pinproof.base.errors import Exit
-from pinproof.commands import options
 from pinproof.commands.context import Context
+from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.plan.targets import load_targets
 from pinproof.report import summary
-from pinproof.report.answers import update as report
-from pinproof.report.answers.update import Answer, Item
-from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.update import (
+    COMMENT,
+    bullets,
+    device_note,
+    document,
+    labelled_run,
+    moves,
+    with_comment,
+)
+from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.engine import Engine
+from pinproof.search.environments import environments
+from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
-from pinproof.search.update.setups import setups
-from pinproof.search.update.trial import Trial, UpdateRun
+from pinproof.search.update.comparison import UpdateComparison, UpdateRun
 
 _EXITS = {"safe": Exit.OK, "regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL}
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    context = Context(arguments, [*RUN_REPORTS, report.COMMENT], [arguments.base, arguments.head])
-    targets = load_targets(arguments.targets)
-    with context.session() as session:
-        trial = Trial(session, setups(session, targets, context.overrides, arguments.base, arguments.head))
-        update = trial.rerun(trial.attempt(lambda setup: setup.head, "head"))
-        blamed = blame(trial, update) if update.verdict == "regressed" and arguments.base is not None else Blame()
-        command = ["pinproof", *map(session.index.redact, sys.argv[1:])]
-    notes = list(dict.fromkeys([*report.device_note(update.results), *blamed.notes, *_notes(update)]))
-    answer = _answer(update, blamed, notes)
+    return run_search(_search, arguments, [*RUN_REPORTS, COMMENT], [arguments.base, arguments.head])
+
+
+def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+    places = environments(engine, load_targets(arguments.targets), context.overrides, arguments.base, arguments.head)
+    comparison = UpdateComparison(Prober(engine), places)
+    update = comparison.rerun(comparison.with_versions({}, "head"))
+    blamed = blame(comparison, update) if update.verdict == "regressed" and arguments.base is not None else Blame()
+    notes = list(dict.fromkeys([*device_note(update.results), *blamed.notes, *_notes(update)]))
+    sections: dict[str, Sequence[object]] = {
+        "Culprit": blamed.culprits,
+        "What fails": bullets(update.of_kind("regression")),
+        "Way out": [*_way_out(update, blamed)],
+        "Could not tell": bullets(update.of_kind("doubt")),
+        "Fails under the old pins too": bullets(update.of_kind("preexisting")),
+        "What changed": update.changes,
+        "Notes": notes,
+    }
     names = [change.package for change in (*blamed.culprits, *update.changes)]
-    report.write(answer, update.results, names, command, context.created, context.out)
-    if arguments.json:
-        options.print_json(_document(update, blamed, notes))
-    else:
-        report.show(answer, context.out.path)
-    return _EXITS[update.verdict]
+    run = labelled_run(update.results, names, ["pinproof", *map(engine.index.redact, sys.argv[1:])], context.created)
+    headline = f"{update.verdict}. {_gist(update, blamed)}"
+    return with_comment(Answer(headline, sections, _document(update, blamed, notes), _EXITS[update.verdict], run=run))
 
 
 def _notes(update: UpdateRun) -> Iterator[str]:
@@ -49,39 +63,23 @@ def _notes(update: UpdateRun) -> Iterator[str]:
         yield f"Changed in the file and installed for no target, so untested: {summary.listing(unused, 20)}."
     elif pairs[0].old and not update.changes:
         yield "Both files give the same versions here."
-    yield from map(str, report.items(update.of_kind("note")))
-    yield from (note for pair in pairs for note in pair.setup.notes)
+    yield from map(str, bullets(update.of_kind("note")))
+    yield from (note for pair in pairs for note in pair.environment.notes)
 
 
 def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[str, object]:
-    def moves(changes: Sequence[VersionChange]) -> list[dict[str, str | None]]:
-        return [{"package": change.package, "from": change.good, "to": change.bad} for change in changes]
-
     return {
         "schema": SCHEMA,
         "verdict": update.verdict,
         "culprits": blamed.culprits,
-        "regressions": [*map(report.document, update.of_kind("regression"))],
-        "doubts": [*map(report.document, update.of_kind("doubt"))],
-        "preexisting": [*map(report.document, update.of_kind("preexisting"))],
+        "regressions": [*map(document, update.of_kind("regression"))],
+        "doubts": [*map(document, update.of_kind("doubt"))],
+        "preexisting": [*map(document, update.of_kind("preexisting"))],
         "changes": moves(update.changes),
         "safe_part": moves(blamed.rest.changes) if blamed.rest else None,
         "cure": moves([blamed.cure])[0] if blamed.cure else None,
         "notes": notes,
     }
-
-
-def _answer(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> Answer:
-    sections: dict[str, Sequence[Item]] = {
-        "Culprit": [Item(str(change)) for change in blamed.culprits],
-        "What fails": report.items(update.of_kind("regression")),
-        "Way out": [*map(Item, _way_out(update, blamed))],
-        "Could not tell": report.items(update.of_kind("doubt")),
-        "Fails under the old pins too": report.items(update.of_kind("preexisting")),
-        "What changed": [Item(str(change)) for change in update.changes],
-        "Notes": [*map(Item, notes)],
-    }
-    return Answer(f"{update.verdict}. {_gist(update, blamed)}", sections)
 
 
 def _gist(update: UpdateRun, blamed: Blame) -> str:

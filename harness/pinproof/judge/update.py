@@ -1,6 +1,4 @@
-"""What a target's results under new pins mean, given those under the old. Known issues forgive nothing. Pure."""
-
-from __future__ import annotations
+"""Compares a target's results under new pins with those under the old ones. A known issue excuses no failure."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,11 +11,11 @@ from pinproof.judge.regressions import compare_cell
 from pinproof.model.axes import DEVICES
 from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
 
-Verdict = Literal["safe", "regressed", "inconclusive"]
-# `doubt` stands in the way of `safe`; a `note` does not.
-Kind = Literal["regression", "doubt", "preexisting", "note"]
+UpdateVerdict = Literal["safe", "regressed", "inconclusive"]
+# A `doubt` prevents the verdict `safe`, and a `note` does not.
+RemarkKind = Literal["regression", "doubt", "preexisting", "note"]
 # Whose files a check was reading, if any.
-Files = Literal["old", "own"] | None
+FilesOf = Literal["old", "own"] | None
 
 
 @dataclass(frozen=True)
@@ -35,33 +33,38 @@ class SideResults:
 
 @dataclass(frozen=True)
 class Remark:
-    kind: Kind
+    kind: RemarkKind
     result: Result
-    files: Files
+    files: FilesOf
     check: str
     outcome: Outcome
-    # The signature, or else the reason.
-    said: str
+    # The check's signature, or its reason if it has none.
+    message: str
     url: str | None = None
 
     @property
-    def place(self) -> tuple[Files, str]:
+    def place(self) -> tuple[FilesOf, str]:
         return self.files, self.check
 
     @property
+    def failure_key(self) -> tuple[object, ...]:
+        """Equal for two remarks on the same failure. A conflict's message is left out, as it varies with every pin."""
+        return self.place, self.outcome, "" if self.outcome == "conflict" else self.message
+
+    @property
     def setting(self) -> str:
-        """What, besides the target and the check, it was seen under."""
+        """The Python, the device and the saved files with which this was seen, in words."""
         parts = [f"Python {self.result.python}", "" if self.result.device == "cpu" else DEVICES[self.result.device]]
         parts += ["reading what the old pins wrote"] * (self.files == "old")
         return ", ".join(filter(None, parts))
 
 
-def of_kind(kind: Kind, remarks: Iterable[Remark]) -> list[Remark]:
-    """Worst first."""
+def of_kind(kind: RemarkKind, remarks: Iterable[Remark]) -> list[Remark]:
+    """The remarks of one kind, with the worst outcome first."""
     return sorted((each for each in remarks if each.kind == kind), key=lambda each: WORST_FIRST.index(each.outcome))
 
 
-def verdict(remarks: Iterable[Remark], new: Iterable[SideResults]) -> Verdict:
+def verdict(remarks: Iterable[Remark], new: Iterable[SideResults]) -> UpdateVerdict:
     kinds = {remark.kind for remark in remarks}
     if "regression" in kinds:
         return "regressed"
@@ -74,20 +77,20 @@ def compare(old: SideResults | None, new: SideResults) -> list[Remark]:
     if old is None:
         return [*_alone(new.own, None), *(_alone(new.own_files, "own") if new.own_files else ())]
     remarks = list(_compared(old.own, new.own, None))
-    if not new.own.checks:  # Which has been said.
+    if not new.own.checks:  # The remarks already say that nothing ran.
         return remarks
-    # Both readings are held against the old pins reading their own files.
-    readings: list[tuple[Files, Result | None]] = [("old", new.old_files), ("own", new.own_files)]
+    # Both readings are compared with how the old pins read their own files.
+    readings: list[tuple[FilesOf, Result | None]] = [("old", new.old_files), ("own", new.own_files)]
     for files, reading in readings:
         if old.own_files and reading:
             remarks += _compared(old.own_files, reading, files)
         elif reading:
-            remarks += (replace(r, kind="doubt") if r.kind == "regression" else r for r in _alone(reading, files))
+            remarks += _alone(reading, files, "doubt")
         elif old.own_files:
             remarks.append(Remark("doubt", new.own, files, WHOLE_CELL, "unsupported", "saved files are no longer read"))
     if new.own_files and not old.own_files:
-        # A timeout may be the machine's doing, and would then have cost the files.
-        kind: Kind = "doubt" if any(check.outcome == "timeout" for check in old.own.checks) else "note"
+        # If the old pins timed out, a slow machine may be the only reason that they saved no files.
+        kind: RemarkKind = "doubt" if any(check.outcome == "timeout" for check in old.own.checks) else "note"
         remarks.append(Remark(kind, new.own, "old", WHOLE_CELL, "unsupported", "the old pins wrote nothing to read"))
     return remarks
 
@@ -98,38 +101,39 @@ def confirmed(first: Iterable[Remark], again: Iterable[Remark]) -> list[Remark]:
     once, twice = ({each.place for each in run if each.kind == "regression"} for run in (first, again))
     lasting = once & twice
     odd = [each for each in (*first, *again) if each.kind == "regression" and each.place not in lasting]
-    doubts = [replace(each, kind="doubt", said=f"worse in only one of two runs: {each.said}") for each in odd]
+    doubts = [replace(each, kind="doubt", message=f"worse in only one of two runs: {each.message}") for each in odd]
     return [each for each in again if each.kind != "regression" or each.place in lasting] + doubts
 
 
-def _remark(kind: Kind, result: Result, files: Files, name: str, check: Check, lead: str = "") -> Remark:
-    said = (check.signature if check.outcome in FAILURES else None) or check.reason or check.outcome
-    return Remark(kind, result, files, name, check.outcome, lead + said, check.issue.url if check.issue else None)
+def _remark(kind: RemarkKind, result: Result, files: FilesOf, name: str, check: Check, lead: str = "") -> Remark:
+    message = (check.signature if check.outcome in FAILURES else None) or check.reason or check.outcome
+    return Remark(kind, result, files, name, check.outcome, lead + message, check.issue.url if check.issue else None)
 
 
-def _alone(result: Result, files: Files) -> Iterator[Remark]:
+def _alone(result: Result, files: FilesOf, failure: RemarkKind = "regression") -> Iterator[Remark]:
+    """Remarks on a result that has nothing to be compared with."""
     failed = failures(result)
     for check in checks_of(result):
         if check in failed or check.outcome == "conflict":
-            yield _remark("regression", result, files, check.name, check)
+            yield _remark(failure, result, files, check.name, check)
         elif check.outcome == "error":
             yield _remark("doubt", result, files, check.name, check)
         elif not result.checks:
             yield _remark("note", result, files, check.name, check, "nothing ran: ")
 
 
-def _compared(old: Result, new: Result, files: Files) -> Iterator[Remark]:
+def _compared(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
     if new.outcome == "conflict":
-        kind: Kind = "doubt" if old.outcome == "conflict" else "regression"
+        kind: RemarkKind = "doubt" if old.outcome == "conflict" else "regression"
         yield _remark(
             kind, new, files, WHOLE_CELL, checks_of(new)[0], "the old pins conflict too: " * (kind == "doubt")
         )
         return
     if not old.checks:
-        # Nothing shows whether a failure is new.
+        # Without old checks, a failure cannot be shown to be new.
         kind = "doubt" if old.outcome == "error" else "note"
         yield _remark(kind, new, files, WHOLE_CELL, checks_of(old)[0], "nothing ran under the old pins: ")
-        yield from (replace(r, kind="doubt") if r.kind == "regression" else r for r in _alone(new, files))
+        yield from _alone(new, files, "doubt")
         return
     changes = [change for change in compare_cell(old, new) if change.check]
     failed = failures(new)
@@ -153,23 +157,23 @@ def _compared(old: Result, new: Result, files: Files) -> Iterator[Remark]:
     yield from _drifted(old, new, files)
 
 
-def _drifted(old: Result, new: Result, files: Files) -> Iterator[Remark]:
-    """Drift is a finding only where the target asks for that."""
+def _drifted(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
+    """A changed value is a regression only if the target says `drift = "fail"`."""
     is_strict = any(value.strict for value in old.recorded)
     passed = {check.name for check in new.checks if check.outcome == "pass"}
     lost = {(value.check, value.name) for value in old.recorded} - {(v.check, v.name) for v in new.recorded}
     for check, name in sorted(lost):
         if is_strict and check in passed:
             yield Remark("doubt", new, files, check, "unsupported", f"{name} is no longer recorded")
-    # As if both had read the same files, since `drift` compares only readings that did.
+    # `drift` compares only readings of the same files, so these two are passed as plain cells.
     pair = [old, new] if files is None else [_as_cell(old, "old"), _as_cell(new, "new")]
     for record in drift.compare(pair):
         if record.kind == "nondeterministic" and is_strict:
             yield Remark("doubt", new, files, record.check, "flaky", f"{record.name} differs between two runs")
         elif record.steps:
-            kind: Kind = "regression" if is_strict else "note"
+            kind: RemarkKind = "regression" if is_strict else "note"
             yield Remark(kind, new, files, record.check, "wrong", f"the recorded value {record.name} changed")
 
 
 def _as_cell(reading: Result, name: str) -> Result:
-    return msgspec.structs.replace(reading, id=name, writer=None)
+    return msgspec.structs.replace(reading, id=name, writer=None, reader_id=None, writer_id=None)

@@ -1,7 +1,5 @@
 """The cells that searches run: what they take from a target's own matrix, and how pins become a cell."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,18 +7,21 @@ from pinproof.base.dependencies import FromIndex, names_of
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.requirements import Range
-from pinproof.plan import cells as plan
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, Overrides, plan
 from pinproof.plan.manifest import Row
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.system.index import Index
 
 
-def with_one_row(target: Target, profile: str | None) -> Target:
-    """A search makes its own matrix. Of the target's, it keeps the first row's Python and device, and the
-    pins and dependencies on which all rows agree."""
+def rows_of(target: Target, profile: str | None) -> list[Row]:
     matrix = target.manifest.matrix
-    rows = [row for row in matrix if not row.profiles or profile in row.profiles] or list(matrix)
+    return [row for row in matrix if not row.profiles or profile in row.profiles] or list(matrix)
+
+
+def _with_one_row(target: Target, profile: str | None) -> Target:
+    """Reduce the matrix to the first row's Python and device, and the pins and dependencies that all rows share."""
+    rows = rows_of(target, profile)
     first = rows[0]
     single = {name: values for name, values in first.pins.items() if len(values) == 1 and isinstance(values[0], str)}
     row = Row(
@@ -32,14 +33,18 @@ def with_one_row(target: Target, profile: str | None) -> Target:
     return replace(target, manifest=replace(target.manifest, matrix=(row,)))
 
 
-def grid(target: Target, overrides: Overrides, expand: plan.Expand) -> list[Cell]:
-    """The cells that the command line's axes make of a target, whatever rows it has itself."""
-    plan.plan([target], replace(overrides, pins={}), lambda *_: ())  # Refuses a profile that no row has.
-    cells = plan.plan([with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)
+def grid(target: Target, overrides: Overrides, index: Index, option: str) -> list[Cell]:
+    """The cells that the command line's axes make of a target. An error in a range is blamed on `option`."""
+
+    def expand(_: Target, name: str, wanted: Range) -> list[str]:
+        return index.matching(name, wanted, option, target.package_names())
+
+    plan([target], replace(overrides, pins={}), lambda *_: ())  # This refuses a profile that no row has.
+    cells = plan([_with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)
     return [replace(cell, target=target, origin="custom") for cell in cells]
 
 
-def template(target: Target, overrides: Overrides) -> Cell:
+def template(target: Target, overrides: Overrides, index: Index) -> Cell:
     """The one cell that all of a search's probes are variations of."""
     for name, values in overrides.pins.items():
         if len(values) > 1 or isinstance(values[0], Range):
@@ -47,7 +52,7 @@ def template(target: Target, overrides: Overrides) -> Cell:
     for option, given in (("--python", overrides.pythons), ("--device", overrides.devices)):
         if len(set(given)) > 1:
             raise InputError(f"{option}: a search runs on one, and {len(given)} were given.")
-    return grid(target, overrides, lambda *_: ())[0]
+    return grid(target, overrides, index, "--pin")[0]
 
 
 def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, str] | None = None) -> Cell:

@@ -1,28 +1,50 @@
-"""The releases that a pin may be moved to."""
+"""Which releases of a package a search may consider."""
 
-from __future__ import annotations
-
+from collections.abc import Collection
 from datetime import datetime
+from typing import Literal
 
 from packaging.version import Version
 
 from pinproof.plan.cells import AsOf
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
+from pinproof.system.machine import Interpreter
 
 
-def later_releases(index: Index, name: str, version: str, as_of: AsOf) -> list[Release]:
-    """Oldest first. None is yanked, a pre-release or a labelled build."""
+def releases(
+    index: Index,
+    name: str,
+    *,
+    after: str | None = None,
+    as_of: AsOf = None,
+    pythons: Collection[Interpreter] = (),
+    also: Collection[Literal["yanked", "prerelease", "labelled"]] = (),
+) -> dict[str, datetime | None]:
+    """Versions with their upload times, oldest version first, that have a file for each of the Pythons.
+
+    Yanked releases, pre-releases and labelled builds such as `+cpu` are left out unless `also` names them.
+    """
 
     def counts(release: Release) -> bool:
-        parsed = Version(release.version)
-        is_out = not isinstance(as_of, datetime) or bool(release.uploaded and release.uploaded <= as_of)
-        is_final = release.yanked is None and not parsed.is_prerelease and not parsed.local
-        return parsed > Version(version) and is_out and is_final
+        version = Version(release.version)
+        return (
+            (after is None or version > Version(after))
+            and (not isinstance(as_of, datetime) or bool(release.uploaded and release.uploaded <= as_of))
+            and all(release.file_for(python.tags) for python in pythons)
+            and (release.yanked is None or "yanked" in also)
+            and (not version.is_prerelease or "prerelease" in also)
+            and (not version.local or "labelled" in also)
+        )
 
-    return list(filter(counts, index.releases(name)))
+    return {release.version: release.uploaded for release in index.releases(name) if counts(release)}
+
+
+def why_yanked(index: Index, name: str, version: str) -> str | None:
+    """None if the release was not yanked, and an empty string if no reason was given."""
+    release = index.release(name, version)
+    return release.yanked if release else None
 
 
 def is_yanked(index: Index, name: str, version: str) -> bool:
-    release = index.release(name, version)
-    return release is not None and release.yanked is not None
+    return why_yanked(index, name, version) is not None

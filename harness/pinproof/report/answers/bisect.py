@@ -1,61 +1,45 @@
-"""The answer of `pinproof bisect`, on the terminal and as a page."""
-
-from __future__ import annotations
+"""The answer of `pinproof bisect`. Its page reads the report's attributes."""
 
 import re
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
 
+import msgspec
 from packaging.version import Version
 
-from pinproof.base.terminal import for_terminal
-from pinproof.model.report_folder import ReportFolder
-from pinproof.model.results import SCHEMA, Issue, Result, Run, encode
+from pinproof.base.errors import Exit
+from pinproof.base.files import short_name
+from pinproof.model.results import SCHEMA, Result, Run, encode
+from pinproof.plan.cells import Cell
 from pinproof.report import escape, html, summary
-from pinproof.report.answers import common as answers
+from pinproof.report.answers.answer import Answer
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import VersionChange
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.search.bisect.bisection import Bisection
+from pinproof.search.prober import ProbeRecord
 
-_TILES = {"good": ("✓", "good"), "bad": ("✗", "bad"), "untestable": ("?", "odd")}
+# torch changes a dozen CUDA libraries with it, so only the first few culprits get a line of releases.
+_MOST_LINES = 4
 
 
 @dataclass(frozen=True)
-class Step:
-    """One probe, in the order in which they ran."""
-
+class ProbeRow:
     number: int
-    # Its versions of the packages in question, and how many others differ from the good end's.
+    # Its versions of the packages in question.
     pins: dict[str, str]
+    # How many other packages differ from the good end.
     others: int
     verdict: Verdict
     reason: str | None
-    confirming: bool
-    forced: bool
+    notes: list[str]
     result: Result
 
     @property
-    def notes(self) -> list[str]:
-        true = {
-            "against metadata": self.forced,
-            "confirming": self.confirming,
-            "simulated CUDA": self.result.device == "simulated",
-        }
-        return [note for note, holds in true.items() if holds]
-
-    @property
     def brief_reason(self) -> str:
-        """Less the part of uv's proof that only repeats the probe's own pins."""
-        reason = re.sub(
-            r"^conflict: Because ([^ ]+ depends on [^ ]+) and you require .*", r"conflict: \1", self.reason or ""
-        )
-        return escape.shorten(reason, 300)
-
-    @property
-    def tile(self) -> tuple[str, str]:
-        return _TILES[self.verdict]
+        """The reason without the part of uv's proof that only repeats the probe's own pins."""
+        repetitive = r"^conflict: Because ([^ ]+ depends on [^ ]+) and you require .*"
+        return escape.shorten(re.sub(repetitive, r"conflict: \1", self.reason or ""), 300)
 
     @property
     def label(self) -> str:
@@ -66,115 +50,106 @@ class Step:
     def has(self, name: str, version: str) -> bool:
         return name in self.pins and Version(self.pins[name]) == Version(version)
 
-
-@dataclass(frozen=True)
-class Way:
-    kind: str
-    pins: dict[str, str]
-    lock: str
-    without: Sequence[str] = ()
-
-    @property
-    def spelled(self) -> str:
-        words = [f"{name}=={version}" for name, version in self.pins.items()]
-        return " ".join(words + [f"without {', '.join(self.without)}"] * bool(self.without))
+    def __str__(self) -> str:
+        text = f"{self.number}. {self.verdict}: {self.label}" + (f" ({', '.join(self.notes)})" if self.notes else "")
+        return text + (f": {self.brief_reason}" if self.reason else "")
 
 
-@dataclass(frozen=True)
-class Answer:
-    direction: str
-    culprits: Sequence[VersionChange]
-    # Why there is no culprit.
-    doubt: str | None
-    steps: Sequence[Step]
-    # The releases from end to end of each package in question, oldest first.
-    lines: Mapping[str, Sequence[str]]
-    # The reason for each of those that was yanked, by "name version".
-    yanked: Mapping[str, str]
-    created: str
-    # How the two closest locks differ, in all their packages.
-    difference: Sequence[VersionChange] = ()
-    # Where untestable releases hide the boundary, the span that it lies in.
-    span: Sequence[VersionChange] = ()
-    signature: str | None = None
-    issue: Issue | None = None
-    locks: Mapping[str, str] = field(default_factory=dict)
-    reproduce: str | None = None
-    ways_out: Sequence[Way] = ()
-    # Of culprits that metadata ties together, the one release that was seen to decide it.
-    cause: VersionChange | None = None
+class BisectReport:
+    def __init__(
+        self, bisection: Bisection, write_lock: Callable[[Cell, str], str], command: Callable[[str], str]
+    ) -> None:
+        """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces such a lock."""
+        self.bisection, self._write_lock, self._command = bisection, write_lock, command
+        found, cause, sides = bisection.found, bisection.cause, bisection.sides
+        names = [cause and cause.package, bisection.suspect, *(c.package for c in (found.culprits if found else ()))]
+        self._names = list(dict.fromkeys(filter(None, names)))
+        self.rows = [self._row(number, probe) for number, probe in enumerate(bisection.probes, 1)]
+        # For each package in question, its releases from end to end, each with the reason why it was yanked.
+        probed = {name: {row.pins[name] for row in self.rows if name in row.pins} for name in self._names[:_MOST_LINES]}
+        self.lines = {name: bisection.release_line(name, versions) for name, versions in probed.items() if versions}
+        self.yanked = {f"{n} {v}": why for n, line in self.lines.items() for v, why in line.items() if why is not None}
+        self.locks = {side: write_lock(cell, f"{side}.txt") for side, (cell, _) in sides.items()}
+        self.ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in bisection.ways_out]
+        self.difference = difference(*(result.packages for _, result in sides.values())) if sides else []
+        self.failure = bisection.symptom.shown(sides["bad"][1])[0] if sides else None
+        self.reproduce = command(self.locks["bad"]) if sides else None
 
     @property
     def headline(self) -> str:
-        if self.doubt:
-            return self.doubt
-        if self.cause:
-            tied = " and ".join(change.package for change in self.culprits if change.package != self.cause.package)
-            return f"{self._named(self.cause)} {self.direction} it; metadata makes {tied} move with it"
-        verb = self.direction + (" it together" if len(self.culprits) > 1 else " it")
-        return f"{summary.listing([self._named(change) for change in self.culprits], 4)} {verb}"
+        culprits, cause, direction = self.bisection.culprits, self.bisection.cause, self.bisection.direction
+        if self.bisection.doubt:
+            return self.bisection.doubt
+        if cause:
+            tied = " and ".join(change.package for change in culprits if change.package != cause.package)
+            return f"{self._named(cause)} {direction} it; metadata makes {tied} move with it"
+        verb = direction + (" it together" if len(culprits) > 1 else " it")
+        return f"{summary.listing([self._named(change) for change in culprits], 4)} {verb}"
 
-    @property
-    def run(self) -> Run:
-        results = {step.result.id: step.result for step in self.steps}
-        return Run(schema=SCHEMA, results=list(results.values()), created=self.created)
+    def is_edge(self, name: str, version: str) -> bool:
+        edges = [self.bisection.cause] if self.bisection.cause else self.difference
+        return any(change.package == name and version in (change.good, change.bad) for change in edges)
 
-    @property
-    def document(self) -> dict[str, object]:
-        untestable = [step for step in self.steps if step.verdict == "untestable"]
-        return {
+    def answer(self, created: str) -> Answer:
+        bisection, found = self.bisection, self.bisection.found
+        signature, issue = (self.failure.signature, self.failure.issue) if self.failure else (None, None)
+        document = {
             "schema": SCHEMA,
-            "direction": self.direction,
-            "culprits": self.culprits,
-            "cause": self.cause,
-            "untestable": [{"pins": step.pins, "reason": step.reason} for step in untestable],
-            "probes": len(self.steps),
-            "reason": self.doubt,
-            "range": self.span,
-            "signature": self.signature,
-            "issue": self.issue,
+            "direction": bisection.direction,
+            "culprits": bisection.culprits,
+            "cause": bisection.cause,
+            "untestable": [{"pins": r.pins, "reason": r.reason} for r in self.rows if r.verdict == "untestable"],
+            "probes": len(self.rows),
+            "reason": bisection.doubt,
+            "range": found.culprits if found and bisection.sides and not found.adjacent else [],
+            "signature": signature,
+            "issue": issue,
             "difference": self.difference,
             "yanked": self.yanked,
             "locks": self.locks,
             "reproduce": self.reproduce,
-            "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": way.lock} for way in self.ways_out],
+            "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": lock} for way, lock in self.ways_out],
         }
+        sections: dict[str, list[str]] = {
+            "Probes": [*map(str, self.rows)],
+            "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
+            "Signature": [line for line in (signature, issue and f"upstream: {issue.url}  {issue.note}") if line],
+            "Lock difference, from good to bad": [*map(str, self.difference)],
+            "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
+            "Reproduce": [self.reproduce] if self.reproduce else [],
+            "Ways out, each seen to pass": [f"{way.kind}: {way} (lock: {lock})" for way, lock in self.ways_out],
+        }
+        run = Run(schema=SCHEMA, results=[*{row.result.id: row.result for row in self.rows}.values()], created=created)
+        page = html.render(View(run), "bisect.html", answer=self)
+        code = Exit.OK if bisection.culprits else Exit.COULD_NOT_TELL
+        headline = self.headline + ("" if bisection.doubt else ".")
+        return Answer(headline, sections, document, code, {"bisect.json": encode(document), "report.html": page})
 
-    def is_edge(self, name: str, version: str) -> bool:
-        edges = [self.cause] if self.cause else self.difference
-        return any(change.package == name and version in (change.good, change.bad) for change in edges)
+    def _row(self, number: int, probe: ProbeRecord) -> ProbeRow:
+        cell, result, symptom = probe.cell, probe.result, self.bisection.symptom
+        # A conflict has no lock, so only the versions that it asked for are known.
+        versions = result.packages or {**cell.held, **cell.pins}
+        moved = [
+            change.package for change in difference(self.bisection.good_end, versions) if change.good and change.bad
+        ]
+        others = [name for name in moved if name not in self._names]
+        # A single other change is named, since it may be what made the probe untestable.
+        shown, more = ([*self._names, *others], 0) if len(others) == 1 else (self._names, len(others))
+        verdict = symptom.verdict(result)
+        notes = {
+            "against metadata": probe.forced,
+            "confirming": probe.confirming and result.checks,
+            "simulated CUDA": result.device == "simulated",
+        }
+        has_lock = result.packages and not probe.forced
+        command = self._command(self._write_lock(cell, f"locks/{short_name(cell.id)}.txt")) if has_lock else ""
+        pins = {name: versions[name] for name in shown if name in versions}
+        reason = symptom.obstacle(result) if verdict == "untestable" else None
+        result = msgspec.structs.replace(result, reproduce=command)
+        return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result)
 
     def _named(self, change: VersionChange) -> str:
-        before, after = (change.bad, change.good) if self.direction == "fixed" else (change.good, change.bad)
+        before, after = (change.bad, change.good) if self.bisection.direction == "fixed" else (change.good, change.bad)
         if before and after:
             return f"{change.package} {after} (from {before})"
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
-
-
-def write(answer: Answer, folder: ReportFolder) -> None:
-    folder.write("bisect.json", encode(answer.document))
-    folder.write("report.html", html.render(View(answer.run), "bisect.html", answer=answer))
-
-
-def show(answer: Answer, folder: Path) -> None:
-    text = "".join(f"{for_terminal(line)}\n" for line, _ in _lines(answer, folder))
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
-    yield from answers.section("Probes", [_probe(step) for step in answer.steps])
-    yield from answers.section("Yanked", [f"{name}: {why or 'no reason given'}" for name, why in answer.yanked.items()])
-    failure = [answer.signature, answer.issue and f"upstream: {answer.issue.url}  {answer.issue.note}"]
-    yield from answers.section("Signature", [line for line in failure if line])
-    yield from answers.section("Lock difference, from good to bad", [*map(str, answer.difference)])
-    yield from answers.section("Locks", [f"{side}: {path}" for side, path in answer.locks.items()])
-    yield from answers.section("Reproduce", [answer.reproduce] if answer.reproduce else [])
-    ways = [f"{way.kind}: {way.spelled} (lock: {way.lock})" for way in answer.ways_out]
-    yield from answers.section("Ways out, each seen to pass", ways)
-    yield from answers.closing(answer.headline + ("" if answer.doubt else "."), folder)
-
-
-def _probe(step: Step) -> str:
-    said = f"{step.number}. {step.verdict}: {step.label}" + (f" ({', '.join(step.notes)})" if step.notes else "")
-    return said + (f": {step.brief_reason}" if step.reason else "")

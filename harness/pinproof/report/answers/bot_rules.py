@@ -1,6 +1,4 @@
-"""Rules that keep Renovate and Dependabot off the releases that fail. Pure."""
-
-from __future__ import annotations
+"""Rules that keep Renovate and Dependabot off the releases that fail."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,7 +11,7 @@ from pinproof.model.results import account, failures, passes
 from pinproof.report import escape
 from pinproof.report.summary import listing
 from pinproof.search.algorithms.specifiers import Point
-from pinproof.search.bounds.grid import Measured, is_broken
+from pinproof.search.bounds.grid import MeasuredGrid, is_broken
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,9 @@ class Exclusions:
     notes: list[str]
 
 
-def exclusions(grid: Measured) -> Exclusions:
+def exclusions(grid: MeasuredGrid) -> Exclusions:
     """Neither bot can make a rule depend on another package, so a release that passed anywhere stays allowed."""
-    # With those that skipped a check: that is too little to vouch for a release, and no reason to ban it.
+    # A combination that skipped a check counts as passing here, because a skip is no reason to ban a release.
     passing = [point for point, results in grid.cells.items() if all(map(passes, results))]
     if not passing:
         return Exclusions({}, ["Nothing is excluded: no combination passed, so the fault need not be any release's."])
@@ -40,7 +38,7 @@ def exclusions(grid: Measured) -> Exclusions:
     return Exclusions(releases, list(_conditional(grid, left)))
 
 
-def _reason(grid: Measured, point: Point, name: str) -> str:
+def _reason(grid: MeasuredGrid, point: Point, name: str) -> str:
     result = next(filter(is_broken, grid.cells[point]))
     others = ", ".join(f"{other} {version}" for other, version in result.pins.items() if other != name)
     issue = failures(result)[0].issue
@@ -48,7 +46,7 @@ def _reason(grid: Measured, point: Point, name: str) -> str:
     return terminal_line(said + (f" ({issue.url})" if issue else ""))
 
 
-def _conditional(grid: Measured, points: list[Point]) -> Iterator[str]:
+def _conditional(grid: MeasuredGrid, points: list[Point]) -> Iterator[str]:
     for condition in dict.fromkeys(point[:-1] for point in points):
         beside = " and ".join(f"{name} {version}" for name, version in zip(grid.axes, condition, strict=False))
         versions = listing([point[-1] for point in points if point[:-1] == condition], 12)

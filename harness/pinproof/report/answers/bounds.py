@@ -1,33 +1,28 @@
 """The answer of `pinproof bounds`, on the terminal and as a page."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 from packaging.version import Version
 
-from pinproof.base.terminal import for_terminal, terminal_line
-from pinproof.model.report_folder import ReportFolder
-from pinproof.model.results import Result, Run
+from pinproof.base.errors import Exit
+from pinproof.model.results import Result, Run, encode, is_conclusive
 from pinproof.report import escape, html, summary
-from pinproof.report.answers import common as answers
+from pinproof.report.answers.answer import Answer
 from pinproof.report.causes import Cause
 from pinproof.report.view import View
-from pinproof.report.write import write_reports
 from pinproof.search.algorithms.specifiers import Bound
-from pinproof.search.bounds.grid import Audit, Measured
+from pinproof.search.bounds.grid import Audit, MeasuredGrid
 
 _MOST_CAUSES = 10
 
 
 @dataclass(frozen=True)
-class Answer:
+class BoundsReport:
     run: Run
-    grid: Measured
+    grid: MeasuredGrid
     bounds: Sequence[Bound]
     audit: Sequence[Audit]
 
@@ -44,7 +39,7 @@ class Answer:
 
     @cached_property
     def view(self) -> View:
-        """The run less its idle releases, whose rows and columns would crowd out those that say something."""
+        """The run without the releases that never ran, whose empty rows and columns would crowd out the rest."""
         shown = [r for r in self.run.results if not any(r.pins[name] in idle for name, idle in self._idle.items())]
         planned = self.run.planned if self.run.partial else [result.id for result in shown]
         return View(msgspec.structs.replace(self.run, results=shown, planned=planned))
@@ -59,7 +54,7 @@ class Answer:
 
     @cached_property
     def _idle(self) -> dict[str, list[str]]:
-        """A strip has room for all its releases, and a grid in which nothing ran has to show why."""
+        """The releases that never ran. None is hidden if there is one axis, or if nothing ran at all."""
         live = [
             point for point, cells in self.grid.cells.items() if any(c.checks or c.outcome == "error" for c in cells)
         ]
@@ -77,28 +72,22 @@ class Answer:
             if result.checks and result.packages.get(row.package) == row.version
         ]
 
-
-def write(answer: Answer, folder: ReportFolder) -> None:
-    write_reports(answer.run, folder, None)
-    folder.write("report.html", html.render(answer.view, "bounds.html", answer=answer))
-
-
-def show(answer: Answer, folder: Path) -> None:
-    # Imported here, since it brings in rich.
-    from pinproof.report import console
-
-    console.show(answer.view, [(for_terminal(text), style) for text, style in _lines(answer, folder)])
-
-
-def _lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
-    yield from ((terminal_line(note), "quiet") for note in answer.left_out)
-    causes = [cause for cause in answer.view.causes if cause.mark.key != "conflict"]
-    more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
-    yield from answers.section("Causes", [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more])
-    if not answer.run.partial:
-        yield from answers.section("What works", [*map(str, answer.bounds)] or ["Nothing was seen to pass."])
-    yield from answers.section("Declared against working", _audit(answer.audit))
-    yield from answers.closing(f"{answer.headline}.", folder)
+    def answer(self, rules: str | None = None) -> Answer:
+        """`rules` is the configuration for a bot that --emit asked for."""
+        causes = [cause for cause in self.view.causes if cause.mark.key != "conflict"]
+        more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
+        sections = {
+            "Causes": [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more],
+            "What works": [] if self.run.partial else [*map(str, self.bounds)] or ["Nothing was seen to pass."],
+            "Declared against working": _audit(self.audit),
+        }
+        document = {**msgspec.structs.asdict(self.run), "bounds": self.bounds, "audit": self.audit}
+        document |= {"rules": rules} if rules else {}
+        timed_out = any(result.outcome == "timeout" for result in self.run.results)
+        code = Exit.OK if is_conclusive(self.run) and not timed_out else Exit.COULD_NOT_TELL
+        page = html.render(self.view, "bounds.html", answer=self)
+        files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
+        return Answer(f"{self.headline}.", sections, document, code, files, self.run, self.view, self.left_out, rules)
 
 
 def _cause(cause: Cause) -> Iterator[str]:

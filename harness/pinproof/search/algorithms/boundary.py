@@ -1,6 +1,4 @@
-"""The search along one line of candidates. Pure: it knows only a function that says good, bad or untestable."""
-
-from __future__ import annotations
+"""The search along one line of candidates. It knows only a function that says good, bad or untestable."""
 
 import itertools
 from collections.abc import Callable, Sequence

@@ -1,6 +1,4 @@
-"""The changes between two sets of pins, and the smallest set of them that matters. Pure."""
-
-from __future__ import annotations
+"""The changes between two sets of pins, and the smallest set of them that matters."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +9,7 @@ from pinproof.search.algorithms.boundary import Verdict
 
 Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
-# For (good, bad, names): the names, and the other changes without which metadata forbids theirs.
+# Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.
 Together = Callable[[Pins, Pins, frozenset[str]], frozenset[str]]
 
 
@@ -39,11 +37,7 @@ def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:
     return kept | {name: bad[name] for name in sorted(names) if name in bad}
 
 
-def independent(good: Pins, bad: Pins, names: frozenset[str]) -> frozenset[str]:
-    return names
-
-
-def smallest(good: Pins, bad: Pins, probe: Probe, together: Together = independent) -> dict[str, str]:
+def smallest(good: Pins, bad: Pins, probe: Probe, together: Together | None = None) -> dict[str, str]:
     """Bad pins that differ from the good ones in so few packages that no single change can be left out.
 
     This is Zeller's delta debugging. Only a part that was probed and found bad ever replaces the whole.
@@ -51,7 +45,7 @@ def smallest(good: Pins, bad: Pins, probe: Probe, together: Together = independe
     names = frozenset(change.package for change in difference(good, bad))
     parts = 2
     while len(names) > 1:
-        closed = (together(good, bad, part) for part in _parts(sorted(names), parts))
+        closed = (together(good, bad, part) if together else part for part in _parts(sorted(names), parts))
         smaller = next((part for part in closed if part < names and probe(mix(good, bad, part)) == "bad"), None)
         if smaller:
             names, parts = smaller, max(2, round(parts * len(smaller) / len(names)))
@@ -63,7 +57,7 @@ def smallest(good: Pins, bad: Pins, probe: Probe, together: Together = independe
 
 
 def _parts(names: list[str], count: int) -> Iterator[frozenset[str]]:
-    """Each of so many slices, then all but each."""
+    """Split the names into `count` slices. Yield each slice, and then the complement of each."""
     count = min(count, len(names))
     slices = [frozenset(names[len(names) * n // count : len(names) * (n + 1) // count]) for n in range(count)]
     yield from slices

@@ -1,30 +1,17 @@
-"""From two full sets of pins to the fewest changes that matter, each between adjacent releases. Pure."""
-
-from __future__ import annotations
+"""Narrows two full sets of pins down to the fewest changes that matter, each between adjacent releases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
 from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.delta_debugging import (
-    Pins,
-    Probe,
-    Together,
-    VersionChange,
-    difference,
-    independent,
-    smallest,
-)
-
-if TYPE_CHECKING:
-    from pinproof.system.index_pages import Release
+from pinproof.search.algorithms.delta_debugging import Pins, Probe, Together, VersionChange, difference, smallest
+from pinproof.system.index_pages import Release
 
 # Every release of a package, oldest version first.
-History = Callable[[str], Sequence["Release"]]
+History = Callable[[str], Sequence[Release]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +42,7 @@ def isolate(
     bad: Pins,
     probe: Probe,
     history: History,
-    together: Together = independent,
+    together: Together | None = None,
     cheap: Callable[[Pins], bool] = lambda _: True,
 ) -> Isolation:
     """Draw a good and a bad set of pins together until they differ as little as can be shown.
@@ -63,14 +50,14 @@ def isolate(
     An end is only ever replaced by pins that were probed and found to be of its kind, so whatever the
     history, the result's `good` is good and its `bad` is bad. No pins are probed twice.
     """
-    search = _Search(good, bad, probe, history, cheap)
+    search = _Narrowing(good, bad, probe, history, cheap)
     while True:
         before = search.good, search.bad
         search.bad = smallest(search.good, search.bad, search.probe, together)
         if len(difference(search.good, search.bad)) > 1:
             search.lower_each()
             if (search.good, search.bad) != before:
-                continue  # An earlier release may need less company.
+                continue  # With an earlier release, fewer of the other changes may be needed.
             search.step_back()
         search.walk()
         if len(difference(search.good, search.bad)) > 1:
@@ -79,7 +66,7 @@ def isolate(
             return Isolation(search.good, search.bad, adjacent=not search.open_lines())
 
 
-class _Search:
+class _Narrowing:
     def __init__(self, good: Pins, bad: Pins, probe: Probe, history: History, cheap: Callable[[Pins], bool]) -> None:
         self.good, self.bad = good, bad
         self._probe, self._history, self._cheap = probe, history, cheap
@@ -115,7 +102,7 @@ class _Search:
             self.good = boundary(line, partial(self._either, "good", "bad"), self._cheap)[0]
 
     def step_back(self) -> None:
-        """Where a failure needs several packages at once, the release before each is good."""
+        """Try the release just before each bad one, which is good if the failure needs all the packages at once."""
         previous = {**self.good, **{name: versions[-2] for name, versions in self.open_lines().items()}}
         if self.probe(previous) == "good":
             self.good = previous
@@ -143,7 +130,7 @@ class _Search:
         steps, time = [], float("-inf")
         for number, version in enumerate(versions[1:]):
             date = dates.get(Version(version), 0) if up else -dates.get(Version(versions[number]), 0)
-            time = max(time, date)  # A backport comes out after the releases that follow it.
+            time = max(time, date)  # A backport has a later date than higher versions, but must stay before them.
             steps.append((time, number, name, version))
         return steps
 

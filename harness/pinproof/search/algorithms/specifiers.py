@@ -1,6 +1,4 @@
-"""From the combinations that passed to specifiers that admit those and no others. Pure."""
-
-from __future__ import annotations
+"""Turns the combinations that passed into specifiers that admit those and no others."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
@@ -28,7 +26,7 @@ class Bound:
 
 
 def specifier(admitted: Collection[str], releases: Collection[str]) -> str:
-    """Admits these releases and none of the others. It is closed at both ends, since what lies beyond never ran."""
+    """Admit these releases and none of the others. Both ends are closed, since releases beyond them never ran."""
     wanted = sorted(set(map(Version, admitted)))
     low, high = wanted[0], wanted[-1]
     if low == high:
@@ -51,7 +49,7 @@ def _within(versions: Sequence[Version], series: str) -> list[Version]:
 
 
 def bounds(axes: Sequence[str], passing: Collection[Point], releases: Mapping[str, Collection[str]]) -> list[Bound]:
-    """Bounds that a combination of releases meets, all of them, exactly if it passed. Empty if none did.
+    """A combination of releases meets all of these bounds if and only if it passed. Empty if none passed.
 
     A package's bound is conditional on earlier axes alone, and only on those that make a difference to it.
     """

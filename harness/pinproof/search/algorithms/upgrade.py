@@ -1,6 +1,4 @@
-"""The search for the newest pins that are safe. Pure: it knows only the releases and what `Bench` answers."""
-
-from __future__ import annotations
+"""The search for the newest pins that are safe. It knows only the releases and what an oracle answers."""
 
 import itertools
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
@@ -16,21 +14,21 @@ Choices = Mapping[str, Mapping[str, datetime | None]]
 
 # A fix may follow a breakage, which bisection would miss, so this many of the newest releases are each tried.
 _TRIED_IN_TURN = 5
-# With more packages than this waiting, a release is tried with all of them or none, and not with each.
+# If more packages than this are stuck, a release is tried with all of them or none, and not with each in turn.
 _MOST_PARTNERS = 3
 
 
-class Bench(Protocol):
+class UpgradeOracle(Protocol):
     def newest(self, options: Mapping[str, Sequence[str]], keep: Collection[str] = ()) -> Pins | None:
         """The newest of each package's options that metadata allows together; for those in `keep`, the oldest."""
 
     def troubles(self, pins: Pins) -> Sequence[Hashable]:
-        """What stands in the way of calling these pins safe, worst first. Nothing if they are."""
+        """The reasons why these pins are not safe, worst first. The list is empty if they are safe."""
 
 
-def upgrade(choices: Choices, bench: Bench) -> Pins:
+def upgrade(choices: Choices, oracle: UpgradeOracle) -> Pins:
     """Pins that were seen to be safe, or else the present ones. No single pin can take its next release."""
-    search = _Search(choices, bench)
+    search = _Upgrade(choices, oracle)
     while True:
         before = search.pins
         search.take_all()
@@ -42,18 +40,18 @@ def upgrade(choices: Choices, bench: Bench) -> Pins:
             return search.pins
 
 
-class _Search:
-    def __init__(self, choices: Choices, bench: Bench) -> None:
-        self._choices, self._bench = choices, bench
+class _Upgrade:
+    def __init__(self, choices: Choices, oracle: UpgradeOracle) -> None:
+        self._choices, self._oracle = choices, oracle
         self.pins: Pins = {name: next(iter(versions)) for name, versions in choices.items()}
-        # Those whose newest release is not safe, and those of them whose other releases have been tried.
+        # A package is stuck if its newest release is not safe, and scanned once its other releases have been tried.
         self.stuck: set[str] = set()
         self.scanned: set[str] = set()
 
     def take_all(self) -> None:
-        """Everything at once, which costs one run if all is well. Each cause of trouble is then left behind."""
+        """Try all the newest releases in one run. While that fails, hold back the packages that cause it."""
         while True:
-            wanted = self._bench.newest({n: self._onward(n)[: 1 if n in self.stuck else None] for n in self.pins})
+            wanted = self._oracle.newest({n: self._onward(n)[: 1 if n in self.stuck else None] for n in self.pins})
             if wanted is None:  # The present pins conflict, or one was yanked.
                 self.stuck |= {name for name in self.pins if self._onward(name)[1:]}
                 return
@@ -76,7 +74,7 @@ class _Search:
     def step(self) -> None:
         for name in self.pins:
             if (following := self._onward(name)[1:2]) and self._take({**self.pins, name: following[0]}):
-                self.stuck.discard(name)  # What stopped it has moved since.
+                self.stuck.discard(name)  # The package that blocked it has moved since.
                 self.scanned.discard(name)
 
     def _onward(self, name: str) -> list[str]:
@@ -84,45 +82,47 @@ class _Search:
         return versions[versions.index(self.pins[name]) :]
 
     def _take(self, pins: Pins) -> bool:
-        if self._bench.troubles(pins):
+        if self._oracle.troubles(pins):
             return False
         self.pins = pins
         return True
 
     def _cause(self, wanted: Pins) -> Pins:
-        followed = self._bench.troubles(wanted)[0]
+        followed = self._oracle.troubles(wanted)[0]
 
         def together(good: Pins, bad: Pins, names: frozenset[str]) -> frozenset[str]:
             options = {n: [bad[n]] if n in names else list(dict.fromkeys([good[n], bad[n]])) for n in good}
-            forced = self._bench.newest(options, keep=good.keys() - names) or mix(good, bad, names)
+            forced = self._oracle.newest(options, keep=good.keys() - names) or mix(good, bad, names)
             return frozenset(change.package for change in difference(good, forced))
 
-        return smallest(self.pins, wanted, lambda p: "bad" if followed in self._bench.troubles(p) else "good", together)
+        return smallest(
+            self.pins, wanted, lambda p: "bad" if followed in self._oracle.troubles(p) else "good", together
+        )
 
     def _reach(self, name: str, version: str) -> Verdict:
         verdict: Verdict = "untestable"
-        for pins in self._companies(name, version):
+        for pins in self._pins_to_try(name, version):
             if self._take(pins):
                 return "good"
             verdict = "bad"
         return verdict
 
-    def _companies(self, name: str, version: str) -> Iterator[Pins]:
-        """A release with the others of its day, then with one of them, then with only what its metadata demands.
+    def _pins_to_try(self, name: str, version: str) -> Iterator[Pins]:
+        """Try a release with all stuck packages as of its date, then with each, then with only what it requires.
 
         Coupled packages come out together, and their metadata often does not say that they are coupled.
         """
         onward = {other: self._onward(other) for other in self.pins}
         released = self._choices[name][version]
 
-        def of_its_day(other: str) -> list[str]:
+        def contemporary(other: str) -> list[str]:
             dates = self._choices[other]
             later = (v for v in onward[other][1:] if not (released and (date := dates[v])) or date <= released + ERA)
             return [onward[other][0], *later]
 
-        partners = {other: of_its_day(other) for other in sorted(self.stuck - {name}) if of_its_day(other)[1:]}
+        partners = {other: contemporary(other) for other in sorted(self.stuck - {name}) if contemporary(other)[1:]}
         singles = [{other: partners[other]} for other in partners] if 1 < len(partners) <= _MOST_PARTNERS else []
         for moving in itertools.chain([partners] if partners else [], singles, [{}]):
             keep = onward.keys() - {name, *moving}
-            if pins := self._bench.newest({**onward, **moving, name: [version]}, keep):
+            if pins := self._oracle.newest({**onward, **moving, name: [version]}, keep):
                 yield pins

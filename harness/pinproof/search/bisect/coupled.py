@@ -1,43 +1,44 @@
-"""Where metadata lets the culprits move only together, which of them holds the change that matters."""
-
-from __future__ import annotations
+"""Finds which culprit holds the change that matters, when metadata lets the culprits move only together."""
 
 from dataclasses import replace
+from functools import partial
 
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.probes import Prober
+from pinproof.search.bisect.symptom import Symptom
+from pinproof.search.isolator import Isolator
 
-# More than this is a package with its retinue, as torch is with its CUDA libraries.
+# A larger group is one package with its helpers, such as torch with its CUDA libraries.
 _MOST_TRIED = 3
 
 
-def cause_among(prober: Prober, found: Isolation) -> VersionChange | None:
-    """Installs what metadata forbids. The cause brings the failure to the good side, and takes it from the bad one."""
+def cause_among(isolator: Isolator, symptom: Symptom, found: Isolation) -> VersionChange | None:
+    """Install what metadata forbids. The cause breaks the good side when added, and mends the bad when removed."""
+    prober, forced = isolator.prober, partial(_forced, isolator, symptom, found)
     moved = [(change.package, change.good, change.bad) for change in found.culprits if change.good and change.bad]
     for name, good, bad in moved if 1 < len(moved) <= _MOST_TRIED else ():
         alone, without = mix(found.good, found.bad, [name]), mix(found.bad, found.good, [name])
-        if prober.runner.pins(prober.cell(alone)):
-            continue  # Allowed, so the search has tried it.
-        if _forced(prober, found, alone) == "bad" and _forced(prober, found, without) == "good":
-            versions = releases_between(prober.runner.session.index.releases, name, good, bad)
+        if prober.pins(isolator.cell(alone)):
+            continue  # Metadata allows this mix, so the search has already tried it.
+        if forced(alone) == "bad" and forced(without) == "good":
+            versions = releases_between(prober.engine.index.releases, name, good, bad)
             line = [{**found.good, name: version} for version in versions]
-            sides = boundary(line, lambda pins: _forced(prober, found, pins))
+            sides = boundary(line, forced)
             adjacent = line.index(sides[1]) - line.index(sides[0]) == 1
-            if adjacent and [_forced(prober, found, pins, confirming=True) for pins in sides] == ["good", "bad"]:
+            if adjacent and [forced(pins, confirming=True) for pins in sides] == ["good", "bad"]:
                 return VersionChange(name, sides[0][name], sides[1][name])
     return None
 
 
-def _forced(prober: Prober, found: Isolation, pins: Pins, *, confirming: bool = False) -> Verdict:
-    """Runs the pins with all else that either side's lock has, and asks no resolver."""
-    runner, cell = prober.runner, prober.cell(pins)
-    if runner.pins(cell):
-        return prober.verdict(pins, confirming=confirming)
-    good, bad = (runner.session.lock(prober.cell(side)) for side in (found.good, found.bad))
+def _forced(isolator: Isolator, symptom: Symptom, found: Isolation, pins: Pins, confirming: bool = False) -> Verdict:
+    """Run the pins with every other package of either side's lock, whether or not a resolver would allow it."""
+    prober, cell = isolator.prober, isolator.cell(pins)
+    if prober.pins(cell):
+        return isolator.judge(cell, confirming)
+    good, bad = (prober.engine.lock(isolator.cell(side)) for side in (found.good, found.bad))
     if not (isinstance(good, Job) and isinstance(bad, Job)):
         return "untestable"
     local = {package.name for package in good.needs.local}
@@ -45,4 +46,4 @@ def _forced(prober: Prober, found: Isolation, pins: Pins, *, confirming: bool = 
     versions |= {change.package: pins[change.package] for change in found.culprits if change.package in pins}
     lock = Lock(tuple(Pin(*pin) for pin in sorted(versions.items())), good.lock.cutoff, good.lock.overlay)
     job = replace(good, cell=replace(cell, variant=f"{cell.variant}-forced"), lock=lock, forced=True)
-    return prober.symptom.verdict(runner.force(job, confirming=confirming))
+    return symptom.verdict(prober.run(job, confirming))

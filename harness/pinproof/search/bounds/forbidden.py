@@ -3,8 +3,6 @@
 Most pairs of two coupled packages are forbidden, and asking the resolver about each takes longer than running the rest.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,13 +11,14 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.base.errors import CouldNotTell
-from pinproof.engine.session import Session
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.specifiers import specifier
+from pinproof.search.engine import Engine
+from pinproof.search.releases import releases
 
-# For some releases of one package: one that can be installed, or else why none can.
+# Given some releases of one package, returns one that can be installed, or the reason why none can.
 Ask = Callable[[Sequence[Version]], Version | NotRun]
 
 # Fewer releases are as quickly tried one by one, and each then gets a reason of its own.
@@ -27,9 +26,9 @@ _FEWEST = 4
 
 
 def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]:
-    """Some of the forbidden ones among ascending versions, and never another.
+    """Find forbidden versions in an ascending list. Some may be missed, but an allowed one is never returned.
 
-    A resolver takes the newest that it can, so all those above its choice are worth one question.
+    A resolver takes the newest version that it can, so one more question often rules out all those above its choice.
     """
     if len(versions) < _FEWEST:
         return {}
@@ -47,32 +46,31 @@ def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]
     return found
 
 
-def forbidden_cells(session: Session, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
-    """By cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
+def forbidden_cells(engine: Engine, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
+    """The refusals by cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:
-        listed = {Version(release.version): release for release in session.index.releases(axis)}
-        listed = {version: each for version, each in listed.items() if not (version.is_prerelease or version.local)}
-        for cell in cells:
-            release = listed.get(Version(cell.pins[axis]))
-            # A range passes over the others, so its failure says nothing of them.
-            if release and release.yanked is None and release.file_for(session.machine.python(cell.python).tags):
-                rows[_without(cell, axis).id][Version(release.version)] = cell
+        listed = releases(engine.index, axis, also=["yanked"])
+        for python in {cell.python for cell in cells}:
+            # The resolver skips any other release in a range, so the range's conflict says nothing about it.
+            offered = set(map(Version, releases(engine.index, axis, pythons=[engine.python(python)])))
+            for cell in cells:
+                if cell.python == python and (version := Version(cell.pins[axis])) in offered:
+                    rows[_without(cell, axis).id][version] = cell
     except CouldNotTell:
-        return {}  # Each cell will say so itself.
+        return {}  # Each cell reports this error when it is locked.
 
     def in_row(row: dict[Version, Cell]) -> dict[str, NotRun]:
         rest = _without(next(iter(row.values())), axis)
 
         def ask(versions: Sequence[Version]) -> Version | NotRun:
-            wanted = FromIndex(axis, specifier([*map(str, versions)], [*map(str, listed)]))
-            job = session.lock(replace(rest, requirements=(*rest.requirements, wanted), as_of="today"))
+            wanted = FromIndex(axis, specifier([*map(str, versions)], listed))
+            job = engine.lock(replace(rest, requirements=(*rest.requirements, wanted), as_of="today"))
             return Version(Version(job.packages[axis]).public) if isinstance(job, Job) else job
 
         return {row[version].id: why for version, why in forbidden_in(sorted(row), ask).items()}
 
-    with session.threads(2 * session.settings.jobs + 2) as pool:
-        return {name: why for found in pool.map(in_row, rows.values()) for name, why in found.items()}
+    return {name: why for found in engine.in_parallel(in_row, rows.values()) for name, why in found.items()}
 
 
 def _without(cell: Cell, axis: str) -> Cell:

@@ -1,6 +1,4 @@
-"""A grid that has run: what happened to each combination, and how that compares with what wheels declare. Pure."""
-
-from __future__ import annotations
+"""A grid that has run: what happened to each combination, and how that compares with what wheels declare."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -29,18 +27,18 @@ class Audit:
     declared: str
     # None if no release of the dependency worked.
     works: str | None
-    # Of the dependency's releases that ran with this one, all and those that never passed.
+    # How many releases of the dependency ran with this one, and how many of those never passed.
     allowed: int
     broken: int
 
 
 def is_broken(result: Result) -> bool:
-    """A timeout may be the machine's doing, so it is held against no release."""
+    """A slow machine can cause a timeout, so a timeout does not count against a release."""
     return any(check.outcome != "timeout" for check in failures(result))
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredGrid:
     axes: Sequence[str]
     results: Sequence[Result]
     # All releases of each axis that an installer could be given, whether or not they ran.
@@ -102,6 +100,6 @@ class Measured:
 
 
 def dependents_first(axes: Sequence[str], declared: Declared) -> list[str]:
-    """So that bounds read as a wheel would declare them: with this torchrl, that tensordict."""
+    """Order the axes so that a package comes before its dependencies, and bounds read as its wheel would state them."""
     edges = {(name, dependency) for (name, _), needs in declared.items() for dependency in needs}
     return sorted(axes, key=lambda axis: sum((other, axis) in edges for other in axes if other != axis))

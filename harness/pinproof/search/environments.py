@@ -1,9 +1,7 @@
 """Where a file's pins are tried: each target, on each of its Pythons and devices."""
 
-from __future__ import annotations
-
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -11,19 +9,20 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.engine.session import Session
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target
-from pinproof.search.cells import grid
+from pinproof.search.cells import grid, rows_of
+from pinproof.search.engine import Engine
+from pinproof.search.releases import why_yanked
 from pinproof.system.index import Index
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    # What the target needs besides the files' pins. Its `pins` are those that no file has a say in.
+class TargetEnvironment:
+    # What the target needs besides the files' pins. Its `pins` hold only packages that no file decides.
     template: Cell
     # The files as they read on this Python. A label such as `+cpu` is gone unless the index has that build.
     base: PinFile | None
@@ -33,9 +32,9 @@ class Setup:
     notes: tuple[str, ...]
 
 
-def setups(
-    session: Session, targets: Sequence[Target], overrides: Overrides, base: str | None, head: str
-) -> list[Setup]:
+def environments(
+    engine: Engine, targets: Sequence[Target], overrides: Overrides, base: str | None, head: str
+) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
     made_for = read_for_its_python(head)
     found = []
@@ -43,20 +42,19 @@ def setups(
     @cache
     def read(source: str, python: str) -> PinFile:
         with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
-            return read_pins(source, session.machine.python(python).markers)
+            return read_pins(source, engine.python(python).markers)
         return read_pins(source, for_python(python))
 
     for target in targets:
-        for cell in _templates(session, target, overrides, made_for):
+        for cell in _templates(engine, target, overrides, made_for):
             old = None if base is None else read(base, cell.python)
-            found.append(_setup(session, cell, overrides, old, read(head, cell.python)))
+            found.append(environment_for(engine, cell, overrides.pins, old, read(head, cell.python)))
     return found
 
 
-def _templates(session: Session, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
-    """A release that fails on one device alone is no safer for passing on another, so all of them are run."""
-    matrix = target.manifest.matrix
-    rows = [row for row in matrix if not row.profiles or overrides.profile in row.profiles] or list(matrix)
+def _templates(engine: Engine, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
+    """One cell for each Python and device of the matrix, since a release may fail on only one of them."""
+    rows = rows_of(target, overrides.profile)
     pythons = [python for row in rows for python in row.pythons if file.allows(python)]
     everywhere = replace(
         overrides,
@@ -64,13 +62,16 @@ def _templates(session: Session, target: Target, overrides: Overrides, file: Pin
         devices=overrides.devices or tuple(dict.fromkeys(device for row in rows for device in row.devices)),
     )
     subjects = tuple(FromIndex(name) for name in rows[0].pins if all(name in row.pins for row in rows))
-    cells = grid(target, everywhere, lambda _, name, wanted: session.expand(target, name, wanted, "--pin"))
+    cells = grid(target, everywhere, engine.index, "--pin")
     return [replace(cell, requirements=tuple(dict.fromkeys(cell.requirements + subjects))) for cell in cells]
 
 
-def _setup(session: Session, cell: Cell, overrides: Overrides, base: PinFile | None, head: PinFile) -> Setup:
+def environment_for(
+    engine: Engine, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
+) -> TargetEnvironment:
+    """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
     files = [file for file in (base, head) if file]
-    fixed = {name: cell.pins[name] for name in overrides.pins}
+    fixed = {name: cell.pins[name] for name in pinned}
     notes = [note for file in files for note in file.ignored]
     for name, version in fixed.items():
         if base and base.statements(name) != head.statements(name):
@@ -85,13 +86,12 @@ def _setup(session: Session, cell: Cell, overrides: Overrides, base: PinFile | N
     def as_on_the_index(file: PinFile) -> PinFile:
         entries = [entry for entry in file.entries if entry.name not in fixed]
         entries += [replace(e, version=fixed[e.name], specifier="") for e in file.entries if e.name in fixed]
-        with session.threads(8) as pool:
-            chosen = list(pool.map(partial(_as_on_the_index, session.index), entries))
+        chosen = engine.in_parallel(partial(_as_on_the_index, engine.index), entries)
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
     relabelled = _relabelled(base, head) if base else frozenset()
-    return Setup(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+    return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
 
 
 def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
@@ -100,16 +100,16 @@ def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
 
 
 def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:
-    """Also fetches the package's page, which the resolver would do one at a time."""
+    """Drop a label that the index lacks, and note a yanked pin. This also prefetches the package's page."""
     if entry.version is None or not (Version(entry.version).local or entry.wanted):
         return entry, None
     public = Version(entry.version).public
     try:
         if Version(entry.version).local and not index.release(entry.name, entry.version):
             return replace(entry, version=public), f"{entry.where}: {entry.name} {entry.version} is run as {public}."
-        release = index.release(entry.name, entry.version)
-    except CouldNotTell:  # Locking says so, if the package turns out to be needed.
+        yanked = why_yanked(index, entry.name, entry.version)
+    except CouldNotTell:  # Locking reports this error if the package turns out to be needed.
         return replace(entry, version=public), None
-    if release and release.yanked is not None:
-        return entry, f"{entry.where}: {entry.name} {entry.version} was yanked ({release.yanked or 'no reason given'})."
+    if yanked is not None:
+        return entry, f"{entry.where}: {entry.name} {entry.version} was yanked ({yanked or 'no reason given'})."
     return entry, None

@@ -1,4 +1,4 @@
-"""The failure that a search follows, and what a result says of it. Pure."""
+"""The failure that a search follows, and whether a result shows it."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ _CONVICTING = FAILURES - {"timeout", "flaky"}
 
 @dataclass(frozen=True)
 class Symptom:
-    # Searched for in signatures.
+    # A regular expression that is searched for in signatures.
     pattern: str
-    # The checks that showed it. Only their passing shows that it is gone.
+    # The checks that showed it. The failure is gone only if these checks pass.
     checks: frozenset[str] = frozenset()
 
     @classmethod
@@ -46,8 +46,12 @@ class Symptom:
         ran = {c.name for c in result.checks if c.outcome == "pass"}
         listed = {check.name: check for check in result.checks}
         for name in sorted(self.checks - ran):
-            # A file or the session is listed as a check only when something is the matter with it.
+            # A file or the session is listed as a check only when it fails or is skipped.
             if name in listed or "::" in name:
                 reason = listed[name].reason or listed[name].signature if name in listed else result.reason
                 return f"{name} gave no verdict" + (f": {reason}" if reason else "")
         return None if ran else account(result)
+
+
+# Labels the probes when the two ends show no failure to follow.
+ANY_FAILURE = Symptom(pattern="")

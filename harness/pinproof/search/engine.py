@@ -1,0 +1,86 @@
+"""What the searches need from the pipeline, and the session that provides it."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from packaging.requirements import InvalidRequirement
+
+from pinproof.base import requirements
+from pinproof.base.errors import CouldNotTell
+from pinproof.engine.assemble import Finished
+from pinproof.engine.session import Session
+from pinproof.install.record import PackageSpec, read_record
+from pinproof.install.store import Unavailable
+from pinproof.lock.resolver import LockInputs
+from pinproof.model.not_run import NotRun
+from pinproof.model.settings import Settings
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.system.cache import Cache
+from pinproof.system.index import Index
+from pinproof.system.machine import Interpreter
+
+_In, _Out = TypeVar("_In"), TypeVar("_Out")
+
+
+class Engine(Protocol):
+    """A search touches nothing else, so tests can give it an engine that works in memory."""
+
+    index: Index
+    settings: Settings
+
+    def python(self, version: str, /) -> Interpreter: ...
+
+    def needs(self, cell: Cell) -> LockInputs: ...
+
+    def lock(self, cell: Cell) -> Job | NotRun: ...
+
+    def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]: ...
+
+    def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]: ...
+
+    def refused(self, cell: Cell, why: NotRun) -> Finished: ...
+
+    def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]: ...
+
+    def is_cheap(self, job: Job) -> bool:
+        """Whether the job can be answered without fetching another 5 GB of torch."""
+
+    def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
+        """A release's specifier for each dependency, without extras. Empty if its metadata is not at hand."""
+
+
+class SessionEngine:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.index, self.settings, self.python = session.index, session.settings, session.machine.python
+        self.needs, self.lock, self.readings = session.resolver.needs, session.lock, session.readings
+
+    def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]:
+        return self._session.finish(work, confirming=confirming)
+
+    def refused(self, cell: Cell, why: NotRun) -> Finished:
+        return self._session.describer.unrun(cell, None, why)
+
+    def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
+        with self._session.threads(2 * self.settings.jobs + 2) as pool:
+            return list(pool.map(function, items))
+
+    def is_cheap(self, job: Job) -> bool:
+        torch = [package for package in job.wanted if package.name == "torch"]
+        return all(map(self._session.store.has, torch)) or self._session.stored(job) is not None
+
+    def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
+        record = read_record(Cache(), package.key)
+        if record is None and fetch:  # A stored result can outlive its packages.
+            with contextlib.suppress(CouldNotTell, Unavailable), self._session.store.lease([package]) as (record,):
+                pass
+        clauses: dict[str, list[str]] = defaultdict(list)
+        for text in record.requires if record else ():
+            with contextlib.suppress(InvalidRequirement):  # uv repairs old metadata that packaging refuses.
+                needed = requirements.parsed(text)
+                if not needed.marker or needed.marker.evaluate({**package.python.markers, "extra": ""}):
+                    clauses[needed.name] += map(str, needed.specifier)
+        return {name: ",".join(sorted(each, key=lambda clause: clause[0] != ">")) for name, each in clauses.items()}
