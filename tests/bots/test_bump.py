@@ -1,8 +1,10 @@
-"""`pinproof bump`, on small real releases from a loopback index."""
+"""`pinproof bump`, on small real releases from a loopback index, and its logic in memory."""
 
 import codecs
 
 import pytest
+
+from support.memory import InMemory
 
 BUG = "raise ValueError('the bug')"
 
@@ -18,25 +20,6 @@ def upgraded(ran):
     return {each["package"]: each["to"] for each in ran.json["upgraded"]}
 
 
-def test_it_moves_a_pair_together_holds_back_what_breaks_and_writes_only_versions(user, index, publish, bump):
-    # No metadata says that lib and mate work only with their own version of each other.
-    together = "import mate\nassert mate.VERSION == VERSION"
-    publish("lib", together, together, BUG)
-    publish("mate", "", "", "")
-    publish("fine", "", "", {"yanked": True})
-    index.publish("fine", "4.0rc1")
-    text = "# since 1.0\r\nMate == {0}  # 1.0\r\nlib=={0} ; python_version != '1.0'\r\nfine\\\r\n=={0}\r\n"
-    (user.folder / "pins.txt").write_bytes(codecs.BOM_UTF16_LE + text.format("1.0").encode("utf-16-le"))
-    ran = bump("--write")
-    assert upgraded(ran) == {"fine": "2.0", "lib": "2.0", "mate": "2.0"}
-    held = {
-        each["package"]: (each["at"], each["blocked"], each["signature"].split(":")[0]) for each in ran.json["held"]
-    }
-    assert held["lib"] == ("2.0", "3.0", "ValueError")
-    assert held.keys() == {"lib", "mate"}
-    assert (user.folder / "pins.txt").read_bytes() == codecs.BOM_UTF16_LE + text.format("2.0").encode("utf-16-le")
-
-
 def test_metadata_ranges_dates_and_other_files_limit_it_and_nothing_is_written_unasked(user, publish, bump):
     publish("lib", {"requires": ["dep==1.0"]}, {"requires": ["dep==2.0"]}, {"requires": ["dep==2.0"]}, "")
     for name in ("dep", "capped", "included"):
@@ -50,16 +33,34 @@ def test_metadata_ranges_dates_and_other_files_limit_it_and_nothing_is_written_u
     assert (user.folder / "pins.txt").read_text() == before
 
 
-def test_pins_that_fail_their_final_run_are_not_written(user, publish, bump, tmp_path):
-    publish("lib", "", f"import os\nif os.system('mkdir {tmp_path}/once'): {BUG}")
-    user.write("pins.txt", "lib==1.0")
-    ran = bump("--write")
-    assert (ran.code, ran.json["upgraded"], (user.folder / "pins.txt").read_text()) == (3, [], "lib==1.0")
+class TestInMemory(InMemory):
+    def test_it_moves_a_pair_together_holds_back_what_breaks_and_writes_only_versions(self, user, index, publish, bump):
+        # No metadata says that lib and mate work only with their own version of each other.
+        together = "import mate\nassert mate.VERSION == VERSION"
+        publish("lib", together, together, BUG)
+        publish("mate", "", "", "")
+        publish("fine", "", "", {"yanked": True})
+        index.publish("fine", "4.0rc1")
+        text = "# since 1.0\r\nMate == {0}  # 1.0\r\nlib=={0} ; python_version != '1.0'\r\nfine\\\r\n=={0}\r\n"
+        (user.folder / "pins.txt").write_bytes(codecs.BOM_UTF16_LE + text.format("1.0").encode("utf-16-le"))
+        ran = bump("--write")
+        assert upgraded(ran) == {"fine": "2.0", "lib": "2.0", "mate": "2.0"}
+        held = {
+            each["package"]: (each["at"], each["blocked"], each["signature"].split(":")[0]) for each in ran.json["held"]
+        }
+        assert held["lib"] == ("2.0", "3.0", "ValueError")
+        assert held.keys() == {"lib", "mate"}
+        assert (user.folder / "pins.txt").read_bytes() == codecs.BOM_UTF16_LE + text.format("2.0").encode("utf-16-le")
 
+    def test_pins_that_fail_their_final_run_are_not_written(self, user, publish, bump, tmp_path):
+        publish("lib", "", f"import os\nif os.system('mkdir {tmp_path}/once'): {BUG}")
+        user.write("pins.txt", "lib==1.0")
+        ran = bump("--write")
+        assert (ran.code, ran.json["upgraded"], (user.folder / "pins.txt").read_text()) == (3, [], "lib==1.0")
 
-def test_a_file_with_hashes_is_refused_before_anything_runs(user, publish, bump):
-    publish("lib", "", "")
-    user.write("pins.txt", "lib==1.0 \\\n    --hash=sha256:00\n")
-    ran = bump("--write")
-    assert (ran.code, "pins.txt, line 1 has hashes" in ran.json["error"]) == (2, True)
-    assert not (user.folder / "reports").exists()
+    def test_a_file_with_hashes_is_refused_before_anything_runs(self, user, publish, bump):
+        publish("lib", "", "")
+        user.write("pins.txt", "lib==1.0 \\\n    --hash=sha256:00\n")
+        ran = bump("--write")
+        assert (ran.code, "pins.txt, line 1 has hashes" in ran.json["error"]) == (2, True)
+        assert not (user.folder / "reports").exists()

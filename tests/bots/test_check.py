@@ -1,10 +1,11 @@
-"""`pinproof check`, on small real releases from a loopback index."""
+"""`pinproof check`, on small real releases from a loopback index, and its logic in memory."""
 
 import json
 
 import pytest
 
 from support.index import build_wheel
+from support.memory import InMemory
 
 BUG = "raise ValueError('the bug')"
 EXITS = {"safe": 0, "regressed": 1, "inconclusive": 3}
@@ -56,29 +57,6 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     assert user("report", "reports/latest", "--out", "again").code == 0
 
 
-def test_a_second_cause_is_blamed_too_and_a_partner_of_the_first_is_not(user, publish, check):
-    publish("lib", "", BUG)
-    publish("other", "", "raise KeyError('another')")
-    needs_new_lib = "import lib\nassert lib.VERSION == '2.0'"
-    publish("partner", {"requires": ["lib"]}, {"source": needs_new_lib, "requires": ["lib"]})
-    publish("fine", "", "")
-    user.write("job.py", "import partner, lib, other")
-    answer = check("lib==1.0 other==1.0 partner==1.0 fine==1.0", "lib==2.0 other==2.0 partner==2.0 fine==2.0")
-    assert culprits(answer) == [("lib", "1.0", "2.0"), ("other", "1.0", "2.0")]
-    assert moves(answer["safe_part"]) == {"fine": "2.0"}
-
-
-def test_a_conflict_is_blamed_on_its_own_pin_and_not_on_a_pair_that_moved_together(publish, check):
-    publish("a", {"requires": ["b==1.0"]}, {"requires": ["b==2.0"]})
-    publish("b", "", "")
-    publish("lib", {"requires": ["z<3"]})
-    publish("z", "", "", "", "")
-    answer = check("a==1.0 b==1.0 lib==1.0 z==1.0", "a==2.0 b==2.0 lib==1.0 z==4.0")
-    assert (culprits(answer), answer["regressions"][0]["outcome"]) == ([("z", "2.0", "3.0")], "conflict")
-    assert moves(answer["safe_part"]) == {"a": "2.0", "b": "2.0"}
-    assert check(None, "lib==1.0 z==4.0")["verdict"] == "regressed"
-
-
 def test_old_failures_are_listed_and_a_check_that_is_skipped_now_is_no_pass(user, publish, check):
     publish("lib", "", "", "")
     tests = """
@@ -96,12 +74,6 @@ def test_old_failures_are_listed_and_a_check_that_is_skipped_now_is_no_pass(user
     assert check(None, "lib==1.0", target="test_it.py")["verdict"] == "regressed"
 
 
-def test_a_failure_that_does_not_come_again_is_neither_blamed_nor_forgiven(publish, check, tmp_path):
-    publish("lib", "", f"import os\nif os.system('mkdir {tmp_path}/once') == 0: {BUG}")
-    answer = check("lib==1.0", "lib==2.0")
-    assert (answer["verdict"], answer["culprits"]) == ("inconclusive", [])
-
-
 def test_a_stored_pass_of_the_old_pins_convicts_nothing_once_they_fail_too(publish, check, tmp_path):
     source = f"import os\nif os.system('test -e {tmp_path}/outage') == 0: {BUG}"
     publish("lib", source, source)
@@ -109,16 +81,6 @@ def test_a_stored_pass_of_the_old_pins_convicts_nothing_once_they_fail_too(publi
     (tmp_path / "outage").touch()
     answer = check("lib==1.0", "lib==2.0")
     assert (answer["verdict"], answer["culprits"]) == ("inconclusive", [])
-
-
-def test_what_the_files_leave_open_is_held_equal_unless_its_own_line_changed(index, publish, check):
-    publish("lib", *[{"source": "import dep", "requires": ["dep"]}] * 3)
-    publish("dep", "", "", BUG)
-    assert moves(check("lib==1.0", "lib==3.0")["changes"]) == {"lib": "3.0"}
-    assert moves(check("lib==2.0", "lib==1.0")["changes"]) == {"lib": "1.0"}
-    # An install would now choose dep 3.0, which came out long after lib 1.0.
-    assert culprits(check("lib==1.0 dep<3", "lib==1.0 dep<4")) == [("dep", "2.0", "3.0")]
-    assert culprits(check("lib==1.0 dep==2.0", "lib==1.0")) == [("dep", "2.0", "3.0")]
 
 
 def test_constraints_extras_and_the_targets_own_pins_hide_no_change(user, publish, check):
@@ -133,31 +95,6 @@ def test_constraints_extras_and_the_targets_own_pins_hide_no_change(user, publis
     assert "installed for no target, so untested: unused" in answer["notes"][0]
     user.script("job.py", "import dep", "dep==1.0", settings='matrix = [{ pins = { dep = "1.0" } }]')
     assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]
-
-
-def test_the_targets_own_pin_gives_way_to_a_range(user, publish, check):
-    publish("dep", "", BUG)
-    user.script("job.py", "import dep", "dep==1.0")
-    for base, head in (("dep<2", "dep<3"), ("dep<2", "dep>=2"), ("dep==1.0", "dep")):
-        answer = check(base, head)
-        assert (culprits(answer), answer["regressions"][0]["outcome"]) == ([("dep", "1.0", "2.0")], "fail")
-
-
-def test_a_release_that_fails_in_another_way_leaves_a_range_and_is_not_blamed(publish, check):
-    publish("lib", "", "raise KeyError('unrelated')", BUG)
-    answer = check("lib==1.0", "lib==3.0")
-    assert culprits(answer) == [("lib", "1.0", "3.0")]
-    assert "Releases within lib 1.0 -> 3.0 could not be judged." in answer["notes"]
-
-
-def test_a_change_that_was_not_tried_hides_no_culprit_and_no_cure_keeps_a_yanked_one(publish, check):
-    publish("lib", {"source": "import dep", "requires": ["dep"]}, {"requires": ["dep"]})
-    publish("dep", "", {"source": BUG, "yanked": True})
-    publish("big", "")
-    answer = check("lib==1.0 dep==1.0 big==1.0+cpu", "lib==1.0 dep==2.0 big==1.0+cu121")
-    assert culprits(answer) == [("dep", "1.0", "2.0")]
-    answer = check("lib==1.0 dep==1.0", "lib==1.0 dep==2.0")
-    assert (culprits(answer), answer["cure"]) == ([("dep", "1.0", "2.0")], None)
 
 
 def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, index, publish, check):
@@ -210,3 +147,62 @@ def test_it_catches_a_release_that_can_no_longer_read_old_files(user, publish, c
     ]
     assert "reading what the old pins wrote" in comment(user)
     assert check("lib==1.0", "lib==2.0", target="test_saved.py")["verdict"] == "safe"
+
+
+class TestInMemory(InMemory):
+    def test_a_second_cause_is_blamed_too_and_a_partner_of_the_first_is_not(self, user, publish, check):
+        publish("lib", "", BUG)
+        publish("other", "", "raise KeyError('another')")
+        needs_new_lib = "import lib\nassert lib.VERSION == '2.0'"
+        publish("partner", {"requires": ["lib"]}, {"source": needs_new_lib, "requires": ["lib"]})
+        publish("fine", "", "")
+        user.write("job.py", "import partner, lib, other")
+        answer = check("lib==1.0 other==1.0 partner==1.0 fine==1.0", "lib==2.0 other==2.0 partner==2.0 fine==2.0")
+        assert culprits(answer) == [("lib", "1.0", "2.0"), ("other", "1.0", "2.0")]
+        assert moves(answer["safe_part"]) == {"fine": "2.0"}
+
+    def test_a_conflict_is_blamed_on_its_own_pin_and_not_on_a_pair_that_moved_together(self, publish, check):
+        publish("a", {"requires": ["b==1.0"]}, {"requires": ["b==2.0"]})
+        publish("b", "", "")
+        publish("lib", {"requires": ["z<3"]})
+        publish("z", "", "", "", "")
+        answer = check("a==1.0 b==1.0 lib==1.0 z==1.0", "a==2.0 b==2.0 lib==1.0 z==4.0")
+        assert (culprits(answer), answer["regressions"][0]["outcome"]) == ([("z", "2.0", "3.0")], "conflict")
+        assert moves(answer["safe_part"]) == {"a": "2.0", "b": "2.0"}
+        assert check(None, "lib==1.0 z==4.0")["verdict"] == "regressed"
+
+    def test_a_failure_that_does_not_come_again_is_neither_blamed_nor_forgiven(self, publish, check, tmp_path):
+        publish("lib", "", f"import os\nif os.system('mkdir {tmp_path}/once') == 0: {BUG}")
+        answer = check("lib==1.0", "lib==2.0")
+        assert (answer["verdict"], answer["culprits"]) == ("inconclusive", [])
+
+    def test_what_the_files_leave_open_is_held_equal_unless_its_own_line_changed(self, index, publish, check):
+        publish("lib", *[{"source": "import dep", "requires": ["dep"]}] * 3)
+        publish("dep", "", "", BUG)
+        assert moves(check("lib==1.0", "lib==3.0")["changes"]) == {"lib": "3.0"}
+        assert moves(check("lib==2.0", "lib==1.0")["changes"]) == {"lib": "1.0"}
+        # An install would now choose dep 3.0, which came out long after lib 1.0.
+        assert culprits(check("lib==1.0 dep<3", "lib==1.0 dep<4")) == [("dep", "2.0", "3.0")]
+        assert culprits(check("lib==1.0 dep==2.0", "lib==1.0")) == [("dep", "2.0", "3.0")]
+
+    def test_the_targets_own_pin_gives_way_to_a_range(self, user, publish, check):
+        publish("dep", "", BUG)
+        user.script("job.py", "import dep", "dep==1.0")
+        for base, head in (("dep<2", "dep<3"), ("dep<2", "dep>=2"), ("dep==1.0", "dep")):
+            answer = check(base, head)
+            assert (culprits(answer), answer["regressions"][0]["outcome"]) == ([("dep", "1.0", "2.0")], "fail")
+
+    def test_a_release_that_fails_in_another_way_leaves_a_range_and_is_not_blamed(self, publish, check):
+        publish("lib", "", "raise KeyError('unrelated')", BUG)
+        answer = check("lib==1.0", "lib==3.0")
+        assert culprits(answer) == [("lib", "1.0", "3.0")]
+        assert "Releases within lib 1.0 -> 3.0 could not be judged." in answer["notes"]
+
+    def test_a_change_that_was_not_tried_hides_no_culprit_and_no_cure_keeps_a_yanked_one(self, publish, check):
+        publish("lib", {"source": "import dep", "requires": ["dep"]}, {"requires": ["dep"]})
+        publish("dep", "", {"source": BUG, "yanked": True})
+        publish("big", "")
+        answer = check("lib==1.0 dep==1.0 big==1.0+cpu", "lib==1.0 dep==2.0 big==1.0+cu121")
+        assert culprits(answer) == [("dep", "1.0", "2.0")]
+        answer = check("lib==1.0 dep==1.0", "lib==1.0 dep==2.0")
+        assert (culprits(answer), answer["cure"]) == ([("dep", "1.0", "2.0")], None)

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from pinproof.judge import known_issues
 from pinproof.judge.update import SideResults, compare, verdict
 from pinproof.model.results import Check, Recorded, Result
-from pinproof.report.answers import update as report
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.update import COMMENT, bullets, device_note, with_comment
 from pinproof.search.algorithms.upgrade import upgrade
 
 BLANK = {"signature": None, "reason": None, "cached": False, "reproduce": "", "pins": {}, "packages": {}}
@@ -94,12 +95,11 @@ def test_drift_regresses_only_where_the_target_asks_for_that():
     assert judged(seen(1, strict=True), SideResults(result("a=pass"))) == "inconclusive"
 
 
-def test_a_comment_stays_short_says_what_was_simulated_and_obeys_no_failure(tmp_path):
+def test_a_comment_stays_short_says_what_was_simulated_and_obeys_no_failure():
     failed = result(" ".join(f"c{n}=fail:{n}`<b>@all{'x' * 5000}" for n in range(200)), id="t", device="simulated")
-    sections = {"What fails": report.items(compare(None, SideResults(failed)))}
-    sections["Notes"] = [*map(report.Item, report.device_note([failed]))]
-    report.write(report.Answer("regressed.", sections), [failed], [], ["pinproof"], "", tmp_path)
-    comment = (tmp_path / "comment.md").read_text()
+    sections = {"What fails": bullets(compare(None, SideResults(failed)))}
+    sections["Notes"] = device_note([failed])
+    comment = with_comment(Answer("regressed.", sections, {}, 1)).files[COMMENT]
     assert len(comment) < 6000
     assert all(words in comment for words in ("`` 0`<b>@all", "and 188 more", "CUDA was simulated for t"))
 

@@ -1,4 +1,4 @@
-"""`pinproof bounds`, on small real releases from a loopback index."""
+"""`pinproof bounds`, on small real releases from a loopback index, and its logic in memory."""
 
 import json
 import subprocess
@@ -8,8 +8,10 @@ import pytest
 import yaml
 
 from pinproof.report.answers import bot_rules
-from pinproof.report.answers import bounds as report
-from pinproof.search.bounds.grid import Measured
+from pinproof.report.answers.answer import show
+from pinproof.report.answers.bounds import BoundsReport
+from pinproof.search.bounds.grid import MeasuredGrid
+from support.memory import InMemory
 from support.runs import cell, check, crossed, run
 
 BUG = "raise ValueError('the bug')"
@@ -34,41 +36,6 @@ def test_it_finds_a_bug_in_one_release_and_vouches_for_nothing_that_did_not_run(
     ran = user("bounds", "job.py", "--vary", "lib<7", "--json")
     assert (ran.code, spelled(ran)) == (0, [({}, "lib", ">=1.0,<=6.0,!=2.0,!=4.0,!=5.0")])
     assert [result["outcome"] for result in ran.results] == ["pass", "fail", "pass", "unsupported", "pass"]
-
-
-def test_coupled_packages_get_conditional_bounds_an_audit_and_rules_for_bots(user, publish):
-    picky = f"import dep\nif dep.VERSION != '1.0': {BUG}"
-    needs = [["dep>=1"], ["dep>=2", "dep<2; extra == 'old'"]]
-    publish("lib", {"source": picky, "requires": needs[0]}, {"source": "import dep", "requires": needs[1]})
-    publish("dep", "", "", r"raise ValueError('\"odd\": #\x85 x')")
-    words = ("bounds", "job.py", "--vary", "dep", "--vary", "lib")
-    ran = user(*words, "--json")
-    assert spelled(ran) == [
-        ({}, "lib", ">=1.0,<=2.0"),
-        ({"lib": "==1.0"}, "dep", "==1.0"),
-        ({"lib": "==2.0"}, "dep", "==2.0"),
-    ]
-    audit = [
-        (row["version"], row["declared"], row["works"], row["broken"], row["allowed"]) for row in ran.json["audit"]
-    ]
-    assert audit == [("1.0", ">=1", "==1.0", 2, 3), ("2.0", ">=2", "==2.0", 1, 2)]
-    shown = user(*words).stdout
-    assert "with lib 1.0: dep ==1.0" in shown
-    assert shown.endswith("3 of 5 allowed pairs are broken.\n")
-
-    note = "cannot express this conditional bound: with lib 1.0, avoid dep 2.0"
-    renovate = user(*words, "--emit", "renovate").stdout
-    (rule,) = json.loads(renovate)["packageRules"]
-    assert (rule["matchPackageNames"], rule["allowedVersions"]) == (["dep"], "!=3.0")
-    assert "ValueError" in rule["description"][0]
-    assert note in renovate
-    assert is_valid(user, "renovate.json", renovate, "vendor.renovate")
-
-    dependabot = user(*words, "--emit", "dependabot").stdout
-    assert yaml.safe_load(dependabot)["updates"][0]["ignore"] == [{"dependency-name": "dep", "versions": ["==3.0"]}]
-    assert "ValueError" in dependabot
-    assert note in dependabot
-    assert is_valid(user, "dependabot.yml", dependabot, "vendor.dependabot")
 
 
 def test_a_release_must_pass_every_target_and_their_own_rows_do_not_multiply(user, publish):
@@ -111,7 +78,7 @@ def test_no_bound_admits_a_release_that_skips_or_xfails_what_others_pass(user, p
 
 
 def test_no_release_is_banned_when_nothing_passes():
-    excluded = bot_rules.exclusions(Measured(["lib"], [cell({"lib": v}, check("fail")) for v in ("1", "2")], {}))
+    excluded = bot_rules.exclusions(MeasuredGrid(["lib"], [cell({"lib": v}, check("fail")) for v in ("1", "2")], {}))
     emitted = json.loads(bot_rules.renovate(excluded))
     assert (emitted["packageRules"], "no combination passed" in emitted["description"][0]) == ([], True)
 
@@ -121,8 +88,8 @@ def test_a_large_grid_is_drawn_whole_within_a_terminal_less_the_releases_that_ne
     results = crossed(14, 26) + [
         cell({**each.pins, "lib": "9"}, check("conflict"), bare=True) for each in crossed(1, 26)
     ]
-    grid = Measured(["lib", "store"], results, {})
-    report.show(report.Answer(run(*results), grid, [], []), tmp_path)
+    grid = MeasuredGrid(["lib", "store"], results, {})
+    show(BoundsReport(run(*results), grid, [], []).answer(), tmp_path)
     shown = capsys.readouterr().out
     drawn = shown.split("\n\n")[0]
     assert len(drawn.splitlines()) < 35
@@ -139,16 +106,51 @@ def test_a_release_that_could_not_be_fetched_is_neither_vouched_for_nor_excluded
     assert "ignore" not in yaml.safe_load(ran.json["rules"])["updates"][0]
 
 
-@pytest.mark.parametrize(
-    ("words", "message"),
-    [
-        (["--vary", "lib>=9"], "--vary: no release of lib matches"),
-        (["--vary", "lib", "--pin", "lib==1.0"], "both --vary and --pin"),
-        (["--vary", "lib", "--profile", "ful"], "Did you mean 'full'"),
-    ],
-)
-def test_bad_input_is_named(user, publish, words, message):
-    publish("lib", "")
-    ran = user("bounds", "job.py", "--json", *words)
-    assert ran.code == 2
-    assert message in ran.json["error"]
+class TestInMemory(InMemory):
+    def test_coupled_packages_get_conditional_bounds_an_audit_and_rules_for_bots(self, user, publish):
+        picky = f"import dep\nif dep.VERSION != '1.0': {BUG}"
+        needs = [["dep>=1"], ["dep>=2", "dep<2; extra == 'old'"]]
+        publish("lib", {"source": picky, "requires": needs[0]}, {"source": "import dep", "requires": needs[1]})
+        publish("dep", "", "", r"raise ValueError('\"odd\": #\x85 x')")
+        words = ("bounds", "job.py", "--vary", "dep", "--vary", "lib")
+        ran = user(*words, "--json")
+        assert spelled(ran) == [
+            ({}, "lib", ">=1.0,<=2.0"),
+            ({"lib": "==1.0"}, "dep", "==1.0"),
+            ({"lib": "==2.0"}, "dep", "==2.0"),
+        ]
+        audit = [
+            (row["version"], row["declared"], row["works"], row["broken"], row["allowed"]) for row in ran.json["audit"]
+        ]
+        assert audit == [("1.0", ">=1", "==1.0", 2, 3), ("2.0", ">=2", "==2.0", 1, 2)]
+        shown = user(*words).stdout
+        assert "with lib 1.0: dep ==1.0" in shown
+        assert shown.endswith("3 of 5 allowed pairs are broken.\n")
+
+        note = "cannot express this conditional bound: with lib 1.0, avoid dep 2.0"
+        renovate = user(*words, "--emit", "renovate").stdout
+        (rule,) = json.loads(renovate)["packageRules"]
+        assert (rule["matchPackageNames"], rule["allowedVersions"]) == (["dep"], "!=3.0")
+        assert "ValueError" in rule["description"][0]
+        assert note in renovate
+        assert is_valid(user, "renovate.json", renovate, "vendor.renovate")
+
+        dependabot = user(*words, "--emit", "dependabot").stdout
+        assert yaml.safe_load(dependabot)["updates"][0]["ignore"] == [{"dependency-name": "dep", "versions": ["==3.0"]}]
+        assert "ValueError" in dependabot
+        assert note in dependabot
+        assert is_valid(user, "dependabot.yml", dependabot, "vendor.dependabot")
+
+    @pytest.mark.parametrize(
+        ("words", "message"),
+        [
+            (["--vary", "lib>=9"], "--vary: no release of lib matches"),
+            (["--vary", "lib", "--pin", "lib==1.0"], "both --vary and --pin"),
+            (["--vary", "lib", "--profile", "ful"], "Did you mean 'full'"),
+        ],
+    )
+    def test_bad_input_is_named(self, user, publish, words, message):
+        publish("lib", "")
+        ran = user("bounds", "job.py", "--json", *words)
+        assert ran.code == 2
+        assert message in ran.json["error"]

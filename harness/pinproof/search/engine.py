@@ -22,7 +22,8 @@ from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.machine import Interpreter
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class Engine(Protocol):
@@ -41,7 +42,7 @@ class Engine(Protocol):
 
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]: ...
 
-    def refused(self, cell: Cell, why: NotRun) -> Finished: ...
+    def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished: ...
 
     def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]: ...
 
@@ -61,8 +62,8 @@ class SessionEngine:
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]:
         return self._session.finish(work, confirming=confirming)
 
-    def refused(self, cell: Cell, why: NotRun) -> Finished:
-        return self._session.describer.unrun(cell, None, why)
+    def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished:
+        return self._session.describer.unrun(cell, None, why, must_resolve=must_resolve)
 
     def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
         with self._session.threads(2 * self.settings.jobs + 2) as pool:

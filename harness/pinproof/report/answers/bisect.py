@@ -62,7 +62,11 @@ class BisectReport:
         """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces such a lock."""
         self.bisection, self._write_lock, self._command = bisection, write_lock, command
         found, cause, sides = bisection.found, bisection.cause, bisection.sides
-        names = [cause and cause.package, bisection.suspect, *(c.package for c in (found.culprits if found else ()))]
+        names = [
+            cause.package if cause else None,
+            bisection.suspect,
+            *(c.package for c in (found.culprits if found else ())),
+        ]
         self._names = list(dict.fromkeys(filter(None, names)))
         self.rows = [self._row(number, probe) for number, probe in enumerate(bisection.probes, 1)]
         # For each package in question, its releases from end to end, each with the reason why it was yanked.

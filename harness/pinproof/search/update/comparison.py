@@ -121,8 +121,8 @@ class UpdateComparison:
         )
 
     def _results(self, side: LockedPins, old: LockedPins | None, confirming: bool) -> SideResults:
-        if side.refusal:  # The user chose these pins, as with an explicit cell, so their conflict is a finding.
-            return SideResults(self.prober.engine.refused(replace(side.cell, origin="explicit"), side.refusal).result)
+        if side.refusal:  # The user chose these pins, so their conflict is a finding.
+            return SideResults(self.prober.engine.refused(side.cell, side.refusal, must_resolve=True).result)
         own, *older = self.prober.run_all([each.cell for each in (side, old) if each and not each.refusal], confirming)
         return SideResults(own.result, *(self.prober.read(own, writer, confirming) for writer in (own, *older)))
 
