@@ -122,7 +122,7 @@ def test_every_device_of_the_matrix_is_run_and_a_removed_pin_can_be_the_culprit(
 def test_a_broken_index_is_no_conflict_and_replaces_the_last_comment(user, index, publish, check):
     publish("lib", "", "")
     publish("new", "")
-    user.write("reports/latest/comment.md", "safe")
+    assert check(None, "lib==1.0")["verdict"] == "safe"
     index.misbehave("/simple/new", 403)
     assert check("lib==1.0", "lib==2.0 new==1.0")["verdict"] == "inconclusive"
     assert comment(user).startswith("### pinproof: inconclusive")
