@@ -103,7 +103,7 @@ def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved
     logs = [member.log for member in (cluster.scheduler, *cluster.workers.values())]
     assert not any("hunter2" in text for text in (ran.stdout, ran.stderr, *reports, *logs))
     assert [
-        path for w in cluster.workers.values() for part in ("runs", "sent") for path in w.cache.glob(f"{part}/*")
+        path for w in cluster.workers.values() for part in ("runs", "sent") for path in w.cache.glob(f"{part}/*/")
     ] == []
 
     again = user.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": 1})

@@ -5,16 +5,15 @@ It handles plain scripts, and ignores requirements that have a marker. All else 
 
 import builtins
 import contextlib
-import io
 import sys
 import types
 from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from packaging.requirements import Requirement
 
-from pinproof import cli
 from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.commands import searching
 from pinproof.engine.assemble import Finished
@@ -28,7 +27,8 @@ from pinproof.system.index import Index
 from pinproof.system.index_pages import Release, ReleaseFile
 from pinproof.system.machine import Interpreter
 from support import runs
-from support.user import Outcome, User
+from support.in_process import InProcessUser
+from support.user import User
 
 
 class MemoryEngine:
@@ -118,23 +118,16 @@ class MemoryEngine:
         return {each.name: str(each.specifier) for each in self._requires[package.name, package.version]}
 
 
-class MemoryUser(User):
-    """Calls the command line in this process, and gives the searches a MemoryEngine."""
+class MemoryUser(InProcessUser):
+    """Gives the searches a MemoryEngine."""
 
     def __init__(self, folder, engine):
-        super().__init__(folder)
+        super().__init__(User(folder))
         self._engine = engine
 
     def __call__(self, *arguments):
-        stdout, stderr = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.chdir(self.folder)
-            patch.setattr("signal.signal", lambda *_: None)
-            patch.setattr(searching, "open_engine", lambda _: contextlib.nullcontext(self._engine))
-            with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
-                code = cli.main([*map(str, arguments)])
-        assert "This is a bug in pinproof" not in stderr.getvalue(), stderr.getvalue()
-        return Outcome(code, stdout.buffer.getvalue().decode(), stderr.getvalue())
+        with mock.patch.object(searching, "open_engine", lambda _: contextlib.nullcontext(self._engine)):
+            return super().__call__(*arguments)
 
 
 class InMemory:

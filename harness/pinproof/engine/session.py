@@ -20,7 +20,7 @@ from pinproof.lock import committed
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Device, Result, is_inconclusive
+from pinproof.model.results import Device, is_inconclusive
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.plan.index_settings import configured_url
@@ -90,8 +90,6 @@ class Session:
         self.backend: Backend = self.runner
         # This is called once the cells are locked, by which time all bad input has been refused.
         self.before_running: Callable[[], None] = lambda: None
-        # So that `read` does not run a cell again, also where its result is not stored.
-        self._ran: dict[str, list[Finished]] = defaultdict(list)
 
     def expand(self, target: Target, name: str, wanted: Range, where: str | None = None) -> Sequence[str]:
         """The releases on the index that a range stands for."""
@@ -122,34 +120,17 @@ class Session:
     def stored(self, job: Job) -> Observation | None:
         return self.runner.stored(job, self.backend.key(job, self.settings.isolated))
 
-    def run(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
-        """A result for each cell, in order, with known issues applied to `expected` and not to `outcome`.
+    def finish_cells(self, cells: Sequence[Cell]) -> list[Finished]:
+        """Lock and run cells. Bad input in any of them is raised before one runs."""
 
-        `confirming` ignores stored results, and runs each cell in a plain new environment and process.
-        Bad input in any cell is raised before one runs. Checks that read other cells' files are left to `read`.
-        """
-        return [each.result for each in self.finish_cells(cells, confirming=confirming)]
-
-    def read(self, readers: Sequence[Cell], writers: Sequence[Cell], *, confirming: bool = False) -> list[Result]:
-        """A result for each reader and each writer of its target that left files for it; maybe none at all.
-
-        Cells that this session has not run yet are run first. `confirming` holds for the readings alone.
-        """
-        self.finish_cells([cell for cell in (*readers, *writers) if self._earlier(cell) is None])
-        reading, writing = ([each for each in map(self._earlier, cells) if each] for cells in (readers, writers))
-        return [each.result for each in self.finish(self.readings(reading, writing), confirming=confirming)]
-
-    def finish_cells(self, cells: Sequence[Cell], *, confirming: bool = False) -> list[Finished]:
         def lock_all() -> Iterator[Job | Finished]:
             for cell, job in zip(cells, self.lock_all(cells), strict=True):
                 yield job if isinstance(job, Job) else self.describer.unrun(cell, None, job)
 
-        finished = self._finish(len(cells), lock_all, confirming)
-        for each in finished:
-            self._ran[each.cell.id].append(each)
-        return finished
+        return self._finish(len(cells), lock_all, confirming=False)
 
     def finish(self, work: Sequence[Job | Finished], *, confirming: bool = False) -> list[Finished]:
+        """Run jobs. `confirming` ignores stored results, and gives each a plain new environment and process."""
         return self._finish(len(work), lambda: work, confirming)
 
     def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
@@ -172,9 +153,6 @@ class Session:
             return None
         why = NotRun("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
         return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
-
-    def _earlier(self, cell: Cell) -> Finished | None:
-        return next((each for each in reversed(self._ran[cell.id]) if each.cell == cell), None)
 
     def _finish(self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool) -> list[Finished]:
         if not total:
