@@ -1,7 +1,5 @@
 """The ways in which pinproof gives up, and the exit codes."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 from enum import IntEnum

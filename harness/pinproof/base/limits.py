@@ -1,7 +1,5 @@
 """Limits on what a run takes on. Each is raised through its environment variable."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass

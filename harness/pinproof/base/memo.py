@@ -1,7 +1,5 @@
 """Work that several threads may ask for, done once."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar

@@ -1,7 +1,5 @@
 """Where pinproof's own code lies, and a digest of it."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 

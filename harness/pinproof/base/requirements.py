@@ -3,8 +3,6 @@
 Everything is parsed here and written out again, so that uv never mistakes a user's text for an option.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cache

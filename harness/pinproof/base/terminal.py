@@ -1,7 +1,5 @@
 """Text for a terminal or a CI log, escaped so that a failure's message cannot act as a command there."""
 
-from __future__ import annotations
-
 import re
 import sys
 

@@ -1,7 +1,5 @@
 """`pinproof cache`."""
 
-from __future__ import annotations
-
 import argparse
 
 from pinproof.base import limits

@@ -1,7 +1,5 @@
 """`pinproof doctor`. It uses no network, and imports nothing from the environment that it reads."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path

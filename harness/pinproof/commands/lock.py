@@ -1,7 +1,5 @@
 """`pinproof lock`: bring constraints/ in line with the manifests, or say where it is not."""
 
-from __future__ import annotations
-
 import argparse
 import functools
 import os

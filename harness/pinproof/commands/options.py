@@ -1,7 +1,5 @@
 """The options that commands share, from argparse's strings to checked values."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`pinproof report` merges stored results, and writes their reports."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`pinproof run` plans the cells of the targets, runs them and writes the reports."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import dataclasses

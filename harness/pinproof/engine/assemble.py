@@ -1,7 +1,5 @@
 """Builds a cell's `Result` from what its run showed, or from the reason why it did not run."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from datetime import datetime

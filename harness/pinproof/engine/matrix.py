@@ -1,7 +1,5 @@
 """Runs a matrix in three steps: the cells, the readings of their saved files, and reruns that confirm drift."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 from collections.abc import Sequence

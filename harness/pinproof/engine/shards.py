@@ -1,7 +1,5 @@
 """Splits a run for `--shard I/N`. It uses only the plan and the committed locks, so all machines agree."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import re

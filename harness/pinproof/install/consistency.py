@@ -1,7 +1,5 @@
 """Whether installed packages allow one another. uv installs a lock without asking, and locks get edited."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache
 

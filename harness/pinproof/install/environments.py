@@ -4,8 +4,6 @@ Bytecode lies under one PYTHONPYCACHEPREFIX a run, where links send each package
 installed files are never written to, torch is compiled once, and a user's own code is always compiled anew.
 """
 
-from __future__ import annotations
-
 import filecmp
 import os
 import re

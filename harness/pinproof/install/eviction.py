@@ -1,7 +1,5 @@
 """Keeps the store within its disk budget, and a download within the disk."""
 
-from __future__ import annotations
-
 import shutil
 
 from pinproof.base import limits

@@ -1,7 +1,5 @@
 """A release as the store keeps it: its files, and the record that says what they were when installed."""
 
-from __future__ import annotations
-
 import configparser
 import contextlib
 import filecmp

@@ -1,7 +1,5 @@
 """The store: each release installed once, and checked before and after use."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import threading

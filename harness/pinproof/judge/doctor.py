@@ -1,7 +1,5 @@
 """Works out what known issues and earlier results say about a user's installed versions."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

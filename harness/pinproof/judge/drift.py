@@ -1,7 +1,5 @@
 """Compares recorded values across cells and across repeats, in time that is linear in the number of cells."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict, deque

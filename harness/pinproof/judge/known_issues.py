@@ -1,7 +1,5 @@
 """Applies known issues to a cell's checks, and derives the outcome of the cell from them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

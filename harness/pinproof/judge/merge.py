@@ -1,7 +1,5 @@
 """Joins the shards of a run, or several runs, into one document."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What changed between two runs, check by check. A failure counts even if a known issue explains it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args

@@ -1,7 +1,5 @@
 """A target's folder under constraints/: one lock for each cell, and the releases that each range matched."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence

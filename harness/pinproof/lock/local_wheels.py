@@ -1,7 +1,5 @@
 """The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import shutil

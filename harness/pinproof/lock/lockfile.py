@@ -1,7 +1,5 @@
 """A cell's lock, and its form as a constraints file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """Resolves a cell to its lock. Unpinned packages resolve as of the cell's era: a week after its newest pin."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The axes of a matrix are its pinned packages, the Python and the device. This module names and orders them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache

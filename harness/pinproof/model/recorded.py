@@ -1,7 +1,5 @@
 """Compares the numbers that checks recorded."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import struct

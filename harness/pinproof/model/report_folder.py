@@ -1,7 +1,5 @@
 """The folder that reports go to. It may be the user's own, so a file is replaced or removed only if it is ours."""
 
-from __future__ import annotations
-
 import errno
 import itertools
 import os

@@ -4,8 +4,6 @@ Users store these documents, so a field is never removed or given another meanin
 added later needs a default.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The settings that say how cells are run. Which cells are run is decided in plan/."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 

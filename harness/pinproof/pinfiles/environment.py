@@ -1,7 +1,5 @@
 """The packages of an environment, read from their metadata. None of them is imported."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

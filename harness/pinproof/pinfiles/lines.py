@@ -1,7 +1,5 @@
 """The lines of a requirements file, as pip joins and splits them, with the place of every character."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

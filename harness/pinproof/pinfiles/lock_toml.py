@@ -1,7 +1,5 @@
 """uv.lock, poetry.lock and pylock.toml. They list packages for every platform, and we pick those for one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass

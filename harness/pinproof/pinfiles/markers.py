@@ -1,7 +1,5 @@
 """Environment markers in users' files."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Set
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName, default_environment

@@ -1,7 +1,5 @@
 """From a file name to its pins. The format is told from the content, since a copy may have any name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

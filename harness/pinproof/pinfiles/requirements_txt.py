@@ -1,7 +1,5 @@
 """pip's format: requirements and constraints files, `pip freeze`, pip-compile's output, pinproof's own locks."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Mapping

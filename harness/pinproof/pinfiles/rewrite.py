@@ -1,7 +1,5 @@
 """Changes the versions in a requirements file, and no other byte."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

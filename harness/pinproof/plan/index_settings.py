@@ -1,7 +1,5 @@
 """Which package index the user's own settings name."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Which known issues apply to a set of versions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from pinproof.base.requirements import satisfies

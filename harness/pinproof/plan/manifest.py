@@ -1,7 +1,5 @@
 """scenario.toml, and the same keys in a `[tool.pinproof]` table. Validated once, here."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Mapping

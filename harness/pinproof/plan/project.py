@@ -1,7 +1,5 @@
 """The user's project, whose `[tool.pinproof]` names its folders, and the built-in one in the wheel."""
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import dataclass
 from functools import cache

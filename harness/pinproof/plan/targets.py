@@ -1,7 +1,5 @@
 """What gets run: a scenario, a pytest file or folder, or a script."""
 
-from __future__ import annotations
-
 import ast
 import os
 import re

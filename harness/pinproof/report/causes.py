@@ -1,7 +1,5 @@
 """Groups all checks that did not simply pass by their signature or reason."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby

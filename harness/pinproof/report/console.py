@@ -1,7 +1,5 @@
 """Draws grids and styled lines on a real terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 

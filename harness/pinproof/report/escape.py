@@ -1,7 +1,5 @@
 """Escapes the text of a failure, so that no report reads it as markup."""
 
-from __future__ import annotations
-
 import html
 import re
 from urllib.parse import quote

@@ -1,7 +1,5 @@
 """report.html: one page that needs no other file and no network."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from urllib.parse import quote
 

@@ -3,8 +3,6 @@
 It fails exactly where `pinproof run` does. A known issue is reported as skipped, as pytest reports an xfail.
 """
 
-from __future__ import annotations
-
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pinproof.base.errors import Exit

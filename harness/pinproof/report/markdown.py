@@ -1,7 +1,5 @@
 """report.md: short enough for a GitHub comment, with the findings first."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How a cell or a check is shown: its outcome and whether that was expected, as one symbol."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ Cells share most of their locks and checks, so each release and each check is st
 refers to them by position. That keeps a page of 10,000 cells to a few megabytes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote

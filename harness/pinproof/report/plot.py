@@ -1,7 +1,5 @@
 """Lays out the step plot of a recorded value."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

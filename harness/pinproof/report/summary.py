@@ -1,7 +1,5 @@
 """The sentences and conclusions that every format shares."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

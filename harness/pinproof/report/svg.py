@@ -1,7 +1,5 @@
 """grid.svg: every target's grid as one picture, for a README."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

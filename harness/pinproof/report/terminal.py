@@ -1,7 +1,5 @@
 """The report on standard output."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What the formats draw from a run, worked out once for all of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Writes every report of a run into one folder."""
 
-from __future__ import annotations
-
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import Run, encode
 from pinproof.report import html, junit, markdown, svg

@@ -1,7 +1,5 @@
 """Folders kept as archives under the digest of their content, so that damage shows and they can travel."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import tarfile

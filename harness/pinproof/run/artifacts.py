@@ -1,7 +1,5 @@
 """The host's side of a cell's notes and files: what it is given to read, and what it wrote and recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Runs one job once, in an environment that is known to have stayed as it was installed."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

@@ -3,8 +3,6 @@
 A pass needs positive proof: the check was collected, its call passed, it ended, and the run finished in order.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 import signal

@@ -1,7 +1,5 @@
 """The local files that a result depends on: those a target plainly has, and those its cell was seen to read."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

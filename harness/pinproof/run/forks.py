@@ -1,7 +1,5 @@
 """Parents that have imported a target's `preload`, and the rule for which cells may be forked from them."""
 
-from __future__ import annotations
-
 import contextlib
 import socket
 import threading

@@ -1,7 +1,5 @@
 """A cell with its lock, ready to run on this machine."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

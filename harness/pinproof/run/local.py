@@ -1,7 +1,5 @@
 """Runs jobs on this machine, and keeps their results."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence

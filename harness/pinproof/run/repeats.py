@@ -1,7 +1,5 @@
 """Folds several runs of one cell into one outcome for each check."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

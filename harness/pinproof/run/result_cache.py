@@ -1,7 +1,5 @@
 """Stored results. Each is kept under a key of all that can change it, with the state of the files that it read."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """One cell can read the files that another saved. This module decides which check reads which files."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

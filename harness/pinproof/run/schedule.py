@@ -1,7 +1,5 @@
 """Orders the jobs so that they use one torch build at a time, and fetches the next build in the meantime."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections import deque

@@ -1,7 +1,5 @@
 """The folder and the environment variables that a cell's process starts with."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools

@@ -4,8 +4,6 @@ A claim is a lock on a file under claims/, so it ends when its run does. Every e
 the claim's file stays behind as proof that pinproof made the entry.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import itertools

@@ -3,8 +3,6 @@
 A page can list 10,000 files, so the JSON form is decoded straight into the few fields that are used.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """What this machine has: Pythons, a platform, perhaps a GPU."""
 
-from __future__ import annotations
-
 import json
 import os
 import platform

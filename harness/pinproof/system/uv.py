@@ -1,7 +1,5 @@
 """Everything that pinproof asks of uv, with none of the user's uv settings in effect."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """What uv's output means. No other module depends on uv's wording, so a new uv is checked here alone."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What a host and a worker say to each other, once they are known to be the same pinproof."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

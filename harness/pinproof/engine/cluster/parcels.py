@@ -1,7 +1,5 @@
 """Which of the host's files go with a target, and whether they were all that its cell needed."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path
