@@ -113,7 +113,7 @@ class Bench:
         """pinproof's `packages` are hard links to its unpacked downloads, and neither is trusted without the other."""
         cache = self.folder / "cache"
         for path in [
-            *cache.glob("packages/*/*/bytecode"),
+            *cache.glob("packages/*/*/compiled"),
             *cache.iterdir(),
             self.folder / ".nox",
             self.folder / ".tox",

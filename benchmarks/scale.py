@@ -71,7 +71,7 @@ def steps(folder: Path, size: int) -> Iterator[str]:
             schedule.finish(taken)
         yield "Plan, split and order"
         for each in jobs:
-            session.runner.keep(session.runner.key(each, isolated=False), attempt(each.cell))
+            session.runner.keep(each, session.runner.key(each, isolated=False), attempt(each.cell))
         yield "Store"
         with contextlib.redirect_stderr(io.StringIO()):
             found = {each.cell.id: each.result for each in session.finish(jobs)}

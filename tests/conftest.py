@@ -5,7 +5,7 @@ import pytest
 
 from support.in_process import InProcessUser
 from support.index import Index, repack
-from support.user import User, copy_bytecode
+from support.user import User
 
 # Container images often set this. Each of the hundreds of commands that the tests start would then compile pinproof
 # and its dependencies anew, which takes longer than most of those commands do.
@@ -37,15 +37,14 @@ def _shared_cache(tmp_path_factory):
 
 @pytest.fixture
 def cache(_shared_cache, overlay):
-    """Empty but for the installed overlay and compiled bytecode, which would cost each test seconds."""
+    """Empty but for the installed overlay with its bytecode, which would cost each test seconds."""
     return _reset_cache(_shared_cache, overlay)
 
 
 @pytest.fixture
-def own_cache(user, cache, tmp_path):
-    """Moves the user to a cache that holds no package. It starts with the compiled standard library, to save time."""
+def own_cache(user, tmp_path):
+    """Moves the user to a cache that holds no package."""
     folder = user.env["PINPROOF_CACHE_DIR"] = tmp_path / "own-cache"
-    copy_bytecode(cache, folder)
     return folder
 
 
@@ -79,7 +78,7 @@ def _reset_index(server, overlay):
 def _reset_cache(folder, overlay):
     kept = tuple(f"{name}-" for name in overlay)
     for path in folder.glob("*/*"):
-        if path.parent.name != "bytecode" and not path.name.startswith(kept):
+        if not path.name.startswith(kept):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     return folder
 

@@ -18,12 +18,12 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "targets": {
         "nargs": "*",
         "metavar": "TARGET",
-        "help": "a scenario, a pytest file or folder, or a script",
+        "help": "a scenario, a pytest file or folder, a script or a notebook",
     },
     "action": {"nargs": "?", "choices": ["prune"], "help": "remove all that no run is using"},
     "results": {"nargs": "+", "metavar": "RESULTS", "help": "a results.json, or its folder"},
     "--against": {"metavar": "OLD", "help": "earlier results; exit 1 only on a regression against them"},
-    "target": {"metavar": "TARGET", "help": "a scenario, a pytest file or folder, or a script"},
+    "target": {"metavar": "TARGET", "help": "a scenario, a pytest file or folder, a script or a notebook"},
     "file": {"metavar": "FILE", "help": "a file of == pins"},
     "--good": {"required": True, "metavar": "STATE", "help": "where it works: NAME==VERSION, a lock file or a date"},
     "--bad": {"required": True, "metavar": "STATE", "help": "where it fails"},
@@ -33,7 +33,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
     "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
     "--write": {"action": "store_true", "help": "change the versions in FILE"},
-    "--env": {"metavar": "PYTHON", "help": "the interpreter whose environment to read"},
+    "--env": {"action": "append", "metavar": "NAME[=VALUE]", "help": "pass a variable to the cells, or set one"},
+    "--smoke": {"type": float, "metavar": "SECONDS", "help": "a script that runs this long without an error passes"},
+    "doctor --env": {"metavar": "PYTHON", "help": "the interpreter whose environment to read"},
     "--lock": {"metavar": "FILE", "help": "the pins to read"},
     "--shard": {"metavar": "I/N", "help": "run only the I-th of N parts, counted from 1"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run the cells on this Dask cluster"},
@@ -71,7 +73,17 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
 _CELLS = ("--pin", "--with", "--python", "--device", "--as-of", "--profile", "--torch-backend")
-_RUNNING = ("--jobs", "--timeout", "--repeat", "--seed", "--no-cache", "--isolated", "--index-url", "--out")
+_RUNNING: tuple[str, ...] = (
+    "--jobs",
+    "--timeout",
+    "--repeat",
+    "--seed",
+    "--no-cache",
+    "--isolated",
+    "--index-url",
+    "--out",
+)
+_RUNNING += ("--env", "--smoke")
 
 _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "run": (
@@ -111,10 +123,10 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
         raise InputError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
     summary, names = _COMMANDS[command]
     runs_cells = "--no-cache" in names
-    epilog = "Arguments after -- go to pytest." if runs_cells else None
+    epilog = "Arguments after -- go to pytest, or to the script." if runs_cells else None
     parser = _Parser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
     for name in (*names, "--json"):
-        parser.add_argument(name, **_ARGUMENTS[name])
+        parser.add_argument(name, **_ARGUMENTS.get(f"{command} {name}", _ARGUMENTS[name]))
     split = words.index("--") if runs_cells and "--" in words else len(words)
     arguments, unknown = parser.parse_known_intermixed_args(words[:split])
     if unknown:
@@ -122,7 +134,7 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
         raise InputError(
             f"`pinproof {command}` does not take {word}. {suggest(word, (n for n in names if n[0] == '-'))}"
         )
-    arguments.pytest_args = tuple(words[split + 1 :])
+    arguments.target_arguments = tuple(words[split + 1 :])
     return arguments
 
 

@@ -1,12 +1,10 @@
-"""What a check may ask about the cell it runs in.
-
-The answers travel in environment variables, so subprocesses of a check get the same ones.
-"""
+"""What a check may ask about the cell it runs in. Its subprocesses get the same answers."""
 
 from __future__ import annotations
 
-import os
 from typing import NoReturn
+
+from pinproof_cell import _job
 
 
 class Unsupported(BaseException):
@@ -44,7 +42,7 @@ def require(requirement: str, reason: str) -> None:
 
 def device() -> str:
     """Return the torch device to compute on: `cuda:0` in a real or simulated CUDA cell, else `cpu`."""
-    return "cpu" if os.environ.get("PINPROOF_DEVICE", "cpu") == "cpu" else "cuda:0"
+    return "cpu" if _job.current().get("device", "cpu") == "cpu" else "cuda:0"
 
 
 def require_cuda() -> None:
@@ -55,9 +53,9 @@ def require_cuda() -> None:
 
 def profile() -> str:
     """Return the run's `--profile`, or `default` if none was given."""
-    return os.environ.get("PINPROOF_PROFILE", "default")
+    return str(_job.current().get("profile", "default"))
 
 
 def seed() -> int:
     """Return the run's `--seed`, or 0 if none was given."""
-    return int(os.environ.get("PINPROOF_SEED", "0"))
+    return int(_job.current().get("seed") or 0)

@@ -13,7 +13,7 @@ from typing import Any
 
 from pinproof_cell._compare import Mismatch
 from pinproof_cell._context import LackingHere, Unsupported
-from pinproof_cell._signature import signature
+from pinproof_cell._signature import first_line, own_frames, signature
 
 # A failure before, between or after the real checks is reported as a check with this name.
 SESSION = "(session)"
@@ -21,6 +21,9 @@ _DETAIL_LIMIT = 8000
 _SHORTAGES = (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENETUNREACH, errno.EHOSTUNREACH)
 _NO_MEMORY = re.compile(r"can't allocate memory|out of memory|std::bad_alloc")
 
+# A test may patch any of these while an event is due. In a tuple, even pyfakefs does not find them.
+_UNPATCHED = os.getpid, os.open, os.write, os.close, json.JSONEncoder(ensure_ascii=False).encode
+_APPENDING = os.O_WRONLY | os.O_APPEND
 _writer = 0
 _path = ""
 
@@ -32,9 +35,12 @@ def claim(path: str) -> None:
 
 
 def emit(event: str, **fields: Any) -> None:
-    if os.getpid() == _writer:
-        with open(_path, "a", encoding="utf-8", errors="replace") as events:
-            events.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")
+    getpid, create, write, close, encode = _UNPATCHED
+    if getpid() == _writer:
+        # The file is opened each time, because a test may close every descriptor.
+        descriptor = create(_path, _APPENDING)
+        write(descriptor, (encode({"event": event, **fields}) + "\n").encode(errors="replace"))
+        close(descriptor)
 
 
 def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
@@ -48,14 +54,21 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
             return {"outcome": "error", "reason": f"the disk is full: {cause.strerror}"}
     if detail is None:
         detail = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    if len(detail) > _DETAIL_LIMIT:
-        detail = f"{detail[: _DETAIL_LIMIT // 4]}\n[...]\n{detail[-_DETAIL_LIMIT * 3 // 4 :]}"
     return {
         "outcome": "wrong" if isinstance(error, Mismatch) else "fail",
         "signature": signature(error),
-        "detail": detail,
+        "detail": shortened(detail),
+        "exception": type(error).__name__,
+        "message": first_line(error)[:400],
+        "frames": own_frames(error),
         "transient": any(map(_is_transient, causes)) or bool(_NO_MEMORY.search(detail)),
     }
+
+
+def shortened(detail: str) -> str:
+    if len(detail) <= _DETAIL_LIMIT:
+        return detail
+    return f"{detail[: _DETAIL_LIMIT // 4]}\n[...]\n{detail[-_DETAIL_LIMIT * 3 // 4 :]}"
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, TypeVar
 
-from pinproof_cell import _notes
+from pinproof_cell import _job
 
 _Check = TypeVar("_Check", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ def writer_installed(requirement: str) -> bool:
     from packaging.requirements import Requirement
     from packaging.utils import canonicalize_name
 
-    reading = _notes.job().get("reading")
+    reading = _job.current().get("reading")
     if reading is None:
         raise RuntimeError("writer_installed() has an answer only inside a check that is marked @reads")
     wanted = Requirement(requirement)

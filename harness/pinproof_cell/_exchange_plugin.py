@@ -3,39 +3,31 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import shutil
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import pytest
 
 from pinproof_cell import _notes
 from pinproof_cell._exchange import READS, WRITES
+from pinproof_cell._job import check_name
 
 
 class Exchange:
-    def __init__(self, job: dict[str, Any], name: Callable[[str], str]) -> None:
-        self._name = name
+    def __init__(self, job: dict[str, Any]) -> None:
         self._written = Path(job["written"])
         # When the cell reads another cell's files, this maps each reading check to its folder. Otherwise it is None.
         self._given: dict[str, str] | None = job["reading"] and job["reading"]["folders"]
         self._mistakes: dict[str, str] = {}
-
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """When reading, skip the test files that have no reading check, so that their import errors do not count."""
-        if self._given is None or collection_path.suffix != ".py" or collection_path.name == "__init__.py":
-            return None
-        file = os.path.relpath(collection_path, os.environ["PINPROOF_TARGET_DIR"])
-        return None if any(name.startswith(f"{file}::") for name in self._given) else True
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
         writers = [item for item in items if _role(item, WRITES)]
         yield
         if self._given is not None:
-            items[:] = [item for item in items if self._name(item.nodeid) in self._given]
+            items[:] = [item for item in items if check_name(item.nodeid) in self._given]
             return
         readers = [item for item in items if _role(item, READS) and self._is_sound(item, writers)]
         needed = {_role(item, READS) for item in readers}
@@ -61,19 +53,18 @@ class Exchange:
         return reader.nodeid not in self._mistakes
 
     def _describe(self, item: pytest.Item, role: str) -> dict[str, Any]:
-        check = self._name(item.nodeid)
+        check = check_name(item.nodeid)
         return {"check": check, "writer": _role(item, role), "case": _case(item), "folder": _folder_name(check)}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        os.environ[_notes.CHECK_VARIABLE] = self._name(item.nodeid)
         if item.nodeid in self._mistakes:
             raise TypeError(f"this check can never run: {self._mistakes[item.nodeid]}")
 
     @pytest.fixture
     def files(self, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
         """Give a check that `writes` an empty folder, and a check that `reads` a private copy of the writer's."""
-        check = self._name(request.node.nodeid)
+        check = check_name(request.node.nodeid)
         if self._given is not None:
             copy = tmp_path_factory.mktemp("read") / "files"
             shutil.copytree(self._given[check], copy, symlinks=True)

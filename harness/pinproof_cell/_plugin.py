@@ -1,76 +1,72 @@
-"""The pytest plugin of a cell. It reports each step of the run as an event, and configures hypothesis."""
+"""The pytest plugin of a cell. It reports each step of the run as an event."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
-import json
 import os
 import traceback
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-import hypothesis
 import pytest
 
-from pinproof_cell import _events
-from pinproof_cell._context import profile
+from pinproof_cell import _events, _hypothesis, _job
 from pinproof_cell._exchange_plugin import Exchange
+from pinproof_cell._job import check_name
 from pinproof_cell._names import names_check
+from pinproof_cell._on_import import when_imported
 
-_JOB = json.loads(Path(os.environ["PINPROOF_JOB"]).read_text())
-
-
-def _load_hypothesis_profile() -> None:
-    """This runs at import, before any conftest, so that a conftest can still load a profile of its own."""
-    sizes: dict[str, Any] = {}
-    if profile() == "deep":
-        sizes = {"max_examples": 300}
-    elif _JOB["kind"] == "scenario":
-        sizes = {"max_examples": 20, "stateful_step_count": 20}
-    hypothesis.settings.register_profile(
-        "pinproof",
-        derandomize="PINPROOF_SEED" not in os.environ,
-        database=None,
-        # A busy machine must not change a verdict.
-        deadline=None,
-        suppress_health_check=[hypothesis.HealthCheck.too_slow],
-        report_multiple_bugs=False,
-        phases=[phase for phase in hypothesis.Phase if phase.name != "explain"],
-        **sizes,
-    )
-    hypothesis.settings.load_profile("pinproof")
+_JOB = _job.current()
 
 
-_load_hypothesis_profile()
-_root = Path()
-
-
-def _name(node_id: str) -> str:
-    """Rewrite a pytest node id so that its path is relative to the target's folder, not to the project's root."""
-    file, separator, rest = node_id.partition("::")
-    return os.path.relpath(_root / file, os.environ["PINPROOF_TARGET_DIR"]) + separator + rest
+# This comes before any conftest, so that a conftest can still load a profile of its own.
+when_imported("hypothesis", _hypothesis.load_profile)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
-    global _root
-    _root = early_config.rootpath
+    _JOB["rootdir"] = str(early_config.rootpath)
     outcome = yield
     if outcome.excinfo and (cause := outcome.excinfo[1].__cause__):
         _events.emit("check", name="conftest.py", **_events.describe(cause))
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(Exchange(_JOB, _name), "pinproof-exchange")
-    if os.environ["PINPROOF_DEVICE"] == "simulated" and hasattr(config.option, "dist"):
+    config.pluginmanager.register(Exchange(_JOB), "pinproof-exchange")
+    # Before pytest 7, the hook that skips files had other parameters.
+    if _JOB["only"] and hasattr(pytest, "version_tuple"):
+        config.pluginmanager.register(_OtherFiles(), "pinproof-other-files")
+    if _JOB["device"] == "simulated" and hasattr(config.option, "dist"):
         config.option.dist = "no"  # The simulation would not be active in pytest-xdist's workers.
+
+
+class _OtherFiles:
+    """When only some checks are to run, the other test files are not imported, so their errors do not count."""
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if collection_path.suffix != ".py" or collection_path.name == "__init__.py":
+            return None
+        file = os.path.relpath(collection_path, _JOB["folder"])
+        return None if any(name.partition("::")[0] == file for name in _JOB["only"]) else True
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Keep the named checks, and those of the named files. A check whose id has changed stands for all its cases."""
+    if only := set(_JOB["only"] or ()):
+        names = {item: check_name(item.nodeid) for item in items}
+        only |= {name.partition("[")[0] for name in only - set(names.values())}
+        items[:] = [
+            item for item, name in names.items() if only & {name, name.partition("[")[0], name.partition("::")[0]}
+        ]
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
     if isinstance(collector, pytest.Module):
-        _events.emit("begin", name=_name(collector.nodeid))
+        _events.emit("begin", name=check_name(collector.nodeid))
 
 
 def pytest_exception_interact(call: pytest.CallInfo[Any], report: Any) -> None:
@@ -108,42 +104,29 @@ def _import_failure(module: str) -> dict[str, Any]:
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if not report.passed:
-        _events.emit("check", name=_name(report.nodeid), **_fields(report))
-    _events.emit("end", name=_name(report.nodeid))
+        _events.emit("check", name=check_name(report.nodeid), **_fields(report))
+    _events.emit("end", name=check_name(report.nodeid))
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    _events.emit("collected", names=[_name(item.nodeid) for item in session.items])
+    _events.emit("collected", names=[check_name(item.nodeid) for item in session.items])
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_node_collection_finished(ids: list[str]) -> None:
-    _events.emit("collected", names=[_name(node_id) for node_id in ids])
+    _events.emit("collected", names=[check_name(node_id) for node_id in ids])
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
-    _events.emit("begin", name=_name(nodeid))
+    _JOB["running"] = check_name(nodeid)
+    _events.emit("begin", name=check_name(nodeid))
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    """Turn off hypothesis's shrinking for a check with a known issue, where it would waste most of the run."""
-    if not any(names_check(pattern, _name(item.nodeid)) for pattern in _JOB["known_failures"]):
+    is_known = any(names_check(pattern, check_name(item.nodeid)) for pattern in _JOB["known_failures"])
+    with _hypothesis.without_shrinking(getattr(item, "function", None)) if is_known else contextlib.nullcontext():
         yield
-        return
-    phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
-    test: Any = getattr(item, "function", None)
-    # @given stored its settings on the function, so they are replaced there, as hypothesis's own plugin does.
-    own = getattr(test, "_hypothesis_internal_use_settings", None)
-    if own:
-        test._hypothesis_internal_use_settings = hypothesis.settings(own, phases=phases)
-    hypothesis.settings.register_profile("pinproof-before", hypothesis.settings())
-    hypothesis.settings.register_profile("pinproof-known", hypothesis.settings(), phases=phases)
-    hypothesis.settings.load_profile("pinproof-known")
-    yield
-    hypothesis.settings.load_profile("pinproof-before")
-    if own:
-        test._hypothesis_internal_use_settings = own
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -153,18 +136,18 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, An
     if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
         # This is kept on the report, because pytest-xdist sends only reports back from its workers.
         report.pinproof = _events.describe(call.excinfo.value, report.longreprtext)
-        if isinstance(call.excinfo.value, hypothesis.errors.Flaky):
+        if _hypothesis.is_flaky(call.excinfo.value):
             report.pinproof["outcome"] = "flaky"
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     # Setting up and tearing down can fail a check, but only the call can pass it.
     if report.when == "call" or not report.passed:
-        _events.emit("check", name=_name(report.nodeid), **_fields(report))
+        _events.emit("check", name=check_name(report.nodeid), **_fields(report))
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    _events.emit("end", name=_name(nodeid))
+    _events.emit("end", name=check_name(nodeid))
 
 
 def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:

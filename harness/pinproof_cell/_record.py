@@ -6,11 +6,10 @@ import base64
 import hashlib
 import math
 import numbers
-import os
 import struct
 from typing import Any
 
-from pinproof_cell import _notes
+from pinproof_cell import _job, _notes
 
 # The size is limited because every recorded number goes into results.json.
 _MOST_NUMBERS = 100_000
@@ -25,8 +24,8 @@ def record(name: str, value: Any, *, rtol: float = 1e-5, atol: float = 1e-7) -> 
         raise ValueError(f"record: rtol and atol of {name!r} must be finite and not negative")
     flat: list[float] = []
     shape = _flatten(value, flat, name)
-    check = os.environ.get(_notes.CHECK_VARIABLE) or ("script" if _notes.job().get("kind") == "script" else None)
-    if check is None and _notes.job():
+    check = _job.running_check()
+    if check is None and _job.current():
         raise RuntimeError(f"record: {name!r} is recorded outside any check. Call it in a check or its fixture")
     note = "value-" + hashlib.sha256(ascii((check, name)).encode()).hexdigest()
     if _notes.exists(note):

@@ -5,12 +5,16 @@ from __future__ import annotations
 import linecache
 import os
 import re
+import sys
 import traceback
 from types import FrameType
+
+from pinproof_cell import _job
 
 _TOOLS = ("pinproof_cell", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
 # These modules are on the stack only under simulated CUDA. Ignoring them gives the same signature as a real GPU.
 _SIMULATION_PLUMBING = ("torch.overrides", "torch._ops", "torch.utils._device")
+_STDLIB = os.path.dirname(os.__file__)
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # Numbers not listed here are kept. Otherwise two different faults could share a signature, and so a known issue.
 _NOISE = [
@@ -30,12 +34,12 @@ _NOISE = [
 
 def signature(error: BaseException) -> str:
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_tool(frame)]
-    message = _first_line(error)
+    message = first_line(error)
     if not message and frames:  # An `assert` without a message can only be told from others by its source line.
         frame, line = frames[-1]
         message = linecache.getline(frame.f_code.co_filename, line).strip()
-    library = [frame for frame, _ in frames if f"{os.sep}site-packages{os.sep}" in _file(frame)]
-    target = os.environ.get("PINPROOF_TARGET_DIR", "")
+    library = [frame for frame, _ in frames if "/site-packages/" in _file(frame)]
+    target = _job.current().get("folder", "") + "/"
     own = [frame for frame, _ in frames if _file(frame).startswith(target)]
     # The built-in scenarios are installed in a site-packages folder too, but they must not count as a library.
     innermost = ([frame for frame in library if frame not in own] or own)[-1:]
@@ -43,18 +47,30 @@ def signature(error: BaseException) -> str:
     return f"{type(error).__name__}: {without_noise(message)}".rstrip(": ") + where
 
 
+def own_frames(error: BaseException) -> list[str]:
+    """List the places in the user's own code that the error passed through, outermost first, as `path:line`."""
+    root = _job.current().get("root", "") + "/"
+    places = ((_file(frame), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    own = (
+        f"{file[len(root) :]}:{line}"
+        for file, line in places
+        if file.startswith(root) and not file.startswith(sys.prefix + "/")
+    )
+    return list(dict.fromkeys(own))  # A recursion would otherwise list one line a thousand times.
+
+
 def without_noise(message: str) -> str:
-    for variable, name in (("PINPROOF_RUN_DIR", "<run>"), ("PINPROOF_STORE_DIR", "<run>")):
-        message = message.replace(os.environ.get(variable) or "\0", name)
-    message = message.replace(os.environ.get("PINPROOF_TARGET_DIR") or "\0", "./")
-    message = message.replace(os.path.dirname(os.__file__), "<stdlib>")
+    for path, name in [*_job.current().get("places", ()), (_STDLIB, "<stdlib>")]:
+        message = message.replace(path, name)
     for pattern, replacement in _NOISE:
         message = pattern.sub(replacement, message)
     return message[:400]
 
 
-def _first_line(error: BaseException) -> str:
+def first_line(error: BaseException) -> str:
     try:
+        if type(error).__name__ == "DocTestFailure":  # Its own text holds nothing but addresses.
+            return f"{vars(error)['example'].source.strip()} gave {vars(error)['got'].strip()}".replace("\n", " ")
         text = str(error)[:4000]
     except Exception:
         return "<unprintable>"

@@ -17,6 +17,8 @@ import sys
 import time
 from typing import Any
 
+from pinproof_cell import _overlay
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -84,10 +86,12 @@ def _enter(request: dict[str, Any], writer: int) -> None:
         os.dup2(writer, 1)
         os.dup2(writer, 2)
         os.close(writer)
-        os.chdir(request["cwd"])
         # Out of memory, the kernel should pick this process and not the host.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
+        if request["layers"]:
+            _overlay.enter(request["layers"], request["kept"])
+        os.chdir(request["cwd"])
         # A shell ignores SIGINT in background jobs, and children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if request["exec"]:

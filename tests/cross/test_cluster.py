@@ -27,8 +27,8 @@ BOTH = ("--pin", "store>=1")
 
 
 @pytest.fixture(scope="module")
-def _cluster(tmp_path_factory, _shared_cache):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"), _shared_cache)
+def _cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
     yield cluster
     cluster.close()
 
@@ -119,12 +119,15 @@ def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved
 def test_a_file_that_stayed_behind_is_no_failure_of_a_release(user, cluster):
     user.write(".hidden/answer.txt", "42")
     user.write("../outside.txt", "42")
-    for name, path in {"hidden": ".hidden/answer.txt", "outside": "../outside.txt", "absent": "absent.txt"}.items():
-        user.script(f"{name}.py", f"import os; open(os.path.join(os.path.dirname(__file__), {path!r}))")
-    user.script("looks.py", "import os; assert os.path.exists(os.path.join(os.path.dirname(__file__), '.hidden'))")
-    ran = user.run("hidden.py", "outside.py", "looks.py", "absent.py", "--scheduler", cluster.address).targets
-    assert [result["outcome"] for result in ran.values()] == ["error", "error", "error", "fail"]
-    assert str(user.folder / ".hidden/answer.txt") in ran["hidden"]["reason"]
+    user.write("../disk/answer.txt", "42")
+    user.write("tagged/CACHEDIR.TAG")
+    (user.folder / "linked").symlink_to(user.folder.parent / "disk")
+    paths = {"hidden": ".hidden/answer.txt", "linked": "linked/answer.txt", "outside": "../outside.txt"}
+    paths |= {"tagged": "tagged/CACHEDIR.TAG", "absent": "absent.txt"}
+    files = [user.script(f"{name}.py", f"open({path!r})").name for name, path in paths.items()]
+    ran = user.run(*files, "--scheduler", cluster.address).targets
+    assert [result["outcome"] for result in ran.values()] == ["pass", "pass", "error", "error", "fail"]
+    assert str(user.folder / "tagged/CACHEDIR.TAG") in ran["tagged"]["reason"]
     assert ran["absent"]["signature"] == user.run("absent.py").only["signature"]
 
 
@@ -186,7 +189,7 @@ def test_a_worker_with_another_pinproof_or_none_is_refused(user, cluster, tmp_pa
 def test_a_cluster_that_loses_its_workers_or_its_scheduler_cannot_tell(user, saved, cache, tmp_path):
     user.script("job.py", WAITS, "store==2.0", settings='pass_env = ["GATE"]')
     user.env |= {"GATE": tmp_path, "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
-    cluster = Cluster(tmp_path / "cluster", cache)
+    cluster = Cluster(tmp_path / "cluster")
     try:
         empty = user.run("job.py", "--scheduler", cluster.address)
         assert (empty.code, "has no worker" in empty.json["error"]) == (3, True)

@@ -108,13 +108,27 @@ def test_each_different_failure_of_one_test_is_a_check():
 )
 def test_a_script_passes_only_if_it_exits_0_and_reported_no_failure(reports, code, outcome, signature):
     events = [STARTED, Event("begin", "script"), *(Event("check", "script", **fields) for fields in reports)]
-    (check,) = script_checks(events, Ended(code, 1.0), CRASH_LOG)
+    (check,) = script_checks("script", events, Ended(code, 1.0), CRASH_LOG)
     assert (check.outcome, check.signature, check.expected) == (outcome, signature, outcome == "pass")
+
+
+@pytest.mark.parametrize(
+    ("events", "log", "outcome"),
+    [
+        ([Event("begin")], "step 100", "pass"),
+        ([Event("begin")], "Exception in thread loader:\nTraceback (most recent call last):", "timeout"),
+        ([Event("begin"), Event("end")], "", "timeout"),
+        ([], "", "timeout"),
+    ],
+)
+def test_a_smoke_test_passes_only_a_script_that_is_still_at_work_and_healthy(events, log, outcome):
+    (check,) = script_checks("script", [STARTED, *events], Ended(None, 3.0), log, smoke=3)
+    assert check.outcome == outcome
 
 
 def test_an_exit_0_before_the_script_began_is_no_pass():
     with pytest.raises(CouldNotTell, match="did not reach the script: it printed nothing"):
-        script_checks([STARTED], Ended(0, 1.0), "")
+        script_checks("script", [STARTED], Ended(0, 1.0), "")
 
 
 @pytest.mark.parametrize(

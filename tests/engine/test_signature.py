@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from pinproof_cell import Mismatch
+from pinproof_cell import Mismatch, _job
 from pinproof_cell._context import LackingHere, Unsupported
 from pinproof_cell._events import describe
 from pinproof_cell._signature import signature, without_noise
@@ -12,8 +12,8 @@ from pinproof_cell._signature import signature, without_noise
 
 @pytest.fixture(autouse=True)
 def _in_a_cell(monkeypatch):
-    monkeypatch.setenv("PINPROOF_TARGET_DIR", "/project/checks/")
-    monkeypatch.setenv("PINPROOF_RUN_DIR", "/cache/runs/abc")
+    places = [("/project/checks/", "./"), ("/cache/runs/abc", "<run>")]
+    monkeypatch.setattr(_job, "_description", {"root": "/project", "folder": "/project/checks", "places": places})
 
 
 def raised_through(error, *files):
@@ -62,6 +62,13 @@ def test_what_varies_between_cells_is_removed_and_other_numbers_stay(message, ex
 def test_a_signature_names_the_innermost_library_function_or_else_the_users_own(files, place):
     error = raised_through(ValueError("\nfirst line\nsecond line"), *files)
     assert signature(error) == f"ValueError: first line (in {place}.step)"
+
+
+def test_a_failure_has_its_places_in_the_users_code_and_its_message_with_the_numbers():
+    error = raised_through(KeyError(7), "/project/checks/mine.py", "/env/site-packages/lib.py", "/project/helper.py")
+    fields = describe(error)
+    assert (fields["exception"], fields["message"]) == ("KeyError", "7")
+    assert fields["frames"] == ["checks/mine.py:1", "helper.py:1"]
 
 
 def test_an_exception_that_cannot_be_printed_still_has_a_signature():

@@ -69,19 +69,6 @@ def test_output_that_the_terminal_cannot_show_is_escaped(user):
     assert (ran.code, ran.stdout.split()[0]) == (0, r"pins-\xef.txt")
 
 
-def test_tests_in_a_file_that_would_run_as_a_script_are_refused(user):
-    user.write("checks.py", "def test_it(): assert False")
-    assert "never calls them" in refusal(user.run("checks.py"))
-    user.write("checks.py", "def test_it(): assert False\ntest_it()")
-    assert user.run("checks.py").only["outcome"] == "fail"
-
-
-@pytest.mark.parametrize("call", ["pytest.main([__file__])", "doctest.testmod()", "unittest.main(exit=False)"])
-def test_a_script_that_drops_the_outcome_of_its_tests_is_refused(user, call):
-    user.write("checks.py", f"import doctest, pytest, unittest\nif __name__ == '__main__':\n    {call}")
-    assert "checks.py, line 3: the outcome of these tests is dropped" in refusal(user.run("checks.py"))
-
-
 def test_settings_that_would_go_unread_are_named(user):
     user.write("table.py", "# /// script\n# [tool.pinprof]\n# timeout = 5\n# ///")
     assert "[tool.pinprof]. Did you mean [tool.pinproof]" in refusal(user.run("table.py"))

@@ -6,8 +6,12 @@ from support.user import FORKED
 
 pytestmark = pytest.mark.in_process
 
-# Every cell first prints whether it is a fork, in which case another process imported `lib`.
-START = "import os, signal, subprocess, sys, time, lib\nprint('<new>' if lib.PID == os.getpid() else '<forked>')\n"
+# Every cell first says whether it is a fork, in which case another process imported `lib`. It also does so in a file
+# outside the project, since pytest captures what a suite prints.
+START = """import os, signal, subprocess, sys, time, lib
+print(kind := '<new>' if lib.PID == os.getpid() else '<forked>')
+open(os.path.dirname(__file__) + '/../kinds/' + os.path.basename(__file__) + kind, 'w').close()
+"""
 SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'], start_new_session=True)"
 # Code, outcome, and words of the signature.
 SCRIPTS = {
@@ -45,7 +49,7 @@ SUITES = {
         {"test_it": "pass", "(session)": "crash"},
     ),
 }
-TIMEOUTS = {"hangs": 2, "endless": 3, "test_hangs": 15}
+TIMEOUTS = {"hangs": 2, "endless": 3, "test_hangs": 10}
 MODES = {"new": "", "forked": 'preload = ["lib"]'}
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -54,6 +58,7 @@ each_mode = pytest.mark.parametrize("mode", MODES)
 def seen(new_user):
     user, index = new_user()
     index.publish("lib", "1.0", "import ctypes, os\nPID = os.getpid()\ndef segfault(): ctypes.string_at(0)")
+    (kinds := user.folder.parent / "kinds").mkdir()
     files = []
     for name, (code, *_) in sorted((SCRIPTS | SUITES).items(), key=lambda case: -TIMEOUTS.get(case[0], 0)):
         for mode, settings in MODES.items():
@@ -66,7 +71,14 @@ def seen(new_user):
     planned = user.run(*files, "--dry-run").json["cells"]
     logs = {name: user.log(result) for name, result in ran.targets.items()}
     stored = {cell["id"].partition("-")[0] for cell in planned if cell["state"] == "cached"}
-    return {"code": ran.code, "results": ran.targets, "logs": logs, "stored": stored, "left": user.processes()}
+    return {
+        "code": ran.code,
+        "results": ran.targets,
+        "logs": logs,
+        "kinds": kinds,
+        "stored": stored,
+        "left": user.processes(),
+    }
 
 
 @each_mode
@@ -89,7 +101,7 @@ def test_a_suite_gets_its_outcome_and_names_the_check(seen, name, mode):
 
 @each_mode
 def test_every_cell_ran_in_the_kind_of_process_that_it_was_meant_to(seen, mode):
-    assert [name for name in SCRIPTS | SUITES if f"<{mode}>" not in seen["logs"][f"{name}_{mode}"]] == []
+    assert [name for name in SCRIPTS | SUITES if not (seen["kinds"] / f"{name}_{mode}.py<{mode}>").exists()] == []
 
 
 def test_no_process_is_left(seen):
@@ -131,17 +143,17 @@ def test_a_run_that_only_skips_is_no_success(user):
 
 
 def test_a_cell_sees_exactly_its_lock(user, index):
-    """uv would mix two owners of a file silently, and swap versions over old bytecode and old folders."""
+    """Versions are exchanged in one folder, where old bytecode and old folders could be left behind."""
     index.publish("old", "1.0", files={"old.py": "N = 1", "gone/x.py": ""})
     index.publish("old", "2.0", files={"old.py": "N = 2"})
     index.publish("old-nightly", "1.0", files={"old.py": "N = 3"})
     code = "import importlib.util, old\nraise SystemExit(f\"{old.N} {bool(importlib.util.find_spec('gone'))}\")"
     user.script("swap.py", code, settings='matrix = [{ pins = { old = ["1.0", "2.0"] } }]')
-    user.script("clash.py", "import old", "old==1.0", "old-nightly==1.0")
+    user.script("clash.py", "import old\nassert old.N == 3", "old==1.0", "old-nightly==1.0")
     first, second, clash = user.run("swap.py", "clash.py", "--jobs", 1).results
     assert (first["signature"], second["signature"]) == ("SystemExit: 1 True", "SystemExit: 2 False")
-    assert clash["outcome"] == "error"
-    assert "both install old.py" in clash["reason"]
+    assert clash["outcome"] == "pass"
+    assert clash["notes"] == ["old and old-nightly both install old.py. old-nightly was installed last."]
 
 
 def test_a_cell_that_sees_other_releases_than_its_lock_is_an_error(user, index):

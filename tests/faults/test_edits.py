@@ -1,76 +1,73 @@
-"""An edit to anything that a cell depended on is never answered with a stored result."""
+"""An edit to anything that a cell could see is never answered with a stored result."""
+
+import os
+import subprocess
 
 import pytest
 
+from pinproof.plan.manifest import Inputs
 from pinproof.run import workspace
-from pinproof.run.result_cache import Observation, ResultStore
-from support.runs import check
-from support.user import FORKED, IS_FORK
+from pinproof.run.snapshot import Snapshot
+from support.user import User
 
 pytestmark = pytest.mark.in_process
 
-# A script, and the file that is then changed or made.
+# Outside the project, a file counts if the cell is seen to use it. Each case is a script, and the file that is then
+# changed or made in the folder OUT.
 EDITS = {
-    "a_module": ("import helper_a", "helper_a.py"),
-    "the_same_module_already_compiled": ("import helper_a", "helper_a.py"),
-    "a_module_in_a_fork": (f"import helper_b; assert {IS_FORK}", "helper_b.py"),
-    "a_missing_module": ("try: import helper_c\nexcept ImportError: pass", "helper_c.py"),
+    "a_module": ("import helper", "helper.py"),
+    "a_module_in_a_fork": ("import helper", "helper.py"),
+    "a_missing_module": ("try: import absent\nexcept ImportError: pass", "absent.py"),
     "a_missing_namespace_package": ("try: import space.inner\nexcept ImportError: pass", "space/inner.py"),
-    "a_module_of_a_subprocess": ("subprocess.run([sys.executable, '-c', 'import helper_d'], cwd=HERE)", "helper_d.py"),
-    "a_shell_script": ("os.system(f'sh {HERE}/tool' + '.sh')", "tool.sh"),
-    "a_data_file": ("(HERE / ('rows' + '.csv')).read_text()", "rows.csv"),
-    "a_listed_folder": ("list((HERE / 'cases').glob('*'))", "cases/new"),
-    "a_database": ("import sqlite3; sqlite3.connect(HERE / ('store' + '.db'))", "store.db"),
-    "a_file_that_native_code_reads": ("native(HERE / 'cases' / 'weights.bin')", "cases/weights.bin"),
-    "a_file_that_is_only_looked_for": ("(HERE / 'local.toml').exists()", "local.toml"),
-    "a_folder_that_is_only_looked_for": ("(HERE / 'fixtures').exists()", "fixtures/new"),
-    "native_data_of_a_computed_name": ("native(HERE / 'cases' / ('weights' + '.bin'))", "cases/weights.bin"),
-    "native_data_in_a_format_string": ("native(f'{HERE}/cases/{\"weights\"}.bin')", "cases/weights.bin"),
-    "native_data_above_the_code": ("native(HERE.parent / 'data' / 'raw' / 'table.h5')", "../data/raw/table.h5"),
-    "native_data_named_by_a_variable": ("native(os.environ['MODEL'])", "../model"),
-    "data_linked_into_the_working_folder": (
-        "os.symlink(HERE, 'here'); open('here/cases/weights' + '.bin')",
-        "cases/weights.bin",
+    "a_module_of_a_subprocess": (
+        "subprocess.run([sys.executable, '-c', 'import helper'], cwd=OUT, env={}, check=True)",
+        "helper.py",
     ),
-    "a_module_of_a_subprocess_without_variables": (
-        "subprocess.run([sys.executable, '-c', 'import helper_d'], cwd=HERE, env={}, check=True)",
-        "helper_d.py",
-    ),
-    "a_module_on_a_passed_path_despite_preload": ("import shared", "../on_path/shared.py"),
+    "a_shell_script": ("os.system(f'sh {OUT}/tool.sh')", "tool.sh"),
+    "a_data_file": ("(OUT / 'rows.csv').read_text()", "rows.csv"),
+    "a_relative_path": ("open(os.path.relpath(OUT / 'rows.csv'))", "rows.csv"),
+    "a_file_read_under_a_mock": ("with mock.patch('builtins.open'): (OUT / 'rows.csv').read_text()", "rows.csv"),
+    "a_listed_folder": ("list((OUT / 'cases').glob('*'))", "cases/new"),
+    "a_database": ("import sqlite3; sqlite3.connect(OUT / 'store.db')", "store.db"),
+    "native_data_named_by_a_variable": ("native(os.environ['MODEL'])", "cases/weights.bin"),
+    "native_data_named_by_inputs": ("native(OUT / 'cases/weights.bin')", "cases/weights.bin"),
+    "data_linked_into_the_working_folder": ("os.symlink(OUT, 'o'); open('o/cases/weights.bin')", "cases/weights.bin"),
 }
 SETTINGS = {
-    "a_module_in_a_fork": FORKED,
+    "a_module_in_a_fork": 'preload = ["json"]',
     "native_data_named_by_a_variable": 'pass_env = ["MODEL"]',
-    "a_module_on_a_passed_path_despite_preload": 'pass_env = ["PYTHONPATH"]\npreload = ["shared"]',
+    "native_data_named_by_inputs": 'inputs = ["../outside/native_data_named_by_inputs/cases"]',
 }
-PRESENT = ("helper_a.py", "helper_b.py", "helper_d.py", "tool.sh", "rows.csv", "store.db", "cases/weights.bin")
+PRESENT = ("helper.py", "tool.sh", "rows.csv", "store.db", "cases/weights.bin")
 # What a cell read is changed before its result could be stored.
 MEANWHILE = {
-    "edited": "(HERE / NAME).read_text(); (HERE / NAME).write_text('2')",
-    "removed": "(HERE / NAME).read_text(); (HERE / NAME).unlink()",
-    "added_to_a_folder": "os.listdir(HERE); os.mkdir(HERE / 'more')",
+    "edited": "(OUT / 'rows.csv').read_text(); (OUT / 'rows.csv').write_text('2')",
+    "removed": "(OUT / 'rows.csv').read_text(); (OUT / 'rows.csv').unlink()",
+    "added_to_a_folder": "os.listdir(OUT); os.mkdir(OUT / 'more')",
 }
 START = """
 import ctypes, os, pathlib, subprocess, sys
-HERE = pathlib.Path(__file__).parent
-NAME = 'rows' + '.csv'
+from unittest import mock
+OUT = pathlib.Path({outside!r})
+sys.path.append(str(OUT))
 def native(file): assert ctypes.CDLL(None).open(os.fsencode(file), 0) > 0
 """
 
 
 @pytest.fixture(scope="module")
 def states(new_user):
-    """Whether each script's result is stored, before the edits and after. Each has a folder of its own."""
+    """Whether each script's result is stored, before the edits and after."""
     user, _ = new_user()
-    scripts = {name: code for name, (code, _) in EDITS.items()} | MEANWHILE | {"untouched": "import helper_a"}
-    folders = {name: name for name in scripts} | {"the_same_module_already_compiled": "a_module"}
+    outside = User(user.folder.parent / "outside")
+    scripts = {name: code for name, (code, _) in EDITS.items()} | MEANWHILE | {"untouched": "import helper"}
     for name, code in scripts.items():
-        user.script(f"{folders[name]}/{name}.py", START + code, settings=SETTINGS.get(name, ""))
         for file in PRESENT:
-            user.write(f"{folders[name]}/{file}")
-    user.write("data/raw/table.h5")
-    user.env |= {"MODEL": user.write("model"), "PYTHONPATH": user.write("on_path/shared.py").parent}
-    files = [f"{folders[name]}/{name}.py" for name in scripts]
+            outside.write(f"{name}/{file}")
+        user.script(
+            f"{name}.py", START.format(outside=str(outside.folder / name)) + code, settings=SETTINGS.get(name, "")
+        )
+    user.env["MODEL"] = outside.folder / "native_data_named_by_a_variable/cases/weights.bin"
+    files = [f"{name}.py" for name in scripts]
 
     def stored():
         cells = user.run(*files, "--dry-run").json["cells"]
@@ -80,14 +77,13 @@ def states(new_user):
     assert ran.code == 0, ran.stdout
     before = stored()
     for name, (_, file) in EDITS.items():
-        user.write(f"{folders[name]}/{file}", "# edited")
-    user.write("untouched/notes.md")
-    user.write("untouched/helper_b.py", "# edited")
+        outside.write(f"{name}/{file}", "# edited")
+    outside.write("untouched/rows.csv", "edited")
     return before, stored()
 
 
 @pytest.mark.parametrize("name", EDITS)
-def test_an_edit_is_noticed(states, name):
+def test_an_edit_outside_the_project_is_noticed(states, name):
     assert [stored[name] for stored in states] == [True, False]
 
 
@@ -96,45 +92,112 @@ def test_a_change_during_the_run_keeps_the_result_out_of_the_store(states, name)
     assert not states[0][name]
 
 
-def test_other_edits_rerun_nothing(states):
+def test_other_edits_outside_the_project_rerun_nothing(states):
     assert states[1]["untouched"]
 
 
-def test_a_failure_is_not_remembered_once_its_tool_is_made_executable(user):
-    tool = user.write("tool.sh", "#!/bin/sh")
-    user.script("job.py", START + "subprocess.run([HERE / 'tool.sh'], check=True)")
-    assert user.run("job.py").only["outcome"] == "fail"
-    tool.chmod(0o755)
-    assert user.run("job.py").only["outcome"] == "pass"
+def _same_size_and_time(path):
+    status = path.stat()
+    path.write_text("2" * status.st_size)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def test_a_failing_test_that_was_away_during_the_run_is_not_forgotten(user):
-    """As when someone switches branches while the first cell runs, and back again later."""
-    failing = user.write("tests/test_fails.py", "def test_it(): assert False")
-    user.write("tests/test_passes.py", "def test_it(): pass")
-    user.script("first.py", f"import os; os.unlink({str(failing)!r})")
-    assert user.run("first.py", "tests", "--jobs", 1).code == 0
-    user.write("tests/test_fails.py", "def test_it(): assert False")
-    assert user.run("tests", "--dry-run").json["cells"][0]["state"] == "run"
+def _git(project, *words):
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.invalid", *words], cwd=project, check=True)
 
 
-def test_a_result_answers_only_the_question_that_was_asked(user):
+# Each change to a project, and whether it counts.
+CHANGES = {
+    "a source file": (lambda p: _same_size_and_time(p / "src/a.py"), True),
+    "a large file": (lambda p: _same_size_and_time(p / "model.ckpt"), True),
+    "one of many files": (lambda p: _same_size_and_time(p / "data/7"), True),
+    "a hidden file": (lambda p: (p / ".config/a").write_text("2"), True),
+    "a file behind a link": (lambda p: (p / "linked/a").write_text("2"), True),
+    "a new file": (lambda p: (p / "src/b.py").touch(), True),
+    "a new empty folder": (lambda p: (p / "fixtures").mkdir(), True),
+    "a removed file": (lambda p: (p / "src/a.py").unlink(), True),
+    "a file made executable": (lambda p: (p / "src/a.py").chmod(0o755), True),
+    "a tag": (lambda p: _git(p, "tag", "v1"), True),
+    "a touched file": (lambda p: (p / "src/a.py").touch(), False),
+    "git's index": (lambda p: _git(p, "add", "src"), False),
+    "bytecode": (lambda p: User(p).write("src/__pycache__/a.pyc"), False),
+    "an environment": (lambda p: User(p).write("venv/pyvenv.cfg"), False),
+    "reports": (lambda p: [User(p).write(f"out/{name}") for name in (".pinproof-report", "report.md")], False),
+    "an excluded folder": (lambda p: User(p).write("src/runs/1/log"), False),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_snapshot_changes_with_all_that_a_cell_could_see(tmp_path, name):
+    project = User(tmp_path / "project")
+    for file in ("src/a.py", ".config/a", "../elsewhere/a", *(f"data/{n}" for n in range(501))):
+        project.write(file, "1")
+    project.write("model.ckpt", "1" * 2_000_000)
+    (project.folder / "linked").symlink_to("../elsewhere")
+    _git(project.folder, "init", "-q")
+    _git(project.folder, "commit", "-q", "--allow-empty", "-m", "first")
+    inputs = Inputs((str(project.folder),), (f"{project.folder}/*/runs",))
+    before = Snapshot(inputs)
+    change, counts = CHANGES[name]
+    change(project.folder)
+    assert (Snapshot(inputs).digest != before.digest) == counts
+
+
+def test_a_file_that_was_away_and_is_back_shows_that_the_snapshot_did_not_hold_throughout(tmp_path):
+    """As when someone switches branches while a cell runs, and back again."""
+    test = User(tmp_path).write("tests/test_fails.py", "def test_it(): assert False")
+    snapshot = Snapshot(Inputs((str(tmp_path),)))
+    assert snapshot.is_current()
+    test.rename(tmp_path / "away")
+    assert not snapshot.is_current()
+    (tmp_path / "away").rename(test)
+    os.utime(test, (0, 0))
+    assert (snapshot.is_current(), Snapshot(Inputs((str(tmp_path),))).digest) == (False, snapshot.digest)
+
+
+def test_inputs_narrows_what_counts_and_a_run_says_why_a_cell_runs_again(user):
+    for file in ("data/read.txt", "data/unread.txt", "src/a.py"):
+        user.write(file)
+    user.script("whole.py", "")
+    user.script("narrow.py", "open('data/read.txt')", settings='inputs = ["src"]')
+    user.script("less.py", "", settings='inputs = ["!data"]')
+    files = ("whole.py", "narrow.py", "less.py")
+
+    def reasons(*options):
+        return [cell["reason"] for cell in user.run(*files, "--dry-run", *options).json["cells"]]
+
+    assert user.run(*files).code == 0
+    assert reasons("--env", "A=1") == ["its variables changed"] * 3
+    user.write("data/unread.txt", "edited")
+    assert reasons() == ["data/unread.txt changed", None, None]
+    user.write("data/read.txt", "edited")
+    assert [bool(reason) for reason in reasons()] == [True, True, False]
+    user.write("src/a.py", "# edited")
+    assert "runs again: src/a.py changed" in user.run("narrow.py").stderr
+
+    user.script("narrow.py", "", settings='inputs = ["scr"]')
+    assert "matches 'scr'" in user.run("narrow.py").json["error"]
+
+
+def test_a_project_with_too_many_files_runs_and_is_not_stored(user):
     user.script("job.py", "")
-    assert user.run("job.py").code == 0
-    others = (["--seed", 1], ["--profile", "full"], ["--device", "simulated"], ["--repeat", 2], ["--", "-k", "x"])
-    states = [user.run("job.py", "--dry-run", *words).json["cells"][0]["state"] for words in ([], *others)]
-    assert states == ["cached"] + ["run"] * len(others)
+    for number in range(5):
+        user.write(f"data/{number}/a")
+    runs = [user.run("job.py", env={"PINPROOF_MAX_FILES": 3}) for _ in range(2)]
+    assert not runs[1].only["cached"]
+    assert "PINPROOF_MAX_FILES" in runs[1].stderr
 
 
-def test_installing_a_program_on_the_machine_counts_as_an_edit(tmp_path, monkeypatch, request):
-    """In this process, since a test cannot install into /usr/bin."""
-    monkeypatch.setattr(workspace, "_SYSTEM_PATH", str(tmp_path / "bin"))
+def test_a_result_answers_only_the_question_that_was_asked(user, tmp_path, monkeypatch, request):
+    user.script("job.py", "")
+    monkeypatch.setattr(workspace, "_SYSTEM_PATH", str(tmp_path))  # A test cannot install into /usr/bin.
     request.addfinalizer(workspace.system_software.cache_clear)
     workspace.system_software.cache_clear()
-    (tmp_path / "bin").mkdir()
-    store = ResultStore(tmp_path / "results")
-    store.put("key", Observation([check("unsupported", text="no ffmpeg")], 1.0, ""), ())
-    assert store.get("key")
-    (tmp_path / "bin/ffmpeg").touch()
+    assert user.run("job.py").code == 0
+    others = (["--seed", 1], ["--profile", "full"], ["--device", "simulated"], ["--repeat", 2], ["--", "-k", "x"])
+    others += (["--smoke", 5],)
+    states = [user.run("job.py", "--dry-run", *words).json["cells"][0]["state"] for words in ([], *others)]
+    assert states == ["cached"] + ["run"] * len(others)
+    (tmp_path / "ffmpeg").touch()
     workspace.system_software.cache_clear()
-    assert store.get("key") is None
+    assert user.run("job.py", "--dry-run").json["cells"][0]["reason"] == "the machine's software changed"

@@ -101,6 +101,12 @@ def _spoil_text(path):
     path.write_bytes(path.read_bytes().replace(b"1.0", b"1.\xff").replace(b"script", b"scrip\xff"))
 
 
+def _zero(path):
+    status = path.stat()
+    path.write_bytes(bytes(status.st_size))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def _unlink(path):
     path.unlink()
 
@@ -113,7 +119,10 @@ DAMAGE = {
     "records that are not text": (dict.fromkeys(RECORDS, _spoil_text), []),
     "a half-installed package": ({"packages/lib-*/**/inner.py": _unlink}, ["--no-cache"]),
     "a package's bytecode": ({"packages/lib-*/**/inner.*.pyc": _halve}, ["--no-cache"]),
-    "the standard library's bytecode": ({"bytecode/**/aliases.*.pyc": _halve}, ["--no-cache"]),
+    "a file that kept its size and time": (
+        {"packages/lib-*/**/inner.py": _zero, "packages/lib-*/**/*.pyc": _unlink},
+        ["--no-cache"],
+    ),
     "a download, for a plain environment": ({DOWNLOADED: _unlink}, ["--isolated"]),
     "uv's notes": ({"metadata/**/lib.*": _halve, "resolutions/*.json": _unlink}, ["--no-cache"]),
 }

@@ -36,7 +36,7 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
         def test_fails(): helper.verify()
         def test_profile(): assert hypothesis.settings().derandomize and not hypothesis.settings().print_blob
         def test_variables(): assert not {"CI", "SECRET", "UV_RESOLUTION"} & set(os.environ)
-        def test_folder(): assert os.listdir() == [] and not sys.dont_write_bytecode
+        def test_folder(): assert 'helper.py' in os.listdir() and not sys.dont_write_bytecode
     """
     user.script("test_it.py", code, "lib==1.0")
     hostile = {
@@ -142,21 +142,3 @@ def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad
     assert user.run("checks/job.py", "--with", ".").only["outcome"] == "pass"
     user.write("mine/__init__.py", "raise KeyError")
     assert user.run("checks/job.py", "--with", ".").only["outcome"] == "fail"
-
-
-@pytest.mark.in_process
-def test_a_loop_over_cases_that_the_empty_working_folder_lacks_is_no_pass(user):
-    user.write("cases/one.json")
-    loops = {
-        "with_glob": ("glob.glob('cases/*.json')", "error"),
-        "with_pathlib": ("pathlib.Path('cases').rglob('*.json')", "error"),
-        "with_a_pattern": ("pathlib.Path().glob('cases/*.json')", "error"),
-        "from_its_file": ("pathlib.Path(__file__).parent.glob('cases/*')", "fail"),
-        "not_the_user_s": ("glob.glob('other/*')", "pass"),
-        "its_own_output": ("glob.glob('cases/*') or os.mkdir('cases') or []", "pass"),
-    }
-    for name, (cases, _) in loops.items():
-        user.script(f"{name}.py", f"import glob, os, pathlib\nfor case in {cases}: assert False")
-    results = user.run(*(f"{name}.py" for name in loops)).results
-    assert [result["outcome"] for result in results] == [outcome for _, outcome in loops.values()]
-    assert "find data from `__file__`" in results[0]["reason"]

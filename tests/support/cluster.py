@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from support.user import User, copy_bytecode, eventually
+from support.user import User, eventually
 
 # Both serve HTTP whether or not they have a dashboard.
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -47,9 +47,8 @@ class Member:
 
 
 class Cluster:
-    def __init__(self, folder, used_cache):
+    def __init__(self, folder):
         self._folder = folder
-        self._used_cache = used_cache
         self.workers = {}
         # A pinproof that cannot be imported, to put in front of the real one.
         self.no_pinproof = folder / "no-pinproof"
@@ -63,7 +62,6 @@ class Cluster:
 
     def add(self, name, *arguments, **env):
         folder = self._folder / name
-        copy_bytecode(self._used_cache, folder / "cache")
         options = ("--no-nanny", "--nthreads", 1, "--local-directory", folder, *arguments)
         self.workers[name] = Member(folder, "dask_worker", self.address, *options, **env)
         return self.workers[name]

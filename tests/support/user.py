@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -24,12 +23,6 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
-
-
-def copy_bytecode(used_cache, new_cache):
-    """Give a new cache the standard library's bytecode, which its first cell would spend seconds on compiling."""
-    if (used_cache / "bytecode").exists() and not new_cache.exists():
-        shutil.copytree(used_cache / "bytecode", new_cache / "bytecode")
 
 
 @dataclass

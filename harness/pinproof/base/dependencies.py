@@ -44,6 +44,8 @@ class FromPath:
     path: Path
     # The extras as they were written, with their brackets.
     extras: str = ""
+    # pinproof chose to build it, so the user did not ask for the wheel itself to be tested.
+    inferred: bool = False
 
 
 Dependency = FromIndex | FromPath

@@ -10,7 +10,6 @@ from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
-from pinproof.plan.targets import load_targets
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bisect import BisectReport
 from pinproof.run.job import Job
@@ -32,7 +31,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         re.compile(arguments.match or "")
     except re.error as error:
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
-    base = cells.template(load_targets([arguments.target])[0], overrides, engine.index)
+    base = cells.template(context.targets([arguments.target])[0], overrides, engine.index)
     if not overrides.pythons:
         base = replace(base, python=ends.python_of([good, bad], base.python))
     bisection = bisect(Prober(engine), base, overrides.pins, good, bad, arguments.match)
@@ -48,6 +47,6 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         words += [word for text in overrides.typed for word in ("--with", text)]
         words += ["--device", base.device] if base.device != "cpu" else []
         words += context.settings.options()
-        return shlex.join([*words, "--", *arguments.pytest_args] if arguments.pytest_args else words)
+        return shlex.join([*words, "--", *base.target.arguments] if base.target.arguments else words)
 
     return BisectReport(bisection, write_lock, command).answer(context.created)

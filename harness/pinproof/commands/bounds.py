@@ -16,7 +16,6 @@ from pinproof.engine.session import Interrupted
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Overrides
-from pinproof.plan.targets import load_targets
 from pinproof.report.answers import bot_rules
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bounds import BoundsReport
@@ -35,7 +34,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
     overrides, axes = _with_axes(context.overrides, arguments.vary)
-    targets = load_targets(arguments.targets)
+    targets = context.targets(arguments.targets)
     planned = [cell for target in targets for cell in cells.grid(target, overrides, engine.index, "--vary")]
     limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
     try:

@@ -11,7 +11,6 @@ from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.pinfiles.rewrite import Editable
-from pinproof.plan.targets import load_targets
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.update import COMMENT, Bullet, bullets, device_note, labelled_run, moves, with_comment
@@ -40,7 +39,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    places = environments(engine, load_targets(arguments.targets), context.overrides, arguments.file, arguments.file)
+    places = environments(engine, context.targets(arguments.targets), context.overrides, arguments.file, arguments.file)
     if not places[0].head.exact:
         raise InputError(f"{arguments.file} has no pin like NAME==VERSION, so there is nothing to bump.")
     file = Editable(arguments.file, engine.python(places[0].template.python).markers)

@@ -16,10 +16,16 @@ def main(arguments: argparse.Namespace) -> Exit:
     cache = Cache()
     archives = Archives(cache.written)
     written = [archives.path(digest) for digest in archives.digests()]
-    made = [path for folder in (cache.metadata, cache.wheels, cache.bytecode) for path in cache.entries(folder)]
+    made = [path for folder in (cache.metadata, cache.wheels) for path in cache.entries(folder)]
     installed = [path for folder in (cache.packages, cache.downloads, cache.runs) for path in cache.entries(folder)]
     results = list(cache.results.glob(f"??/{'?' * 32}.json"))
-    everything = [*made, *installed, *written, *results, *cache.resolutions.glob(f"{'?' * 32}.json")]
+    everything = [
+        *made,
+        *installed,
+        *written,
+        *cache.results.glob(f"??/{'?' * 32}.*"),
+        *cache.resolutions.glob(f"{'?' * 32}.json"),
+    ]
     size = before = disk_usage(*everything)
     if arguments.action == "prune" and before:
         cache.sweep()

@@ -9,7 +9,6 @@ from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
-from pinproof.plan.targets import load_targets
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.update import (
@@ -36,7 +35,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    places = environments(engine, load_targets(arguments.targets), context.overrides, arguments.base, arguments.head)
+    places = environments(engine, context.targets(arguments.targets), context.overrides, arguments.base, arguments.head)
     comparison = UpdateComparison(Prober(engine), places)
     update = comparison.rerun(comparison.with_versions({}, "head"))
     blamed = blame(comparison, update) if update.verdict == "regressed" and arguments.base is not None else Blame()

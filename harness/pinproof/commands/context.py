@@ -3,12 +3,14 @@
 import argparse
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from pinproof.base.errors import InputError
 from pinproof.commands import options
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.resolver import timestamp
+from pinproof.plan.targets import Suite, Target, load_targets
 
 
 class Context:
@@ -19,7 +21,14 @@ class Context:
         self.out = options.out_folder(arguments, reports, inputs)
         self.settings = options.settings(arguments, self.out)
         self.overrides = options.overrides(arguments)
+        self._arguments = arguments
         self.created = timestamp(datetime.now(UTC))
+
+    def targets(self, words: Sequence[str]) -> list[Target]:
+        targets = load_targets(words, self._arguments.target_arguments)
+        if self.settings.smoke and all(isinstance(target, Suite) for target in targets):
+            raise InputError("--smoke is for scripts and notebooks, and no target is one. --timeout limits a suite.")
+        return targets
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.requirements import AxisValue
+from pinproof.base.terminal import say
 from pinproof.model import results
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.settings import Settings
@@ -18,7 +20,7 @@ from pinproof.plan.cells import Overrides, parse_as_of
 
 def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> Settings:
     given = vars(arguments)  # An option that the command does not take is absent.
-    for name in ("jobs", "timeout", "repeat"):
+    for name in ("jobs", "timeout", "repeat", "smoke"):
         if (value := given.get(name)) is not None and not 0 < value <= 10**7:
             raise InputError(f"--{name} is {value}. Give a positive number.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -32,9 +34,24 @@ def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> 
         isolated=bool(given.get("isolated")),
         index_url=given.get("index_url"),
         torch_backend=given.get("torch_backend"),
-        pytest_args=arguments.pytest_args,
+        smoke=given.get("smoke"),
+        env_options=tuple(given.get("env") or ()),
+        variables=_variables(given.get("env") or ()),
         out=out,
     )
+
+
+def _variables(typed: Iterable[str]) -> dict[str, str]:
+    variables = {}
+    for name, equals, value in (text.partition("=") for text in typed):
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            # The text stays out of the message, since it may be a secret that was meant as the value.
+            raise InputError("--env takes NAME or NAME=VALUE, where a name has only letters, digits and underscores.")
+        if equals or name in os.environ:
+            variables[name] = value if equals else os.environ[name]
+        else:
+            say(f"pinproof: --env {name}: it is not set here, so it is not set in the cells either.")
+    return variables
 
 
 def out_folder(

@@ -25,7 +25,7 @@ from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Run
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
-from pinproof.plan.targets import Target, load_targets
+from pinproof.plan.targets import Target
 from pinproof.run.job import Job
 from pinproof.system.cache import readable_size
 
@@ -46,7 +46,7 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
     if arguments.scheduler is not None:
         check_address(arguments.scheduler)
-    targets = load_targets(arguments.targets)
+    targets = context.targets(arguments.targets)
     baseline = _baseline(targets)
     with context.session() as session, contextlib.ExitStack() as stack:
         selection = _select(session, targets, overrides, arguments.cell or ())
@@ -111,7 +111,7 @@ def _dry_run(session: Session, cells: Sequence[Cell], as_json: bool) -> Exit:
                 states[cell.id] = "cached", None
             else:
                 sizes |= session.store.download_sizes(job.wanted)
-                states[cell.id] = "run", None
+                states[cell.id] = "run", session.why_it_runs(job)
         except (Unavailable, CouldNotTell) as problem:
             states[cell.id] = "unsupported" if isinstance(problem, Unavailable) else "error", str(problem)
     if as_json:

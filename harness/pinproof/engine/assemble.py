@@ -1,6 +1,11 @@
 """Builds a cell's `Result` from what its run showed, or from the reason why it did not run."""
 
+from __future__ import annotations
+
+import os
+import re
 import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,12 +15,13 @@ from pinproof.base.files import short_name
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Result
+from pinproof.model.results import Check, Result
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
 from pinproof.run.local import Observed
+from pinproof.run.workspace import is_set_for_cells
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
 
@@ -41,7 +47,7 @@ class Describer:
         if isinstance(seen, NotRun):
             return self.unrun(job.cell, job, seen, writer)
         target, observation = job.cell.target, seen.observation
-        whole = not (self._settings.pytest_args or writer or target.manifest is target.project.defaults)
+        whole = not (target.arguments or job.only or writer or target.manifest is target.project.defaults)
         left_out = [role.check for role in observation.notes.readers]
         checks = known_issues.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
         result = replace(
@@ -51,6 +57,8 @@ class Describer:
             seconds=round(observation.seconds, 2),
             log=self._keep_log(job, observation.log),
             recorded=[replace(value, strict=target.manifest.drift == "fail") for value in observation.notes.recorded],
+            notes=[*observation.remarks, *_borrowing(observation.borrowed), *_held_back(job, checks)],
+            borrowed=observation.borrowed,
         )
         return Finished(job.cell, job, result, observation.notes)
 
@@ -103,15 +111,28 @@ class Describer:
         if cell.as_of:
             words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
         words += self._settings.options()
-        return shlex.join([*words, "--", *self._settings.pytest_args] if self._settings.pytest_args else words)
+        return shlex.join([*words, "--", *cell.target.arguments] if cell.target.arguments else words)
 
     def _keep_log(self, job: Job, log: str) -> str | None:
-        if self._settings.out is None or job.again:
+        if self._settings.out is None or job.again or job.repeat:
             return None
         try:
             return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
         except OSError:  # The result is still worth having when a full disk loses its log.
             return None
+
+
+def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for name, packages in borrowed.items():
+        yield f"{name} imports {', '.join(packages)} without requiring it. That works here because pytest needs it too."
+
+
+def _held_back(job: Job, checks: Sequence[Check]) -> Iterator[str]:
+    """Name the user's variables that a failure or a skip mentions, and that the cell did not get."""
+    said = " ".join(f"{c.signature} {c.reason} {c.detail}" for c in checks if c.outcome != "pass")
+    for name in sorted((os.environ.keys() - job.variables.keys()).intersection(re.findall(r"\b[A-Za-z]\w+", said))):
+        if not is_set_for_cells(name):
+            yield f"{name} is set here, and a check that did not pass names it. A cell gets it only with --env {name}."
 
 
 def _more_options(reader: Cell, writer: Cell | None) -> list[str]:

@@ -29,7 +29,7 @@ from pinproof.run import local, progress, saved_files
 from pinproof.run.attempt import Executor
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report, Runner
-from pinproof.run.result_cache import Observation
+from pinproof.run.result_cache import Key, Observation
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
@@ -43,7 +43,7 @@ class Backend(Protocol):
 
     def device(self, job: Job) -> Device: ...
 
-    def key(self, job: Job, isolated: bool) -> str:
+    def key(self, job: Job, isolated: bool) -> Key:
         """The name under which the job's result is stored."""
 
     def execute(self, jobs: Sequence[Job], isolated: bool, shown: progress.Progress, report: Report) -> None:
@@ -106,7 +106,8 @@ class Session:
                 return lock
             if self.settings.torch_backend:
                 lock = self.resolver.with_cpu_builds(cell, lock)
-            return Job(cell, needs, lock, self.machine.device(cell.device), self.index.public_url)
+            device = self.machine.device(cell.device)
+            return Job(cell, needs, lock, device, self.index.public_url, passed=self.settings.variables)
         except (CouldNotTell, OSError) as problem:
             return NotRun("error", self.index.redact(str(problem)))
 
@@ -119,6 +120,12 @@ class Session:
 
     def stored(self, job: Job) -> Observation | None:
         return self.runner.stored(job, self.backend.key(job, self.settings.isolated))
+
+    def why_it_runs(self, job: Job) -> str | None:
+        """Say what has changed for a job that ran before and has no stored result now."""
+        if self.settings.no_cache or job.repeat:
+            return None
+        return self.runner.results.why_not(self.backend.key(job, self.settings.isolated))
 
     def finish_cells(self, cells: Sequence[Cell]) -> list[Finished]:
         """Lock and run cells. Bad input in any of them is raised before one runs."""
@@ -176,6 +183,8 @@ class Session:
                 for job in due:
                     if not confirming and (stored := self.stored(job)):
                         report(job, Observed(stored, self.backend.device(job), cached=True))
+                    elif not confirming and (why := self.why_it_runs(job)):
+                        shown.explain(job.id, why)
                 if jobs := [job for job, position in due.items() if position not in finished]:
                     self.backend.execute(jobs, confirming or self.settings.isolated, shown, report)
         except KeyboardInterrupt:

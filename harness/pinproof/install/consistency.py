@@ -1,9 +1,13 @@
 """Whether installed packages allow one another. uv installs a lock without asking, and locks get edited."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
 from pinproof.install.record import Package
@@ -29,6 +33,22 @@ def first_conflict(needs: Sequence[str], packages: Sequence[Package], markers: M
                 followed.add((package.name, more))
                 pending += [(f"{package.name} {package.version}", text, more) for text in package.requires]
     return None
+
+
+def closure(names: Iterable[str], packages: Sequence[Package], markers: Mapping[str, str]) -> set[str]:
+    """The named packages that are installed, and all that they require without any extra."""
+    installed, platform = {package.name: package for package in packages}, tuple(markers.items())
+    found, pending = set(), list(names)
+    while pending:
+        if (name := pending.pop()) in installed and name not in found:
+            found.add(name)
+            pending += [wanted.name for text in installed[name].requires if (wanted := _active(text, "", platform))]
+    return found
+
+
+def mentioned_by(package: Package) -> set[str]:
+    """The packages that a release requires under any extra, and on any platform."""
+    return {canonicalize_name(name[0]) for text in package.requires if (name := re.match(r"[\w.-]+", text))}
 
 
 @cache

@@ -1,24 +1,24 @@
-"""A cell's environment: made for one use from links into the store, or installed plainly by uv.
+"""A cell's environment. It is an ordinary one: real folders of files that are hard links into the store."""
 
-Bytecode lies under one PYTHONPYCACHEPREFIX a run, where links send each package's into the store. So
-installed files are never written to, torch is compiled once, and a user's own code is always compiled anew.
-"""
+from __future__ import annotations
 
+import contextlib
 import filecmp
 import os
 import re
 import shlex
-import shutil
+import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import remove_tree
+from pinproof.base.memo import Memo
 from pinproof.base.own_code import CELL_PACKAGE
 from pinproof.install import bytecode
+from pinproof.install.mirror import Layout, Mirror, Source
 from pinproof.install.record import Package, PackageSpec
 from pinproof.install.store import PackageStore
-from pinproof.system.cache import Cache
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
 
@@ -28,142 +28,156 @@ _SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)\n"
 
 
 class Environments:
-    def __init__(self, cache: Cache, scratch: Path, uv: Uv, store: PackageStore) -> None:
-        self._cache = cache
+    """Knows the files of each package, and the bytecode that earlier cells compiled from them."""
+
+    def __init__(self, uv: Uv, store: PackageStore) -> None:
         self._uv = uv
         self._store = store
-        self.bytecode = scratch / "bytecode"
-        self._own_bytecode = scratch / "own-bytecode"
+        self._layouts: Memo[Path, Layout] = Memo()
+        self._checked_bytecode: Memo[str, bool] = Memo()
 
-    def link(self, folder: Path, python: Interpreter, packages: Sequence[Package]) -> None:
-        shared = [
-            self._cache.entry(self._cache.bytecode, python.key),
-            self._own_bytecode / python.key,
-            *(package.bytecode for package in packages),
-        ]
-        bytecode.discard_damaged(shared, python, self._uv.processes)
-        (folder / "bin").mkdir(parents=True)
-        (folder / "pyvenv.cfg").write_text(
-            f"home = {python.path.parent}\ninclude-system-site-packages = false\nversion = {python.full_version}\n"
-        )
-        for name in ("python", "python3", f"python{python.version}"):
-            (folder / "bin" / name).symlink_to(python.path)
-        (folder / "lib64").symlink_to("lib")  # Where Fedora's Python looks for compiled packages.
-        _Linker(folder, python, self._bytecode_of(folder / python.site_packages)).link(packages)
-        self._add_ours(folder, python)
+    def layout(self, folder: Path) -> Layout:
+        """The files below a folder of the store."""
+        return self._layouts.get(folder, lambda: _linked(folder))
+
+    def overlaps(self, packages: Sequence[Package], python: Interpreter) -> Iterator[str]:
+        """Describe each pair of packages that install different code under one name."""
+        owners: dict[str, Package] = {}
+        for package in sorted(packages, key=lambda package: package.name):
+            files, clashes = self.layout(package.files).files, defaultdict(list)
+            for path in sorted(owners.keys() & files.keys()):
+                module = path.removeprefix(f"{python.site_packages}/")
+                is_code = module.endswith((".py", ".so")) and module.partition("/")[0] not in STRAYS
+                if is_code and not filecmp.cmp(owners[path].files / path, package.files / path, shallow=False):
+                    clashes[owners[path].name].append(module)
+            for other, modules in clashes.items():
+                more = f" and {len(modules) - 1} more" if modules[1:] else ""
+                yield f"{other} and {package.name} both install {modules[0]}{more}. {package.name} was installed last."
+            owners.update(dict.fromkeys(files, package))
 
     def install(
         self, folder: Path, python: Interpreter, wanted: Sequence[PackageSpec], copied: Collection[str]
     ) -> None:
-        """Make an ordinary environment with uv. The packages named in `copied` share no file with the cache."""
+        """Make an environment with uv alone. The packages named in `copied` share no file with the cache."""
         self._uv.create_environment(python.path, folder)
-        # Where two wheels bring the same stray file, the first by name wins here too.
-        for each in sorted(wanted, key=lambda each: each.name, reverse=True):
+        for each in sorted(wanted, key=lambda each: each.name):
             self._store.install_into(each, folder, copy=each.name in copied)
-        self._add_ours(folder, python)
+        for path, source in _own_files(python).files.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(source.origin, "utf-8")
 
-    def discard_bytecode(self, folder: Path) -> None:
-        shutil.rmtree(self._bytecode_of(folder), ignore_errors=True)
+    def all_load(self, paths: Sequence[str], python: Interpreter) -> bool:
+        return bytecode.all_load(paths, python, self._uv.processes)
 
-    def _bytecode_of(self, folder: Path) -> Path:
-        return self.bytecode / folder.relative_to(folder.anchor)
+    def discard_damaged_bytecode(self, packages: Sequence[Package], python: Interpreter) -> bool:
+        """Return whether there was any. Each package's is tested once in a run."""
 
-    def _add_ours(self, folder: Path, python: Interpreter) -> None:
-        site = folder / python.site_packages
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(CELL_PACKAGE, site / "pinproof_cell", ignore=ignored, symlinks=False)
-        (site / "pinproof_cell.pth").write_text("import pinproof_cell._inputs as _inputs; _inputs.watch()\n")
-        _share_bytecode(self._bytecode_of(site / "pinproof_cell"), self._own_bytecode / python.key)
-        _share_bytecode(self._bytecode_of(python.stdlib), self._cache.entry(self._cache.bytecode, python.key))
+        def is_damaged(package: Package) -> bool:
+            kept = self.layout(package.bytecode)
+            if self.all_load([source.origin for source in list(kept.files.values())], python):
+                return False
+            kept.files.clear()
+            remove_tree(package.bytecode)
+            return True
 
-
-def _share_bytecode(link: Path, kept: Path) -> None:
-    kept.mkdir(parents=True, exist_ok=True)
-    link.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        link.symlink_to(kept)
-    except FileExistsError:
-        return
+        damaged = [each for each in packages if self._checked_bytecode.get(each.root, lambda: is_damaged(each))]  # noqa: B023
+        for package in damaged:
+            self._checked_bytecode.forget(package.root)
+        return bool(damaged)
 
 
-class _Linker:
-    """Merges packages into one tree with as few links as will do.
+class Environment:
+    """One folder that serves one cell after another. Between them, only the packages that differ are exchanged."""
 
-    A folder is a single link unless several packages share it or it leads to a native library. Those are
-    real folders, because such a library finds its neighbours by relative paths (`../../nvidia/cublas/lib`).
-    """
+    def __init__(self, folder: Path, python: Interpreter, environments: Environments) -> None:
+        self._mirror = Mirror(folder)
+        self._python = python
+        self._environments = environments
+        self._packages: Sequence[Package] = ()
+        self._held = Layout()
+        self._base = _own_files(python)
+        settings = (
+            f"home = {python.path.parent}\ninclude-system-site-packages = false\nversion = {python.full_version}\n"
+        )
+        self._base.add("pyvenv.cfg", Source("text", settings))
+        self._base.add("lib64", Source("symlink", "lib"))  # Fedora's Python looks for compiled packages there.
+        for name in ("python", "python3", f"python{python.version}"):
+            self._base.add(f"bin/{name}", Source("symlink", str(python.path)))
+        # For each package, the console scripts and the bytecode that are right only in this folder.
+        self._local: dict[str, Layout] = {}
 
-    def __init__(self, folder: Path, python: Interpreter, bytecode: Path) -> None:
-        self._folder = folder
-        self._site = str(python.site_packages)
-        self._bytecode = bytecode
+    def hold(self, packages: Sequence[Package]) -> None:
+        """Where two packages bring the same file, the last by name wins, as if they were installed in that order."""
+        self._packages = sorted(packages, key=lambda package: package.name)
+        self._held = held = Layout()
+        for package in self._packages:
+            files = self._environments.layout(package.files)
+            if overwritten := {path for path in held.files.keys() & files.files.keys() if path.endswith(".py")}:
+                held.files = {
+                    path: each for path, each in held.files.items() if bytecode.source_of(path) not in overwritten
+                }
+            if package.root not in self._local:
+                self._local[package.root] = self._scripts(files)
+            for layout in (files, self._environments.layout(package.bytecode), self._local[package.root]):
+                held.update(layout)
+        held.update(self._base)
+        self._mirror.hold(held)
 
-    def link(self, packages: Sequence[Package]) -> None:
-        (self._folder / self._site).mkdir(parents=True)
-        self._merge("", sorted(packages, key=lambda package: package.name), has_bytecode=False)
+    def settle(self) -> bool:
+        """After a cell, keep the bytecode that it compiled. Return whether it left the installed files as they were."""
+        altered, added = self._mirror.survey()
+        sources = {path: bytecode.source_of(path) for path in added}
+        compiled = {path: source for path, source in sources.items() if source in self._held.files}
+        is_intact = not altered
+        if is_intact and self._environments.all_load([f"{self._mirror.folder}/{p}" for p in compiled], self._python):
+            for path, source in compiled.items():
+                with contextlib.suppress(OSError):
+                    self._keep(path, str(source))
+        return is_intact
 
-    def _merge(self, folder: str, packages: Sequence[Package], has_bytecode: bool) -> None:
-        owners: defaultdict[str, list[Package]] = defaultdict(list)
-        folders = set()
-        for package in packages:
-            for entry in os.scandir(f"{package.root}/files/{folder}"):
-                if entry.name != "__pycache__" and (folder or not entry.name.startswith(".")):
-                    owners[folder + entry.name].append(package)
-                    if entry.is_dir():
-                        folders.add(folder + entry.name)
-        for path, its_owners in owners.items():
-            if path in folders:
-                self._folder_entry(path, its_owners, has_bytecode)
-            else:
-                self._file_entry(path, its_owners)
-
-    def _folder_entry(self, path: str, owners: list[Package], has_bytecode: bool) -> None:
-        owner, inside = owners[0], path.partition(self._site + "/")[2]
-        if inside and len(owners) == 1 and not has_bytecode and not inside.endswith(".dist-info"):
-            _share_bytecode(self._bytecode / inside, owner.bytecode / inside)
-            has_bytecode = True
-        destination = f"{self._folder}/{path}"
-        if len(owners) == 1 and inside not in owner.native and not os.path.exists(destination):
-            os.symlink(f"{owner.root}/files/{path}", destination)
+    def _keep(self, path: str, source: str) -> None:
+        owners = (each for each in reversed(self._packages) if source in self._environments.layout(each.files).files)
+        owner = next(owners, None)
+        if owner and bytecode.is_portable(path):
+            layout, kept = self._environments.layout(owner.bytecode), owner.bytecode / path
         else:
-            os.makedirs(destination, exist_ok=True)
-            self._merge(path + "/", owners, has_bytecode)
+            layout = self._local[owner.root] if owner else self._base
+            kept = self._mirror.folder.with_name("bytecode") / uuid.uuid4().hex
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(self._mirror.folder / path, kept)
+        layout.add(path, Source("hard link", str(kept)))
+        self._mirror.adopt(path, layout.files[path])
 
-    def _file_entry(self, path: str, owners: list[Package]) -> None:
-        source, destination = f"{owners[0].root}/files/{path}", f"{self._folder}/{path}"
-        for other in owners[1:]:
-            if _is_clash(path.partition(self._site + "/")[2], Path(source), other.files / path):
-                raise CouldNotTell(
-                    f"{owners[0].name} and {other.name} both install {path.partition(self._site + '/')[2]}, "
-                    "and differently, so a result would depend on the order of installing. Keep one of them."
-                )
-        if path.startswith("bin/"):
-            self._script(source, destination)
-        else:
-            os.symlink(source, destination)
-
-    def _script(self, source: str, destination: str) -> None:
-        if os.path.lexists(destination):
-            return
-        with open(source, "rb") as file:
-            shebang = _SHEBANG.match(file.read(4096))
-        if shebang is None:
-            os.symlink(source, destination)
-            return
-        # Both a shell script and Python, since a plain #! line cannot hold a space.
-        python = shlex.quote(f"{self._folder}/bin/python")
+    def _scripts(self, installed: Layout) -> Layout:
+        """Point console scripts at this folder. The header is both shell and Python, since #! cannot hold a space."""
+        python = shlex.quote(f"{self._mirror.folder}/bin/python")
         quoted = python if python.startswith("'") else f"'{python}'"
         header = f"#!/bin/sh\n'''exec' {quoted} \"$0\" \"$@\"\n' '''\n"
-        Path(destination).write_bytes(os.fsencode(header) + Path(source).read_bytes()[shebang.end() :])
-        os.chmod(destination, 0o755)
+        scripts = Layout()
+        for path in (path for path in installed.files if path.startswith("bin/")):
+            with open(installed.files[path].origin, "rb") as file:
+                if shebang := _SHEBANG.match(start := file.read(4096)):
+                    scripts.add(path, Source("program", header + os.fsdecode(start[shebang.end() :] + file.read())))
+        return scripts
 
 
-def _is_clash(module: str, one: Path, other: Path) -> bool:
-    if not module.endswith((".py", ".so")) or module.partition("/")[0] in STRAYS or filecmp.cmp(one, other, False):
-        return False
-    return not (module.endswith("/__init__.py") and _only_marks_a_namespace(one) and _only_marks_a_namespace(other))
+def _linked(root: Path) -> Layout:
+    layout = Layout()
+    for parent, _, names in os.walk(root):
+        folder = f"{parent}/".removeprefix(f"{root}/")
+        layout.add_folder(folder.rstrip("/"))
+        # The hidden files at the top are uv's own.
+        shown = (name for name in names if folder or not name.startswith("."))
+        layout.files.update({folder + name: Source("hard link", f"{parent}/{name}") for name in shown})
+    return layout
 
 
-def _only_marks_a_namespace(path: Path) -> bool:
-    code = re.sub(rb"(?m)#.*$", b"", path.read_bytes()).strip()
-    return not code or (len(code) < 500 and (b"extend_path" in code or b"declare_namespace" in code))
+def _own_files(python: Interpreter) -> Layout:
+    """The part of pinproof that runs in a cell. It is not linked, so that no cell can write to the original."""
+    site, layout = python.site_packages, Layout()
+    for path in CELL_PACKAGE.rglob("*.py"):
+        name = "_pinproof_inputs.py" if path.name == "_inputs.py" else path.relative_to(CELL_PACKAGE.parent)
+        layout.add(str(site / name), Source("text", path.read_text("utf-8")))
+    layout.add(f"{site}/pinproof_cell.pth", Source("text", "import _pinproof_inputs; _pinproof_inputs.watch()\n"))
+    return layout

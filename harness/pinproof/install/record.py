@@ -1,12 +1,15 @@
 """A release as the store keeps it: its files, and the record that says what they were when installed."""
 
+from __future__ import annotations
+
+import base64
 import configparser
 import contextlib
 import filecmp
 import hashlib
 import os
-import re
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 import msgspec
@@ -17,8 +20,6 @@ from pinproof.base.files import digest, entries, remove_tree
 from pinproof.lock.local_wheels import LocalPackage
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
-
-_NATIVE = re.compile(r".*\.(so(\.\d+)*|dylib)")
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,6 @@ class Package(msgspec.Struct, frozen=True):
     entry_points: list[str]
     # The names directly in site-packages.
     tops: list[str]
-    # Folders below site-packages that lead to a native library.
-    native: frozenset[str]
 
     @property
     def files(self) -> Path:
@@ -63,7 +62,7 @@ class Package(msgspec.Struct, frozen=True):
 
     @property
     def bytecode(self) -> Path:
-        return Path(self.root, "bytecode")
+        return Path(self.root, "compiled")
 
 
 def fingerprint(root: Path) -> str:
@@ -73,7 +72,7 @@ def fingerprint(root: Path) -> str:
         while pending:
             folder = pending.pop()
             for entry in entries(f"{root}{folder}"):
-                if entry.name == "__pycache__":  # Never read: bytecode lies under PYTHONPYCACHEPREFIX.
+                if entry.name == "__pycache__":  # The store's bytecode lies in a folder of its own.
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(f"{folder}/{entry.name}")
@@ -84,6 +83,18 @@ def fingerprint(root: Path) -> str:
     except OSError:
         return "unreadable"
     return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:32]
+
+
+def has_its_content(package: Package) -> bool:
+    """Compare every file with the wheel's own hashes. A power cut can zero a file and leave its size and time."""
+    for info in package.files.glob("lib/*/site-packages/*.dist-info"):
+        for file in metadata.PathDistribution(info).files or ():
+            if file.hash and file.suffix != ".pyc":
+                with open(str(file.locate()), "rb") as content:
+                    found = base64.urlsafe_b64encode(hashlib.file_digest(content, file.hash.mode).digest())
+                if found.decode().rstrip("=") != file.hash.value.rstrip("="):
+                    return False
+    return True
 
 
 def read_record(cache: Cache, key: str) -> Package | None:
@@ -116,22 +127,17 @@ def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
     info = next(site.glob("*.dist-info"), None)
     if info is None:
         raise CouldNotTell(f"uv reported success, but did not install {wanted.requirement}")
-    metadata, _ = parse_email((info / "METADATA").read_bytes())
+    fields, _ = parse_email((info / "METADATA").read_bytes())
     groups = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
     groups.read(info / "entry_points.txt", encoding="utf-8")
-    native: set[str] = set()
-    for parent, _, names in os.walk(site):
-        if any(map(_NATIVE.fullmatch, names)):
-            folder = Path(parent).relative_to(site)
-            native |= {str(each) for each in (folder, *folder.parents)}
     return Package(
         key=wanted.key,
         name=wanted.name,
-        version=metadata.get("version", wanted.version),
+        version=fields.get("version", wanted.version),
         root=str(root),
         fingerprint=fingerprint(root / "files"),
         size=size,
-        requires=metadata.get("requires_dist", []),
+        requires=fields.get("requires_dist", []),
         entry_points=[
             f"{group} {name} {value}"
             for group in groups.sections()
@@ -139,5 +145,4 @@ def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
             for name, value in groups[group].items()
         ],
         tops=sorted(os.listdir(site)),
-        native=frozenset(native),
     )

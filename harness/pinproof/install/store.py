@@ -7,15 +7,25 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import remove_tree, write_atomically
-from pinproof.base.memo import KeyedLocks
+from pinproof.base.memo import KeyedLocks, Memo
 from pinproof.install import eviction
-from pinproof.install.record import Package, PackageSpec, describe, fingerprint, is_installed_in, read_record, remove
+from pinproof.install.record import (
+    Package,
+    PackageSpec,
+    describe,
+    fingerprint,
+    has_its_content,
+    is_installed_in,
+    read_record,
+    remove,
+)
 from pinproof.lock.resolver import missing_wheel
 from pinproof.system.cache import Cache, disk_usage
 from pinproof.system.index import Index
@@ -41,6 +51,7 @@ class PackageStore:
         self._users: Counter[str] = Counter()
         self._claims: dict[str, contextlib.ExitStack] = {}
         self._checked: dict[str, Package] = {}
+        self._verified: Memo[str, bool] = Memo()
         self._failed: dict[str, Exception] = {}
 
     def has(self, wanted: PackageSpec) -> bool:
@@ -77,9 +88,15 @@ class PackageStore:
             packages = [self._ensure(each) for each in wanted]
             yield packages
 
-    def discard_damaged(self, packages: Sequence[Package]) -> set[str]:
-        """Remove the packages whose files have changed, and return their names. The next lease reinstalls them."""
-        damaged = [package for package in packages if fingerprint(package.files) != package.fingerprint]
+    def discard_damaged(self, packages: Sequence[Package], *, thoroughly: bool = False) -> set[str]:
+        """Remove the packages whose files have changed, and return their names. The next lease reinstalls them.
+
+        A thorough check reads every byte, so each package gets one in a run, and none if this run installed it.
+        """
+        if thoroughly:
+            damaged = [each for each in packages if not self._verified.get(each.root, partial(_is_whole, each))]
+        else:
+            damaged = [package for package in packages if fingerprint(package.files) != package.fingerprint]
         for package in damaged:
             with self._installing(package.key), self._locks[package.key]:
                 if self._checked.get(package.key) == package:
@@ -168,4 +185,12 @@ class PackageStore:
         package = describe(wanted, root, disk_usage(home, self._cache.downloads / key))
         write_atomically(home / "package.json", msgspec.json.encode(package))
         self._checked[key] = package
+        self._verified.get(package.root, lambda: True)
         return package
+
+
+def _is_whole(package: Package) -> bool:
+    try:
+        return has_its_content(package)
+    except (OSError, ValueError):
+        return False

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinproof.model.results import WORST_FIRST, Check, Issue, Result, worst
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Issue, Result, worst
 from pinproof.plan.manifest import KnownIssue
 from pinproof.run.repeats import fold_repeats
 from pinproof_cell._names import names_check
@@ -19,6 +19,13 @@ def apply_issues(
     If the `whole` target ran, it is also a finding when an issue names no check that ran or was `left_out`.
     """
     judged = [_judged(check, [issue for issue in issues if _names(issue, check.name)]) for check in checks]
+    # An issue about a whole script also explains the tests that failed in it.
+    if issue_of_script := next((check.issue for check in judged if check.name == "script"), None):
+        unexplained = [check.outcome in FAILURES and not check.expected for check in judged]
+        judged = [
+            replace(c, expected=True, issue=issue_of_script) if own else c
+            for c, own in zip(judged, unexplained, strict=True)
+        ]
     if whole and any(check.outcome == "pass" for check in checks):
         names = [*(check.name for check in checks), *left_out]
         for issue in issues:

@@ -59,7 +59,7 @@ def is_current(path: Path, needs: LockInputs) -> bool:
 def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
     names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
     # The test tools come last in the file, so their absence shows that it was cut short.
-    whole = not needs.with_overlay or {"pytest", "hypothesis"} <= names
+    whole = names.issuperset(needs.tools)
     pinned = all(
         any(pin.name == name and satisfies(pin.version, f"=={version}") for pin in lock.pins)
         for name, version in needs.exact.items()

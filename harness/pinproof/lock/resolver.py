@@ -28,7 +28,8 @@ from pinproof.system.uv_messages import Resolution
 
 ERA = timedelta(days=7)
 _ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
-_OVERLAY = ("pytest>=7", "hypothesis>=6")
+# The oldest release of each tool that pinproof's code in a cell works with.
+_OLDEST_TOOLS = {"pytest": "7", "hypothesis": "6", "nbclient": "0.7", "ipykernel": "6"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class LockInputs:
     # The releases that set the era: the pins, and requirements written with `==`.
     exact: Mapping[str, str]
     local: tuple[LocalPackage, ...]
-    with_overlay: bool
+    # The packages that the overlay adds in order to run the target.
+    tools: tuple[str, ...]
 
     @property
     def requirements(self) -> list[str]:
@@ -51,7 +53,7 @@ class LockInputs:
     def fingerprint(self) -> str:
         """A digest of these inputs that is the same on every machine, so that a committed lock can hold it."""
         local = [(package.name, package.extras, package.requires) for package in self.local]
-        return digest(self.python.version, sorted(map(str, self.indexed)), local, self.with_overlay)[:12]
+        return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools))[:12]
 
 
 class _StoredResolution(msgspec.Struct):
@@ -82,13 +84,13 @@ class Resolver:
         wanted = from_index(unpinned(cell.requirements, given))
         exact = {each.name: each.exact for each in wanted if each.exact and each.applies(python.markers)}
         pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
-        return LockInputs(python, (*pins, *wanted), {**cell.pins, **exact}, local, with_overlay=bool(cell.target.tools))
+        return LockInputs(python, (*pins, *wanted), {**cell.pins, **exact}, local, cell.target.tools)
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
         needs = self.needs(cell)
         local = [(package.name, package.version) for package in needs.local]
-        question = (needs.fingerprint, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
+        question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
         key = digest(question, needs.python.full_version, PLATFORM, self._index.public_url)
         return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
 
@@ -148,7 +150,7 @@ class Resolver:
                 return self._solve(cell, needs, False) if portable else self._refusal(cell, needs, at_any_time)
             request, answer = self._move_cutoff(cell, request, answer, at_any_time)
         pins = _pins(answer, needs.python, portable)
-        overlay = self._overlay(cell, needs, pins, request.portable) if needs.with_overlay else ()
+        overlay = self._overlay(cell, needs, pins, request.portable) if needs.tools else ()
         return Lock(pins, timestamp(request.cutoff or datetime.now(UTC)), overlay)
 
     def _release(self, cell: Cell, name: str, version: str) -> Release:
@@ -199,8 +201,15 @@ class Resolver:
         local = [Pin(package.name, package.version) for package in needs.local]
         shared: list[Pin] = []
         while True:
-            request = ResolveRequest(_OVERLAY, needs.python.path, [str(pin) for pin in shared], portable=portable)
-            solve = partial(self._solve_or_fail, request, cell, needs.python, "no pytest and hypothesis fit this lock")
+            request = ResolveRequest(
+                [f"{name}>={_OLDEST_TOOLS[name]}" for name in needs.tools],
+                needs.python.path,
+                [str(pin) for pin in shared],
+                portable=portable,
+            )
+            solve = partial(
+                self._solve_or_fail, request, cell, needs.python, f"no {' and '.join(needs.tools)} fit this lock"
+            )
             found = self._overlays.get(digest(request), solve)
             names = {pin.name for pin in found}
             more = [pin for pin in pins if pin.name in names and pin not in shared]

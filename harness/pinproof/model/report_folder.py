@@ -26,6 +26,7 @@ _BEGINNINGS = {
 }
 # The locks that a bisection's commands read are not among these, since those commands should keep working.
 _VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "rollback.txt", "upgrade.txt")
+REPORT_NAMES = {*_VERDICTS, "good.txt", "bad.txt", "locks", "logs", REPORT_MARK}
 
 
 class ReportFolder:

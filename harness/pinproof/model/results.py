@@ -46,6 +46,11 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     issue: Issue | None = None
     # How often each outcome came up under --repeat.
     repeats: dict[Outcome, int] = {}
+    # The name of the exception's type, and the first line of its message with all of its numbers.
+    exception: str | None = None
+    message: str | None = None
+    # The places in the user's own code that the exception passed through, outermost first, as `path:line`.
+    frames: list[str] = []
 
 
 class Recorded(msgspec.Struct, frozen=True, kw_only=True):
@@ -99,6 +104,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # In a reading, where one cell read the files that another saved, the writer's pins. `pins` are the reader's.
     writer: dict[str, str] | None = None
     recorded: list[Recorded] = []
+    # Sentences on what was inferred, overridden or unusual in this cell.
+    notes: list[str] = []
+    # For each release, the packages that it imported without requiring them, and that pytest happened to bring.
+    borrowed: dict[str, list[str]] = {}
     # The ids of the two cells of a reading. Both are None in any other result.
     reader_id: str | None = None
     writer_id: str | None = None

@@ -1,6 +1,9 @@
 """The settings that say how cells are run. Which cells are run is decided in plan/."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from pinproof.model.report_folder import ReportFolder
@@ -20,12 +23,16 @@ class Settings:
     # The URL as it was given on the command line, so it may hold credentials.
     index_url: str | None = None
     torch_backend: str | None = None
-    pytest_args: tuple[str, ...] = ()
+    # A script or a notebook that runs for this many seconds without an error passes.
+    smoke: float | None = None
+    # The --env options as they were typed, and the variables that they stand for.
+    env_options: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
     # Logs are written below this folder. With None, no logs are kept.
     out: ReportFolder | None = None
 
     def options(self) -> list[str]:
-        """The command-line options that reproduce these settings, without credentials and without `pytest_args`."""
+        """The command-line options that reproduce these settings, without the index's credentials."""
         index = urlsplit(self.index_url or "")
         values = {
             "--profile": self.profile if self.profile != "default" else None,
@@ -33,7 +40,9 @@ class Settings:
             "--seed": self.seed,
             "--repeat": self.repeat if self.repeat > 1 else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
+            "--smoke": self.smoke and f"{self.smoke:g}",
             "--index-url": self.index_url and index._replace(netloc=index.netloc.rpartition("@")[2]).geturl(),
         }
         words = [word for option, value in values.items() if value is not None for word in (option, str(value))]
+        words += [word for option in self.env_options for word in ("--env", option)]
         return [*words, "--isolated"] if self.isolated else words

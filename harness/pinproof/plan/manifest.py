@@ -1,5 +1,9 @@
 """scenario.toml, and the same keys in a `[tool.pinproof]` table. Validated once, here."""
 
+from __future__ import annotations
+
+import glob
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -45,6 +49,14 @@ class KnownIssue:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """The files and folders that a stored result depends on, and patterns for those to leave out. All are absolute."""
+
+    paths: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Manifest:
     source: str = ""
     title: str = ""
@@ -52,6 +64,7 @@ class Manifest:
     requires_python: str = ""
     preload: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+    inputs: Inputs = Inputs()
     timeout: float = 900
     drift: Literal["report", "fail"] = "report"
     matrix: tuple[Row, ...] = (Row(),)
@@ -90,6 +103,7 @@ class ManifestTable(Table):
     dependencies: list[str] = []
     preload: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][\w.]*\Z")]] = []
     pass_env: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*\Z")]] = []
+    inputs: list[_Text] = []
     timeout: Annotated[float, msgspec.Meta(gt=0, le=10**7)] = Manifest.timeout
     drift: Literal["report", "fail"] = "report"
     matrix: list[Any] = []
@@ -130,6 +144,7 @@ def parse(table: Any, source: str, folder: Path) -> Manifest:
         dependencies=dependencies(raw.dependencies, f"{source}: dependencies", folder),
         preload=tuple(raw.preload),
         pass_env=tuple(raw.pass_env),
+        inputs=_inputs(raw.inputs, f"{source}: inputs", folder),
         timeout=raw.timeout,
         drift=raw.drift,
         matrix=tuple(rows) or (Row(),),
@@ -153,6 +168,17 @@ def _local(text: str, where: str, folder: Path) -> FromPath:
     if not is_project and not (path.suffix == ".whl" and path.is_file()):
         raise InputError(f"{where}: {path} is neither a wheel nor a folder with a pyproject.toml or setup.py.")
     return FromPath(path, extras[0] if extras else "")
+
+
+def _inputs(texts: list[str], where: str, folder: Path) -> Inputs:
+    paths: list[str] = []
+    for text in (text for text in texts if not text.startswith("!")):
+        # A misspelt path would leave the real one out of the key, and so keep stale results.
+        if not (found := glob.glob(os.path.expanduser(text), root_dir=folder, recursive=True, include_hidden=True)):
+            raise InputError(f"{where}: nothing in {folder} matches {text!r}.")
+        paths += sorted(os.path.realpath(folder / path) for path in found)
+    patterns = (os.path.join(glob.escape(str(folder)), text[1:]) for text in texts if text.startswith("!"))
+    return Inputs(tuple(paths), tuple(map(os.path.normpath, patterns)))
 
 
 def _several(value: _T | list[_T]) -> tuple[_T, ...]:

@@ -1,12 +1,16 @@
-"""What gets run: a scenario, a pytest file or folder, or a script."""
+"""What gets run: a scenario, a pytest file or folder, a script or a notebook."""
 
-import ast
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
+
+import msgspec
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import names_of
@@ -14,19 +18,14 @@ from pinproof.base.errors import InputError, suggest
 from pinproof.base.files import read_text, source_files
 from pinproof.base.terminal import say
 from pinproof.plan import manifest, project
-from pinproof.plan.manifest import Manifest
+from pinproof.plan.manifest import Inputs, Manifest
 from pinproof.plan.project import Project
+from pinproof.plan.pytest_settings import SETTINGS_FILES
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 # Matches the first line of a PEP 723 header, and common mistypings of it, so that those can be reported.
 _OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
-# Matches calls that run tests and return the outcome, so that a failure does not set the exit code.
-_RUNS_TESTS = re.compile(
-    r"pytest\.main\(|doctest\.test(mod|file)\((?!.*raise_on_error)|unittest\.main\(.*exit=False"
-    r"|(unittest\.)?TextTestRunner\(.*\)\.run\("
-)
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Target:
     kind: ClassVar[str]
     # The packages that pinproof adds to a cell in order to run this kind.
     tools: ClassVar[tuple[str, ...]] = ()
+    can_fork: ClassVar[bool] = True
 
     name: str
     path: Path
@@ -44,10 +44,27 @@ class Target:
     spelling: str
     manifest: Manifest
     project: Project
+    # The folder that its cells start in, as a plain run would. With None, they start in an empty one.
+    start: Path | None = None
+    # The words after `--`, which go to pytest or to the script.
+    arguments: tuple[str, ...] = ()
+    # pytest is given no path, and so chooses the tests itself.
+    is_bare: bool = False
 
     @property
     def folder(self) -> Path:
-        return self.path.parent if self.path.suffix == ".py" else self.path
+        return self.path.parent if self.path.suffix in (".py", ".ipynb") else self.path
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The whole project, unless the manifest's `inputs` names some of it."""
+        declared, root = self.manifest.inputs, self.project.root
+        if not any(Path(path).is_relative_to(root) for path in declared.paths):
+            return replace(declared, paths=(str(root), *declared.paths))
+        # pytest looks for these in each folder, so one that appears later counts too.
+        folders = (folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.root))
+        around = (str(folder / name) for folder in folders for name in ("conftest.py", "__init__.py", *SETTINGS_FILES))
+        return replace(declared, paths=(*declared.paths, *([] if self.is_bare else [str(self.path)]), *around))
 
     @property
     def root(self) -> Path:
@@ -71,7 +88,16 @@ class Script(Target):
     kind = "script"
 
     def possible_checks(self) -> set[str]:
-        return {"script"}
+        return {"script", *re.findall(r"\bdef (test\w*)", read_text(self.path, errors="replace"))}
+
+
+class Notebook(Target):
+    kind = "notebook"
+    tools = ("nbclient", "ipykernel")
+    can_fork = False  # Its code runs in a kernel, which is a new process.
+
+    def possible_checks(self) -> set[str]:
+        return {"notebook"}
 
 
 class Suite(Target):
@@ -97,7 +123,25 @@ class _ScriptHeader(manifest.Table, rename="kebab"):
     tool: dict[str, object] = {}
 
 
-def load_targets(words: Sequence[str]) -> list[Target]:
+class _KernelSpec(msgspec.Struct):
+    language: str = "python"
+
+
+class _NotebookSettings(msgspec.Struct):
+    kernelspec: _KernelSpec = msgspec.field(default_factory=_KernelSpec)
+
+
+class _NotebookCell(msgspec.Struct):
+    cell_type: str
+    source: str | list[str]
+
+
+class _NotebookFile(msgspec.Struct):
+    cells: list[_NotebookCell]
+    metadata: _NotebookSettings = msgspec.field(default_factory=_NotebookSettings)
+
+
+def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Target]:
     """The targets that the words name; with no words, the project's own, or else the built-in scenarios."""
     here = project.current()
     loaded = {target.path: target for target in (_load(word, here) for word in words or _default_words(here))}
@@ -109,7 +153,18 @@ def load_targets(words: Sequence[str]) -> list[Target]:
                 "share ids. Rename one, or run the folder that holds both."
             )
         _check_known_issues(target)
-    return list(loaded.values())
+    return _with_arguments(list(loaded.values()), tuple(arguments))
+
+
+def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[Target]:
+    """The words after `--` are pytest's if there is any suite, since a script would not understand those."""
+    takers: list[Target] = [each for each in targets if isinstance(each, Suite)]
+    takers = takers or [each for each in targets if isinstance(each, Script)]
+    if arguments and not takers:
+        raise InputError("A notebook takes no arguments, so nothing can follow `--`. --env passes it a variable.")
+    if arguments and len(takers) < len(targets):
+        say(f"pinproof: the arguments after -- go only to {', '.join(each.spelling for each in takers)}.")
+    return [replace(each, arguments=arguments) if each in takers else each for each in targets]
 
 
 def _default_words(here: Project) -> list[str]:
@@ -141,16 +196,19 @@ def _load(word: str, here: Project) -> Target:
     spelling = f"./{word}" if word.startswith("-") else word
     if (path / "scenario.toml").is_file():
         return _scenario(path, owner, spelling)
-    if not path.is_dir() and path.suffix != ".py":
-        raise InputError(f"{word} is not a Python file. A target is a scenario, a pytest file or folder, or a script.")
+    if not path.is_dir() and path.suffix not in (".py", ".ipynb"):
+        raise InputError(
+            f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
+        )
     is_pytest = path.is_dir() or path.name.startswith("test_") or path.stem.endswith("_test")
-    if not is_pytest:
-        _refuse_if_it_cannot_fail(path, word)
+    kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
     if path.is_dir():
         _warn_of_headers(path)
     settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
     name = path.name if path.is_dir() else path.stem
-    return (Suite if is_pytest else Script)(name, path, spelling, settings, owner)
+    return kind(
+        name, path, spelling, settings, owner, Path.cwd() if Path.cwd().is_relative_to(owner.root) else owner.root
+    )
 
 
 def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
@@ -159,48 +217,26 @@ def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     return Scenario(folder.name, folder, spelling, settings, owner)
 
 
-def _refuse_if_it_cannot_fail(path: Path, word: str) -> None:
-    """Refuse a script that would exit 0 even if its tests fail, since a script is judged by its exit code."""
-    text = read_text(path, errors="replace")
-    if "test" not in text:
-        return
-    try:
-        module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return  # The cell's own Python will judge it.
-    if _only_defines_tests(module):
-        raise InputError(
-            f"{word} defines tests and never calls them, so as a script it would pass without running one. "
-            "Name it test_*.py, or call them."
-        )
-    for node in ast.walk(module):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _RUNS_TESTS.match(ast.unparse(node)):
-            raise InputError(
-                f"{word}, line {node.lineno}: the outcome of these tests is dropped, so as a script it would pass "
-                "even if they fail. Exit with it, or name the file test_*.py."
-            )
-
-
-def _only_defines_tests(module: ast.Module) -> bool:
-    nodes = list(ast.walk(module))
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    used |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-    tests = {node.name for node in module.body if isinstance(node, _FUNCTIONS) and node.name.startswith("test")}
-    for group in (node for node in module.body if isinstance(node, ast.ClassDef)):
-        if any(isinstance(node, _FUNCTIONS) and node.name.startswith("test") for node in group.body):
-            tests.add(group.name)
-    return bool(tests) and not used & {*tests, "main", "__name__", "globals", "vars", "locals"}
-
-
 def _warn_of_headers(folder: Path) -> None:
     tests = (file for file in source_files(folder) if file.suffix == ".py" and "test" in file.name)
     if file := next((file for file in tests if _OPENS_HEADER.search(read_text(file, "replace"))), None):
         say(f"pinproof: ignoring the header of {file}. It counts only where that file is itself the target.")
 
 
+def _notebook_code(path: Path) -> str:
+    try:
+        notebook = msgspec.json.decode(read_text(path), type=_NotebookFile)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is not a notebook in Jupyter's format 4: {error}.") from None
+    if (language := notebook.metadata.kernelspec.language).lower() != "python":
+        raise InputError(f"{path} is a notebook in {language}, and pinproof runs only Python.")
+    return "\n".join("".join(cell.source) for cell in notebook.cells if cell.cell_type == "code")
+
+
 def _header(path: Path) -> Manifest | None:
     """A file's PEP 723 block."""
-    text = read_text(path, errors="replace")  # The code may declare another encoding.
+    # A script may declare another encoding.
+    text = _notebook_code(path) if path.suffix == ".ipynb" else read_text(path, errors="replace")
     blocks = re.findall(r"(?m)^# /// script[ \t]*\n((?:#(?: .*)?\n)*)# ///[ \t]*$", text)
     if len(_OPENS_HEADER.findall(text)) != len(blocks) or len(blocks) > 1:
         raise InputError(f"{path}: a file has one `# /// script` block, of comment lines only, closed by `# ///`.")
@@ -224,7 +260,7 @@ def _check_known_issues(target: Target) -> None:
         return
     names = target.possible_checks()
     if target.manifest is target.project.defaults:  # Its issues may be about any test of the project.
-        names |= {"script"} | _test_names(target.project.root)
+        names |= {"script", "notebook"} | _test_names(target.project.root)
     for number, issue in enumerate(target.manifest.known_issues):
         for pattern in issue.checks:
             last = re.split("::|/", pattern.partition("[")[0])[-1]

@@ -43,6 +43,7 @@ def render(view: View) -> str:
         _Section("## Regressions", [*map(_change, worse)], "\n", share=0.5),
         _Section("## Findings", findings + [_drift(record) for record in run.drift if not record.expected]),
         _Section("## Errors", [_reason(cause) for cause in found if cause.mark.key == "error"], "\n"),
+        _Section("## Notes", [f"- {escape.markdown(note)}" for note in summary.notes(run.results)], "\n", share=0.2),
         _Section("## Newest pins that pass", [*map(_newest, targets)], "\n"),
         _Section(f"## Versions\n\n{_legend(view)}", [*_grids(targets)]),
         _Section("## Known issues", [_cause(cause) for cause in found if cause.mark.key == "known"]),

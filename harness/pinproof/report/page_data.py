@@ -49,6 +49,7 @@ def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
             "changes": changed.get(result.id, []),
             "reproduce": printable(result.reproduce),
             "log": _log_address(result.log),
+            "notes": [*map(printable, result.notes)],
             "facts": _facts(result),
         }
         for result, lock in zip(results, locks, strict=True)

@@ -136,3 +136,15 @@ def _settings(results: list[Result]) -> str:
     pythons = sorted({result.python for result in results}, key=version_order)
     devices = {python: sorted({DEVICES[r.device] for r in results if r.python == python}) for python in pythons}
     return ", ".join(f"Python {python} ({', '.join(names)})" for python, names in devices.items())
+
+
+def notes(results: Sequence[Result]) -> list[str]:
+    """Each note once, after the target or the cell that it is about."""
+    cells: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        for note in result.notes:
+            cells.setdefault((result.target, note), []).append(result)
+    return [
+        f"{about[0].id if len(about) == 1 else f'{target}, in {len(about):,} cells'}: {note}"
+        for (target, note), about in cells.items()
+    ]

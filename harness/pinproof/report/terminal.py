@@ -28,7 +28,7 @@ def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
     foreseen: list[StyledLine] = []
     for cause in view.causes:
         (pressing if cause.mark.finding or cause.mark.key == "error" else foreseen).extend(_cause(cause, folder))
-    ending = [*_drift(run), *(_changes(view.changes) if baseline else []), *_closing(view, folder)]
+    ending = [*_drift(run), *_notes(run), *(_changes(view.changes) if baseline else []), *_closing(view, folder)]
     if sys.stdout.isatty():
         # Importing rich is slow, so do it only for a terminal.
         from pinproof.report import console
@@ -71,6 +71,13 @@ def _drift(run: Run) -> Iterator[StyledLine]:
             yield _BLANK
             yield _line(0, f"Value of {summary.drift_title(record)}", "known" if record.expected else "bad")
             yield from (_line(1, summary.drift_step(step)) for step in record.steps)
+
+
+def _notes(run: Run) -> Iterator[StyledLine]:
+    notes = summary.notes(run.results)
+    yield from [_BLANK] if notes else []
+    yield from (_line(0, f"Note: {escape.shorten(note, _LONGEST_TEXT)}", "odd") for note in notes[:_MOST_LISTED])
+    yield from _more(len(notes[_MOST_LISTED:]))
 
 
 def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[StyledLine]:

@@ -16,13 +16,13 @@ class Archives:
         self._folder = folder
 
     def keep(self, root: Path, files: Iterable[Path] | None = None) -> str:
-        """Archive all below `root`, or else `files` with their links followed. Equal content has one digest."""
+        """Archive all below `root`, or else `files` with links to files followed. Equal content has one digest."""
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / f".{uuid.uuid4().hex}.part"
         try:
             with tarfile.open(draft, "w", dereference=True) as archive:
                 for path in sorted(_entries(root) if files is None else files):
-                    if files is None and path.is_symlink():
+                    if path.is_symlink() and (files is None or path.is_dir()):
                         archive.addfile(_link(root, path))
                     elif path.is_file() or path.is_dir():
                         archive.add(path, str(path.relative_to(root)), recursive=False, filter=_anonymous)

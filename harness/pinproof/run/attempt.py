@@ -1,34 +1,36 @@
 """Runs one job once, in an environment that is known to have stayed as it was installed."""
 
 import contextlib
-import json
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-from packaging.utils import canonicalize_name
-
-from pinproof.base.dependencies import names_of
 from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
-from pinproof.install.environments import STRAYS, Environments
+from pinproof.install.environments import Environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
+from pinproof.model.results import FAILURES, Check
 from pinproof.model.settings import Settings
-from pinproof.plan.targets import Suite, Target
+from pinproof.plan.targets import Suite
 from pinproof.run import artifacts, files_read
 from pinproof.run.archives import Archives
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.files_read import FileUse
-from pinproof.run.forks import Forks, Parent, Recipe
+from pinproof.run.forks import Recipe
+from pinproof.run.invocation import Invocation
 from pinproof.run.job import Job
+from pinproof.run.origins import Origins
+from pinproof.run.pool import Pool, Seat
 from pinproof.run.result_cache import Observation
-from pinproof.run.workspace import Workspace, Workspaces
+from pinproof.run.scrub import Scrubber
+from pinproof.run.snapshot import Snapshot
+from pinproof.run.view import View, Views
 from pinproof.system.cache import Cache
-from pinproof.system.processes import Processes
+from pinproof.system.processes import Ended, Processes
 from pinproof.system.uv import Uv
+
+_MOST_TRIES = 6
 
 
 class Conflict(Exception):
@@ -43,191 +45,153 @@ class Unjudged(CouldNotTell):
         self.log = log
 
 
+class _OverlayInTheWay(Exception):
+    """The overlay could not be mounted, or the cell did something that only works without one."""
+
+
 @dataclass(frozen=True)
 class CellRun:
     observation: Observation
-    # The local files and folders that the cell read.
+    # The local files and folders that the cell used.
     read: set[FileUse]
     storable: bool
 
 
 class Executor:
     def __init__(
-        self,
-        settings: Settings,
-        cache: Cache,
-        scratch: Path,
-        processes: Processes,
-        uv: Uv,
-        store: PackageStore,
+        self, settings: Settings, cache: Cache, scratch: Path, processes: Processes, uv: Uv, store: PackageStore
     ) -> None:
         self._settings = settings
         self._cache = cache
         self._scratch = scratch
         self._processes = processes
         self._store = store
+        self._environments = Environments(uv, store)
+        self._views = Views(cache)
         self.archives = Archives(cache.written)
-        self._environments = Environments(cache, scratch, uv, store)
-        self._workspaces = Workspaces(cache, scratch, self._environments)
-        self.forks = Forks(processes, self._workspaces, self._environments, store, keep=settings.jobs + 1)
+        self.pool = Pool(scratch, self._environments, processes, keep=settings.jobs + 1)
 
     def close(self) -> None:
-        self.forks.trim(0)
-        self._workspaces.close()
+        self.pool.close()
 
     def timeout(self, job: Job) -> float:
-        return self._settings.timeout or job.cell.target.manifest.timeout
+        return self._smoke(job) or self._settings.timeout or job.cell.target.manifest.timeout
 
-    def attempt(self, job: Job, number: int, isolated: bool) -> CellRun:
-        """Run a job once. If installed files change meanwhile, nobody can say which cell changed them, so each
-        cell that used them runs again with copies of its own."""
+    def attempt(self, job: Job, number: int, isolated: bool, snapshot: Snapshot) -> CellRun:
+        """Run a job once, and again for as long as pinproof's own arrangements may have decided its outcome."""
         copied: set[str] = set()
-        for _ in range(4):
-            with self._store.lease(job.wanted) as packages, contextlib.ExitStack() as stack:
+        for _ in range(_MOST_TRIES):
+            with self._store.lease(job.wanted) as packages:
                 conflict = consistency.first_conflict([*map(str, job.needs.indexed)], packages, job.python.markers)
                 if conflict and not job.forced:
                     raise Conflict(conflict)
-                workspace = stack.enter_context(self._workspaces.fresh())
-                parent = None
-                # An isolated cell is linked too, since linking finds two packages that own the same file.
-                linked = workspace.folder / "unused" if isolated else workspace.environment
-                self._environments.link(linked, job.python, packages)
-                if isolated:
-                    self._environments.install(workspace.environment, job.python, job.wanted, copied)
-                elif number == 0:  # Forks share a hash seed and an address layout, which repeats should vary.
-                    parent = self._parent(job, packages, stack)
+                view = self._views.of(job.cell.target, snapshot)
                 try:
-                    outcome: CellRun | CouldNotTell = self._run(job, packages, workspace, parent, number)
-                except CouldNotTell as problem:
-                    outcome = problem
-                damaged = self._store.discard_damaged(packages) - copied
-                if not damaged and (parent is None or parent.is_intact()):
+                    outcome, damaged = self._in_workspace(job, packages, view, number, copied if isolated else None)
+                except _OverlayInTheWay:
+                    continue
+                if damaged:
+                    # Nobody can say which cell wrote to shared files, so each that used them gets copies of its own.
+                    copied, isolated = copied | damaged, True
+                elif not self._was_let_down(job, packages, outcome):
                     if isinstance(outcome, CouldNotTell):
                         raise outcome
                     return outcome
-            copied |= damaged
-            isolated = True
         raise CouldNotTell(f"installed files keep changing while the cell runs: {', '.join(sorted(copied))}")
 
-    def _parent(self, job: Job, packages: Sequence[Package], stack: contextlib.ExitStack) -> Parent | None:
-        target = job.cell.target
-        if not target.manifest.preload or job.device == "cuda":  # CUDA does not survive a fork.
-            return None
-        if "PYTHONPATH" in job.variables:  # A parent would import from files that may change.
-            return None
-        recipe = Recipe(job.python, (*target.tools, *target.manifest.preload), job.variables)
-        parent = stack.enter_context(self.forks.parent(recipe, job.wanted, packages, job.lane, self.timeout(job)))
-        return None if parent is None or _shadows(target, parent.imported.modules) else parent
+    def _was_let_down(self, job: Job, packages: Sequence[Package], outcome: CellRun | CouldNotTell) -> bool:
+        """Before a release is blamed, make sure that its files in the cache are whole. Damaged ones are removed."""
+        checks = [] if isinstance(outcome, CouldNotTell) else outcome.observation.checks
+        if checks and not any(check.outcome in FAILURES and not check.expected for check in checks):
+            return False
+        damaged = self._store.discard_damaged(packages, thoroughly=True)
+        return bool(damaged) or self._environments.discard_damaged_bytecode(packages, job.python)
 
-    def _run(
-        self, job: Job, packages: Sequence[Package], workspace: Workspace, parent: Parent | None, number: int
-    ) -> CellRun:
-        target, folder = job.cell.target, workspace.folder
-        description = {
-            "kind": target.kind,
-            "path": str(target.path),
-            "events": str(folder / "events"),
-            "pytest": self._pytest_arguments(target, folder) if isinstance(target, Suite) else [],
-            "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
-            **artifacts.prepare(folder, job.reading, self.archives),
-        }
-        (folder / "job.json").write_text(json.dumps(description))
-        (folder / "events").touch()
-        # Every run's folder is left out, since shared bytecode can name the run that compiled it.
-        unwatched = (workspace.tmp, self._cache.runs, self._cache.packages)
-        (folder / "unwatched").write_bytes(b"\0".join(map(bytes, unwatched)))
-        variables = job.variables | {
-            "PINPROOF_JOB": str(folder / "job.json"),
-            "PINPROOF_TARGET_DIR": f"{target.folder}/",
-            "PINPROOF_DEVICE": job.device,
-            "PINPROOF_PROFILE": self._settings.profile,
-        }
-        variables |= {} if self._settings.seed is None else {"PINPROOF_SEED": str(self._settings.seed)}
-        variables |= {"PYTHONHASHSEED": str(number)} if number else {}
-        site = workspace.environment / job.python.site_packages
+    def _in_workspace(
+        self, job: Job, packages: Sequence[Package], view: View, number: int, copied: Collection[str] | None
+    ) -> tuple[CellRun | CouldNotTell, set[str]]:
+        """Return the outcome, and the packages whose shared files changed. With `copied`, the cell is isolated."""
+        # Forks share a hash seed and an address layout, which repeats should vary.
+        recipe = None if number else Recipe.of(job, view)
+        borrowed = self.pool.borrow(job, packages, recipe, self.timeout(job))
+        with borrowed if copied is None else self.pool.fresh(job.python) as seat:
+            workspace = seat.workspace
+            if copied is not None:
+                self._environments.install(workspace.prefix, job.python, job.wanted, copied)
+            with workspace.process_folder() as folder:
+                try:
+                    outcome: CellRun | CouldNotTell = self._run(job, packages, view, seat, folder, number)
+                except CouldNotTell as problem:
+                    outcome = problem
+                # A workspace that a cell has made unreadable is not used again.
+                with contextlib.suppress(OSError):
+                    workspace.empty_folders(folder)
+                    seat.is_reusable = copied is None and workspace.environment.settle()
+            return outcome, set() if seat.is_reusable else self._store.discard_damaged(packages).difference(
+                copied or ()
+            )
+
+    def _run(self, job: Job, packages: Sequence[Package], view: View, seat: Seat, folder: Path, number: int) -> CellRun:
+        workspace, origins = seat.workspace, Origins(job, packages)
+        invocation = Invocation(job, self._settings, workspace, folder, workspace.enter(view))
+        given = artifacts.prepare(folder, job.reading, self.archives)
+        invocation.write(given, sorted(origins.tool_modules()), [self._scratch, workspace.tmp])
+        variables = job.variables | ({"PYTHONHASHSEED": str(number)} if number else {})
+        site = workspace.prefix / job.python.site_packages
         distributions = sorted(site.glob("*.dist-info"))
 
-        command = workspace.command(["run", str(folder / "job.json")], variables, self.timeout(job))
-        ended = self._processes.run(command, parent.control if parent else None)
+        command = workspace.command([], variables, view, invocation.start, folder, self.timeout(job))
+        ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
-        log = workspace.log.read_text(errors="replace")
-        events = parse_events((folder / "events").read_bytes())
-        given = (*job.variables.values(), *self._settings.pytest_args)
-        read = files_read.observed(folder / "inputs", target.root, given)
+        log = command.log.read_text(errors="replace")
+        log = log.replace(invocation.view_prefix, "") if invocation.view_prefix else log
+        scrubber = Scrubber(job, self._cache, self._scratch)
         try:
-            confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
-            _confirm_origins(job, packages, files_read.imported(folder / "inputs"))
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
-            checks = (pytest_checks if isinstance(target, Suite) else script_checks)(events, ended, log)
-            checks += artifacts.unread(job.reading, checks)
-            passed = all(check.expected for check in checks)
-            if passed and (missed := files_read.missed_folder(folder / "inputs", folder / "work", target)):
-                raise CouldNotTell(
-                    f"it looked for {missed} by a relative path and found nothing, so its checks may have had no "
-                    "cases. A cell starts in an empty folder: find data from `__file__`."
-                )
-            noted = artifacts.collect(folder, checks, self.archives)
+            ran = self._read(invocation, origins, ended, log, scrubber)
         except CouldNotTell as problem:
-            raise Unjudged(self._scrub(str(problem), job), log) from None
-        checks = [
-            replace(
-                c,
-                detail=c.detail and self._scrub(c.detail, job),
-                reason=c.reason and self._scrub(c.reason, job),
-            )
-            for c in checks
+            if view.overlaid and ended.code == 127 and log.startswith("cannot start"):
+                self.pool.refuse(seat) if seat.parent else self._views.refuse_overlay(job.cell.target)
+                raise _OverlayInTheWay from None
+            raise Unjudged(scrubber.text(str(problem)), log) from None
+        # An overlay is a file system of its own, so renaming or linking across its edge fails.
+        if view.overlaid and any("cross-device link" in f"{c.detail}{c.reason}" for c in ran.observation.checks):
+            self._views.refuse_overlay(job.cell.target)
+            raise _OverlayInTheWay
+        return ran
+
+    def _read(self, invocation: Invocation, origins: Origins, ended: Ended, log: str, scrubber: Scrubber) -> CellRun:
+        """Work out what a process that has ended showed."""
+        job, target, folder = invocation.job, invocation.job.cell.target, invocation.folder
+        events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
+        given = (*job.variables.values(), *target.arguments)
+        ours = (self._scratch, self._cache.packages, invocation.workspace.tmp)
+        used = files_read.observed(folder / "inputs", invocation.view_prefix, given, ours)
+        confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
+        origins.refuse_hidden_releases(used)
+        if isinstance(target, Suite):
+            checks = pytest_checks(events, ended, log)
+        else:
+            checks = script_checks(target.kind, events, ended, log, self._smoke(job))
+        of_wheels = list(origins.compare_with_wheels(used, checks))
+        checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
+        remarks = [*self._environments.overlaps(origins.packages, job.python)]
+        remarks += [each for each in of_wheels if isinstance(each, str)]
+        remarks += [event.reason for event in events if event.event == "note" and event.reason]
+        remarks += [
+            f"Smoke test: {c.reason}." for c in checks if c.name == target.kind and c.outcome == "pass" and c.reason
         ]
+        observation = Observation(
+            checks=[scrubber.check(check) for check in checks],
+            seconds=ended.seconds,
+            log=log,
+            notes=artifacts.collect(folder, checks, self.archives),
+            remarks=remarks,
+            borrowed=origins.borrowed(pair for event in events for pair in event.imports),
+        )
         # A cell reads its target at least, so an empty record means that nothing was watching.
-        storable = is_storable(events, ended, checks) and (folder / "inputs").exists()
-        return CellRun(Observation(checks, ended.seconds, log, noted), read, storable)
+        return CellRun(observation, used, is_storable(events, ended, checks) and (folder / "inputs").exists())
 
-    def _pytest_arguments(self, target: Target, folder: Path) -> list[str]:
-        settings = files_read.pytest_settings(target)
-        if settings is None:  # Without a file of its own, pytest would look in the folders above.
-            settings = folder / "pytest.ini"
-            settings.write_text("[pytest]\n")
-        return [
-            *("-p", "pinproof_cell._plugin", "-c", str(settings)),
-            *(f"--rootdir={target.root}", f"--confcutdir={target.root}"),
-            *("-o", f"cache_dir={folder / 'tmp/pytest-cache'}"),
-            # Captured output goes to a file without bounds, and is lost in a crash.
-            *("--capture=no", "--color=no", "--tb=short", "--verbose"),
-            *("--maxfail=0", "--continue-on-collection-errors"),
-            # pytest warns of each preloaded plugin, and the user's settings may make warnings errors.
-            *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
-            *([] if self._settings.seed is None else [f"--hypothesis-seed={self._settings.seed}"]),
-            *self._settings.pytest_args,
-            str(target.path),
-        ]
-
-    def _scrub(self, text: str, job: Job) -> str:
-        """Remove this machine's paths, since results get committed and shared. pytest writes some as ../../x."""
-        places = {job.cell.target.folder: "./", self._scratch: "<run>/", self._cache.packages: "<run>/"}
-        places[self._cache.runs] = "<run>/"  # What pytest compiled in an earlier run still names that run's folder.
-        places |= {job.python.stdlib: "<stdlib>/", job.cell.target.root: "<project>/", Path.home(): "~/"}
-        for path, name in sorted(places.items(), key=lambda place: -len(place[0].parts)):
-            if len(path.parts) > 1:
-                tails = "|".join(re.escape("/".join(path.parts[n:])) for n in range(1, len(path.parts)))
-                text = re.sub(rf"(?:{re.escape(str(path))}|(?:\.\./)+(?:{tails}))(?:/|(?![\w.-]))", name, text)
-        return re.sub(r"(?:<run>|\.\.)/\S*?/site-packages/", "", text)
-
-
-def _confirm_origins(job: Job, packages: Sequence[Package], local: Mapping[str, Path]) -> None:
-    """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
-    asked = names_of(job.needs.indexed) - {own.name for own in job.needs.local}
-    for package in (package for package in packages if package.name in asked):
-        modules = {top.partition(".")[0] for top in package.tops} - STRAYS
-        namesakes = {module for module in modules if canonicalize_name(module) == package.name}
-        if hidden := sorted((namesakes or modules) & local.keys()):
-            raise CouldNotTell(
-                f"{local[hidden[0]]} was imported in place of {package.name} {package.version}, so that release did "
-                "not run. Keep it off the import path (a src/ folder, or pytest's --import-mode=append), "
-                "or test it as your own package with `--with .`."
-            )
-
-
-def _shadows(target: Target, imported: Collection[str]) -> bool:
-    """Whether a new process would import a module of the target's own in place of one that the parent has."""
-    files = [path for folder in {target.folder, target.root} for path in files_read.modules_in(folder)]
-    return any(name in imported for name in files if not name.startswith("__"))
+    def _smoke(self, job: Job) -> float | None:
+        return None if isinstance(job.cell.target, Suite) else self._settings.smoke

@@ -19,6 +19,8 @@ from pinproof.system.processes import Ended
 from pinproof_cell._events import SESSION
 
 _NO_TESTS = 5
+# A thread or a worker process that dies prints this, and leaves the script itself running or waiting.
+_TRACEBACK = "Traceback (most recent call last)"
 _TOOL = re.compile(r"(_?pytest|pluggy|hypothesis|pinproof_cell|pinproof)/")
 
 
@@ -36,6 +38,10 @@ class Event(msgspec.Struct, frozen=True):
     xfail: bool = False
     transient: bool = False
     raised: bool = False
+    exception: str | None = None
+    message: str | None = None
+    frames: list[str] = []
+    imports: list[tuple[str, str]] = []
 
 
 def parse_events(data: bytes) -> list[Event]:
@@ -61,19 +67,44 @@ def confirm_versions(events: Sequence[Event], python: str, locked: Mapping[str, 
 
 def is_storable(events: Sequence[Event], ended: Ended, checks: Sequence[Check]) -> bool:
     """Refuse to store a result that the machine may have caused, such as a timeout or an out-of-memory SIGKILL."""
-    killed = ended.code in (None, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGBUS)
-    return not (killed or any(event.transient for event in events) or any(c.outcome == "error" for c in checks))
+    killed = ended.code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGBUS)
+    return not (
+        killed or any(event.transient for event in events) or any(c.outcome in ("error", "timeout") for c in checks)
+    )
 
 
-def script_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
-    said = next((_check(event) for event in events if event.event == "check"), None)
-    if ended.code is None or ended.code < 0:
-        return [_death("script", ended, log)]
-    if not any(event.event == "begin" for event in events):
-        raise CouldNotTell(f"the cell's Python did not reach the script: {_last_words(log)}")
-    if ended.code == 0 and said is None:
-        return [Check(name="script", outcome="pass", expected=True, signature=None)]
-    return [said or Check(name="script", outcome="fail", expected=False, signature=f"exit status {ended.code}")]
+def script_checks(
+    name: str, events: Sequence[Event], ended: Ended, log: str, smoke: float | None = None
+) -> list[Check]:
+    """Return the check for a script or a notebook as a whole, and one for each test that it ran itself."""
+    reports: dict[str, list[Check]] = {}
+    for event in (event for event in events if event.event == "check"):
+        reports.setdefault(event.name, []).append(_check(event))
+    said, seen = reports.pop(name, [None])[0], {event.event for event in events}
+    if ended.code is None and smoke and "begin" in seen and "end" not in seen and _TRACEBACK not in log and not said:
+        whole = Check(
+            name=name,
+            outcome="pass",
+            expected=True,
+            signature=None,
+            reason=f"it was stopped, healthy, after {smoke:g} s",
+        )
+    elif ended.code is None or ended.code < 0:
+        whole = _death(name, ended, log)
+        where = [event.reason for event in events if event.event == "at"][-1:]
+        reason = (
+            f"it printed a traceback, or failed to exit, within {smoke:g} s"
+            if smoke and ended.code is None
+            else whole.reason
+        )
+        whole = replace(whole, reason=", ".join(filter(None, [*where, reason])) or None)
+    elif "begin" not in seen:
+        raise CouldNotTell(f"the cell's Python did not reach the {name}: {_last_words(log)}")
+    elif ended.code == 0 and said is None:
+        whole = Check(name=name, outcome="pass", expected=True, signature=None)
+    else:
+        whole = said or Check(name=name, outcome="fail", expected=False, signature=f"exit status {ended.code}")
+    return [whole, *(check for its_reports in reports.values() for check in _summed_up(its_reports))]
 
 
 def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
@@ -135,6 +166,9 @@ def _check(event: Event) -> Check:
         signature=event.signature,
         reason=event.reason,
         detail=event.detail,
+        exception=event.exception,
+        message=event.message,
+        frames=event.frames,
     )
 
 

@@ -1,20 +1,28 @@
-"""Parents that have imported a target's `preload`, and the rule for which cells may be forked from them."""
+"""Parents that have imported a target's `preload`, and the rule for which cells may be forked from them.
+
+A parent lives in a workspace, and its forks run in that same one. So whatever an import captured, such as the home
+folder or the interpreter's path, is right for them too.
+"""
+
+from __future__ import annotations
 
 import contextlib
+import os
 import socket
-import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from packaging.utils import canonicalize_name
 
-from pinproof.base.memo import KeyedLocks
-from pinproof.install.environments import Environments
-from pinproof.install.record import Package, PackageSpec, fingerprint
-from pinproof.install.store import PackageStore
-from pinproof.run.workspace import Workspaces
+from pinproof.install.record import Package
+from pinproof.plan.targets import Target
+from pinproof.run.files_read import modules_in
+from pinproof.run.job import Job
+from pinproof.run.view import View
+from pinproof.run.workspace import Workspace
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
 
@@ -26,23 +34,10 @@ class Imported(msgspec.Struct, frozen=True):
     modules: frozenset[str]
     distributions: frozenset[str]
     read_entry_points: bool
-    # Native libraries in memory, some of which no import names.
-    libraries: list[str]
-
-    def view(self, packages: Sequence[Package]) -> frozenset[str]:
-        """The part of an environment that those imports could have noticed. Equal views may share a parent."""
-        asked = {canonicalize_name(name) for name in self.distributions}
-        seen = set()
-        for package in packages:
-            if (
-                package.name in asked
-                or any(top.endswith(".pth") or top.partition(".")[0] in self.modules for top in package.tops)
-                or (package.native and any(path.startswith(package.root) for path in self.libraries))
-            ):
-                seen.add(package.root)
-            if self.read_entry_points:
-                seen.update(package.entry_points)
-        return frozenset(seen)
+    # The files and folders that were opened, listed or loaded as native libraries.
+    paths: list[str]
+    # The ways in which a fork would differ from a process that imports the modules itself.
+    obstacles: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,102 +47,70 @@ class Recipe:
     python: Interpreter
     modules: tuple[str, ...]
     variables: Mapping[str, str]
+    # The folder that the cell starts in, and its view of the project. A scenario's parent has neither.
+    start: Path | None
+    view: View
+
+    @classmethod
+    def of(cls, job: Job, view: View) -> Recipe | None:
+        target = job.cell.target
+        # CUDA does not survive a fork, and on macOS the system's own libraries may not. With PYTHONPATH, a parent
+        # would import from files that may change.
+        is_safe = sys.platform == "linux" and job.device != "cuda" and "PYTHONPATH" not in job.variables
+        if not (is_safe and target.manifest.preload and target.can_fork):
+            return None
+        modules = (*target.tools, *target.manifest.preload)
+        return cls(job.python, modules, job.variables, target.start, view if target.start else View())
 
 
-@dataclass(eq=False)
 class Parent:
-    recipe: Recipe
-    control: socket.socket
-    imported: Imported
-    view: frozenset[str]
-    environment: Path
-    fingerprint: str
-    resources: contextlib.ExitStack = field(repr=False)
-    users: int = 0
-    retired: bool = False
-
-    def is_intact(self) -> bool:
-        """Whether the parent's folders are unchanged. A fork goes on importing from them, and can write there."""
-        self.retired |= fingerprint(self.environment) != self.fingerprint
-        return not self.retired
-
-
-class Forks:
     def __init__(
-        self,
-        processes: Processes,
-        workspaces: Workspaces,
-        environments: Environments,
-        store: PackageStore,
-        keep: int,
+        self, recipe: Recipe, workspace: Workspace, packages: Sequence[Package], processes: Processes, patience: float
     ) -> None:
-        self._processes = processes
-        self._workspaces = workspaces
-        self._environments = environments
-        self._store = store
-        self._keep = keep
-        self._guard = threading.Lock()
-        self._starting = KeyedLocks()
-        self._parents: list[Parent] = []
-
-    @contextlib.contextmanager
-    def parent(
-        self,
-        recipe: Recipe,
-        wanted: Sequence[PackageSpec],
-        packages: Sequence[Package],
-        lane: Hashable,
-        patience: float,
-    ) -> Iterator[Parent | None]:
-        """Give a parent that suits these packages, or None if the preload fails. A new process will show why.
-
-        Cells of one `lane` are likely to agree, so they wait for one parent instead of each starting one.
-        """
-        parent = self._find(recipe, packages)
-        if parent is None:
-            with self._starting[lane]:
-                parent = self._find(recipe, packages) or self._start(recipe, wanted, patience)
+        """Start one in a workspace that holds these packages. If it cannot serve, `control` is None."""
+        self.recipe = recipe
+        self._resources = contextlib.ExitStack()
+        folder = self._resources.enter_context(workspace.process_folder())
+        start = Path(workspace.enter(recipe.view) + str(recipe.start)) if recipe.start else workspace.folder / "work"
+        command = workspace.command(list(recipe.modules), recipe.variables, recipe.view, start, folder, None)
+        control, greeting = self._resources.enter_context(processes.server(command, patience))
         try:
-            yield parent
-        finally:
-            if parent:
-                with self._guard:
-                    parent.users -= 1
-                self.trim(self._keep)
+            self._imported: Imported | None = msgspec.json.decode(greeting, type=Imported)
+        except msgspec.DecodeError:  # The preload failed, and a new process will show why.
+            self._imported = None
+        site = workspace.prefix / recipe.python.site_packages
+        paths = (os.path.relpath(path, site) for path in (self._imported.paths if self._imported else ()))
+        self._opened = {path.partition("/")[0] for path in paths}
+        self._noticed = self._noticeable(packages)
+        self.control: socket.socket | None = control if self._imported and not self._imported.obstacles else None
 
-    def trim(self, keep: int) -> None:
-        """End idle parents, the longest unused first. Each holds memory, and its packages against eviction."""
-        with self._guard:
-            idle = [parent for parent in self._parents if not parent.users]
-            ending = [parent for n, parent in enumerate(reversed(idle)) if parent.retired or n >= keep]
-            self._parents = [parent for parent in self._parents if parent not in ending]
-        for parent in ending:
-            parent.resources.close()
+    def suits(self, recipe: Recipe, packages: Sequence[Package]) -> bool:
+        """Whether the imports would have gone the same way among these packages."""
+        return recipe == self.recipe and self._noticeable(packages) == self._noticed
 
-    def _find(self, recipe: Recipe, packages: Sequence[Package]) -> Parent | None:
-        with self._guard:
-            for parent in self._parents:
-                if not parent.retired and parent.recipe == recipe and parent.imported.view(packages) == parent.view:
-                    parent.users += 1
-                    self._parents.remove(parent)
-                    self._parents.append(parent)
-                    return parent
-        return None
+    def is_shadowed(self, target: Target) -> bool:
+        """Whether a new process would import a module of the target's own in place of one that the parent has."""
+        names = {name for folder in {target.folder, target.root} for name in modules_in(folder)}
+        return bool(self._imported and any(not name.startswith("__") for name in names & self._imported.modules))
 
-    def _start(self, recipe: Recipe, wanted: Sequence[PackageSpec], patience: float) -> Parent | None:
-        with contextlib.ExitStack() as stack:
-            packages = stack.enter_context(self._store.lease(wanted))
-            workspace = stack.enter_context(self._workspaces.fresh())
-            self._environments.link(workspace.environment, recipe.python, packages)
-            before = fingerprint(workspace.environment)
-            command = workspace.command(["serve", *recipe.modules], recipe.variables, None)
-            control, greeting = stack.enter_context(self._processes.server(command, patience))
-            try:
-                imported = msgspec.json.decode(greeting, type=Imported)
-            except msgspec.DecodeError:
-                return None
-            view = imported.view(packages)
-            parent = Parent(recipe, control, imported, view, workspace.environment, before, stack.pop_all(), users=1)
-        with self._guard:
-            self._parents.append(parent)
-        return parent
+    def close(self) -> None:
+        self._resources.close()
+
+    def _noticeable(self, packages: Sequence[Package]) -> frozenset[str]:
+        # Code that lists site-packages itself, as pkg_resources does, has seen every package.
+        if self._imported is None or "." in self._opened:
+            return frozenset(package.root for package in packages)
+        asked, seen = {canonicalize_name(name) for name in self._imported.distributions}, set()
+        for package in packages:
+            modules = {top.partition(".")[0] for top in package.tops}
+            starts_with_python = any(top.endswith(".pth") for top in package.tops)
+            if (
+                starts_with_python
+                or package.name in asked
+                or modules & self._imported.modules
+                or self._opened & {*package.tops}
+            ):
+                seen.add(package.root)
+            if self._imported.read_entry_points:
+                seen.update(package.entry_points)
+        return frozenset(seen)

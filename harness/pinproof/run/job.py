@@ -32,7 +32,11 @@ class Job:
     again: bool = False
     # Run it even if its packages forbid one another.
     forced: bool = False
-    # On a worker, the host's values of the target's `pass_env`; None for one that is not set.
+    # Run only the checks with these names. A test file's name stands for all of its checks.
+    only: frozenset[str] = frozenset()
+    # From 1 up, this numbers a further run in a new process, whose result is neither looked up nor stored.
+    repeat: int = 0
+    # The variables that --env gives and, on a worker, the host's values of `pass_env`. None means not set.
     passed: Mapping[str, str | None] = field(default_factory=dict)
 
     @property

@@ -5,26 +5,25 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.files import digest
-from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
-from pinproof.plan.targets import Target
-from pinproof.run import artifacts, files_read
+from pinproof.run import artifacts
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.attempt import CellRun, Conflict, Executor, Unjudged
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
 from pinproof.run.repeats import fold_repeats
-from pinproof.run.result_cache import Observation, ResultStore
+from pinproof.run.result_cache import Key, Observation, ResultStore
 from pinproof.run.schedule import Schedule
+from pinproof.run.snapshot import Snapshot, Snapshots
+from pinproof.run.workspace import system_software
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.machine import Machine
@@ -72,12 +71,14 @@ class Runner:
         self._processes = processes
         self._store = store
         self._executor = executor
-        self._results = ResultStore(cache.results)
-        self._declared: Memo[Path, str] = Memo()
+        self.results = ResultStore(cache.results)
+        self.snapshots = Snapshots()
 
-    def stored(self, job: Job, key: str) -> Observation | None:
-        found = None if self._settings.no_cache else self._results.get(key)
-        if found is None or found.seconds > self._executor.timeout(job) * self._settings.repeat:
+    def stored(self, job: Job, key: Key) -> Observation | None:
+        found = None if self._settings.no_cache or job.repeat else self.results.get(key)
+        if found is None or (
+            found.seconds > self._executor.timeout(job) * self._settings.repeat and not self._settings.smoke
+        ):
             return None
         return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
 
@@ -85,15 +86,16 @@ class Runner:
         return job.device
 
     def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
-        schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.forks.trim(0))
+        schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.pool.trim(0))
 
         def work() -> None:
             job = None
             with contextlib.suppress(Stopped):
                 while job := schedule.take(job):
-                    key, ran = self.key(job, isolated), self.attempt(job, isolated, shown)
+                    key = self.key(job, isolated)
+                    ran = self.attempt(job, isolated, shown, key.snapshot)
                     if isinstance(ran, CellRun):
-                        self.keep(key, ran)
+                        self.keep(job, key, ran)
                     report(job, ran if isinstance(ran, NotRun) else Observed(ran.observation, job.device))
                     schedule.finish(job)
 
@@ -105,15 +107,15 @@ class Runner:
                 worker.result()
         fetcher.join()
 
-    def attempt(self, job: Job, isolated: bool, shown: Progress) -> CellRun | NotRun:
+    def attempt(self, job: Job, isolated: bool, shown: Progress, snapshot: Snapshot) -> CellRun | NotRun:
         """Run a job as many times as --repeat says, and fold the runs into one."""
-        numbers = [self._settings.repeat] if job.again else range(self._settings.repeat)
+        numbers = [job.repeat or self._settings.repeat] if job.again or job.repeat else range(self._settings.repeat)
         try:
             if not all(map(self._store.has, job.wanted)):
                 shown.begin(job.id, "fetching packages for")
             with self._store.lease(job.wanted):
                 shown.begin(job.id, "running")
-                attempts = [self._executor.attempt(job, number, isolated) for number in numbers]
+                attempts = [self._executor.attempt(job, number, isolated, snapshot) for number in numbers]
         except Unavailable as lack:
             return NotRun("unsupported", str(lack))
         except Conflict as conflict:
@@ -124,38 +126,36 @@ class Runner:
         return CellRun(
             _folded([attempt.observation for attempt in attempts]),
             set().union(*(attempt.read for attempt in attempts)),
-            self.is_unchanged(job.cell.target) and all(attempt.storable for attempt in attempts),
+            all(attempt.storable for attempt in attempts),
         )
 
-    def is_unchanged(self, target: Target) -> bool:
-        """Whether the target's files are as they were when this was first asked. A switch of branches changes them."""
-        declared = files_read.declared_digest(target)
-        return declared == self._declared.get(target.path, lambda: declared)
+    def keep(self, job: Job, key: Key, ran: CellRun) -> None:
+        if not job.repeat:
+            is_sound = ran.storable and self.snapshots.confirm(job.cell.target, key.snapshot)
+            self.results.put(key, ran.observation if is_sound else None, ran.read)
 
-    def keep(self, key: str, ran: CellRun) -> None:
-        # The stored result is out of date now, even if the new one cannot be stored.
-        self._results.forget(key)
-        if ran.storable:
-            self._results.put(key, ran.observation, ran.read)
-
-    def key(self, job: Job, isolated: bool) -> str:
+    def key(self, job: Job, isolated: bool) -> Key:
         target, settings = job.cell.target, self._settings
-        return digest(
-            [
-                job.packages,
-                job.overlay,
-                job.index,
-                [package.content for package in job.needs.local],
-                [*map(str, job.needs.indexed)],
+        local = [package.content for package in job.needs.local]
+        reading = job.reading and [job.reading.packages, job.reading.folders]
+        parts = {
+            "its packages": [job.packages, job.overlay, job.index, local, [*map(str, job.needs.indexed)], job.forced],
+            "pinproof itself": code_digest(),
+            "the machine's software": [
+                job.python.key,
+                system_software(),
+                self._machine.gpu() if job.device == "cuda" else "",
             ],
-            [self._declared.get(target.path, lambda: files_read.declared_digest(target)), code_digest()],
-            [job.python.key, job.device, self._machine.gpu() if job.device == "cuda" else ""],
-            [target.kind, target.root, target.manifest.preload, job.variables],
-            [pattern for issue in job.issues for pattern in issue.checks],  # These checks are not shrunk.
-            [settings.profile, settings.seed, settings.repeat, settings.pytest_args, isolated, job.again],
-            job.reading and [job.reading.packages, job.reading.folders],
-            job.forced,
-        )
+            "its variables": job.variables,
+            "its arguments": [target.kind, target.path, target.root, target.start, target.is_bare, target.arguments],
+            # A check that a known issue names is not shrunk.
+            "its manifest": [target.manifest.preload, [pattern for issue in job.issues for pattern in issue.checks]],
+            "the options": [job.device, settings.profile, settings.seed, settings.repeat, settings.smoke, isolated],
+            "the checks to run": [sorted(job.only), job.again],
+            "the saved files": reading,
+        }
+        cell = digest(target.path, job.id, sorted(job.only), job.again, isolated)
+        return Key(cell, {name: digest(part) for name, part in parts.items()}, self.snapshots.of(target))
 
 
 def _folded(seen: Sequence[Observation]) -> Observation:
@@ -171,4 +171,6 @@ def _folded(seen: Sequence[Observation]) -> Observation:
             readers=max((each.notes.readers for each in seen), key=len),
             recorded=fold_values([each.notes.recorded for each in seen]),
         ),
+        remarks=list(dict.fromkeys(remark for each in seen for remark in each.remarks)),
+        borrowed=seen[0].borrowed,
     )

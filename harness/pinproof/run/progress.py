@@ -23,7 +23,14 @@ class Progress:
         self._guard = threading.Lock()
         self._live = live
         self._rows: dict[str, TaskID] = {}
+        self._explained: set[str] = set()
         self._bar = live.add_task("resolving", total=total) if live else None
+
+    def explain(self, cell_id: str, why: str) -> None:
+        """Say why a cell runs again. One edit usually reruns many cells, so each reason is given once."""
+        if why not in self._explained:
+            self._explained.add(why)
+            say(f"{cell_id} runs again: {why}")
 
     def begin(self, cell_id: str, doing: str) -> None:
         with self._guard:

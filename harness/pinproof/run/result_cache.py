@@ -1,19 +1,26 @@
-"""Stored results. Each is kept under a key of all that can change it, with the state of the files that it read."""
+"""Stored results. Each is kept under a key of all that can change it, with the state of other files that it read."""
 
 import contextlib
+import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-from pinproof.base.files import write_atomically
+from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
+from pinproof.base.terminal import say
 from pinproof.model.results import Check
 from pinproof.run import files_read
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.files_read import FileUse
-from pinproof.run.workspace import system_software
+from pinproof.run.snapshot import Snapshot
+
+_T = TypeVar("_T")
 
 
 class Observation(msgspec.Struct, frozen=True):
@@ -23,13 +30,35 @@ class Observation(msgspec.Struct, frozen=True):
     seconds: float
     log: str
     notes: Artifacts = Artifacts()
+    # Sentences on what was unusual about the run, which become the result's `notes`.
+    remarks: list[str] = []
+    borrowed: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Key:
+    # Names the cell from one run to the next, whatever has changed about it.
+    cell: str
+    # A digest of each thing that can change a result, under the words that name it to the user.
+    parts: Mapping[str, str]
+    snapshot: Snapshot
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.parts, self.snapshot.digest)
 
 
 class _Stored(msgspec.Struct):
     key: str
     observation: Observation
     inputs: list[tuple[FileUse, str]]
-    system: str
+
+
+class _LastRun(msgspec.Struct):
+    """What a cell's key was made of when it last ran, so that the next run can say what has changed."""
+
+    parts: dict[str, str]
+    snapshot: str
 
 
 class ResultStore:
@@ -37,31 +66,68 @@ class ResultStore:
         self._folder = folder
         self._began = time.time_ns()
         self._states: Memo[FileUse, str] = Memo()
+        self._changed_files: Memo[tuple[str, str], list[str]] = Memo()
+        self._warned: Memo[None, None] = Memo()
 
-    def get(self, key: str) -> Observation | None:
-        try:
-            stored = msgspec.json.decode(self._path(key).read_bytes(), type=_Stored)
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+    def get(self, key: Key) -> Observation | None:
+        stored = self._load(key.digest, ".json", _Stored)
+        if not stored or stored.key != key.digest or not stored.observation.checks or self._changed_inputs(stored):
             return None
-        unchanged = stored.system == system_software() and all(
-            self._state(entry) == state for entry, state in stored.inputs
+        # A result that could not be removed may have been contradicted by a later run.
+        return stored.observation if os.access(self._path(key.digest, ".json").parent, os.W_OK) else None
+
+    def put(self, key: Key, observation: Observation | None, read: Collection[FileUse]) -> None:
+        """Replace the stored result. Without an observation that may be stored, the old one is only removed."""
+        outside = sorted(use for use in read if not key.snapshot.covers(use.path))
+        inputs = [(use, files_read.state(use)) for use in outside]
+        is_sound = key.snapshot.listing.is_complete and not any(
+            files_read.changed_since(u, self._began) for u in outside
         )
-        return stored.observation if stored.key == key and stored.observation.checks and unchanged else None
+        try:
+            self._path(key.digest, ".json").unlink(missing_ok=True)
+            self._save(key.cell, ".last", _LastRun(dict(key.parts), key.snapshot.digest))
+            if not self._path(key.snapshot.digest, ".files").exists():
+                self._save(key.snapshot.digest, ".files", key.snapshot.states)
+            if observation and is_sound:
+                self._save(key.digest, ".json", _Stored(key.digest, observation, inputs))
+        except OSError as error:
+            message = f"pinproof: results cannot be stored in {self._folder}: {error.strerror}."
+            self._warned.get(None, lambda: say(message))
 
-    def put(self, key: str, observation: Observation, read: Collection[FileUse]) -> None:
-        states = [(entry, files_read.state(entry)) for entry in sorted(read)]
-        if any(files_read.changed_since(entry, self._began) for entry in read):
-            return
-        # A result that cannot be stored is still a result.
-        with contextlib.suppress(OSError, UnicodeEncodeError):
-            write_atomically(self._path(key), msgspec.json.encode(_Stored(key, observation, states, system_software())))
+    def why_not(self, key: Key) -> str | None:
+        """Say why a cell that has run before has no stored result now."""
+        if not key.snapshot.listing.is_complete:
+            return "the project has more files than PINPROOF_MAX_FILES, and `inputs` does not narrow them"
+        if (last := self._load(key.cell, ".last", _LastRun)) is None:
+            return None
+        changed = [name for name, part in key.parts.items() if last.parts.get(name) != part]
+        changed += self._changed_files.get(
+            (last.snapshot, key.snapshot.digest), lambda: self._edited(last, key.snapshot)
+        )
+        if not changed and (stored := self._load(key.digest, ".json", _Stored)):
+            changed = self._changed_inputs(stored)
+        more = f" and {len(changed) - 2:,} more" if changed[2:] else ""
+        return f"{', '.join(changed[:2])}{more} changed" if changed else "its last result could not be kept"
 
-    def forget(self, key: str) -> None:
-        with contextlib.suppress(OSError):
-            self._path(key).unlink()
+    def _edited(self, last: _LastRun, snapshot: Snapshot) -> list[str]:
+        if last.snapshot == snapshot.digest:
+            return []
+        before = self._load(last.snapshot, ".files", dict[str, str])
+        paths = {path for path, _ in before.items() ^ snapshot.states.items()} if before else ()
+        return sorted(map(os.path.relpath, paths)) or ["the project's files"]
 
-    def _state(self, entry: FileUse) -> str:
-        return self._states.get(entry, lambda: files_read.state(entry))
+    def _changed_inputs(self, stored: _Stored) -> list[str]:
+        return [use.path for use, was in stored.inputs if self._states.get(use, lambda: files_read.state(use)) != was]  # noqa: B023
 
-    def _path(self, key: str) -> Path:
-        return self._folder / key[:2] / f"{key}.json"
+    def _load(self, name: str, suffix: str, kind: type[_T]) -> _T | None:
+        try:
+            return msgspec.json.decode(self._path(name, suffix).read_bytes(), type=kind)
+        except (OSError, ValueError):
+            return None
+
+    def _save(self, name: str, suffix: str, value: object) -> None:
+        with contextlib.suppress(UnicodeEncodeError):  # JSON cannot hold a file name that is not valid text.
+            write_atomically(self._path(name, suffix), msgspec.json.encode(value))
+
+    def _path(self, name: str, suffix: str) -> Path:
+        return self._folder / name[:2] / f"{name}{suffix}"

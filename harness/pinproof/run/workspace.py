@@ -1,19 +1,24 @@
-"""The folder and the environment variables that a cell's process starts with."""
+"""Where a cell's process runs: its environment, its home, its temporary folder and its variables.
+
+A workspace serves one cell after another, and is put back as it was between them.
+"""
 
 import contextlib
 import functools
 import itertools
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Executor
 from pathlib import Path
 
 from pinproof.base.files import digest, file_digest, remove_tree
-from pinproof.install.environments import Environments
+from pinproof.install.environments import Environment, Environments
+from pinproof.install.mirror import Mirror
 from pinproof.model.results import Device
 from pinproof.plan.targets import Target
-from pinproof.system.cache import Cache, short_link
+from pinproof.run.view import View
+from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Command
 
 # A machine may need these variables in order to run its Python and its BLAS at all.
@@ -30,9 +35,11 @@ _FIXED = {
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
-# A unix socket's path holds 104 bytes, and multiprocessing adds 32 to TMPDIR.
-_LONGEST_SCRATCH = 56
 _SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
+# `python -c` puts the working folder on the path, and pinproof's own imports must not come from there.
+_START = "import sys; del sys.path[0]; from pinproof_cell._start import main; main()"
+# These folders are emptied after each cell. A scenario starts in `work`.
+_EMPTIED = ("home", "tmp", "work")
 
 
 def passed_variables(target: Target, device: Device) -> dict[str, str]:
@@ -49,62 +56,85 @@ def system_software() -> str:
     return digest(programs, file_digest(Path("/etc/ld.so.cache")))
 
 
-@dataclass(frozen=True)
+def is_set_for_cells(name: str) -> bool:
+    return name in (*_FIXED, "HOME", "TMPDIR", "PATH", "VIRTUAL_ENV")
+
+
 class Workspace:
-    folder: Path
-    # Paths that are the same for the whole run.
-    shared: Mapping[str, str]
-    # The same folder as `folder/tmp`, by a path that is short enough to hold a socket.
-    tmp: Path
-
-    @property
-    def environment(self) -> Path:
-        return self.folder / "env"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "log"
-
-    def command(self, arguments: list[str], variables: Mapping[str, str], timeout: float | None) -> Command:
-        """`python -m pinproof_cell ARGUMENTS` in this workspace."""
-        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), **variables}
-        env["PATH"] = f"{self.environment / 'bin'}:{variables.get('PATH', _SYSTEM_PATH)}"
-        env |= {**self.shared, "VIRTUAL_ENV": str(self.environment)}
-        argv = [str(self.environment / "bin/python"), "-m", "pinproof_cell", *arguments]
-        return Command(argv, env, self.folder / "work", self.log, timeout)
-
-
-class Workspaces:
-    def __init__(self, cache: Cache, scratch: Path, environments: Environments) -> None:
-        self._scratch = scratch
+    def __init__(
+        self, folder: Path, short: Path, python: Interpreter, environments: Environments, remover: Executor
+    ) -> None:
+        """`short` is another path to the folder, short enough for a socket's name."""
+        self.folder = folder
+        self.python = python
+        self.prefix = folder / "env"
+        self.tmp = short / "tmp"
         self._environments = environments
-        self._short = scratch
-        if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
-            with contextlib.suppress(OSError):
-                short_link(scratch).symlink_to(scratch)
-                self._short = short_link(scratch)
-        # Removing folders is mostly waiting for the disk, which the next cell need not do.
-        self._removing = ThreadPoolExecutor()
+        self._remover = remover
         self._numbers = itertools.count()
-        self._shared = {
-            "PYTHONPYCACHEPREFIX": str(environments.bytecode),
-            "PINPROOF_RUN_DIR": str(scratch),
-            "PINPROOF_STORE_DIR": str(cache.packages),
-        }
+        self._copy: Mirror | None = None
+        for name in _EMPTIED:
+            (folder / name).mkdir(parents=True)
+
+    @functools.cached_property
+    def environment(self) -> Environment:
+        return Environment(self.prefix, self.python, self._environments)
+
+    @property
+    def private_folders(self) -> list[Path]:
+        return [self.prefix, self.tmp, *(self.folder / name for name in _EMPTIED)]
+
+    def enter(self, view: View) -> str:
+        """Prepare the view, and return what to put before a path of the project in order to get the cell's."""
+        if view.copy is None:
+            return ""
+        self._copy = self._copy or Mirror(self.folder / "view")
+        self._copy.survey()
+        self._copy.hold(view.copy)
+        return str(self._copy.folder)
 
     @contextlib.contextmanager
-    def fresh(self) -> Iterator[Workspace]:
-        folder = self._scratch / str(next(self._numbers))
+    def process_folder(self) -> Iterator[Path]:
+        """Give a folder for one process's log, events and changes to its view."""
+        folder = self.folder / f"process-{next(self._numbers)}"
+        folder.mkdir()
         try:
-            for name in ("work", "home", "tmp"):
-                (folder / name).mkdir(parents=True)
-            yield Workspace(folder, self._shared, self._short / folder.name / "tmp")
+            yield folder
         finally:
-            self._removing.submit(self._remove, folder)
+            self._remover.submit(remove_tree, folder)
 
-    def close(self) -> None:
-        self._removing.shutdown()
+    def command(
+        self,
+        arguments: list[str],
+        variables: Mapping[str, str],
+        view: View,
+        start: Path,
+        folder: Path,
+        timeout: float | None,
+    ) -> Command:
+        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), **variables}
+        env |= {"PATH": f"{self.prefix / 'bin'}:{variables.get('PATH', _SYSTEM_PATH)}", "VIRTUAL_ENV": str(self.prefix)}
+        layers = [(overlaid, folder / f"layer-{number}") for number, overlaid in enumerate(view.overlaid)]
+        for overlaid, changes in layers:
+            for name in ("upper", "work"):
+                (changes / name).mkdir(parents=True)
+            shutil.copymode(overlaid, changes / "upper")
+        argv = [str(self.prefix / "bin/python"), "-c", _START, *arguments]
+        return Command(argv, env, start, folder / "log", timeout, layers, view.kept)
 
-    def _remove(self, folder: Path) -> None:
-        remove_tree(folder)
-        self._environments.discard_bytecode(folder)
+    def save_folders(self) -> None:
+        """Let each later cell begin with what a fork server's imports have left in its home and temporary folder."""
+        for name in _EMPTIED:
+            shutil.copytree(self.folder / name, self.folder / "saved" / name, symlinks=True)
+
+    def empty_folders(self, trash: Path) -> None:
+        for name in _EMPTIED:
+            with contextlib.suppress(FileNotFoundError):
+                (self.folder / name).rename(trash / name)
+            (self.folder / name).mkdir()
+            if (saved := self.folder / "saved" / name).exists():
+                shutil.copytree(saved, self.folder / name, symlinks=True, dirs_exist_ok=True)
+
+    def discard(self) -> None:
+        # Removing folders is mostly waiting for the disk, which the next cell need not do.
+        self._remover.submit(remove_tree, self.folder)

@@ -30,7 +30,6 @@ class Cache:
         self.metadata = self.root / "metadata"
         self.resolutions = self.root / "resolutions"
         self.wheels = self.root / "wheels"
-        self.bytecode = self.root / "bytecode"
         self.results = self.root / "results"
         # The files that checks wrote for other cells to read.
         self.written = self.root / "written"
@@ -43,7 +42,6 @@ class Cache:
             self.downloads: "{}.install",
             self.metadata: "metadata-{}",
             self.wheels: "wheel-{}",
-            self.bytecode: "bytecode-{}",
             self.runs: "run-{}",
         }
 

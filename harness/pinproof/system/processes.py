@@ -30,6 +30,9 @@ class Command:
     cwd: Path
     log: Path
     timeout: float | None = None
+    # Folders whose changes the process keeps to itself, each with a place for them. `kept` is exempt from that.
+    layers: Sequence[tuple[Path, Path]] = ()
+    kept: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,8 @@ class Processes:
             "log": str(command.log),
             "log_limit": log_limit,
             "timeout": command.timeout,
+            "layers": [[str(folder), str(changes)] for folder, changes in command.layers],
+            "kept": command.kept and str(command.kept),
             "exec": parent is None,
         }
         ours, theirs = socket.socketpair()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -28,6 +27,7 @@ from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report
 from pinproof.run.progress import Progress
+from pinproof.run.result_cache import Key
 
 if TYPE_CHECKING:
     from pinproof.engine.cluster.connection import Connection
@@ -44,28 +44,31 @@ def check_address(address: str) -> None:
 class Cluster:
     """A backend that connects only when a job has no stored result."""
 
-    def __init__(self, address: str, session: Session, targets: Iterable[Target]) -> None:
+    def __init__(self, address: str, session: Session, targets: Sequence[Target]) -> None:
         self._address = address
         self._session = session
         self._connection: Connection | None = None
         self._surveyed: Memo[None, tuple[Connection, dict[str, str]]] = Memo()
         self._outgoing = Archives(session.scratch / "outgoing")
-        self._packed: Memo[Path, str] = Memo()
-        projects: dict[Path, list[Target]] = defaultdict(list)
-        for target in targets:
-            session.runner.is_unchanged(target)  # This fixes the key to the files as they are gathered.
-            projects[parcels.root_of(target)].append(target)
-        self._parcels = {root: parcels.gather(root, its_targets) for root, its_targets in projects.items()}
+        self._packed: Memo[object, str] = Memo()
+        # The workers get the files as they are now, so results are stored under this state whatever happens later.
+        self._snapshots = {target.inputs: session.runner.snapshots.of(target) for target in targets}
+        self._parcels = {t.inputs: parcels.gather(self._snapshots[t.inputs], t.start or t.root) for t in targets}
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
-    def key(self, job: Job, isolated: bool, device: Device | None = None) -> str:
+    def key(self, job: Job, isolated: bool, device: Device | None = None) -> Key:
         """A worker's result must never stand in for one of this machine's, so the key names the cluster."""
         device = device or self.device(job)
         gpus = sorted(set(self._gpus.values())) if device == "cuda" else []
-        return digest(self._session.runner.key(job, isolated), self._address, device, gpus)
+        key = self._session.runner.key(job, isolated)
+        return Key(
+            digest(key.cell, self._address),
+            {**key.parts, "the cluster": digest(self._address, device, gpus)},
+            key.snapshot,
+        )
 
     def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
         def begin(job: Job) -> Task:
@@ -104,19 +107,17 @@ class Cluster:
         return "simulated" if job.cell.device == "cuda" and not any(self._gpus.values()) else job.cell.device
 
     def _task(self, job: Job, isolated: bool) -> Task:
-        root, names = parcels.root_of(job.cell.target), job.cell.target.manifest.pass_env
+        names, parcel = job.cell.target.manifest.pass_env, self._parcels[job.cell.target.inputs]
         sent = replace(
             job,
             needs=replace(job.needs, python=replace(job.python)),  # The copy has no cached wheel tags to send.
             device="cuda" if self._needs_gpu(job) else self.device(job),
-            passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"},
+            passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"} | {**job.passed},
         )
         wheels = tuple(self._pack(package.wheel, [package.wheel]) for package in job.needs.local)
-        return Task(
-            sent, isolated, {**job.packages, **job.overlay}, self._pack(root, self._parcels[root].paths), wheels
-        )
+        return Task(sent, isolated, {**job.packages, **job.overlay}, self._pack(parcel, parcel.paths), wheels)
 
-    def _pack(self, name: Path, paths: Iterable[Path]) -> str:
+    def _pack(self, name: object, paths: Iterable[Path]) -> str:
         """Archive files under their whole paths, so that a worker's copy shows which file it stands for."""
         return self._packed.get(name, lambda: self._outgoing.keep(Path("/"), paths))
 
@@ -126,8 +127,8 @@ class Cluster:
     def _accept(self, job: Job, isolated: bool, done: Done | NotRun) -> Observed | NotRun:
         if isinstance(done, NotRun):
             return done
-        if path := self._parcels[parcels.root_of(job.cell.target)].shortfall(done):
-            why = f"it looked for {path}, which the worker lacks. Only the project is sent, less its hidden folders."
+        if path := self._parcels[job.cell.target.inputs].shortfall(done):
+            why = f"it looked for {path}, which the worker lacks. Only the project is sent, or what `inputs` names."
             return NotRun("error", why, done.observation.log)
         try:
             for content in done.written:
@@ -136,7 +137,9 @@ class Cluster:
             return NotRun("error", f"its files could not be kept: {problem}", done.observation.log)
         # The host cannot see a change to a file that only the worker has.
         watched = all(files_read.state(entry) == state for entry, state in done.read_there.items())
-        storable = done.storable and watched and self._session.runner.is_unchanged(job.cell.target)
+        storable = done.storable and watched
         ran = CellRun(done.observation, {*done.read, *done.read_there}, storable)
-        self._session.runner.keep(self.key(job, isolated, done.device), ran)
+        self._session.runner.keep(
+            job, replace(self.key(job, isolated, done.device), snapshot=self._snapshots[job.cell.target.inputs]), ran
+        )
         return Observed(done.observation, done.device)

@@ -22,6 +22,7 @@ from pinproof.base.memo import Memo
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
 from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
+from pinproof.plan.manifest import Inputs
 from pinproof.run import files_read
 from pinproof.run.archives import Archives
 from pinproof.run.files_read import FileUse
@@ -118,8 +119,10 @@ class _ServedRun:
             raise CouldNotTell(f"the lock means other packages under its Python, {job.python.full_version}")
         if self._build != job.build:  # An idle parent would hold the last build against eviction.
             self._build = job.build
-            self.session.executor.forks.trim(0)
-        ran = self.session.runner.attempt(job, task.isolated, Progress(0, None))
+            self.session.executor.pool.trim(0)
+        ran = self.session.runner.attempt(
+            job, task.isolated, Progress(0, None), self.session.runner.snapshots.of(job.cell.target)
+        )
         if isinstance(ran, NotRun):
             return ran
         mirror = str(self._unpack(task.target))
@@ -142,6 +145,8 @@ class _ServedRun:
         job, target, machine = task.job, task.job.cell.target, self.session.machine
         project = replace(target.project, root=self._copy(task.target, target.project.root))
         target = replace(target, path=self._copy(task.target, target.path), project=project)
+        start = target.start and self._copy(task.target, target.start)
+        target = replace(target, start=start, manifest=replace(target.manifest, inputs=Inputs()))
         local = tuple(
             replace(package, wheel=self._copy(digest, package.wheel))
             for package, digest in zip(job.needs.local, task.wheels, strict=True)

@@ -96,6 +96,7 @@ function cellView(cell) {
     make("header", {}, tile(cell.mark), title, close),
     make("p", {}, make("strong", {}, verdictOf(cell)), ` with ${pinList(versionsOf(cell.pins))}, ${cell.device}`),
     cell.writer && make("p", {}, `It read files written with ${pinList(Object.entries(cell.writer))}.`),
+    cell.notes.map((note) => make("p", {}, note)),
     cell.changes.length && [heading("Against the baseline"), ...cell.changes.map(change)],
     [heading("Reproduce"), copyable(cell.reproduce), cell.log && make("p", {}, make("a", { href: cell.log }, "Log"))],
     cell.outcome !== "pass" && [heading("Nearest passing cell"), differenceView(cell)],

@@ -1,0 +1,147 @@
+"""A folder that is made to hold exactly the given files, again and again, by changing only what differs.
+
+Environments and the private copies of a project are both kept this way, so a cell pays only for what it changed.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pinproof.base.files import LARGE_BYTES, entries, remove_tree
+
+# `cp` shares a large file's blocks with the original where the file system can, which Python cannot do.
+_CLONE = ["cp", "-pc"] if sys.platform == "darwin" else ["cp", "-p", "--reflink=auto"]
+
+
+class Source(NamedTuple):
+    how: Literal["hard link", "copy", "symlink", "text", "program"]
+    # A file to link or copy, a symlink's destination, or the content itself.
+    origin: str
+    # Any value that changes when the original does.
+    version: object = None
+
+
+@dataclass
+class Layout:
+    """Files and folders by their relative paths."""
+
+    files: dict[str, Source] = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
+
+    def add(self, path: str, source: Source) -> None:
+        self.add_folder(os.path.dirname(path))
+        self.files[path] = source
+
+    def add_folder(self, path: str) -> None:
+        while path and path not in self.folders:
+            self.folders.add(path)
+            path = os.path.dirname(path)
+
+    def update(self, other: Layout) -> None:
+        self.files.update(other.files)
+        self.folders.update(other.folders)
+
+
+class Changes(NamedTuple):
+    # The files that were placed, and have since been written to, replaced or removed.
+    altered: list[str]
+    added: list[str]
+
+
+class Mirror:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self._sources: dict[str, Source] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._modes: dict[str, int] = {}
+        self._strays: set[str] = set()
+
+    def hold(self, wanted: Layout) -> None:
+        """Call `survey` first if anything else has written to the folder."""
+        outdated = {path for path, source in self._sources.items() if wanted.files.get(path) != source}
+        for path in sorted(self._strays | outdated | (self._modes.keys() - wanted.folders), reverse=True):
+            self._remove(path)
+        self._strays.clear()
+        for path in sorted(wanted.folders - self._modes.keys()):
+            os.mkdir(f"{self.folder}/{path}")
+            self._modes[path] = os.lstat(f"{self.folder}/{path}").st_mode
+        for path in wanted.files.keys() - self._sources.keys():
+            _place(wanted.files[path], f"{self.folder}/{path}")
+            self.adopt(path, wanted.files[path])
+
+    def adopt(self, path: str, source: Source) -> None:
+        """Take a file that is there as placed, so that it stays for as long as it is wanted."""
+        self._sources[path] = source
+        self._stamps[path] = _stamp(os.lstat(f"{self.folder}/{path}"), source)
+        self._strays.discard(path)
+        if (folder := os.path.dirname(path)) in self._strays:
+            self._strays.remove(folder)
+            self._modes[folder] = os.lstat(f"{self.folder}/{folder}").st_mode
+
+    def survey(self) -> Changes:
+        """Find what has changed since `hold`. The next `hold` undoes it."""
+        intact: set[str] = set()
+        added, pending = [], [""]
+        while pending:
+            parent = pending.pop()
+            for entry in entries(f"{self.folder}/{parent}"):
+                path, status = parent + entry.name, entry.stat(follow_symlinks=False)
+                if path in self._sources and self._stamps[path] == _stamp(status, self._sources[path]):
+                    intact.add(path)
+                elif self._modes.get(path) == status.st_mode:
+                    intact.add(path)
+                    pending.append(f"{path}/")
+                else:
+                    self._strays.add(path)
+                    added.append(path)
+                    pending += [f"{path}/"] if entry.name == "__pycache__" and stat.S_ISDIR(status.st_mode) else []
+        altered = list(self._sources.keys() - intact)
+        for path in (*altered, *(self._modes.keys() - intact)):
+            self._forget(path)
+        return Changes(altered, sorted(set(added).difference(altered)))
+
+    def _remove(self, path: str) -> None:
+        try:
+            os.unlink(f"{self.folder}/{path}")
+        except OSError:
+            remove_tree(self.folder / path)
+        self._forget(path)
+
+    def _forget(self, path: str) -> None:
+        self._sources.pop(path, None)
+        self._stamps.pop(path, None)
+        self._modes.pop(path, None)
+
+
+def _stamp(status: os.stat_result, source: Source) -> tuple[int, ...]:
+    # Every new hard link to a file moves its ctime, so for a linked file that says nothing.
+    changed = 0 if source.how == "hard link" else status.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode, changed
+
+
+def _place(source: Source, path: str) -> None:
+    if source.how == "symlink":
+        os.symlink(source.origin, path)
+    elif source.how in ("text", "program"):
+        Path(path).write_bytes(os.fsencode(source.origin))
+        os.chmod(path, 0o755 if source.how == "program" else 0o644)
+    elif source.how == "copy":
+        _copy(source.origin, path)
+    else:
+        try:
+            os.link(source.origin, path)
+        except OSError:  # Some file systems have no hard links.
+            _copy(source.origin, path)
+
+
+def _copy(origin: str, path: str) -> None:
+    if os.stat(origin).st_size < LARGE_BYTES or subprocess.run([*_CLONE, origin, path], capture_output=True).returncode:
+        shutil.copy2(origin, path)

@@ -1,0 +1,33 @@
+"""Finds the file that pytest would take its settings from."""
+
+import re
+from pathlib import Path
+
+from pinproof.base.files import read_text
+from pinproof.plan import project
+
+# The files that pytest takes settings from, in its own order, each with the section that it looks for.
+SETTINGS_FILES = {
+    "pytest.toml": "",
+    ".pytest.toml": "",
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pyproject.toml": None,
+    "tox.ini": r"^\[pytest\]",
+    "setup.cfg": r"^\[tool:pytest\]",
+}
+
+
+def find(start: Path, root: Path) -> Path | None:
+    """Look from a folder up to the project's root. Settings above that belong to someone else."""
+    for folder in (folder for folder in (start, *start.parents) if folder.is_relative_to(root)):
+        for name, section in SETTINGS_FILES.items():
+            if (folder / name).is_file() and _has_section(folder / name, section):
+                return folder / name
+    return None
+
+
+def _has_section(path: Path, section: str | None) -> bool:
+    if section is None:
+        return project.tool_table(project.read_pyproject(path.parent), "pytest") is not None
+    return re.search(section, read_text(path, "replace"), re.MULTILINE) is not None

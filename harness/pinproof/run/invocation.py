@@ -1,0 +1,90 @@
+"""Tells a cell's process what to do, through files in its environment that `pinproof_cell` reads."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof.model.settings import Settings
+from pinproof.plan import pytest_settings
+from pinproof.plan.targets import Scenario, Suite
+from pinproof.run.job import Job
+from pinproof.run.workspace import Workspace
+from pinproof_cell import _inputs, _job
+
+
+@dataclass(frozen=True)
+class Invocation:
+    job: Job
+    settings: Settings
+    workspace: Workspace
+    # The process's own folder, for its events and its log.
+    folder: Path
+    view_prefix: str
+
+    @property
+    def start(self) -> Path:
+        start = self.job.cell.target.start
+        return Path(self._in_view(start)) if start else self.workspace.folder / "work"
+
+    def write(self, artifacts: Mapping[str, object], tool_modules: Sequence[str], run_folders: Sequence[Path]) -> None:
+        job, target = self.job, self.job.cell.target
+        description = {
+            "kind": target.kind,
+            "path": self._in_view(target.path),
+            "folder": self._in_view(target.folder),
+            "root": self._in_view(target.root),
+            "arguments": target.arguments,
+            "device": job.device,
+            "profile": self.settings.profile,
+            "seed": self.settings.seed,
+            "events": str(self.folder / "events"),
+            "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
+            "only": sorted(job.reading.folders if job.reading else job.only),
+            "tool_modules": tool_modules,
+            # Paths that would make a signature differ from run to run, each with the text to show in its place.
+            "places": [
+                (str(self.workspace.prefix), "<run>"),
+                (self._in_view(target.folder) + "/", "./"),
+                *([(self.view_prefix, "")] if self.view_prefix else []),
+                *((str(folder), "<run>") for folder in run_folders),
+            ],
+            **artifacts,
+            **(self._for_pytest(target) if isinstance(target, Suite) else {}),
+        }
+        (self.workspace.prefix / _job.FILE_NAME).write_text(json.dumps(description))
+        (self.folder / "events").touch()
+        unwatched = (*self.workspace.private_folders, self.folder, job.python.stdlib, Path("/proc"), Path("/sys"))
+        (self.workspace.prefix / _inputs.SETTINGS).write_bytes(
+            b"\0".join(map(bytes, (self.folder / "inputs", *unwatched)))
+        )
+
+    def _for_pytest(self, target: Suite) -> dict[str, object]:
+        found = pytest_settings.find(target.folder, target.root)
+        settings = self._in_view(found) if found else str(self.folder / "pytest.ini")
+        (self.folder / "pytest.ini").write_text("[pytest]\n")  # Without a file, pytest would look in the folders above.
+        rootdir = self._in_view(found.parent if found else target.root)
+        seed = self.settings.seed
+        arguments = [
+            *("-p", "pinproof_cell._plugin", "-c", settings),
+            *(f"--rootdir={rootdir}", f"--confcutdir={self._in_view(target.root)}"),
+            *("-o", f"cache_dir={self.workspace.tmp / 'pytest-cache'}"),
+            # A project's tests may rely on pytest's capturing, so the log gets their output from the summary.
+            *(["--capture=no"] if isinstance(target, Scenario) else ["-rfEP"]),
+            *("--color=no", "--tb=short", "--verbose", "--maxfail=0", "--continue-on-collection-errors"),
+            # For a verbose header, hypothesis's plugin would import all of hypothesis into every suite.
+            "--no-header",
+            # pytest warns of each preloaded plugin, and the user's settings may make warnings errors.
+            *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
+            *([] if seed is None else [f"--hypothesis-seed={seed}"]),
+            *target.arguments,
+            # Given no path, pytest takes `testpaths` from its settings, if it starts in their folder.
+            *([] if target.is_bare else [self._in_view(target.path)]),
+        ]
+        return {"arguments": arguments, "rootdir": rootdir}
+
+    def _in_view(self, path: Path) -> str:
+        return self.view_prefix + os.path.abspath(path)

@@ -1,0 +1,107 @@
+"""Checks that what a cell imported came from where its lock says."""
+
+from __future__ import annotations
+
+import filecmp
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pinproof.base.dependencies import from_paths, names_of
+from pinproof.base.errors import CouldNotTell
+from pinproof.install import consistency
+from pinproof.install.environments import STRAYS
+from pinproof.install.record import Package
+from pinproof.model.results import Check
+from pinproof.run.files_read import FileUse
+from pinproof.run.job import Job
+
+WHEEL = "(wheel)"
+
+
+@dataclass(frozen=True)
+class Origins:
+    job: Job
+    packages: Sequence[Package]
+
+    def refuse_hidden_releases(self, used: Collection[FileUse]) -> None:
+        """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
+        asked = names_of(self.job.needs.indexed) - {own.name for own in self.job.needs.local}
+        for package in (package for package in self.packages if package.name in asked):
+            for path in _stand_ins(package, used):
+                raise CouldNotTell(
+                    f"{path} was imported in place of {package.name} {package.version}, so that release did "
+                    "not run. Keep it off the import path (a src/ folder, or pytest's --import-mode=append), "
+                    "or test it as your own package with `--with .`."
+                )
+
+    def compare_with_wheels(self, used: Collection[FileUse], checks: Iterable[Check]) -> Iterator[Check | str]:
+        """A flat layout puts the checkout before the wheel, as in a plain run. That is noted, and it is a failure if
+        the wheel was asked for and lacks a module that ran."""
+        target = self.job.cell.target
+        tests = {target.path, *((target.folder / check.name.partition("::")[0]).resolve() for check in checks)}
+        modules = sorted(Path(use.path) for use in used if use.kind == "module")
+        for wanted, own in zip(from_paths(self.job.cell.requirements), self.job.needs.local, strict=True):
+            package = next(package for package in self.packages if package.name == own.name)
+            site = package.files / self.job.python.site_packages
+            for top in _stand_ins(package, used):
+                ran = {path: site / path.relative_to(top.parent) for path in modules if path.is_relative_to(top)}
+                absent = [path for path, built in ran.items() if not built.exists()]
+                lacking = [path.relative_to(top.parent) for path in absent if not _is_for_tests(path, ran[path], tests)]
+                other = [path for path, built in ran.items() if built.exists() and not filecmp.cmp(path, built, False)]
+                differs = f", where {other[0].relative_to(top.parent)} differs" if other else ""
+                yield f"{top.name} was imported from the checkout, and not from its wheel{differs}."
+                if lacking and not wanted.inferred:
+                    signature = f"the wheel of {own.name} lacks {lacking[0]}, which was imported from the checkout"
+                    yield Check(name=WHEEL, outcome="fail", expected=False, signature=signature)
+
+    def tool_modules(self) -> dict[str, str]:
+        """The modules of the packages that pytest and hypothesis depend on, each with its package."""
+        tools = self.job.cell.target.tools
+        brought = self._required_by(tools) - set(tools)
+        return {
+            module: package.name for package in self.packages if package.name in brought for module in _modules(package)
+        }
+
+    def borrowed(self, imports: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+        """For each release, the packages that it imported without requiring them, and that the test tools brought."""
+        owners = {module: package for package in self.packages for module in _modules(package)}
+        tools = self._required_by(self.job.cell.target.tools)
+        found: dict[str, list[str]] = {}
+        for importer, imported in ((owners.get(one), owners.get(other)) for one, other in imports):
+            if importer and imported and importer.name not in tools:
+                declared = self._required_by([importer.name]) | self._required_by(
+                    consistency.mentioned_by(importer) - tools
+                )
+                if imported.name not in declared | consistency.mentioned_by(importer):
+                    found[importer.name] = sorted({*found.get(importer.name, ()), imported.name})
+        return found
+
+    def _required_by(self, names: Iterable[str]) -> set[str]:
+        return consistency.closure(names, self.packages, self.job.python.markers)
+
+
+def _modules(package: Package) -> set[str]:
+    return (
+        {top.partition(".")[0] for top in package.tops if not top.endswith(("-info", ".pth"))}
+        - STRAYS
+        - {"", "__pycache__"}
+    )
+
+
+def _stand_ins(package: Package, used: Collection[FileUse]) -> list[Path]:
+    """The local files and folders that were imported under the name of one of a package's modules."""
+    files = (Path(use.path) for use in used if use.kind == "import")
+    paths = (file.parent if file.name == "__init__.py" else file for file in files)
+    modules = _modules(package)
+    names = {module for module in modules if canonicalize_name(module) == package.name} or modules
+    return sorted(path for path in paths if path.name.partition(".")[0] in names)
+
+
+def _is_for_tests(path: Path, built: Path, tests: Collection[Path]) -> bool:
+    """Wheels rightly leave out a conftest.py, a test file, and a whole folder that holds tests."""
+    while not built.parent.exists():
+        path, built = path.parent, built.parent
+    return path.name == "conftest.py" or any(test.is_relative_to(path) for test in tests)

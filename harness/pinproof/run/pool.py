@@ -1,0 +1,129 @@
+"""The workspaces of a run. Each cell borrows one, and gets a parent to fork from along with it where it can."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinproof.install.environments import Environments
+from pinproof.install.record import Package
+from pinproof.run.forks import Parent, Recipe
+from pinproof.run.job import Job
+from pinproof.run.workspace import Workspace
+from pinproof.system.cache import short_link
+from pinproof.system.machine import Interpreter
+from pinproof.system.processes import Processes
+
+# A unix socket's path holds 104 bytes, and multiprocessing adds 32 to TMPDIR.
+_LONGEST_SCRATCH = 56
+
+
+@dataclass(eq=False)
+class Seat:
+    workspace: Workspace
+    parent: Parent | None = None
+    # The borrower sets this once the workspace is fit for another cell.
+    is_reusable: bool = False
+
+
+class Pool:
+    def __init__(self, scratch: Path, environments: Environments, processes: Processes, keep: int) -> None:
+        self._scratch = self._short = scratch
+        if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+            with contextlib.suppress(OSError):
+                short_link(scratch).symlink_to(scratch)
+                self._short = short_link(scratch)
+        self._environments = environments
+        self._processes = processes
+        self._keep = keep
+        self._remover = ThreadPoolExecutor()
+        self._numbers = itertools.count()
+        self._guard = threading.Lock()
+        # The longest unused comes first.
+        self._idle: list[Seat] = []
+        # Parents that could not serve. They are kept so that no other cell waits to find out the same.
+        self._unfit: list[Parent] = []
+
+    @contextlib.contextmanager
+    def fresh(self, python: Interpreter) -> Iterator[Seat]:
+        """Give a workspace that has no environment yet, for one use."""
+        seat = self._new(python)
+        try:
+            yield seat
+        finally:
+            self._discard(seat)
+
+    @contextlib.contextmanager
+    def borrow(self, job: Job, packages: Sequence[Package], recipe: Recipe | None, patience: float) -> Iterator[Seat]:
+        """Give a workspace whose environment holds the packages."""
+        seat = (recipe and self._with_parent(job, packages, recipe, patience)) or self._take(job.python, None, packages)
+        try:
+            seat.is_reusable = False
+            seat.workspace.environment.hold(packages)
+            yield seat
+        finally:
+            self._give_back(seat)
+
+    def refuse(self, seat: Seat) -> None:
+        """Fork no more cells from this parent, nor from one like it."""
+        self._unfit += [seat.parent] if seat.parent else []
+
+    def trim(self, keep: int) -> None:
+        """Discard idle workspaces, the longest unused first. Each holds memory, and disk that eviction cannot free."""
+        with self._guard:
+            surplus = self._idle[: max(0, len(self._idle) - keep)]
+            del self._idle[: len(surplus)]
+        for seat in surplus:
+            self._discard(seat)
+
+    def close(self) -> None:
+        self.trim(0)
+        self._remover.shutdown()
+
+    def _with_parent(self, job: Job, packages: Sequence[Package], recipe: Recipe, patience: float) -> Seat | None:
+        if any(parent.suits(recipe, packages) for parent in self._unfit):
+            return None
+        seat = self._take(job.python, recipe, packages)
+        if seat.parent is None:
+            seat.workspace.environment.hold(packages)
+            seat.parent = Parent(recipe, seat.workspace, packages, self._processes, patience)
+            seat.is_reusable = seat.workspace.environment.settle() and seat.parent.control is not None
+            if seat.is_reusable:
+                seat.workspace.save_folders()
+            else:
+                self.refuse(seat)
+        if seat.is_reusable and not seat.parent.is_shadowed(job.cell.target):
+            return seat
+        self._give_back(seat)
+        return None
+
+    def _take(self, python: Interpreter, recipe: Recipe | None, packages: Sequence[Package]) -> Seat:
+        with self._guard:
+            seats = [seat for seat in reversed(self._idle) if seat.workspace.python == python]
+            served = [seat for seat in seats if recipe and seat.parent and seat.parent.suits(recipe, packages)]
+            for seat in (*served, *(seat for seat in seats if seat.parent is None)):
+                self._idle.remove(seat)
+                return seat
+        return self._new(python)
+
+    def _new(self, python: Interpreter) -> Seat:
+        name = str(next(self._numbers))
+        return Seat(Workspace(self._scratch / name, self._short / name, python, self._environments, self._remover))
+
+    def _give_back(self, seat: Seat) -> None:
+        if not seat.is_reusable:
+            return self._discard(seat)
+        with self._guard:
+            self._idle.append(seat)
+        return self.trim(self._keep)
+
+    def _discard(self, seat: Seat) -> None:
+        if seat.parent:
+            seat.parent.close()
+        seat.workspace.discard()

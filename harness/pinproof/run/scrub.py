@@ -1,0 +1,38 @@
+"""Takes out of a cell's words what must not be stored or shared."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pinproof.model.results import Check
+from pinproof.run.job import Job
+from pinproof.system.cache import Cache
+
+
+class Scrubber:
+    """Removes this machine's paths, since results get committed and shared."""
+
+    def __init__(self, job: Job, cache: Cache, scratch: Path) -> None:
+        target = job.cell.target
+        places = {target.root: "<project>/", target.folder: "./", scratch: "<run>/", cache.packages: "<run>/"}
+        places[cache.runs] = "<run>/"  # Shared bytecode can name the run that compiled it.
+        places |= {job.python.stdlib: "<stdlib>/", Path.home(): places.get(Path.home(), "~/")}
+        self._patterns = []
+        for path, name in sorted(places.items(), key=lambda place: -len(place[0].parts)):
+            if len(path.parts) > 1:
+                # pytest writes some paths as ../../x.
+                tails = "|".join(re.escape("/".join(path.parts[n:])) for n in range(1, len(path.parts)))
+                self._patterns.append((rf"(?:{re.escape(str(path))}|(?:\.\./)+(?:{tails}))(?:/|(?![\w.-]))", name))
+        self._patterns.append((r"(?:<run>|\.\.)/\S*?/site-packages/", ""))
+
+    def text(self, text: str) -> str:
+        for pattern, name in self._patterns:
+            text = re.sub(pattern, name, text)
+        return text
+
+    def check(self, check: Check) -> Check:
+        texts = {"detail": check.detail, "reason": check.reason, "message": check.message}
+        return replace(check, **{field: text and self.text(text) for field, text in texts.items()})

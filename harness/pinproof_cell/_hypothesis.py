@@ -1,0 +1,56 @@
+"""Configures hypothesis, so that a property gives the same verdict in every run."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from pinproof_cell import _job
+
+
+def load_profile(hypothesis: Any) -> None:
+    job = _job.current()
+    sizes: dict[str, Any] = {}
+    if job["profile"] == "deep":
+        sizes = {"max_examples": 300}
+    elif job["kind"] == "scenario":
+        sizes = {"max_examples": 20, "stateful_step_count": 20}
+    hypothesis.settings.register_profile(
+        "pinproof",
+        derandomize=job["seed"] is None,
+        database=None,
+        # A busy machine must not change a verdict.
+        deadline=None,
+        suppress_health_check=[hypothesis.HealthCheck.too_slow],
+        report_multiple_bugs=False,
+        phases=[phase for phase in hypothesis.Phase if phase.name != "explain"],
+        **sizes,
+    )
+    hypothesis.settings.load_profile("pinproof")
+
+
+def is_flaky(error: BaseException) -> bool:
+    return isinstance(error, getattr(sys.modules.get("hypothesis.errors"), "Flaky", ()))
+
+
+@contextlib.contextmanager
+def without_shrinking(test: Any) -> Iterator[None]:
+    """Shrinking the failure of a check that has a known issue would waste most of the run."""
+    hypothesis: Any = sys.modules.get("hypothesis")
+    if hypothesis is None:
+        yield
+        return
+    phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
+    # @given stored its settings on the function, so they are replaced there, as hypothesis's own plugin does.
+    own = getattr(test, "_hypothesis_internal_use_settings", None)
+    if own:
+        test._hypothesis_internal_use_settings = hypothesis.settings(own, phases=phases)
+    hypothesis.settings.register_profile("pinproof-before", hypothesis.settings())
+    hypothesis.settings.register_profile("pinproof-known", hypothesis.settings(), phases=phases)
+    hypothesis.settings.load_profile("pinproof-known")
+    yield
+    hypothesis.settings.load_profile("pinproof-before")
+    if own:
+        test._hypothesis_internal_use_settings = own

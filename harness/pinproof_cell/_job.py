@@ -1,0 +1,41 @@
+"""The host's description of the run. It lies in the environment's folder, so a cell needs no variables of ours."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+from typing import Any
+
+FILE_NAME = "pinproof-job.json"
+_description: dict[str, Any] = {}
+
+
+def current() -> dict[str, Any]:
+    """Return the description, which is empty outside a cell. It is read once, before a test can patch `open`."""
+    if not _description and os.path.exists(path := os.path.join(sys.prefix, FILE_NAME)):
+        with open(path, encoding="utf-8") as file:
+            _description.update(json.load(file))
+    return _description
+
+
+def check_name(node_id: str) -> str:
+    """Rewrite a pytest node id so that its path is relative to the target's folder, not to pytest's rootdir."""
+    file, separator, rest = node_id.partition("::")
+    return _relative(file) + separator + rest
+
+
+@functools.cache
+def _relative(file: str) -> str:
+    """This is cached so that it runs during collection, and not while a test has patched `os.path`."""
+    return os.path.relpath(os.path.join(current()["rootdir"], file), current()["folder"])
+
+
+def running_check() -> str | None:
+    """Name the check that this process works for. A test's subprocess learns it from pytest's variable."""
+    job = current()
+    if "rootdir" not in job:
+        return job.get("kind")
+    node_id = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+    return job.get("running") or (check_name(node_id) if node_id else None)

@@ -1,0 +1,64 @@
+"""Runs a notebook with nbclient, in a kernel of the cell's own Python."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import sys
+from typing import Any
+
+from pinproof_cell import _events
+from pinproof_cell._signature import without_noise
+
+_PREPARE_DEVICE = "__import__('importlib').import_module('pinproof_cell._device').prepare()"
+
+
+def run(job: dict[str, Any]) -> None:
+    nbclient, nbformat = (importlib.import_module(name) for name in ("nbclient", "nbformat"))
+    with open(job["path"], encoding="utf-8-sig") as file:
+        notebook = nbformat.reads(file.read(), as_version=4)
+    # Cells are numbered as a reader would count them, from 1 and with the text cells.
+    numbers = {id(cell): number for number, cell in enumerate(notebook.cells, 1)}
+    if job["device"] != "cpu":
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(_PREPARE_DEVICE))
+    place = ""
+
+    def starting(cell: Any, cell_index: int) -> None:
+        nonlocal place
+        place = f"cell {numbers.get(id(cell), 0)}"
+        _events.emit("at", reason=f"in {place}")
+
+    def ended(cell: Any, cell_index: int, execute_reply: Any) -> None:
+        for output in cell.outputs:
+            print(output.get("text") or output.get("data", {}).get("text/plain", "").join(["", "\n"]), end="")
+
+    client = nbclient.NotebookClient(notebook, kernel_name="python3", on_cell_execute=starting, on_cell_executed=ended)
+    _events.emit("begin", name="notebook")
+    try:
+        client.execute(cwd=os.path.dirname(job["path"]))
+        return
+    except nbclient.exceptions.DeadKernelError:
+        fields = {"outcome": "crash", "signature": f"the kernel died (in {place})", "transient": True}
+    except nbclient.exceptions.CellExecutionError as error:
+        fields = _failure(error, place, os.path.relpath(job["path"], job["root"]))
+    _events.emit("check", name="notebook", **{"reason": f"in {place}", **fields})
+    sys.exit(1)
+
+
+def _failure(error: Any, place: str, file: str) -> dict[str, Any]:
+    if error.ename in ("Unsupported", "LackingHere"):
+        return {"outcome": "unsupported", "reason": error.evalue, "transient": error.ename == "LackingHere"}
+    detail = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    print(detail, file=sys.stderr)
+    message = error.evalue.strip().partition("\n")[0]
+    return {
+        "outcome": "wrong" if error.ename == "Mismatch" else "fail",
+        "signature": f"{error.ename}: {without_noise(message)}".rstrip(": ") + f" (in {place})",
+        "detail": _events.shortened(detail),
+        "exception": error.ename,
+        "message": message[:400],
+        "frames": [f"{file}:{place}"],
+        # The exception itself stays in the kernel, so only its name can tell that the machine may have caused it.
+        "transient": bool(re.search("Memory|Connection|Timeout|HTTP|URLError|OSError", error.ename)),
+    }

@@ -1,0 +1,62 @@
+"""Runs a script as `python PATH ARGUMENTS` would."""
+
+from __future__ import annotations
+
+import builtins
+import importlib.machinery
+import os
+import sys
+import types
+from typing import Any
+
+from pinproof_cell import _device, _events, _script_tests
+from pinproof_cell._signature import without_noise
+
+
+def run(job: dict[str, Any]) -> None:
+    """The exit code decides the outcome of the check named `script`, and an event explains a failure."""
+    path = job["path"]
+    main = types.ModuleType("__main__")
+    vars(main).update(__file__=path, __cached__=None, __builtins__=builtins)
+    main.__loader__ = importlib.machinery.SourceFileLoader("__main__", path)
+    _events.emit("begin", name="script")
+    try:
+        _device.prepare()
+        _script_tests.watch()
+        sys.modules["__main__"] = main
+        sys.argv = [os.path.relpath(path), *job["arguments"]]
+        sys.path.insert(0, os.path.dirname(path))
+        _forget_shadowed_modules(sys.path[0])
+        with open(path, "rb") as source:
+            code = compile(source.read(), path, "exec", dont_inherit=True)
+        exec(code, main.__dict__)
+        _script_tests.report_unrun(main, code)
+    except SystemExit as ending:
+        if ending.code is not None and not isinstance(ending.code, int):
+            _report(outcome="fail", signature=f"SystemExit: {without_noise(str(ending.code))}")
+        elif ending.code and ending.code % 256 == 0:  # sys.exit(os.system(...)) gives 256, which exits as 0.
+            _report(outcome="fail", signature=f"exit status {ending.code}")
+        raise
+    except BaseException as error:
+        # A plain run's traceback begins in the script, and not in this function.
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        _report(**_events.describe(error))
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(1)
+    finally:
+        _events.emit("end", name="script")
+
+
+def _forget_shadowed_modules(folder: str) -> None:
+    """A script's own `signal.py` hides the standard one in a plain run, where pinproof has not imported that first."""
+    loaded = list(sys.modules)
+    since_start = loaded[loaded.index("site") + 1 :]
+    for name in {name for name in since_start if "." not in name} - {"__main__", *sys.builtin_module_names}:
+        spec = importlib.machinery.PathFinder.find_spec(name, [folder])
+        if spec and spec.loader:
+            for each in (each for each in since_start if each.partition(".")[0] == name):
+                del sys.modules[each]
+
+
+def _report(**fields: Any) -> None:
+    _events.emit("check", name="script", **fields)

@@ -1,0 +1,119 @@
+"""A cell cannot tell its environment from one that uv made, whether it is a new process or a fork."""
+
+import pytest
+
+from support.index import repack
+
+pytestmark = pytest.mark.in_process
+
+REMEMBERS = "def once(f): P.parent.mkdir(exist_ok=True); P.exists() or P.write_text(str(f()))"
+# Each library's source, and a script that uses it. The script passes with dep 1.0 and fails with dep 2.0.
+CASES = {
+    "finds_files": (
+        "HERE = pathlib.Path(__file__).resolve().parent",
+        "assert len(list(lib.HERE.rglob('*.json'))) == 1 and (lib.HERE.parent / 'dep').is_dir(); dep.f()",
+    ),
+    "caches_beside_itself": (
+        f"P = pathlib.Path(__file__).parent / '__pycache__/f.nbc'\n{REMEMBERS}",
+        "lib.once(dep.f)",
+    ),
+    "captures_home": (f"P = pathlib.Path.home() / 'cached'\n{REMEMBERS}", "lib.once(dep.f)"),
+    "makes_a_folder": ("P = pathlib.Path.home() / 'made'; P.mkdir(exist_ok=True)", "lib.P.rmdir(); dep.f()"),
+    "captures_python": (
+        "PYTHON = sys.executable",
+        "subprocess.run([lib.PYTHON, '-c', 'import dep; dep.f()'], check=True)",
+    ),
+    "captures_the_folder": ("CONFIG = open('config.txt').read()", "assert lib.CONFIG == 'mine'; dep.f()"),
+    "lists_packages": ("SEEN = os.listdir(os.path.dirname(__path__[0]))", "assert 'dep-1.0.dist-info' in lib.SEEN"),
+    "starts_a_thread": (
+        "import threading; T = threading.Thread(target=threading.Event().wait, daemon=True); T.start()",
+        "assert lib.T.is_alive(); dep.f()",
+    ),
+}
+
+
+def test_a_fork_and_a_new_process_agree_with_an_environment_of_uvs(user, index, publish):
+    publish("dep", "def f(): return 1", "def f(): raise KeyError")
+    index.publish("hook", "1.0", files={"hook.pth": "import os; os.environ['HOOK'] = '1'\n"})
+    user.write("config.txt", "mine")
+    files = []
+    for name, (source, use) in CASES.items():
+        contents = {
+            f"{name}/__init__.py": f"import os, pathlib, sys\n{source}",
+            f"{name}/v1/a.json": "",
+            f"{name}/c.so": "",
+        }
+        index.publish(name, "1.0", files=contents)
+        code = f"import os, subprocess, sys, dep, {name} as lib\n"
+        code += f"assert os.environ['HOOK'] and not sys.pycache_prefix\n{use}"
+        files.append(user.script(f"{name}_new.py", code, name, "hook").name)
+        files.append(user.script(f"{name}_forked.py", code, name, "hook", settings=f'preload = ["{name}"]').name)
+    ran = user.run(*files, "--pin", "dep>=1", "--jobs", 1)
+    isolated = user.run(*files[::2], "--pin", "dep>=1", "--isolated")
+    for result in (*ran.results, *isolated.results):
+        assert result["outcome"] == {"1.0": "pass", "2.0": "fail"}[result["pins"]["dep"]], result
+
+
+def test_a_warning_at_import_reaches_the_projects_filters_despite_preload(user, index):
+    index.publish("lib", "1.0", "import warnings; warnings.warn('old', DeprecationWarning)")
+    user.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    user.script("test_it.py", "import lib\ndef test_it(): pass", "lib", settings='preload = ["lib"]')
+    assert user.run("test_it.py").only["signature"] == "DeprecationWarning: old (in lib.<module>)"
+
+
+def test_tests_may_patch_the_environment_and_the_standard_library(user):
+    code = """
+        import os, subprocess, sys, pytest, pinproof_cell
+        from unittest import mock
+
+        NAMES = ["builtins.open", "os.open", "os.write", "os.getpid", "os.getcwd", "os.path.relpath", "json.dumps"]
+
+        @pytest.fixture
+        def patched():
+            with mock.patch.dict(os.environ, clear=True):
+                patches = [mock.patch(name) for name in NAMES]
+                mocks = [patch.start() for patch in patches]
+                yield
+                for patch in patches: patch.stop()
+            assert not any(each.called for each in mocks)
+
+        def test_patched(patched): assert pinproof_cell.profile() == "full" and not os.listdir("empty")
+        def test_no_trace(): assert not [name for name in os.environ if "PINPROOF" in name]
+        def test_no_import(): assert "hypothesis" not in sys.modules
+        def test_input_is_refused_as_usual():
+            with pytest.raises(OSError): input()
+        def test_a_child_is_plain():
+            subprocess.run([sys.executable, "-c", "import sys; assert 'json' not in sys.modules"], check=True)
+        def test_after(): assert False
+    """
+    user.write("test_it.py", code)
+    (user.folder / "empty").mkdir()
+    ran = user.run("test_it.py", "--profile", "full")
+    assert [name for name, outcome in ran.checks.items() if outcome != "pass"] == ["test_after"], ran.only
+    assert len(ran.checks) == 6
+
+
+def test_a_dependency_that_only_pytest_brings_is_named(user, publish):
+    publish("lib", {"source": "import packaging", "requires": ["packaging"]}, "from packaging.version import Version")
+    user.script("test_it.py", "import lib\ndef test_it(): pass")
+    declared, dropped = user.run("test_it.py", "--pin", "lib>=1", "--as-of", "today").results
+    assert (declared["borrowed"], dropped["borrowed"]) == ({}, {"lib": ["packaging"]})
+    assert dropped["notes"][0].startswith("lib imports packaging without requiring it")
+
+
+def test_the_checkout_never_stands_in_unseen_for_its_wheel(user, index):
+    index.add("flit-core", repack("flit-core")["flit-core"])
+    project = """
+        build-system = { requires = ["flit_core"], build-backend = "flit_core.buildapi" }
+        project = { name = "mine", version = "1", description = "" }
+    """
+    user.write("pyproject.toml", project)
+    user.write("mine/__init__.py")
+    # flit leaves compiled files out of a wheel, and so this module too.
+    user.write("mine/__pycache__/left_out.py")
+    user.write("whole.py", "import mine")
+    user.write("lacking.py", "import mine.__pycache__.left_out")
+    whole, lacking = user.run("whole.py", "lacking.py", "--with", ".").results
+    assert "mine was imported from the checkout, and not from its wheel." in whole["notes"]
+    assert (whole["outcome"], lacking["outcome"]) == ("pass", "fail")
+    assert lacking["signature"].startswith("the wheel of mine lacks mine/__pycache__/left_out.py")

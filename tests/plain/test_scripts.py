@@ -1,0 +1,107 @@
+"""A script gets its arguments and variables, and is judged by what it does."""
+
+import json
+
+import pytest
+
+from pinproof.plan.targets import load_targets
+
+pytestmark = pytest.mark.in_process
+
+CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n    def test_b(self): assert 1 == 2\n"
+DOCTEST = '"""\n>>> 1\n2\n"""\nimport doctest\n'
+BOTH = {"script::T.test_a": "pass", "script::T.test_b": "fail"}
+# Each script, and the outcome of each of its checks.
+SCRIPTS = {
+    "main": (CASE + "unittest.main()", {"script": "fail", **BOTH}),
+    "dropped": (CASE + "unittest.main(exit=False)", {"script": "pass", **BOTH}),
+    "runner": (
+        CASE + "r = unittest.TextTestRunner(); r.run(T('test_b'))",
+        {"script": "pass", "script::T.test_b": "fail"},
+    ),
+    "chosen": (CASE + "unittest.main(argv=['', 'T.test_a'])", {"script": "pass", "script::T.test_a": "pass"}),
+    "doc": (DOCTEST + "print(doctest.testmod())", {"script": "pass", "script::__main__": "fail"}),
+    "calls_pytest": (
+        "import pytest\ndef test_it(): assert False\nif __name__ == '__main__': pytest.main([__file__])",
+        {"script": "pass", "script::pytest.main": "fail"},
+    ),
+    "unrun_case": (CASE, {"script": "error"}),
+    "unrun_function": ("def test_it(): assert False", {"script": "error"}),
+    "called": ("def test_it(): assert False\ntest_it()", {"script": "fail"}),
+    "trains": ("def test_model(): assert False\nprint('trained')", {"script": "pass"}),
+    "own/shadows": ("import signal\nassert signal.MINE", {"script": "pass"}),
+}
+
+
+@pytest.fixture(scope="module")
+def results(new_user):
+    user, _ = new_user()
+    user.write("own/signal.py", "MINE = True")
+    for name, (code, _) in SCRIPTS.items():
+        user.script(f"{name}.py", code, *["pytest"] * ("pytest" in name))
+    issue = 'known_issues = [{ check = "script", signature = "exit status 1", url = "https://example.invalid" }]'
+    user.script("known.py", SCRIPTS["main"][0], settings=issue)
+    return user.run(*(f"{name}.py" for name in (*SCRIPTS, "known"))).targets
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_is_judged_by_what_it_does(results, name):
+    checks = results[name.rpartition("/")[2]]["checks"]
+    assert {check["name"]: check["outcome"] for check in checks} == SCRIPTS[name][1]
+
+
+def test_a_pass_beside_tests_that_never_ran_says_so(results):
+    assert "it defines test_model and ran no test" in results["trains"]["notes"][0]
+
+
+def test_a_known_issue_about_a_whole_script_covers_its_tests(results):
+    assert (results["known"]["outcome"], results["known"]["expected"]) == ("fail", True)
+
+
+def test_arguments_and_variables_reach_a_script_and_its_reproduce_command(user):
+    user.script("train.py", "import os, sys\nraise SystemExit(f\"{sys.argv} {os.environ['A']} {os.environ['B']}\")")
+    result = user.run("train.py", "--env", "A", "--env", "B=x=y", "--", "--algo", "d q n", env={"A": "1"}).only
+    assert result["signature"] == "SystemExit: ['train.py', '--algo', 'd q n'] 1 x=y"
+    assert result["reproduce"].endswith("--env A --env B=x=y -- --algo 'd q n'")
+
+
+def test_a_failure_that_names_a_variable_that_was_held_back_says_so(user):
+    user.script("job.py", "import os\nassert os.environ.get('RENDERER')")
+    ran = user("run", "job.py", env={"RENDERER": "egl"})
+    assert "A cell gets it only with --env RENDERER." in ran.stdout
+    assert "A cell gets it only with" in (user.folder / "reports/latest/report.md").read_text()
+
+
+def test_beside_a_suite_a_script_gets_none_of_pytests_arguments(user, monkeypatch, capsys):
+    monkeypatch.chdir(user.folder)
+    files = [user.write(name).name for name in ("test_it.py", "job.py")]
+    assert [target.arguments for target in load_targets(files, ["-x"])] == [("-x",), ()]
+    assert "go only to test_it.py" in capsys.readouterr().err
+
+
+def test_a_smoke_test_accepts_a_healthy_run_and_is_labelled(user):
+    user.script("forever.py", "import time\ntime.sleep(600)")
+    user.script("fails.py", "raise KeyError")
+    forever, fails = user.run("forever.py", "fails.py", "--smoke", 3).results
+    assert (forever["outcome"], fails["outcome"]) == ("pass", "fail")
+    assert forever["notes"] == ["Smoke test: it was stopped, healthy, after 3 s."]
+    assert "--smoke 3" in forever["reproduce"]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["test_it.py", "--smoke", "3"], "--smoke is for scripts"),
+        (["test_it.py", "--env", "a b=secret"], "--env takes NAME"),
+        (["broken.ipynb"], "broken.ipynb is not a notebook"),
+        (["r.ipynb"], "a notebook in R"),
+        (["empty.ipynb", "--", "x"], "takes no arguments"),
+    ],
+)
+def test_what_cannot_work_is_refused(user, words, said):
+    user.write("test_it.py")
+    user.write("broken.ipynb", "{")
+    user.write("r.ipynb", json.dumps({"cells": [], "metadata": {"kernelspec": {"language": "R"}}}))
+    user.write("empty.ipynb", json.dumps({"cells": []}))
+    ran = user.run(*words)
+    assert (ran.code, said in ran.json["error"], "secret" in ran.stderr) == (2, True, False)

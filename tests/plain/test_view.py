@@ -1,0 +1,131 @@
+"""A cell starts in a private view of its project, whether that is an overlay or a copy."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pinproof.run.view import Views
+from support.user import User
+
+pytestmark = pytest.mark.in_process
+
+# It reads by relative paths, and then changes all that it can. A later cell would fail if it saw any of that.
+VANDAL = """
+import ctypes, os, pathlib, shutil, lib
+assert sorted(os.listdir("data")) == ["a.txt", "b.txt"] and not os.path.exists("made")
+assert [open(path).read() for path in ("data/a.txt", ".hidden/c.txt", "../beside.txt", "inner/a.txt")] == ["1"] * 4
+assert pathlib.Path(__file__).parent == pathlib.Path.cwd() and os.listdir("empty") == []
+libc = ctypes.CDLL(None)
+assert libc.write(libc.open(b"data/a.txt", os.O_WRONLY), b"2", 1) == 1
+pathlib.Path(__file__).with_name("made").mkdir()
+open("inner/b.txt", "a").write("2")
+os.remove("data/b.txt")
+shutil.rmtree(".hidden")
+os.chmod("empty", 0o500)
+"""
+
+
+def tree(folder):
+    files = (path for path in folder.rglob("*") if "reports" not in path.parts)
+    return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in files}
+
+
+@pytest.fixture
+def project(user, publish):
+    publish("lib", "", "", "")
+    for file in ("data/a.txt", "data/b.txt", ".hidden/c.txt", "../beside.txt"):
+        user.write(file, "1")
+    user.write(".gitignore", "data")
+    (user.folder / "empty").mkdir()
+    (user.folder / "inner").symlink_to(user.folder / "data")
+    return user
+
+
+@pytest.fixture(params=["as this machine allows", "copy"])
+def _each_view(request, monkeypatch):
+    if request.param == "copy":
+        monkeypatch.setattr(Views, "_overlay", lambda *_: None)
+
+
+@pytest.mark.usefixtures("_each_view")
+def test_relative_paths_work_and_writes_reach_neither_the_user_nor_another_cell(project):
+    project.script("new.py", VANDAL)
+    project.script("forked.py", VANDAL, settings='preload = ["json"]')
+    before = tree(project.folder)
+    ran = project.run("new.py", "forked.py", "--pin", "lib>=1", "--jobs", 1)
+    assert [(result["outcome"], result["signature"]) for result in ran.results] == [("pass", None)] * 6
+    assert tree(project.folder) == before
+
+
+@pytest.mark.usefixtures("_each_view")
+def test_a_suite_reads_its_data_from_where_the_user_stands_and_results_name_the_real_paths(user):
+    user.write("pyproject.toml", "[tool.pinproof]")
+    user.write("sub/golden.txt", "hi")
+    code = """
+        import os, pytest
+        @pytest.mark.skipif(not os.path.exists("golden.txt"), reason="no data")
+        @pytest.mark.parametrize("path", [os.path.abspath("golden.txt")], ids=[os.getcwd()])
+        def test_golden(path): assert open(path).read() == "bye"
+    """
+    user.write("sub/test_it.py", code)
+    user.folder /= "sub"
+    (check,) = user.run("test_it.py").only["checks"]
+    assert (check["name"], check["outcome"]) == (f"test_it.py::test_golden[{user.folder}]", "fail")
+    assert check["frames"] == ["sub/test_it.py:4"]
+
+
+def test_what_an_overlay_forbids_is_run_again_in_a_copy(project):
+    code = "import os, tempfile\nos.rename(tempfile.mkstemp()[1], 'moved')\nos.rename('data', 'old')"
+    project.script("job.py", code)
+    assert project.run("job.py").only["outcome"] == "pass"
+    assert (project.folder / "data/a.txt").exists()
+
+
+def test_a_cache_inside_the_project_works(user):
+    user.script("job.py", "open('made', 'w')")
+    runs = [user.run("job.py", env={"PINPROOF_CACHE_DIR": user.folder / "cache"}).only for _ in range(2)]
+    assert [(result["outcome"], result["cached"]) for result in runs] == [("pass", False), ("pass", True)]
+    assert not (user.folder / "made").exists()
+
+
+def test_a_project_that_is_too_large_to_copy_is_an_error_that_names_its_largest_part(project, monkeypatch):
+    monkeypatch.setattr(Views, "_overlay", lambda *_: None)
+    project.write("checkpoints/last.pt", "1" * 5000)
+    project.script("job.py", "")
+    result = project.run("job.py", env={"PINPROOF_MAX_COPY_GB": 1e-6}).only
+    assert (result["outcome"], "Its largest part is checkpoints" in result["reason"]) == ("error", True)
+
+
+def test_a_scenario_keeps_its_empty_working_folder(user):
+    user.write("demo/scenario.toml")
+    user.write("demo/test_it.py", "import os\ndef test_it(): assert os.listdir() == []")
+    assert user.run("demo").checks == {"test_it": "pass"}
+    assert not (user.folder / "demo/__pycache__").exists()
+
+
+AS_ANOTHER_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+
+
+@pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run([*AS_ANOTHER_USER, "true"]).returncode != 0,
+    reason="needs user namespaces",
+)
+def test_an_ordinary_user_gets_an_overlay_and_no_more_rights_than_before(project, tmp_path):
+    code = f"""{VANDAL}
+assert os.getcwd() == {str(project.folder)!r} and os.getuid() == 1000
+assert not os.access("empty", os.W_OK)
+open("linked/a.txt", "w").write("2")
+"""
+    outside = User(tmp_path / "outside").write("a.txt", "1")
+    (project.folder / "linked").symlink_to(outside.parent)
+    project.script("new.py", code, "lib==1.0")
+    project.script("forked.py", code, "lib==1.0", settings='preload = ["json"]')
+    command = [*AS_ANOTHER_USER, sys.executable, "-m", "pinproof", "run", "--json", "new.py", "forked.py"]
+    env = os.environ | {name: str(value) for name, value in project.env.items()}
+    results = json.loads(subprocess.run(command, cwd=project.folder, env=env, capture_output=True).stdout)["results"]
+    assert [(result["outcome"], result["signature"]) for result in results] == [("pass", None)] * 2
+    assert (outside.read_text(), (project.folder / "data/a.txt").read_text()) == ("1", "1")

@@ -1,0 +1,35 @@
+"""Notebooks run in a real kernel."""
+
+import json
+
+import pytest
+
+from support.user import User
+
+pytestmark = pytest.mark.releases
+
+
+def notebook(user, name, *sources):
+    cells = [{"cell_type": "markdown", "metadata": {}, "source": "# Title"}]
+    cells += [
+        {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": [], "source": s} for s in sources
+    ]
+    kernel = {"name": "the-authors-own", "display_name": "Mine", "language": "python"}
+    document = {"cells": cells, "metadata": {"kernelspec": kernel}, "nbformat": 4, "nbformat_minor": 4}
+    return user.write(name, json.dumps(document))
+
+
+def test_a_notebook_runs_in_its_folder_and_a_failure_names_its_cell(tmp_path):
+    user = User(tmp_path / "work")
+    user.write("docs/data.txt", "hello")
+    header = '# /// script\n# dependencies = ["iniconfig"]\n# ///\nimport iniconfig'
+    files = [
+        notebook(user, "docs/works.ipynb", header, "%time print(open('data.txt').read())", "!touch made"),
+        notebook(user, "docs/fails.ipynb", "x = {}", "x['key']"),
+        notebook(user, "docs/dies.ipynb", "import os; os._exit(0)"),
+    ]
+    works, fails, dies = user.run(*files).results
+    assert (works["outcome"], "hello" in user.log(works)) == ("pass", True), works
+    assert (fails["outcome"], fails["signature"]) == ("fail", "KeyError: 'key' (in cell 3)")
+    assert (dies["outcome"], dies["signature"]) == ("crash", "the kernel died (in cell 2)")
+    assert not (user.folder / "docs/made").exists()
