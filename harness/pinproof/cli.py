@@ -52,8 +52,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "action": "append",
         "metavar": "REQ",
         "dest": "with_",
-        "help": "add a requirement; '.' is your own package",
+        "help": "add a requirement, or '.' for your own package; or a requirements file or a lock, as the needs",
     },
+    "--group": {"action": "append", "metavar": "NAME", "help": "add a dependency group of the project"},
     "--python": {"action": "append", "metavar": "X.Y", "help": "use this Python"},
     "--device": {
         "action": "append",
@@ -72,7 +73,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--out": {"metavar": "DIR", "help": "where reports go (default: reports/latest)"},
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
-_CELLS = ("--pin", "--with", "--python", "--device", "--as-of", "--profile", "--torch-backend")
+_CELLS = ("--pin", "--with", "--group", "--python", "--device", "--as-of", "--profile", "--torch-backend")
 _RUNNING: tuple[str, ...] = (
     "--jobs",
     "--timeout",

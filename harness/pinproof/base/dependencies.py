@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -19,6 +19,8 @@ class FromIndex:
     specifier: str = ""
     extras: frozenset[str] = frozenset()
     marker: str = ""
+    # The file or the group that it was taken from. It is empty if a manifest, --with or a search names it directly.
+    origin: str = ""
 
     @classmethod
     def of(cls, parsed: Requirement) -> FromIndex:
@@ -46,6 +48,12 @@ class FromPath:
     extras: str = ""
     # pinproof chose to build it, so the user did not ask for the wheel itself to be tested.
     inferred: bool = False
+    # Its name, where its files state that.
+    name: str = field(default="", compare=False)
+    # The first of these extras that its wheel turns out to have is installed too.
+    possible_extras: tuple[str, ...] = ()
+    # The packages on which its wheel's `==` is dropped.
+    freed: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 Dependency = FromIndex | FromPath
@@ -65,7 +73,10 @@ def names_of(dependencies: Iterable[Dependency]) -> set[str]:
 
 def unpinned(dependencies: Iterable[Dependency], names: set[str]) -> tuple[Dependency, ...]:
     """Drop the `==` on the named packages, so that a pin or the resolver can choose their versions."""
-    return tuple(
-        replace(each, specifier="") if isinstance(each, FromIndex) and each.name in names and each.exact else each
-        for each in dependencies
-    )
+
+    def loosened(each: Dependency) -> Dependency:
+        if isinstance(each, FromPath):
+            return replace(each, freed=each.freed.union(names))
+        return replace(each, specifier="") if each.name in names and each.exact else each
+
+    return tuple(map(loosened, dependencies))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from pinproof.base.errors import InputError
-from pinproof.commands import options
+from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.resolver import timestamp
 from pinproof.plan.targets import Suite, Target, load_targets
@@ -22,16 +22,21 @@ class Context:
         self.settings = options.settings(arguments, self.out)
         self.overrides = options.overrides(arguments)
         self._arguments = arguments
+        self._session: Session | None = None
         self.created = timestamp(datetime.now(UTC))
 
     def targets(self, words: Sequence[str]) -> list[Target]:
         targets = load_targets(words, self._arguments.target_arguments)
         if self.settings.smoke and all(isinstance(target, Suite) for target in targets):
             raise InputError("--smoke is for scripts and notebooks, and no target is one. --timeout limits a suite.")
-        return targets
+        if self._session is None:
+            return targets
+        is_search = bool({"good", "vary", "head", "file"} & vars(self._arguments).keys())
+        return [project_needs.settle(self._session, target, self.overrides, is_search) for target in targets]
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
         with open_session(self.settings) as session:
             session.before_running = functools.cache(self.out.begin)
+            self._session = session
             yield session

@@ -4,14 +4,14 @@ import argparse
 import functools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell, Exit, InputError
 from pinproof.base.files import read_text, write_atomically
 from pinproof.base.requirements import Range
 from pinproof.base.terminal import terminal_line
-from pinproof.commands import options
+from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock import committed
 from pinproof.model import results
@@ -43,7 +43,9 @@ def main(arguments: argparse.Namespace) -> Exit:
             ranges[committed.ranges_path(target)][committed.range_key(name, wanted)] = versions
             return versions
 
-        cells = plan.plan(targets, plan.Overrides(profile=None), expand)
+        overrides = replace(options.overrides(arguments), profile=None)
+        targets = [project_needs.settle(session, target, overrides, has_other_needs=False) for target in targets]
+        cells = plan.plan(targets, overrides, expand)
         with session.threads(2 * session.settings.jobs) as pool:
             entries = list(pool.map(functools.partial(_examine, session, arguments.check), cells))
     entries += [entry for path, found in ranges.items() for entry in _examine_ranges(path, found)]

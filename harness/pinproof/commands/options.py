@@ -14,6 +14,7 @@ from pinproof.base.terminal import say
 from pinproof.model import results
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.settings import Settings
+from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import manifest, project
 from pinproof.plan.cells import Overrides, parse_as_of
 
@@ -72,15 +73,27 @@ def overrides(arguments: argparse.Namespace) -> Overrides:
             raise InputError("--pin: Python is not a package. Use --python 3.11.")
         pins[name] = (*pins.get(name, ()), value)
     typed = given.get("with_") or []
+    files = [text for text in typed if _is_pin_file(text)]
     return Overrides(
         pins=pins,
-        requirements=manifest.dependencies(typed, "--with", Path.cwd()),
+        requirements=manifest.dependencies([text for text in typed if text not in files], "--with", Path.cwd()),
         typed=tuple(typed),
+        files=tuple(map(Path, files)),
+        groups=tuple(given.get("group") or ()),
+        read_file=read_needs,
         pythons=tuple(requirements.python_version(text, "--python") for text in given.get("python") or ()),
         devices=tuple(given.get("device") or ()),
         as_of=parse_as_of(arguments.as_of, "--as-of") if given.get("as_of") else None,
         profile=given.get("profile") or "default",
     )
+
+
+def _is_pin_file(text: str) -> bool:
+    """A plain name is a package's even if a file has it too. A missing file must not be looked up on the index."""
+    if "://" in text or text.endswith(".whl") or os.path.isdir(text):
+        return False
+    is_usual = re.fullmatch(r"(.*/)?([^=<>;]*\.(txt|in)|(uv|poetry)\.lock|pylock\.(.+\.)?toml)", text)
+    return bool(is_usual or (re.search(r"[./]", text) and os.path.exists(text)))
 
 
 def print_json(document: object) -> None:

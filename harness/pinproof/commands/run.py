@@ -46,9 +46,9 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
     if arguments.scheduler is not None:
         check_address(arguments.scheduler)
-    targets = context.targets(arguments.targets)
-    baseline = _baseline(targets)
     with context.session() as session, contextlib.ExitStack() as stack:
+        targets = context.targets(arguments.targets)
+        baseline = _baseline(targets)
         selection = _select(session, targets, overrides, arguments.cell or ())
         selection = shards.take(selection, *shard) if shard else selection
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())

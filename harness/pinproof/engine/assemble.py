@@ -57,7 +57,12 @@ class Describer:
             seconds=round(observation.seconds, 2),
             log=self._keep_log(job, observation.log),
             recorded=[replace(value, strict=target.manifest.drift == "fail") for value in observation.notes.recorded],
-            notes=[*observation.remarks, *_borrowing(observation.borrowed), *_held_back(job, checks)],
+            notes=[
+                *job.needs.notes(job.packages),
+                *observation.remarks,
+                *_borrowing(observation.borrowed),
+                *_held_back(job, checks),
+            ],
             borrowed=observation.borrowed,
         )
         return Finished(job.cell, job, result, observation.notes)

@@ -72,6 +72,8 @@ def _torch(cell: Cell) -> str | None:
     for wanted in from_index(cell.requirements):
         if wanted.name == "torch" and wanted.exact:
             return wanted.exact
+    if "torch" in cell.locked:
+        return cell.locked["torch"]
     if cell.as_of or not (path := committed.lock_path(cell)).is_file():
         return None
     return " ".join(re.findall(r"(?m)^torch==(\S+)", read_text(path))) or None

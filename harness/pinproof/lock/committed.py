@@ -15,7 +15,7 @@ from pinproof.lock import lockfile
 from pinproof.lock.lockfile import Lock
 from pinproof.lock.resolver import LockInputs
 from pinproof.plan.cells import Cell
-from pinproof.plan.targets import Target
+from pinproof.plan.targets import LOCKED_WITH_PROJECT, Target
 
 _RANGES = "ranges.json"
 
@@ -31,7 +31,7 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
         "inputs": needs.fingerprint,
         "checksum": lockfile.checksum(lock),
     }
-    return lockfile.render(lock, header)
+    return lockfile.render(lock, header | dict([LOCKED_WITH_PROJECT] if cell.target.takes_project else []))
 
 
 def find(cell: Cell, needs: LockInputs) -> Lock | None:

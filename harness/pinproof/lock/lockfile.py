@@ -13,6 +13,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 
 FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
+# Committed locks are split at this line, so its wording cannot change.
 OVERLAY_HEADING = "# The overlay: pytest and hypothesis, exempt from the cutoff."
 _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}

@@ -2,23 +2,26 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import msgspec
+from packaging.version import Version
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import FromIndex, from_index, from_paths, names_of, unpinned
+from pinproof.base.dependencies import from_index, names_of
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
-from pinproof.lock import lockfile
-from pinproof.lock.local_wheels import LocalPackage, LocalPackages
+from pinproof.lock import lockfile, tool_versions
+from pinproof.lock.inputs import LockInputs as LockInputs
+from pinproof.lock.inputs import inputs_of
+from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
+from pinproof.plan.targets import Scenario
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
@@ -28,32 +31,6 @@ from pinproof.system.uv_messages import Resolution
 
 ERA = timedelta(days=7)
 _ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
-# The oldest release of each tool that pinproof's code in a cell works with.
-_OLDEST_TOOLS = {"pytest": "7", "hypothesis": "6", "nbclient": "0.7", "ipykernel": "6"}
-
-
-@dataclass(frozen=True)
-class LockInputs:
-    """All that a cell's lock depends on, besides the time."""
-
-    python: Interpreter
-    # The requirements that come from the index, including the cell's pins.
-    indexed: tuple[FromIndex, ...]
-    # The releases that set the era: the pins, and requirements written with `==`.
-    exact: Mapping[str, str]
-    local: tuple[LocalPackage, ...]
-    # The packages that the overlay adds in order to run the target.
-    tools: tuple[str, ...]
-
-    @property
-    def requirements(self) -> list[str]:
-        return [*map(str, self.indexed), *(package.requirement for package in self.local)]
-
-    @property
-    def fingerprint(self) -> str:
-        """A digest of these inputs that is the same on every machine, so that a committed lock can hold it."""
-        local = [(package.name, package.extras, package.requires) for package in self.local]
-        return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools))[:12]
 
 
 class _StoredResolution(msgspec.Struct):
@@ -73,25 +50,19 @@ class Resolver:
         self._local = local
         self._cache = cache
         self._resolved: Memo[str, Lock | NotRun] = Memo()
-        self._overlays: Memo[str, tuple[Pin, ...]] = Memo()
+        self._overlays: Memo[str, Resolution] = Memo()
 
     def needs(self, cell: Cell) -> LockInputs:
-        python = self._machine.python(cell.python)
-        local = tuple(self._local.get(each, python) for each in from_paths(cell.requirements))
-        if clash := next((package.name for package in local if package.name in cell.pins), None):
-            raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
-        given = {*cell.pins, *cell.held, *(package.name for package in local)}
-        wanted = from_index(unpinned(cell.requirements, given))
-        exact = {each.name: each.exact for each in wanted if each.exact and each.applies(python.markers)}
-        pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
-        return LockInputs(python, (*pins, *wanted), {**cell.pins, **exact}, local, cell.target.tools)
+        return inputs_of(cell, self._machine.python(cell.python), self._local)
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
         needs = self.needs(cell)
         local = [(package.name, package.version) for package in needs.local]
         question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
-        key = digest(question, needs.python.full_version, PLATFORM, self._index.public_url)
+        tools = (cell.target.kind, cell.target.oldest_tools, cell.tools_as_of)
+        overridden = [str(each.wanted) for each in needs.overridden]
+        key = digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._index.public_url)
         return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
 
     def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
@@ -133,14 +104,15 @@ class Resolver:
         if not portable and (reason := missing_wheel(releases, needs.python)):
             return NotRun("unsupported", reason)
         local = {package.name for package in needs.local}
+        held = [f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local]
         request = ResolveRequest(
             requirements=needs.requirements,
             python=needs.python.path,
-            constraints=[f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local],
-            preferred=cell.preferred,
+            constraints=[*held, *needs.constraints],
+            preferred={**needs.locked, **cell.preferred},
             cutoff=_cutoff(cell, releases),
             # A pinned release may have got its wheel for this Python months later.
-            exempt=sorted({*needs.exact, *cell.held}),
+            exempt=sorted({*needs.exact, *cell.held, *needs.locked}),
             portable=cell.python if portable else None,
         )
         answer = self._ask(request, cell)
@@ -148,9 +120,14 @@ class Resolver:
             at_any_time = self._ask(replace(request, cutoff=None), cell) if request.cutoff else answer
             if at_any_time.lines is None:
                 return self._solve(cell, needs, False) if portable else self._refusal(cell, needs, at_any_time)
-            request, answer = self._move_cutoff(cell, request, answer, at_any_time)
+            has_tool = any(pin.name in needs.tools for pin in _pins(at_any_time, needs.python, portable))
+            later = self._with_later_tools(cell, needs, request) if has_tool else (request, answer)
+            request, answer = later if later[1].lines else self._move_cutoff(cell, request, answer, at_any_time)
+        elif request.cutoff and any(_is_too_old(pin, needs) for pin in _pins(answer, needs.python, portable)):
+            later = self._with_later_tools(cell, needs, request)
+            request, answer = later if later[1].lines else (request, answer)
         pins = _pins(answer, needs.python, portable)
-        overlay = self._overlay(cell, needs, pins, request.portable) if needs.tools else ()
+        overlay = self._overlay(cell, needs, pins, request.portable, _tools_era(cell, request)) if needs.tools else ()
         return Lock(pins, timestamp(request.cutoff or datetime.now(UTC)), overlay)
 
     def _release(self, cell: Cell, name: str, version: str) -> Release:
@@ -183,9 +160,11 @@ class Resolver:
         """Resolve, and rule out a faulty index. uv treats a 403, a 404 or a login page as a package with no releases.
         So if it found none of some package, pinproof fetches that page itself, and uv must then repeat its answer."""
         named = names_of(cell.requirements)
+        local = set(re.findall(r"(?m)^([\w.-]+)\S* @ file:", "\n".join([*request.requirements, *request.constraints])))
         previous: Resolution | None = None
         for _ in range(4):
             answer = self._uv.resolve(request, refresh=previous.unseen if previous else ())
+            answer = replace(answer, unseen=answer.unseen - local)
             if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
                 return answer
             for name in sorted(answer.unseen):
@@ -195,22 +174,50 @@ class Resolver:
             previous = answer
         raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
 
-    def _overlay(self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None) -> tuple[Pin, ...]:
-        """Resolve the newest pytest and hypothesis that change no pin of the lock. Only the pins that they depend on
-        are passed as constraints, so that most cells make the same request and share its answer."""
+    def _with_later_tools(
+        self, cell: Cell, needs: LockInputs, request: ResolveRequest
+    ) -> tuple[ResolveRequest, Resolution]:
+        """Let the test tools that a project asks for be newer than the cutoff, and keep all else in its era."""
+        tools = self._overlay(cell, needs, (), request.portable, request.cutoff)
+        exempt = sorted({*request.exempt, *(pin.name for pin in tools)})
+        later = replace(
+            request, exempt=exempt, preferred={pin.name: pin.version for pin in tools} | {**request.preferred}
+        )
+        return later, self._ask(later, cell)
+
+    def _overlay(
+        self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None, era: datetime | None
+    ) -> tuple[Pin, ...]:
+        """Resolve the test tools of an era, or else the newest ones, that change no pin of the lock."""
+        fixed = {pin.name for pin in pins} | {package.name for package in needs.local} | cell.locked.keys()
+        newest = [f"{name}>={tool_versions.OLDEST[name]}" for name in needs.tools]
+        # A project that is itself a tool, or a dependency of one, is not to be looked up on the index.
+        own = [replace(package, extras="").requirement for package in needs.local]
+        request = ResolveRequest(newest, needs.python.path, own, cell.locked, portable=portable)
+        free = [name for name in needs.tools if name not in fixed]
+        if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, self._index)):
+            # A tool that the lock has may need dependencies that are newer than those of the others.
+            cutoff = dated[1] if len(free) == len(needs.tools) else None
+            older = replace(request, requirements=[*newest, *dated[0]], cutoff=cutoff)
+            if isinstance(found := self._fitting(cell, needs, pins, older), tuple):
+                return found
+        if isinstance(found := self._fitting(cell, needs, pins, request), tuple):
+            return found
+        raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}")
+
+    def _fitting(
+        self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], request: ResolveRequest
+    ) -> tuple[Pin, ...] | Resolution:
+        """Only the pins that the tools depend on become constraints, so that most cells share one answer."""
         local = [Pin(package.name, package.version) for package in needs.local]
         shared: list[Pin] = []
         while True:
-            request = ResolveRequest(
-                [f"{name}>={_OLDEST_TOOLS[name]}" for name in needs.tools],
-                needs.python.path,
-                [str(pin) for pin in shared],
-                portable=portable,
-            )
-            solve = partial(
-                self._solve_or_fail, request, cell, needs.python, f"no {' and '.join(needs.tools)} fit this lock"
-            )
-            found = self._overlays.get(digest(request), solve)
+            constraints = [*request.constraints, *map(str, shared)]
+            asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
+            answer = self._overlays.get(digest(asked), partial(self._ask, asked, cell))
+            if answer.lines is None:
+                return answer
+            found = _pins(answer, needs.python, bool(request.portable))
             names = {pin.name for pin in found}
             more = [pin for pin in pins if pin.name in names and pin not in shared]
             if not more:
@@ -234,7 +241,19 @@ def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
 
 def _where(cell: Cell, name: str) -> str:
     typed = any(re.match(rf"{re.escape(name)}(?![\w.-])", option, re.IGNORECASE) for option in cell.options)
-    return "The command line" if typed else f"{cell.target.manifest.source}: {name}"
+    origin = next((each.origin for each in from_index(cell.requirements) if each.name == name and each.origin), None)
+    return "The command line" if typed else f"{origin or cell.target.manifest.source}: {name}"
+
+
+def _is_too_old(pin: Pin, needs: LockInputs) -> bool:
+    return pin.name in needs.tools and Version(pin.version) < tool_versions.oldest_for(pin.name, needs.python.version)
+
+
+def _tools_era(cell: Cell, request: ResolveRequest) -> datetime | None:
+    """A scenario's checks are written today for releases of any age, so they get today's tools."""
+    if isinstance(cell.target, Scenario) or cell.tools_as_of == "today":
+        return None
+    return cell.tools_as_of or request.cutoff
 
 
 def _cutoff(cell: Cell, releases: list[Release]) -> datetime | None:

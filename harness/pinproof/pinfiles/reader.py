@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from pinproof.base.errors import InputError
 from pinproof.pinfiles import lock_toml, requirements_txt
@@ -13,10 +14,11 @@ from pinproof.pinfiles.model import PinFile, check_agreement
 _TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
 
 
-def read_pins(source: str, markers: Mapping[str, str]) -> PinFile:
+def read_pins(source: str, markers: Mapping[str, str], start: Path | None = None) -> PinFile:
     """What a file, or `REF:PATH` in git, says on the platform that `markers` describe.
 
     Every line is in the result, or has a marker that is false here, or raises an InputError that names it.
+    Relative paths in a requirements file begin at `start`, or else at the current folder.
     """
     location = Location.parse(source)
     text = requirements_txt.decode(location.read_bytes(), location)
@@ -27,7 +29,7 @@ def read_pins(source: str, markers: Mapping[str, str]) -> PinFile:
     if is_toml(text):
         file = lock_toml.read(location, re.sub(r"\r\n?", "\n", text), markers)
     else:
-        file = requirements_txt.read(location, text, markers)
+        file = requirements_txt.read(location, text, markers, start or Path.cwd())
     check_agreement(file)
     return file
 

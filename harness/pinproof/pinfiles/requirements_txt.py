@@ -40,6 +40,8 @@ class Parser:
     """Collects the entries of a file and of the files that it includes."""
 
     markers: Mapping[str, str]
+    # As in pip, a relative path starts at the current folder, not at the folder of the file.
+    start: Path = field(default_factory=Path.cwd)
     entries: list[Entry] = field(default_factory=list)
     unindexed: list[Unindexed] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
@@ -84,7 +86,8 @@ class Parser:
         self.read(location, text, wanted, within)
 
     def _requirement(self, text: str, where: str, wanted: bool) -> Entry | None:
-        if "://" in text or _NAMED_URL.match(text) or requirements.is_path(text):
+        is_folder = re.fullmatch(r"[\w.-]+/[\w./-]*(\[.*\])?", text)
+        if "://" in text or _NAMED_URL.match(text) or requirements.is_path(text) or is_folder:
             self._from_elsewhere(text, where, wanted)
             return None
         parsed = requirements.requirement(text, where)
@@ -112,13 +115,12 @@ class Parser:
         if address.startswith("file:"):
             path = unquote(urlsplit(address).path)
         extras = (named and named[2]) or ""
-        # As in pip, a relative path starts at the current folder, not at the folder of the file.
-        absolute = f"{Path.cwd() / path}{extras}" if path else ""
+        absolute = f"{self.start / path}{extras}" if path else ""
         self.unindexed.append(Unindexed(name, where, absolute, files.digest(address), wanted))
 
 
-def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
-    parser = Parser(markers)
+def read(location: Location, text: str, markers: Mapping[str, str], start: Path) -> PinFile:
+    parser = Parser(markers, start)
     parser.read(location, text)
     made_for = _MADE_FOR.search(text.replace("\N{NO-BREAK SPACE}", " "))
     python = f"=={made_for[1]}.*" if made_for else ""

@@ -9,17 +9,20 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Literal
 
 from packaging.version import Version
 
 from pinproof.base import limits
-from pinproof.base.dependencies import Dependency
+from pinproof.base.dependencies import Dependency, FromPath
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.requirements import AxisValue, Range, satisfies
 from pinproof.model.results import Device
+from pinproof.plan.choose_needs import choose
 from pinproof.plan.manifest import Row
+from pinproof.plan.needs.model import Needs, ReadFile
 from pinproof.plan.targets import Target
 
 BUILT_IN_PROFILES = ("default", "full", "deep")
@@ -49,6 +52,24 @@ class Cell:
     variant: str = ""
     # The options that, after `pinproof run TARGET`, plan this cell again.
     options: tuple[str, ...] = ()
+    # What came with the requirements, from the project or from the files and groups on the command line.
+    needs: Needs = field(default_factory=Needs)
+    # The packages that its row pins.
+    axes: frozenset[str] = frozenset()
+    # The date for the test tools, where that is not the cell's own. A search must not vary them behind its back.
+    tools_as_of: AsOf = None
+
+    def __post_init__(self) -> None:
+        """A pinned release of the project itself takes the place of the checkout, unless that was asked for too."""
+        kept = tuple(
+            e for e in self.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in self.pins)
+        )
+        object.__setattr__(self, "requirements", kept)
+
+    @property
+    def locked(self) -> Mapping[str, str]:
+        """The versions of the project's lock. A date asks for that day's releases instead."""
+        return {} if self.as_of else self.needs.locked
 
     @cached_property
     def label(self) -> str:
@@ -79,6 +100,17 @@ class Overrides:
     profile: str | None = "default"
     # The --with values as they were typed.
     typed: tuple[str, ...] = ()
+    # The requirements files and locks among them.
+    files: tuple[Path, ...] = ()
+    groups: tuple[str, ...] = ()
+    # Pin files are read by a later step of the pipeline, so the caller supplies the reader.
+    read_file: ReadFile | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """The --with and --group options, for a command that reproduces a cell."""
+        options = (("--with", self.typed), ("--group", self.groups))
+        return [word for option, values in options for value in values for word in (option, value)]
 
 
 @dataclass(frozen=True)
@@ -135,21 +167,36 @@ def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, p
     limits.CELLS.enforce(total, f"A run of {total} cells")
 
     origin: Literal["explicit", "range", "custom"] = "explicit"
-    if overrides.pins or overrides.requirements:
+    if overrides.pins or overrides.requirements or overrides.files or overrides.groups:
         origin = "custom"
     elif any(isinstance(value, Range) for values in written.values() for value in values):
         origin = "range"
-    needs = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
+    given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
+    needs_on = cache(
+        lambda python: choose(target, python, given, overrides.files, overrides.groups, overrides.read_file)
+    )
     for python, versions, device in itertools.product(pythons, itertools.product(*axes.values()), devices):
         if not _allows(target, python):
-            wanted = target.manifest.requires_python
+            wanted = target.requires_python
             raise InputError(f"{target.spelling} has requires-python {wanted!r}, which leaves out Python {python}.")
         pins = dict(zip(axes, versions, strict=True))
         options = [word for name in overrides.pins for word in ("--pin", f"{name}=={pins[name]}")]
-        options += [word for text in overrides.typed for word in ("--with", text)]
+        options += overrides.words
         options += ["--python", python] if overrides.pythons or not row.pythons else []
         options += ["--device", device] if overrides.devices else []
-        yield Cell(target, python, device, pins, needs, overrides.as_of, origin, options=tuple(options))
+        needs = needs_on(python)
+        yield Cell(
+            target,
+            python,
+            device,
+            pins,
+            needs.requirements,
+            overrides.as_of,
+            origin,
+            options=tuple(options),
+            needs=needs,
+            axes=frozenset(pins),
+        )
 
 
 def _versions(target: Target, name: str, values: Iterable[AxisValue], expand: Expand) -> list[str]:
@@ -162,7 +209,7 @@ def _versions(target: Target, name: str, values: Iterable[AxisValue], expand: Ex
 
 def _allows(target: Target, python: str) -> bool:
     """Whether any patch release of a minor version meets requires-python."""
-    wanted = target.manifest.requires_python
+    wanted = target.requires_python
     return not wanted or any(satisfies(f"{python}.{patch}", wanted) for patch in range(40))
 
 

@@ -13,6 +13,11 @@ from pinproof.base.files import read_text
 from pinproof.base.own_code import HOST_PACKAGE
 from pinproof.plan import manifest
 
+_SIGNS_OF_A_PROJECT = (
+    *("pyproject.toml", "setup.cfg", "requirements*.txt", "environment.yml", "scenarios/*/scenario.toml"),
+    *("tox.ini", "pytest.ini", "pytest.toml", "conftest.py", "test_*.py", "test", "tests"),
+)
+
 
 class _ProjectTable(manifest.ManifestTable):
     targets: list[str] = []
@@ -30,6 +35,8 @@ class Project:
     targets: tuple[str, ...] = ()
     # The manifest of targets that have none of their own. It is None if the project has no [tool.pinproof].
     defaults: manifest.Manifest | None = None
+    # [tool.pinproof] has a `dependencies` key, in itself or in a row, and so stands in for the project's own needs.
+    declares_needs: bool = False
     read_only: bool = False
 
     def scenario_folders(self) -> dict[str, Path]:
@@ -82,11 +89,17 @@ def at(root: Path) -> Project:
         reports=root / raw.reports,
         targets=tuple(raw.targets),
         defaults=None if table is None else manifest.parse(msgspec.to_builtins(shared), source, root),
+        declares_needs=any("dependencies" in each for each in (table or {}, *raw.matrix)),
     )
 
 
 def current() -> Project:
     return at(find_root(Path.cwd()) or Path.cwd())
+
+
+def is_inside_one() -> bool:
+    """Whether the current folder belongs to someone's project, even to one that has no package and no repository."""
+    return bool(find_root(Path.cwd())) or any(any(Path.cwd().glob(sign)) for sign in _SIGNS_OF_A_PROJECT)
 
 
 def built_in() -> Project:

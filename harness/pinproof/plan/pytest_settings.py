@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from packaging.version import Version
+
 from pinproof.base.files import read_text
 from pinproof.plan import project
 
@@ -25,6 +27,20 @@ def find(start: Path, root: Path) -> Path | None:
             if (folder / name).is_file() and _has_section(folder / name, section):
                 return folder / name
     return None
+
+
+def minimum_version(path: Path) -> str:
+    """The oldest pytest that a settings file is meant for. Before pytest 9, settings in plain TOML are not read."""
+    table = project.tool_table(project.read_pyproject(path.parent), "pytest") if path.name == "pyproject.toml" else None
+    is_plain_toml = path.suffix == ".toml" and not (isinstance(table, dict) and table.keys() <= {"ini_options"})
+    stated = re.search(r"""(?m)^(?:ini_options\.)?minversion *= *["']?(\d+(?:\.\d+)*)""", _own_part(path))
+    return str(max(Version(stated[1] if stated else "0"), Version("9" if is_plain_toml else "0")))
+
+
+def _own_part(path: Path) -> str:
+    """pytest's sections of a file. tox has a `minversion` too."""
+    sections = re.split(r"(?m)^(?=\[)", read_text(path, "replace"))
+    return "".join(section for section in sections if re.match(r"\[(tool[.:])?pytest[].]", section))
 
 
 def _has_section(path: Path, section: str | None) -> bool:

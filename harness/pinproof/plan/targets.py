@@ -17,13 +17,18 @@ from pinproof.base.dependencies import names_of
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.files import read_text, source_files
 from pinproof.base.terminal import say
-from pinproof.plan import manifest, project
+from pinproof.plan import manifest, project, pytest_settings
 from pinproof.plan.manifest import Inputs, Manifest
+from pinproof.plan.needs import metadata
 from pinproof.plan.project import Project
 from pinproof.plan.pytest_settings import SETTINGS_FILES
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
+# The target that stands for whatever pytest runs when it is given no path.
+BARE = "pytest"
+# A committed lock has this line if it was resolved with the needs of its project.
+LOCKED_WITH_PROJECT = ("needs", "from the project")
 # Matches the first line of a PEP 723 header, and common mistypings of it, so that those can be reported.
 _OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
 
@@ -50,6 +55,10 @@ class Target:
     arguments: tuple[str, ...] = ()
     # pytest is given no path, and so chooses the tests itself.
     is_bare: bool = False
+    # It declares no needs, and so takes those of its project.
+    takes_project: bool = False
+    # Says why it goes without the needs of its project, although it declares none.
+    left_out: str = ""
 
     @property
     def folder(self) -> Path:
@@ -70,6 +79,19 @@ class Target:
     def root(self) -> Path:
         """The highest folder whose conftest.py and pytest settings count."""
         return self.project.root
+
+    @cached_property
+    def requires_python(self) -> str:
+        if not self.takes_project:
+            return self.manifest.requires_python
+        where = f"{self.project.root / 'pyproject.toml'}: requires-python"
+        return str(requirements.specifier(metadata.read(self.project.root).requires_python, where))
+
+    @cached_property
+    def oldest_tools(self) -> dict[str, str]:
+        """The oldest release of each tool that the target's settings allow."""
+        settings = pytest_settings.find(self.folder, self.root) if "pytest" in self.tools else None
+        return {"pytest": pytest_settings.minimum_version(settings)} if settings else {}
 
     @property
     def constraints(self) -> Path:
@@ -142,7 +164,7 @@ class _NotebookFile(msgspec.Struct):
 
 
 def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Target]:
-    """The targets that the words name; with no words, the project's own, or else the built-in scenarios."""
+    """The targets that the words name; with no words, the project's own, or outside a project the built-in ones."""
     here = project.current()
     loaded = {target.path: target for target in (_load(word, here) for word in words or _default_words(here))}
     names: dict[str, Target] = {}
@@ -168,16 +190,29 @@ def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[T
 
 
 def _default_words(here: Project) -> list[str]:
-    if here.defaults is None:
+    if not project.is_inside_one():
         return list(project.built_in().scenario_folders())
     if here.targets:
         paths = {word: here.root / word for word in here.targets}
         return [os.path.relpath(path) if path.exists() else word for word, path in paths.items()]
     if scenarios := here.scenario_folders():
         return list(scenarios)
-    if (here.root / "tests").is_dir():
+    # The cell ids, locks and known issues of a project that has set these up belong to its `tests` folder.
+    table = here.defaults or Manifest()
+    is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
+    if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
         return [os.path.relpath(here.root / "tests")]
-    raise InputError(f'{here.defaults.source}: there is nothing to run. Add targets = ["path/to/tests"].')
+    if not pytest_settings.find(Path.cwd(), here.root) and not any(map(_is_test_file, source_files(Path.cwd()))):
+        raise InputError(
+            f"There is nothing to run, since {Path.cwd()} has no tests. Name a script, a notebook or a built-in "
+            f'scenario ({", ".join(project.built_in().scenario_folders())}), or add targets = ["path/to/tests"] '
+            "to [tool.pinproof]."
+        )
+    return [BARE]
+
+
+def _is_test_file(path: Path) -> bool:
+    return path.suffix == ".py" and (path.name.startswith("test_") or path.stem.endswith("_test"))
 
 
 def _load(word: str, here: Project) -> Target:
@@ -186,6 +221,9 @@ def _load(word: str, here: Project) -> Target:
     path = Path(word).resolve()
     if word in named and not (path / "scenario.toml").is_file():
         return _scenario(*named[word], spelling=word)
+    if word == BARE and not path.exists():
+        settings = here.defaults or Manifest(source=word)
+        return _with_project(Suite(BARE, Path.cwd(), word, settings, here, Path.cwd(), is_bare=True))
     if not os.path.exists(word):
         nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
         raise InputError(f"{word!r} is neither a scenario nor a path. {suggest(word, [*named, *nearby])}")
@@ -200,15 +238,27 @@ def _load(word: str, here: Project) -> Target:
         raise InputError(
             f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
         )
-    is_pytest = path.is_dir() or path.name.startswith("test_") or path.stem.endswith("_test")
+    is_pytest = path.is_dir() or _is_test_file(path)
     kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
     if path.is_dir():
         _warn_of_headers(path)
-    settings = (None if path.is_dir() else _header(path)) or owner.defaults or Manifest(source=word)
+    header = None if path.is_dir() else _header(path)
     name = path.name if path.is_dir() else path.stem
-    return kind(
-        name, path, spelling, settings, owner, Path.cwd() if Path.cwd().is_relative_to(owner.root) else owner.root
-    )
+    start = Path.cwd() if Path.cwd().is_relative_to(owner.root) else owner.root
+    target = kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner, start)
+    return target if header else _with_project(target)
+
+
+def _with_project(target: Target) -> Target:
+    """Let a target take the needs of its project, unless it has its own or that would make its locks stale."""
+    if target.project.declares_needs:
+        return target
+    locks = (read_text(path, "replace") for path in target.constraints.glob("py3.*.txt"))
+    if any("\n# cell: " in text and "\n# {}: {}\n".format(*LOCKED_WITH_PROJECT) not in text for text in locks):
+        folder = os.path.relpath(target.constraints)
+        why = f"The project's needs are left out, as the locks in {folder} lack them. Delete those to take them."
+        return replace(target, left_out=why)
+    return replace(target, takes_project=True)
 
 
 def _scenario(folder: Path, owner: Project, spelling: str) -> Target:

@@ -41,7 +41,7 @@ def grid(target: Target, overrides: Overrides, index: Index, option: str) -> lis
 
     plan([target], replace(overrides, pins={}), lambda *_: ())  # This refuses a profile that no row has.
     cells = plan([_with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)
-    return [replace(cell, target=target, origin="custom") for cell in cells]
+    return [replace(cell, target=target, origin="custom", tools_as_of=overrides.as_of or "today") for cell in cells]
 
 
 def template(target: Target, overrides: Overrides, index: Index) -> Cell:

@@ -81,7 +81,8 @@ def environment_for(
     if not head.entries and not head.unindexed:
         raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
     named = {entry.name for file in files for entry in file.entries}
-    template = replace(cell, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
+    template = _without_project_pins(cell, [entry for file in files for entry in file.entries])
+    template = replace(template, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
 
     def as_on_the_index(file: PinFile) -> PinFile:
         entries = [entry for entry in file.entries if entry.name not in fixed]
@@ -92,6 +93,18 @@ def environment_for(
 
     relabelled = _relabelled(base, head) if base else frozenset()
     return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+
+
+def _without_project_pins(cell: Cell, entries: Sequence[Entry]) -> Cell:
+    """The project's requirements.txt or lock is often one of the files, and must not supply what the other lacks."""
+    named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
+    kept = tuple(
+        each
+        for each in cell.requirements
+        if not (isinstance(each, FromIndex) and each.name in wanted and each.origin in cell.needs.lists)
+    )
+    locked = {name: version for name, version in cell.needs.locked.items() if name not in named}
+    return replace(cell, requirements=kept, needs=replace(cell.needs, locked=locked))
 
 
 def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:

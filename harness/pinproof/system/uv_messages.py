@@ -48,6 +48,11 @@ def missing_compiler(output: str) -> str | None:
     return (tool[1] or tool[2]) if (tool := re.search(pattern, output)) else None
 
 
+def is_failed_build(output: str) -> bool:
+    """Whether a resolution failed because a source distribution could not be built."""
+    return bool(re.search(r"Failed to (download and )?build", output)) and project_fault(output) is not None
+
+
 def project_fault(output: str) -> str | None:
     """Why `uv build` failed, if the project is to blame. None if the disk or the index may be."""
     own = re.search(

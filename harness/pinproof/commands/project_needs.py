@@ -1,0 +1,54 @@
+"""Says what each target takes from its project, and does without that where it cannot be installed."""
+
+from dataclasses import replace
+
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.terminal import say
+from pinproof.engine.session import Session
+from pinproof.model.not_run import NotRun
+from pinproof.plan.cells import Cell, Overrides, plan
+from pinproof.plan.manifest import Row
+from pinproof.plan.targets import Suite, Target
+from pinproof.system.index import PageNotFound
+from pinproof.system.uv_messages import UvFailed, is_failed_build
+
+
+def settle(session: Session, target: Target, overrides: Overrides, has_other_needs: bool) -> Target:
+    """`has_other_needs` says that the command brings versions of its own, as every search does."""
+    has_other_needs |= bool(overrides.pins or overrides.requirements or target.package_names())
+    if target.takes_project and has_other_needs and not overrides.files:
+        alone = replace(target, takes_project=False)
+        if (obstacle := _obstacle(session, target, overrides)) and not _obstacle(session, alone, overrides):
+            target = replace(
+                alone, left_out=f"The project's needs are left out, as they cannot be installed: {obstacle}"
+            )
+    if target.takes_project or target.left_out or overrides.files or overrides.groups:
+        for note in _sample(target, overrides).needs.notes:
+            say(f"pinproof: {target.spelling}: {note}")
+    return target
+
+
+def _sample(target: Target, overrides: Overrides) -> Cell:
+    """One cell that stands for all of a target's. A suite is there to test the project, so it has none of the pins."""
+    single = {name: v for name, v in overrides.pins.items() if len(v) == 1 and isinstance(v[0], str)}
+    row = Row(pythons=target.manifest.matrix[0].pythons[:1])
+    simple = replace(overrides, pins={} if isinstance(target, Suite) else single, profile=None)
+    return plan([replace(target, manifest=replace(target.manifest, matrix=(row,)))], simple, lambda *_: ())[0]
+
+
+def _obstacle(session: Session, target: Target, overrides: Overrides) -> str | None:
+    """Say why a target's needs cannot be locked. A fault of the index is no such reason, since it may pass."""
+    try:
+        cell = _sample(target, overrides)
+        if target.takes_project and not cell.needs.notes and not target.requires_python:
+            return None
+        session.resolver.needs(cell)
+    except (InputError, CouldNotTell) as problem:
+        return session.index.redact(str(problem))
+    try:
+        lock = session.resolver.resolve(cell) if cell.requirements or cell.pins else None
+    except (InputError, PageNotFound) as problem:
+        return str(problem)
+    except CouldNotTell as problem:
+        return str(problem) if isinstance(problem, UvFailed) and is_failed_build(problem.output) else None
+    return lock.reason if isinstance(lock, NotRun) else None

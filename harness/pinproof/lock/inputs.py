@@ -1,0 +1,120 @@
+"""All that a cell's lock is resolved from, once its local packages are built and its pins have had their say."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, FromPath, from_index, from_paths, unpinned
+from pinproof.base.errors import InputError
+from pinproof.base.files import digest
+from pinproof.lock.local_wheels import LocalPackage, LocalPackages
+from pinproof.lock.own_pins import Overridden, UnderTest, stated
+from pinproof.plan.cells import Cell
+from pinproof.system.machine import Interpreter
+
+_DATED = ("--as-of takes the place of the lock's versions, except where a requirement has `==`.",)
+
+
+@dataclass(frozen=True)
+class LockInputs:
+    """All that a cell's lock depends on, besides the time."""
+
+    python: Interpreter
+    # The requirements that come from the index, including the cell's pins.
+    indexed: tuple[FromIndex, ...]
+    # The releases that set the era: the pins, and requirements written with `==`.
+    exact: Mapping[str, str]
+    local: tuple[LocalPackage, ...]
+    # The packages that the overlay adds in order to run the target.
+    tools: tuple[str, ...]
+    # The versions of the project's lock, for the packages that are not under test.
+    locked: Mapping[str, str] = field(default_factory=dict)
+    constraints: tuple[str, ...] = ()
+    overridden: tuple[Overridden, ...] = ()
+    # Sentences on what was taken from the project.
+    taken: tuple[str, ...] = ()
+
+    @property
+    def requirements(self) -> list[str]:
+        return [*map(str, self.indexed), *(package.requirement for package in self.local)]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of these inputs that is the same on every machine, so that a committed lock can hold it."""
+        local = [(package.name, package.extras, package.requires) for package in self.local]
+        more = [dict(self.locked), self.constraints] if self.locked or self.constraints else []
+        return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools), *more)[:12]
+
+    def notes(self, packages: Mapping[str, str]) -> list[str]:
+        """Say what was inferred or overridden in a cell that has these packages."""
+        moved = [
+            f"{name} is {packages[name]} and not {version}"
+            for name, version in self.locked.items()
+            if name in packages and not requirements.satisfies(packages[name], f"=={version}")
+        ]
+        notes = [*self.taken, *(note for package in self.local for note in package.notes)]
+        notes += filter(None, (each.note(packages) for each in self.overridden))
+        notes += [f"Some locked versions could not be kept: {'; '.join(moved)}."] if moved else []
+        return list(dict.fromkeys(notes))
+
+
+def inputs_of(cell: Cell, python: Interpreter, builder: LocalPackages) -> LockInputs:
+    built = list(_built(cell, python, builder))
+    own = {package.name for _, package in built}
+    if clash := next((name for name in own if name in cell.pins), None):
+        raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
+    typed = {each.name for each in from_index(cell.requirements) if not each.origin}
+    supplied = {*own, *cell.pins, *typed}
+    for name in sorted(cell.needs.elsewhere.keys() - supplied):
+        raise InputError(
+            f"{cell.needs.elsewhere[name]}: {name} does not come from an index, and what lies behind a URL can change. "
+            "Download or clone it, and give its path with --with."
+        )
+    under_test, overridden, local = UnderTest(cell, python.markers), [], []
+    for path, package in built:
+        loosened = []
+        for text, wanted, has_url in stated(package.requires):
+            if under_test.overrides(wanted, path.inferred, path.freed) and wanted.name not in own:
+                loosened.append(text)
+                overridden.append(Overridden(package.name, wanted, _applies(wanted, package, python)))
+            elif has_url and wanted.name in supplied:
+                loosened.append(text)
+        # A parent that preloads modules has no job yet, from which an editable package learns where its code is.
+        is_editable = path.inferred and not cell.target.manifest.preload
+        local.append(builder.edited(package, cell.target.root if is_editable else None, loosened))
+
+    asked = []
+    for wanted in from_index(cell.requirements):
+        if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
+            overridden.append(Overridden(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
+            wanted = replace(wanted, specifier="")
+        asked.append(wanted)
+    given = {*cell.pins, *cell.held, *own}
+    asked = from_index(unpinned(asked, given))
+    exact = {each.name: each.exact for each in asked if each.exact and each.applies(python.markers)}
+    pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
+    return LockInputs(
+        python=python,
+        indexed=(*pins, *asked),
+        exact={**cell.pins, **exact},
+        local=tuple(local),
+        tools=cell.target.tools,
+        locked={name: version for name, version in cell.locked.items() if name not in given and name not in exact},
+        constraints=tuple(text for text in cell.needs.constraints if requirements.parsed(text).name not in given),
+        overridden=tuple(overridden),
+        taken=cell.needs.notes + (_DATED if cell.needs.locked and cell.as_of and cell.tools_as_of is None else ()),
+    )
+
+
+def _built(cell: Cell, python: Interpreter, builder: LocalPackages) -> Iterator[tuple[FromPath, LocalPackage]]:
+    """A package that the user named takes the place of an inferred one with the same name."""
+    built = [(path, builder.get(path, python)) for path in from_paths(cell.requirements)]
+    named = {package.name: (path, package) for path, package in built if not path.inferred}
+    for path, package in built:
+        winner, wheel = named.get(package.name, (path, package)) if path.inferred else (path, package)
+        yield winner, replace(wheel, extras=package.extras)
+
+
+def _applies(wanted: FromIndex, package: LocalPackage, python: Interpreter) -> bool:
+    extras = ("", *package.extras.strip("[]").split(","))
+    return any(wanted.applies({**python.markers, "extra": extra.strip()}) for extra in extras)

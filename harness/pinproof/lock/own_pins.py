@@ -1,0 +1,57 @@
+"""Decides which of a project's own requirements yield to the versions that are under test."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement
+
+from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, from_index
+from pinproof.plan.cells import Cell
+
+
+@dataclass(frozen=True)
+class Overridden:
+    # The file or the package that has the requirement.
+    owner: str
+    wanted: FromIndex
+    # False if its marker or its extra leaves it out of this cell anyway.
+    applies: bool
+
+    def note(self, packages: Mapping[str, str]) -> str | None:
+        name, specifier = self.wanted.name, self.wanted.specifier
+        if not self.applies or name not in packages or requirements.satisfies(packages[name], specifier):
+            return None
+        return f"{name} {packages[name]} overrides {name}{specifier}, which {self.owner} asks for."
+
+
+class UnderTest:
+    """An `==` always yields. A range yields only if pinproof took it from the project without being asked to."""
+
+    def __init__(self, cell: Cell, markers: Mapping[str, str]) -> None:
+        typed = [each for each in from_index(cell.requirements) if not each.origin and each.applies(markers)]
+        self._ranges = {each.name for each in typed if each.specifier}
+        self._versions = {each.name: each.exact for each in typed if each.exact} | {**cell.held, **cell.pins}
+        self._chosen = {*cell.held, *cell.pins}
+        # A search may lift the pin of an axis in order to ask the resolver about many of its releases at once.
+        self._axes = cell.axes
+
+    def overrides(self, wanted: FromIndex, inferred: bool, freed: Collection[str] = ()) -> bool:
+        name = wanted.name
+        if not wanted.specifier:
+            return False
+        if name in self._chosen or (inferred and name in self._versions):
+            return bool(inferred or wanted.exact) and not requirements.satisfies(self._versions[name], wanted.specifier)
+        if wanted.exact:
+            return name in freed or (inferred and name in self._ranges)
+        return inferred and name in self._axes
+
+
+def stated(texts: Iterable[str]) -> Iterator[tuple[str, FromIndex, bool]]:
+    """Yield each requirement of a wheel as it is written and as it is parsed, and whether it has a URL."""
+    for text in texts:
+        try:
+            parsed = requirements.parsed(text)
+        except InvalidRequirement:  # uv repairs old metadata that packaging refuses.
+            continue
+        yield text, FromIndex.of(parsed), bool(parsed.url)

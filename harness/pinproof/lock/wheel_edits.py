@@ -1,0 +1,122 @@
+"""Wheels that pinproof derives from the user's own, so that a cell has what their own environment would have."""
+
+import base64
+import csv
+import hashlib
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pinproof_cell._job import FILE_NAME
+
+# Each file of a wheel, with its content and its mode.
+Members = dict[str, tuple[bytes, int]]
+
+_ORDINARY = 0o100644 << 16
+_BESIDES_CODE = re.compile(r"[^/]+\.(dist-info|data)/.*|[^/]+\.pth")
+# The line of a .pth file that adds a folder of the project. Only the job's file knows where a cell sees the project.
+_LINK = (
+    "import json, os, sys; job = os.path.join(sys.prefix, {job!r}); file = os.path.exists(job) and open(job, 'rb'); "
+    "file and (sys.path.append(os.path.normpath(os.path.join(json.load(file)['root'], {folder!r}))), file.close())\n"
+)
+# It comes last among the finders, so it is asked only for a module that the checkout lacks.
+_FINDER = """\
+import importlib.util, os, sys
+
+MODULES = {modules!r}
+
+class BuiltModules:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name in MODULES:
+            return importlib.util.spec_from_file_location(name, os.path.join(os.path.dirname(__file__), MODULES[name]))
+
+sys.meta_path.append(BuiltModules)
+"""
+
+
+def read(wheel: Path) -> Members:
+    with zipfile.ZipFile(wheel) as archive:
+        return {e.filename: (archive.read(e), e.external_attr) for e in archive.infolist() if not e.is_dir()}
+
+
+def pack(members: Members) -> bytes:
+    record = f"{_dist_info(members)}/RECORD"
+    listed, buffer = io.StringIO(), io.BytesIO()
+    rows = csv.writer(listed, lineterminator="\n")
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, (content, mode) in members.items():
+            if name != record:
+                entry = zipfile.ZipInfo(name)
+                entry.external_attr = mode
+                archive.writestr(entry, content)
+                checksum = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+                rows.writerow([name, f"sha256={checksum}", len(content)])
+        rows.writerow([record, "", ""])
+        archive.writestr(record, listed.getvalue())
+    return buffer.getvalue()
+
+
+def find_source(names: Iterable[str], files: Collection[Path]) -> tuple[Path | None, tuple[str, ...]]:
+    """The folder of a checkout that holds most of a wheel's code, and the files that only the build made."""
+    code = [Path(name) for name in names if not _BESIDES_CODE.fullmatch(name) and not name.endswith("/")]
+    wanted, known = {name.parts for name in code}, set(files)
+    depths = {len(parts) for parts in wanted}
+    counts = Counter(file.parents[depth - 1] for file in files for depth in depths if file.parts[-depth:] in wanted)
+    folder = max(counts, key=lambda each: (counts[each], -len(each.parts)), default=None)
+    return folder, tuple(str(name) for name in code if folder and folder / name not in known)
+
+
+def with_built_modules(members: Members, name: str, generated: Iterable[str]) -> Members:
+    """A flat layout imports the checkout, where `pip install -e` would have left these modules. Supply them."""
+    paths = [path for path in generated if path.endswith((".py", ".so")) and "/" in path]
+    modules = {path.partition(".")[0].removesuffix("/__init__").replace("/", "."): path for path in paths}
+    finder = f"__editable___{name.replace('-', '_')}"
+    files = {f"{finder}.py": _FINDER.format(modules=modules), f"{finder}.pth": f"import {finder}\n"}
+    return members | {path: (text.encode(), _ORDINARY) for path, text in files.items() if modules}
+
+
+def editable(members: Members, name: str, folder: str) -> Members:
+    """Replace the code by a link to `folder`, which is relative to the project's root, as `pip install -e` does."""
+    kept = {path: member for path, member in members.items() if _BESIDES_CODE.fullmatch(path)}
+    link = _LINK.format(job=FILE_NAME, folder=folder).encode("ascii", "backslashreplace")
+    return kept | {f"__editable__.{name}.pth": (link, _ORDINARY)}
+
+
+def without_bounds(members: Members, texts: Collection[str]) -> Members:
+    """Drop the version or the URL from these requirements of the wheel."""
+    path = f"{_dist_info(members)}/METADATA"
+
+    def loosened(line: re.Match[str]) -> str:
+        if line[1].strip() not in texts:
+            return line[0]
+        name = re.match(r"[\w.-]+\s*(\[[^\]]*\])?", line[1])
+        marker = re.search(r"\s;.*" if "@" in line[1] else ";.*", line[1])
+        return f"Requires-Dist: {name[0] if name else ''}{marker[0] if marker else ''}"
+
+    content, mode = members[path]
+    text = re.sub(r"(?m)^Requires-Dist: *([^\r\n]*)", loosened, content.decode(errors="surrogateescape"))
+    return members | {path: (text.encode(errors="surrogateescape"), mode)}
+
+
+def only_dependencies(name: str, version: str, requires: Sequence[str]) -> tuple[str, Members]:
+    """The file name and the members of a wheel that has no code."""
+    stem = f"{canonicalize_name(name).replace('-', '_')}-{version}"
+    lines = [
+        "Metadata-Version: 2.1",
+        f"Name: {name}",
+        f"Version: {version}",
+        *(f"Requires-Dist: {r}" for r in requires),
+    ]
+    files = {"METADATA": "\n".join(lines), "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any"}
+    members = {f"{stem}.dist-info/{file}": (f"{text}\n".encode(), _ORDINARY) for file, text in files.items()}
+    return f"{stem}-py3-none-any.whl", members
+
+
+def _dist_info(members: Members) -> str:
+    return next(path for path in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)).partition("/")[0]

@@ -1,0 +1,42 @@
+"""A requirements file or a lock, as the needs of a target."""
+
+import re
+from pathlib import Path
+
+from packaging.version import Version
+
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.reader import read_pins
+from pinproof.plan.needs.model import Needs
+
+
+def read_needs(path: Path, python: str, start: Path) -> Needs:
+    file = read_pins(str(path), for_python(python), start)
+    wanted: list[Dependency] = [
+        FromIndex(entry.name, f"=={file.versions[entry.name]}" if entry.version else entry.specifier, entry.extras)
+        for entry in file.entries
+        if entry.wanted
+    ]
+    elsewhere = {}
+    for item in (item for item in file.unindexed if item.wanted):
+        if item.path:
+            extras = re.search(r"(\[[\w ,.-]*\])?\Z", item.path)
+            assert extras
+            wanted.append(FromPath(Path(item.path[: extras.start()]).resolve(), extras[0]))
+        else:
+            elsewhere[item.name or "a package"] = item.where
+    relabelled = [
+        f"{entry.where}: {name} {entry.version} is read as {file.versions[name]}."
+        for name, entry in file.pinned.items()
+        if Version(file.exact[name]).local
+    ]
+    return Needs(
+        requirements=tuple(wanted),
+        locked=file.versions,
+        constraints=tuple(
+            entry.name + entry.specifier for entry in file.entries if entry.specifier and not entry.wanted
+        ),
+        elsewhere=elsewhere,
+        notes=(*file.ignored, *relabelled),
+    )

@@ -1,0 +1,146 @@
+"""Decides what a cell takes from its project and from the files and groups on the command line."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pinproof.base import requirements
+from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
+from pinproof.base.errors import InputError, suggest
+from pinproof.plan import project
+from pinproof.plan.needs import for_tests, metadata
+from pinproof.plan.needs.gathering import Gathering, extras_of
+from pinproof.plan.needs.model import Needs, ReadFile
+from pinproof.plan.targets import Suite, Target
+
+_LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
+_UNREAD = ("pdm.lock", "Pipfile.lock", "pixi.lock", "environment.yml")
+
+
+def choose(
+    target: Target,
+    python: str,
+    given: tuple[Dependency, ...],
+    files: Sequence[Path],
+    groups: Sequence[str],
+    read: ReadFile | None,
+) -> Needs:
+    """All of a cell's requirements, which begin with those that are `given` by its manifest and by --with."""
+    takes_project = target.takes_project and not files
+    if not (takes_project or files or groups):
+        return Needs(given, notes=(target.left_out,) if target.left_out else ())
+    assert read is not None
+    choice = _Choice(target, python, given, read)
+    if takes_project:
+        choice.take_project(isinstance(target, Suite))
+    for name in groups:
+        choice.take_group(canonicalize_name(name))
+    for path in files:
+        choice.take_file(path, Path.cwd())
+    return choice.needs(given, target.left_out)
+
+
+class _Choice:
+    def __init__(self, target: Target, python: str, given: Sequence[Dependency], read: ReadFile) -> None:
+        # For a built-in scenario, a group can only be one of the project that the user is in.
+        self._own = metadata.read((project.current() if target.project.read_only else target.project).root)
+        self._python = python
+        self._read = read
+        self._gathering = Gathering(self._own, python, from_paths(given))
+        self._locked: dict[str, str] = {}
+        self._constraints: list[str] = []
+        self._lists: set[str] = set()
+        # A phrase for each thing that was taken, and sentences about what was not.
+        self._taken: list[str] = []
+        self._notes: list[str] = []
+
+    def needs(self, given: Sequence[Dependency], left_out: str) -> Needs:
+        gathering = self._gathering
+        # The user may ask for a release of the project itself, or of a sibling, in place of the checkout.
+        released = {each.name for each in from_index(given)}
+        kept = [
+            e for e in gathering.requirements if isinstance(e, FromIndex) or not (e.inferred and e.name in released)
+        ]
+        said = f"Needs taken: {', '.join(dict.fromkeys(self._taken))}." if self._taken else ""
+        return Needs(
+            requirements=tuple(dict.fromkeys((*from_index(given), *kept))),
+            locked=self._locked,
+            constraints=tuple(self._constraints),
+            elsewhere=gathering.elsewhere,
+            lists=frozenset(self._lists),
+            notes=tuple(filter(None, dict.fromkeys([said, left_out, *self._notes]))),
+        )
+
+    def take_project(self, with_tests: bool) -> None:
+        own, gathering = self._own, self._gathering
+        root, named = gathering.workspace.root, dict(gathering.local)
+        if own.folder not in named and own.is_package:
+            self._taken.append(f"{own.name or 'the project'} with its dependencies")
+        elif own.folder not in named and own.dependencies:
+            self._taken.append("the dependencies in pyproject.toml")
+        gathering.add_project(own.folder, extras_of(named[own.folder]) if own.folder in named else ())
+        listed = own.folder / "requirements.txt"
+        locks = [folder / name for folder in (own.folder, root.folder) for name in _LOCKS]
+        # Beside dependencies in pyproject.toml, a requirements.txt is their compiled form.
+        lock = next((path for path in (*locks, *[listed] * bool(own.dependencies)) if path.is_file()), None)
+        if listed.is_file() and not own.dependencies:
+            self._take_list(listed)
+        if with_tests:
+            self._take_for_tests(is_synced=lock is not None and lock.suffix == ".lock")
+        siblings = [e.name or e.path.name for e in gathering.local.values() if e.path not in (own.folder, *named)]
+        self._taken += [f"{name} from its folder" for name in siblings]
+        for text in root.uv.constraint_dependencies:
+            self._constraints.append(str(requirements.requirement(text, f"{root.folder / 'pyproject.toml'}")))
+        if lock and (versions := self._read(lock, self._python, own.folder).locked):
+            self._locked |= versions
+            self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
+        elif unread := next((name for name in _UNREAD if (own.folder / name).is_file()), None):
+            self._notes.append(f"{unread} is not read. Export it as a requirements file, and give that with --with.")
+
+    def _take_for_tests(self, is_synced: bool) -> None:
+        own, gathering = self._own, self._gathering
+        found = for_tests.find(own)
+        # uv and Poetry install the default groups, so the plain run has those too.
+        for name in (*found.groups, *(own.default_groups if is_synced else ())):
+            self.take_group(name)
+        gathering.add_project(own.folder, found.extras)
+        self._taken += [f"the extra {name}" for name in found.extras]
+        for path in found.files:
+            self._take_list(path)
+        for origin, texts in found.runners.items():
+            gathering.add_texts(texts, origin, own)
+            self._taken.append(f"the test dependencies in {origin}")
+        if own.is_dynamic and own.folder in gathering.local and not found.extras:
+            names = for_tests.TEST_NAMES + (() if found else for_tests.DEVELOPMENT_NAMES)
+            gathering.local[own.folder] = replace(gathering.local[own.folder], possible_extras=names)
+
+    def take_group(self, name: str) -> None:
+        if name not in self._own.groups:
+            path = self._own.folder / "pyproject.toml"
+            raise InputError(f"--group: {path} has no group {name!r}. {suggest(name, self._own.groups)}")
+        self._gathering.add_texts(self._own.group(name), f"the group {name}", self._own)
+        self._taken.append(f"the group {name}")
+
+    def _take_list(self, path: Path) -> None:
+        self._lists.add(self.take_file(path, self._own.folder))
+
+    def take_file(self, path: Path, start: Path) -> str:
+        found, shown = self._read(path, self._python, start), os.path.relpath(path, start)
+        # In a workspace, a member's file may be meant to be installed from the root.
+        if not all(each.path.exists() for each in from_paths(found.requirements)):
+            found = self._read(path, self._python, self._gathering.workspace.root.folder)
+        for each in from_paths(found.requirements):
+            if not each.path.exists():
+                raise InputError(f"{path} names the local package {each.path.name}, which is not there.")
+            self._gathering.add(each)
+        for wanted in from_index(found.requirements):
+            self._gathering.add(replace(wanted, origin=shown))
+        self._gathering.elsewhere |= found.elsewhere
+        self._locked |= found.locked
+        self._constraints += found.constraints
+        self._notes += found.notes
+        self._taken.append(shown)
+        return shown

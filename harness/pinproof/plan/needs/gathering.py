@@ -1,0 +1,89 @@
+"""Collects requirements, and follows those that lead to the project itself or to another one on disk."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base.errors import InputError
+from pinproof.plan.needs import metadata
+from pinproof.plan.needs.metadata import Metadata
+from pinproof.plan.needs.workspace import Workspace
+
+
+class Gathering:
+    def __init__(self, own: Metadata, python: str, given: Iterable[FromPath]) -> None:
+        """`given` are the local packages that the user named. Each stands in for any other of its name."""
+        self.own = own
+        self.workspace = Workspace.around(own)
+        self.indexed: list[FromIndex] = []
+        self.local = {each.path: replace(each, name=_name(each.path)) for each in given}
+        self.elsewhere: dict[str, str] = {}
+        self._markers = {"python_version": python, "python_full_version": f"{python}.99"}
+        self._followed: set[tuple[Path, str]] = set()
+
+    @property
+    def requirements(self) -> tuple[Dependency, ...]:
+        return (*self.indexed, *self.local.values())
+
+    def add_texts(self, texts: Iterable[str], origin: str, asker: Metadata, *, in_wheel: bool = False) -> None:
+        """With `in_wheel`, the asker's wheel states these itself, and only those that leave the index matter here."""
+        for text in texts:
+            try:
+                parsed = Requirement(text)
+            except InvalidRequirement:
+                shown = "a URL" if "://" in text else repr(text)  # An address may hold a password.
+                raise InputError(f"{origin} in {asker.folder}: {shown} is not a requirement.") from None
+            wanted = replace(FromIndex.of(parsed), name=canonicalize_name(parsed.name), origin=origin)
+            address = urlsplit(parsed.url or "")
+            source = Path(unquote(address.path)) if address.scheme == "file" else parsed.url
+            self._add(wanted, source, asker, in_wheel)
+
+    def add(self, wanted: Dependency) -> None:
+        if isinstance(wanted, FromPath):
+            self.add_project(wanted.path, extras_of(wanted))
+        else:
+            self._add(wanted, None, self.own, in_wheel=False)
+
+    def _add(self, wanted: FromIndex, source: Path | str | None, asker: Metadata, in_wheel: bool) -> None:
+        known = {each.name: each.folder for each in (self.own, asker)} | {e.name: e.path for e in self.local.values()}
+        source = known.get(wanted.name) or source or self.workspace.source(wanted.name, asker)
+        if source and not wanted.applies(self._markers):
+            return
+        if isinstance(source, Path) and source.exists():
+            self.add_project(source, wanted.extras)
+            return
+        if source:
+            self.elsewhere[wanted.name] = f"{wanted.origin} in {asker.folder}"
+        if not in_wheel:
+            self.indexed.append(wanted)
+
+    def add_project(self, path: Path, extras: Iterable[str] = ()) -> None:
+        """A package is installed. Of an application, only the dependencies are."""
+        found = metadata.read(path) if path.is_dir() else None
+        named = {canonicalize_name(extra) for extra in extras}
+        is_built = found is None or found.is_package or path in self.local
+        if is_built:
+            before = self.local.get(path) or FromPath(path, inferred=True, name=_name(path))
+            more = named - extras_of(before)
+            self.local[path] = (
+                replace(before, extras=f"[{','.join(sorted(named | extras_of(before)))}]") if more else before
+            )
+        for extra in ("", *sorted(named)):
+            if found and (path, extra) not in self._followed:
+                self._followed.add((path, extra))
+                texts = found.extras.get(extra, []) if extra else found.dependencies
+                self.add_texts(texts, "pyproject.toml", found, in_wheel=is_built)
+
+
+def extras_of(package: FromPath) -> set[str]:
+    return {canonicalize_name(extra) for extra in re.findall(r"[\w.-]+", package.extras)}
+
+
+def _name(path: Path) -> str:
+    return metadata.read(path).name if path.is_dir() else canonicalize_name(path.name.partition("-")[0])

@@ -1,0 +1,26 @@
+"""The needs that were taken from a project or from a file, in the form that a cell carries them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pinproof.base.dependencies import Dependency
+
+
+@dataclass(frozen=True)
+class Needs:
+    requirements: tuple[Dependency, ...] = ()
+    # The versions of a lock. A package keeps its version here unless a pin or a requirement rules that out.
+    locked: Mapping[str, str] = field(default_factory=dict)
+    # Ranges that hold for a package if it is installed at all.
+    constraints: tuple[str, ...] = ()
+    # Packages that are needed from git or a URL, each with the place that says so. The index must not supply them.
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    # The project's requirements files that were taken without being asked for.
+    lists: frozenset[str] = frozenset()
+    # Sentences for the reports. The first says what was taken.
+    notes: tuple[str, ...] = ()
+
+
+# Reads a requirements file or a lock for a Python version. Relative paths in it start at the given folder.
+ReadFile = Callable[[Path, str, Path], Needs]

@@ -1,0 +1,147 @@
+"""What is read from a project's files. Nothing here is installed or run."""
+
+import pytest
+
+from pinproof.base.dependencies import from_index, from_paths
+from pinproof.base.errors import InputError
+from pinproof.pinfiles.as_needs import read_needs
+from pinproof.plan import project, pytest_settings
+from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.needs import poetry
+from pinproof.plan.targets import load_targets
+from support.user import User
+
+APP = '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib>=1"]\n'
+PACKAGE = '[build-system]\nrequires = ["flit_core"]\n' + APP
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project.at.cache_clear()
+    return User(tmp_path).write
+
+
+@pytest.fixture
+def cell(write):
+    write("tests/test_it.py")
+    write("train.py")
+
+    def cell(*words, **overrides):
+        (only,) = plan(load_targets(words), Overrides(read_file=read_needs, **overrides), None)
+        return only
+
+    return cell
+
+
+def wanted(cell):
+    local = [f"./{each.name}{each.extras}" for each in from_paths(cell.requirements)]
+    return sorted([*map(str, from_index(cell.requirements)), *local])
+
+
+@pytest.mark.parametrize(
+    ("table", "files"),
+    [
+        ('[dependency-groups]\nTests = [{ include-group = "a" }]\na = ["aid"]\ndev = ["other"]', {}),
+        ('[project.optional-dependencies]\ntesting = ["aid"]\ndocs = ["other"]', {}),
+        ('[project.optional-dependencies]\nx = ["aid"]\n[dependency-groups]\ntest = ["Mine[x]"]', {}),
+        ('[tool.poetry.group.test.dependencies]\naid = "*"', {}),
+        ('[tool.uv]\ndev-dependencies = ["aid"]', {}),
+        ('[tool.hatch.envs.hatch-test]\nextra-dependencies = ["aid"]', {}),
+        ("", {"requirements-test.txt": "-e .\naid", "requirements-dev.txt": "other"}),
+        ("", {"requirements/tests.txt": "aid"}),
+        ("", {"tox.ini": "[testenv]\ndeps =\n  aid  # why\n  py39: other\n  {[base]deps}"}),
+        ("", {"tox.ini": "[testenv]\ndeps = -r{toxinidir}/ci.txt", "ci.txt": "aid"}),
+    ],
+)
+def test_a_suite_gets_the_test_dependencies_and_a_script_does_not(write, cell, table, files):
+    for name, text in {"pyproject.toml": APP + table, **files}.items():
+        write(name, text)
+    assert wanted(cell("tests")) == ["aid", "lib>=1"]
+    assert wanted(cell("train.py")) == ["lib>=1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "needs"),
+    [
+        (PACKAGE, ["./mine"]),
+        (APP, ["lib>=1"]),
+        (PACKAGE + "[tool.uv]\npackage = false", ["lib>=1"]),
+        ('[build-system]\n[tool.poetry]\npackage-mode = false\ndependencies = { lib = "^1.2" }', ["lib<2,>=1.2"]),
+        (PACKAGE + "[tool.pinproof]\ndependencies = []", []),
+    ],
+)
+def test_only_a_package_is_built(write, cell, text, needs):
+    write("pyproject.toml", text)
+    assert wanted(cell("train.py")) == needs
+
+
+def test_a_header_keeps_the_project_out_and_a_group_still_adds(write, cell):
+    write("pyproject.toml", APP + '[dependency-groups]\nplots = ["draw"]')
+    write("train.py", '# /// script\n# dependencies = ["own"]\n# ///')
+    assert wanted(cell("train.py")) == ["own"]
+    grouped = cell("train.py", groups=("plots",))
+    assert (wanted(grouped), grouped.options[:2]) == (["draw", "own"], ("--group", "plots"))
+    with pytest.raises(InputError, match=r"has no group 'plot'\. Did you mean 'plots'"):
+        cell("train.py", groups=("plot",))
+
+
+def test_a_member_of_a_workspace_brings_its_siblings_and_the_lock_at_the_root(write, cell):
+    write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["parts/*"]')
+    write("uv.lock", 'version = 1\n[[package]]\nname = "lib"\nversion = "1.5"\nsource = { registry = "x" }')
+    for name, needs in {"sdk": '["api[fast]"]', "api": '["core", "lib"]', "core": "[]", "unused": "[]"}.items():
+        write(f"parts/{name}/pyproject.toml", f'[build-system]\n[project]\nname = "{name}"\ndependencies = {needs}')
+    write("parts/sdk/job.py")
+    found = cell("parts/sdk/job.py")
+    assert (wanted(found), found.locked) == (["./api[fast]", "./core", "./sdk"], {"lib": "1.5"})
+
+
+def test_a_release_of_the_project_itself_replaces_the_checkout(write, cell):
+    write("pyproject.toml", PACKAGE)
+    assert wanted(cell("tests", pins={"mine": ("0.9",)})) == []
+
+
+def test_a_file_takes_the_place_of_the_projects_needs(write, cell):
+    write("pyproject.toml", APP)
+    write("limits.txt", "loose==3\ncapped<2")
+    found = cell("tests", files=(write("other.txt", "-c limits.txt\ntorch==2.1.0+cpu"),))
+    assert (wanted(found), found.locked["loose"], found.needs.constraints) == (["torch==2.1.0"], "3", ("capped<2",))
+
+
+def test_locks_that_were_made_without_the_projects_needs_keep_them_out(write, cell):
+    write("pyproject.toml", APP)
+    write("constraints/tests/py3.11.txt", "# Written by pinproof.\n# cell: tests-py3.11\n")
+    assert wanted(cell("tests")) == []
+    assert "locks in constraints/tests lack them" in cell("tests").needs.notes[0]
+
+
+def test_the_built_in_scenarios_are_the_default_only_outside_a_project(write):
+    assert {target.kind for target in load_targets([])} == {"scenario"}
+    write("requirements.txt")
+    with pytest.raises(InputError, match=r"nothing to run.*mario_memmap"):
+        load_targets([])
+    write("src/test_it.py")
+    assert [target.is_bare for target in load_targets([])] == [True]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "specifier"),
+    [
+        *{"^1.2.3": ">=1.2.3,<2", "^0.2.3": ">=0.2.3,<0.3", "^0.0": ">=0.0,<0.1", "~1.2.3": ">=1.2.3,<1.3"}.items(),
+        *{"~1": ">=1,<2", "1.2.*": "==1.2.*", "*": "", ">= 1.2, < 2": ">=1.2,<2", "~=1.2": "~=1.2"}.items(),
+    ],
+)
+def test_poetrys_constraints(constraint, specifier):
+    assert poetry.specifier(constraint, "here") == specifier
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "oldest"),
+    [
+        ("tox.ini", "[tox]\nminversion = 4.1\n[pytest]\naddopts = -q", "0"),
+        ("pyproject.toml", '[tool.pytest.ini_options]\nminversion = "7.2"', "7.2"),
+        ("pyproject.toml", "[tool.pytest]\nstrict = true", "9"),
+    ],
+)
+def test_the_oldest_pytest_that_settings_allow(write, name, text, oldest):
+    assert pytest_settings.minimum_version(write(name, text)) == oldest
