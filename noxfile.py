@@ -130,7 +130,14 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def benchmark(session: nox.Session) -> None:
-    """Time pinproof beside nox and tox, and at scale. Name benchmarks after -- to run only those."""
+    """Time pinproof beside nox and tox, and at scale. Name benchmarks after -- to run only those.
+
+    `-- projects` compares it with plain pytest on real sdists. The words after that one are names of projects.
+    """
     install(session, "benchmark")
-    for name in session.posargs or ("peers", "scale", "report_scale"):
+    words = session.posargs or ["peers", "scale", "report_scale"]
+    for position, name in enumerate(words):
+        if name == "projects":
+            session.run("python", "benchmarks/projects.py", *words[position + 1 :])
+            break
         session.run("python", f"benchmarks/{name}.py")
