@@ -42,6 +42,8 @@ def run(job: dict[str, Any]) -> None:
         fields = {"outcome": "crash", "signature": f"the kernel died (in {place})", "transient": True}
     except nbclient.exceptions.CellExecutionError as error:
         fields = _failure(error, place, os.path.relpath(job["path"], job["root"]))
+    except RuntimeError as error:
+        fields = {"outcome": "error", "reason": f"the kernel did not start: {error}"}
     _events.emit("check", name="notebook", **{"reason": f"in {place}", **fields})
     sys.exit(1)
 

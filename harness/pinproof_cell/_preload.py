@@ -6,9 +6,11 @@ imports never looked at are exchanged between them.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import importlib
+import importlib.machinery
 import os
 import sys
 import threading
@@ -16,6 +18,9 @@ import traceback
 import warnings
 from typing import Any
 
+from pinproof_cell import _events
+
+_STDLIB = os.path.dirname(os.__file__) + "/"
 _READING = ("open", "os.listdir", "os.scandir")
 
 
@@ -28,6 +33,7 @@ class _Dependencies:
         self.distributions: set[str | None] = set()
         self.paths: set[str] = set()
         self.warnings: list[str] = []
+        self.variables: set[str] = set()
         self.watching = True
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
@@ -49,14 +55,23 @@ class _Dependencies:
                 self.paths.add(os.path.abspath(arguments[0]))
 
 
+_noted = _Dependencies()
+
+
+class _WatchedVariables(os._Environ):  # type: ignore[type-arg]
+    def __getitem__(self, name: str) -> Any:
+        _noted.variables.add(name)
+        return super().__getitem__(name)
+
+
 def preload(modules: list[str]) -> dict[str, Any]:
     """Import the modules, and say what that depended on. Only a cell that agrees on all of it may be forked."""
-    noted = _Dependencies()
     filters: Any = warnings.filters
-    spy = ("default", noted, Warning, None, 0)
+    spy = ("default", _noted, Warning, None, 0)
     filters.insert(0, spy)
-    sys.meta_path.insert(0, noted)
-    sys.addaudithook(noted.audit)
+    sys.meta_path.insert(0, _noted)
+    sys.addaudithook(_noted.audit)
+    os.environ.__class__ = _WatchedVariables
     # Garbage collection is paused, because imports create many objects and very little garbage.
     threshold = gc.get_threshold()[0]
     gc.set_threshold(0)
@@ -64,8 +79,10 @@ def preload(modules: list[str]) -> dict[str, Any]:
         importlib.import_module(module)
     if not gc.get_threshold()[0]:
         gc.set_threshold(threshold)
-    noted.watching = False
-    sys.meta_path.remove(noted)
+    _noted.watching = False
+    os.environ.__class__ = os._Environ
+    _noted.modules |= {name.partition(".")[0] for name in sys.modules}
+    sys.meta_path.remove(_noted)
     with contextlib.suppress(ValueError):
         filters.remove(spy)
     sys.stdout.flush()
@@ -73,21 +90,23 @@ def preload(modules: list[str]) -> dict[str, Any]:
     # Without this, each child's garbage collector would touch every inherited object, and so copy its memory.
     gc.freeze()
     with open("/proc/self/maps", errors="surrogateescape") as maps:
-        noted.paths |= {line[line.index("/") :].rstrip("\n") for line in maps if "/" in line}
+        _noted.paths |= {line[line.index("/") :].rstrip("\n") for line in maps if "/" in line}
     # A fork would miss a warning that the cell's own filters make an error, and it inherits no thread.
-    obstacles = [f"importing warns: {message}" for message in noted.warnings]
+    obstacles = [f"importing warns: {message}" for message in _noted.warnings]
     obstacles += ["importing starts a thread"] * (threading.active_count() > 1)
     return {
-        "modules": sorted(noted.modules | {name.partition(".")[0] for name in sys.modules}),
-        "distributions": sorted(name for name in noted.distributions if name),
-        "read_entry_points": None in noted.distributions,
-        "paths": sorted(noted.paths),
+        "modules": sorted(_noted.modules),
+        "distributions": sorted(name for name in _noted.distributions if name),
+        "read_entry_points": None in _noted.distributions,
+        "paths": sorted(_noted.paths),
         "obstacles": obstacles,
     }
 
 
 def refresh() -> None:
-    """Make a forked child forget what a new process would not know."""
+    """Make a forked child forget what a new process would not know, and watch for what a fork cannot follow."""
+    sys.addaudithook(_report_changed_variable)
+    atexit.register(_report_shadowed_module, sys.path[:], _noted.modules - {"__main__", *sys.builtin_module_names})
     sys.path_importer_cache.clear()
     importlib.invalidate_caches()
     loaded: dict[str, Any] = sys.modules
@@ -96,3 +115,21 @@ def refresh() -> None:
         loaded["numpy.random"].seed()
     if hasattr(loaded.get("torch"), "default_generator"):
         loaded["torch"].default_generator.seed()
+
+
+def _report_changed_variable(event: str, arguments: tuple[Any, ...]) -> None:
+    """The target sets a variable that the imports read, so in a new process it might have come before them."""
+    if event == "os.putenv" and arguments[0].decode(errors="replace") in _noted.variables:
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        others = (file for file in files if not file.startswith(("<", _STDLIB)) and not file.endswith("monkeypatch.py"))
+        caller = next(others, "")
+        if not caller.startswith(sys.prefix + "/"):
+            _events.emit("unforkable")
+
+
+def _report_shadowed_module(usual_path: list[str], names: set[str]) -> None:
+    """The target has added a folder to the path, from which a new process might have taken one of the imports."""
+    added = [folder for folder in sys.path if folder not in usual_path and not str(folder).startswith(sys.prefix + "/")]
+    specs = (importlib.machinery.PathFinder.find_spec(name, added) for name in names if added)
+    if any(spec and spec.loader for spec in specs):
+        _events.emit("unforkable")

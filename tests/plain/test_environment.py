@@ -54,6 +54,22 @@ def test_a_fork_and_a_new_process_agree_with_an_environment_of_uvs(user, index, 
         assert result["outcome"] == {"1.0": "pass", "2.0": "fail"}[result["pins"]["dep"]], result
 
 
+def test_a_target_that_prepares_for_a_preloaded_import_gets_a_new_process(user, index):
+    index.publish("lib", "1.0", "import os\nMODE = os.environ.get('MODE')")
+    user.write("vendor/lib.py", "MODE = 'vendored'")
+    preparations = {"variable": "os.environ['MODE'] = 'set'", "path": "sys.path.insert(0, 'vendor')"}
+    # A fork would pass both. A new process fails the first, and imports local source in place of a release.
+    outcomes = {"variable": "fail", "path": "error"}
+    for name, code in preparations.items():
+        user.script(
+            f"{name}.py",
+            f"import os, sys\n{code}\nimport lib\nassert not lib.MODE",
+            "lib",
+            settings='preload = ["lib"]',
+        )
+        assert user.run(f"{name}.py").only["outcome"] == outcomes[name]
+
+
 def test_a_warning_at_import_reaches_the_projects_filters_despite_preload(user, index):
     index.publish("lib", "1.0", "import warnings; warnings.warn('old', DeprecationWarning)")
     user.write("pytest.ini", "[pytest]\nfilterwarnings = error")

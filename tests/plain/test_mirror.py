@@ -24,6 +24,15 @@ ACTS = {
 }
 
 
+def test_a_linked_file_that_was_written_to_before_it_was_placed_counts_as_altered(tmp_path):
+    (original := tmp_path / "original").write_text("1")
+    status, layout, mirror = original.stat(), Layout(), Mirror(tmp_path / "mirror")
+    layout.add("f", Source("hard link", str(original), (status.st_size, status.st_mtime_ns, status.st_mode)))
+    original.write_text("22")
+    mirror.hold(layout)
+    assert mirror.survey().altered == ["f"]
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=150)
 @given(st.lists(st.tuples(WANTED, st.lists(st.tuples(st.sampled_from(sorted(ACTS)), PATHS), max_size=4)), max_size=4))
 def test_it_holds_exactly_what_is_wanted(rounds):

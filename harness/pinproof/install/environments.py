@@ -63,7 +63,7 @@ class Environments:
         for each in sorted(wanted, key=lambda each: each.name):
             self._store.install_into(each, folder, copy=each.name in copied)
         for path, source in _own_files(python).files.items():
-            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(source.origin, "utf-8")
 
     def all_load(self, paths: Sequence[str], python: Interpreter) -> bool:
@@ -135,8 +135,8 @@ class Environment:
                     self._keep(path, str(source))
         return is_intact
 
-    def _keep(self, path: str, source: str) -> None:
-        owners = (each for each in reversed(self._packages) if source in self._environments.layout(each.files).files)
+    def _keep(self, path: str, module: str) -> None:
+        owners = (each for each in reversed(self._packages) if module in self._environments.layout(each.files).files)
         owner = next(owners, None)
         if owner and bytecode.is_portable(path):
             layout, kept = self._environments.layout(owner.bytecode), owner.bytecode / path
@@ -146,8 +146,8 @@ class Environment:
         kept.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             os.link(self._mirror.folder / path, kept)
-        layout.add(path, Source("hard link", str(kept)))
-        self._mirror.adopt(path, layout.files[path])
+        layout.add(path, source := Source("hard link", str(kept)))
+        self._mirror.adopt(path, source)
 
     def _scripts(self, installed: Layout) -> Layout:
         """Point console scripts at this folder. The header is both shell and Python, since #! cannot hold a space."""
@@ -168,8 +168,11 @@ def _linked(root: Path) -> Layout:
         folder = f"{parent}/".removeprefix(f"{root}/")
         layout.add_folder(folder.rstrip("/"))
         # The hidden files at the top are uv's own.
-        shown = (name for name in names if folder or not name.startswith("."))
-        layout.files.update({folder + name: Source("hard link", f"{parent}/{name}") for name in shown})
+        for name in (name for name in names if folder or not name.startswith(".")):
+            status = os.stat(path := f"{parent}/{name}")
+            layout.files[folder + name] = Source(
+                "hard link", path, (status.st_size, status.st_mtime_ns, status.st_mode)
+            )
     return layout
 
 

@@ -24,8 +24,8 @@ class Source(NamedTuple):
     how: Literal["hard link", "copy", "symlink", "text", "program"]
     # A file to link or copy, a symlink's destination, or the content itself.
     origin: str
-    # Any value that changes when the original does.
-    version: object = None
+    # What `stat` said of the original when it was listed. For a hard link that is its size, time and mode.
+    version: tuple[object, ...] = ()
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Mirror:
         folder.mkdir(parents=True)
         self.folder = folder
         self._sources: dict[str, Source] = {}
-        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._stamps: dict[str, tuple[object, ...]] = {}
         self._modes: dict[str, int] = {}
         self._strays: set[str] = set()
 
@@ -74,13 +74,21 @@ class Mirror:
             os.mkdir(f"{self.folder}/{path}")
             self._modes[path] = os.lstat(f"{self.folder}/{path}").st_mode
         for path in wanted.files.keys() - self._sources.keys():
-            _place(wanted.files[path], f"{self.folder}/{path}")
-            self.adopt(path, wanted.files[path])
+            try:
+                _place(source := wanted.files[path], f"{self.folder}/{path}")
+            except FileNotFoundError:
+                if source.how != "copy":  # A user may delete a file of theirs at any time.
+                    raise
+            else:
+                self.adopt(path, source)
 
     def adopt(self, path: str, source: Source) -> None:
         """Take a file that is there as placed, so that it stays for as long as it is wanted."""
         self._sources[path] = source
-        self._stamps[path] = _stamp(os.lstat(f"{self.folder}/{path}"), source)
+        status = os.lstat(f"{self.folder}/{path}")
+        # Another cell may already have written to a linked file, so that is held to what it was when listed.
+        is_shared = source.how == "hard link" and source.version
+        self._stamps[path] = (status.st_ino, *source.version, 0) if is_shared else _stamp(status, source)
         self._strays.discard(path)
         if (folder := os.path.dirname(path)) in self._strays:
             self._strays.remove(folder)

@@ -1,6 +1,7 @@
 """Runs one job once, in an environment that is known to have stayed as it was installed."""
 
 import contextlib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,8 +46,8 @@ class Unjudged(CouldNotTell):
         self.log = log
 
 
-class _OverlayInTheWay(Exception):
-    """The overlay could not be mounted, or the cell did something that only works without one."""
+class _RunAgain(Exception):
+    """The cell's fork or its overlay made it differ from a plain run. The next try goes without that."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Executor:
                 view = self._views.of(job.cell.target, snapshot)
                 try:
                     outcome, damaged = self._in_workspace(job, packages, view, number, copied if isolated else None)
-                except _OverlayInTheWay:
+                except _RunAgain:
                     continue
                 if damaged:
                     # Nobody can say which cell wrote to shared files, so each that used them gets copies of its own.
@@ -102,7 +103,9 @@ class Executor:
     def _was_let_down(self, job: Job, packages: Sequence[Package], outcome: CellRun | CouldNotTell) -> bool:
         """Before a release is blamed, make sure that its files in the cache are whole. Damaged ones are removed."""
         checks = [] if isinstance(outcome, CouldNotTell) else outcome.observation.checks
-        if checks and not any(check.outcome in FAILURES and not check.expected for check in checks):
+        failed = (check for check in checks if check.outcome in FAILURES and not check.expected)
+        # Reading every byte of torch takes seconds, and damage would not fail just as a known issue says.
+        if checks and all(any(re.search(issue.signature, c.signature or "") for issue in job.issues) for c in failed):
             return False
         damaged = self._store.discard_damaged(packages, thoroughly=True)
         return bool(damaged) or self._environments.discard_damaged_bytecode(packages, job.python)
@@ -143,6 +146,9 @@ class Executor:
         command = workspace.command([], variables, view, invocation.start, folder, self.timeout(job))
         ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
+        if seat.parent and any(e.event == "unforkable" for e in parse_events((folder / "events").read_bytes())):
+            self.pool.refuse(seat)
+            raise _RunAgain
         log = command.log.read_text(errors="replace")
         log = log.replace(invocation.view_prefix, "") if invocation.view_prefix else log
         scrubber = Scrubber(job, self._cache, self._scratch)
@@ -153,12 +159,12 @@ class Executor:
         except CouldNotTell as problem:
             if view.overlaid and ended.code == 127 and log.startswith("cannot start"):
                 self.pool.refuse(seat) if seat.parent else self._views.refuse_overlay(job.cell.target)
-                raise _OverlayInTheWay from None
+                raise _RunAgain from None
             raise Unjudged(scrubber.text(str(problem)), log) from None
         # An overlay is a file system of its own, so renaming or linking across its edge fails.
         if view.overlaid and any("cross-device link" in f"{c.detail}{c.reason}" for c in ran.observation.checks):
             self._views.refuse_overlay(job.cell.target)
-            raise _OverlayInTheWay
+            raise _RunAgain
         return ran
 
     def _read(self, invocation: Invocation, origins: Origins, ended: Ended, log: str, scrubber: Scrubber) -> CellRun:

@@ -67,7 +67,7 @@ def changed_since(use: FileUse, moment_ns: int) -> bool:
         return use.kind in ("file", "module")
 
 
-def modules_in(folder: Path) -> list[str]:
+def _modules_in(folder: Path) -> list[str]:
     """The modules and regular packages in a folder."""
     found = []
     for entry in os.scandir(folder):
@@ -81,7 +81,7 @@ def _importable(folder: Path) -> list[list[str]]:
     """The modules in a folder, and its namespace packages, which are any folders that hold code."""
     folders = [path for path in folder.iterdir() if path.name.isidentifier() and os.path.isdir(path)]
     with_code = [path.name for path in folders if any(path.glob("*.py")) or any(path.glob("*/*.py"))]
-    return [modules_in(folder), sorted(with_code)]
+    return [_modules_in(folder), sorted(with_code)]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -18,8 +18,6 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from pinproof.install.record import Package
-from pinproof.plan.targets import Target
-from pinproof.run.files_read import modules_in
 from pinproof.run.job import Job
 from pinproof.run.view import View
 from pinproof.run.workspace import Workspace
@@ -87,11 +85,6 @@ class Parent:
     def suits(self, recipe: Recipe, packages: Sequence[Package]) -> bool:
         """Whether the imports would have gone the same way among these packages."""
         return recipe == self.recipe and self._noticeable(packages) == self._noticed
-
-    def is_shadowed(self, target: Target) -> bool:
-        """Whether a new process would import a module of the target's own in place of one that the parent has."""
-        names = {name for folder in {target.folder, target.root} for name in modules_in(folder)}
-        return bool(self._imported and any(not name.startswith("__") for name in names & self._imported.modules))
 
     def close(self) -> None:
         self._resources.close()

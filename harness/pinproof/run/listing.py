@@ -15,6 +15,8 @@ from pinproof.base.files import entries
 
 # A folder that holds one of these is an environment or a tool's cache, and so no part of a project.
 _MARKS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+# Reading some of the "files" in these never ends.
+_NO_FILES = ("/proc", "/sys", "/dev")
 # Given a folder, the names in it and one of those, says whether to leave that one out.
 Skip = Callable[[str, frozenset[str], str], bool]
 
@@ -50,7 +52,7 @@ class Listing:
         except OSError:  # A cell cannot read it either.
             return []
         names = frozenset(found)
-        if names & _MARKS and not is_top:
+        if (names & _MARKS and not is_top) or folder in _NO_FILES:
             self.generated.append(folder)
             return []
         files = self.folders[folder] = {}

@@ -98,7 +98,7 @@ class Pool:
                 seat.workspace.save_folders()
             else:
                 self.refuse(seat)
-        if seat.is_reusable and not seat.parent.is_shadowed(job.cell.target):
+        if seat.is_reusable:
             return seat
         self._give_back(seat)
         return None

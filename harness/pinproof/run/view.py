@@ -41,7 +41,10 @@ class Views:
         self._refused: set[Path] = set()
 
     def of(self, target: Target, snapshot: Snapshot) -> View:
-        root = target.root
+        if (root := target.root) == root.parent:
+            raise CouldNotTell(
+                f"no private view can be made of {root}. Move {target.spelling} into a folder, and run it there."
+            )
         overlay = None if root in self._refused else self._overlays.get(root, lambda: self._overlay(root, snapshot))
         return overlay or self._copies.get((root, snapshot.digest), lambda: View(copy=self._copy(str(root))))
 
@@ -75,10 +78,11 @@ class Views:
             layout.add_folder(folder[1:])
             for name, stamp in files.items():
                 path = f"{folder}/{name}"
-                if stamp.link and (os.path.isdir(path) or not os.path.exists(path)):
-                    there = os.path.realpath(path)
-                    inside = is_within(there, root)
-                    layout.files[path[1:]] = Source("symlink", os.path.relpath(there, folder) if inside else there)
+                there = os.path.realpath(path) if stamp.link else path
+                if stamp.link and is_within(there, root):
+                    layout.files[path[1:]] = Source("symlink", os.path.relpath(there, folder))
+                elif stamp.link and not os.path.isfile(there):
+                    layout.files[path[1:]] = Source("symlink", there)
                 elif os.access(path, os.R_OK):
                     layout.files[path[1:]] = Source("copy", path, stamp)
         # Environments and caches are too large to copy. Tools make their hidden ones again if they need them.
