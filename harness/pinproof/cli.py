@@ -25,9 +25,16 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--against": {"metavar": "OLD", "help": "earlier results; exit 1 only on a regression against them"},
     "target": {"metavar": "TARGET", "help": "a scenario, a pytest file or folder, a script or a notebook"},
     "file": {"metavar": "FILE", "help": "a file of == pins"},
-    "--good": {"required": True, "metavar": "STATE", "help": "where it works: NAME==VERSION, a lock file or a date"},
+    "--good": {
+        "required": True,
+        "metavar": "STATE",
+        "help": "where it works: NAME==VERSION, python==X.Y, a lock, `pip list` output or a date",
+    },
     "--bad": {"required": True, "metavar": "STATE", "help": "where it fails"},
-    "--match": {"metavar": "PATTERN", "help": "the failure to follow (default: the bad end's signature)"},
+    "--match": {
+        "metavar": "PATTERN",
+        "help": "the failure to follow, or `timeout` (default: one that the good end lacks)",
+    },
     "--vary": {"action": "append", "required": True, "metavar": "SPEC", "help": "a package and its range of releases"},
     "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
     "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
@@ -177,6 +184,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own exit code would be 1, which a bot reads as a finding.
         importlib.import_module("traceback").print_exc()
         code, message = Exit.COULD_NOT_TELL, f"This is a bug in pinproof: {error!r}"
+    message = importlib.import_module("pinproof.base.secrets").in_message(message, words)
     importlib.import_module("pinproof.base.terminal").say(f"pinproof: {message}")
     if "--json" in words:
         print(json.dumps({"schema": 1, "error": message}))

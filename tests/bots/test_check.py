@@ -57,46 +57,6 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     assert user("report", "reports/latest", "--out", "again").code == 0
 
 
-def test_old_failures_are_listed_and_a_check_that_is_skipped_now_is_no_pass(user, publish, check):
-    publish("lib", "", "", "")
-    tests = """
-        import lib, pytest
-        def test_fine(): pass
-        def test_old(): raise KeyError("always")
-        @pytest.mark.skipif(lib.VERSION == "3.0", reason="gone")
-        def test_feature(): pass
-    """
-    user.write("test_it.py", tests)
-    answer = check("lib==1.0", "lib==2.0", target="test_it.py")
-    assert (answer["verdict"], [each["check"] for each in answer["preexisting"]]) == ("safe", ["test_it.py::test_old"])
-    answer = check("lib==1.0", "lib==3.0", target="test_it.py")
-    assert (answer["verdict"], answer["doubts"][0]["check"]) == ("inconclusive", "test_it.py::test_feature")
-    assert check(None, "lib==1.0", target="test_it.py")["verdict"] == "regressed"
-
-
-def test_a_stored_pass_of_the_old_pins_convicts_nothing_once_they_fail_too(publish, check, tmp_path):
-    source = f"import os\nif os.system('test -e {tmp_path}/outage') == 0: {BUG}"
-    publish("lib", source, source)
-    assert check(None, "lib==1.0")["verdict"] == "safe"
-    (tmp_path / "outage").touch()
-    answer = check("lib==1.0", "lib==2.0")
-    assert (answer["verdict"], answer["culprits"]) == ("inconclusive", [])
-
-
-def test_constraints_extras_and_the_targets_own_pins_hide_no_change(user, publish, check):
-    publish("lib", {"requires": ["dep; extra == 'more'"]})
-    publish("dep", "", BUG)
-    publish("unused", "", "")
-    user.script("job.py", "import dep", settings='matrix = [{ pins = { lib = "1.0" } }]')
-    user.write("old.txt", "dep==1.0\nunused==1.0")
-    user.write("new.txt", "dep>1\nunused==2.0")
-    answer = check("lib[more]==1.0 -cold.txt", "lib[more]==1.0 -cnew.txt")
-    assert culprits(answer) == [("dep", "1.0", "2.0")]
-    assert "installed for no target, so untested: unused" in answer["notes"][0]
-    user.script("job.py", "import dep", "dep==1.0", settings='matrix = [{ pins = { dep = "1.0" } }]')
-    assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]
-
-
 def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, index, publish, check):
     publish("lib", "", "")
     name, wheel = build_wheel("lib", "9.0", {"lib.py": ""})
@@ -109,14 +69,6 @@ def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, ind
     assert "would hide" in check("lib==1.0", "lib==2.0", "--pin", "lib==1.0")["error"]
     assert "head.txt, line 1: lib does not come" in check("lib==1.0", f"lib@{index.url}/{name}")["error"]
     assert "head.txt, line 1: no release of lib" in check("lib==1.0", "lib==7.0")["error"]
-
-
-def test_every_device_of_the_matrix_is_run_and_a_removed_pin_can_be_the_culprit(user, publish, check):
-    publish("lib", "")
-    publish("other", "")
-    user.script("job.py", "import lib", settings='matrix = [{ device = "cpu" }, { device = "simulated" }]')
-    assert culprits(check("lib==1.0 other==1.0", "other==1.0")) == [("lib", "1.0", None)]
-    assert "CUDA was simulated for job" in comment(user)
 
 
 def test_a_broken_index_is_no_conflict_and_replaces_the_last_comment(user, index, publish, check):
@@ -171,8 +123,8 @@ class TestInMemory(InMemory):
         assert moves(answer["safe_part"]) == {"a": "2.0", "b": "2.0"}
         assert check(None, "lib==1.0 z==4.0")["verdict"] == "regressed"
 
-    def test_a_failure_that_does_not_come_again_is_neither_blamed_nor_forgiven(self, publish, check, tmp_path):
-        publish("lib", "", f"import os\nif os.system('mkdir {tmp_path}/once') == 0: {BUG}")
+    def test_a_failure_that_does_not_come_again_is_neither_blamed_nor_forgiven(self, publish, check):
+        publish("lib", "", f"if RUN == 0: {BUG}")
         answer = check("lib==1.0", "lib==2.0")
         assert (answer["verdict"], answer["culprits"]) == ("inconclusive", [])
 
@@ -206,3 +158,42 @@ class TestInMemory(InMemory):
         assert culprits(answer) == [("dep", "1.0", "2.0")]
         answer = check("lib==1.0 dep==1.0", "lib==1.0 dep==2.0")
         assert (culprits(answer), answer["cure"]) == ([("dep", "1.0", "2.0")], None)
+
+    def test_old_failures_are_listed_and_a_check_that_is_skipped_now_is_no_pass(self, user, publish, check):
+        publish("lib", "", "", "")
+        tests = """
+            import lib
+            def test_fine(): pass
+            def test_old(): raise KeyError("always")
+            def test_feature():
+                if lib.VERSION == "3.0": raise NotImplementedError("gone")
+        """
+        user.write("test_it.py", tests)
+        answer = check("lib==1.0", "lib==2.0", target="test_it.py")
+        assert (answer["verdict"], [each["check"] for each in answer["preexisting"]]) == (
+            "safe",
+            ["test_it.py::test_old"],
+        )
+        answer = check("lib==1.0", "lib==3.0", target="test_it.py")
+        assert (answer["verdict"], answer["doubts"][0]["check"]) == ("inconclusive", "test_it.py::test_feature")
+        assert check(None, "lib==1.0", target="test_it.py")["verdict"] == "regressed"
+
+    def test_every_device_of_the_matrix_is_run_and_a_removed_pin_can_be_the_culprit(self, user, publish, check):
+        publish("lib", "")
+        publish("other", "")
+        user.script("job.py", "import lib", settings='matrix = [{ device = "cpu" }, { device = "simulated" }]')
+        assert culprits(check("lib==1.0 other==1.0", "other==1.0")) == [("lib", "1.0", None)]
+        assert "CUDA was simulated for job" in comment(user)
+
+    def test_constraints_extras_and_the_targets_own_pins_hide_no_change(self, user, publish, check):
+        publish("lib", {"requires": ["dep; extra == 'more'"]})
+        publish("dep", "", BUG)
+        publish("unused", "", "")
+        user.script("job.py", "import dep", settings='matrix = [{ pins = { lib = "1.0" } }]')
+        user.write("old.txt", "dep==1.0\nunused==1.0")
+        user.write("new.txt", "dep>1\nunused==2.0")
+        answer = check("lib[more]==1.0 -cold.txt", "lib[more]==1.0 -cnew.txt")
+        assert culprits(answer) == [("dep", "1.0", "2.0")]
+        assert "installed for no target, so untested: unused" in answer["notes"][0]
+        user.script("job.py", "import dep", "dep==1.0", settings='matrix = [{ pins = { dep = "1.0" } }]')
+        assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]

@@ -73,6 +73,16 @@ def test_the_verdict(old, new, wanted):
     assert judged(old and SideResults(result(old)), SideResults(result(new))) == wanted
 
 
+def test_a_dependency_that_only_pytest_now_brings_is_never_safe():
+    old, borrowing = result("a=pass", packages={"packaging": "24"}), {"lib": ["packaging"]}
+    new = SideResults(result("a=pass", overlay={"packaging": "24"}))
+    assert judged(SideResults(old), new) == "safe"
+    assert "packaging has left the lock" in compare(SideResults(old), new)[0].message
+    new = SideResults(replace(new.own, borrowed=borrowing))
+    assert judged(SideResults(old), new) == "inconclusive"
+    assert judged(SideResults(replace(old, borrowed=borrowing)), new) == "safe"
+
+
 def test_old_files_must_still_be_read():
     own, fine, broken = result("w=pass"), result("r=pass"), result("r=fail:X")
     assert judged(SideResults(own, fine), SideResults(own, fine, fine)) == "safe"
@@ -116,6 +126,9 @@ class Bench:
 
     def newest(self, options, keep=()):
         return {name: versions[0 if name in keep else -1] for name, versions in options.items()}
+
+    def prepare(self, candidates):
+        pass
 
     def troubles(self, pins):
         self.tried.add(frozenset(pins.items()))

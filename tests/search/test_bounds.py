@@ -38,20 +38,6 @@ def test_it_finds_a_bug_in_one_release_and_vouches_for_nothing_that_did_not_run(
     assert [result["outcome"] for result in ran.results] == ["pass", "fail", "pass", "unsupported", "pass"]
 
 
-def test_a_release_must_pass_every_target_and_their_own_rows_do_not_multiply(user, publish):
-    publish("lib", "", "", "")
-    publish("dep", "", "")
-    rows = """
-    matrix = [{ pins = { dep = "1.0", lib = "1.0" } }, { pins = { dep = "1.0", game = "1.0" } }]
-    known_issues = [{ when = { lib = "==3.0" }, check = "script", signature = "bug", url = "https://a.test/1" }]
-    """
-    user.script("picky.py", f"import lib\nif lib.VERSION == '3.0': {BUG}", settings=rows)
-    ran = user("bounds", "job.py", "picky.py", "--vary", "lib>=2", "--json")
-    assert (ran.code, spelled(ran)) == (0, [({}, "lib", "==2.0")])
-    picky = [result["pins"] for result in ran.results if result["target"] == "picky"]
-    assert picky == [{"dep": "1.0", "lib": "2.0"}, {"dep": "1.0", "lib": "3.0"}]
-
-
 def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost(user, publish):
     publish("lib", {"requires": ["dep>=7,<=8"]})
     publish("dep", *[""] * 12)
@@ -154,3 +140,16 @@ class TestInMemory(InMemory):
         ran = user("bounds", "job.py", "--json", *words)
         assert ran.code == 2
         assert message in ran.json["error"]
+
+    def test_a_release_must_pass_every_target_and_their_own_rows_do_not_multiply(self, user, publish):
+        publish("lib", "", "", "")
+        publish("dep", "", "")
+        rows = """
+        matrix = [{ pins = { dep = "1.0", lib = "1.0" } }, { pins = { dep = "1.0", game = "1.0" } }]
+        known_issues = [{ when = { lib = "==3.0" }, check = "script", signature = "bug", url = "https://a.test/1" }]
+        """
+        user.script("picky.py", f"import lib\nif lib.VERSION == '3.0': {BUG}", settings=rows)
+        ran = user("bounds", "job.py", "picky.py", "--vary", "lib>=2", "--json")
+        assert (ran.code, spelled(ran)) == (0, [({}, "lib", "==2.0")])
+        picky = [result["pins"] for result in ran.results if result["target"] == "picky"]
+        assert picky == [{"dep": "1.0", "lib": "2.0"}, {"dep": "1.0", "lib": "3.0"}]

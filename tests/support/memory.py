@@ -1,26 +1,33 @@
 """An engine that resolves and runs tiny releases inside the test's own process, for tests of the searches' logic.
 
-It handles plain scripts, and ignores requirements that have a marker. All else needs the real engine.
+It runs a script, or the `test_` functions of one file. A function with `cases` is called with each. TimeoutError
+stands for a hang, and NotImplementedError for a skip.
+All code can read PYTHON, and RUN, which counts the earlier runs of the same lock.
 """
 
 import builtins
 import contextlib
 import sys
+import traceback
 import types
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.commands import searching
 from pinproof.engine.assemble import Finished
+from pinproof.judge.known_issues import with_checks
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.lock.resolver import ERA, LockInputs, timestamp
 from pinproof.model.not_run import NotRun
 from pinproof.model.settings import Settings
+from pinproof.plan.targets import Suite
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
 from pinproof.system.index import Index
@@ -36,6 +43,8 @@ class MemoryEngine:
         self.index, self.settings = Index(None), Settings()
         self.index.releases = lambda name: self._releases[name]
         self._releases, self._sources, self._requires = {}, {}, {}
+        # Every job that was run, in order, and how many were run side by side.
+        self.ran, self.batches = [], []
 
     def publish(self, name, version, source="", *, date="2024-01-01", yanked=False, requires=()):
         why = "" if yanked is True else yanked or None
@@ -44,7 +53,7 @@ class MemoryEngine:
         )
         self._releases.setdefault(name, []).append(release)
         self._sources[name, version] = f"VERSION = {version!r}\n{source}"
-        self._requires[name, version] = [each for each in map(Requirement, requires) if not each.marker]
+        self._requires[name, version] = list(map(Requirement, requires))
 
     def python(self, version):
         return Interpreter(f"{version}.0", "", Path(sys.executable), Path())
@@ -73,33 +82,45 @@ class MemoryEngine:
             return chosen
         offered = [r.version for r in self._releases[name][::-1] if r.uploaded <= cutoff and r.yanked is None]
         for version in [exact[name]] if name in exact else sorted(offered, key=lambda v: v != preferred.get(name)):
-            more = [*asked, *self._requires[name, version]]
+            extras = {extra for each in asked if each.name == name for extra in each.extras}
+            more = [*asked, *self._required(name, version, extras)]
             if found := self._solve(more, {**chosen, name: version}, exact, preferred, cutoff):
                 return found
         return None
 
+    def _required(self, name, version, extras=()):
+        listed = self._requires[name, version]
+        return [r for r in listed if not r.marker or any(r.marker.evaluate({"extra": extra}) for extra in extras)]
+
     def run(self, work, confirming=False):
+        self.batches.append(len(work))
         return [each if isinstance(each, Finished) else self._run(each) for each in work]
 
     def _run(self, job):
-        def execute(name, source):
+        target, number = job.cell.target, sum(each.packages == job.packages for each in self.ran)
+        self.ran.append(job)
+
+        def execute(name, source, file):
             module = types.ModuleType(name)
-            module.__builtins__ = {**vars(builtins), "__import__": import_}
-            exec(source, vars(module))
+            module.__builtins__ = {**vars(builtins), "__import__": import_, "RUN": number, "PYTHON": job.cell.python}
+            exec(compile(source, file, "exec"), vars(module))
             return module
 
         def import_(name, *_):
             if name in job.packages:
-                return execute(name, self._sources[name, job.packages[name]])
+                return execute(name, self._sources[name, job.packages[name]], "<library>")
             return __import__(name)
 
-        try:
-            execute("__main__", job.cell.target.path.read_text())
-            check = runs.check("pass", "script")
-        except Exception as error:
-            check = runs.check("fail", "script", text=f"{type(error).__name__}: {error}")
-        result = runs.cell(dict(job.cell.pins), check, id=job.id, packages=dict(job.packages))
-        return Finished(job.cell, job, result, Artifacts())
+        name, own = target.path.name, {}
+        load = _attempt(name, lambda: own.update(vars(execute("__main__", target.path.read_text(), "<own>"))))
+        if not isinstance(target, Suite):
+            checks = [replace(load, name="script")]
+        else:
+            checks = [_attempt(*each) for each in _tests(name, own, job.only)] if load.outcome == "pass" else [load]
+        result = runs.cell(
+            dict(job.cell.pins), id=job.id, target=target.name, python=job.cell.python, device=job.device
+        )
+        return Finished(job.cell, job, replace(with_checks(result, checks), packages=dict(job.packages)), Artifacts())
 
     def refused(self, cell, why, must_resolve=False):
         result = runs.cell(dict(cell.pins), runs.check(why.outcome, text=why.reason), bare=True, id=cell.id)
@@ -115,7 +136,30 @@ class MemoryEngine:
         return True
 
     def requires(self, package, *, fetch=True):
-        return {each.name: str(each.specifier) for each in self._requires[package.name, package.version]}
+        return {each.name: str(each.specifier) for each in self._required(package.name, package.version)}
+
+
+def _tests(file, names, only):
+    tests = {}
+    for name, test in ((name, test) for name, test in names.items() if name.startswith("test_")):
+        cases = {f"{file}::{name}[{case}]": partial(test, case) for case in getattr(test, "cases", ())}
+        tests |= cases or {f"{file}::{name}": test}
+    wanted = only | {name.partition("[")[0] for name in only - tests.keys()}
+    return [(name, test) for name, test in tests.items() if not only or wanted & {file, name, name.partition("[")[0]}]
+
+
+def _attempt(name, function):
+    try:
+        function()
+    except TimeoutError:
+        return runs.check("timeout", name, text="timed out")
+    except NotImplementedError as error:
+        return runs.check("unsupported", name, text=str(error))
+    except Exception as error:
+        frames = [f"own.py:{f.lineno}" for f in traceback.extract_tb(error.__traceback__) if f.filename == "<own>"]
+        kind = type(error).__name__
+        return runs.check("fail", name, text=f"{kind}: {error}", exception=kind, message=str(error), frames=frames)
+    return runs.check("pass", name)
 
 
 class MemoryUser(InProcessUser):

@@ -3,6 +3,8 @@
 import re
 import sys
 
+from pinproof.base.secrets import without_url_passwords
+
 # Controls other than tab and line feed, line separators, marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub obeys `::name` at the start of a line and `##[name]` anywhere in it; Azure obeys `##vso[name]`.
@@ -27,4 +29,4 @@ def terminal_line(text: str) -> str:
 
 
 def say(message: str) -> None:
-    sys.stderr.write(terminal_line(message) + "\n")
+    sys.stderr.write(terminal_line(without_url_passwords(message)) + "\n")

@@ -2,8 +2,6 @@
 
 import argparse
 import re
-import shlex
-from dataclasses import replace
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.commands.context import Context
@@ -18,6 +16,7 @@ from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON
 
 
 def main(arguments: argparse.Namespace) -> Exit:
@@ -33,20 +32,24 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     base = cells.template(context.targets([arguments.target])[0], overrides, engine.index)
     if not overrides.pythons:
-        base = replace(base, python=ends.python_of([good, bad], base.python))
-    bisection = bisect(Prober(engine), base, overrides.pins, good, bad, arguments.match)
+        good, bad = ends.with_pythons(good, bad, base.python)
+    elif PYTHON in {*good.versions, *bad.versions}:
+        raise InputError("An end names its Python, so --python has nothing left to say. Drop it.")
+    prober = Prober(engine)
+    bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
 
     def write_lock(cell: Cell, name: str) -> str:
-        job = engine.lock(cell)
+        job = prober.lock(cell)
         assert isinstance(job, Job)
         return str(context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id})))
 
-    def command(lock: str) -> str:
+    def command(lock: str, python: str) -> str:
         """No `run` command plans a probe's cell, so a probe is reproduced by checking its lock."""
-        words = ["pinproof", "check", base.target.spelling, "--head", lock, "--python", base.python]
+        words = ["pinproof", "check", base.target.spelling, "--head", lock, "--python", python]
         words += [word for text in overrides.typed for word in ("--with", text)]
         words += ["--device", base.device] if base.device != "cpu" else []
         words += context.settings.options()
-        return shlex.join([*words, "--", *base.target.arguments] if base.target.arguments else words)
+        words += ["--", *base.target.arguments] if base.target.arguments else []
+        return context.secrets([base.target]).command(words)
 
     return BisectReport(bisection, write_lock, command).answer(context.created)

@@ -2,9 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell, Exit, InputError
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
@@ -13,14 +14,15 @@ from pinproof.model.results import SCHEMA
 from pinproof.pinfiles.rewrite import Editable
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.update import COMMENT, Bullet, bullets, device_note, labelled_run, moves, with_comment
+from pinproof.report.answers.update import COMMENT, Bullet, bullets, labelled_run, moves, notes_of, with_comment
+from pinproof.report.answers.update import document as remark_document
 from pinproof.search.algorithms.delta_debugging import Pins, difference
-from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
 from pinproof.search.update.bump import BumpOracle
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.settler import Settler
 
 
 @dataclass(frozen=True)
@@ -39,26 +41,27 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    places = environments(engine, context.targets(arguments.targets), context.overrides, arguments.file, arguments.file)
+    targets = context.targets(arguments.targets)
+    places = environments(engine, targets, context.overrides, arguments.file, arguments.file)
     if not places[0].head.exact:
         raise InputError(f"{arguments.file} has no pin like NAME==VERSION, so there is nothing to bump.")
     file = Editable(arguments.file, engine.python(places[0].template.python).markers)
     if arguments.write:
         file.check_writable()
     comparison = UpdateComparison(Prober(engine), places)
+    settler = Settler(comparison)
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
-    for result in comparison.with_versions({}).results:
+    for result in settler.settle(comparison.with_versions({})).results:
         if result.outcome == "error" and not result.checks:
             raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
-    oracle = BumpOracle(comparison, file, context.overrides.pins)
-    pins = upgrade(oracle.choices, oracle)
-    held = list(_held(comparison, oracle, pins))
-    final = comparison.rerun(oracle.attempt(pins), everything=True)
+    oracle = BumpOracle(comparison, settler, file, context.overrides.pins)
+    pins, final, blocked = oracle.search()
+    held = list(_held(oracle, pins, blocked))
     is_safe = final.verdict == "safe"
     upgraded = difference({name: places[0].head.exact[name] for name in pins}, pins) if is_safe else []
     if arguments.write and upgraded:
         file.write({change.package: pins[change.package] for change in upgraded})
-    notes = list(dict.fromkeys([*device_note(final.results), *_notes(oracle, final)]))
+    notes = list(dict.fromkeys([*notes_of(final.results), *_notes(oracle, final)]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
     done = f"{summary.count(len(upgraded), 'pin')} {'moved' if arguments.write else 'can move'}, {len(held)} held back."
     sections: dict[str, Sequence[object]] = {
@@ -70,23 +73,25 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     }
     all_notes = [*notes, *map(str, troubles)]
     document = {"schema": SCHEMA, "upgraded": moves(upgraded), "held": held, "verified": is_safe, "notes": all_notes}
-    command = ["pinproof", *map(engine.index.redact, sys.argv[1:])]
+    document["preexisting"] = [*map(remark_document, final.of_kind("preexisting"))]
+    command = context.secrets(targets).command(["pinproof", *map(engine.index.redact, sys.argv[1:])])
     run = labelled_run(final.results, [change.package for change in upgraded], command, context.created)
     headline = done if is_safe else "No pins could be verified, so none moved."
     code = Exit.OK if is_safe and all(each.outcome != "error" for each in held) else Exit.COULD_NOT_TELL
     return with_comment(Answer(headline, sections, document, code, run=run))
 
 
-def _held(comparison: UpdateComparison, oracle: BumpOracle, pins: Pins) -> Iterator[Held]:
+def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun]) -> Iterator[Held]:
     for name, version in pins.items():
-        versions = list(oracle.choices[name])
-        for blocked in versions[versions.index(version) + 1 :][:1]:
-            attempt = comparison.rerun(oracle.attempt({**pins, name: blocked}))
-            causes = [*attempt.of_kind("regression"), *attempt.of_kind("doubt"), *attempt.of_kind("preexisting")]
-            if causes:
-                yield Held(name, version, blocked, causes[0].outcome, causes[0].message, causes[0].url)
-            else:
-                yield Held(name, version, blocked, "unsupported", "no check passed", None)
+        if (blocked := oracle.next_release(pins, name)) is None:
+            continue
+        if (attempt := attempts.get(name)) is None:
+            why = f"it was not tried, since the search had used its runs; {limits.PROBES.variable} gives it more"
+            yield Held(name, version, blocked, "error", why, None)
+        elif causes := [*attempt.of_kind("regression"), *attempt.of_kind("doubt"), *attempt.of_kind("preexisting")]:
+            yield Held(name, version, blocked, causes[0].outcome, causes[0].message, causes[0].url)
+        else:
+            yield Held(name, version, blocked, "unsupported", "no check passed", None)
 
 
 def _notes(oracle: BumpOracle, final: UpdateRun) -> Iterator[str]:

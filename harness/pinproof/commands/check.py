@@ -11,13 +11,14 @@ from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.update import (
     COMMENT,
     bullets,
-    device_note,
     document,
     labelled_run,
     moves,
+    notes_of,
     with_comment,
 )
 from pinproof.search.algorithms.delta_debugging import difference
@@ -26,6 +27,7 @@ from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.settler import Settler
 
 _EXITS = {"safe": Exit.OK, "regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL}
 
@@ -35,13 +37,19 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    places = environments(engine, context.targets(arguments.targets), context.overrides, arguments.base, arguments.head)
+    targets = context.targets(arguments.targets)
+    places = environments(engine, targets, context.overrides, arguments.base, arguments.head)
     comparison = UpdateComparison(Prober(engine), places)
-    update = comparison.rerun(comparison.with_versions({}, "head"))
-    blamed = blame(comparison, update) if update.verdict == "regressed" and arguments.base is not None else Blame()
-    notes = list(dict.fromkeys([*device_note(update.results), *blamed.notes, *_notes(update)]))
+    settler = Settler(comparison)
+    update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
+    if update.verdict == "regressed" and arguments.base is not None:
+        blamed = blame(comparison, settler, update)
+        update = settler.settle(update)  # The search has run both sides again, which may have changed the verdict.
+        blamed = blamed if update.verdict == "regressed" else Blame()
+    notes = list(dict.fromkeys([*blamed.notes, *_notes(update), *notes_of(update.results)]))
     sections: dict[str, Sequence[object]] = {
         "Culprit": blamed.culprits,
+        "How sure": [*_how_sure(update, blamed, engine.settings.repeat)],
         "What fails": bullets(update.of_kind("regression")),
         "Way out": [*_way_out(update, blamed)],
         "Could not tell": bullets(update.of_kind("doubt")),
@@ -50,9 +58,17 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         "Notes": notes,
     }
     names = [change.package for change in (*blamed.culprits, *update.changes)]
-    run = labelled_run(update.results, names, ["pinproof", *map(engine.index.redact, sys.argv[1:])], context.created)
+    command = context.secrets(targets).command(["pinproof", *map(engine.index.redact, sys.argv[1:])])
+    run = labelled_run(update.results, names, command, context.created)
     headline = f"{update.verdict}. {_gist(update, blamed)}"
     return with_comment(Answer(headline, sections, _document(update, blamed, notes), _EXITS[update.verdict], run=run))
+
+
+def _how_sure(update: UpdateRun, blamed: Blame, repeat: int) -> Iterator[str]:
+    for found, conclusion in blamed.conclusions:
+        yield f"{summary.listing([change.package for change in found.culprits], 3)}: {how_sure(conclusion)}"
+    if update.verdict == "safe" and repeat == 1:
+        yield "A check that passed ran once, so a rare failure can be missed. --repeat N runs each N times."
 
 
 def _notes(update: UpdateRun) -> Iterator[str]:
@@ -71,6 +87,7 @@ def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[st
         "schema": SCHEMA,
         "verdict": update.verdict,
         "culprits": blamed.culprits,
+        "confidence": min((confidence(conclusion) for _, conclusion in blamed.conclusions), default=None),
         "regressions": [*map(document, update.of_kind("regression"))],
         "doubts": [*map(document, update.of_kind("doubt"))],
         "preexisting": [*map(document, update.of_kind("preexisting"))],

@@ -3,10 +3,12 @@
 import argparse
 import contextlib
 import functools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from pinproof.base.errors import InputError
+from pinproof.base.secrets import Secrets
 from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.resolver import timestamp
@@ -33,6 +35,10 @@ class Context:
             return targets
         is_search = bool({"good", "vary", "head", "file"} & vars(self._arguments).keys())
         return [project_needs.settle(self._session, target, self.overrides, is_search) for target in targets]
+
+    def secrets(self, targets: Sequence[Target]) -> Secrets:
+        passed = {name: os.environ.get(name, "") for target in targets for name in target.manifest.pass_env}
+        return Secrets({**passed, **self.settings.variables})
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +11,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from pinproof.base.files import short_name
+from pinproof.base.secrets import Secrets
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
@@ -116,7 +116,9 @@ class Describer:
         if cell.as_of:
             words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
         words += self._settings.options()
-        return shlex.join([*words, "--", *cell.target.arguments] if cell.target.arguments else words)
+        words += ["--", *cell.target.arguments] if cell.target.arguments else []
+        passed = {name: os.environ.get(name, "") for name in cell.target.manifest.pass_env}
+        return Secrets({**passed, **self._settings.variables}).command(words)
 
     def _keep_log(self, job: Job, log: str) -> str | None:
         if self._settings.out is None or job.again or job.repeat:

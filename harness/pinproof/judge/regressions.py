@@ -1,9 +1,11 @@
 """What changed between two runs, check by check. A failure counts even if a known issue explains it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from pinproof.judge.failures import Noise, function_of, same_after_edits
 from pinproof.model.results import (
     FAILURES,
     RAN,
@@ -13,11 +15,13 @@ from pinproof.model.results import (
     Result,
     Run,
     checks_of,
+    failures,
     is_inconclusive,
 )
 from pinproof_cell._events import SESSION
 
 ChangeKind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
+SameFailure = Callable[[Check, Check], bool]
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,10 @@ class CheckChange:
     def summary(self) -> str:
         if self.check is None:
             return f"{'was' if self.kind == 'missing' else 'now'} {_state(self.result)}"
-        return f"was {_state(self.before)}; now {_state(self.after)}"
+        was, now = _state(self.before), _state(self.after)
+        if was == now and self.before and self.after:  # Two failures can share a signature.
+            was, now = (" at ".join([f"{c.outcome} ({c.message})", *c.frames[-1:]]) for c in (self.before, self.after))
+        return f"was {was}; now {now}"
 
 
 def compare(old: Run, new: Run) -> list[CheckChange]:
@@ -47,14 +54,36 @@ def compare(old: Run, new: Run) -> list[CheckChange]:
     changes: list[CheckChange] = []
     for result in new.results:
         if result.id in earlier:
-            changes += compare_cell(earlier[result.id], result)
+            changes += _compare_stored(earlier[result.id], result)
         elif result.outcome != "error":
             changes.append(CheckChange("new", result))
     changes += (CheckChange("missing", result) for result in _dropped(old, new))
     return sorted(changes, key=lambda change: get_args(ChangeKind).index(change.kind))
 
 
-def compare_cell(old: Result, new: Result) -> list[CheckChange]:
+def still_failing(old: Run, new: Run) -> list[str]:
+    """The checks that fail as they did before in some cell, each named with its target."""
+    earlier = {result.id: failures(result) for result in old.results}
+    names = (
+        f"{result.target} {check.name}"
+        for result in new.results
+        for check in failures(result)
+        for was in earlier.get(result.id, ())
+        if function_of(was.name) == function_of(check.name) and same_after_edits(was, check)
+    )
+    return list(dict.fromkeys(names))
+
+
+def _compare_stored(old: Result, new: Result) -> list[CheckChange]:
+    """Neither run can be repeated, so a function with as many cases as before, under other ids, keeps them in order."""
+    names = [{check.name for check in result.checks} for result in (old, new)]
+    gone, come = (Counter(map(function_of, one - other)) for one, other in (names, names[::-1]))
+    noise = Noise(unsteady=[function for function in gone if gone[function] == come[function]])
+    changes = compare_cell(noise.steadied(old), noise.steadied(new), same_after_edits)
+    return [replace(change, result=new) for change in changes]
+
+
+def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChange]:
     """The changes between two results of one target, whose pins may differ."""
     before = {check.name: check for check in checks_of(old)}
     after = {check.name: check for check in checks_of(new)}
@@ -76,7 +105,8 @@ def compare_cell(old: Result, new: Result) -> list[CheckChange]:
         # An error may be why a check is absent.
         pairs += [(name, before[name], None) for name in gone if not is_inconclusive(new)]
         pairs += [(name, None, after[name]) for name in come if not is_inconclusive(old)]
-    return [CheckChange(kind, new, name, was, now) for name, was, now in pairs if (kind := _kind(old, was, now))]
+    kinds = ((_kind(old, was, now, same), name, was, now) for name, was, now in pairs)
+    return [CheckChange(kind, new, name, was, now) for kind, name, was, now in kinds if kind]
 
 
 def by_kind(changes: Sequence[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
@@ -94,7 +124,7 @@ def _obstacle(checks: Sequence[Check]) -> Check | None:
     return min(checks, key=lambda check: WORST_FIRST.index(check.outcome), default=None)
 
 
-def _kind(old: Result, before: Check | None, after: Check | None) -> ChangeKind | None:
+def _kind(old: Result, before: Check | None, after: Check | None, same: SameFailure) -> ChangeKind | None:
     was, now = before and before.outcome, after and after.outcome
     if "error" in (was, now):
         return None
@@ -114,7 +144,7 @@ def _kind(old: Result, before: Check | None, after: Check | None) -> ChangeKind 
         return None if now == "pass" else "regressed"
     if now == "pass":
         return "fixed"
-    return None if _state(before) == _state(after) else "fails differently"
+    return None if before and after and same(before, after) else "fails differently"
 
 
 def _dropped(old: Run, new: Run) -> Iterator[Result]:

@@ -1,12 +1,15 @@
 """Compares a target's results under new pins with those under the old ones. A known issue excuses no failure."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
 
 from pinproof.judge import drift
+from pinproof.judge.failures import Noise
 from pinproof.judge.regressions import compare_cell
 from pinproof.model.axes import DEVICES
 from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
@@ -30,6 +33,10 @@ class SideResults:
     def results(self) -> list[Result]:
         return [result for result in (self.own, self.own_files, self.old_files) if result]
 
+    def steadied(self, noise: Noise) -> SideResults:
+        readings = (each and noise.steadied(each) for each in (self.own_files, self.old_files))
+        return SideResults(noise.steadied(self.own), *readings)
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -41,15 +48,17 @@ class Remark:
     # The check's signature, or its reason if it has none.
     message: str
     url: str | None = None
-
-    @property
-    def place(self) -> tuple[FilesOf, str]:
-        return self.files, self.check
+    # The failed check behind the remark. It is that of a whole file if the file could not be imported.
+    failed: Check | None = None
+    # How often it failed on each side, in words, once that has been tried.
+    counts: str = ""
 
     @property
     def failure_key(self) -> tuple[object, ...]:
-        """Equal for two remarks on the same failure. A conflict's message is left out, as it varies with every pin."""
-        return self.place, self.outcome, "" if self.outcome == "conflict" else self.message
+        """Equal for two remarks on one check that raises one exception at one place, whatever the message holds."""
+        if self.failed and self.failed.exception:
+            return self.files, self.check, self.failed.exception, *self.failed.frames
+        return self.files, self.check, self.outcome, "" if self.outcome == "conflict" else self.message
 
     @property
     def setting(self) -> str:
@@ -72,18 +81,21 @@ def verdict(remarks: Iterable[Remark], new: Iterable[SideResults]) -> UpdateVerd
     return "safe" if passed and "doubt" not in kinds else "inconclusive"
 
 
-def compare(old: SideResults | None, new: SideResults) -> list[Remark]:
+def compare(old: SideResults | None, new: SideResults, noise: Noise | None = None) -> list[Remark]:
     """Without old results, every failure is a regression."""
+    noise = noise or Noise()
+    old, new = old and old.steadied(noise), new.steadied(noise)
     if old is None:
         return [*_alone(new.own, None), *(_alone(new.own_files, "own") if new.own_files else ())]
-    remarks = list(_compared(old.own, new.own, None))
+    remarks = list(_compared(old.own, new.own, None, noise))
+    remarks += _borrowings(old.own, new.own)
     if not new.own.checks:  # The remarks already say that nothing ran.
         return remarks
     # Both readings are compared with how the old pins read their own files.
     readings: list[tuple[FilesOf, Result | None]] = [("old", new.old_files), ("own", new.own_files)]
     for files, reading in readings:
         if old.own_files and reading:
-            remarks += _compared(old.own_files, reading, files)
+            remarks += _compared(old.own_files, reading, files, noise)
         elif reading:
             remarks += _alone(reading, files, "doubt")
         elif old.own_files:
@@ -95,19 +107,10 @@ def compare(old: SideResults | None, new: SideResults) -> list[Remark]:
     return remarks
 
 
-def confirmed(first: Iterable[Remark], again: Iterable[Remark]) -> list[Remark]:
-    """A regression stands if both runs show it. One that only one run shows still forbids `safe`."""
-    first, again = list(first), list(again)
-    once, twice = ({each.place for each in run if each.kind == "regression"} for run in (first, again))
-    lasting = once & twice
-    odd = [each for each in (*first, *again) if each.kind == "regression" and each.place not in lasting]
-    doubts = [replace(each, kind="doubt", message=f"worse in only one of two runs: {each.message}") for each in odd]
-    return [each for each in again if each.kind != "regression" or each.place in lasting] + doubts
-
-
-def _remark(kind: RemarkKind, result: Result, files: FilesOf, name: str, check: Check, lead: str = "") -> Remark:
+def remark_on(kind: RemarkKind, result: Result, files: FilesOf, name: str, check: Check, lead: str = "") -> Remark:
     message = (check.signature if check.outcome in FAILURES else None) or check.reason or check.outcome
-    return Remark(kind, result, files, name, check.outcome, lead + message, check.issue.url if check.issue else None)
+    url, failed = check.issue.url if check.issue else None, check if check.outcome in FAILURES else None
+    return Remark(kind, result, files, name, check.outcome, lead + message, url, failed)
 
 
 def _alone(result: Result, files: FilesOf, failure: RemarkKind = "regression") -> Iterator[Remark]:
@@ -115,32 +118,32 @@ def _alone(result: Result, files: FilesOf, failure: RemarkKind = "regression") -
     failed = failures(result)
     for check in checks_of(result):
         if check in failed or check.outcome == "conflict":
-            yield _remark(failure, result, files, check.name, check)
+            yield remark_on(failure, result, files, check.name, check)
         elif check.outcome == "error":
-            yield _remark("doubt", result, files, check.name, check)
+            yield remark_on("doubt", result, files, check.name, check)
         elif not result.checks:
-            yield _remark("note", result, files, check.name, check, "nothing ran: ")
+            yield remark_on("note", result, files, check.name, check, "nothing ran: ")
 
 
-def _compared(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
+def _compared(old: Result, new: Result, files: FilesOf, noise: Noise) -> Iterator[Remark]:
     if new.outcome == "conflict":
         kind: RemarkKind = "doubt" if old.outcome == "conflict" else "regression"
-        yield _remark(
+        yield remark_on(
             kind, new, files, WHOLE_CELL, checks_of(new)[0], "the old pins conflict too: " * (kind == "doubt")
         )
         return
     if not old.checks:
         # Without old checks, a failure cannot be shown to be new.
         kind = "doubt" if old.outcome == "error" else "note"
-        yield _remark(kind, new, files, WHOLE_CELL, checks_of(old)[0], "nothing ran under the old pins: ")
+        yield remark_on(kind, new, files, WHOLE_CELL, checks_of(old)[0], "nothing ran under the old pins: ")
         yield from _alone(new, files, "doubt")
         return
-    changes = [change for change in compare_cell(old, new) if change.check]
+    changes = [change for change in compare_cell(old, new, noise.same) if change.check]
     failed = failures(new)
     for change in changes:
         name, after = str(change.check), change.after
         if after and (change.is_regression or (change.kind == "new" and after in failed)):
-            yield _remark("regression", new, files, name, after)
+            yield remark_on("regression", new, files, name, after)
         elif change.kind == "missing":
             why = f": {after.reason}" if after and after.reason else ""
             yield Remark("doubt", new, files, name, "unsupported", f"it no longer runs{why}")
@@ -148,13 +151,24 @@ def _compared(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
     accounted = {change.after.name for change in changes if change.after}
     for check in checks_of(new):
         if check.outcome == "error":
-            yield _remark("doubt", new, files, check.name, check)
+            yield remark_on("doubt", new, files, check.name, check)
         elif check.outcome in FAILURES and check.name not in accounted:
             was = before.get(check.name)
             # Two timeouts need not have one cause, and a failure is old only if it was seen before.
-            is_old = was and was.outcome == check.outcome != "timeout" and was.signature == check.signature
-            yield _remark("preexisting" if is_old else "doubt", new, files, check.name, check)
+            is_old = was and check.outcome != "timeout" and noise.same(was, check)
+            yield remark_on("preexisting" if is_old else "doubt", new, files, check.name, check)
     yield from _drifted(old, new, files)
+
+
+def _borrowings(old: Result, new: Result) -> Iterator[Remark]:
+    """pytest brings packages of its own, which would be missing where the user's code is deployed without it."""
+    for name, packages in new.borrowed.items() if old.checks else ():
+        for package in sorted(set(packages) - set(old.borrowed.get(name, ()))):
+            message = f"{name} now imports {package} without requiring it, and only pytest's copy keeps it working"
+            yield Remark("doubt", new, None, WHOLE_CELL, "unsupported", message)
+    for package in sorted(old.packages.keys() & new.overlay.keys() - new.packages.keys()):
+        message = f"{package} has left the lock, but pytest needs it too, so its absence was not tried"
+        yield Remark("note", new, None, WHOLE_CELL, "unsupported", message)
 
 
 def _drifted(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pinproof.base.errors import InputError
-from pinproof.pinfiles import lock_toml, requirements_txt
+from pinproof.pinfiles import lock_toml, pasted, requirements_txt
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import PinFile, check_agreement
@@ -26,7 +26,9 @@ def read_pins(source: str, markers: Mapping[str, str], start: Path | None = None
         raise InputError(
             f"{location}, line 1: this is JSON. For a Pipfile.lock, give what `pipenv requirements` prints."
         )
-    if is_toml(text):
+    if pasted.is_pasted(text):
+        file = pasted.read(location, text)
+    elif is_toml(text):
         file = lock_toml.read(location, re.sub(r"\r\n?", "\n", text), markers)
     else:
         file = requirements_txt.read(location, text, markers, start or Path.cwd())

@@ -13,6 +13,7 @@ from pinproof.pinfiles import requirements_txt
 from pinproof.pinfiles.lines import Line
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry
+from pinproof.pinfiles.pasted import is_pasted
 from pinproof.pinfiles.reader import is_toml
 
 _EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
@@ -26,7 +27,7 @@ class Editable:
         self._data = self._location.read_bytes()
         self._text = requirements_txt.decode(self._data, self._location)
         self._parser = requirements_txt.Parser(markers)
-        if not is_toml(self._text):
+        if not is_toml(self._text) and not is_pasted(self._text):
             self._parser.read(self._location, self._text)
 
     def obstacle(self, name: str) -> str | None:
@@ -51,6 +52,10 @@ class Editable:
         if is_toml(self._text):
             raise InputError(
                 f"--write: only its own tool can rewrite {location}. Without --write, bump lists the versions."
+            )
+        if is_pasted(self._text):
+            raise InputError(
+                f"--write: {location} is a pasted list, which no installer reads. Give `pip freeze` output."
             )
         if hashed := next((entry for entry in self._parser.entries if entry.hashed), None):
             raise InputError(

@@ -35,6 +35,7 @@ def render(view: View) -> str:
     opening = f"**{view.verdict}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
     if view.baseline:
         opening += f"\n\n{summary.against(changed)}."
+        opening += f" {escape.markdown(escape.shorten(view.set_aside, 2000))}" if view.set_aside else ""
     worse = [change for change in changed if change.is_regression]
     other = [change for change in changed if not change.is_regression]
     findings = [_cause(cause) for cause in found if cause.mark.finding]

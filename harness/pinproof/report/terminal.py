@@ -28,7 +28,8 @@ def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
     foreseen: list[StyledLine] = []
     for cause in view.causes:
         (pressing if cause.mark.finding or cause.mark.key == "error" else foreseen).extend(_cause(cause, folder))
-    ending = [*_drift(run), *_notes(run), *(_changes(view.changes) if baseline else []), *_closing(view, folder)]
+    ending = [*_drift(run), *_notes(run), *(_changes(view.changes) if baseline else [])]
+    ending += [*([_line(1, view.set_aside)] if view.set_aside else []), *_closing(view, folder)]
     if sys.stdout.isatty():
         # Importing rich is slow, so do it only for a terminal.
         from pinproof.report import console

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinproof.judge.regressions import CheckChange, compare
+from pinproof.judge.regressions import CheckChange, compare, still_failing
 from pinproof.model.axes import by_target
 from pinproof.model.results import Run
 from pinproof.report import summary
@@ -27,6 +27,12 @@ class View:
     @cached_property
     def changes(self) -> list[CheckChange]:
         return compare(self.baseline, self.run) if self.baseline else []
+
+    @cached_property
+    def set_aside(self) -> str | None:
+        """A sentence on the failures that the baseline has too."""
+        names = still_failing(self.baseline, self.run) if self.baseline else []
+        return f"Set aside, since they fail in the baseline too: {summary.listing(names, 10)}." if names else None
 
     @property
     def verdict(self) -> str:

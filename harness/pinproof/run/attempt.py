@@ -152,6 +152,7 @@ class Executor:
         log = command.log.read_text(errors="replace")
         log = log.replace(invocation.view_prefix, "") if invocation.view_prefix else log
         scrubber = Scrubber(job, self._cache, self._scratch)
+        log = scrubber.secrets.mask(log)
         try:
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
@@ -171,6 +172,7 @@ class Executor:
         """Work out what a process that has ended showed."""
         job, target, folder = invocation.job, invocation.job.cell.target, invocation.folder
         events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
+        events = list(map(scrubber.event, events))
         given = (*job.variables.values(), *target.arguments)
         ours = (self._scratch, self._cache.packages, invocation.workspace.tmp)
         used = files_read.observed(folder / "inputs", invocation.view_prefix, given, ours)

@@ -7,16 +7,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pinproof.base.secrets import Secrets
 from pinproof.model.results import Check
+from pinproof.run.events import Event
 from pinproof.run.job import Job
 from pinproof.system.cache import Cache
 
 
 class Scrubber:
-    """Removes this machine's paths, since results get committed and shared."""
+    """Removes this machine's paths and the user's credentials, since results get committed and shared."""
 
     def __init__(self, job: Job, cache: Cache, scratch: Path) -> None:
         target = job.cell.target
+        self.secrets = Secrets(job.variables, target.arguments)
         places = {target.root: "<project>/", target.folder: "./", scratch: "<run>/", cache.packages: "<run>/"}
         places[cache.runs] = "<run>/"  # Shared bytecode can name the run that compiled it.
         places |= {job.python.stdlib: "<stdlib>/", Path.home(): places.get(Path.home(), "~/")}
@@ -31,7 +34,13 @@ class Scrubber:
     def text(self, text: str) -> str:
         for pattern, name in self._patterns:
             text = re.sub(pattern, name, text)
-        return text
+        return self.secrets.mask(text)
+
+    def event(self, event: Event) -> Event:
+        """Mask an event before checks are made of it, so that two tests whose ids become the same are summed up."""
+        texts = {field: getattr(event, field) for field in ("name", "signature", "reason", "detail", "message")}
+        masked = {field: text and self.secrets.mask(text) for field, text in texts.items()}
+        return replace(event, names=list(map(self.secrets.mask, event.names)), **masked)
 
     def check(self, check: Check) -> Check:
         texts = {"detail": check.detail, "reason": check.reason, "message": check.message}

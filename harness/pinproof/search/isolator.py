@@ -1,14 +1,18 @@
 """Connects the pure search for culprits to the prober, the resolver and the index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pinproof.base.dependencies import FromIndex, unpinned
+from pinproof.model.not_run import NotRun
+from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Pins, difference, mix
+from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, isolate, releases_between
 from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON, history
 
 
 @dataclass(frozen=True)
@@ -16,35 +20,48 @@ class Isolator:
     prober: Prober
     # The cell that stands for a set of pins.
     cell: Callable[[Pins], Cell]
-    # Says whether a cell shows the problem. Its second argument asks for a confirming run.
-    judge: Callable[[Cell, bool], Verdict]
+    # Says whether a cell shows the problem.
+    judge: Callable[[Cell], Verdict]
+    # Is told of cells that may be judged next.
+    announce: Callable[[Sequence[Cell]], None] = lambda _: None
 
-    def verdict(self, pins: Pins, confirming: bool = False) -> Verdict:
-        return self.judge(self.cell(pins), confirming)
+    def verdict(self, pins: Pins) -> Verdict:
+        return self.judge(self.cell(pins))
 
     def isolate(self, good: Pins, bad: Pins) -> Isolation:
         """The two ends are taken on trust, and the boundary that is found still has to be confirmed."""
-        history = self.prober.engine.index.releases
-        found = isolate(good, bad, self.verdict, history, self._together, lambda p: self.prober.is_cheap(self.cell(p)))
+        engine = self.prober.engine
+        ahead = Ahead(engine.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
+        releases = partial(history, engine.index)
+        found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
+        found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
 
-    def confirms(self, found: Isolation) -> bool:
-        """Whether both sides of the boundary do the same again, in fresh and isolated processes."""
-        return [self.verdict(pins, confirming=True) for pins in (found.good, found.bad)] == ["good", "bad"]
+    def _is_cheap(self, pins: Pins) -> bool:
+        return self.prober.is_cheap(self.cell(pins))
+
+    def _without_dropped_dependencies(self, found: Isolation) -> Isolation:
+        """A package that is gone because a culprit stopped requiring it, as when it renames an extra, is no culprit."""
+        removed = {change.package for change in found.culprits if not change.bad}
+        if not removed or len(removed) == len(found.culprits):
+            return found
+        required = self.prober.pins(self.cell(mix(found.good, found.bad, removed))) or {}
+        return replace(found, good=mix(found.good, found.bad, removed & required.keys()))
 
     def _only_conflicts_between(self, found: Isolation) -> bool:
         """Whether one culprit has no release in between, and metadata forbids those of the others on both sides."""
-        history = self.prober.engine.index.releases
+        releases = partial(history, self.prober.engine.index)
         moved = [(c.package, c.good, c.bad) for c in found.culprits if c.good and c.bad]
-        between = {name: releases_between(history, name, good, bad)[1:-1] for name, good, bad in moved}
+        between = {name: releases_between(releases, name, good, bad)[1:-1] for name, good, bad in moved}
         sides = ({**side, name: v} for name in between for v in between[name] for side in (found.good, found.bad))
-        return not all(between.values()) and all(self.prober.run(self.cell(p)).outcome == "conflict" for p in sides)
+        locks = (self.prober.lock(self.cell(pins)) for pins in sides)
+        return not all(between.values()) and all(isinstance(n, NotRun) and n.outcome == "conflict" for n in locks)
 
     def _together(self, good: Pins, bad: Pins, names: frozenset[str]) -> frozenset[str]:
         """The named changes, and those that the resolver has to make with them."""
         changed = {change.package for change in difference(good, bad) if change.good and change.bad}
         while self.prober.pins(cell := self.cell(mix(good, bad, names))) is None:
-            free = changed - names
+            free = changed - names - {PYTHON}
             loose = replace(
                 cell,
                 pins={name: version for name, version in cell.pins.items() if name not in free},
@@ -59,3 +76,10 @@ class Isolator:
                 break
             names |= moved
         return names
+
+
+def shared_extras(old: PinFile | None, new: PinFile | None) -> tuple[FromIndex, ...]:
+    """The extras that both files ask for. Every probe asks for them too, and gets what its release means by them."""
+    asked = [{(e.name, extra) for e in file.entries if e.wanted for extra in e.extras} for file in (old, new) if file]
+    both = sorted(asked[0] & asked[1]) if old and new else []
+    return tuple(FromIndex(name, extras=frozenset([extra])) for name, extra in both)

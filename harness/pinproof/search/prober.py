@@ -1,11 +1,14 @@
-"""Runs the cells that a search asks about, and remembers each result by its lock."""
+"""Runs the cells that a search asks about, and remembers every run by its lock."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
 from pinproof.engine.assemble import Finished
+from pinproof.judge.failures import Noise
+from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
@@ -15,43 +18,81 @@ from pinproof.search.engine import Engine
 
 @dataclass(frozen=True)
 class ProbeRecord:
-    cell: Cell
-    result: Result
+    finished: Finished
     # It ignored stored results, and ran in a new environment and process.
     confirming: bool
-    # It was installed although metadata forbids it.
-    forced: bool
+    # Its lock had been run before.
+    repeated: bool
+
+    @property
+    def cell(self) -> Cell:
+        return self.finished.cell
+
+    @property
+    def result(self) -> Result:
+        return self.finished.result
+
+    @property
+    def forced(self) -> bool:
+        """Whether it was installed although metadata forbids it."""
+        return bool(self.finished.job and self.finished.job.forced)
+
+    @property
+    def only(self) -> frozenset[str]:
+        """The checks that were run, if not all of them were."""
+        return self.finished.job.only if self.finished.job else frozenset()
 
 
 class Prober:
-    """A lock is run once, and once more if it has to be confirmed, however many cells resolve to it."""
+    """A lock is run once, however many cells resolve to it, and again only when a search asks for that."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.log: list[ProbeRecord] = []
-        # For each lock, its ordinary run under False and its confirming run under True.
-        self._runs: dict[Hashable, dict[bool, Finished]] = {}
+        self.noise = Noise()
+        # A search that has to run what metadata forbids puts a function of its own here.
+        self.lock: Callable[[Cell], Job | NotRun] = engine.lock
+        self._records: dict[Hashable, list[ProbeRecord]] = defaultdict(list)
 
-    def run(self, cell: Cell | Job, confirming: bool = False) -> Result:
-        return self.run_all([cell], confirming)[0].result
+    def run(self, cell: Cell | Job) -> Result:
+        return self.run_all([cell])[0].result
 
-    def run_all(self, cells: Sequence[Cell | Job], confirming: bool = False) -> list[Finished]:
-        return self._probe(self.engine.in_parallel(self.locked, cells), confirming)
+    def run_all(self, cells: Sequence[Cell | Job | Finished]) -> list[Finished]:
+        """Give each cell's result, and run those that have none yet."""
+        work = self.engine.in_parallel(self.locked, cells)
+        self._probe(list({(lock_key(w), _only(w)): w for w in work[::-1] if not self._like(w)}.values())[::-1])
+        return list(map(self._summed_up, work))
 
-    def read(self, reader: Finished, writer: Finished, confirming: bool) -> Result | None:
-        """Run the reader's checks on the files that the writer saved. None if there are no such files."""
-        return next((each.result for each in self._probe(self.engine.readings([reader], [writer]), confirming)), None)
+    def again(self, jobs: Sequence[Job]) -> None:
+        """Run each job once more, or as often as it is listed."""
+        self._probe(jobs)
 
-    def locked(self, cell: Cell | Job) -> Job | Finished:
+    def confirm(self, jobs: Sequence[Job]) -> None:
+        """Run each job in a plain new environment and process, unless that has been done."""
+        due = {(lock_key(job), job.only): job for job in jobs if not self.is_confirmed(job)}
+        self._probe(list(due.values()), confirming=True)
+
+    def is_confirmed(self, job: Job) -> bool:
+        runs = (r for r in self.records(job) if r.confirming and _timeout(r.cell) >= _timeout(job.cell))
+        return any(not record.only or (job.only and job.only <= record.only) for record in runs)
+
+    def records(self, work: Job | Finished) -> Sequence[ProbeRecord]:
+        return self._records.get(lock_key(work), ())
+
+    def reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
+        """The job that runs the reader's checks on the files that the writer saved. None if there are no such files."""
+        return next(iter(self.engine.readings([reader], [writer])), None)
+
+    def locked(self, cell: Cell | Job | Finished) -> Job | Finished:
         """The job for a cell, or the result that says why it has no lock."""
-        if isinstance(cell, Job):
+        if not isinstance(cell, Cell):
             return cell
-        job = self.engine.lock(cell)
+        job = self.lock(cell)
         return job if isinstance(job, Job) else self.engine.refused(cell, job)
 
     def pins(self, cell: Cell) -> dict[str, str] | None:
         """A cell's lock as pins that another cell can be held to. None if it has no lock."""
-        job = self.engine.lock(cell)
+        job = self.lock(cell)
         if not isinstance(job, Job):
             return None
         local = {package.name for package in job.needs.local}
@@ -59,37 +100,65 @@ class Prober:
         return {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
 
     def is_cheap(self, cell: Cell) -> bool:
-        job = self.engine.lock(cell)
+        job = self.lock(cell)
         return not isinstance(job, Job) or self.engine.is_cheap(job)
 
     def requirements(self, cell: Cell) -> Mapping[str, Mapping[str, str]]:
         """What each package of a cell that has run depends on. Nothing is downloaded to find out."""
-        job = self.engine.lock(cell)
+        job = self.lock(cell)
         packages = [each for each in job.wanted if each.name in job.packages] if isinstance(job, Job) else []
         return {each.name: self.engine.requires(each, fetch=False) for each in packages}
 
-    def _probe(self, work: Sequence[Job | Finished], confirming: bool) -> list[Finished]:
+    def remember(self, finished: Finished, confirming: bool = False) -> None:
+        runs = self._records[lock_key(finished.job or finished)]
+        runs.append(record := ProbeRecord(finished, confirming, repeated=bool(runs)))
+        self.log.append(record)
+        if runs[1:]:
+            # A run that was cut short may not have collected all of its checks.
+            whole = (run.result for run in runs if not run.only and run.result.outcome not in ("crash", "timeout"))
+            self.noise.learn(next((each for each in whole if each.checks), None), [run.result for run in runs])
+
+    def _like(self, work: Job | Finished) -> list[ProbeRecord]:
+        """The runs that had the same checks and as much time."""
+        runs = self.records(work)
+        return [run for run in runs if run.only == _only(work) and _timeout(run.cell) == _timeout(work.cell)]
+
+    def _summed_up(self, work: Job | Finished) -> Finished:
+        """The confirming run, or else the first. Several runs can tell a value that drifted from one that is noise."""
+        runs = self._like(work)
+        shown = next((run for run in runs if run.confirming), runs[0])
+        others = [run.result.recorded for run in self.records(work) if run is not shown]
+        if not any(others):
+            return shown.finished
+        recorded = fold_values([shown.result.recorded, *others])
+        return replace(shown.finished, result=msgspec.structs.replace(shown.result, recorded=recorded))
+
+    def _probe(self, work: Sequence[Job | Finished], confirming: bool = False) -> None:
         """Every run of every search passes through here, in batches that the engine runs side by side."""
-        keys = list(map(_key, work))
-        due: dict[Hashable, Job | Finished] = {}
-        for key, each in zip(keys, work, strict=True):
-            runs = self._runs.setdefault(key, {})
-            if not runs or (confirming and True not in runs and isinstance(each, Job)):
-                due.setdefault(key, each)
-        for key, finished in zip(due, self.engine.run(list(due.values()), confirming), strict=True):
-            result = finished.result
-            if earlier := self._runs[key].get(False):
-                # Two runs can tell a value that drifted from one that is never the same twice.
-                recorded = fold_values([result.recorded, earlier.result.recorded])
-                result = msgspec.structs.replace(result, recorded=recorded)
-            self._runs[key][confirming] = replace(finished, result=result)
-            self.log.append(ProbeRecord(finished.cell, result, confirming, bool(finished.job and finished.job.forced)))
-        return [self._runs[key].get(confirming) or self._runs[key][not confirming] for key in keys]
+        batch: list[Job | Finished] = []
+        queued: Counter[Hashable] = Counter()
+        for each in work:
+            earlier = len(self.records(each)) + queued[lock_key(each)]
+            # A lock's first whole run, and its whole confirmation, leave a log and a stored result.
+            is_kept = not _only(each) and (confirming or not (self._like(each) or queued[lock_key(each)]))
+            batch.append(replace(each, repeat=0 if is_kept else earlier) if isinstance(each, Job) else each)
+            queued[lock_key(each)] += 1
+        for each, finished in zip(batch, self.engine.run(batch, confirming) if batch else (), strict=True):
+            self.remember(finished if isinstance(each, Job) else replace(finished, job=None), confirming)
 
 
-def _key(work: Job | Finished) -> Hashable:
+def _only(work: Job | Finished) -> frozenset[str]:
+    return work.only if isinstance(work, Job) else frozenset()
+
+
+def _timeout(cell: Cell) -> float:
+    return cell.target.manifest.timeout
+
+
+def lock_key(work: Job | Finished) -> Hashable:
     if isinstance(work, Finished):
         return work.result.id
     cell, writer = work.cell, work.reading.writer.id if work.reading else None
-    packages = frozenset(package.key for package in work.wanted)
-    return cell.target.name, cell.python, cell.device, packages, work.forced, writer
+    packages = frozenset([*work.packages.items(), *work.overlay.items()])
+    local = tuple(package.content for package in work.needs.local)
+    return cell.target.name, cell.python, cell.device, packages, local, work.forced, writer

@@ -11,6 +11,16 @@ from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
 from pinproof.system.machine import Interpreter
 
+# Python takes part in a bisection under this name, as if it were a package.
+PYTHON = "python"
+
+
+def history(index: Index, name: str) -> list[Release]:
+    """Every release of a package, oldest version first. Those of Python are its minor versions."""
+    return (
+        [Release(name, f"3.{minor}", None, None, ()) for minor in range(40)] if name == PYTHON else index.releases(name)
+    )
+
 
 def releases(
     index: Index,
@@ -42,7 +52,7 @@ def releases(
 
 def why_yanked(index: Index, name: str, version: str) -> str | None:
     """None if the release was not yanked, and an empty string if no reason was given."""
-    release = index.release(name, version)
+    release = None if name == PYTHON else index.release(name, version)
     return release.yanked if release else None
 
 

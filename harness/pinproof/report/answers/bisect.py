@@ -1,7 +1,9 @@
 """The answer of `pinproof bisect`. Its page reads the report's attributes."""
 
+import itertools
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -9,18 +11,21 @@ from packaging.version import Version
 
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
-from pinproof.model.results import SCHEMA, Result, Run, encode
+from pinproof.model.results import SCHEMA, Check, Result, Run, encode
 from pinproof.plan.cells import Cell
 from pinproof.report import escape, html, summary
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.prober import ProbeRecord
+from pinproof.search.releases import PYTHON
 
 # torch changes a dozen CUDA libraries with it, so only the first few culprits get a line of releases.
 _MOST_LINES = 4
+_MOST_OTHERS, _MOST_REPEATS_LISTED = 5, 6
 
 
 @dataclass(frozen=True)
@@ -57,9 +62,9 @@ class ProbeRow:
 
 class BisectReport:
     def __init__(
-        self, bisection: Bisection, write_lock: Callable[[Cell, str], str], command: Callable[[str], str]
+        self, bisection: Bisection, write_lock: Callable[[Cell, str], str], command: Callable[[str, str], str]
     ) -> None:
-        """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces such a lock."""
+        """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces it on a Python."""
         self.bisection, self._write_lock, self._command = bisection, write_lock, command
         found, cause, sides = bisection.found, bisection.cause, bisection.sides
         names = [
@@ -75,9 +80,15 @@ class BisectReport:
         self.yanked = {f"{n} {v}": why for n, line in self.lines.items() for v, why in line.items() if why is not None}
         self.locks = {side: write_lock(cell, f"{side}.txt") for side, (cell, _) in sides.items()}
         self.ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in bisection.ways_out]
-        self.difference = difference(*(result.packages for _, result in sides.values())) if sides else []
-        self.failure = bisection.symptom.shown(sides["bad"][1])[0] if sides else None
-        self.reproduce = command(self.locks["bad"]) if sides else None
+        self.difference = difference(*(self._versions(*side) for side in sides.values())) if sides else []
+        self.failure = bisection.failure
+        self.reproduce = command(self.locks["bad"], sides["bad"][0].python) if sides else None
+        self.how_sure = how_sure(bisection.conclusion) if sides and bisection.conclusion else None
+        self.is_forced = any(probe.forced and probe.result is sides["bad"][1] for probe in bisection.probes if sides)
+        cells = (note for probe in bisection.probes for note in probe.result.notes)
+        others = (f"Also new at the bad end, and not followed: {_described(c)}" for c in bisection.not_followed)
+        self.notes = list(dict.fromkeys([*bisection.notes, *itertools.islice(others, _MOST_OTHERS), *cells]))
+        self.set_aside = list(map(_described, bisection.set_aside))
 
     @property
     def headline(self) -> str:
@@ -88,6 +99,7 @@ class BisectReport:
             tied = " and ".join(change.package for change in culprits if change.package != cause.package)
             return f"{self._named(cause)} {direction} it; metadata makes {tied} move with it"
         verb = direction + (" it together" if len(culprits) > 1 else " it")
+        verb += ", installed against metadata" if self.is_forced else ""
         return f"{summary.listing([self._named(change) for change in culprits], 4)} {verb}"
 
     def is_edge(self, name: str, version: str) -> bool:
@@ -112,27 +124,50 @@ class BisectReport:
             "yanked": self.yanked,
             "locks": self.locks,
             "reproduce": self.reproduce,
-            "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": lock} for way, lock in self.ways_out],
+            "ways_out": [
+                {"kind": way.kind, "pins": way.pins, "lock": lock, "whole": way.whole} for way, lock in self.ways_out
+            ],
+            "confidence": confidence(bisection.conclusion) if bisection.conclusion and bisection.culprits else None,
+            "preexisting": [{"check": check.name, "signature": check.signature} for check in bisection.set_aside],
+            "notes": self.notes,
         }
         sections: dict[str, list[str]] = {
-            "Probes": [*map(str, self.rows)],
+            "Probes": [*self._probe_lines()],
+            "How sure": [self.how_sure] if self.how_sure else [],
+            "Set aside, since the good end fails so too": self.set_aside,
+            "Notes": self.notes,
             "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
             "Signature": [line for line in (signature, issue and f"upstream: {issue.url}  {issue.note}") if line],
             "Lock difference, from good to bad": [*map(str, self.difference)],
             "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
             "Reproduce": [self.reproduce] if self.reproduce else [],
-            "Ways out, each seen to pass": [f"{way.kind}: {way} (lock: {lock})" for way, lock in self.ways_out],
+            "Ways out, each seen to pass": [
+                f"{way.kind}: {way} (lock: {lock}{'' if way.whole else '; only the followed check was run'})"
+                for way, lock in self.ways_out
+            ],
         }
-        run = Run(schema=SCHEMA, results=[*{row.result.id: row.result for row in self.rows}.values()], created=created)
+        # The page shows one run of each cell, which is a failed one if there is any.
+        shown: dict[str, Result] = {}
+        for row in sorted(self.rows, key=lambda row: row.verdict != "bad"):
+            shown.setdefault(row.result.id, row.result)
+        run = Run(schema=SCHEMA, results=list(shown.values()), created=created)
         page = html.render(View(run), "bisect.html", answer=self)
         code = Exit.OK if bisection.culprits else Exit.COULD_NOT_TELL
         headline = self.headline + ("" if bisection.doubt else ".")
         return Answer(headline, sections, document, code, {"bisect.json": encode(document), "report.html": page})
 
+    def _probe_lines(self) -> Iterator[str]:
+        """A flaky failure takes many repeats, and those are counted rather than listed."""
+        repeats = [row for row in self.rows if "again" in row.notes]
+        is_long = len(repeats) > _MOST_REPEATS_LISTED
+        yield from (str(row) for row in self.rows if not (is_long and "again" in row.notes))
+        for label in dict.fromkeys(row.label for row in repeats if is_long):
+            counts = Counter(row.verdict for row in repeats if row.label == label)
+            yield f"Again with {label}: {', '.join(f'{count} {verdict}' for verdict, count in counts.items())}"
+
     def _row(self, number: int, probe: ProbeRecord) -> ProbeRow:
         cell, result, symptom = probe.cell, probe.result, self.bisection.symptom
-        # A conflict has no lock, so only the versions that it asked for are known.
-        versions = result.packages or {**cell.held, **cell.pins}
+        versions = self._versions(cell, result)
         moved = [
             change.package for change in difference(self.bisection.good_end, versions) if change.good and change.bad
         ]
@@ -143,17 +178,29 @@ class BisectReport:
         notes = {
             "against metadata": probe.forced,
             "confirming": probe.confirming and result.checks,
+            "again": probe.repeated and not probe.confirming,
+            "some checks only": probe.only,
             "simulated CUDA": result.device == "simulated",
         }
         has_lock = result.packages and not probe.forced
-        command = self._command(self._write_lock(cell, f"locks/{short_name(cell.id)}.txt")) if has_lock else ""
+        lock = self._write_lock(cell, f"locks/{short_name(cell.id)}.txt") if has_lock else None
+        command = self._command(lock, cell.python) if lock else ""
         pins = {name: versions[name] for name in shown if name in versions}
         reason = symptom.obstacle(result) if verdict == "untestable" else None
         result = msgspec.structs.replace(result, reproduce=command)
         return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result)
+
+    def _versions(self, cell: Cell, result: Result) -> dict[str, str]:
+        # A conflict has no lock, so only the versions that it asked for are known.
+        versions = result.packages or {**cell.held, **cell.pins}
+        return {**versions, PYTHON: cell.python} if PYTHON in self.bisection.good_end else versions
 
     def _named(self, change: VersionChange) -> str:
         before, after = (change.bad, change.good) if self.bisection.direction == "fixed" else (change.good, change.bad)
         if before and after:
             return f"{change.package} {after} (from {before})"
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
+
+
+def _described(check: Check) -> str:
+    return f"{check.name}: {escape.shorten(check.signature or check.outcome, 300)}"

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pinproof.base.terminal import terminal_line
-from pinproof.model.results import account, failures, passes
+from pinproof.model.results import account, failures
 from pinproof.report import escape
 from pinproof.report.summary import listing
 from pinproof.search.algorithms.specifiers import Point
-from pinproof.search.bounds.grid import MeasuredGrid, is_broken
+from pinproof.search.bounds.grid import MeasuredGrid, is_broken, is_clear
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Exclusions:
 def exclusions(grid: MeasuredGrid) -> Exclusions:
     """Neither bot can make a rule depend on another package, so a release that passed anywhere stays allowed."""
     # A combination that skipped a check counts as passing here, because a skip is no reason to ban a release.
-    passing = [point for point, results in grid.cells.items() if all(map(passes, results))]
+    passing = [point for point, results in grid.cells.items() if all(map(is_clear, results))]
     if not passing:
         return Exclusions({}, ["Nothing is excluded: no combination passed, so the fault need not be any release's."])
     failing = grid.points("fail")

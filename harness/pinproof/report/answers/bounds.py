@@ -1,7 +1,7 @@
 """The answer of `pinproof bounds`, on the terminal and as a page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import msgspec
@@ -15,6 +15,7 @@ from pinproof.report.causes import Cause
 from pinproof.report.view import View
 from pinproof.search.algorithms.specifiers import Bound
 from pinproof.search.bounds.grid import Audit, MeasuredGrid
+from pinproof.search.bounds.set_aside import SET_ASIDE, Findings
 
 _MOST_CAUSES = 10
 
@@ -25,6 +26,18 @@ class BoundsReport:
     grid: MeasuredGrid
     bounds: Sequence[Bound]
     audit: Sequence[Audit]
+    findings: Findings = field(default_factory=Findings)
+
+    @property
+    def set_aside(self) -> list[str]:
+        listed = self.findings.listed
+        return list(
+            dict.fromkeys(f"{target} {c.name}: {escape.shorten(c.signature or '', 300)}" for target, c in listed)
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*self.findings.notes, *(note for each in self.run.results for note in each.notes)]))
 
     @property
     def headline(self) -> str:
@@ -74,20 +87,28 @@ class BoundsReport:
 
     def answer(self, rules: str | None = None) -> Answer:
         """`rules` is the configuration for a bot that --emit asked for."""
-        causes = [cause for cause in self.view.causes if cause.mark.key != "conflict"]
+        causes = [cause for cause in self.view.causes if cause.mark.key != "conflict" and not _is_set_aside(cause)]
         more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
         sections = {
             "Causes": [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more],
             "What works": [] if self.run.partial else [*map(str, self.bounds)] or ["Nothing was seen to pass."],
             "Declared against working": _audit(self.audit),
+            "Set aside, since they fail on every version": self.set_aside,
+            "Notes": self.notes,
         }
         document = {**msgspec.structs.asdict(self.run), "bounds": self.bounds, "audit": self.audit}
+        aside = [{"target": target, "check": c.name, "signature": c.signature} for target, c in self.findings.listed]
+        document |= {"preexisting": aside, "notes": self.notes}
         document |= {"rules": rules} if rules else {}
         timed_out = any(result.outcome == "timeout" for result in self.run.results)
         code = Exit.OK if is_conclusive(self.run) and not timed_out else Exit.COULD_NOT_TELL
         page = html.render(self.view, "bounds.html", answer=self)
         files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
         return Answer(f"{self.headline}.", sections, document, code, files, self.run, self.view, self.left_out, rules)
+
+
+def _is_set_aside(cause: Cause) -> bool:
+    return all(check.reason == SET_ASIDE for case in cause.cases for check in case.checks)
 
 
 def _cause(cause: Cause) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The answers of `pinproof check` and `pinproof bump`, with the comment that a bot posts."""
 
 import dataclasses
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -29,20 +28,24 @@ class Bullet:
     url: str | None = None
     # The names of checks, also shown as code so that they can be copied.
     checks: str = ""
+    # How often it failed.
+    counts: str = ""
 
     def __str__(self) -> str:
         said = ": ".join(filter(None, [f"{self.text} {self.checks}".rstrip(), self.quoted]))
-        return said + (f" (known issue: {self.url})" if self.url else "")
+        return said + (f" ({self.counts})" if self.counts else "") + (f" (known issue: {self.url})" if self.url else "")
 
 
 def bullets(remarks: Sequence[Remark]) -> list[Bullet]:
     """One bullet for each cause, since a single failed import fails every check."""
     groups: dict[tuple[str, str, str, str | None], list[str]] = {}
+    counts: dict[object, str] = {}
     for remark in remarks:
-        checks = groups.setdefault((remark.result.target, remark.setting, remark.message, remark.url), [])
+        checks = groups.setdefault(key := (remark.result.target, remark.setting, remark.message, remark.url), [])
+        counts.setdefault(key, remark.counts)
         checks += [remark.check] if remark.check not in (WHOLE_CELL, *checks) else []
     return [
-        Bullet(f"{target} ({setting})", said, url, summary.listing(checks, 2))
+        Bullet(f"{target} ({setting})", said, url, summary.listing(checks, 2), counts[target, setting, said, url])
         for (target, setting, said, url), checks in groups.items()
     ]
 
@@ -72,7 +75,12 @@ def device_note(results: Sequence[Result]) -> list[str]:
     return [f"CUDA was simulated for {', '.join(simulated)}: on the CPU, checking only which device each tensor is on."]
 
 
-def labelled_run(results: Sequence[Result], names: Collection[str], command: Sequence[str], created: str) -> Run:
+def notes_of(results: Sequence[Result]) -> list[str]:
+    """What the cells say of themselves, each sentence once."""
+    return [*device_note(results), *dict.fromkeys(note for result in results for note in result.notes)]
+
+
+def labelled_run(results: Sequence[Result], names: Collection[str], command: str, created: str) -> Run:
     """Give each result the pins that tell it from the others. `names` lists those packages, most important first."""
     shown = list(dict.fromkeys(names))[:_MOST_AXES]
     pins = {r.id: {**r.pins, **{name: r.packages[name] for name in shown if name in r.packages}} for r in results}
@@ -80,7 +88,7 @@ def labelled_run(results: Sequence[Result], names: Collection[str], command: Seq
     def labelled(result: Result) -> Result:
         written_by = None if result.writer is None else pins.get(result.writer_id or "", result.writer)
         # No `run` command plans these cells, so the whole command has to reproduce them.
-        return replace(result, pins=pins[result.id], writer=written_by, reproduce=shlex.join(command))
+        return replace(result, pins=pins[result.id], writer=written_by, reproduce=command)
 
     listed = list(map(labelled, results))
     return Run(schema=SCHEMA, results=listed, created=created, drift=drift.compare(listed))
@@ -104,4 +112,5 @@ def _markdown(line: object) -> str:
     text = escape.markdown(escape.shorten(item.text, _LONGEST))
     text += f" {escape.markdown_code(escape.shorten(item.checks, _LONGEST))}" if item.checks else ""
     quoted = f": {escape.markdown_code(escape.shorten(item.quoted, _LONGEST))}" if item.quoted else ""
+    quoted += f" ({item.counts})" if item.counts else ""
     return text + quoted + (f" (known issue: {escape.markdown_link(item.url)})" if item.url else "")

@@ -1,7 +1,9 @@
 """The changes between two sets of pins, and the smallest set of them that matters."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from packaging.version import Version
 
@@ -11,6 +13,14 @@ Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
 # Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.
 Together = Callable[[Pins, Pins, frozenset[str]], frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """Is told of the next few probes before they are made, so that they can run side by side."""
+
+    width: int
+    announce: Callable[[Sequence[Pins]], None]
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,9 @@ def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:
     return kept | {name: bad[name] for name in sorted(names) if name in bad}
 
 
-def smallest(good: Pins, bad: Pins, probe: Probe, together: Together | None = None) -> dict[str, str]:
+def smallest(
+    good: Pins, bad: Pins, probe: Probe, together: Together | None = None, ahead: Ahead | None = None
+) -> dict[str, str]:
     """Bad pins that differ from the good ones in so few packages that no single change can be left out.
 
     This is Zeller's delta debugging. Only a part that was probed and found bad ever replaces the whole.
@@ -46,7 +58,10 @@ def smallest(good: Pins, bad: Pins, probe: Probe, together: Together | None = No
     parts = 2
     while len(names) > 1:
         closed = (together(good, bad, part) if together else part for part in _parts(sorted(names), parts))
-        smaller = next((part for part in closed if part < names and probe(mix(good, bad, part)) == "bad"), None)
+        candidates: Iterable[frozenset[str]] = filter(names.__gt__, closed)
+        if ahead:
+            candidates = _announced(candidates, ahead, partial(mix, good, bad))
+        smaller = next((part for part in candidates if probe(mix(good, bad, part)) == "bad"), None)
         if smaller:
             names, parts = smaller, max(2, round(parts * len(smaller) / len(names)))
         elif parts < len(names):
@@ -54,6 +69,15 @@ def smallest(good: Pins, bad: Pins, probe: Probe, together: Together | None = No
         else:
             break
     return mix(good, bad, names)
+
+
+def _announced(
+    parts: Iterable[frozenset[str]], ahead: Ahead, pins: Callable[[frozenset[str]], Pins]
+) -> Iterator[frozenset[str]]:
+    remaining = iter(parts)
+    while batch := list(itertools.islice(remaining, ahead.width)):
+        ahead.announce(list(map(pins, batch)))
+        yield from batch
 
 
 def _parts(names: list[str], count: int) -> Iterator[frozenset[str]]:

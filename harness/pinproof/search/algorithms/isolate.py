@@ -7,7 +7,7 @@ from functools import partial
 from packaging.version import Version
 
 from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.delta_debugging import Pins, Probe, Together, VersionChange, difference, smallest
+from pinproof.search.algorithms.delta_debugging import Ahead, Pins, Probe, Together, VersionChange, difference, smallest
 from pinproof.system.index_pages import Release
 
 # Every release of a package, oldest version first.
@@ -44,6 +44,7 @@ def isolate(
     history: History,
     together: Together | None = None,
     cheap: Callable[[Pins], bool] = lambda _: True,
+    ahead: Ahead | None = None,
 ) -> Isolation:
     """Draw a good and a bad set of pins together until they differ as little as can be shown.
 
@@ -53,7 +54,7 @@ def isolate(
     search = _Narrowing(good, bad, probe, history, cheap)
     while True:
         before = search.good, search.bad
-        search.bad = smallest(search.good, search.bad, search.probe, together)
+        search.bad = smallest(search.good, search.bad, search.probe, together, ahead)
         if len(difference(search.good, search.bad)) > 1:
             search.lower_each()
             if (search.good, search.bad) != before:

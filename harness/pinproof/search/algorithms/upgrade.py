@@ -22,6 +22,9 @@ class UpgradeOracle(Protocol):
     def newest(self, options: Mapping[str, Sequence[str]], keep: Collection[str] = ()) -> Pins | None:
         """The newest of each package's options that metadata allows together; for those in `keep`, the oldest."""
 
+    def prepare(self, candidates: Sequence[Pins]) -> None:
+        """Is told of pins that `troubles` is about to be asked about, so that they can run side by side."""
+
     def troubles(self, pins: Pins) -> Sequence[Hashable]:
         """The reasons why these pins are not safe, worst first. The list is empty if they are safe."""
 
@@ -72,6 +75,7 @@ class _Upgrade:
             boundary([start, *later, refused], lambda version: self._reach(name, version))
 
     def step(self) -> None:
+        self._oracle.prepare([{**self.pins, name: each} for name in self.pins for each in self._onward(name)[1:2]])
         for name in self.pins:
             if (following := self._onward(name)[1:2]) and self._take({**self.pins, name: following[0]}):
                 self.stuck.discard(name)  # The package that blocked it has moved since.

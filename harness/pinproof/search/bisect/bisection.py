@@ -7,24 +7,33 @@ from typing import Literal
 
 from packaging.version import Version
 
+from pinproof.base import limits
 from pinproof.base.errors import InputError
-from pinproof.model.results import Result, account, passes
+from pinproof.model.not_run import NotRun
+from pinproof.model.results import Check, Result
 from pinproof.plan.cells import Cell
-from pinproof.search.algorithms.boundary import Verdict, boundary
+from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import boundary
+from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.bisect import ends
+from pinproof.search.bisect.choice import choose
 from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.bisect.ends import End
-from pinproof.search.bisect.symptom import ANY_FAILURE, Symptom
-from pinproof.search.bisect.ways_out import WayOut, first_good, good_sides, upgrades
-from pinproof.search.cells import cell_for
-from pinproof.search.isolator import Isolator
+from pinproof.search.bisect.forbidden import lock_anyway
+from pinproof.search.bisect.ways_out import WayOut, WaysOut
+from pinproof.search.evidence import jury_for
+from pinproof.search.isolator import Isolator, shared_extras
 from pinproof.search.prober import Prober, ProbeRecord
-from pinproof.search.releases import why_yanked
+from pinproof.search.releases import PYTHON, history, why_yanked
+from pinproof.search.symptom import AnyFailure, Failing, Symptom
 from pinproof.system.index import Index
 
 Direction = Literal["broke", "fixed"]
+
+# If a failure turns out to be flaky on every version, the next is followed, up to this many in all.
+_MOST_FOLLOWED = 4
 
 
 @dataclass
@@ -37,15 +46,21 @@ class Bisection:
     suspect: str | None
     # The runs that led to the answer, without those that tried a way out.
     probes: Sequence[ProbeRecord]
-    symptom: Symptom = ANY_FAILURE
+    symptom: Symptom = field(default_factory=AnyFailure)
     found: Isolation | None = None
+    conclusion: Conclusion | None = None
     # Why there is no culprit.
     doubt: str | None = None
-    # The `good` and the `bad` side of the boundary, once both are confirmed.
+    # The `good` and the `bad` side of the boundary, once both are confirmed, and the bad side's failure.
     sides: Mapping[str, tuple[Cell, Result]] = field(default_factory=dict)
+    failure: Check | None = None
     # Where metadata ties the culprits together, the one release that was seen to decide the outcome.
     cause: VersionChange | None = None
     ways_out: list[WayOut] = field(default_factory=list)
+    # The failures that the good end has too, and the other new ones, which were not followed.
+    set_aside: list[Check] = field(default_factory=list)
+    not_followed: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def culprits(self) -> list[VersionChange]:
@@ -54,81 +69,159 @@ class Bisection:
     def release_line(self, name: str, probed: Collection[str]) -> dict[str, str | None]:
         """All releases from the lowest to the highest probed one, each with the reason if it was yanked."""
         line = sorted(probed, key=Version)
-        between = releases_between(self.index.releases, name, line[0], line[-1]) if len(line) > 1 else []
+        between = releases_between(partial(history, self.index), name, line[0], line[-1]) if len(line) > 1 else []
         return {version: why_yanked(self.index, name, version) for version in sorted({*line, *between}, key=Version)}
 
 
 def bisect(prober: Prober, base: Cell, fixed: Collection[str], good: End, bad: End, pattern: str | None) -> Bisection:
     """`fixed` names the packages that --pin holds at both ends, and `pattern` is --match."""
-    good_cell, bad_cell = (ends.cell_of(end, base, fixed, prober) for end in (good, bad))
-    named = difference(good.versions, bad.versions) if good.versions and bad.versions else None
-    if named == [] or replace(good, option="") == replace(bad, option=""):
-        raise InputError("--good and --bad are the same, so there is nothing between them.")
-    suspect = named[0].package if named and len(named) == 1 and named[0].good and named[0].bad else None
-    good_end, bad_end = prober.pins(good_cell) or {}, prober.pins(bad_cell) or {}
-    direction = _direction(good, bad, named or difference(good_end, bad_end))
-    outcome = Bisection(prober.engine.index, good_end, direction, suspect, prober.log)
-    symptom = _symptom(prober.run(good_cell), prober.run(bad_cell), pattern)
-    if isinstance(symptom, str):
-        return replace(outcome, doubt=symptom)
-
-    def judge(cell: Cell, confirming: bool = False) -> Verdict:
-        return symptom.verdict(prober.run(cell, confirming))
-
-    shared = {name: version for name, version in good.versions.items() if name in bad.versions}
-    base = replace(base, pins={**base.pins, **shared})
-    if suspect:
-        versions = releases_between(prober.engine.index.releases, suspect, shared[suspect], bad.versions[suspect])
-
-        def candidate(version: str) -> Cell:
-            return ends.in_era(base, {**shared, suspect: version}, prober)
-
-        edge = boundary(versions, lambda v: judge(candidate(v)), lambda v: prober.is_cheap(candidate(v)))
-        good_cell, bad_cell = map(candidate, edge)
-
-    good_pins, bad_pins = prober.pins(good_cell) or {}, prober.pins(bad_cell) or {}
-    # A lock installs all that it lists. Under a date or a version, a package is there only while something needs it.
-    install = bool(good.file or bad.file) or good.versions.keys() != bad.versions.keys()
-    isolator = Isolator(prober, partial(cell_for, base, install=install, fallback={**good_pins, **bad_pins}), judge)
-    # The control moves the suspect alone. It is a confirming run, so a guilty suspect needs no further one.
-    if suspect and isolator.verdict(control := mix(good_pins, bad_pins, {suspect}), confirming=True) == "bad":
-        bad_pins = control
-    found = isolator.isolate(good_pins, bad_pins)
-    outcome.symptom, outcome.found = symptom, found
-    if not (suspect or (good.date and bad.date)):
-        outcome.direction = _direction(good, bad, found.culprits, direction)
-
-    cells = {"good": isolator.cell(found.good), "bad": isolator.cell(found.bad)}
-    sides = {side: (cell, prober.run(cell, confirming=True)) for side, cell in cells.items()}
-    span = ", ".join(map(str, found.culprits))
-    if not isolator.confirms(found):
-        seen = "; ".join(f"{side} side: {account(result)}" for side, (_, result) in sides.items())
-        hint = "The target may be flaky: --repeat N runs each probe N times."
-        return replace(outcome, doubt=f"The boundary at {span} did not hold in fresh processes ({seen}). {hint}")
-    if found.adjacent:
-        outcome.cause = cause_among(isolator, symptom, found)
-    else:
-        outcome.doubt = f"Untestable releases hide the boundary. It lies within {span}."
-    outcome.sides, outcome.probes = sides, list(prober.log)
-
-    way = partial(first_good, isolator=isolator, found=found, suspect=suspect)
-    is_fix = outcome.direction == "fixed"
-    outcome.ways_out += way("upgrade" if is_fix else "rollback", good_sides(isolator, found, bad_end, suspect))
-    if not is_fix:
-        outcome.ways_out += way("upgrade", upgrades(isolator, found, bad_end, symptom.pattern, install))
+    search = _Search(prober, base, fixed, good, bad)
+    outcome = search.outcome
+    finished = prober.run_all(search.end_cells)
+    choice = choose(prober, finished[0].job, finished[1].job, [each.result for each in finished], pattern)
+    outcome.set_aside, outcome.doubt = choice.set_aside, choice.doubt
+    if choice.doubt:
+        results = (each.result for each in finished)
+        outcome.doubt = " ".join([choice.doubt, *dict.fromkeys(filter(None, map(ends.advice, (good, bad), results)))])
+    waiting = list(choice.symptoms)
+    for symptom in choice.symptoms[:_MOST_FOLLOWED]:
+        waiting.remove(symptom)
+        outcome.not_followed = [each.failure.check for each in waiting]
+        if search.follow(symptom).kind != "everywhere":
+            break
+        outcome.set_aside.append(symptom.failure.check)
     return outcome
 
 
-def _symptom(good: Result, bad: Result, pattern: str | None) -> Symptom | str:
-    """The failure to follow, or a sentence that says why the two ends show none."""
-    if not passes(good):
-        hint = " The bad end passes: swap them to find a fix." if passes(bad) and good.signature else ""
-        return f"The good end does not pass ({account(good)}).{hint}"
-    if (symptom := Symptom.of(bad, pattern=pattern)) is None:
-        lack = "has no failure to follow" if pattern is None else "has no failure that matches --match"
-        return "The bad end passes." if passes(bad) else f"The bad end {lack} ({account(bad)})."
-    obstacle = symptom.obstacle(good)
-    return f"The good end does not pass ({obstacle})." if obstacle else symptom
+class _Search:
+    def __init__(self, prober: Prober, base: Cell, fixed: Collection[str], good: End, bad: End) -> None:
+        self._prober, self._good, self._bad = prober, good, bad
+        self.end_cells = [ends.cell_of(end, base, fixed, prober) for end in (good, bad)]
+        self._pythons_differ = len({cell.python for cell in self.end_cells}) > 1
+        self._base = replace(base, python=self.end_cells[0].python)
+        named = None
+        if good.versions and bad.versions:
+            named = difference(*map(self._with_python, (good.versions, bad.versions), self.end_cells))
+        if named == [] or replace(good, option="") == replace(bad, option=""):
+            raise InputError("--good and --bad are the same, so there is nothing between them.")
+        suspect = named[0].package if named and len(named) == 1 and named[0].good and named[0].bad else None
+        notes = self._admit_forbidden_ends()
+        good_end, self._bad_end = map(self._pins, self.end_cells)
+        direction = _direction(good, bad, named or difference(good_end, self._bad_end))
+        self.outcome = Bisection(prober.engine.index, good_end, direction, suspect, prober.log, notes=notes)
+        self._named = named or []
+        # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
+        self._install = bool(good.file or bad.file or (good.versions.keys() ^ bad.versions.keys()) - {PYTHON})
+
+    def follow(self, symptom: Failing) -> Conclusion:
+        prober, outcome = self._prober, self.outcome
+        self._jury, self._evidence = jury_for(prober, symptom, *self.end_cells)
+        outcome.symptom, outcome.found = symptom, None
+        outcome.conclusion = conclusion = self._jury.conclude(self._narrow)
+        found, outcome.probes = outcome.found, list(prober.log)
+        if conclusion.kind != "sure" or found is None:
+            outcome.doubt = _why_unsure(conclusion, found)
+            return conclusion
+        if not (outcome.suspect or (self._good.date and self._bad.date)):
+            outcome.direction = _direction(self._good, self._bad, found.culprits, outcome.direction)
+        span = ", ".join(map(str, found.culprits))
+        outcome.doubt = None if found.adjacent else f"Untestable releases hide the boundary. It lies within {span}."
+        cells = {"good": self._isolator.cell(found.good), "bad": self._isolator.cell(found.bad)}
+        runs = {side: [run.result for run in prober.records(prober.locked(cell))] for side, cell in cells.items()}
+        outcome.sides = {side: (cell, runs[side][0]) for side, cell in cells.items()}
+        outcome.failure = next(check for result in runs["bad"] for check in symptom.shown(result))
+        try:
+            outcome.cause = cause_among(self._isolator, self._jury, self._evidence, found) if found.adjacent else None
+            outcome.probes = list(prober.log)
+            self._add_ways_out(symptom, found)
+        except OutOfRuns:
+            outcome.notes.append("The budget of runs was used up before every way out was tried.")
+        return conclusion
+
+    def _add_ways_out(self, symptom: Failing, found: Isolation) -> None:
+        outcome, prober = self.outcome, self._prober
+        forcing, bad = prober.lock, self._isolator.cell(self._bad_end)
+        if isinstance(prober.engine.lock(self.end_cells[0]), Job):
+            # Unless the good end is forbidden too, no way out may be.
+            prober.lock = lambda cell: forcing(cell) if cell == bad else prober.engine.lock(cell)
+        ways = WaysOut(self._isolator, self._jury, symptom, found, outcome.suspect, outcome.set_aside)
+        try:
+            if outcome.direction == "broke":
+                outcome.ways_out += ways.upgrade(self._bad_end, self._install)
+            # A third whole run would make the search cost as much again as its two ends.
+            whole = not outcome.ways_out or bool(outcome.not_followed) or not self._evidence.takes_shortcuts
+            kind: Literal["rollback", "upgrade"] = "rollback" if outcome.direction == "broke" else "upgrade"
+            outcome.ways_out[:0] = ways.good_side(kind, outcome.good_end, self._bad_end, whole)
+        finally:
+            prober.lock = forcing
+
+    def _narrow(self) -> tuple[Cell, Cell]:
+        prober, suspect, judge = self._prober, self.outcome.suspect, self._jury.verdict
+        shared = {n: v for n, v in self._good.versions.items() if n in self._bad.versions and n != PYTHON}
+        base = replace(self._base, pins={**self._base.pins, **shared})
+        edge = self.end_cells
+        if suspect:
+            change = self._named[0]
+            versions = releases_between(
+                partial(history, prober.engine.index), suspect, change.good or "", change.bad or ""
+            )
+
+            def candidate(version: str) -> Cell:
+                return ends.in_era(base, {**shared, suspect: version}, prober)
+
+            found = boundary(versions, lambda v: judge(candidate(v)), lambda v: prober.is_cheap(candidate(v)))
+            edge = list(map(candidate, found))
+        good, bad = map(self._pins, edge)
+        extras = shared_extras(*(ends.file_of(end, cell, prober) for end, cell in self._files()))
+        base = replace(base, requirements=base.requirements + extras)
+        cell = partial(ends.cell_with_python, base, install=self._install, fallback={**good, **bad})
+        self._isolator = isolator = Isolator(prober, cell, judge, self._evidence.ahead)
+        if suspect:
+            # The control moves the suspect alone. It is a confirming run, so a guilty suspect needs no further one.
+            control = mix(good, bad, {suspect})
+            self._evidence.confirm([cell(control)] if control != bad else [])
+            bad = control if isolator.verdict(control) == "bad" else bad
+        self.outcome.found = isolation = isolator.isolate(good, bad)
+        return cell(isolation.good), cell(isolation.bad)
+
+    def _files(self) -> list[tuple[End, Cell]]:
+        return list(zip((self._good, self._bad), self.end_cells, strict=True))
+
+    def _admit_forbidden_ends(self) -> list[str]:
+        """If metadata forbids an end, the user has installed it regardless, and so will the probes."""
+        prober, locks = self._prober, [self._prober.lock(cell) for cell in self.end_cells]
+        refusals = {
+            side: lock
+            for side, lock in zip(("good", "bad"), locks, strict=True)
+            if isinstance(lock, NotRun) and lock.outcome == "conflict"
+        }
+        if refusals:
+            near = prober.pins(self.end_cells[0]) or prober.pins(self.end_cells[1]) or {}
+            prober.lock = partial(lock_anyway, prober.engine, near)
+        return [
+            f"Metadata forbids the {side} end, so it was installed regardless, as pip would: {refusals[side].reason}"
+            for side, cell in zip(("good", "bad"), self.end_cells, strict=True)
+            if side in refusals and prober.pins(cell)
+        ]
+
+    def _pins(self, cell: Cell) -> Pins:
+        pins = self._prober.pins(cell)
+        return {} if pins is None else self._with_python(pins, cell)
+
+    def _with_python(self, pins: Pins, cell: Cell) -> Pins:
+        """Where the ends differ in it, Python is one more package that may be the culprit."""
+        packages = {name: version for name, version in pins.items() if name != PYTHON}
+        return {**packages, PYTHON: cell.python} if self._pythons_differ else packages
+
+
+def _why_unsure(conclusion: Conclusion, found: Isolation | None) -> str:
+    seen = f"it failed in {conclusion.good} on the good side, and in {conclusion.bad} on the bad"
+    if conclusion.kind == "everywhere":
+        return f"The failure is flaky at both ends, so no release is to blame for it ({seen})."
+    where = f"The boundary at {', '.join(map(str, found.culprits))}" if found else "The difference between the ends"
+    variable = limits.PROBES.variable
+    hint = f"The search has used its {limits.PROBES.value()} runs, and {variable} gives it more."
+    return f"{where} did not hold up when it was run again ({seen})." + f" {hint}" * (conclusion.kind == "out of runs")
 
 
 def _direction(good: End, bad: End, changes: list[VersionChange], otherwise: Direction = "broke") -> Direction:

@@ -1,49 +1,57 @@
 """Finds which culprit holds the change that matters, when metadata lets the culprits move only together."""
 
 from dataclasses import replace
-from functools import partial
 
+from pinproof.judge.chance import RISK
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict, boundary
+from pinproof.search.algorithms.certainty import Jury
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.bisect.symptom import Symptom
+from pinproof.search.evidence import Candidate, Evidence
 from pinproof.search.isolator import Isolator
+from pinproof.search.releases import PYTHON
 
 # A larger group is one package with its helpers, such as torch with its CUDA libraries.
 _MOST_TRIED = 3
 
 
-def cause_among(isolator: Isolator, symptom: Symptom, found: Isolation) -> VersionChange | None:
+def cause_among(
+    isolator: Isolator, jury: Jury[Candidate], evidence: Evidence, found: Isolation
+) -> VersionChange | None:
     """Install what metadata forbids. The cause breaks the good side when added, and mends the bad when removed."""
-    prober, forced = isolator.prober, partial(_forced, isolator, symptom, found)
+    prober = isolator.prober
+
+    def forced(pins: Pins) -> Verdict:
+        return jury.verdict(_forced(isolator, found, pins), RISK)
+
     moved = [(change.package, change.good, change.bad) for change in found.culprits if change.good and change.bad]
     for name, good, bad in moved if 1 < len(moved) <= _MOST_TRIED else ():
         alone, without = mix(found.good, found.bad, [name]), mix(found.bad, found.good, [name])
-        if prober.pins(isolator.cell(alone)):
+        if name == PYTHON or prober.pins(isolator.cell(alone)):
             continue  # Metadata allows this mix, so the search has already tried it.
         if forced(alone) == "bad" and forced(without) == "good":
             versions = releases_between(prober.engine.index.releases, name, good, bad)
             line = [{**found.good, name: version} for version in versions]
             sides = boundary(line, forced)
             adjacent = line.index(sides[1]) - line.index(sides[0]) == 1
-            if adjacent and [forced(pins, confirming=True) for pins in sides] == ["good", "bad"]:
+            evidence.confirm([_forced(isolator, found, pins) for pins in sides if adjacent])
+            if adjacent and list(map(forced, sides)) == ["good", "bad"]:
                 return VersionChange(name, sides[0][name], sides[1][name])
     return None
 
 
-def _forced(isolator: Isolator, symptom: Symptom, found: Isolation, pins: Pins, confirming: bool = False) -> Verdict:
-    """Run the pins with every other package of either side's lock, whether or not a resolver would allow it."""
+def _forced(isolator: Isolator, found: Isolation, pins: Pins) -> Candidate:
+    """The pins with every other package of either side's lock, whether or not a resolver would allow it."""
     prober, cell = isolator.prober, isolator.cell(pins)
     if prober.pins(cell):
-        return isolator.judge(cell, confirming)
+        return cell
     good, bad = (prober.engine.lock(isolator.cell(side)) for side in (found.good, found.bad))
     if not (isinstance(good, Job) and isinstance(bad, Job)):
-        return "untestable"
+        return cell
     local = {package.name for package in good.needs.local}
     versions = {name: version for name, version in {**bad.packages, **good.packages}.items() if name not in local}
     versions |= {change.package: pins[change.package] for change in found.culprits if change.package in pins}
     lock = Lock(tuple(Pin(*pin) for pin in sorted(versions.items())), good.lock.cutoff, good.lock.overlay)
-    job = replace(good, cell=replace(cell, variant=f"{cell.variant}-forced"), lock=lock, forced=True)
-    return symptom.verdict(prober.run(job, confirming))
+    return replace(good, cell=replace(cell, variant=f"{cell.variant}-forced"), lock=lock, forced=True)

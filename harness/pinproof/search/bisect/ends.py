@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -12,13 +12,16 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.terminal import say
 from pinproof.lock.resolver import ERA
+from pinproof.model.results import Result
+from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import AsOf, Cell, parse_as_of
 from pinproof.search import locked_pins
-from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.search.algorithms.delta_debugging import Pins, mix
 from pinproof.search.cells import cell_for
 from pinproof.search.environments import environment_for
 from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class End:
     versions: Mapping[str, str] = field(default_factory=dict)
     date: AsOf = None
     file: str | None = None
+    # The Python that a lock was made for, where the other end has another.
+    python: str | None = None
 
     @property
     def moment(self) -> datetime | None:
@@ -47,23 +52,50 @@ def parse(text: str, option: str) -> End:
     versions: dict[str, str] = {}
     for word in re.sub(r"\s*==\s*", "==", text).split():
         name, version = requirements.pin(word, option)
+        if name == PYTHON and isinstance(version, str):
+            version = requirements.python_version(".".join(version.split(".")[:2]), option)
         if not isinstance(version, str) or versions.setdefault(name, version) != version:
             raise InputError(f"{option}: an end has one version of {name}. Write it like '{name}==1.2.0'.")
     return End(option, versions=versions)
 
 
-def python_of(ends: Iterable[End], default: str) -> str:
-    """The target's own Python, unless a lock was made for another."""
-    files = [read_for_its_python(end.file) for end in ends if end.file]
-    for python in (default, *(file.nearest_python for file in files)):
-        if all(file.allows(python) for file in files):
-            return python
-    made = " and ".join(f"{file.source} for Python {file.python}" for file in files)
-    raise InputError(f"A search runs on one Python, and the locks were made for two: {made}. Choose with --python.")
+def with_pythons(good: End, bad: End, default: str) -> tuple[End, End]:
+    """Give both ends one Python if there is one that their locks allow, and otherwise each its own."""
+    files = {end.option: read_for_its_python(end.file) for end in (good, bad) if end.file}
+    named = [end.versions[PYTHON] for end in (good, bad) if PYTHON in end.versions]
+    offered = (*(named if files else ()), default, *(file.nearest_python for file in files.values()))
+    shared = next((python for python in offered if all(file.allows(python) for file in files.values())), None)
+    pythons = [shared or files[end.option].nearest_python for end in (good, bad)]
+    return replace(good, python=pythons[0]), replace(bad, python=pythons[1])
+
+
+def advice(end: End, result: Result) -> str | None:
+    """What to try if an end could not be installed."""
+    if result.checks:
+        return None
+    if end.date:
+        return (
+            f"Releases of that date may not install on Python {result.python}: "
+            f"give {end.option} another date, or choose a Python of that time with --python."
+        )
+    if result.outcome == "conflict" and not end.file:
+        return None
+    return f"If {end.option} was made for another Python than {result.python}, name it with --python."
+
+
+def cell_with_python(base: Cell, pins: Pins, *, install: bool, fallback: Pins) -> Cell:
+    """As `cell_for`, for pins that may name a Python."""
+    base = replace(base, python=pins.get(PYTHON, base.python))
+    return cell_for(base, mix(pins, {}, [PYTHON]), install=install, fallback=mix(fallback, {}, [PYTHON]))
+
+
+def file_of(end: End, cell: Cell, prober: Prober) -> PinFile | None:
+    return read_pins(end.file, prober.engine.python(cell.python).markers) if end.file else None
 
 
 def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
     """`fixed` names the packages that --pin holds at both ends."""
+    base = replace(base, python=end.python or base.python)
     if end.date:
         if base.as_of:
             raise InputError(f"{end.option} is a date, so --as-of has nothing left to say. Drop it.")
@@ -71,7 +103,7 @@ def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cel
     if end.file:
         return _locked(end.file, base, fixed, prober)
     index = prober.engine.index
-    for name, version in end.versions.items():
+    for name, version in mix(end.versions, {}, [PYTHON]).items():
         if name in fixed:
             raise InputError(f"{name} is in both {end.option} and --pin. Drop one of the two.")
         index.named_releases(name, end.option, base.target.package_names())
@@ -85,6 +117,7 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
 
     Otherwise a newer pin, such as torch, would set the date, and an old torchrl would get a much later tensordict.
     """
+    base, versions = replace(base, python=versions.get(PYTHON, base.python)), mix(versions, {}, [PYTHON])
     cell = replace(base, pins={**base.pins, **versions})
     exact = prober.engine.needs(cell).exact
     releases = {name: prober.engine.index.release(name, version) for name, version in exact.items()}

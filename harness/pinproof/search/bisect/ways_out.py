@@ -1,56 +1,105 @@
 """What to install instead of the bad end. Each way has been run, and none moves to a yanked release."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex
+from pinproof.judge.chance import RISK
+from pinproof.judge.failures import Failure
+from pinproof.model.results import Check, failures, is_inconclusive
 from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.search.algorithms.certainty import Jury
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cures import cures
+from pinproof.search.evidence import Candidate, Evidence
 from pinproof.search.isolator import Isolator
-from pinproof.search.releases import is_yanked, releases
+from pinproof.search.releases import PYTHON, is_yanked, releases
+from pinproof.search.symptom import Failing
 
 # The culprit is known by now, so the search for a way out is kept short.
 _MOST_RUNS = 6
+_RUNS_ALONE = 4
+
+Kind = Literal["rollback", "upgrade"]
 
 
 @dataclass(frozen=True)
 class WayOut:
-    kind: Literal["rollback", "upgrade"]
+    kind: Kind
     # The releases to ask for. The cell has the whole lock.
     pins: Pins
     cell: Cell
     # The culprits that it leaves out.
     without: tuple[str, ...]
+    # All of the target's checks were run with it, and not only the one that was followed.
+    whole: bool
 
     def __str__(self) -> str:
         words = [f"{name}=={version}" for name, version in self.pins.items()]
         return " ".join(words + [f"without {', '.join(self.without)}"] * bool(self.without))
 
 
-def first_good(
-    kind: Literal["rollback", "upgrade"],
-    candidates: Iterable[tuple[Pins, Cell]],
-    isolator: Isolator,
-    found: Isolation,
-    suspect: str | None,
-) -> Iterator[WayOut]:
-    """The first candidate that passes, if any. One that leaves a culprit or the suspect yanked is rejected."""
-    prober, in_question = isolator.prober, {suspect, *(change.package for change in found.culprits)}
-    for pins, cell in itertools.islice(candidates, _MOST_RUNS):
-        lock = prober.pins(cell) or {}
-        yanked = any(is_yanked(prober.engine.index, name, lock[name]) for name in lock if name in in_question)
-        if not yanked and isolator.judge(cell, False) == "good":
-            yield WayOut(kind, pins, cell, tuple(c.package for c in found.culprits if c.bad and c.package not in lock))
-            return
+@dataclass(frozen=True)
+class WaysOut:
+    isolator: Isolator
+    jury: Jury[Candidate]
+    symptom: Failing
+    found: Isolation
+    suspect: str | None
+    # Failures that do not count against a way out, since the good end has them too.
+    set_aside: Sequence[Check]
+
+    def good_side(self, kind: Kind, good_end: Pins, bad_end: Pins, whole: bool) -> list[WayOut]:
+        candidates = _good_sides(self.isolator, self.found, bad_end, self.suspect)
+        # Another check may have broken before the boundary, and then only the good end itself is known to work.
+        to_the_end = {change.package: change.good for change in difference(good_end, bad_end) if change.good}
+        last = [(to_the_end, self.isolator.cell(good_end))] if whole else []
+        return self._first_good(kind, itertools.chain(itertools.islice(candidates, _MOST_RUNS), last), whole)
+
+    def upgrade(self, bad_end: Pins, install: bool) -> list[WayOut]:
+        failure = self.symptom.failure.check.signature or ""
+        candidates = _upgrades(self.isolator, self.found, bad_end, failure, install)
+        return self._first_good("upgrade", itertools.islice(candidates, _MOST_RUNS), whole=True)
+
+    def _first_good(self, kind: Kind, candidates: Iterable[tuple[Pins, Cell]], whole: bool) -> list[WayOut]:
+        """The first candidate that passes, if any. One that leaves a culprit or the suspect yanked is rejected."""
+        prober, culprits = self.isolator.prober, self.found.culprits
+        in_question = {self.suspect, *(change.package for change in culprits)}
+        for pins, cell in candidates:
+            lock = prober.pins(cell) or {}
+            if any(is_yanked(prober.engine.index, name, lock[name]) for name in lock if name in in_question):
+                continue
+            if self.jury.verdict(cell, RISK) == "good" and (not whole or self._breaks_nothing_else(cell)):
+                without = tuple(c.package for c in culprits if c.bad and c.package not in {*lock, PYTHON})
+                return [WayOut(kind, pins, cell, without, whole)]
+        return []
+
+    def _breaks_nothing_else(self, cell: Cell) -> bool:
+        prober, old = self.isolator.prober, self.symptom.baseline
+        noise, job = prober.noise, prober.locked(cell)
+        result = prober.run(cell)
+        if not isinstance(job, Job) or old is None or is_inconclusive(result):
+            return False
+        excused = {check.name for check in self.set_aside}
+        new = [Failure(check, noise, any_numbers=True) for check in failures(noise.steadied(result))]
+        for failure in (each for each in new if each.check.name not in excused and not each.shown(old)):
+            # A flaky test has no say. A few runs of it alone show whether it is one.
+            evidence = Evidence(prober, Failing(failure, old), [job])
+            evidence.run([job] * _RUNS_ALONE if evidence.takes_shortcuts else [])
+            if self.symptom.is_shown(result) or not evidence.tally(job).passed:
+                return False
+        return True
 
 
-def good_sides(isolator: Isolator, found: Isolation, bad_end: Pins, suspect: str | None) -> Iterator[tuple[Pins, Cell]]:
+def _good_sides(
+    isolator: Isolator, found: Isolation, bad_end: Pins, suspect: str | None
+) -> Iterator[tuple[Pins, Cell]]:
     """The good side of the boundary, or the nearest releases beyond it that are not yanked."""
     index = isolator.prober.engine.index
 
@@ -81,21 +130,24 @@ def good_sides(isolator: Isolator, found: Isolation, bad_end: Pins, suspect: str
             yield {c.package: c.good for c in difference(lock, bad_end) if c.good}, isolator.cell(lock)
 
 
-def upgrades(
+def _upgrades(
     isolator: Isolator, found: Isolation, bad_end: Pins, failure: str, install: bool
 ) -> Iterator[tuple[Pins, Cell]]:
     """Later releases, each with the rest of the bad end as far as its metadata allows."""
     culprits = {change.package: bad_end[change.package] for change in found.culprits if change.package in bad_end}
+    python = {PYTHON: bad_end[PYTHON]} if PYTHON in bad_end else {}
+    packages = mix(bad_end, {}, python)
 
     def asked(name: str, version: str) -> Pins:
         return {name: version} | ({} if name in culprits else culprits)
 
     def cell_with(name: str, version: str) -> Cell:
-        cell = isolator.cell(pins := asked(name, version))
-        requirements = cell.requirements + (tuple(map(FromIndex, bad_end)) if install else ())
+        cell = isolator.cell({**python, **asked(name, version)})
+        pins = {n: v for n, v in asked(name, version).items() if n != PYTHON}
+        requirements = cell.requirements + (tuple(map(FromIndex, packages)) if install else ())
         as_of, variant = cell.as_of or "today", f"{cell.variant}-upgrade"
-        return replace(cell, requirements=requirements, held=pins, preferred=bad_end, as_of=as_of, variant=variant)
+        return replace(cell, requirements=requirements, held=pins, preferred=packages, as_of=as_of, variant=variant)
 
-    for name, version in cures(isolator.prober, isolator.cell(bad_end), culprits, failure, cell_with):
+    for name, version in cures(isolator.prober, isolator.cell(bad_end), culprits, failure, cell_with, isolator.judge):
         changes = difference(isolator.prober.pins(cell := cell_with(name, version)) or {}, bad_end)
         yield {**asked(name, version), **{c.package: c.good for c in changes if c.good and c.bad}}, cell

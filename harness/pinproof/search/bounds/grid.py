@@ -11,6 +11,7 @@ from packaging.version import Version
 from pinproof.model.results import Result, failures, passes
 from pinproof.search.algorithms import specifiers
 from pinproof.search.algorithms.specifiers import Bound, Point
+from pinproof.search.bounds.set_aside import SET_ASIDE
 
 Standing = Literal["pass", "fail", "conflict", "untested"]
 # For each release, as name and version, the specifier that it declares for each of its dependencies.
@@ -35,6 +36,11 @@ class Audit:
 def is_broken(result: Result) -> bool:
     """A slow machine can cause a timeout, so a timeout does not count against a release."""
     return any(check.outcome != "timeout" for check in failures(result))
+
+
+def is_clear(result: Result) -> bool:
+    """Whether a cell passes, or has nothing against it but failures that are set aside."""
+    return passes(result) or {check.reason for check in result.checks} == {SET_ASIDE}
 
 
 @dataclass(frozen=True)
@@ -80,14 +86,16 @@ class MeasuredGrid:
     def _standing(self, results: Sequence[Result]) -> Standing:
         if any(map(is_broken, results)):
             return "fail"
-        if all(passes(result) and not self._falls_short(result) for result in results):
+        if all(is_clear(result) and not self._falls_short(result) for result in results):
             return "pass"
         return "conflict" if all(result.outcome == "conflict" for result in results) else "untested"
 
     def _falls_short(self, result: Result) -> bool:
         """Whether it skips or xfails a check that passes with other releases."""
         passing = self._passing[result.target, result.python, result.device]
-        return any(check.outcome != "pass" and check.name in passing for check in result.checks)
+        return any(
+            check.outcome != "pass" and check.reason != SET_ASIDE and check.name in passing for check in result.checks
+        )
 
     @cached_property
     def _passing(self) -> dict[tuple[str, str, str], set[str]]:

@@ -1,25 +1,29 @@
 """Which changes made an update regress, and which part of it is safe without them."""
 
+import contextlib
 import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pinproof.base.dependencies import FromIndex
-from pinproof.judge.update import compare
-from pinproof.model.results import WHOLE_CELL
+from pinproof.judge.update import Remark
 from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cells import cell_for
 from pinproof.search.cures import cures
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.isolator import Isolator
+from pinproof.search.evidence import jury_for
+from pinproof.search.isolator import Isolator, shared_extras
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
+from pinproof.search.update.settler import Settler
+from pinproof.search.update.symptoms import symptom_of
 
 # Each round is a whole search, and a bot is waiting for the answer.
 _MOST_ROUNDS = 6
@@ -36,9 +40,11 @@ class Blame:
     # One more pin, with which the whole update was seen to be safe.
     cure: VersionChange | None = None
     notes: list[str] = field(default_factory=list)
+    # How sure the search is of each culprit, or of each group of them.
+    conclusions: list[tuple[Isolation, Conclusion]] = field(default_factory=list)
 
 
-def blame(comparison: UpdateComparison, update: UpdateRun) -> Blame:
+def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> Blame:
     """Hold back one cause after another, until what is left of the update no longer regresses."""
     outcome = Blame()
     seen = {remark.failure_key for remark in update.of_kind("regression")}
@@ -46,32 +52,48 @@ def blame(comparison: UpdateComparison, update: UpdateRun) -> Blame:
     for _ in range(_MOST_ROUNDS):
         if (pair := attempt.first_regressed) is None:
             break
-        followed, found = pair.regressions[0], _isolate(comparison, pair)
+        followed = _most_telling(pair)
+        found, conclusion = _isolate(comparison.prober, pair, followed)
         names = {change.package for change in found.culprits} if found else set()
         if found is None or names <= outcome.held:
+            # The search's own runs may have shown that the failure is flaky under the old pins too.
+            attempt = settler.settle(attempt)
+            if followed.failure_key not in {remark.failure_key for remark in attempt.of_kind("regression")}:
+                continue
             outcome.notes.append(f"No change of a version could be shown to cause this: {followed.message}")
             break
         # Holding a package back can break those that depend on its new version, which are then not to blame.
         is_knock_on = followed.outcome == "conflict" or _are_tied(comparison.prober, pair, names, outcome.held)
         if followed.failure_key in seen or not is_knock_on:
             outcome.culprits += found.culprits
+            outcome.conclusions += [(found, conclusion)] if conclusion else []
             if not found.adjacent:
                 outcome.notes.append(f"Releases within {', '.join(map(str, found.culprits))} could not be judged.")
         outcome.held |= names
-        attempt = comparison.rerun(comparison.attempt(partial(_held_back, comparison, outcome.held)))
-    outcome.rest = attempt if attempt.verdict == "safe" else None
-    if len(outcome.culprits) == 1 and (pair := update.first_regressed) and not pair.new.refusal:
-        outcome.cure = _cure(comparison, pair, outcome.culprits[0].package)
+        attempt = settler.settle(comparison.attempt(partial(_held_back, comparison, outcome.held)))
+    outcome.rest = attempt if outcome.held and attempt.verdict == "safe" else None
+    if len(outcome.culprits) == 1 and (pair := settler.settle(update).first_regressed) and not pair.new.refusal:
+        with contextlib.suppress(OutOfRuns):
+            outcome.cure = _cure(comparison, settler, pair, outcome.culprits[0].package)
     return outcome
 
 
-def _cure(comparison: UpdateComparison, pair: OldAndNew, culprit: str) -> VersionChange | None:
+def _most_telling(pair: OldAndNew) -> Remark:
+    """A script's exit status only repeats what its tests reported, so a failure with an exception is preferred."""
+    return next((each for each in pair.regressions if each.failed and each.failed.exception), pair.regressions[0])
+
+
+def _cure(comparison: UpdateComparison, settler: Settler, pair: OldAndNew, culprit: str) -> VersionChange | None:
     def cell_with(name: str, version: str) -> Cell:
         return comparison.resolve(pair.environment, pair.environment.head.with_versions({name: version})).cell
 
-    candidates = cures(comparison.prober, pair.new.cell, [culprit], pair.regressions[0].message, cell_with)
+    prober, followed = comparison.prober, _most_telling(pair)
+    if pair.old is None or (symptom := symptom_of(prober, pair, followed)) is None:
+        return None
+    jury, _ = jury_for(prober, symptom, pair.old.cell, pair.new.cell)
+    candidates = cures(prober, pair.new.cell, [culprit], followed.message, cell_with, jury.verdict)
     for name, version in itertools.islice(candidates, _MOST_CURES):
-        if comparison.with_versions({name: version}).verdict == "safe":
+        if settler.settle(comparison.with_versions({name: version})).verdict == "safe":
             return VersionChange(name, pair.new.lock[name], version)
     return None
 
@@ -91,34 +113,29 @@ def _are_tied(prober: Prober, pair: OldAndNew, names: set[str], held: set[str]) 
     return any(needs[name].keys() & (held if name in names else names) for name in needs.keys() & (names | held))
 
 
-def _isolate(comparison: UpdateComparison, pair: OldAndNew) -> Isolation | None:
-    """The changes behind the worst regression. None unless both sides of the boundary were confirmed."""
+def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolation | None, Conclusion | None]:
+    """The changes behind a regression, if the search is sure of them. A conflict needs no runs to be sure of."""
     if pair.old is None or pair.old.refusal:
-        return None
-    good, bad = (side.file.exact if pair.new.refusal else side.lock for side in (pair.old, pair.new))
+        return None, None
     if pair.new.refusal:
-        isolator = _conflict_isolator(comparison.prober, pair)
-    else:
-        cell = partial(cell_for, pair.new.template, install=True, fallback={**good, **bad})
-        isolator = Isolator(comparison.prober, cell, partial(_shows_regression, comparison, pair))
-    # The two sides may differ in more than versions, as in a local wheel or an extra.
-    if (isolator.verdict(good), isolator.verdict(bad)) != ("good", "bad"):
-        return None
-    found = isolator.isolate(good, bad)
-    return found if isolator.confirms(found) else None
+        isolator, ends = _conflict_isolator(prober, pair), (pair.old.file.exact, pair.new.file.exact)
+        return isolator.isolate(*ends) if list(map(isolator.verdict, ends)) == ["good", "bad"] else None, None
+    good, bad, template = pair.old.lock, pair.new.lock, pair.new.template
+    template = replace(template, requirements=template.requirements + shared_extras(pair.old.file, pair.new.file))
+    cell = partial(cell_for, template, install=True, fallback={**good, **bad})
+    if (symptom := symptom_of(prober, pair, followed)) is None:
+        return None, None
+    jury, evidence = jury_for(prober, symptom, cell(good), cell(bad))
+    isolator, found = Isolator(prober, cell, jury.verdict, evidence.ahead), []
 
+    def narrow() -> tuple[Cell, Cell]:
+        # The two sides may differ in more than versions, as in a local wheel or an extra.
+        is_divided = (isolator.verdict(good), isolator.verdict(bad)) == ("good", "bad")
+        found.append(isolator.isolate(good, bad) if is_divided else Isolation(good, bad, adjacent=False))
+        return cell(found[-1].good), cell(found[-1].bad)
 
-def _shows_regression(comparison: UpdateComparison, pair: OldAndNew, cell: Cell, confirming: bool) -> Verdict:
-    """A mix of old and new pins may fail in a way that neither side does, which makes it untestable."""
-    if (lock := comparison.prober.pins(cell)) is None:
-        return "untestable"
-    (probed,) = comparison.compare([(pair.environment, replace(pair.new, lock=lock, label=""))], confirming)
-    followed = pair.regressions[0]
-    if any(remark.failure_key == followed.failure_key for remark in probed.regressions):
-        return "bad"
-    # `probed.remarks` would include the changes that could not be tried, which are the same for every probe.
-    doubts = {remark.check for remark in compare(probed.before, probed.after) if remark.kind == "doubt"}
-    return "untestable" if probed.regressions or doubts & {followed.check, WHOLE_CELL} else "good"
+    conclusion = jury.conclude(narrow)
+    return found[-1] if conclusion.kind == "sure" else None, conclusion
 
 
 def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
@@ -130,7 +147,7 @@ def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
         asked = tuple(FromIndex(name) for name in sorted(pins) if name not in constraints)
         return cell_for(replace(template, requirements=template.requirements + asked), pins, install=False)
 
-    def judge(cell: Cell, _confirming: bool) -> Verdict:
+    def judge(cell: Cell) -> Verdict:
         job = prober.engine.lock(cell)
         return "good" if isinstance(job, Job) else "bad" if job.outcome == "conflict" else "untestable"
 

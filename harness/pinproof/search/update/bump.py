@@ -6,19 +6,34 @@ from datetime import datetime
 
 from packaging.version import Version
 
+from pinproof.base import limits
 from pinproof.base.dependencies import FromIndex, unpinned
+from pinproof.judge.failures import Failure
 from pinproof.pinfiles.rewrite import Editable
+from pinproof.plan.targets import Suite
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.specifiers import specifier
+from pinproof.search.algorithms.upgrade import upgrade
+from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.settler import Settler
+
+# Each round ends with a whole run, which may show that more checks have to be watched.
+_MOST_ROUNDS = 6
 
 
 class BumpOracle:
-    def __init__(self, comparison: UpdateComparison, file: Editable, fixed: Collection[str]) -> None:
+    def __init__(self, comparison: UpdateComparison, settler: Settler, file: Editable, fixed: Collection[str]) -> None:
         self._comparison, self._index = comparison, comparison.prober.engine.index
         pythons = [comparison.prober.engine.python(each.template.python) for each in comparison.environments]
+        self._settler = settler
         self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
+        # The checks that some pins have broken. Later pins run only these, until the search has chosen among them.
+        self._watched: dict[TargetEnvironment, frozenset[str]] = {}
+        self._has_settled = False
+        self._last_run = len(comparison.prober.log) + limits.PROBES.value() * len(comparison.environments)
+        self.is_out_of_runs = False
         self._first = comparison.environments[0]
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
@@ -30,16 +45,77 @@ class BumpOracle:
                 later = releases(self._index, name, after=version, as_of=self._first.template.as_of, pythons=pythons)
                 self.choices[name] = {version: None} | {each: later[each] for each in later if file.allows(name, each)}
 
-    def attempt(self, pins: Pins) -> UpdateRun:
-        key = frozenset(pins.items())
-        if key not in self._attempts:
-            self._attempts[key] = self._comparison.with_versions(pins)
-        return self._attempts[key]
+    def search(self) -> tuple[Pins, UpdateRun, dict[str, UpdateRun]]:
+        """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            pins = upgrade(self.choices, self)
+            known = dict(self._watched), self._settler.saw_flakiness
+            blocked = self._blocked(pins)
+            final = self._settler.settle(self._comparison.with_versions(pins))
+            if rounds_left and final.verdict != "safe" and self._watched:
+                self._watch(final, whole=rounds_left == 1)
+            if known == (self._watched, self._settler.saw_flakiness) or self.is_out_of_runs:
+                break
+            self._attempts.clear()
+        return pins, self._settler.settle(final, isolated=True), blocked
+
+    def next_release(self, pins: Pins, name: str) -> str | None:
+        versions = list(self.choices[name])
+        return next(iter(versions[versions.index(pins[name]) + 1 :]), None)
+
+    def prepare(self, candidates: Sequence[Pins]) -> None:
+        left = self._last_run - len(self._comparison.prober.log)
+        due = [pins for pins in candidates if frozenset(pins.items()) not in self._attempts]
+        self._comparison.run_together(due[: max(left, 0)], self._watched or None)
 
     def troubles(self, pins: Pins) -> Sequence[Hashable]:
-        attempt = self.attempt(pins)
+        if (attempt := self._attempt(pins)) is None:
+            return ["out of runs"]
         remarks = [*attempt.of_kind("regression"), *attempt.of_kind("doubt")]
-        return [] if attempt.verdict == "safe" else [remark.failure_key for remark in remarks] or ["no check passed"]
+        is_safe = attempt.verdict == "safe" or (self._watched and not remarks)
+        return [] if is_safe else [remark.failure_key for remark in remarks] or ["no check passed"]
+
+    def _blocked(self, pins: Pins) -> dict[str, UpdateRun]:
+        following = {name: self.next_release(pins, name) for name in pins}
+        attempts = {name: self._attempt({**pins, name: version}) for name, version in following.items() if version}
+        tried = {name: attempt for name, attempt in attempts.items() if attempt}
+        # Settling them as one lets their confirmations run side by side.
+        settled = iter(self._settler.settle(UpdateRun([pair for each in tried.values() for pair in each.pairs])).pairs)
+        return {name: UpdateRun([next(settled) for _ in attempt.pairs]) for name, attempt in tried.items()}
+
+    def _attempt(self, pins: Pins) -> UpdateRun | None:
+        if (key := frozenset(pins.items())) not in self._attempts:
+            if len(self._comparison.prober.log) >= self._last_run:
+                self.is_out_of_runs = True
+                return None
+            attempt = self._comparison.with_versions(pins, watched=self._watched or None)
+            # While every failure has been steady, one run is taken at its word. The answer is confirmed in the end.
+            has_failed = any(remark.failed for remark in attempt.of_kind("regression"))
+            if self._settler.saw_flakiness or attempt.of_kind("doubt") or (has_failed and not self._has_settled):
+                attempt, self._has_settled = self._settler.settle(attempt), self._has_settled or has_failed
+            if not self._watched:
+                self._watch(attempt)
+            self._attempts[key] = attempt
+        return self._attempts[key]
+
+    def _watch(self, attempt: UpdateRun, *, whole: bool = False) -> None:
+        noise = self._comparison.prober.noise
+        for pair in (pair for pair in attempt.pairs if not pair.new.refusal):
+            remarks = [remark for remark in pair.remarks if remark.kind in ("regression", "doubt")]
+            old = pair.before.own if pair.before else None
+            selections = [
+                Failure(remark.failed, noise).selection(old) if remark.failed and not remark.files else frozenset()
+                for remark in remarks
+            ]
+            if not selections:
+                continue
+            before, names = self._watched.get(pair.environment), frozenset().union(*selections)
+            # A check that was being watched and fails only in the whole run depends on the others.
+            is_enough = all(selections) and (before is None or (before and not names <= before))
+            is_suite = isinstance(pair.environment.template.target, Suite)
+            self._watched[pair.environment] = (
+                names.union(before or ()) if is_suite and is_enough and not whole else frozenset()
+            )
 
     def newest(self, options: Mapping[str, Sequence[str]], keep: Collection[str] = ()) -> Pins | None:
         """Resolve for the first target only. What another one forbids shows as a conflict when the pins are tried."""

@@ -1,18 +1,25 @@
 """Runs every target under sets of new pins, and compares each set with the old pins."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
+from pinproof.engine.assemble import Finished
 from pinproof.judge import update
-from pinproof.judge.update import Remark, RemarkKind, SideResults, UpdateVerdict
+from pinproof.judge.update import FilesOf, Remark, RemarkKind, SideResults, UpdateVerdict
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.pinfiles.model import PinFile
+from pinproof.run.job import Job
 from pinproof.search import locked_pins
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.locked_pins import LockedPins
 from pinproof.search.prober import Prober
+
+# For each environment, the checks to run there. An empty set stands for all of them.
+Watched = Mapping[TargetEnvironment, frozenset[str]]
+# An environment, its new pins and the checks to run.
+_Work = tuple[TargetEnvironment, LockedPins, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,10 @@ class OldAndNew:
     before: SideResults | None
     after: SideResults
     remarks: Sequence[Remark]
+    # The old and the new job behind each of the compared results.
+    jobs: Mapping[FilesOf, tuple[Job | None, Job]]
+    # The checks that were run, if not all of them were.
+    only: frozenset[str]
 
     @cached_property
     def regressions(self) -> list[Remark]:
@@ -73,42 +84,52 @@ class UpdateComparison:
         self.environments = environments
         self.old = {environment: self._old_side(environment) for environment in environments}
 
-    def attempt(self, file: Callable[[TargetEnvironment], PinFile], label: str = "") -> UpdateRun:
-        work = [(each, replace(self.resolve(each, file(each)), label=label)) for each in self.environments]
-        return UpdateRun(self.compare(work))
+    def attempt(self, file: Callable[[TargetEnvironment], PinFile]) -> UpdateRun:
+        return UpdateRun(self.compare(self._work(file)))
 
-    def with_versions(self, pins: Pins, label: str = "") -> UpdateRun:
-        """Try the new file with these versions in place of its own."""
-        return self.attempt(lambda environment: environment.head.with_versions(pins), label)
+    def with_versions(self, pins: Pins, label: str = "", watched: Watched | None = None) -> UpdateRun:
+        """Try the new file with these versions in place of its own. With `watched`, only what it names is run."""
+        return UpdateRun(self.compare(self._work(partial(_with_versions, pins), label, watched)))
+
+    def run_together(self, candidates: Sequence[Pins], watched: Watched | None) -> None:
+        self.compare([each for pins in candidates for each in self._work(partial(_with_versions, pins), "", watched)])
+
+    def _work(
+        self, file: Callable[[TargetEnvironment], PinFile], label: str = "", watched: Watched | None = None
+    ) -> list[_Work]:
+        sides = [(each, replace(self.resolve(each, file(each)), label=label)) for each in self.environments]
+        due = [(each, new) for each, new in sides if watched is None or each in watched or new.refusal]
+        return [(each, new, (watched or {}).get(each, frozenset())) for each, new in due]
 
     def resolve(self, environment: TargetEnvironment, file: PinFile) -> LockedPins:
         """A pin that was dropped or loosened no longer holds its package, so the old version is not kept."""
         fresh = _restated(environment.base, file) - file.exact.keys() if environment.base else set()
         return locked_pins.resolve(self.prober, environment.template, file, like=self.old[environment], fresh=fresh)
 
-    def compare(
-        self, work: Sequence[tuple[TargetEnvironment, LockedPins]], confirming: bool = False
-    ) -> list[OldAndNew]:
-        sides = [side for each, new in work for side in (self.old[each], new) if side and not side.refusal]
-        self.prober.run_all([side.cell for side in sides], confirming)  # One batch lets them run side by side.
-        pairs = []
-        for environment, new in work:
-            old = self.old[environment]
-            before = self._results(old, None, confirming) if old else None
-            after = self._results(new, old, confirming)
-            remarks = [*update.compare(before, after), *self._untried(environment, new, after.own)]
-            pairs.append(OldAndNew(environment, old, new, before, after, remarks))
-        return pairs
+    def compare(self, work: Sequence[_Work]) -> list[OldAndNew]:
+        """Run each side that has not run yet. The remarks rest on one run of each, until `Settler` has weighed them."""
+        sides = [(side, only) for each, new, only in work for side in (self.old[each], new)]
+        # One batch lets them run side by side.
+        self.prober.run_all([self._job(side, only) for side, only in sides if side and not side.refusal])
+        return [self._pair(*each) for each in work]
 
-    def rerun(self, attempt: UpdateRun, *, everything: bool = False) -> UpdateRun:
-        """Confirm both sides of each regression, since the old side's stored result may be stale too."""
-        due = [pair for pair in attempt.pairs if (everything or pair.regressions) and not pair.new.refusal]
-        again = self.compare([(pair.environment, pair.new) for pair in due], confirming=True)
-        settled = {
-            first.environment: replace(second, remarks=update.confirmed(first.remarks, second.remarks))
-            for first, second in zip(due, again, strict=True)
-        }
-        return UpdateRun([settled.get(pair.environment, pair) for pair in attempt.pairs])
+    def _pair(self, environment: TargetEnvironment, new: LockedPins, only: frozenset[str]) -> OldAndNew:
+        old = self.old[environment]
+        earlier, later = self._runs(old, None, only) if old else {}, self._runs(new, old, only)
+        before, after = _results(earlier) if earlier else None, _results(later)
+        remarks = [*update.compare(before, after, self.prober.noise), *self._untried(environment, new, after.own)]
+        jobs = {}
+        for files, run in later.items():
+            # Both readings are compared with how the old pins read their own files.
+            other = earlier.get(files and "own")
+            if run.job and run.result.checks:
+                old_job = other.job if other and other.result.checks else None
+                jobs[files] = old_job and _whole(old_job), _whole(run.job)
+        return OldAndNew(environment, old, new, before, after, remarks, jobs, only)
+
+    def _job(self, side: LockedPins, only: frozenset[str]) -> Job | Finished:
+        job = self.prober.locked(side.cell)
+        return replace(job, only=only) if isinstance(job, Job) else job
 
     def _old_side(self, environment: TargetEnvironment) -> LockedPins | None:
         if environment.base is None:
@@ -120,11 +141,13 @@ class UpdateComparison:
             locked_pins.resolve(self.prober, environment.template, environment.base, fresh=fresh), label="base"
         )
 
-    def _results(self, side: LockedPins, old: LockedPins | None, confirming: bool) -> SideResults:
+    def _runs(self, side: LockedPins, old: LockedPins | None, only: frozenset[str]) -> dict[FilesOf, Finished]:
         if side.refusal:  # The user chose these pins, so their conflict is a finding.
-            return SideResults(self.prober.engine.refused(side.cell, side.refusal, must_resolve=True).result)
-        own, *older = self.prober.run_all([each.cell for each in (side, old) if each and not each.refusal], confirming)
-        return SideResults(own.result, *(self.prober.read(own, writer, confirming) for writer in (own, *older)))
+            return {None: self.prober.engine.refused(side.cell, side.refusal, must_resolve=True)}
+        own, *older = self.prober.run_all([self._job(each, only) for each in (side, old) if each and not each.refusal])
+        writers: list[tuple[FilesOf, Finished]] = [] if only else [("own", own), *(("old", each) for each in older)]
+        readings = {files: job for files, writer in writers if (job := self.prober.reading(own, writer))}
+        return {None: own, **dict(zip(readings, self.prober.run_all(list(readings.values())), strict=True))}
 
     def _untried(self, environment: TargetEnvironment, new: LockedPins, result: Result) -> Iterator[Remark]:
         """Doubts about changes between the files that never reached a cell, because something else was installed."""
@@ -139,6 +162,19 @@ class UpdateComparison:
         for name, cause in sorted(causes.items()):
             message = f"the change to {name} was not tried: {cause}"
             yield Remark("doubt", result, None, WHOLE_CELL, "unsupported", message)
+
+
+def _with_versions(pins: Pins, environment: TargetEnvironment) -> PinFile:
+    return environment.head.with_versions(pins)
+
+
+def _results(runs: Mapping[FilesOf, Finished]) -> SideResults:
+    results = {files: run.result for files, run in runs.items()}
+    return SideResults(results[None], results.get("own"), results.get("old"))
+
+
+def _whole(job: Job) -> Job:
+    return replace(job, only=frozenset(), repeat=0)
 
 
 def _restated(base: PinFile, head: PinFile) -> set[str]:

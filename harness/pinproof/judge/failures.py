@@ -1,0 +1,204 @@
+"""When two failures are the same: one check, one place in the user's own code, and one exception.
+
+An exception's message counts, apart from the words that were seen to change between runs of one lock. Where a library
+raised it does not count.
+"""
+
+import itertools
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pinproof.model.results import FAILURES, RAN, Check, Result
+
+_FURTHER_FAILURE = re.compile(r"\[failure \d+\]$")
+_ADDRESS_OR_TEMPORARY = re.compile(r"\b0x[0-9a-fA-F]{5,}\b|(?:<run>|/tmp)/[^\s'\",)]*")
+_INNER_MODULES = re.compile(r"\b([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*)+(?=\.[A-Za-z_<])")
+_NUMBER = re.compile(r"-?\d[\d.]*(?:e[-+]?\d+)?")
+
+
+def function_of(name: str) -> str:
+    """A check's name without the id of its case."""
+    return name.partition("[")[0]
+
+
+def name_of_test(name: str) -> str:
+    """A test that fails in several ways has a check for each, and this is the name of the first."""
+    return _FURTHER_FAILURE.sub("", name)
+
+
+def words_of(check: Check) -> str:
+    """What a failure says. A crash has only a signature."""
+    return _without_noise(check.message if check.exception else check.signature)
+
+
+def _without_noise(text: str | None) -> str:
+    return " ".join(_INNER_MODULES.sub(r"\1", _ADDRESS_OR_TEMPORARY.sub("...", text or "")).split())
+
+
+def without_numbers(text: str) -> str:
+    return _NUMBER.sub("0", text)
+
+
+def _origin(check: Check) -> tuple[object, ...]:
+    # A flaky check is one that raised in some of its runs, so it can be the same failure as one that always raises.
+    return check.exception or (check.outcome if check.outcome != "flaky" else "fail"), tuple(check.frames)
+
+
+class Noise:
+    """What was seen to change between runs of one lock: words of messages, and the ids of tests' cases."""
+
+    def __init__(self, unsteady: Iterable[str] = ()) -> None:
+        self._unsteady = set(unsteady)
+        self._templates: dict[tuple[object, ...], set[re.Pattern[str]]] = defaultdict(set)
+        # Each entry keeps its result alive, so that no other result can get the same `id`.
+        self._indexes: dict[int, tuple[Result, dict[str, list[Check]]]] = {}
+
+    @property
+    def lessons(self) -> int:
+        return len(self._unsteady) + sum(map(len, self._templates.values()))
+
+    def learn(self, whole: Result | None, runs: Sequence[Result]) -> None:
+        """`runs` are all of one lock. `whole` is one of them in which every check was to run, if there is one."""
+        known = {name_of_test(check.name) for check in whole.checks} if whole else set()
+        strangers = {function_of(c.name) for run in runs for c in run.checks if name_of_test(c.name) not in known}
+        if unsteady := strangers & set(map(function_of, known)) - self._unsteady:
+            self._unsteady |= unsteady
+            self._indexes.clear()
+        messages: dict[tuple[object, ...], list[str]] = defaultdict(list)
+        for check in (check for run in runs for check in self.steadied(run).checks if check.outcome in FAILURES):
+            messages[check.name, *_origin(check)].append(words_of(check))
+        for (name, *origin), said in messages.items():
+            if len(set(said)) > 1:
+                self._templates[name_of_test(str(name)), *origin].add(_template(said))
+
+    def is_unsteady(self, name: str) -> bool:
+        return "[" in name_of_test(name) and function_of(name) in self._unsteady
+
+    def steadied(self, result: Result) -> Result:
+        """The result with cases numbered in their order, as in `test_it[#2]`, wherever their ids change."""
+        if not self._unsteady:
+            return result
+        counts: Counter[str] = Counter()
+        names = {}
+        for name in dict.fromkeys(name_of_test(check.name) for check in result.checks if self.is_unsteady(check.name)):
+            counts[function := function_of(name)] += 1
+            names[name] = f"{function}[#{counts[function]}]"
+
+        def renamed(name: str) -> str:
+            test = name_of_test(name)
+            return names.get(test, test) + name.removeprefix(test)
+
+        checks = [replace(check, name=renamed(check.name)) for check in result.checks]
+        return replace(result, checks=checks, recorded=[replace(v, check=renamed(v.check)) for v in result.recorded])
+
+    def by_test(self, result: Result) -> dict[str, list[Check]]:
+        if id(result) not in self._indexes:
+            index: dict[str, list[Check]] = {}
+            for check in self.steadied(result).checks:
+                index.setdefault(name_of_test(check.name), []).append(check)
+            self._indexes[id(result)] = result, index
+        return self._indexes[id(result)][1]
+
+    def same(self, one: Check, other: Check, *, any_numbers: bool = False) -> bool:
+        """Whether two checks of one test, run on the same code of the user's, fail in the same way."""
+        if one.outcome not in FAILURES or other.outcome not in FAILURES or _origin(one) != _origin(other):
+            return False
+        said = words_of(one), words_of(other)
+        if said[0] == said[1] or (any_numbers and one.exception and len(set(map(without_numbers, said))) == 1):
+            return True
+        templates = self._templates.get((name_of_test(one.name), *_origin(one)), ())
+        return any(all(map(template.fullmatch, said)) for template in templates)
+
+
+def _template(messages: Sequence[str]) -> re.Pattern[str]:
+    """A pattern that keeps the words that all the messages share."""
+    split = [message.split() for message in messages]
+    if len(set(map(len, split))) == 1:
+        return re.compile(" ".join(map(_word_pattern, zip(*split, strict=True))))
+    start = _shared_start(split)
+    end = _shared_start([words[len(start) :][::-1] for words in split])[::-1]
+    return re.compile(f"{re.escape(' '.join(start))}.*{re.escape(' '.join(end))}")
+
+
+def _shared_start(messages: Sequence[Sequence[str]]) -> list[str]:
+    columns = zip(*messages, strict=False)
+    return [words[0] for words in itertools.takewhile(lambda words: len(set(words)) == 1, columns)]
+
+
+def _word_pattern(words: Sequence[str]) -> str:
+    if len(set(words)) == 1:
+        return re.escape(words[0])
+    return r"(?=\S*\d)\S+" if all(re.search(r"\d", word) for word in words) else r"\S+"
+
+
+def same_after_edits(old: Check, new: Check) -> bool:
+    """As `Noise.same`, for stored results. The user's lines may have moved, and neither side can be run again."""
+    if old.outcome != new.outcome:
+        return False
+    if not (old.exception and new.exception):
+        return _without_noise(old.signature) == _without_noise(new.signature)
+    places = [[(frame.rpartition(":")[0], _statement(check, frame)) for frame in check.frames] for check in (old, new)]
+    if old.exception != new.exception or places[0] != places[1]:
+        return False
+    said = words_of(old), words_of(new)
+    is_located = old.frames == new.frames or any(statement for _, statement in places[0])
+    return said[0] == said[1] or (is_located and without_numbers(said[0]) == without_numbers(said[1]))
+
+
+def _statement(check: Check, frame: str) -> str:
+    """The line of source at a frame, as the traceback of pytest or of Python quotes it."""
+    path, _, line = frame.rpartition(":")
+    quoted = re.search(rf'{re.escape(os.path.basename(path))}(?::|", line ){line}[:,] in .*\n(.*)', check.detail or "")
+    return quoted[1].strip() if quoted else ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One failure, to look for in other results of the same target."""
+
+    check: Check
+    noise: Noise
+    # It is the same failure whatever numbers its message holds.
+    any_numbers: bool = False
+    # Every case of the function stands for it, because its id differs from release to release.
+    any_case: bool = False
+
+    @property
+    def test(self) -> str:
+        return name_of_test(self.check.name)
+
+    def cases(self, result: Result) -> list[Check]:
+        index = self.noise.by_test(result)
+        if self.test in index or not self.any_case:
+            return index.get(self.test, [])
+        return [check for name in index if function_of(name) == function_of(self.test) for check in index[name]]
+
+    def shown(self, result: Result) -> list[Check]:
+        if self.check.outcome == "timeout":  # The time runs out for the whole cell, in whichever check is running.
+            return [check for check in result.checks if check.outcome == "timeout"]
+        return [c for c in self.cases(result) if self.noise.same(self.check, c, any_numbers=self.any_numbers)]
+
+    def had_its_chance(self, result: Result) -> bool:
+        """Whether the check ran, so that the result can speak for or against this failure."""
+        if cases := self.cases(result):
+            return all(check.outcome in RAN for check in cases)
+        # A file or the session is listed as a check only when it fails or is skipped.
+        if "::" in self.test:
+            return False
+        inside = [check for check in result.checks if check.name.startswith(f"{self.test}::")]
+        if inside:
+            return any(check.outcome in RAN for check in inside)
+        outcomes = {check.outcome for check in result.checks}
+        return "pass" in outcomes and "error" not in outcomes
+
+    def selection(self, passing: Result | None) -> frozenset[str]:
+        """The names with which a suite runs this check alone. It is empty if everything has to run."""
+        if "::" in self.test:
+            return frozenset([function_of(self.test) if self.noise.is_unsteady(self.test) else self.test])
+        is_test_file = passing and any(check.name.startswith(f"{self.test}::") for check in passing.checks)
+        return frozenset([self.test] if is_test_file else [])

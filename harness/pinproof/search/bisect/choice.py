@@ -1,0 +1,117 @@
+"""Which of the bad end's failures a bisection can follow, and which it sets aside because the good end has them too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from pinproof.judge.failures import Failure, function_of, name_of_test, words_of
+from pinproof.model.results import Check, Result, account, failures, passes
+from pinproof.plan.targets import Suite
+from pinproof.run.job import Job
+from pinproof.search.prober import Prober
+from pinproof.search.symptom import Failing, matches
+
+# The user saw the bad end fail, so one pass is not the last word.
+_MORE_RUNS_OF_A_PASS = 4
+# A failure is set aside once the good end has shown it this often in a row.
+_RUNS_OF_AN_OLD_FAILURE = 3
+
+
+@dataclass
+class Choice:
+    # One symptom for each way of failing, the most promising first.
+    symptoms: list[Failing] = field(default_factory=list)
+    set_aside: list[Check] = field(default_factory=list)
+    # Why there is nothing to follow.
+    doubt: str | None = None
+
+
+def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Result], pattern: str | None) -> Choice:
+    """`ends` are the first results of the two jobs. A job is None if its end has no lock."""
+    before, after = ends
+    if not (good and before.checks) or (passes(after) and not passes(before)):
+        hint = " The bad end passes: swap them to find a fix." if passes(after) and before.signature else ""
+        return Choice(doubt=f"The good end does not pass ({account(before)}).{hint}")
+    if not (bad and after.checks):
+        return Choice(doubt=f"The bad end has no failure to follow ({account(after)}).")
+    choice = _from_runs(prober, good, bad, pattern)
+    if again := _second_look(prober, good, bad, choice):
+        prober.again([again])
+        choice = _from_runs(prober, good, bad, pattern)
+    if not choice.symptoms and choice.set_aside:
+        prober.again([good] * (_RUNS_OF_AN_OLD_FAILURE - 1))
+        choice = _from_runs(prober, good, bad, pattern)
+    while not choice.symptoms and (pattern is None or passes(after)) and _has_a_pass(prober, good):
+        if (left := 1 + _MORE_RUNS_OF_A_PASS - len(prober.records(bad))) <= 0:
+            break
+        prober.again([bad] * min(left, prober.engine.settings.jobs))
+        choice = _from_runs(prober, good, bad, pattern)
+    if not _has_a_pass(prober, good):
+        return Choice([], choice.set_aside, f"The good end does not pass ({account(before)}).")
+    if not choice.symptoms:
+        choice.doubt = _why_none(prober, bad, before, after, pattern, choice)
+    return choice
+
+
+def _has_a_pass(prober: Prober, job: Job) -> bool:
+    return any(check.outcome == "pass" for record in prober.records(job) for check in record.result.checks)
+
+
+def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Choice:
+    noise, choice = prober.noise, Choice()
+    before = [record.result for record in prober.records(good)]
+    runs = prober.records(bad)
+    failed = [check for run in runs if not run.only for check in failures(noise.steadied(run.result))]
+    followed: dict[object, Failing] = {}
+    for check in failed:
+        is_new_id = "[" in check.name and name_of_test(check.name) not in noise.by_test(before[0])
+        strict = Failure(check, noise, any_case=is_new_id)
+        free = [result for result in before if not strict.shown(result)]
+        if not free:
+            choice.set_aside += [] if any(check.name == each.name for each in choice.set_aside) else [check]
+        elif pattern is None or matches(pattern, check):
+            loose = Failure(check, noise, any_numbers=True, any_case=is_new_id)
+            failure = strict if loose.shown(free[0]) else loose
+            if not Failing(failure, free[0], pattern).obstacle(free[0]):
+                followed.setdefault((check.exception, words_of(check)), Failing(failure, free[0], pattern))
+
+    def rank(symptom: Failing) -> tuple[bool, int, bool]:
+        check = symptom.failure.check
+        misses = sum(not symptom.is_shown(run.result) for run in runs)
+        # A slow machine can cause a timeout, and a script's exit status only repeats what its tests reported.
+        return check.outcome == "timeout", misses, check.exception is None and check.outcome != "crash"
+
+    choice.symptoms = sorted(followed.values(), key=rank)
+    return choice
+
+
+def _second_look(prober: Prober, good: Job, bad: Job, choice: Choice) -> Job | None:
+    """A run of the bad end, if a message or an id may hold a clock, or a flaky test may be taken for a steady one."""
+    before = prober.records(good)[0].result
+    failed_before = {function_of(check.name) for check in failures(before)}
+    renamed = [check for check in choice.set_aside if not Failure(check, prober.noise).cases(before)]
+    open_ones = [*(symptom.failure for symptom in choice.symptoms), *(Failure(c, prober.noise) for c in renamed)]
+    selections = [failure.selection(before) for failure in open_ones]
+    is_short = isinstance(bad.cell.target, Suite) and all(selections)
+    is_unclear = any(each.any_case or function_of(each.test) in failed_before for each in open_ones)
+    if is_unclear or (is_short and len(choice.symptoms) > 1):
+        return replace(bad, only=frozenset().union(*selections) if is_short else frozenset())
+    return None
+
+
+def _why_none(prober: Prober, bad: Job, before: Result, after: Result, pattern: str | None, choice: Choice) -> str:
+    advice = (
+        "If it fails only at times, add --repeat 20. "
+        "If it fails on your machine, give that environment's `pip freeze` as --bad, and its variables with --env."
+    )
+    runs, aside = len(prober.records(bad)), {name_of_test(check.name) for check in choice.set_aside}
+    own = [check for check in failures(prober.noise.steadied(after)) if name_of_test(check.name) not in aside]
+    if passes(after):
+        return f"The bad end passes. It did so in {runs} runs. {advice}"
+    if pattern is not None:
+        return f"The bad end has no failure that matches --match and that the good end lacks ({account(after)})."
+    if own:
+        obstacle = Failing(Failure(own[0], prober.noise), before).obstacle(before)
+        return f"The good end does not pass ({obstacle})."
+    if choice.set_aside:
+        return f"The bad end has only failures that the good end has too. Try an earlier good end. {advice}"
+    return f"The bad end has no failure to follow ({account(after)})."

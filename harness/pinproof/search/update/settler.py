@@ -1,0 +1,118 @@
+"""Runs both sides of an update again, until it is clear which failures the new pins have made worse."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from pinproof.judge.chance import Tally
+from pinproof.judge.failures import Failure, function_of
+from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
+from pinproof.model.results import Check, failures
+from pinproof.plan.targets import Suite
+from pinproof.run.job import Job
+from pinproof.search.environments import TargetEnvironment
+from pinproof.search.evidence import merged
+from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
+from pinproof.search.update.weighing import Weighing, runs_to_clear, weighed
+from pinproof_cell._events import SESSION
+
+# Each failure has a limit of its own. This one ends a suite in which every run fails in a new way.
+_MOST_BATCHES = 80
+
+
+@dataclass
+class _Due:
+    """The runs that each open question asks for."""
+
+    confirming: list[list[Job]] = field(default_factory=list)
+    repeats: list[list[Job]] = field(default_factory=list)
+
+
+class Settler:
+    def __init__(self, comparison: UpdateComparison) -> None:
+        self._comparison, self._prober = comparison, comparison.prober
+        # The failures that some pins have shown only at times, and the old pins never. One pass does not rule them out.
+        self._elusive: dict[tuple[TargetEnvironment, FilesOf], dict[str, tuple[Failure, Tally]]] = defaultdict(dict)
+        self.saw_flakiness = False
+
+    def settle(self, attempt: UpdateRun, *, isolated: bool = False) -> UpdateRun:
+        """With `isolated`, the new pins are also run whole in a plain new environment, whatever they showed before."""
+        if isolated:
+            self._prober.confirm([new for pair in attempt.pairs for _, new in pair.jobs.values()])
+        for batch in range(_MOST_BATCHES + 1):
+            due = _Due()
+            pairs = self._comparison.compare([(pair.environment, pair.new, pair.only) for pair in attempt.pairs])
+            attempt = UpdateRun([replace(pair, remarks=list(self._remarks(pair, due))) for pair in pairs])
+            if batch == _MOST_BATCHES or not (due.confirming or due.repeats):
+                break
+            # A confirming run also serves the questions that wait for a repeat.
+            if due.confirming:
+                locks = {id(job.lock) for jobs in due.confirming for job in jobs}
+                along = [[job] for jobs in due.repeats for job in jobs if job.only and id(job.lock) in locks]
+                self._prober.confirm(list(merged(due.confirming + along)))
+            else:
+                self._prober.again(list(merged(due.repeats)))
+        return attempt
+
+    def _remarks(self, pair: OldAndNew, due: _Due) -> Iterator[Remark]:
+        weighings: dict[tuple[FilesOf, int], Weighing] = {}
+        for remark in pair.remarks:
+            if remark.files not in pair.jobs:
+                yield remark
+            elif remark.failed and remark.kind != "doubt":
+                # A file that fails to import is one failure, with a remark for each of its checks.
+                if (key := (remark.files, id(remark.failed))) not in weighings:
+                    weighings[key] = self._weigh(pair, remark.files, remark.failed, due)
+                yield _weighed_remark(remark, weighings[key])
+            else:
+                self._ask_about(pair, remark, due)
+                yield remark
+        for files, (old, new) in pair.jobs.items():
+            for check, is_whole in self._other_failures(pair, files):
+                remark = remark_on("regression", pair.after.own, files, check.name, check)
+                remark = _weighed_remark(remark, self._weigh(pair, files, check, due))
+                yield from [remark] if is_whole or remark.kind != "preexisting" else []
+            for failure, seen in self._elusive[pair.environment, files].values():
+                due.repeats += filter(None, [runs_to_clear(self._prober, failure, seen, old, new)])
+
+    def _weigh(self, pair: OldAndNew, files: FilesOf, check: Check, due: _Due) -> Weighing:
+        failure = Failure(check, self._prober.noise)
+        weighing = weighed(self._prober, failure, *pair.jobs[files])
+        if weighing.due:
+            (due.confirming if weighing.confirming else due.repeats).append(list(weighing.due))
+        self.saw_flakiness |= weighing.is_flaky
+        if weighing.standing and weighing.new.is_mixed and not weighing.old.failed:
+            self._elusive[pair.environment, files][check.name] = failure, weighing.new
+        return weighing
+
+    def _other_failures(self, pair: OldAndNew, files: FilesOf) -> Iterator[tuple[Check, bool]]:
+        """What failed in the new pins' other runs and has no remark yet, and whether it did so in a whole run."""
+        noise, (old, new) = self._prober.noise, pair.jobs[files]
+        known = [remark.failed for remark in pair.remarks if remark.failed and remark.files == files]
+        by_name: dict[str, list[Check]] = defaultdict(list)
+        for check in known:
+            by_name[check.name].append(check)
+        for record in sorted(self._prober.records(new), key=lambda record: bool(record.only)):
+            for check in failures(noise.steadied(record.result)) if old or pair.old is None else ():
+                # A coverage threshold fails the session of any run that leaves checks out.
+                is_ours = bool(record.only) and check.name == SESSION and check.exception is None
+                if not is_ours and not any(noise.same(check, each) for each in by_name[check.name]):
+                    by_name[check.name].append(check)
+                    yield check, not record.only
+
+    def _ask_about(self, pair: OldAndNew, remark: Remark, due: _Due) -> None:
+        """Ask for the runs that bear on a remark which is not about a failure."""
+        old, new = pair.jobs[remark.files]
+        is_selectable = isinstance(new.cell.target, Suite) and remark.files is None and "::" in remark.check
+        only = frozenset([function_of(remark.check)] if is_selectable else [])
+        if remark.kind == "regression":  # A recorded value has drifted, unless it is never the same twice.
+            jobs = [replace(job, only=only) for job in (old, new) if job]
+            due.confirming += filter(None, [[job for job in jobs if not self._prober.is_confirmed(job)]])
+        elif remark.kind == "doubt" and old and "[" in remark.check:  # The case's id may change with every run.
+            runs = (run for run in self._prober.records(old) if not run.only or only <= run.only)
+            due.repeats += [[replace(old, only=only)]] if len(list(runs)) < 2 else []
+
+
+def _weighed_remark(remark: Remark, weighing: Weighing) -> Remark:
+    kinds: dict[object, RemarkKind] = {"worse": "regression", "alike": "preexisting"}
+    return replace(remark, kind=kinds.get(weighing.standing, "doubt"), counts=str(weighing))

@@ -1,0 +1,40 @@
+"""When `report --against` takes two stored failures for the same one."""
+
+import pytest
+
+from pinproof.judge.regressions import compare, still_failing
+from support.runs import cell, check, run
+
+
+def failure(line=4, source="assert lib.A", message="assert False", inside="lib.inner.f", name="test_a.py::test_it"):
+    detail = f"test_a.py:{line}: in test_it\n    {source}\nE   {message}"
+    place = {"exception": "AssertionError", "message": message, "frames": [f"test_a.py:{line}"], "detail": detail}
+    return check("fail", name, text=f"AssertionError: {message} (in {inside})", **place)
+
+
+def kinds(old, new):
+    return [change.kind for change in compare(run(cell(None, *old)), run(cell(None, *new)))]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        (failure(), failure(line=9), True),
+        (failure(), failure(inside="lib._private.g"), True),
+        (failure(message="took 0.31 s"), failure(message="took 12.5 s"), True),
+        (failure(), failure(line=3, source="assert lib.B"), False),
+        (failure(), failure(message="assert None"), False),
+        # A results.json of an earlier pinproof has only signatures.
+        (check("fail", failure().name, text="AssertionError: assert False (in lib.f)"), failure(), True),
+        (check("fail", failure().name, text="AssertionError: other (in lib.f)"), failure(), False),
+    ],
+)
+def test_it_is_the_statement_and_the_exception_that_count(old, new, is_same):
+    assert kinds([old], [new]) == ([] if is_same else ["fails differently"])
+    assert still_failing(run(cell(None, old)), run(cell(None, new))) == ["demo test_a.py::test_it"] * is_same
+
+
+def test_a_case_whose_id_holds_a_clock_is_compared_with_its_namesake():
+    old = [check(name="test_a.py::test_it[10:01]")]
+    assert kinds(old, [check(name="test_a.py::test_it[10:02]")]) == []
+    assert kinds(old, [failure(name="test_a.py::test_it[10:02]")]) == ["regressed"]
