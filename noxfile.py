@@ -135,7 +135,7 @@ def benchmark(session: nox.Session) -> None:
     `-- projects` compares it with plain pytest on real sdists. The words after that one are names of projects.
     """
     install(session, "benchmark")
-    words = session.posargs or ["peers", "scale", "report_scale"]
+    words = session.posargs or ["peers", "scale", "report_scale", "search_cost"]
     for position, name in enumerate(words):
         if name == "projects":
             session.run("python", "benchmarks/projects.py", *words[position + 1 :])

@@ -17,7 +17,7 @@ from support.flaky import outcomes
 from support.index import Index, repack
 from support.user import User
 
-TESTS, SEARCHES = 60, 10_000
+TESTS, SEARCHES = 60, 40_000
 FINE, BROKEN = "def f(n): pass", "def f(n): assert n != 40"
 OTHERS = [f"package{number}" for number in range(29)]
 SUITE = """

@@ -19,13 +19,11 @@ def test_a_failure_that_is_as_flaky_in_every_release_is_blamed_on_none():
     assert outcomes(500, (0.1, 0.9), before=lambda rate: rate)["wrong"] < 0.01
 
 
-def test_a_release_that_makes_a_rare_failure_steady_is_found():
-    shares = outcomes(300, (1, 1), before=lambda rate: 0.2)
-    assert shares["wrong"] < 0.02
-    assert shares["right"] > 0.9
+def test_a_release_that_makes_an_occasional_failure_steady_is_found():
+    assert outcomes(300, (1, 1), before=lambda rate: 0.2)["right"] > 0.95
 
 
-@pytest.mark.parametrize("length", [2, 3, 8, 30, 100])
+@pytest.mark.parametrize("length", [2, 3, 8, 20, 30, 100])
 def test_a_steady_failure_costs_two_runs_more_than_its_ends_its_line_and_its_confirmation(length):
     for first in range(1, length):
         history = History([0] * first + [1] * (length - first), random.Random(0))

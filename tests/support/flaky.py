@@ -4,7 +4,6 @@ import random
 from collections import Counter, defaultdict
 
 from pinproof.judge.chance import Tally
-from pinproof.search.algorithms.boundary import boundary
 from pinproof.search.algorithms.certainty import Jury
 
 BUDGET = 250
@@ -44,7 +43,7 @@ class History:
                 return None
             self.run([line[-1]])
         jury = Jury(self, 0, line[-1], BUDGET)
-        conclusion = jury.conclude(lambda: found.append(boundary(line, jury.verdict)) or found[-1])
+        conclusion = jury.conclude(lambda: found.append(jury.along(line, int)) or found[-1])
         return found[-1][1] if conclusion.kind == "sure" else None
 
 

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import functools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -37,8 +36,7 @@ class Context:
         return [project_needs.settle(self._session, target, self.overrides, is_search) for target in targets]
 
     def secrets(self, targets: Sequence[Target]) -> Secrets:
-        passed = {name: os.environ.get(name, "") for target in targets for name in target.manifest.pass_env}
-        return Secrets({**passed, **self.settings.variables})
+        return self.settings.secrets(name for target in targets for name in target.manifest.pass_env)
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:

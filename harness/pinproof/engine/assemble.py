@@ -11,7 +11,6 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from pinproof.base.files import short_name
-from pinproof.base.secrets import Secrets
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
@@ -117,8 +116,7 @@ class Describer:
             words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
         words += self._settings.options()
         words += ["--", *cell.target.arguments] if cell.target.arguments else []
-        passed = {name: os.environ.get(name, "") for name in cell.target.manifest.pass_env}
-        return Secrets({**passed, **self._settings.variables}).command(words)
+        return self._settings.secrets(cell.target.manifest.pass_env).command(words)
 
     def _keep_log(self, job: Job, log: str) -> str | None:
         if self._settings.out is None or job.again or job.repeat:

@@ -8,7 +8,7 @@ from typing import Literal
 Standing = Literal["worse", "alike", "unsure"]
 
 # The counts are looked at after every run, and each look is another chance to be fooled. So this is far below 1%.
-RISK = 0.002
+RISK = 0.001
 # Two sides are called alike only after this many runs of each.
 _FEWEST_ALIKE = 10
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from pinproof.base.secrets import Secrets
 from pinproof.model.report_folder import ReportFolder
 
 
@@ -30,6 +32,10 @@ class Settings:
     variables: Mapping[str, str] = field(default_factory=dict)
     # Logs are written below this folder. With None, no logs are kept.
     out: ReportFolder | None = None
+
+    def secrets(self, pass_env: Iterable[str]) -> Secrets:
+        """The credentials among the variables that cells get from --env, and from their targets' `pass_env`."""
+        return Secrets({**{name: os.environ.get(name, "") for name in pass_env}, **self.variables})
 
     def options(self) -> list[str]:
         """The command-line options that reproduce these settings, without the index's credentials."""

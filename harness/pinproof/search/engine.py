@@ -79,7 +79,9 @@ class SessionEngine:
             with contextlib.suppress(CouldNotTell, Unavailable), self._session.store.lease([package]) as (record,):
                 pass
         clauses: dict[str, list[str]] = defaultdict(list)
-        for text in record.requires if record else ():
+        # The wheel that is installed for a local package may lack a pin that the search overrides.
+        stated = record if isinstance(package.source, str) else package.source
+        for text in stated.requires if stated else ():
             with contextlib.suppress(InvalidRequirement):  # uv repairs old metadata that packaging refuses.
                 needed = requirements.parsed(text)
                 if not needed.marker or needed.marker.evaluate({**package.python.markers, "extra": ""}):

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
 from pinproof.judge.chance import Standing, Tally, by_luck, pooled, streak, weigh
-from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.algorithms.boundary import Verdict, boundary
 
 _T = TypeVar("_T")
+_Step = TypeVar("_Step")
 _T_contra = TypeVar("_T_contra", contravariant=True)
 
 _MOST_ROUNDS = 12
+_LONG_LINE = 16
 # After this many untestable runs in a row, more of them are unlikely to teach anything.
 _MOST_UNTESTABLE = 16
 # A failure is given up once the candidates that have it pass this many times for each time that they fail.
@@ -65,6 +67,7 @@ class Jury(Generic[_T]):
         self._trials, self._good, self._bad = trials, good, bad
         self.budget = self._left = budget
         self._untestable = 0
+        self._saved = False
 
     @property
     def is_steady(self) -> bool:
@@ -79,6 +82,20 @@ class Jury(Generic[_T]):
             after = self._trials.tally(candidate)
             self._untestable = self._untestable + 1 if after.void == after.runs else 0
         return verdict
+
+    def along(
+        self, line: Sequence[_Step], candidate: Callable[[_Step], _T], cheap: Callable[[_Step], bool] = lambda _: True
+    ) -> tuple[_Step, _Step]:
+        """Search a line. A long one offers many wrong answers, so a probe that it turns out not to need is a repeat."""
+        asked = []
+
+        def probe(step: _Step) -> Verdict:
+            asked.append(step)
+            return self.verdict(candidate(step))
+
+        sides = boundary(line, probe, cheap)
+        self._saved = len(line) > _LONG_LINE and len(asked) < (len(line) - 2).bit_length()
+        return sides
 
     def conclude(self, search: Callable[[], tuple[_T, _T]]) -> Conclusion:
         """`search` asks `verdict` and returns a good and a bad side. It is called again whenever they do not hold."""
@@ -124,7 +141,7 @@ class Jury(Generic[_T]):
         return self.verdict(good) == "good" and self.verdict(bad) == "bad"
 
     def _holds(self, good: _T, bad: _T) -> bool:
-        spare = self._trials.spare
+        spare = self._trials.spare + self._saved
         while self._divides(good, bad):
             tallies = self._trials.tally(good), self._trials.tally(bad)
             self._trials.confirm([good, bad])

@@ -13,7 +13,6 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.algorithms.boundary import boundary
 from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
@@ -169,8 +168,7 @@ class _Search:
             def candidate(version: str) -> Cell:
                 return ends.in_era(base, {**shared, suspect: version}, prober)
 
-            found = boundary(versions, lambda v: judge(candidate(v)), lambda v: prober.is_cheap(candidate(v)))
-            edge = list(map(candidate, found))
+            edge = list(map(candidate, self._jury.along(versions, candidate, lambda v: prober.is_cheap(candidate(v)))))
         good, bad = map(self._pins, edge)
         extras = shared_extras(*(ends.file_of(end, cell, prober) for end, cell in self._files()))
         base = replace(base, requirements=base.requirements + extras)
