@@ -93,7 +93,8 @@ def compare(name: str, work: Path) -> Comparison:
     folder = unpack(sdist, work / "plain")
     plain = run_plainly(name, {**result["packages"], **result["overlay"]}, folder, words, work)
     if isinstance(plain, str):
-        return Comparison(name, plain)
+        # A miss must not hide a pass that the plain run does not have.
+        return Comparison(name, plain, {"(the suite)": ("pass", "fail")} if result["outcome"] == "pass" else {})
     # pinproof names a check from the target's folder, and pytest from its root.
     start = folder / (target or "")
     start = start.parent if start.is_file() else start
@@ -113,6 +114,10 @@ def run_plainly(name: str, versions: dict[str, str], folder: Path, words: list[s
     subprocess.run([find_uv_bin(), "venv", "-q", "--no-project", "-p", sys.executable, environment], check=True)
     install = [find_uv_bin(), "pip", "install", "-q", "--no-config", "--no-deps", "--no-sources", "-p", environment]
     done = subprocess.run([*install, *index, *pins, "-e", folder], cwd=work, capture_output=True, text=True)
+    if done.returncode:  # uv refuses some project files that pip accepts.
+        subprocess.run([*install, *index, *pins], cwd=work, check=True)
+        pip = [find_uv_bin(), "tool", "run", "-q", *index, "pip", "--python", environment, "install", "--no-deps"]
+        done = subprocess.run([*pip, "-e", folder], cwd=work, capture_output=True, text=True)
     if done.returncode:
         return f"the plain install failed: {done.stderr.strip()[-300:]}"
     (site,) = environment.glob("lib/python*/site-packages")

@@ -1,13 +1,18 @@
 """A project runs with what its own files say that it needs."""
 
+import json
 import shlex
+import subprocess
+import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
-from pinproof.lock import tool_versions
+from pinproof.lock import tool_versions, wheel_edits
+from pinproof_cell._job import FILE_NAME
 from support.index import repack
+from support.user import User
 
 pytestmark = pytest.mark.in_process
 
@@ -62,6 +67,21 @@ def test_a_flat_layout_gets_the_modules_that_only_its_build_makes(user):
     user.write("job.py", "import mine\nassert mine.VALUE == 7")
     assert user.run("job.py").only["outcome"] == "pass"
     assert not (user.folder / "mine/_made.py").exists()
+
+
+@pytest.mark.parametrize(("backend", "exposed"), [("setuptools", "space.mine"), ("flit", "space.mine tests")])
+def test_an_editable_flat_layout_exposes_what_its_backend_would(tmp_path, backend, exposed):
+    members = {"space/mine/__init__.py": b"", "m-1.dist-info/METADATA": b"", "m-1.dist-info/WHEEL": b"Generator: "}
+    members["m-1.dist-info/WHEEL"] += backend.encode()
+    linked = wheel_edits.editable({path: (data, 0) for path, data in members.items()}, "m", ".", is_flat=True)
+    checkout = User(tmp_path / "checkout")
+    for path in ("space/mine/__init__.py", "tests/__init__.py"):
+        checkout.write(path)
+    (tmp_path / FILE_NAME).write_text(json.dumps({"root": str(checkout.folder)}))
+    (tmp_path / "link.py").write_bytes(linked["__editable___m.py"][0])
+    code = "import sys, importlib.util; sys.prefix = '.'; import link\n"
+    code += "print(*filter(importlib.util.find_spec, ['space.mine', 'tests']), end='')"
+    assert subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path, text=True) == exposed
 
 
 @pytest.mark.parametrize(("build", "flags"), [(BUILD, ()), (BUILD + "[tool.uv]\npackage = false\n", ("--with", "."))])

@@ -80,13 +80,17 @@ class LocalPackages:
         if folder is None and not loosened:
             return package
 
+        is_flat = source is not None and any((source / name).is_file() for name in ("pyproject.toml", "setup.py"))
+
         def members() -> wheel_edits.Members:
             found = wheel_edits.without_bounds(wheel_edits.read(package.wheel), loosened)
             if folder is not None and package.generated:
                 return wheel_edits.with_built_modules(found, package.name, package.generated)
-            return found if folder is None else wheel_edits.editable(found, package.name, folder)
+            return found if folder is None else wheel_edits.editable(found, package.name, folder, is_flat)
 
-        made = self._derive(package.wheel.name, (package.content, folder, package.generated, loosened), members)
+        made = self._derive(
+            package.wheel.name, (package.content, folder, is_flat, package.generated, loosened), members
+        )
         return replace(package, wheel=made.wheel, content=made.content)
 
     def _only_dependencies(self, own: Metadata, extras: set[str], why: str) -> LocalPackage:

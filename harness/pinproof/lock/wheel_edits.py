@@ -19,13 +19,25 @@ Members = dict[str, tuple[bytes, int]]
 
 _ORDINARY = 0o100644 << 16
 _BESIDES_CODE = re.compile(r"[^/]+\.(dist-info|data)/.*|[^/]+\.pth")
-# The line of a .pth file that adds a folder of the project. Only the job's file knows where a cell sees the project.
-_LINK = (
-    "import json, os, sys; job = os.path.join(sys.prefix, {job!r}); file = os.path.exists(job) and open(job, 'rb'); "
-    "file and (sys.path.append(os.path.normpath(os.path.join(json.load(file)['root'], {folder!r}))), file.close())\n"
-)
-# It comes last among the finders, so it is asked only for a module that the checkout lacks.
-_FINDER = """\
+# These two modules run as Python starts. Their finders come last, so they are asked only for what is not found.
+_EDITABLE = """\
+import importlib.machinery, json, os, sys
+
+NAMES = {names!r}
+
+class Checkout:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name in NAMES:
+            return importlib.machinery.PathFinder.find_spec(name, [os.path.join(FOLDER, *name.split(".")[:-1])])
+
+# Only the job's file knows where a cell sees the project.
+if os.path.exists(os.path.join(sys.prefix, {job!r})):
+    with open(os.path.join(sys.prefix, {job!r}), "rb") as file:
+        FOLDER = os.path.normpath(os.path.join(json.load(file)["root"], {folder!r}))
+    sys.meta_path.append(Checkout) if NAMES else sys.path.append(FOLDER)
+"""
+_BUILT_MODULES = """\
 import importlib.util, os, sys
 
 MODULES = {modules!r}
@@ -76,16 +88,34 @@ def with_built_modules(members: Members, name: str, generated: Iterable[str]) ->
     """A flat layout imports the checkout, where `pip install -e` would have left these modules. Supply them."""
     paths = [path for path in generated if path.endswith((".py", ".so")) and "/" in path]
     modules = {path.partition(".")[0].removesuffix("/__init__").replace("/", "."): path for path in paths}
-    finder = f"__editable___{name.replace('-', '_')}"
-    files = {f"{finder}.py": _FINDER.format(modules=modules), f"{finder}.pth": f"import {finder}\n"}
-    return members | {path: (text.encode(), _ORDINARY) for path, text in files.items() if modules}
+    return members | (_at_startup(name, _BUILT_MODULES.format(modules=modules)) if modules else {})
 
 
-def editable(members: Members, name: str, folder: str) -> Members:
-    """Replace the code by a link to `folder`, which is relative to the project's root, as `pip install -e` does."""
+def editable(members: Members, name: str, folder: str, is_flat: bool) -> Members:
+    """Replace the code by a link to `folder`, which is relative to the project's root, as `pip install -e` does.
+
+    Of a flat layout, setuptools exposes only the packages, so `import tests` fails. Other backends expose the folder.
+    """
     kept = {path: member for path, member in members.items() if _BESIDES_CODE.fullmatch(path)}
-    link = _LINK.format(job=FILE_NAME, folder=folder).encode("ascii", "backslashreplace")
-    return kept | {f"__editable__.{name}.pth": (link, _ORDINARY)}
+    by_setuptools = re.search(rb"Generator: (setuptools|bdist_wheel)", members[f"{_dist_info(members)}/WHEEL"][0])
+    names = _outermost_modules(members.keys() - kept.keys()) if is_flat and by_setuptools else []
+    return kept | _at_startup(name, _EDITABLE.format(job=FILE_NAME, folder=folder, names=names))
+
+
+def _outermost_modules(paths: Collection[str]) -> list[str]:
+    """The top-level modules and packages, and those that lie directly in a namespace package."""
+    names = set()
+    for parts in (path.removesuffix(".py").split("/") for path in paths if path.endswith(".py")):
+        for depth in range(1, len(parts) + 1):
+            names.add(".".join(parts[:depth]))
+            if "/".join([*parts[:depth], "__init__.py"]) in paths:
+                break
+    return sorted(names)
+
+
+def _at_startup(name: str, code: str) -> Members:
+    module = f"__editable___{name.replace('-', '_')}"
+    return {f"{module}.py": (code.encode(), _ORDINARY), f"{module}.pth": (f"import {module}\n".encode(), _ORDINARY)}
 
 
 def without_bounds(members: Members, texts: Collection[str]) -> Members:
