@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinproof.base.dependencies import from_index, from_paths
+from pinproof.base.dependencies import FromPath, from_index, from_paths
 from pinproof.base.errors import InputError
 from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import project, pytest_settings
@@ -74,6 +74,12 @@ def test_a_suite_gets_the_test_dependencies_and_a_script_does_not(write, cell, t
 def test_only_a_package_is_built(write, cell, text, needs):
     write("pyproject.toml", text)
     assert wanted(cell("train.py")) == needs
+
+
+def test_the_extras_of_a_setup_py_are_left_to_its_build_and_that_is_said(write, cell):
+    found = cell("tests", requirements=(FromPath(write("setup.py").parent),))
+    assert "tests" in found.requirements[0].possible_extras
+    assert found.needs.notes == ("Needs taken: its extra for tests if it has one.",)
 
 
 def test_a_header_keeps_the_project_out_and_a_group_still_adds(write, cell):

@@ -116,6 +116,7 @@ class _Choice:
         if own.is_dynamic and own.folder in gathering.local and not found.extras:
             names = for_tests.TEST_NAMES + (() if found else for_tests.DEVELOPMENT_NAMES)
             gathering.local[own.folder] = replace(gathering.local[own.folder], possible_extras=names)
+            self._taken.append("its extra for tests if it has one")
 
     def take_group(self, name: str) -> None:
         if name not in self._own.groups:
