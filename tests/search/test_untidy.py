@@ -151,6 +151,17 @@ class TestFlakiness(Searches):
         bounds = user("bounds", "test_it.py", "--vary", "lib", "--json").json["bounds"]
         assert [each["specifier"] for each in bounds] == [">=1.0,<=2.0"]
 
+    def test_a_flaky_assertion_is_not_taken_for_a_steady_one_with_the_same_words(self, publish, suite, bisect):
+        publish("lib", "OK = True", "OK = True", "OK = False", "OK = False")
+        suite("def test_flaky(): assert (RUN + (lib.VERSION == '1.0')) % 2", "def test_steady(): assert lib.OK")
+        assert culprits(bisect("lib==1.0", "lib==4.0")) == [("lib", "2.0", "3.0")]
+
+    def test_bounds_repeat_a_frequent_failure_where_it_was_absent(self, user, publish, suite):
+        publish("lib", "OK = RUN % 6 == 0", "OK = RUN % 6 == 5", "OK = RUN % 6 == 5")
+        suite("def test_it(): assert lib.OK")
+        bounds = user("bounds", "test_it.py", "--vary", "lib", "--json").json["bounds"]
+        assert [each["specifier"] for each in bounds] == [">=1.0,<=3.0"]
+
     def test_bump_takes_no_release_that_passes_only_at_times(self, user, publish, suite):
         publish("lib", "OK = True", "OK = True", "OK = RUN % 3 != 2", "OK = RUN % 2")
         suite("def test_it(): assert lib.OK")

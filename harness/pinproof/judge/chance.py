@@ -64,3 +64,8 @@ def weigh(old: Tally, new: Tally, most: int) -> Standing | None:
 def streak(rate: float, risk: float) -> int:
     """How many runs it takes before something that happens at this rate is missed with less than this chance."""
     return math.ceil(math.log(risk) / math.log(1 - rate))
+
+
+def at_least(rate: float, runs: int) -> float:
+    """A cautious value for a rate that was estimated from so few runs: one standard error less."""
+    return max(rate - math.sqrt(rate * (1 - rate) / max(runs, 1)), 0.05)

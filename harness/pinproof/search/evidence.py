@@ -23,8 +23,8 @@ Candidate = Cell | Job
 
 # A shortcut that contradicts a whole run is tried this often, since chance alone may be why.
 _TRIES_IF_STEADY, _TRIES_IF_FLAKY = 2, 8
-# If the followed checks are at most this share of the suite, more repeats still cost less than one whole run.
-_SMALL_SHARE = 1 / 12
+# If the followed checks are at most this share of the suite, four repeats cost no more than one whole run.
+_SMALL_SHARE = 1 / 4
 
 
 class Evidence:

@@ -149,7 +149,7 @@ class Jury(Generic[_T]):
             if (before, after) != tallies:
                 continue
             if not self.is_steady:
-                if standing := weigh(before, after, self.budget):
+                if standing := weigh(before, after, self.budget // 8 if before.failed else self.budget):
                     return standing == "worse"
                 self._run([good, bad] * math.ceil(self._trials.jobs / 2))
             elif not spare:

@@ -31,7 +31,7 @@ from pinproof.system.index import Index
 
 Direction = Literal["broke", "fixed"]
 
-# If a failure turns out to be flaky on every version, the next is followed, up to this many in all.
+# If a failure turns out to be too flaky to blame on a release, the next is followed, up to this many in all.
 _MOST_FOLLOWED = 4
 
 
@@ -83,12 +83,13 @@ def bisect(prober: Prober, base: Cell, fixed: Collection[str], good: End, bad: E
         results = (each.result for each in finished)
         outcome.doubt = " ".join([choice.doubt, *dict.fromkeys(filter(None, map(ends.advice, (good, bad), results)))])
     waiting = list(choice.symptoms)
+    unsure: list[Check] = []
     for symptom in choice.symptoms[:_MOST_FOLLOWED]:
         waiting.remove(symptom)
-        outcome.not_followed = [each.failure.check for each in waiting]
-        if search.follow(symptom).kind != "everywhere":
+        outcome.not_followed = [*unsure, *(each.failure.check for each in waiting)]
+        if (kind := search.follow(symptom).kind) == "sure":
             break
-        outcome.set_aside.append(symptom.failure.check)
+        (outcome.set_aside if kind == "everywhere" else unsure).append(symptom.failure.check)
     return outcome
 
 

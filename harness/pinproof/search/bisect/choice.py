@@ -72,7 +72,7 @@ def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Choi
             loose = Failure(check, noise, any_numbers=True, any_case=is_new_id)
             failure = strict if loose.shown(free[0]) else loose
             if not Failing(failure, free[0], pattern).obstacle(free[0]):
-                followed.setdefault((check.exception, words_of(check)), Failing(failure, free[0], pattern))
+                followed.setdefault(_cause(check), Failing(failure, free[0], pattern))
 
     def rank(symptom: Failing) -> tuple[bool, int, bool]:
         check = symptom.failure.check
@@ -82,6 +82,12 @@ def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Choi
 
     choice.symptoms = sorted(followed.values(), key=rank)
     return choice
+
+
+def _cause(check: Check) -> tuple[object, ...]:
+    """One broken import fails many checks with one message. An assertion's message says too little to go by."""
+    is_vague = check.exception == "AssertionError" or not words_of(check)
+    return check.exception, words_of(check), *(check.frames[-1:] if is_vague else ())
 
 
 def _second_look(prober: Prober, good: Job, bad: Job, choice: Choice) -> Job | None:

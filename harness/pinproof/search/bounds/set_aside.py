@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pinproof.base import limits
 from pinproof.engine.assemble import Finished
-from pinproof.judge.chance import RISK, Tally, pooled, streak
+from pinproof.judge.chance import RISK, Tally, at_least, pooled, streak
 from pinproof.judge.failures import Failure, Noise, function_of
 from pinproof.judge.known_issues import with_checks
 from pinproof.model.results import WHOLE_CELL, Check, Result, failures
@@ -19,7 +19,9 @@ from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
 
 SET_ASIDE = "set aside, since it fails on every version"
-_MOST_REPEATS = 8
+# The further runs that a failure gets for each stretch of releases that has it: whole ones, or of its check alone.
+_REPEATS, _REPEATS_ALONE, _MOST_REPEATS = 2, 6, 12
+_RUNS_FOR_A_RATE = 40
 
 
 @dataclass
@@ -85,16 +87,24 @@ class _TargetCells:
         return Evidence(self._prober, Occurs(failure, passing), jobs)
 
     def _repeats_due(self, failure: Failure) -> list[Job]:
-        """One cell is enough to show that a failure is flaky. The more scattered it is, the more runs it gets."""
+        """Two cells are enough to show that a failure is flaky. The more scattered it is, the more runs they get."""
         shown = [bool(failure.shown(result)) for result in self._results]
         rows: dict[object, list[bool]] = defaultdict(list)
         for result, is_shown in zip(self._results, shown, strict=True):
             rows[result.python, result.device, *list(result.pins.values())[:-1]].append(is_shown)
         stretches = max(sum(is_shown for is_shown, _ in itertools.groupby(row)) for row in rows.values())
-        job = self._jobs[shown.index(True)]
-        evidence = self._evidence(failure, [job])
-        tally, wanted = evidence.tally(job), 1 + min(stretches * evidence.spare, _MOST_REPEATS)
-        return [] if tally.is_mixed else [evidence.request(job)] * (wanted - tally.runs)
+        # A frequent failure gives itself away where it was absent, and a rare one where it was seen.
+        ran = [failure.had_its_chance(result) for result in self._results]
+        free = (job for job, is_shown, did_run in zip(self._jobs, shown, ran, strict=True) if did_run and not is_shown)
+        jobs = [self._jobs[shown.index(True)], *itertools.islice(free, 1)]
+        evidence = self._evidence(failure, jobs)
+        tallies, runs = evidence.tallies(), stretches * (_REPEATS_ALONE if evidence.takes_shortcuts else _REPEATS)
+        if any(tally.is_mixed for tally in tallies):
+            return []
+        each = 1 + min(runs, _MOST_REPEATS) // len(jobs)
+        return [
+            evidence.request(job) for job, tally in zip(jobs, tallies, strict=True) for _ in range(each - tally.runs)
+        ]
 
     def _judge(self, failure: Failure) -> None:
         findings, evidence, target = self._findings, self._evidence(failure, self._jobs), self._results[0].target
@@ -130,12 +140,16 @@ class _TargetCells:
         Return the cells that the budget did not reach.
         """
         while True:
-            rate = pooled(tally for tally in evidence.tallies() if tally.is_mixed).rate
-            open_ones = ((job, tally) for job, tally in self._tallies(evidence) if not (tally.is_mixed or tally.void))
-            due = [job for job, tally in open_ones if tally.runs < streak(1 - rate if tally.failed else rate, RISK)]
-            if not due or not self._can_afford(due):
+            cells = self._tallies(evidence)
+            mixed = pooled(tally for _, tally in cells if tally.is_mixed)
+            passes, fails = (streak(at_least(rate, mixed.runs), RISK) for rate in (mixed.rate, 1 - mixed.rate))
+            open_ones = ((job, tally) for job, tally in cells if not (tally.is_mixed or tally.void))
+            due = [job for job, tally in open_ones if tally.runs < (fails if tally.failed else passes)]
+            # A better estimate of the rate shortens the streak that every other cell has to show.
+            more = [job for job, tally in cells if tally.is_mixed] if mixed.runs < _RUNS_FOR_A_RATE else []
+            if not due or not self._can_afford(due + more):
                 return set(due)
-            evidence.run(due)
+            evidence.run(due + more)
 
     def _tallies(self, evidence: Evidence) -> list[tuple[Job, Tally]]:
         return list(zip(self._jobs, evidence.tallies(), strict=True))

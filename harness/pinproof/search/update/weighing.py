@@ -49,7 +49,7 @@ def weighed(prober: Prober, failure: Failure, old: Job | None, new: Job) -> Weig
     if not before.failed and not after.passed:
         if unconfirmed := [job for job in requests if not prober.is_confirmed(job)]:
             return Weighing(before, after, None, unconfirmed, confirming=True)
-        if after.runs < 2:  # A shortcut has contradicted the one whole run, and is being tried again.
+        if after.runs < 1 + evidence.spare // 2:
             return Weighing(before, after, None, requests)
         return Weighing(before, after, "worse" if after.failed > 1 else "unsure")
     if old is None:
