@@ -1,5 +1,6 @@
 """The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
+import contextlib
 import hashlib
 import re
 import shutil
@@ -14,10 +15,11 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base.dependencies import FromPath
 from pinproof.base.errors import InputError
-from pinproof.base.files import LARGE_BYTES, digest, file_digest, source_files, write_atomically
+from pinproof.base.files import digest, file_digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.lock import wheel_edits
+from pinproof.lock.build_files import build_files, without_data
 from pinproof.lock.own_pins import stated
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
@@ -57,12 +59,12 @@ class LocalPackages:
         self._uv = uv
         self._cache = cache
         self._scratch = scratch
-        self._built: Memo[tuple[Path, str], LocalPackage] = Memo()
+        self._built: Memo[tuple[Path, bool, str], LocalPackage] = Memo()
         self._derived: Memo[str, LocalPackage] = Memo()
 
     def get(self, wanted: FromPath, python: Interpreter) -> LocalPackage:
         try:
-            built = self._built.get((wanted.path, python.key), lambda: self._prepare(wanted.path, python))
+            built = self._built.get((wanted.path, wanted.inferred, python.key), lambda: self._prepare(wanted, python))
         except _DoesNotBuild as failure:
             if (own := metadata.read(wanted.path)).has_build and not wanted.inferred:
                 raise InputError(f"{failure} Without `--with` for it, its dependencies alone are taken.") from None
@@ -106,10 +108,15 @@ class LocalPackages:
         key = digest(code_digest(), file, recipe)
         return self._derived.get(key, lambda: self._kept(key, file, lambda: (file, wheel_edits.pack(members()))))
 
-    def _prepare(self, path: Path, python: Interpreter) -> LocalPackage:
-        # setuptools would pack what an earlier build left in build/, deleted modules included.
-        files = source_files(path, follow_links=True)
-        files = [file for file in files if file.relative_to(path).parts[:1] not in (("build",), ("dist",))]
+    def _prepare(self, wanted: FromPath, python: Interpreter) -> LocalPackage:
+        files = build_files(wanted.path)
+        # A wheel that the user asked for is built from everything, since it may pack any file of theirs.
+        if wanted.inferred and len(few := without_data(wanted.path, files)) < len(files):
+            with contextlib.suppress(_DoesNotBuild):
+                return self._from_files(wanted.path, few, python)
+        return self._from_files(wanted.path, files, python)
+
+    def _from_files(self, path: Path, files: list[Path], python: Interpreter) -> LocalPackage:
         # Tools such as setuptools-scm take the version from git.
         top = _repository(path)
         history = [top / ".git/HEAD", top / ".git/packed-refs", *sorted(top.glob(".git/refs/**/*"))]
@@ -147,10 +154,7 @@ class LocalPackages:
         source = work / "source" / project.relative_to(top)
         for file in files:
             (source / file.relative_to(project)).parent.mkdir(parents=True, exist_ok=True)
-            if file.stat().st_size > LARGE_BYTES:  # This is data or a checkpoint, which a build at most reads.
-                (source / file.relative_to(project)).symlink_to(file)
-            else:
-                shutil.copy2(file, source / file.relative_to(project))
+            shutil.copy2(file, source / file.relative_to(project))
         if (top / ".git").exists():
             (work / "source/.git").symlink_to(top / ".git")
         try:
