@@ -12,6 +12,7 @@ from pinproof_cell import _events
 from pinproof_cell._signature import without_noise
 
 _PREPARE_DEVICE = "__import__('importlib').import_module('pinproof_cell._device').prepare()"
+_WATCH = "__import__('importlib').import_module('pinproof_cell._trace._kernel').watch(get_ipython(), {})"
 
 
 def run(job: dict[str, Any]) -> None:
@@ -20,6 +21,9 @@ def run(job: dict[str, Any]) -> None:
         notebook = nbformat.reads(file.read(), as_version=4)
     # Cells are numbered as a reader would count them, from 1 and with the text cells.
     numbers = {id(cell): number for number, cell in enumerate(notebook.cells, 1)}
+    if job["watch"]:
+        due = [numbers[id(cell)] for cell in notebook.cells if _is_run(cell)]
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(_WATCH.format(due)))
     if job["device"] != "cpu":
         notebook.cells.insert(0, nbformat.v4.new_code_cell(_PREPARE_DEVICE))
     place = ""
@@ -46,6 +50,11 @@ def run(job: dict[str, Any]) -> None:
         fields = {"outcome": "error", "reason": f"the kernel did not start: {error}"}
     _events.emit("check", name="notebook", **{"reason": f"in {place}", **fields})
     sys.exit(1)
+
+
+def _is_run(cell: Any) -> bool:
+    tags = cell.metadata.get("tags", ())
+    return cell.cell_type == "code" and bool(cell.source.strip()) and "skip-execution" not in tags
 
 
 def _failure(error: Any, place: str, file: str) -> dict[str, Any]:

@@ -18,6 +18,8 @@ def run() -> None:
     importlib.import_module("_pinproof_inputs").watch()
     _events.claim(job["events"])
     _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
+    if job["watch"] and job["kind"] != "notebook":  # A notebook is watched from inside its kernel.
+        importlib.import_module("pinproof_cell._trace._watcher").current()
     {"script": _script, "notebook": _notebook}.get(job["kind"], _suite).run(job)
 
 

@@ -29,6 +29,8 @@ def run(job: dict[str, Any]) -> None:
         _forget_shadowed_modules(sys.path[0])
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)
+        if job["watch"] and job["watch"]["mode"] == "trace":  # The tracer rewrites what a loader loads.
+            code = main.__loader__.get_code("__main__") or code
         exec(code, main.__dict__)
         _script_tests.report_unrun(main, code)
     except SystemExit as ending:

@@ -18,6 +18,9 @@ class Artifacts(msgspec.Struct, frozen=True):
     # The reading checks. They were left out, and run later on each writer's files.
     readers: list[Role] = []
     recorded: list[Recorded] = []
+    # What a watched run wrote down, and what it printed.
+    journal: bytes = b""
+    output: str = ""
 
 
 def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[str, object]:
@@ -32,7 +35,7 @@ def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[s
     return {"notes": str(folder / "notes"), "written": str(folder / "written"), "reading": given}
 
 
-def collect(folder: Path, checks: Sequence[Check], archives: Archives) -> Artifacts:
+def collect(folder: Path, checks: Sequence[Check], archives: Archives, log: str) -> Artifacts:
     roles = folder / "notes/roles.json"
     try:
         notes = msgspec.json.decode(roles.read_bytes(), type=Artifacts) if roles.exists() else Artifacts()
@@ -40,7 +43,9 @@ def collect(folder: Path, checks: Sequence[Check], archives: Archives) -> Artifa
     except msgspec.DecodeError as error:
         raise CouldNotTell(f"the cell's notes are damaged: {error}") from None
     kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(notes, checks)]
-    return Artifacts(kept, notes.readers, sorted(values, key=lambda value: (value.check, value.name)))
+    found = Artifacts(kept, notes.readers, sorted(values, key=lambda value: (value.check, value.name)))
+    journal = folder / "journal"
+    return replace(found, journal=journal.read_bytes(), output=log) if journal.exists() else found
 
 
 def passed(notes: Artifacts, checks: Sequence[Check]) -> list[Role]:

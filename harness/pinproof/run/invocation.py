@@ -14,6 +14,7 @@ from pinproof.plan.targets import Scenario, Suite
 from pinproof.run.job import Job
 from pinproof.run.workspace import Workspace
 from pinproof_cell import _inputs, _job
+from pinproof_cell._trace import _rewrite
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Invocation:
                 *([(self.view_prefix, "")] if self.view_prefix else []),
                 *((str(folder), "<run>") for folder in run_folders),
             ],
+            "watch": self._prepare_watching() if job.watch else None,
             **artifacts,
             **(self._for_pytest(target) if isinstance(target, Suite) else {}),
         }
@@ -62,6 +64,11 @@ class Invocation:
             b"\0".join(map(bytes, (self.folder / "inputs", *unwatched)))
         )
 
+    def _prepare_watching(self) -> dict[str, object]:
+        (self.workspace.prefix / self.job.python.site_packages / "pinproof-trace.pth").write_text(_rewrite.STAND_IN)
+        own = [package.name for package in self.job.needs.local]
+        return {**(self.job.watch or {}), "journal": str(self.folder / "journal"), "own_packages": own}
+
     def _for_pytest(self, target: Suite) -> dict[str, object]:
         found = pytest_settings.find(target.folder, target.root)
         settings = self._in_view(found) if found else str(self.folder / "pytest.ini")
@@ -70,6 +77,7 @@ class Invocation:
         seed = self.settings.seed
         arguments = [
             *("-p", "pinproof_cell._plugin", "-c", settings),
+            *(["-p", "pinproof_cell._trace._pytest_plugin"] if self.job.watch else []),
             *(f"--rootdir={rootdir}", f"--confcutdir={self._in_view(target.root)}"),
             *("-o", f"cache_dir={self.workspace.tmp / 'pytest-cache'}"),
             # A project's tests may rely on pytest's capturing, so the log gets their output from the summary.

@@ -38,6 +38,8 @@ class Job:
     repeat: int = 0
     # The variables that --env gives and, on a worker, the host's values of `pass_env`. None means not set.
     passed: Mapping[str, str | None] = field(default_factory=dict)
+    # What `pinproof_cell._trace` is to watch, in a repeat that `diff` asks for.
+    watch: Mapping[str, object] | None = None
 
     @property
     def id(self) -> str:

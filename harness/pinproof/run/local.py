@@ -170,6 +170,8 @@ def _folded(seen: Sequence[Observation]) -> Observation:
             writers=artifacts.passed(first, checks),
             readers=max((each.notes.readers for each in seen), key=len),
             recorded=fold_values([each.notes.recorded for each in seen]),
+            journal=first.journal,
+            output=first.output,
         ),
         remarks=list(dict.fromkeys(remark for each in seen for remark in each.remarks)),
         borrowed=seen[0].borrowed,

@@ -1,0 +1,29 @@
+"""Tells the watcher which test is running, and hands it the output and the warnings that pytest has captured."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pinproof_cell._job import check_name
+from pinproof_cell._trace import _watcher
+
+_WATCHER = _watcher.current()
+
+
+def pytest_configure(config: Any) -> None:
+    if hasattr(config.option, "dist"):
+        config.option.dist = "no"  # Nothing would be watching in pytest-xdist's workers.
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    _WATCHER.begin(check_name(nodeid))
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    # The last report of a test holds the output of all its phases.
+    if _WATCHER.recorder and report.when == "teardown" and (output := report.capstdout + report.capstderr):
+        _WATCHER.write("output", _WATCHER.clean(output[:100_000]))
+
+
+def pytest_warning_recorded(warning_message: Any) -> None:
+    _WATCHER.report_warning(warning_message)
