@@ -133,11 +133,12 @@ def benchmark(session: nox.Session) -> None:
     """Time pinproof beside nox and tox, and at scale. Name benchmarks after -- to run only those.
 
     `-- projects` compares it with plain pytest on real sdists. The words after that one are names of projects.
+    `-- false_alarms` tries `diff` on harmless upgrades and on silent changes, and takes the words after it too.
     """
     install(session, "benchmark")
     words = session.posargs or ["peers", "scale", "report_scale", "search_cost"]
     for position, name in enumerate(words):
-        if name == "projects":
-            session.run("python", "benchmarks/projects.py", *words[position + 1 :])
+        if name in ("projects", "false_alarms"):
+            session.run("python", f"benchmarks/{name}.py", *words[position + 1 :])
             break
         session.run("python", f"benchmarks/{name}.py")

@@ -35,10 +35,22 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "metavar": "PATTERN",
         "help": "the failure to follow, or `timeout` (default: one that the good end lacks)",
     },
+    "--follow": {
+        "choices": ["value", "output", "warning", "time", "memory"],
+        "help": "follow a difference of this kind, as `diff` finds it, in place of a failure",
+    },
     "--vary": {"action": "append", "required": True, "metavar": "SPEC", "help": "a package and its range of releases"},
     "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
     "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
     "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
+    "diff --base": {"required": True, "metavar": "STATE", "help": "the old versions, written as for bisect"},
+    "diff --head": {"required": True, "metavar": "STATE", "help": "the new versions"},
+    "--tolerance": {
+        "type": float,
+        "default": 1e-4,
+        "metavar": "FRACTION",
+        "help": "a smaller change in a value is rounding (default: 1e-4)",
+    },
     "--write": {"action": "store_true", "help": "change the versions in FILE"},
     "--env": {"action": "append", "metavar": "NAME[=VALUE]", "help": "pass a variable to the cells, or set one"},
     "--smoke": {"type": float, "metavar": "SECONDS", "help": "a script that runs this long without an error passes"},
@@ -92,6 +104,8 @@ _RUNNING: tuple[str, ...] = (
     "--out",
 )
 _RUNNING += ("--env", "--smoke")
+# Watched runs go one at a time, as often as it takes, and are never stored.
+_WATCHING = tuple(name for name in _RUNNING if name not in ("--jobs", "--repeat", "--no-cache"))
 
 _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "run": (
@@ -102,7 +116,11 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
     "bisect": (
         "Name the release that broke a target, or fixed it.",
-        ("target", "--good", "--bad", "--match", *_CELLS, *_RUNNING),
+        ("target", "--good", "--bad", "--match", "--follow", "--tolerance", *_CELLS, *_RUNNING),
+    ),
+    "diff": (
+        "Say what behaves differently under other versions, and where.",
+        ("targets", "--base", "--head", "--tolerance", *_CELLS, *_WATCHING),
     ),
     "bounds": (
         "Run every allowed combination, and say what a wheel should declare.",
@@ -130,7 +148,7 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
     if command not in _COMMANDS:
         raise InputError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
     summary, names = _COMMANDS[command]
-    runs_cells = "--no-cache" in names
+    runs_cells = "--smoke" in names
     epilog = "Arguments after -- go to pytest, or to the script." if runs_cells else None
     parser = _Parser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
     for name in (*names, "--json"):

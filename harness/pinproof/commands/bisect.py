@@ -5,18 +5,19 @@ import re
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.commands.context import Context
-from pinproof.commands.searching import run_search
+from pinproof.commands.searching import run_search, start_of
 from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bisect import BisectReport
+from pinproof.report.answers.follow import followed
 from pinproof.run.job import Job
-from pinproof.search import cells
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
+from pinproof.search.diff.states import States
+from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
-from pinproof.search.releases import PYTHON
 
 
 def main(arguments: argparse.Namespace) -> Exit:
@@ -30,12 +31,15 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         re.compile(arguments.match or "")
     except re.error as error:
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
-    base = cells.template(context.targets([arguments.target])[0], overrides, engine.index)
-    if not overrides.pythons:
-        good, bad = ends.with_pythons(good, bad, base.python)
-    elif PYTHON in {*good.versions, *bad.versions}:
-        raise InputError("An end names its Python, so --python has nothing left to say. Drop it.")
+    base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
     prober = Prober(engine)
+    if arguments.follow:
+        if arguments.match:
+            raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
+        states = States(prober, base, overrides.pins, good, bad)
+        comparison = states.compare([arguments.follow], Tolerance(arguments.tolerance))
+        found = states.release(comparison) if comparison.differences else None
+        return followed(states, comparison, found, context.secrets([base.target]), context.created)
     bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
 
     def write_lock(cell: Cell, name: str) -> str:

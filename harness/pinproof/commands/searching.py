@@ -1,22 +1,37 @@
-"""What bisect, bounds, check and bump share: open an engine, search, then write and show the answer."""
+"""What the searching commands share: open an engine, search, then write and show the answer."""
 
 import argparse
 import contextlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from pinproof.base.errors import Exit
+from pinproof.base.errors import Exit, InputError
 from pinproof.base.terminal import say
 from pinproof.commands import options
 from pinproof.commands.context import Context
+from pinproof.plan.cells import Cell
+from pinproof.plan.targets import Target
 from pinproof.report.answers.answer import Answer, show, write
+from pinproof.search import cells
+from pinproof.search.bisect.ends import End, with_pythons
 from pinproof.search.engine import Engine, SessionEngine
+from pinproof.search.releases import PYTHON
 
 
 @contextlib.contextmanager
 def open_engine(context: Context) -> Iterator[Engine]:
     with context.session() as session:
         yield SessionEngine(session)
+
+
+def start_of(engine: Engine, context: Context, target: Target, one: End, other: End) -> tuple[Cell, End, End]:
+    """The cell that a search between two states varies, and the states with their Pythons."""
+    template = cells.template(target, context.overrides, engine.index)
+    if not context.overrides.pythons:
+        return template, *with_pythons(one, other, template.python)
+    if PYTHON in {*one.versions, *other.versions}:
+        raise InputError("An end names its Python, so --python has nothing left to say. Drop it.")
+    return template, one, other
 
 
 def run_search(

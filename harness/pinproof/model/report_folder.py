@@ -18,14 +18,15 @@ RUN_REPORTS = ("results.json", "report.md", "report.html", "junit.xml", "grid.sv
 _BEGINNINGS = {
     "report.md": rb"# pinproof report\s",
     "comment.md": rb"### pinproof: ",
-    "report.html": rb"(?s)\s*<!doctype html>.*<title>pinproof (report|bisect|bounds)</title>",
+    "report.html": rb"(?s)\s*<!doctype html>.*<title>pinproof (report|bisect|bounds|diff)</title>",
     "junit.xml": rb'<\?xml [^>]*>\s*<testsuites name="pinproof"',
     "grid.svg": rb"<svg [^>]*>\s*<title>Which versions work\.",
     "bisect.json": rb'\{\s*"schema": 1,\s*"direction": ',
+    "diff.json": rb'\{\s*"schema": 1,\s*"differences": ',
     "*.txt": rb"# Written by pinproof\..*\s# cell: .*\s# cutoff: ",
 }
 # The locks that a bisection's commands read are not among these, since those commands should keep working.
-_VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "rollback.txt", "upgrade.txt")
+_VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "diff.json", "rollback.txt", "upgrade.txt")
 REPORT_NAMES = {*_VERDICTS, "good.txt", "bad.txt", "locks", "logs", REPORT_MARK}
 
 

@@ -9,7 +9,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix
+from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix, smallest
 from pinproof.search.algorithms.isolate import Isolation, isolate, releases_between
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
@@ -36,6 +36,11 @@ class Isolator:
         found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
         found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
+
+    def fewest_changes(self, good: Pins, bad: Pins) -> Isolation:
+        """As `isolate`, without trying the releases that lie between a culprit's two versions."""
+        found = Isolation(good, smallest(good, bad, self.verdict, self._together), adjacent=False)
+        return self._without_dropped_dependencies(found)
 
     def _is_cheap(self, pins: Pins) -> bool:
         return self.prober.is_cheap(self.cell(pins))

@@ -107,7 +107,7 @@ class _Search:
         suspect = named[0].package if named and len(named) == 1 and named[0].good and named[0].bad else None
         notes = self._admit_forbidden_ends()
         good_end, self._bad_end = map(self._pins, self.end_cells)
-        direction = _direction(good, bad, named or difference(good_end, self._bad_end))
+        direction = direction_of(good, bad, named or difference(good_end, self._bad_end))
         self.outcome = Bisection(prober.engine.index, good_end, direction, suspect, prober.log, notes=notes)
         self._named = named or []
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
@@ -123,7 +123,7 @@ class _Search:
             outcome.doubt = _why_unsure(conclusion, found)
             return conclusion
         if not (outcome.suspect or (self._good.date and self._bad.date)):
-            outcome.direction = _direction(self._good, self._bad, found.culprits, outcome.direction)
+            outcome.direction = direction_of(self._good, self._bad, found.culprits, outcome.direction)
         span = ", ".join(map(str, found.culprits))
         outcome.doubt = None if found.adjacent else f"Untestable releases hide the boundary. It lies within {span}."
         cells = {"good": self._isolator.cell(found.good), "bad": self._isolator.cell(found.bad)}
@@ -223,7 +223,7 @@ def _why_unsure(conclusion: Conclusion, found: Isolation | None) -> str:
     return f"{where} did not hold up when it was run again ({seen})." + f" {hint}" * (conclusion.kind == "out of runs")
 
 
-def _direction(good: End, bad: End, changes: list[VersionChange], otherwise: Direction = "broke") -> Direction:
+def direction_of(good: End, bad: End, changes: list[VersionChange], otherwise: Direction = "broke") -> Direction:
     """The search is for a fix if the good end is the newer one."""
     if good.moment and bad.moment:
         return "fixed" if good.moment > bad.moment else "broke"

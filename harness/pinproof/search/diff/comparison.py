@@ -1,0 +1,181 @@
+"""Runs two sides of one target, one run at a time and turn about, until it can be told what differs."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.model.results import Check
+from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.diff import cost, new_warnings, output
+from pinproof.search.diff.cost import RESOURCES, Measurement, Resource
+from pinproof.search.diff.model import KINDS, Difference, Finding, Findings, Kind
+from pinproof.search.diff.side import Side
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.values import Values
+from pinproof.search.engine import Engine
+from pinproof.search.prober import lock_key
+from pinproof_cell._trace._recorder import MOST_VALUES
+
+# A difference is reported only after it has shown in this many runs of each side.
+CONFIRMING_RUNS = 4
+_TRACED = ("value", "output", "warning")
+# The key of a check's changed outcome is this and the check's name.
+_OUTCOME = object()
+
+
+class Comparison:
+    def __init__(self, engine: Engine, base: Job, head: Job, kinds: Collection[Kind], tolerance: Tolerance) -> None:
+        self.base, self.head = Side(engine, "base", base), Side(engine, "head", head)
+        self.kinds, self.tolerance = kinds, tolerance
+        self.findings: dict[Kind, Findings] = {}
+        self.measurements: dict[Resource, Measurement] = {}
+        self.notes: list[str] = []
+        # Why finding no difference would not mean that there is none.
+        self.doubts: list[str] = []
+        # For each check with a difference, the step before which every value is kept.
+        self._windows: Mapping[str, int] = {}
+        self._probes: dict[Hashable, Side] = {}
+        self.target = base.cell.target.name
+
+    def run(self) -> "Comparison":
+        try:
+            self._compare_plain_runs()
+            if any(kind in _TRACED for kind in self.kinds):
+                self._compare_traces()
+            if "output" in self.kinds:
+                self.findings["output"].differences = dict(self._outcomes()) | self.findings["output"].differences
+        except CouldNotTell as problem:
+            self.doubts.append(str(problem))
+        return self
+
+    @property
+    def differences(self) -> dict[tuple[Kind, Hashable], Difference]:
+        """A value is the cause of what is printed, so values come first."""
+        found = ((kind, self.findings[kind].differences) for kind in KINDS if kind in self.findings)
+        return {
+            (kind, key): replace(each, target=self.target) for kind, listed in found for key, each in listed.items()
+        }
+
+    @property
+    def noisy(self) -> list[Finding]:
+        found = (each for findings in self.findings.values() for each in findings.noisy)
+        return list(dict.fromkeys(replace(each, target=self.target) for each in found))
+
+    def probe(self, job: Job, kind: Kind, key: Hashable) -> Verdict:
+        """Whether other pins show one of the differences that were found."""
+        side = self._probes.setdefault(lock_key(job), Side(self.base.engine, "probe", job))
+        try:
+            if not side.plain:
+                side.measure()
+        except CouldNotTell:
+            return "untestable"
+        endings = [
+            {(c.name, c.outcome) for c in each.steady_checks().values()} for each in (self.base, self.head, side)
+        ]
+        if isinstance(key, tuple) and key[0] is _OUTCOME:
+            shown = [{ending for ending in each if ending[0] == key[1]} for each in endings]
+            return "good" if shown[2] == shown[0] else "bad" if shown[2] == shown[1] else "untestable"
+        if not endings[0] & endings[1] <= endings[2]:
+            return "untestable"
+        if kind == "time" or kind == "memory":
+            return self._probe_cost(side, self.measurements[kind])
+        if not side.traces:
+            side.trace(self._windows)
+        return "bad" if self._traced_findings(side)[kind].shows(key) else "good"
+
+    def _probe_cost(self, side: Side, measurement: Measurement) -> Verdict:
+        """A busy machine adds to a run's time and never takes from it, so only a slow run is repeated."""
+        for _ in range(2):
+            if side.measured[-1].work and measurement.is_nearer_head(side.measured[-1]):
+                side.measure()
+        last = side.measured[-1]
+        return "untestable" if not last.work else "bad" if measurement.is_nearer_head(last) else "good"
+
+    def _compare_plain_runs(self) -> None:
+        for pairs in range(1, cost.MOST_PAIRS + 1):
+            # The order alternates, so that a machine that is getting busier favours neither side.
+            for side in (self.base, self.head)[:: 1 if pairs % 2 else -1]:
+                side.measure()
+            self.measurements = dict(self._measurements())
+            is_undecided = any(each.verdict == "undecided" for each in self.measurements.values())
+            if not is_undecided and (pairs >= CONFIRMING_RUNS or not any(self._outcomes())):
+                break
+        if not any(check.outcome == "pass" for check in self.base.steady_checks().values()):
+            first = self.base.plain[0]
+            self.doubts.append(f"no check passes on the base ({first.signature or first.reason or first.outcome})")
+        if not self.measurements and (wanted := [each for each in RESOURCES if each in self.kinds]):
+            said = f"{' and '.join(wanted)} could not be compared, since the two sides did not run to the same end"
+            (self.doubts if len(wanted) == len(self.kinds) else self.notes).append(said)
+        is_any_rise = any(each.verdict == "rise" for each in self.measurements.values())
+        profiles = (self.base.profile(), self.head.profile()) if is_any_rise else None
+        for resource, measurement in self.measurements.items():
+            self.findings[resource] = findings = Findings()
+            if profiles and measurement.verdict == "rise":
+                findings.differences[resource] = measurement.difference(*profiles)
+            elif measurement.verdict == "undecided":
+                findings.noisy.append(Finding(kind=resource))
+                self.doubts.append(f"the head may take {measurement.ratio:.1f} times the {resource}, but runs vary")
+
+    def _measurements(self) -> Iterator[tuple[Resource, Measurement]]:
+        base, head = self.base.measured, self.head.measured
+        # Under --smoke, a run that was stopped reports no cost, or only that of a notebook's first cells.
+        is_comparable = all(run.work for run in (*base, *head)) and not self.base.engine.settings.smoke
+        if is_comparable and not any(self._outcomes()):
+            yield from ((each, Measurement(each, base, head)) for each in RESOURCES if each in self.kinds)
+
+    def _outcomes(self) -> Iterator[tuple[Hashable, Difference]]:
+        """A check that ends another way is the plainest difference in what a run prints."""
+        base, head = self.base.steady_checks(), self.head.steady_checks()
+        # A file that fails to import is a check of its own, which the side that imports it does not have.
+        known = {check.name for result in self.base.plain for check in result.checks}
+        for name, check in head.items():
+            if base[name].outcome != check.outcome if name in base else name not in known and check.outcome != "pass":
+                old, summary = _ending(base[name]) if name in base else None, "the check ends another way"
+                yield (
+                    (_OUTCOME, name),
+                    Difference(kind="output", check=name, base=old, head=_ending(check), summary=summary),
+                )
+
+    def _compare_traces(self) -> None:
+        for side in (self.base, self.head, self.base):
+            side.trace({})
+        findings = self._traced_findings(self.head)
+        # The further runs confirm a difference. They also keep every value shortly before it, where its cause may be.
+        self._windows = self._values.steps
+        while any(each.differences for each in findings.values()) and len(self.head.traces) < CONFIRMING_RUNS:
+            if len(self.base.traces) == len(self.head.traces):
+                self.base.trace(self._windows)
+            self.head.trace(self._windows)
+            findings = self._traced_findings(self.head)
+        self.findings |= findings
+        self._remark_on_traces()
+
+    def _traced_findings(self, head: Side) -> dict[Kind, Findings]:
+        # The empty name stands for pytest's collection.
+        checks = {"", *(self.base.steady_checks(also_traced=True).keys() & head.steady_checks(also_traced=True))}
+        self._values = Values(self.base.traces, head.traces, checks if "value" in self.kinds else (), self.tolerance)
+        findings: dict[Kind, Findings] = {
+            "value": self._values.findings,
+            "output": output.compare(self.base.traces, head.traces, checks, self.tolerance),
+            "warning": new_warnings.compare(self.base.traces, head.traces, checks),
+        }
+        return {kind: each for kind, each in findings.items() if kind in self.kinds}
+
+    def _remark_on_traces(self) -> None:
+        sides = (self.base, self.head)
+        names = {check.name for check in self.base.plain[0].checks}
+        steady = names.intersection(*(side.steady_checks(also_traced=True) for side in sides))
+        if left_out := sorted(names - steady):
+            more = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
+            said = f"{left_out[0]}{more} did not end the same way in every run, traced or not, and so went uncompared"
+            (self.doubts if len(left_out) >= len(steady) else self.notes).append(said)
+        if any(trace.is_full for side in sides for trace in side.traces):
+            self.doubts.append(f"tracing stopped after {MOST_VALUES:,} values. Compare fewer tests at a time")
+        if self._values.is_mostly_noise:
+            self.doubts.append("nearly every value differs between two runs of the same side")
+
+
+def _ending(check: Check) -> str:
+    return ": ".join(filter(None, [check.outcome, check.signature or check.reason]))

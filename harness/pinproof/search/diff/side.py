@@ -1,0 +1,56 @@
+"""The watched runs of one set of pins."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.secrets import Secrets
+from pinproof.model.results import Check, Result
+from pinproof.plan.targets import Suite
+from pinproof.run.job import Job
+from pinproof.search.diff import journal
+from pinproof.search.diff.journal import Journal
+from pinproof.search.engine import Engine
+
+
+@dataclass
+class Side:
+    engine: Engine
+    # What messages call it.
+    name: str
+    job: Job
+    # The results of the runs whose code was left as it is, and what those runs cost.
+    plain: list[Result] = field(default_factory=list)
+    measured: list[Journal] = field(default_factory=list)
+    traced: list[Result] = field(default_factory=list)
+    traces: list[Journal] = field(default_factory=list)
+
+    def measure(self) -> None:
+        result, seen = self._run("measure", {})
+        if not result.checks or result.outcome in ("error", "unsupported"):
+            raise CouldNotTell(f"the {self.name} could not be run ({result.outcome}): {result.reason}")
+        self.plain.append(result)
+        self.measured.append(seen)
+
+    def trace(self, windows: Mapping[str, int]) -> None:
+        result, seen = self._run("trace", windows)
+        self.traced.append(result)
+        self.traces.append(replace(seen, is_close_look=bool(windows)))
+
+    def profile(self) -> Journal:
+        return self._run("profile", {})[1]
+
+    def steady_checks(self, *, also_traced: bool = False) -> dict[str, Check]:
+        """The checks that have ended the same way in every run."""
+        results = [*self.plain, *(self.traced if also_traced else ())]
+        endings = set.intersection(*({(check.name, check.outcome) for check in each.checks} for each in results))
+        return {check.name: check for check in results[0].checks if (check.name, check.outcome) in endings}
+
+    def _run(self, mode: Literal["measure", "trace", "profile"], windows: Mapping[str, int]) -> tuple[Result, Journal]:
+        # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
+        (finished,) = self.engine.run([replace(self.job, repeat=1, watch={"mode": mode, "windows": windows})])
+        target = self.job.cell.target
+        log = None if isinstance(target, Suite) else finished.notes.output
+        secrets = Secrets(self.job.variables, target.arguments)
+        return finished.result, journal.read(finished.notes.journal, log, secrets.mask)

@@ -1,0 +1,120 @@
+"""`pinproof diff` and `bisect --follow`, on real processes."""
+
+import pytest
+
+pytestmark = pytest.mark.in_process
+STATES = ("--base", "dep==1.0", "--head", "dep==2.0")
+STEADY = "def step(n): return n"
+CHANGED = """
+import warnings
+def step(n):
+    warnings.warn("step is going away", DeprecationWarning)
+    return n + (n >= 3)
+"""
+
+
+def brief(outcome):
+    return [(each["kind"], each["file"], each["line"]) for each in outcome.json["differences"]]
+
+
+def test_a_script_with_the_culprit_among_two_pins(user, publish):
+    publish("dep", STEADY, CHANGED)
+    publish("other", "", "")
+    user.write("helper.py", "import dep\n\ndef play(n, token):\n    return [dep.step(n), token][::-1]\n")
+    code = "import os, helper\nprint('<b>', [helper.play(n, os.environ['MY_TOKEN']) for n in range(5)])"
+    user.script("train.py", code, "dep", "other")
+    states = ("--base", "dep==1.0 other==1.0", "--head", "dep==2.0 other==2.0")
+    outcome = user("diff", "train.py", *states, "--env", "MY_TOKEN=very-secret-text", "--json")
+    value, _, warning = outcome.json["differences"]
+    assert outcome.code == 1
+    assert brief(outcome) == [("value", "helper.py", 4), ("output", None, None), ("warning", "helper.py", 4)]
+    assert (value["base"], value["head"], value["visit"], value["called"]) == ("int 3", "int 4", 4, "dep.step")
+    assert warning["head"] == "DeprecationWarning: step is going away"
+    assert outcome.json["culprits"] == [{"package": "dep", "good": "1.0", "bad": "2.0"}]
+    page = (user.folder / "reports/latest/report.html").read_text()
+    assert "return [dep.step(n), token][::-1]" in page
+    assert "<polyline" in page
+    assert "&lt;b&gt;" in page
+    assert "very-secret" not in page + outcome.stdout + outcome.stderr
+    assert not user.run("train.py", "--pin", "dep==1.0", "--env", "MY_TOKEN=very-secret-text").only["cached"]
+
+
+def test_a_noisy_unseeded_script_with_child_processes_raises_no_alarm(user, publish):
+    publish("dep", STEADY, STEADY)
+    code = """
+        import inspect, marshal, os, random, subprocess, sys, tempfile, time, dep
+        def double(n): return dep.step(n) * 2
+        assert inspect.getsource(double) == "def double(n): return dep.step(n) * 2\\n"
+        child = "import dep, marshal, sys; print(type(lambda: 0)(marshal.load(sys.stdin.buffer), globals())(4))"
+        subprocess.run([sys.executable, "-c", child], input=marshal.dumps(double.__code__), check=True)
+        if not (pid := os.fork()):
+            os._exit(double(0))
+        assert os.waitpid(pid, 0)[1] == 0
+        print(random.random(), double(2), double(3), tempfile.mkdtemp(), dep, object(), sep="\\n")
+        print("at", time.time_ns())
+    """
+    user.script("train.py", code, "dep")
+    outcome = user("diff", "train.py", *STATES, "--json")
+    noisy = [each["expression"] for each in outcome.json["noisy"]]
+    assert (outcome.code, brief(outcome)) == (0, [])
+    assert {"time.time_ns()", "at #"} <= set(noisy)
+    assert "random.random()" not in noisy
+
+
+def test_a_suite_names_the_test_and_the_line_inside_an_assertion(user, publish):
+    publish("dep", STEADY, CHANGED)
+    user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep']")
+    code = """
+        import dep, pytest
+
+        def test_same():
+            with pytest.raises(AssertionError, match="assert 2 == 3"):
+                assert abs(-2) == 3
+
+        @pytest.mark.parametrize("n", [3, 4])
+        def test_moved(n):
+            assert dep.step(n) > 0
+
+        def test_broken():
+            print("got", dep.step(5))
+            assert dep.step(5) == 5
+    """
+    user.write("tests/test_a.py", code)
+    outcome = user("diff", "tests", *STATES, "--json")
+    moved, broken, ending, printed, warning = outcome.json["differences"]
+    assert (moved["check"], moved["line"], moved["other_checks"]) == ("test_a.py::test_moved[3]", 9, 1)
+    assert (broken["file"], broken["line"]) == ("tests/test_a.py", 12)
+    assert (ending["base"], ending["head"][:4], printed["head"]) == ("pass", "fail", "got 6")
+    assert (warning["check"], warning["line"]) == ("test_a.py::test_moved[3]", 9)
+
+
+def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publish):
+    light, heavy = "def load(): return 1", "def load(): return len(b'x' * 100_000_000) and 1"
+    # The second release takes more memory too, but only while it is imported.
+    publish("dep", light, f"{light}\nTABLE = b'x' * 30_000_000", heavy, heavy)
+    user.script("train.py", "import dep\ndep.load()", "dep")
+    outcome = user("bisect", "train.py", "--good", "dep==1.0", "--bad", "dep==4.0", "--follow", "memory", "--json")
+    assert (outcome.code, outcome.json["culprits"]) == (0, [{"package": "dep", "good": "2.0", "bad": "3.0"}])
+    assert brief(outcome) == [("memory", "train.py", 6)]
+
+
+@pytest.mark.parametrize(
+    ("code", "doubt"),
+    [
+        ("import os\nx = os.urandom(9)\nx.hex().upper()", "nearly every value differs"),
+        ("raise SystemExit(1)", "no check passes on the base"),
+        ("import builtins\nassert 'lambda' in repr(getattr(builtins, '__pinproof__', 'lambda'))", "went uncompared"),
+    ],
+)
+def test_what_cannot_be_compared_is_no_all_clear(user, publish, code, doubt):
+    publish("dep", "", "")
+    user.script("train.py", code, "dep")
+    outcome = user("diff", "train.py", *STATES)
+    assert outcome.code == 3
+    assert doubt in outcome.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("tolerance", ["-1", "nan", "1"])
+def test_a_tolerance_is_a_fraction(user, tolerance):
+    outcome = user("diff", "train.py", *STATES, f"--tolerance={tolerance}")
+    assert (outcome.code, "Give a fraction" in outcome.stderr) == (2, True)

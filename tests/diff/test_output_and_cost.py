@@ -1,0 +1,87 @@
+"""How output, warnings, time and memory are judged."""
+
+import random
+
+import pytest
+
+from pinproof.search.diff import new_warnings, output
+from pinproof.search.diff.cost import MOST_PAIRS, Measurement
+from pinproof.search.diff.journal import Cost, Journal, Warned
+from pinproof.search.diff.tolerance import Tolerance
+
+
+def printed(base, head):
+    sides = ([Journal(output={"script": text}) for text in side] for side in (base, head))
+    found = output.compare(*sides, {"script"}, Tolerance(1e-4))
+    return [(each.base, each.head) for each in found.differences.values()]
+
+
+@pytest.mark.parametrize(
+    ("base", "head"),
+    [
+        (["took 1.2 s", "took 1.3 s"], ["took 2.5 s", "took 2.5 s"]),
+        (["run abc", "run xyz"], ["run qrs", "run tuv"]),
+        (["loss 0.1234"] * 2, ["loss 0.1235"] * 2),
+        (["10%\r100%"] * 2, ["10%\r50%\r100%"] * 2),
+        (["x  =  1"] * 2, ["x = 1"] * 2),
+    ],
+)
+def test_output_that_differs_by_chance_or_rounding_is_the_same(base, head):
+    assert printed(base, head) == []
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "shown"),
+    [
+        (["loss 0.5 in 1 s", "loss 0.5 in 2 s"], ["loss 0.6 in 1 s"] * 2, ("loss 0.5 in 1 s", "loss 0.6 in 1 s")),
+        (["a\nreturn 9", "a\nreturn 8"], ["a"] * 2, ("return 9", None)),
+        (["a"] * 2, ["a\na"] * 2, (None, "a")),
+        (["cat"] * 2, ["dog"] * 2, ("cat", "dog")),
+        (["1000000"] * 2, ["1000001"] * 2, ("1000000", "1000001")),
+    ],
+)
+def test_output_that_differs(base, head, shown):
+    assert printed(base, head) == [shown]
+
+
+def warned(base, head):
+    def run(lines):
+        return Journal(warnings=[Warned("", "FutureWarning", text, ("a.py", None, line)) for line, text in lines])
+
+    found = new_warnings.compare([*map(run, base)], [*map(run, head)], {""})
+    return [(each.line, each.head) for each in found.differences.values()]
+
+
+def test_a_warning_is_new_only_if_it_always_comes_and_replaces_none():
+    assert warned([[], []], [[(3, "old"), (4, "old")]] * 2) == [(3, "FutureWarning: old")]
+    assert warned([[], []], [[(3, "old")], []]) == []
+    assert warned([[], [(3, "old")]], [[(3, "old")]] * 2) == []
+    assert warned([[(3, "old")]] * 2, [[(3, "reworded")]] * 2) == []
+
+
+def measured(base, head, imports=(0, 0)):
+    sides = zip((base, head), imports, strict=True)
+    return Measurement("time", *([Journal(work=Cost(t, 0), imports=Cost(i, 0)) for t in side] for side, i in sides))
+
+
+def test_a_rise_needs_enough_pairs_a_ratio_and_an_amount():
+    assert measured([1] * 3, [2] * 3).verdict == "undecided"
+    assert measured([1] * 4, [2, 2.1, 1.9, 2]).verdict == "rise"
+    assert measured([1] * 4, [1, 4, 1, 4]).verdict == "undecided"
+    assert measured([1] * 4, [1.2] * 4).verdict == "no rise"
+    assert measured([0.01] * 4, [0.05] * 4).verdict == "no rise"
+    assert measured([1] * 4, [2] * 4, imports=(1, 0)).verdict == "no rise"
+
+
+@pytest.mark.parametrize(("ratio", "fewest", "most"), [(1, 0, 1), (3, 990, 1000)])
+def test_rises_found_in_a_thousand_comparisons_on_a_machine_that_varies_by_a_fifth(ratio, fewest, most):
+    generator = random.Random(0)
+
+    def verdict():
+        base, head = [], []
+        while not base or (len(base) < MOST_PAIRS and measured(base, head).verdict == "undecided"):
+            base.append(generator.lognormvariate(0, 0.2))
+            head.append(ratio * generator.lognormvariate(0, 0.2))
+        return measured(base, head).verdict
+
+    assert fewest <= [verdict() for _ in range(1000)].count("rise") <= most
