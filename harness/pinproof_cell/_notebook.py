@@ -30,23 +30,32 @@ def run(job: dict[str, Any]) -> None:
 
     def starting(cell: Any, cell_index: int) -> None:
         nonlocal place
+        if not place:  # A smoke test must not pass while the kernel is still starting.
+            _events.emit("begin", name="notebook")
         place = f"cell {numbers.get(id(cell), 0)}"
         _events.emit("at", reason=f"in {place}")
 
-    def ended(cell: Any, cell_index: int, execute_reply: Any) -> None:
-        for output in cell.outputs:
-            print(output.get("text") or output.get("data", {}).get("text/plain", "").join(["", "\n"]), end="")
+    client = nbclient.NotebookClient(notebook, kernel_name="python3", on_cell_execute=starting)
+    keep_output = client.output
 
-    client = nbclient.NotebookClient(notebook, kernel_name="python3", on_cell_execute=starting, on_cell_executed=ended)
-    _events.emit("begin", name="notebook")
+    def print_output(*arguments: Any) -> Any:
+        """Print each output as it comes, because a cell that is stopped never gets to its end."""
+        if output := keep_output(*arguments):
+            print(output.get("text") or output.get("data", {}).get("text/plain", "") + "\n", end="")
+        return output
+
+    client.output = print_output
     try:
         client.execute(cwd=os.path.dirname(job["path"]))
+        if not place:
+            _events.emit("begin", name="notebook")  # It has no code.
         return
     except nbclient.exceptions.DeadKernelError:
         fields = {"outcome": "crash", "signature": f"the kernel died (in {place})", "transient": True}
     except nbclient.exceptions.CellExecutionError as error:
         fields = _failure(error, place, os.path.relpath(job["path"], job["root"]))
     except RuntimeError as error:
+        _events.emit("begin", name="notebook")
         fields = {"outcome": "error", "reason": f"the kernel did not start: {error}"}
     _events.emit("check", name="notebook", **{"reason": f"in {place}", **fields})
     sys.exit(1)

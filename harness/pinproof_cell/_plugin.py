@@ -26,6 +26,12 @@ _JOB = _job.current()
 when_imported("hypothesis", _hypothesis.load_profile)
 
 
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # The host always sets this, and under `-p no:cacheprovider` pytest would complain that it is unknown.
+    if not pluginmanager.has_plugin("cacheprovider"):
+        parser.addini("cache_dir", "Not used.")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     _JOB["rootdir"] = str(early_config.rootpath)

@@ -10,12 +10,15 @@ import functools
 import sys
 import types
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, Callable
 
 from pinproof_cell import _events
 from pinproof_cell._on_import import when_imported
 
 _reported: list[str] = []
+# The outermost unittest test that is running. Tests that it runs itself may be meant to fail, so they do not count.
+_outermost: ContextVar[object] = ContextVar("outermost", default=None)
 
 
 def watch() -> None:
@@ -92,8 +95,24 @@ def _watch_unittest(unittest: Any) -> None:
         "addExpectedFailure": lambda test, err: failed(test, err, xfail=True),
         "addUnexpectedSuccess": lambda test: _report(test.id(), outcome="fail", signature="unexpected success"),
     }
+
+    def added(report: Callable[..., None], _: None, result: object, test: object, *given: Any, **named: Any) -> None:
+        if _outermost.get() is None or _outermost.get() is test:
+            report(test, *given, **named)
+
     for method, report in reports.items():
-        _after(unittest.TestResult, method, lambda _, self, *given, report=report, **named: report(*given, **named))
+        _after(unittest.TestResult, method, functools.partial(added, report))
+    run = unittest.TestCase.run
+
+    @functools.wraps(run)
+    def watched_run(test: object, *given: Any, **named: Any) -> Any:
+        before = _outermost.set(_outermost.get() or test)
+        try:
+            return run(test, *given, **named)
+        finally:
+            _outermost.reset(before)
+
+    unittest.TestCase.run = watched_run
 
 
 def _doctest_ran(result: Any, runner: object, test: Any, *_: object, **__: object) -> None:

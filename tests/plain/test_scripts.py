@@ -20,6 +20,11 @@ SCRIPTS = {
         {"script": "pass", "script::T.test_b": "fail"},
     ),
     "chosen": (CASE + "unittest.main(argv=['', 'T.test_a'])", {"script": "pass", "script::T.test_a": "pass"}),
+    "nested": (
+        CASE + "class U(unittest.TestCase):\n    def test_c(self): assert T('test_b').run().failures\n"
+        "unittest.main(argv=['', 'U'])",
+        {"script": "pass", "script::U.test_c": "pass"},
+    ),
     "doc": (DOCTEST + "print(doctest.testmod())", {"script": "pass", "script::__main__": "fail"}),
     "calls_pytest": (
         "import pytest\ndef test_it(): assert False\nif __name__ == '__main__': pytest.main([__file__])",

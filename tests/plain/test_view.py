@@ -78,11 +78,35 @@ def test_a_suite_reads_its_data_from_where_the_user_stands_and_results_name_the_
     assert check["frames"] == ["sub/test_it.py:4"]
 
 
-def test_what_an_overlay_forbids_is_run_again_in_a_copy(project):
+@pytest.mark.parametrize("script", ["{}", "import os, sys; sys.exit(os.spawnlp(0, 'python', 'python', '-c', {!r}))"])
+def test_what_an_overlay_forbids_is_run_again_in_a_copy(project, script):
     code = "import os, tempfile\nos.rename(tempfile.mkstemp()[1], 'moved')\nos.rename('data', 'old')"
-    project.script("job.py", code)
+    project.script("job.py", script.format(code))
     assert project.run("job.py").only["outcome"] == "pass"
     assert (project.folder / "data/a.txt").exists()
+
+
+@pytest.mark.usefixtures("_each_view")
+def test_a_member_of_a_monorepo_starts_where_the_user_stands_and_obeys_the_settings_at_the_top(user):
+    user.write("pyproject.toml", "[tool.uv.workspace]\n[tool.pytest.ini_options]\nfilterwarnings = ['error']")
+    user.write("golden.txt", "hi")
+    user.write("app/pyproject.toml", "[tool.pinproof]")
+    code = """
+        import os, pathlib, warnings
+        def test_warns(): warnings.warn("old")
+        def test_reads(): assert pathlib.Path("golden.txt").read_text() == "hi"
+        def test_writes(): (pathlib.Path(__file__).parents[1] / "made").touch()
+    """
+    user.write("app/test_it.py", code)
+    assert user.run("app/test_it.py").checks == {"test_warns": "fail", "test_reads": "pass", "test_writes": "pass"}
+    assert not (user.folder / "made").exists()
+
+
+def test_pytests_own_rules_decide_which_conftest_counts_and_its_cache_may_be_turned_off(user):
+    user.write("conftest.py", "raise ValueError('a plain run never loads this')")
+    user.write("tests/pytest.ini", "[pytest]\nfilterwarnings = error")
+    user.write("tests/test_it.py", "def test_it(): pass")
+    assert user.run("tests", "--", "-p", "no:cacheprovider").checks == {"test_it": "pass"}
 
 
 def test_a_cache_inside_the_project_works(user):

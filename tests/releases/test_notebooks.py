@@ -33,3 +33,10 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_its_cell(tmp_path):
     assert (fails["outcome"], fails["signature"]) == ("fail", "KeyError: 'key' (in cell 3)")
     assert (dies["outcome"], dies["signature"]) == ("crash", "the kernel died (in cell 2)")
     assert not (user.folder / "docs/made").exists()
+
+
+def test_a_smoke_test_sees_the_traceback_of_a_cell_that_is_still_running(tmp_path):
+    user = User(tmp_path / "work")
+    code = "import threading, time\nthreading.Thread(target=lambda: 1 / 0).start()\ntime.sleep(600)"
+    result = user.run(notebook(user, "hangs.ipynb", code), "--smoke", 15).only
+    assert (result["outcome"], "ZeroDivisionError" in user.log(result)) == ("timeout", True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
@@ -83,7 +84,9 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 def remove_tree(path: Path) -> None:
     """Remove a folder if it is there, even if a cell has made parts of it read-only."""
     shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
+    if path.is_dir() and not path.is_symlink():
+        with contextlib.suppress(OSError):
+            os.chmod(path, stat.S_IRWXU)
         for parent, folders, _ in os.walk(path):
             for folder in (os.path.join(parent, name) for name in folders):
                 if not os.path.islink(folder):

@@ -1,6 +1,8 @@
 """The user's project, whose `[tool.pinproof]` names its folders, and the built-in one in the wheel."""
 
+import contextlib
 import difflib
+import itertools
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -66,14 +68,29 @@ def own_table(document: dict[str, Any], source: object) -> Any:
 
 def find_root(start: Path) -> Path | None:
     """The nearest folder that is a project. Stray settings in a parent folder do not make it one."""
-    for folder in (start, *start.parents):
-        if (folder / ".git").exists() or (folder / "setup.py").is_file():
-            return folder
-        document = read_pyproject(folder)
-        has_table = any(tool_table(document, name) is not None for name in ("pinproof", "poetry"))
-        if has_table or {"project", "build-system"} & document.keys():
-            return folder
-    return None
+    return next(filter(_is_root, (start, *start.parents)), None)
+
+
+def enclosing(root: Path) -> list[Path]:
+    """The projects, workspaces and the repository that a project is a part of, the nearest first."""
+    found = []
+    for inner, folder in itertools.pairwise((root, *root.parents)):
+        # A repository ends the search. A home folder that is under version control is still no project.
+        if (inner / ".git").exists() or folder == Path.home():
+            break
+        # A faulty file above the project is most likely someone else's.
+        with contextlib.suppress(InputError, OSError):
+            if _is_root(folder, ("pinproof", "poetry", "uv")):
+                found.append(folder)
+    return found
+
+
+def _is_root(folder: Path, tools: tuple[str, ...] = ("pinproof", "poetry")) -> bool:
+    if (folder / ".git").exists() or (folder / "setup.py").is_file():
+        return True
+    document = read_pyproject(folder)
+    has_table = any(tool_table(document, name) is not None for name in tools)
+    return has_table or bool({"project", "build-system"} & document.keys())
 
 
 @cache

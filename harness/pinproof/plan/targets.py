@@ -51,6 +51,8 @@ class Target:
     project: Project
     # The folder that its cells start in, as a plain run would. With None, they start in an empty one.
     start: Path | None = None
+    # The larger project or repository that its own is a part of, if a plain run would start there or take its settings.
+    enclosing: Path | None = None
     # The words after `--`, which go to pytest or to the script.
     arguments: tuple[str, ...] = ()
     # pytest is given no path, and so chooses the tests itself.
@@ -67,8 +69,8 @@ class Target:
     @cached_property
     def inputs(self) -> Inputs:
         """The whole project, unless the manifest's `inputs` names some of it."""
-        declared, root = self.manifest.inputs, self.project.root
-        if not any(Path(path).is_relative_to(root) for path in declared.paths):
+        declared, root = self.manifest.inputs, self.enclosing or self.project.root
+        if not any(Path(path).is_relative_to(self.project.root) for path in declared.paths):
             return replace(declared, paths=(str(root), *declared.paths))
         # pytest looks for these in each folder, so one that appears later counts too.
         folders = (folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.root))
@@ -77,8 +79,8 @@ class Target:
 
     @property
     def root(self) -> Path:
-        """The highest folder whose conftest.py and pytest settings count."""
-        return self.project.root
+        """The folder that its cells have a view of, and the highest whose conftest.py and pytest settings count."""
+        return self.enclosing or self.project.root
 
     @cached_property
     def requires_python(self) -> str:
@@ -223,7 +225,7 @@ def _load(word: str, here: Project) -> Target:
         return _scenario(*named[word], spelling=word)
     if word == BARE and not path.exists():
         settings = here.defaults or Manifest(source=word)
-        return _with_project(Suite(BARE, Path.cwd(), word, settings, here, Path.cwd(), is_bare=True))
+        return _with_project(_placed(Suite(BARE, Path.cwd(), word, settings, here, is_bare=True)))
     if not os.path.exists(word):
         nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
         raise InputError(f"{word!r} is neither a scenario nor a path. {suggest(word, [*named, *nearby])}")
@@ -244,9 +246,18 @@ def _load(word: str, here: Project) -> Target:
         _warn_of_headers(path)
     header = None if path.is_dir() else _header(path)
     name = path.name if path.is_dir() else path.stem
-    start = Path.cwd() if Path.cwd().is_relative_to(owner.root) else owner.root
-    target = kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner, start)
+    target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner))
     return target if header else _with_project(target)
+
+
+def _placed(target: Target) -> Target:
+    """Start a target where the user stands. In a monorepo, widen its root to hold that folder and pytest's settings."""
+    own = target.project.root
+    roots = [own, *project.enclosing(own)]
+    start = Path.cwd() if Path.cwd().is_relative_to(roots[-1]) else own
+    settings = pytest_settings.find(target.folder, roots[-1]) if isinstance(target, Suite) else None
+    root = next(each for each in roots if start.is_relative_to(each) and (settings or own).is_relative_to(each))
+    return replace(target, start=start, enclosing=None if root == own else root)
 
 
 def _with_project(target: Target) -> Target:

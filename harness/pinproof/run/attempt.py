@@ -163,7 +163,9 @@ class Executor:
                 raise _RunAgain from None
             raise Unjudged(scrubber.text(str(problem)), log) from None
         # An overlay is a file system of its own, so renaming or linking across its edge fails.
-        if view.overlaid and any("cross-device link" in f"{c.detail}{c.reason}" for c in ran.observation.checks):
+        # If that happens in a subprocess, only the log tells.
+        unpassed = [f"{c.detail}{c.reason}" for c in ran.observation.checks if c.outcome != "pass"]
+        if view.overlaid and unpassed and any("cross-device link" in text for text in (log, *unpassed)):
             self._views.refuse_overlay(job.cell.target)
             raise _RunAgain
         return ran

@@ -18,7 +18,8 @@ from pinproof.model.results import FAILURES, WORST_FIRST, Check, Outcome
 from pinproof.system.processes import Ended
 from pinproof_cell._events import SESSION
 
-_NO_TESTS = 5
+# These are pytest's exit codes.
+_INTERNAL_ERROR, _USAGE_ERROR, _NO_TESTS = 3, 4, 5
 # A thread or a worker process that dies prints this, and leaves the script itself running or waiting.
 _TRACEBACK = "Traceback (most recent call last)"
 _TOOL = re.compile(r"(_?pytest|pluggy|hypothesis|pinproof_cell|pinproof)/")
@@ -94,7 +95,7 @@ def script_checks(
         where = [event.reason for event in events if event.event == "at"][-1:]
         reason = (
             f"it printed a traceback, or failed to exit, within {smoke:g} s"
-            if smoke and ended.code is None
+            if smoke and ended.code is None and "begin" in seen
             else whole.reason
         )
         whole = replace(whole, reason=", ".join(filter(None, [*where, reason])) or None)
@@ -129,8 +130,9 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
     if not events and ended.code is not None and ended.code >= 0:
         raise CouldNotTell(f"the cell's Python did not start: {_last_words(log)}")
     reported |= {name: _death(name, ended, log) for name in running}
+    unrun = "it did not run" + (f": {_last_words(log)}" if status in (_INTERNAL_ERROR, _USAGE_ERROR) else "")
     for name in collected.keys() - reported.keys():
-        reported[name] = Check(name=name, outcome="error", expected=False, signature=None, reason="it did not run")
+        reported[name] = Check(name=name, outcome="error", expected=False, signature=None, reason=unrun)
     failed = any(check.outcome in FAILURES and not check.expected for check in reported.values())
     # pytest also exits non-zero for a check that raised `Unsupported`, and when all files were skipped.
     explained = any(event.raised for event in events) or any(c.outcome == "error" for c in reported.values())

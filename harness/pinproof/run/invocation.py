@@ -71,14 +71,14 @@ class Invocation:
 
     def _for_pytest(self, target: Suite) -> dict[str, object]:
         found = pytest_settings.find(target.folder, target.root)
-        settings = self._in_view(found) if found else str(self.folder / "pytest.ini")
-        (self.folder / "pytest.ini").write_text("[pytest]\n")  # Without a file, pytest would look in the folders above.
         rootdir = self._in_view(found.parent if found else target.root)
+        # pytest finds the project's settings by itself. If there are none, it must not look in the folders above.
+        (empty := self.folder / "pytest.ini").write_text("[pytest]\n")
+        fence = [] if found else ["-c", str(empty), f"--rootdir={rootdir}", f"--confcutdir={rootdir}"]
         seed = self.settings.seed
         arguments = [
-            *("-p", "pinproof_cell._plugin", "-c", settings),
+            *("-p", "pinproof_cell._plugin", *fence),
             *(["-p", "pinproof_cell._trace._pytest_plugin"] if self.job.watch else []),
-            *(f"--rootdir={rootdir}", f"--confcutdir={self._in_view(target.root)}"),
             *("-o", f"cache_dir={self.workspace.tmp / 'pytest-cache'}"),
             # A project's tests may rely on pytest's capturing, so the log gets their output from the summary.
             *(["--capture=no"] if isinstance(target, Scenario) else ["-rfEP"]),

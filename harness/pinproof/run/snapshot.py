@@ -118,12 +118,24 @@ def _stamp(path: str) -> Stamp | None:
 
 def _git_state(folders: list[str]) -> Iterator[str]:
     """The files that say which commit is checked out and how it is tagged. The rest changes with every `git status`."""
-    for git in (Path(folder, ".git") for folder in folders if os.path.isdir(f"{folder}/.git")):
-        branch = (
-            (git / "HEAD").read_text(errors="replace").removeprefix("ref: ").strip() if (git / "HEAD").exists() else ""
-        )
-        paths = (git / "HEAD", git / branch, git / "packed-refs", *git.glob("refs/tags/**/*"))
-        yield from (str(path) for path in paths if path.is_file())
+    for folder in map(Path, folders):
+        # A package may lie deep in its repository. A folder that `inputs` names stands for its own files alone.
+        is_package = any(os.path.isfile(folder / name) for name in ("pyproject.toml", "setup.py"))
+        candidates = (each / ".git" for each in (folder, *(folder.parents if is_package else ())))
+        if git := next(filter(os.path.exists, candidates), None):
+            # In a worktree or a submodule, .git is a file that names the real folder. A worktree shares its refs.
+            git = git.parent / _line(git).removeprefix("gitdir: ") if git.is_file() else git
+            shared = git / _line(git / "commondir")
+            names = (_line(git / "HEAD").removeprefix("ref: "), "packed-refs", "reftable/tables.list")
+            paths = (git / "HEAD", *(shared / name for name in names), *shared.glob("refs/tags/**/*"))
+            yield from (os.path.realpath(path) for path in paths if os.path.isfile(path))
+
+
+def _line(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except OSError:
+        return ""
 
 
 def _redirected_output() -> set[str]:

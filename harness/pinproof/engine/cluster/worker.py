@@ -145,8 +145,8 @@ class _ServedRun:
         job, target, machine = task.job, task.job.cell.target, self.session.machine
         project = replace(target.project, root=self._copy(task.target, target.project.root))
         target = replace(target, path=self._copy(task.target, target.path), project=project)
-        start = target.start and self._copy(task.target, target.start)
-        target = replace(target, start=start, manifest=replace(target.manifest, inputs=Inputs()))
+        start, enclosing = (each and self._copy(task.target, each) for each in (target.start, target.enclosing))
+        target = replace(target, start=start, enclosing=enclosing, manifest=replace(target.manifest, inputs=Inputs()))
         local = tuple(
             replace(package, wheel=self._copy(digest, package.wheel))
             for package, digest in zip(job.needs.local, task.wheels, strict=True)
