@@ -30,12 +30,14 @@ EDITS = {
     "a_listed_folder": ("list((OUT / 'cases').glob('*'))", "cases/new"),
     "a_database": ("import sqlite3; sqlite3.connect(OUT / 'store.db')", "store.db"),
     "native_data_named_by_a_variable": ("native(os.environ['MODEL'])", "cases/weights.bin"),
+    "native_data_named_by_a_relative_path": ("native(os.environ['NEARBY'])", "cases/weights.bin"),
     "native_data_named_by_inputs": ("native(OUT / 'cases/weights.bin')", "cases/weights.bin"),
     "data_linked_into_the_working_folder": ("os.symlink(OUT, 'o'); open('o/cases/weights.bin')", "cases/weights.bin"),
 }
 SETTINGS = {
     "a_module_in_a_fork": 'preload = ["json"]',
     "native_data_named_by_a_variable": 'pass_env = ["MODEL"]',
+    "native_data_named_by_a_relative_path": 'pass_env = ["NEARBY"]',
     "native_data_named_by_inputs": 'inputs = ["../outside/native_data_named_by_inputs/cases"]',
 }
 PRESENT = ("helper.py", "tool.sh", "rows.csv", "store.db", "cases/weights.bin")
@@ -67,6 +69,7 @@ def states(new_user):
             f"{name}.py", START.format(outside=str(outside.folder / name)) + code, settings=SETTINGS.get(name, "")
         )
     user.env["MODEL"] = outside.folder / "native_data_named_by_a_variable/cases/weights.bin"
+    user.env["NEARBY"] = "../outside/native_data_named_by_a_relative_path/cases/weights.bin"
     files = [f"{name}.py" for name in scripts]
 
     def stored():

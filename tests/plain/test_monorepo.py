@@ -45,3 +45,10 @@ def test_a_commit_or_a_tag_changes_the_state_of_a_member_and_of_a_worktree(tmp_p
         git(folder, *words)
         states.append(Snapshot(Inputs(paths=(str(tmp_path / folder),))).digest)
     assert [states.index(state) for state in states] == [0, 0, 2, 3]
+
+
+def test_settings_that_plain_pytest_would_read_are_not_ignored_in_silence(tmp_path, monkeypatch, capsys):
+    settings = User(tmp_path).write("pytest.ini")
+    monkeypatch.chdir(User(tmp_path).write("tests/test_it.py").parent)
+    load_targets([])
+    assert f"ignoring {settings}" in capsys.readouterr().err

@@ -70,8 +70,9 @@ def test_arguments_and_variables_reach_a_script_and_its_reproduce_command(user):
     assert result["reproduce"].endswith("--env A --env B=x=y -- --algo 'd q n'")
 
 
-def test_a_failure_that_names_a_variable_that_was_held_back_says_so(user):
-    user.script("job.py", "import os\nassert os.environ.get('RENDERER')")
+@pytest.mark.parametrize("code", ["assert os.environ.get('RENDERER')", "print('Set RENDERER first.')\nexit(2)"])
+def test_a_failure_that_names_a_variable_that_was_held_back_says_so(user, code):
+    user.script("job.py", f"import os\n{code}")
     ran = user("run", "job.py", env={"RENDERER": "egl"})
     assert "A cell gets it only with --env RENDERER." in ran.stdout
     assert "A cell gets it only with" in (user.folder / "reports/latest/report.md").read_text()

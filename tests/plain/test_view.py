@@ -109,6 +109,14 @@ def test_pytests_own_rules_decide_which_conftest_counts_and_its_cache_may_be_tur
     assert user.run("tests", "--", "-p", "no:cacheprovider").checks == {"test_it": "pass"}
 
 
+@pytest.mark.usefixtures("_each_view")
+def test_tests_that_are_linked_into_a_project_get_its_settings(user, tmp_path):
+    shared = User(tmp_path / "common").write("test_it.py", "import warnings\ndef test_it(): warnings.warn('old')")
+    user.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    (user.folder / "tests").symlink_to(shared.parent)
+    assert user.run("tests/test_it.py").checks == {"test_it": "fail"}
+
+
 def test_a_cache_inside_the_project_works(user):
     user.script("job.py", "open('made', 'w')")
     runs = [user.run("job.py", env={"PINPROOF_CACHE_DIR": user.folder / "cache"}).only for _ in range(2)]

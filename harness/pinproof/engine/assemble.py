@@ -24,6 +24,8 @@ from pinproof.run.workspace import is_set_for_cells
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
 
+_LAST_WORDS = 1000
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -60,7 +62,7 @@ class Describer:
                 *job.needs.notes(job.packages),
                 *observation.remarks,
                 *_borrowing(observation.borrowed),
-                *_held_back(job, checks),
+                *_held_back(job, checks, observation.log),
             ],
             borrowed=observation.borrowed,
         )
@@ -132,9 +134,12 @@ def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:
         yield f"{name} imports {', '.join(packages)} without requiring it. That works here because pytest needs it too."
 
 
-def _held_back(job: Job, checks: Sequence[Check]) -> Iterator[str]:
+def _held_back(job: Job, checks: Sequence[Check], log: str) -> Iterator[str]:
     """Name the user's variables that a failure or a skip mentions, and that the cell did not get."""
     said = " ".join(f"{c.signature} {c.reason} {c.detail}" for c in checks if c.outcome != "pass")
+    # A script may print its complaint, and then only exit.
+    if any(check.name == "script" and check.outcome != "pass" for check in checks):
+        said += f" {log[-_LAST_WORDS:]}"
     for name in sorted((os.environ.keys() - job.variables.keys()).intersection(re.findall(r"\b[A-Za-z]\w+", said))):
         if not is_set_for_cells(name):
             yield f"{name} is set here, and a check that did not pass names it. A cell gets it only with --env {name}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -241,13 +242,23 @@ def _load(word: str, here: Project) -> Target:
             f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
         )
     is_pytest = path.is_dir() or _is_test_file(path)
+    name = path.name if path.is_dir() else path.stem
+    if is_pytest and (linked := _linked_into(here, word)):
+        path, owner = linked, here
     kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
     if path.is_dir():
         _warn_of_headers(path)
     header = None if path.is_dir() else _header(path)
-    name = path.name if path.is_dir() else path.stem
     target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner))
     return target if header else _with_project(target)
+
+
+def _linked_into(here: Project, word: str) -> Path | None:
+    """pytest does not follow symlinks, so tests that are linked into a project get its conftest.py and its settings."""
+    path = Path(os.path.abspath(word))
+    if path != path.resolve() == Path(word).resolve() and path.is_relative_to(here.root):
+        return path if project.find_root(path) in (here.root, None) else None
+    return None
 
 
 def _placed(target: Target) -> Target:
@@ -256,6 +267,8 @@ def _placed(target: Target) -> Target:
     roots = [own, *project.enclosing(own)]
     start = Path.cwd() if Path.cwd().is_relative_to(roots[-1]) else own
     settings = pytest_settings.find(target.folder, roots[-1]) if isinstance(target, Suite) else None
+    if isinstance(target, Suite) and not settings:
+        _warn_of_settings_above(roots[-1])
     root = next(each for each in roots if start.is_relative_to(each) and (settings or own).is_relative_to(each))
     return replace(target, start=start, enclosing=None if root == own else root)
 
@@ -282,6 +295,12 @@ def _warn_of_headers(folder: Path) -> None:
     tests = (file for file in source_files(folder) if file.suffix == ".py" and "test" in file.name)
     if file := next((file for file in tests if _OPENS_HEADER.search(read_text(file, "replace"))), None):
         say(f"pinproof: ignoring the header of {file}. It counts only where that file is itself the target.")
+
+
+def _warn_of_settings_above(root: Path) -> None:
+    with contextlib.suppress(InputError, OSError):
+        if found := pytest_settings.find(root.parent, Path(root.anchor)):
+            say(f"pinproof: ignoring {found}, which plain pytest would read. It lies outside the project, {root}.")
 
 
 def _notebook_code(path: Path) -> str:

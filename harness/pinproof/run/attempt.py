@@ -175,9 +175,9 @@ class Executor:
         job, target, folder = invocation.job, invocation.job.cell.target, invocation.folder
         events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
-        given = (*job.variables.values(), *target.arguments)
+        named = files_read.named_paths((*job.variables.values(), *target.arguments), invocation.start)
         ours = (self._scratch, self._cache.packages, invocation.workspace.tmp)
-        used = files_read.observed(folder / "inputs", invocation.view_prefix, given, ours)
+        used = files_read.observed(folder / "inputs", invocation.view_prefix, named, ours)
         confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
         origins.refuse_hidden_releases(used)
         if isinstance(target, Suite):

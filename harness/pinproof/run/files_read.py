@@ -18,12 +18,18 @@ class FileUse(NamedTuple):
     path: str
 
 
-def observed(record: Path, view_prefix: str, given: Iterable[str], ours: Iterable[Path]) -> set[FileUse]:
-    """Read the cell's notes, and add the paths that it was `given` in a variable or an argument, since Python raises
-    no event when native code opens a file. Paths are those outside the view, and none lies in a folder of `ours`."""
+def named_paths(texts: Iterable[str], start: Path) -> list[str]:
+    """The paths in variables and arguments that may lead out of the project. Relative ones begin at `start`."""
+    parts = (part for text in texts for part in re.split("[:=]", text))
+    return [os.path.join(start, part) for part in parts if part.startswith("/") or ".." in part.split("/")]
+
+
+def observed(record: Path, view_prefix: str, named: Iterable[str], ours: Iterable[Path]) -> set[FileUse]:
+    """Read the cell's notes, and add the paths that were `named` to it, since Python raises no event when native code
+    opens a file. Paths are those outside the view, and none lies in a folder of `ours`."""
     notes = record.read_bytes().split(b"\0")[:-1] if record.exists() else []
     uses = {FileUse(*os.fsdecode(note).split(" ", 1)) for note in notes}
-    uses |= {FileUse("named", part) for text in given for part in re.split("[:=]", text) if part.startswith("/")}
+    uses |= {FileUse("named", path) for path in named}
     unwatched, found = ["/proc", "/sys", "/dev", *map(str, ours)], set()
     for kind, noted in uses:
         path = os.path.normpath(noted).removeprefix(view_prefix) or "/"
