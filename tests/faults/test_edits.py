@@ -125,7 +125,8 @@ CHANGES = {
     "git's index": (lambda p: _git(p, "add", "src"), False),
     "bytecode": (lambda p: User(p).write("src/__pycache__/a.pyc"), False),
     "an environment": (lambda p: User(p).write("venv/pyvenv.cfg"), False),
-    "reports": (lambda p: [User(p).write(f"out/{name}") for name in (".pinproof-report", "report.md")], False),
+    "reports": (lambda p: [User(p).write(name) for name in (".pinproof-report", "report.md", "logs/a.log")], False),
+    "a file among the logs": (lambda p: [User(p).write(name) for name in (".pinproof-report", "logs/last.pt")], True),
     "an excluded folder": (lambda p: User(p).write("src/runs/1/log"), False),
 }
 

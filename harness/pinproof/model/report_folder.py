@@ -27,7 +27,19 @@ _BEGINNINGS = {
 }
 # The locks that a bisection's commands read are not among these, since those commands should keep working.
 _VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "diff.json", "rollback.txt", "upgrade.txt")
-REPORT_NAMES = {*_VERDICTS, "good.txt", "bad.txt", "locks", "logs", REPORT_MARK}
+_NAMES = {*_VERDICTS, "good.txt", "bad.txt", REPORT_MARK}
+# The folders beside the reports, each with the suffix of the files that pinproof writes there.
+_FOLDERS = {"logs": ".log", "locks": ".txt"}
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
+
+
+def may_be_report(folder: str, name: str) -> bool:
+    """Whether a run may write this file. After `--out .`, the rest of the user's own `logs` folder is still theirs."""
+    parent, own = os.path.split(folder)
+    is_draft = bool(_DRAFT.fullmatch(name))
+    if own in _FOLDERS and (is_draft or name.endswith(_FOLDERS[own])) and os.path.exists(f"{parent}/{REPORT_MARK}"):
+        return True
+    return (is_draft or name in _NAMES) and os.path.exists(f"{folder}/{REPORT_MARK}")
 
 
 class ReportFolder:

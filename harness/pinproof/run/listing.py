@@ -17,8 +17,8 @@ from pinproof.base.files import entries
 _MARKS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # Reading some of the "files" in these never ends.
 _NO_FILES = ("/proc", "/sys", "/dev")
-# Given a folder, the names in it and one of those, says whether to leave that one out.
-Skip = Callable[[str, frozenset[str], str], bool]
+# Given a folder and a name in it, says whether to leave that out.
+Skip = Callable[[str, str], bool]
 
 
 class Stamp(NamedTuple):
@@ -51,18 +51,17 @@ class Listing:
             found = {entry.name: entry.stat(follow_symlinks=False) for entry in entries(folder)}
         except OSError:  # A cell cannot read it either.
             return []
-        names = frozenset(found)
-        if (names & _MARKS and not is_top) or folder in _NO_FILES:
+        if (found.keys() & _MARKS and not is_top) or folder in _NO_FILES:
             self.generated.append(folder)
             return []
         files = self.folders[folder] = {}
-        self.empty |= set() if names else {folder}
+        self.empty |= set() if found else {folder}
         below, (user, group) = [], _identity()
         for name, status in sorted(found.items()):
             path = f"{folder.rstrip('/')}/{name}"
             if (status.st_uid, status.st_gid) != (user, group) and user and os.access(path, os.W_OK):
                 self.is_shared = True
-            if skip(folder, names, name):
+            if skip(folder, name):
                 self.skipped.append(path)
             elif stat.S_ISDIR(status.st_mode):
                 below.append(path)

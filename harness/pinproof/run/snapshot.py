@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from pinproof.base.files import REPORT_MARK, digest, file_digest
+from pinproof.base.files import digest, file_digest
 from pinproof.base.memo import Memo
-from pinproof.model.report_folder import REPORT_NAMES
+from pinproof.model.report_folder import may_be_report
 from pinproof.plan.manifest import Inputs
 from pinproof.plan.targets import Target
 from pinproof.run.listing import Listing, Stamp, is_within, stamp_of, walk
@@ -24,7 +23,6 @@ _MOST_READ_FILES, _MOST_READ_BYTES = 5000, 50 * 10**6
 _LARGEST_READ_FOLDER, _LARGEST_READ_FILE = 500, 10**6
 # A manifest reaches a result through the lock and the settings, so editing a known issue's note reruns nothing.
 _NEVER_COUNTED = {".git", "__pycache__", ".hypothesis", "scenario.toml"}
-_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
 
 
 class Snapshot:
@@ -81,8 +79,8 @@ class Snapshot:
             for name, stamp in files.items():
                 yield f"{folder}/{name}", (stamp.link or "") + file_digest(Path(folder, name), _LARGEST_READ_FILE)
 
-    def _skips(self, folder: str, names: frozenset[str], name: str) -> bool:
-        if name in _NEVER_COUNTED or (REPORT_MARK in names and (name in REPORT_NAMES or _DRAFT.fullmatch(name))):
+    def _skips(self, folder: str, name: str) -> bool:
+        if name in _NEVER_COUNTED or may_be_report(folder, name):
             return True
         path = f"{folder}/{name}"
         return path in self._own_output or any(fnmatchcase(path, pattern) for pattern in self._excluded)

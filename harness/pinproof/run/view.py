@@ -106,7 +106,7 @@ class Views:
             )
 
 
-def _is_bytecode(folder: str, names: frozenset[str], name: str) -> bool:
+def _is_bytecode(folder: str, name: str) -> bool:
     """What pytest compiled names the original's path, so in a copy it would point at the wrong files."""
     return name == "__pycache__"
 
