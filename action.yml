@@ -11,6 +11,9 @@ inputs:
   base:
     description: The commit that holds the old pins. Where there is none, or it lacks the file, any failure fails the step.
     default: ${{ github.event.pull_request.base.sha }}
+  fail-on:
+    description: Kinds of difference that fail the step, such as `value,warning`. Also output, time and memory.
+    default: ""
   arguments:
     description: More arguments for `pinproof check`, quoted as in a shell.
     default: ""
@@ -59,6 +62,7 @@ runs:
         PINS: ${{ inputs.pins }}
         TARGETS: ${{ inputs.targets }}
         BASE: ${{ inputs.base }}
+        FAIL_ON: ${{ inputs.fail-on }}
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
         export PINPROOF_CACHE_DIR="$RUNNER_TEMP/pinproof-cache"
@@ -72,6 +76,7 @@ runs:
           fi
           if git cat-file -e "$BASE:./$PINS" 2>/dev/null; then
             words+=(--base "$BASE:./$PINS")
+            [ -z "$FAIL_ON" ] || words+=("--fail-on=$FAIL_ON")
           else
             echo "The base commit has no such pin file, so there are no old pins and any failure fails this step."
           fi

@@ -45,6 +45,10 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
     "diff --base": {"required": True, "metavar": "STATE", "help": "the old versions, written as for bisect"},
     "diff --head": {"required": True, "metavar": "STATE", "help": "the new versions"},
+    "--fail-on": {
+        "metavar": "KIND[,KIND]",
+        "help": "a difference of these kinds is a regression: value, output, warning, time or memory",
+    },
     "--tolerance": {
         "type": float,
         "default": 1e-4,
@@ -104,6 +108,7 @@ _RUNNING: tuple[str, ...] = (
     "--out",
 )
 _RUNNING += ("--env", "--smoke")
+_BEHAVIOUR = ("--fail-on", "--tolerance")
 # Watched runs go one at a time, as often as it takes, and are never stored.
 _WATCHING = tuple(name for name in _RUNNING if name not in ("--jobs", "--repeat", "--no-cache"))
 
@@ -126,8 +131,11 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "Run every allowed combination, and say what a wheel should declare.",
         ("targets", "--vary", "--emit", *_CELLS, *_RUNNING),
     ),
-    "check": ("Say whether new pins are safe.", ("targets", "--head", "--base", *_CELLS, *_RUNNING)),
-    "bump": ("Find the newest pins that can be verified.", ("file", "targets", "--write", *_CELLS, *_RUNNING)),
+    "check": ("Say whether new pins are safe.", ("targets", "--head", "--base", *_BEHAVIOUR, *_CELLS, *_RUNNING)),
+    "bump": (
+        "Find the newest pins that can be verified.",
+        ("file", "targets", "--write", *_BEHAVIOUR, *_CELLS, *_RUNNING),
+    ),
     "doctor": ("List the known issues that apply to an environment or a lock.", ("--env", "--lock")),
     "cache": ("Show the cache, or prune it.", ("action",)),
 }

@@ -44,8 +44,8 @@ def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish,
     (tmp_path / "temp/pinproof-cache").symlink_to(cache)
     (step,) = (each for each in YAML().load(ROOT / "action.yml")["runs"]["steps"] if each.get("id") == "check")
 
-    def run(base, pins="deps/pins $(x).txt"):
-        inputs = {"pins": pins, "targets": "'my job.py'", "base": base, "arguments": "--jobs 1"}
+    def run(base, pins="deps/pins $(x).txt", fail_on=""):
+        inputs = {"pins": pins, "targets": "'my job.py'", "base": base, "fail-on": fail_on, "arguments": "--jobs 1"}
         files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
         for file in files.values():
             file.write_text("")
@@ -67,7 +67,8 @@ def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish,
     git(tmp_path / "checkout", "checkout", commits[1])
     code, outputs, _ = run(commits[0])
     assert (code, outputs["verdict"]) == (0, "safe")
-    capfd.readouterr()
+    assert run(commits[0], fail_on="colour")[0] == 2
+    assert "'colour' is no kind of difference" in capfd.readouterr().err
 
     git(tmp_path / "checkout", "mv", "deps/pins $(x).txt", "renamed.txt")
     code, outputs, _ = run(commits[0], pins="renamed.txt")

@@ -42,7 +42,7 @@ def test_drift_is_found_at_its_release_shown_everywhere_and_a_finding_only_on_re
     markdown, page = ((user.folder / "reports/latest" / name).read_text() for name in ("report.md", "report.html"))
     for shown in (strict.stdout, markdown, page):
         assert "loss: unexpected drift" in shown
-        assert "changes by 0.25 with lib 1.9 to 1.10" in shown
+        assert "changes by 0.25 with lib 1.9 to 1.10 (from " in shown
     heights = [part.partition("%")[0] for part in page.split('<i style="bottom: ')[1:]]
     assert [float(height) for height in heights[:4]] == [0, 0, 100, 100]
     assert user.run("train.py", "--pin", "lib>=1.10").code == 0

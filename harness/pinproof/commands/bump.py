@@ -2,11 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell, Exit, InputError
+from pinproof.base.secrets import Secrets
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
@@ -14,9 +15,13 @@ from pinproof.model.results import SCHEMA
 from pinproof.pinfiles.rewrite import Editable
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import COMMENT, Bullet, bullets, labelled_run, moves, notes_of, with_comment
 from pinproof.report.answers.update import document as remark_document
 from pinproof.search.algorithms.delta_debugging import Pins, difference
+from pinproof.search.diff.model import Kind, parse_kinds
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.updates import compare_behaviour
 from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
@@ -36,11 +41,28 @@ class Held:
     url: str | None
 
 
+class _Objections:
+    """What --fail-on has against pins under which nothing fails. Each is an outcome and a sentence."""
+
+    def __init__(self, prober: Prober, kinds: Sequence[Kind], tolerance: Tolerance, secrets: Secrets) -> None:
+        self._prober, self._kinds, self._tolerance, self._secrets = prober, kinds, tolerance, secrets
+        self._known: dict[Hashable, dict[Hashable, tuple[str, str]]] = {}
+
+    def __call__(self, attempt: UpdateRun) -> dict[Hashable, tuple[str, str]]:
+        if (key := (attempt.verdict, *attempt.changes)) not in self._known:
+            compared = compare_behaviour(self._prober, attempt, self._tolerance, self._kinds, follow_hints=False)
+            report = DiffReport(compared, self._secrets)
+            self._known[key] = {(each.kind, each.place): ("wrong", report.title(each)) for each in report.differences}
+            self._known[key] |= {doubt: ("error", doubt) for doubt in report.doubts}
+        return self._known[key]
+
+
 def main(arguments: argparse.Namespace) -> Exit:
     return run_search(_search, arguments, [*RUN_REPORTS, COMMENT], [arguments.file])
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+    fail_on, tolerance = parse_kinds(arguments.fail_on), Tolerance(arguments.tolerance)
     targets = context.targets(arguments.targets)
     places = environments(engine, targets, context.overrides, arguments.file, arguments.file)
     if not places[0].head.exact:
@@ -54,15 +76,17 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     for result in settler.settle(comparison.with_versions({})).results:
         if result.outcome == "error" and not result.checks:
             raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
-    oracle = BumpOracle(comparison, settler, file, context.overrides.pins)
+    objections = _Objections(comparison.prober, fail_on, tolerance, context.secrets(targets))
+    oracle = BumpOracle(comparison, settler, file, context.overrides.pins, objections)
     pins, final, blocked = oracle.search()
-    held = list(_held(oracle, pins, blocked))
-    is_safe = final.verdict == "safe"
+    held = list(_held(oracle, pins, blocked, objections))
+    is_safe = final.verdict == "safe" and not objections(final)
     upgraded = difference({name: places[0].head.exact[name] for name in pins}, pins) if is_safe else []
     if arguments.write and upgraded:
         file.write({change.package: pins[change.package] for change in upgraded})
     notes = list(dict.fromkeys([*notes_of(final.results), *_notes(oracle, final)]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
+    troubles += [Bullet(said) for _, said in objections(final).values()]
     done = f"{summary.count(len(upgraded), 'pin')} {'moved' if arguments.write else 'can move'}, {len(held)} held back."
     sections: dict[str, Sequence[object]] = {
         "Upgraded": upgraded,
@@ -81,13 +105,15 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     return with_comment(Answer(headline, sections, document, code, run=run))
 
 
-def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun]) -> Iterator[Held]:
+def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun], objections: _Objections) -> Iterator[Held]:
     for name, version in pins.items():
         if (blocked := oracle.next_release(pins, name)) is None:
             continue
         if (attempt := attempts.get(name)) is None:
             why = f"it was not tried, since the search had used its runs; {limits.PROBES.variable} gives it more"
             yield Held(name, version, blocked, "error", why, None)
+        elif found := objections(attempt):
+            yield Held(name, version, blocked, *next(iter(found.values())), None)
         elif causes := [*attempt.of_kind("regression"), *attempt.of_kind("doubt"), *attempt.of_kind("preexisting")]:
             yield Held(name, version, blocked, causes[0].outcome, causes[0].message, causes[0].url)
         else:

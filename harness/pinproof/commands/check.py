@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 
-from pinproof.base.errors import Exit
+from pinproof.base.errors import Exit, InputError
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
@@ -12,6 +12,7 @@ from pinproof.model.results import SCHEMA
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
+from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import (
     COMMENT,
     bullets,
@@ -22,6 +23,9 @@ from pinproof.report.answers.update import (
     with_comment,
 )
 from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.diff.model import Kind, parse_kinds
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.updates import compare_behaviour
 from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
@@ -37,6 +41,9 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+    fail_on, tolerance = parse_kinds(arguments.fail_on), Tolerance(arguments.tolerance)
+    if fail_on and arguments.base is None:
+        raise InputError("--fail-on compares the new pins with the old ones, so it needs --base.")
     targets = context.targets(arguments.targets)
     places = environments(engine, targets, context.overrides, arguments.base, arguments.head)
     comparison = UpdateComparison(Prober(engine), places)
@@ -46,11 +53,16 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         blamed = blame(comparison, settler, update)
         update = settler.settle(update)  # The search has run both sides again, which may have changed the verdict.
         blamed = blamed if update.verdict == "regressed" else Blame()
+    compared = compare_behaviour(comparison.prober, update, tolerance, fail_on, follow_hints=True)
+    behaviour = DiffReport(compared, context.secrets(targets))
+    verdict, headline = _verdict(update, blamed, behaviour, fail_on)
     notes = list(dict.fromkeys([*blamed.notes, *_notes(update), *notes_of(update.results)]))
+    notes += [*behaviour.doubts, *behaviour.notes] if fail_on or behaviour.differences else []
     sections: dict[str, Sequence[object]] = {
         "Culprit": blamed.culprits,
         "How sure": [*_how_sure(update, blamed, engine.settings.repeat)],
         "What fails": bullets(update.of_kind("regression")),
+        "Behaves differently": behaviour.bullets,
         "Way out": [*_way_out(update, blamed)],
         "Could not tell": bullets(update.of_kind("doubt")),
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
@@ -60,8 +72,19 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     names = [change.package for change in (*blamed.culprits, *update.changes)]
     command = context.secrets(targets).command(["pinproof", *map(engine.index.redact, sys.argv[1:])])
     run = labelled_run(update.results, names, command, context.created)
-    headline = f"{update.verdict}. {_gist(update, blamed)}"
-    return with_comment(Answer(headline, sections, _document(update, blamed, notes), _EXITS[update.verdict], run=run))
+    fields = {"schema": SCHEMA, "verdict": verdict, **_document(update, blamed, notes)}
+    fields["differences"] = behaviour.differences
+    return with_comment(Answer(headline, sections, fields, _EXITS[verdict], run=run))
+
+
+def _verdict(update: UpdateRun, blamed: Blame, behaviour: DiffReport, fail_on: Sequence[Kind]) -> tuple[str, str]:
+    """The verdict and the headline. A difference in behaviour changes the verdict only if --fail-on names its kind."""
+    if refused := [each for each in behaviour.differences if each.kind in fail_on]:
+        return "regressed", f"regressed. It behaves differently: {behaviour.title(refused[0])}."
+    if fail_on and behaviour.doubts:
+        return "inconclusive", f"inconclusive. Its behaviour could not be compared. {behaviour.doubts[0]}"
+    differently = ", but behaves differently" if behaviour.differences else ""
+    return update.verdict, f"{update.verdict}{differently}. {_gist(update, blamed)}"
 
 
 def _how_sure(update: UpdateRun, blamed: Blame, repeat: int) -> Iterator[str]:
@@ -84,8 +107,6 @@ def _notes(update: UpdateRun) -> Iterator[str]:
 
 def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[str, object]:
     return {
-        "schema": SCHEMA,
-        "verdict": update.verdict,
         "culprits": blamed.culprits,
         "confidence": min((confidence(conclusion) for _, conclusion in blamed.conclusions), default=None),
         "regressions": [*map(document, update.of_kind("regression"))],

@@ -52,6 +52,8 @@ class Remark:
     failed: Check | None = None
     # How often it failed on each side, in words, once that has been tried.
     counts: str = ""
+    # A recorded value on both sides, in words. It is no part of the message, which says what kind of failure this is.
+    values: str = ""
 
     @property
     def failure_key(self) -> tuple[object, ...]:
@@ -186,7 +188,8 @@ def _drifted(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
             yield Remark("doubt", new, files, record.check, "flaky", f"{record.name} differs between two runs")
         elif record.steps:
             kind: RemarkKind = "regression" if is_strict else "note"
-            yield Remark(kind, new, files, record.check, "wrong", f"the recorded value {record.name} changed")
+            message = f"the recorded value {record.name} changed"
+            yield Remark(kind, new, files, record.check, "wrong", message, values=record.steps[0].values)
 
 
 def _as_cell(reading: Result, name: str) -> Result:

@@ -134,6 +134,8 @@ class DriftStep(msgspec.Struct, frozen=True, kw_only=True):
     changed: dict[str, tuple[str | None, str | None]]
     # The largest absolute difference.
     difference: float | None
+    # The two values in words: the numbers that differ most, or the two shapes.
+    values: str = ""
 
 
 class Drift(msgspec.Struct, frozen=True, kw_only=True):

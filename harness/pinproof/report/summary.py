@@ -111,10 +111,11 @@ def drift_title(record: Drift) -> str:
 
 
 def drift_step(step: DriftStep) -> str:
-    """Describe a step as the end of a sentence, such as `changes by 0.25 with lib 1.9 to 1.10`."""
+    """Describe a step as the end of a sentence, such as `changes by 1 with lib 1.9 to 1.10 (from 1 to 2)`."""
     moves = [f"{name} {old or 'absent'} to {new or 'absent'}" for name, (old, new) in step.changed.items()]
     size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
-    return f"{size} with {listing(moves, 8)}" if moves else f"{size} from {step.before} to {step.after}"
+    cause = f"with {listing(moves, 8)}" if moves else f"from {step.before} to {step.after}"
+    return f"{size} {cause}" + (f" ({step.values})" if step.values else "")
 
 
 def count(number: int, noun: str) -> str:

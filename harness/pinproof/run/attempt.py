@@ -196,7 +196,7 @@ class Executor:
             checks=[scrubber.check(check) for check in checks],
             seconds=ended.seconds,
             log=log,
-            notes=artifacts.collect(folder, checks, self.archives, log),
+            notes=artifacts.collect(folder, checks, self.archives, ended, log),
             remarks=remarks,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
         )

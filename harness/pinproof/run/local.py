@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.files import digest
 from pinproof.base.own_code import code_digest
@@ -15,7 +17,6 @@ from pinproof.model.recorded import fold_values
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
 from pinproof.run import artifacts
-from pinproof.run.artifacts import Artifacts
 from pinproof.run.attempt import CellRun, Conflict, Executor, Unjudged
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
@@ -166,12 +167,11 @@ def _folded(seen: Sequence[Observation]) -> Observation:
         checks=checks,
         seconds=sum(each.seconds for each in seen),
         log="\n".join(dict.fromkeys(each.log for each in seen)),
-        notes=Artifacts(
+        notes=replace(
+            first,
             writers=artifacts.passed(first, checks),
             readers=max((each.notes.readers for each in seen), key=len),
             recorded=fold_values([each.notes.recorded for each in seen]),
-            journal=first.journal,
-            output=first.output,
         ),
         remarks=list(dict.fromkeys(remark for each in seen for remark in each.remarks)),
         borrowed=seen[0].borrowed,

@@ -40,6 +40,9 @@ class Ended:
     # The exit code. It is negative if a signal killed the process, and None if the time ran out.
     code: int | None
     seconds: float
+    # Seconds of CPU, and bytes of memory at the peak. Both are 0 if the time ran out.
+    cpu: float = 0
+    peak: float = 0
 
 
 class Processes:
@@ -161,7 +164,7 @@ class Processes:
                 raise Stopped
             self._require_disk()
             raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")
-        return Ended(answer["code"], answer["seconds"])
+        return Ended(**answer)
 
 
 def _read_line(source: socket.socket) -> bytes:

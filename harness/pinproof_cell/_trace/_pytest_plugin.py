@@ -21,7 +21,7 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 def pytest_runtest_logreport(report: Any) -> None:
     # The last report of a test holds the output of all its phases.
-    if _WATCHER.recorder and report.when == "teardown" and (output := report.capstdout + report.capstderr):
+    if _WATCHER.is_listening and report.when == "teardown" and (output := report.capstdout + report.capstderr):
         _WATCHER.write("output", _WATCHER.clean(output[:100_000]))
 
 

@@ -15,7 +15,7 @@ from pinproof_cell._trace._usage import Usage
 
 
 class Watcher:
-    """In the mode `trace` it records values and warnings. In `measure` and `profile`, time and memory."""
+    """The mode `listen` records output and warnings, and `trace` values too. `measure` and `profile` record costs."""
 
     def __init__(self, job: dict[str, Any]) -> None:
         watch = job["watch"]
@@ -23,10 +23,12 @@ class Watcher:
         self.write = Journal(watch["journal"]).write
         self.clean = functools.partial(_text.comparable, places=job["places"])
         self.recorder = Recorder(self.write, self.clean, watch["windows"]) if watch["mode"] == "trace" else None
-        self._usage = None if self.recorder else Usage(self.own)
+        self.is_listening = watch["mode"] in ("listen", "trace")
+        self._usage = None if self.is_listening else Usage(self.own)
         _seeds.fix()
         if self.recorder:
             _tracer.install(self.own, self.recorder)
+        if self.is_listening:
             _warnings.watch(self.own, self.report_warning)
         if self._usage:
             atexit.register(self.report_usage)
@@ -38,13 +40,14 @@ class Watcher:
 
     def begin(self, check: str) -> None:
         """What follows belongs to this check. While pytest collects, there is none."""
-        if self.recorder:
+        if self.is_listening:
             self.write("check", check)
+        if self.recorder:
             self.recorder.begin(check)
 
     def report_warning(self, warning: Any) -> None:
         # When a ResourceWarning comes depends on the garbage collector.
-        if self.recorder and not issubclass(warning.category, ResourceWarning):
+        if self.is_listening and not issubclass(warning.category, ResourceWarning):
             text = self.clean(str(warning.message)).strip()
             self.write("warning", warning.category.__name__, text, getattr(warning, "pinproof_place", None))
 

@@ -11,6 +11,7 @@ from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA, Run, encode
 from pinproof.report import html, summary
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.update import Bullet
 from pinproof.report.view import View
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.diff.comparison import Comparison
@@ -20,7 +21,7 @@ _F = TypeVar("_F", bound=Finding)
 _HEADINGS = {"value": "Values", "output": "Output", "warning": "New warnings", "time": "Time", "memory": "Memory"}
 # The terminal shows this many of a kind. The page and the JSON have all.
 _MOST_LISTED = 8
-_SEEDED = "Python's, NumPy's and torch's generators were seeded at the start. A program's own seeds override that."
+_SEEDED = "To compare runs, the generators of Python, NumPy and torch were seeded. A program's own seeds override that."
 
 
 class DiffReport:
@@ -31,7 +32,7 @@ class DiffReport:
         self.noisy = [self._masked(found) for each in comparisons for found in each.noisy]
         self.doubts = [secrets.mask(f"{each.target}: {doubt}.") for each in comparisons for doubt in each.doubts]
         self.notes = [secrets.mask(f"{each.target}: {note}.") for each in comparisons for note in each.notes]
-        self.notes.append(_SEEDED)
+        self.notes += [_SEEDED] if comparisons else []
         if any(each.base.job.device == "simulated" for each in comparisons):
             self.notes.append("CUDA was simulated, so values, time and memory are those of the CPU.")
 
@@ -83,6 +84,12 @@ class DiffReport:
             heading: _shortened([[*self._lines(each)] for each in self.differences if each.kind == kind])
             for kind, heading in _HEADINGS.items()
         }
+
+    @property
+    def bullets(self) -> list[Bullet]:
+        """The differences as `check` lists them, on the terminal and in a bot's comment."""
+        both = ((each, " -> ".join(filter(None, [each.base, each.head]))) for each in self.differences)
+        return [Bullet(self.title(each), shown) for each, shown in both]
 
     @property
     def gist(self) -> str:

@@ -28,7 +28,7 @@ class Bullet:
     url: str | None = None
     # The names of checks, also shown as code so that they can be copied.
     checks: str = ""
-    # How often it failed.
+    # How often it failed, or how a recorded value changed.
     counts: str = ""
 
     def __str__(self) -> str:
@@ -42,7 +42,7 @@ def bullets(remarks: Sequence[Remark]) -> list[Bullet]:
     counts: dict[object, str] = {}
     for remark in remarks:
         checks = groups.setdefault(key := (remark.result.target, remark.setting, remark.message, remark.url), [])
-        counts.setdefault(key, remark.counts)
+        counts.setdefault(key, remark.counts or remark.values)
         checks += [remark.check] if remark.check not in (WHOLE_CELL, *checks) else []
     return [
         Bullet(f"{target} ({setting})", said, url, summary.listing(checks, 2), counts[target, setting, said, url])

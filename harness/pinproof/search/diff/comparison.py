@@ -26,7 +26,17 @@ _OUTCOME = object()
 
 
 class Comparison:
-    def __init__(self, engine: Engine, base: Job, head: Job, kinds: Collection[Kind], tolerance: Tolerance) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        base: Job,
+        head: Job,
+        kinds: Collection[Kind],
+        tolerance: Tolerance,
+        optional: Collection[Kind] = (),
+    ) -> None:
+        """A measurement that stays undecided is a doubt, unless its kind is among the `optional` ones."""
+        self._optional = optional
         self.base, self.head = Side(engine, "base", base), Side(engine, "head", head)
         self.kinds, self.tolerance = kinds, tolerance
         self.findings: dict[Kind, Findings] = {}
@@ -82,7 +92,7 @@ class Comparison:
         if kind == "time" or kind == "memory":
             return self._probe_cost(side, self.measurements[kind])
         if not side.traces:
-            side.trace(self._windows)
+            self._trace(side)
         return "bad" if self._traced_findings(side)[kind].shows(key) else "good"
 
     def _probe_cost(self, side: Side, measurement: Measurement) -> Verdict:
@@ -116,7 +126,8 @@ class Comparison:
                 findings.differences[resource] = measurement.difference(*profiles)
             elif measurement.verdict == "undecided":
                 findings.noisy.append(Finding(kind=resource))
-                self.doubts.append(f"the head may take {measurement.ratio:.1f} times the {resource}, but runs vary")
+                said = f"the head may take {measurement.ratio:.1f} times the {resource}, but runs vary"
+                (self.notes if resource in self._optional else self.doubts).append(said)
 
     def _measurements(self) -> Iterator[tuple[Resource, Measurement]]:
         base, head = self.base.measured, self.head.measured
@@ -140,22 +151,25 @@ class Comparison:
 
     def _compare_traces(self) -> None:
         for side in (self.base, self.head, self.base):
-            side.trace({})
+            self._trace(side)
         findings = self._traced_findings(self.head)
         # The further runs confirm a difference. They also keep every value shortly before it, where its cause may be.
         self._windows = self._values.steps
         while any(each.differences for each in findings.values()) and len(self.head.traces) < CONFIRMING_RUNS:
             if len(self.base.traces) == len(self.head.traces):
-                self.base.trace(self._windows)
-            self.head.trace(self._windows)
+                self._trace(self.base)
+            self._trace(self.head)
             findings = self._traced_findings(self.head)
         self.findings |= findings
         self._remark_on_traces()
 
+    def _trace(self, side: Side) -> None:
+        side.trace(self._windows, with_values="value" in self.kinds)
+
     def _traced_findings(self, head: Side) -> dict[Kind, Findings]:
         # The empty name stands for pytest's collection.
         checks = {"", *(self.base.steady_checks(also_traced=True).keys() & head.steady_checks(also_traced=True))}
-        self._values = Values(self.base.traces, head.traces, checks if "value" in self.kinds else (), self.tolerance)
+        self._values = Values(self.base.traces, head.traces, checks, self.tolerance)
         findings: dict[Kind, Findings] = {
             "value": self._values.findings,
             "output": output.compare(self.base.traces, head.traces, checks, self.tolerance),

@@ -13,7 +13,7 @@ Resource = Literal["time", "memory"]
 RESOURCES: tuple[Resource, ...] = ("time", "memory")
 
 # A rise counts if it is at least this ratio and this amount, and if its whole interval lies above `_SURELY_OVER`.
-_LEAST_RATIO, _SURELY_OVER = 1.25, 1.1
+LEAST_RATIO, _SURELY_OVER = 1.25, 1.1
 _LEAST_RISE = {"time": 0.1, "memory": 20e6}
 # Less than this cannot be measured, and would make a ratio meaningless.
 _RESOLUTION = {"time": 0.01, "memory": 1e6}
@@ -45,7 +45,7 @@ class Measurement:
         rise = self.work(self.head) - self.work(self.base)
         # Work that a library has only put off from its import to its first use is no rise.
         rise += min(0, self._imports(self.head) - self._imports(self.base))
-        if self.ratio < _LEAST_RATIO or rise < _LEAST_RISE[self.resource]:
+        if self.ratio < LEAST_RATIO or rise < _LEAST_RISE[self.resource]:
             return "no rise"
         return "rise" if self.interval and self.interval[0] > _SURELY_OVER else "undecided"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import Secrets
@@ -33,8 +32,8 @@ class Side:
         self.plain.append(result)
         self.measured.append(seen)
 
-    def trace(self, windows: Mapping[str, int]) -> None:
-        result, seen = self._run("trace", windows)
+    def trace(self, windows: Mapping[str, int], with_values: bool) -> None:
+        result, seen = self._run("trace" if with_values else "listen", windows)
         self.traced.append(result)
         self.traces.append(replace(seen, is_close_look=bool(windows)))
 
@@ -47,7 +46,7 @@ class Side:
         endings = set.intersection(*({(check.name, check.outcome) for check in each.checks} for each in results))
         return {check.name: check for check in results[0].checks if (check.name, check.outcome) in endings}
 
-    def _run(self, mode: Literal["measure", "trace", "profile"], windows: Mapping[str, int]) -> tuple[Result, Journal]:
+    def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, Journal]:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
         (finished,) = self.engine.run([replace(self.job, repeat=1, watch={"mode": mode, "windows": windows})])
         target = self.job.cell.target

@@ -1,6 +1,6 @@
 """Answers the questions of the search for newer pins, from the index, the resolver and the cells."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -24,7 +24,16 @@ _MOST_ROUNDS = 6
 
 
 class BumpOracle:
-    def __init__(self, comparison: UpdateComparison, settler: Settler, file: Editable, fixed: Collection[str]) -> None:
+    def __init__(
+        self,
+        comparison: UpdateComparison,
+        settler: Settler,
+        file: Editable,
+        fixed: Collection[str],
+        objections: Callable[[UpdateRun], Collection[Hashable]] = lambda _: (),
+    ) -> None:
+        """`objections` gives further reasons to refuse pins under which nothing fails."""
+        self._objections = objections
         self._comparison, self._index = comparison, comparison.prober.engine.index
         pythons = [comparison.prober.engine.python(each.template.python) for each in comparison.environments]
         self._settler = settler
@@ -73,7 +82,9 @@ class BumpOracle:
             return ["out of runs"]
         remarks = [*attempt.of_kind("regression"), *attempt.of_kind("doubt")]
         is_safe = attempt.verdict == "safe" or (self._watched and not remarks)
-        return [] if is_safe else [remark.failure_key for remark in remarks] or ["no check passed"]
+        if is_safe:
+            return list(self._objections(attempt))
+        return [remark.failure_key for remark in remarks] or ["no check passed"]
 
     def _blocked(self, pins: Pins) -> dict[str, UpdateRun]:
         following = {name: self.next_release(pins, name) for name in pins}

@@ -1,0 +1,71 @@
+"""Differences in behaviour, as `check` and `bump` see them."""
+
+import struct
+
+import pytest
+
+from pinproof.judge import drift
+from pinproof.model.results import Recorded
+from support.runs import cell
+
+pytestmark = pytest.mark.in_process
+FILES = ("--base", "old.txt", "--head", "new.txt")
+
+
+@pytest.fixture
+def project(user, publish):
+    """2.0 behaves as 1.0 does. 3.0 prints another score, and 4.0 takes much memory."""
+    publish("dep", *(f"def score(): return {each}" for each in ("1", "1", "2", "len(b'x' * 100_000_000) and 1")))
+    user.write("train.py", "import dep\nprint('score', dep.score())")
+    user.write("old.txt", "dep==1.0")
+
+    def check(version, *options):
+        user.write("new.txt", f"dep=={version}")
+        outcome = user("check", "train.py", *FILES, *options, "--json")
+        return outcome.code, outcome.json["verdict"], [each["kind"] for each in outcome.json["differences"]]
+
+    return check
+
+
+def test_check_says_that_a_safe_update_behaves_differently(user, project):
+    assert project("2.0") == (0, "safe", [])
+    assert project("4.0") == (0, "safe", ["memory"])
+    assert project("3.0") == (0, "safe", ["output"])
+    comment = (user.folder / "reports/latest/comment.md").read_text()
+    assert "safe, but behaves differently" in comment
+    assert "`score 1 -> score 2`" in comment
+
+
+def test_only_a_kind_that_fail_on_names_changes_the_verdict(project):
+    assert project("3.0", "--fail-on", "value") == (1, "regressed", ["value", "output"])
+    assert project("3.0", "--fail-on", "warning") == (0, "safe", ["output"])
+
+
+def test_bump_holds_back_a_release_that_behaves_differently(user, project):
+    answer = user("bump", "old.txt", "train.py", "--as-of", "2024-03-15", "--fail-on", "value", "--json").json
+    (held,) = answer["held"]
+    assert (answer["upgraded"][0]["to"], held["blocked"], held["outcome"]) == ("2.0", "3.0", "wrong")
+    assert held["signature"].startswith("train.py:2 `dep.score()`")
+
+
+def test_fail_on_needs_old_pins(user):
+    outcome = user("check", "train.py", "--head", "new.txt", "--fail-on", "value")
+    assert (outcome.code, "needs --base" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ([1, 2, 3], [1.5, 4, 3], "from 2 to 4 at element 1"),
+        ([1, 2], [9, float("nan")], "from 2 to nan at element 1"),
+        ([1], [1, 2], "from shape (1,) to (2,)"),
+    ],
+)
+def test_drift_shows_both_values(old, new, said):
+    def recording(version, numbers):
+        packed = struct.pack(f"<{len(numbers)}d", *numbers)
+        value = Recorded(check="test", name="loss", shape=[len(numbers)], numbers=packed, rtol=0, atol=0)
+        return cell({"lib": version}, recorded=[value])
+
+    (record,) = drift.compare([recording("1.0", old), recording("2.0", new)])
+    assert record.steps[0].values == said
