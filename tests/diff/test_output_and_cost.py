@@ -73,6 +73,13 @@ def test_a_rise_needs_enough_pairs_a_ratio_and_an_amount():
     assert measured([1] * 4, [2] * 4, imports=(1, 0)).verdict == "no rise"
 
 
+def test_a_first_run_that_compiles_its_imports_hides_no_rise():
+    head = Journal(work=Cost(2, 0), imports=Cost(0.5, 0))
+    cold, warm = (Journal(work=Cost(1, 0), imports=Cost(seconds, 0)) for seconds in (4, 0.5))
+    assert Measurement("time", [cold], [head]).verdict == "undecided"
+    assert Measurement("time", [cold, warm], [head] * 2).verdict == "undecided"
+
+
 @pytest.mark.parametrize(("ratio", "fewest", "most"), [(1, 0, 1), (3, 990, 1000)])
 def test_rises_found_in_a_thousand_comparisons_on_a_machine_that_varies_by_a_fifth(ratio, fewest, most):
     generator = random.Random(0)

@@ -1,6 +1,7 @@
 """Runs two sides of one target, one run at a time and turn about, until it can be told what differs."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -21,8 +22,14 @@ from pinproof_cell._trace._recorder import MOST_VALUES
 # A difference is reported only after it has shown in this many runs of each side.
 CONFIRMING_RUNS = 4
 _TRACED = ("value", "output", "warning")
-# The key of a check's changed outcome is this and the check's name.
-_OUTCOME = object()
+_ENDS_OTHERWISE = "the check ends another way"
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """The key of a difference in how a check ends."""
+
+    check: str
 
 
 class Comparison:
@@ -81,19 +88,21 @@ class Comparison:
                 side.measure()
         except CouldNotTell:
             return "untestable"
-        endings = [
-            {(c.name, c.outcome) for c in each.steady_checks().values()} for each in (self.base, self.head, side)
-        ]
-        if isinstance(key, tuple) and key[0] is _OUTCOME:
-            shown = [{ending for ending in each if ending[0] == key[1]} for each in endings]
-            return "good" if shown[2] == shown[0] else "bad" if shown[2] == shown[1] else "untestable"
-        if not endings[0] & endings[1] <= endings[2]:
+        base, head, own = (each.endings() for each in (self.base, self.head, side))
+        if isinstance(key, _Ending):
+            ending = own.get(key.check)
+            return "good" if ending == base.get(key.check) else "bad" if ending == head[key.check] else "untestable"
+        if not base.items() & head.items() <= own.items():
             return "untestable"
         if kind == "time" or kind == "memory":
             return self._probe_cost(side, self.measurements[kind])
         if not side.traces:
             self._trace(side)
-        return "bad" if self._traced_findings(side)[kind].shows(key) else "good"
+        if self._traced_findings(side)[0][kind].shows(key):
+            return "bad"
+        # If the traced run went wrong, it may only have stopped before the difference.
+        is_whole = self.head.endings(also_traced=True).keys() & own.keys() <= side.endings(also_traced=True).keys()
+        return "good" if is_whole else "untestable"
 
     def _probe_cost(self, side: Side, measurement: Measurement) -> Verdict:
         """A busy machine adds to a run's time and never takes from it, so only a slow run is repeated."""
@@ -112,7 +121,7 @@ class Comparison:
             is_undecided = any(each.verdict == "undecided" for each in self.measurements.values())
             if not is_undecided and (pairs >= CONFIRMING_RUNS or not any(self._outcomes())):
                 break
-        if not any(check.outcome == "pass" for check in self.base.steady_checks().values()):
+        if "pass" not in self.base.endings().values():
             first = self.base.plain[0]
             self.doubts.append(f"no check passes on the base ({first.signature or first.reason or first.outcome})")
         if not self.measurements and (wanted := [each for each in RESOURCES if each in self.kinds]):
@@ -139,57 +148,56 @@ class Comparison:
     def _outcomes(self) -> Iterator[tuple[Hashable, Difference]]:
         """A check that ends another way is the plainest difference in what a run prints."""
         base, head = self.base.steady_checks(), self.head.steady_checks()
-        # A file that fails to import is a check of its own, which the side that imports it does not have.
         known = {check.name for result in self.base.plain for check in result.checks}
-        for name, check in head.items():
-            if base[name].outcome != check.outcome if name in base else name not in known and check.outcome != "pass":
-                old, summary = _ending(base[name]) if name in base else None, "the check ends another way"
-                yield (
-                    (_OUTCOME, name),
-                    Difference(kind="output", check=name, base=old, head=_ending(check), summary=summary),
-                )
+        for name, new in head.items():
+            old = base.get(name)
+            # A file that fails to import is a check of its own, which a side that imports it does not have.
+            is_new_trouble = name not in known and new.outcome != "pass"
+            if is_new_trouble or (old and old.outcome != new.outcome):
+                shown = Difference(kind="output", check=name, base=_said(old), head=_said(new), summary=_ENDS_OTHERWISE)
+                yield _Ending(name), shown
 
     def _compare_traces(self) -> None:
         for side in (self.base, self.head, self.base):
             self._trace(side)
-        findings = self._traced_findings(self.head)
+        findings, values = self._traced_findings(self.head)
         # The further runs confirm a difference. They also keep every value shortly before it, where its cause may be.
-        self._windows = self._values.steps
+        self._windows = values.steps
         while any(each.differences for each in findings.values()) and len(self.head.traces) < CONFIRMING_RUNS:
             if len(self.base.traces) == len(self.head.traces):
                 self._trace(self.base)
             self._trace(self.head)
-            findings = self._traced_findings(self.head)
+            findings, values = self._traced_findings(self.head)
         self.findings |= findings
         self._remark_on_traces()
+        if values.is_mostly_noise:
+            self.doubts.append("nearly every value differs between two runs of the same side")
 
     def _trace(self, side: Side) -> None:
         side.trace(self._windows, with_values="value" in self.kinds)
 
-    def _traced_findings(self, head: Side) -> dict[Kind, Findings]:
+    def _traced_findings(self, head: Side) -> tuple[dict[Kind, Findings], Values]:
         # The empty name stands for pytest's collection.
-        checks = {"", *(self.base.steady_checks(also_traced=True).keys() & head.steady_checks(also_traced=True))}
-        self._values = Values(self.base.traces, head.traces, checks, self.tolerance)
+        checks = {"", *(self.base.endings(also_traced=True).keys() & head.endings(also_traced=True))}
+        values = Values(self.base.traces, head.traces, checks, self.tolerance)
         findings: dict[Kind, Findings] = {
-            "value": self._values.findings,
+            "value": values.findings,
             "output": output.compare(self.base.traces, head.traces, checks, self.tolerance),
             "warning": new_warnings.compare(self.base.traces, head.traces, checks),
         }
-        return {kind: each for kind, each in findings.items() if kind in self.kinds}
+        return {kind: each for kind, each in findings.items() if kind in self.kinds}, values
 
     def _remark_on_traces(self) -> None:
         sides = (self.base, self.head)
         names = {check.name for check in self.base.plain[0].checks}
-        steady = names.intersection(*(side.steady_checks(also_traced=True) for side in sides))
+        steady = names.intersection(*(side.endings(also_traced=True) for side in sides))
         if left_out := sorted(names - steady):
             more = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
             said = f"{left_out[0]}{more} did not end the same way in every run, traced or not, and so went uncompared"
             (self.doubts if len(left_out) >= len(steady) else self.notes).append(said)
         if any(trace.is_full for side in sides for trace in side.traces):
             self.doubts.append(f"tracing stopped after {MOST_VALUES:,} values. Compare fewer tests at a time")
-        if self._values.is_mostly_noise:
-            self.doubts.append("nearly every value differs between two runs of the same side")
 
 
-def _ending(check: Check) -> str:
-    return ": ".join(filter(None, [check.outcome, check.signature or check.reason]))
+def _said(check: Check | None) -> str | None:
+    return ": ".join(filter(None, [check.outcome, check.signature or check.reason])) if check else None

@@ -43,8 +43,9 @@ class Measurement:
     @property
     def verdict(self) -> Literal["no rise", "rise", "undecided"]:
         rise = self.work(self.head) - self.work(self.base)
-        # Work that a library has only put off from its import to its first use is no rise.
-        rise += min(0, self._imports(self.head) - self._imports(self.base))
+        # Work that a library has only put off from its import to its first use is no rise. One pair cannot show that,
+        # because a first run may also compile what it imports.
+        rise += min(0, self._imports(self.head) - self._imports(self.base)) if self.head[1:] else 0
         if self.ratio < LEAST_RATIO or rise < _LEAST_RISE[self.resource]:
             return "no rise"
         return "rise" if self.interval and self.interval[0] > _SURELY_OVER else "undecided"
@@ -91,7 +92,7 @@ class Measurement:
         return float(max(getattr(run.work, self.resource), _RESOLUTION[self.resource]))
 
     def _imports(self, runs: Sequence[Journal]) -> float:
-        return float(median(getattr(run.imports, self.resource) for run in runs))
+        return float(min(getattr(run.imports, self.resource) for run in runs))
 
     def _amount(self, number: float) -> str:
         return f"{number:.2f} s" if self.resource == "time" else f"{number / 1e6:,.0f} MB"

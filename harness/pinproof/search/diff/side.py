@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import Secrets
-from pinproof.model.results import Check, Result
+from pinproof.model.results import Check, Outcome, Result
 from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
 from pinproof.search.diff import journal
@@ -40,11 +40,14 @@ class Side:
     def profile(self) -> Journal:
         return self._run("profile", {})[1]
 
-    def steady_checks(self, *, also_traced: bool = False) -> dict[str, Check]:
-        """The checks that have ended the same way in every run."""
+    def endings(self, *, also_traced: bool = False) -> dict[str, Outcome]:
+        """The outcome of each check that has ended the same way in every run."""
         results = [*self.plain, *(self.traced if also_traced else ())]
-        endings = set.intersection(*({(check.name, check.outcome) for check in each.checks} for each in results))
-        return {check.name: check for check in results[0].checks if (check.name, check.outcome) in endings}
+        return dict(set.intersection(*({(check.name, check.outcome) for check in each.checks} for each in results)))
+
+    def steady_checks(self) -> dict[str, Check]:
+        endings = self.endings()
+        return {check.name: check for check in self.plain[0].checks if check.name in endings}
 
     def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, Journal]:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
