@@ -75,23 +75,28 @@ def test_a_suite_names_the_test_and_the_line_inside_an_assertion(user, publish):
         def test_moved(n):
             assert dep.step(n) > 0
 
-        def test_broken():
+        def test_prints():
             print("got", dep.step(5))
-            assert dep.step(5) == 5
     """
     user.write("tests/test_a.py", code)
     outcome = user("diff", "tests", *STATES, "--json")
-    moved, broken, ending, printed, warning = outcome.json["differences"]
+    moved, other, printed, warning = outcome.json["differences"]
     assert (moved["check"], moved["line"], moved["other_checks"]) == ("test_a.py::test_moved[3]", 9, 1)
-    assert (broken["file"], broken["line"]) == ("tests/test_a.py", 12)
-    assert (ending["base"], ending["head"][:4], printed["head"]) == ("pass", "fail", "got 6")
+    assert (other["file"], other["line"], printed["head"]) == ("tests/test_a.py", 12, "got 6")
     assert (warning["check"], warning["line"]) == ("test_a.py::test_moved[3]", 9)
 
 
+def test_a_check_that_fails_on_the_head_is_a_difference(user, publish):
+    publish("dep", "", "import os; os._exit(3)")
+    user.script("train.py", "import dep", "dep")
+    outcome = user("diff", "train.py", *STATES, "--json")
+    assert (outcome.code, [each["base"] for each in outcome.json["differences"]]) == (1, ["pass"])
+
+
 def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publish):
-    light, heavy = "def load(): return 1", "def load(): return len(b'x' * 100_000_000) and 1"
+    light, heavy = "def load(): return 1", "def load(): return len(b'x' * 35_000_000) and 1"
     # The second release takes more memory too, but only while it is imported.
-    publish("dep", light, f"{light}\nTABLE = b'x' * 30_000_000", heavy, heavy)
+    publish("dep", light, f"{light}\nTABLE = b'x' * 25_000_000", heavy, heavy)
     user.script("train.py", "import dep\ndep.load()", "dep")
     outcome = user("bisect", "train.py", "--good", "dep==1.0", "--bad", "dep==4.0", "--follow", "memory", "--json")
     assert (outcome.code, outcome.json["culprits"]) == (0, [{"package": "dep", "good": "2.0", "bad": "3.0"}])

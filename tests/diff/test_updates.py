@@ -15,7 +15,7 @@ FILES = ("--base", "old.txt", "--head", "new.txt")
 @pytest.fixture
 def project(user, publish):
     """2.0 behaves as 1.0 does. 3.0 prints another score, and 4.0 takes much memory."""
-    publish("dep", *(f"def score(): return {each}" for each in ("1", "1", "2", "len(b'x' * 100_000_000) and 1")))
+    publish("dep", *(f"def score(): return {each}" for each in ("1", "1", "2", "len(b'x' * 70_000_000) and 1")))
     user.write("train.py", "import dep\nprint('score', dep.score())")
     user.write("old.txt", "dep==1.0")
 
