@@ -94,7 +94,7 @@ def test_a_check_that_fails_on_the_head_is_a_difference(user, publish):
 
 
 def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publish):
-    light, heavy = "def load(): return 1", "def load(): return len(b'x' * 35_000_000) and 1"
+    light, heavy = "def load(): return 1", "def load(): return len(b'x' * 70_000_000) and 1"
     # The second release takes more memory too, but only while it is imported.
     publish("dep", light, f"{light}\nTABLE = b'x' * 25_000_000", heavy, heavy)
     user.script("train.py", "import dep\ndep.load()", "dep")
