@@ -83,13 +83,13 @@ def test_an_index_that_only_pip_knows_is_named(tmp_path, monkeypatch):
 
 
 @pytest.mark.in_process
-def test_the_overlay_is_new_however_old_the_cell(user, index):
+def test_an_old_cell_gets_the_pytest_of_its_era(user, index):
     index.publish("lib", "1.0", date="2019-01-01")
     index.publish("pytest", "7.0", date="2018-01-01")
     user.script("test_it.py", "", "lib==1.0")
     assert user("lock", "test_it.py").code == 0
     lock = next(user.folder.glob("constraints/*/*.txt")).read_text()
-    assert f"pytest=={pytest.__version__}\n" in lock
+    assert "pytest==7.0\n" in lock
 
 
 @pytest.mark.in_process

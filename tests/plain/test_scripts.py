@@ -99,6 +99,10 @@ def test_a_smoke_test_accepts_a_healthy_run_and_is_labelled(user):
     [
         (["test_it.py", "--smoke", "3"], "--smoke is for scripts"),
         (["test_it.py", "--env", "a b=secret"], "--env takes NAME"),
+        (["test_it.py", "--env", "A=secret\udce9"], "not UTF-8"),
+        (["test_it.py", "--", "caf\udce9"], "not UTF-8"),
+        (["loop"], "neither a scenario nor a path"),
+        (["marked.py"], "The marker of lib has no meaning"),
         (["broken.ipynb"], "broken.ipynb is not a notebook"),
         (["r.ipynb"], "a notebook in R"),
         (["empty.ipynb", "--", "x"], "takes no arguments"),
@@ -106,6 +110,8 @@ def test_a_smoke_test_accepts_a_healthy_run_and_is_labelled(user):
 )
 def test_what_cannot_work_is_refused(user, words, said):
     user.write("test_it.py")
+    (user.folder / "loop").symlink_to("loop")
+    user.script("marked.py", "", "lib==1; python_version ~= 'a'")
     user.write("broken.ipynb", "{")
     user.write("r.ipynb", json.dumps({"cells": [], "metadata": {"kernelspec": {"language": "R"}}}))
     user.write("empty.ipynb", json.dumps({"cells": []}))

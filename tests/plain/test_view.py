@@ -117,6 +117,12 @@ def test_tests_that_are_linked_into_a_project_get_its_settings(user, tmp_path):
     assert user.run("tests/test_it.py").checks == {"test_it": "fail"}
 
 
+def test_the_names_of_the_folders_above_mean_nothing_to_pytest(user):
+    user.folder /= "[old] $HOME"
+    user.write("test_it.py", "def test_it(): pass")
+    assert user.run("test_it.py").checks == {"test_it": "pass"}
+
+
 def test_a_cache_inside_the_project_works(user):
     user.script("job.py", "open('made', 'w')")
     runs = [user.run("job.py", env={"PINPROOF_CACHE_DIR": user.folder / "cache"}).only for _ in range(2)]

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.markers import Marker
+from packaging.markers import Marker, UndefinedComparison
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from pinproof.base.errors import InputError
 from pinproof.base.requirements import exact_version
 
 
@@ -36,7 +37,10 @@ class FromIndex:
         return exact_version(SpecifierSet(self.specifier))
 
     def applies(self, markers: Mapping[str, str]) -> bool:
-        return not self.marker or Marker(self.marker).evaluate(markers)
+        try:
+            return not self.marker or Marker(self.marker).evaluate(markers)
+        except UndefinedComparison as error:
+            raise InputError(f"The marker of {self.name} has no meaning: {error}") from None
 
 
 @dataclass(frozen=True)

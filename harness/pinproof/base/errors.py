@@ -34,3 +34,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if not (known := sorted(choices)):
         return "There is none to choose from."
     return did_you_mean(word, known) or f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else ''}."
+
+
+def require_text(words: Iterable[str], what: str) -> None:
+    """Refuse words that results cannot record. The message does not show them, since one may be a secret."""
+    try:
+        "".join(words).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{what} holds bytes that are not UTF-8 text, which a report cannot show.") from None

@@ -4,11 +4,11 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pinproof.base import requirements
-from pinproof.base.errors import InputError
+from pinproof.base.errors import InputError, require_text
 from pinproof.base.requirements import AxisValue
 from pinproof.base.terminal import say
 from pinproof.model import results
@@ -42,7 +42,8 @@ def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> 
     )
 
 
-def _variables(typed: Iterable[str]) -> dict[str, str]:
+def _variables(typed: Sequence[str]) -> dict[str, str]:
+    require_text(typed, "--env")
     variables = {}
     for name, equals, value in (text.partition("=") for text in typed):
         if not re.fullmatch(r"[A-Za-z_]\w*", name):

@@ -15,7 +15,7 @@ import msgspec
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import names_of
-from pinproof.base.errors import InputError, suggest
+from pinproof.base.errors import InputError, require_text, suggest
 from pinproof.base.files import read_text, source_files
 from pinproof.base.terminal import say
 from pinproof.plan import manifest, project, pytest_settings
@@ -168,6 +168,7 @@ class _NotebookFile(msgspec.Struct):
 
 def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Target]:
     """The targets that the words name; with no words, the project's own, or outside a project the built-in ones."""
+    require_text((*words, *arguments), "A target or an argument")
     here = project.current()
     loaded = {target.path: target for target in (_load(word, here) for word in words or _default_words(here))}
     names: dict[str, Target] = {}
@@ -221,7 +222,7 @@ def _is_test_file(path: Path) -> bool:
 def _load(word: str, here: Project) -> Target:
     owners = (project.built_in(), here)
     named = {name: (folder, owner) for owner in owners for name, folder in owner.scenario_folders().items()}
-    path = Path(word).resolve()
+    path = Path(os.path.realpath(word))
     if word in named and not (path / "scenario.toml").is_file():
         return _scenario(*named[word], spelling=word)
     if word == BARE and not path.exists():

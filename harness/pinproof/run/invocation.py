@@ -74,7 +74,9 @@ class Invocation:
         rootdir = self._in_view(found.parent if found else target.root)
         # pytest finds the project's settings by itself. If there are none, it must not look in the folders above.
         (empty := self.folder / "pytest.ini").write_text("[pytest]\n")
-        fence = [] if found else ["-c", str(empty), f"--rootdir={rootdir}", f"--confcutdir={rootdir}"]
+        fence = (
+            [] if found else ["-c", str(empty), f"--rootdir={self._as_typed(target.root)}", f"--confcutdir={rootdir}"]
+        )
         seed = self.settings.seed
         arguments = [
             *("-p", "pinproof_cell._plugin", *fence),
@@ -90,9 +92,14 @@ class Invocation:
             *([] if seed is None else [f"--hypothesis-seed={seed}"]),
             *target.arguments,
             # Given no path, pytest takes `testpaths` from its settings, if it starts in their folder.
-            *([] if target.is_bare else [self._in_view(target.path)]),
+            *([] if target.is_bare else [self._as_typed(target.path)]),
         ]
         return {"arguments": arguments, "rootdir": rootdir}
+
+    def _as_typed(self, path: Path) -> str:
+        """pytest gives `[` and `$` in a path a meaning, so the names of the folders above are best left out."""
+        start = self.job.cell.target.start
+        return os.path.join(".", os.path.relpath(path, start)) if start else self._in_view(path)
 
     def _in_view(self, path: Path) -> str:
         return self.view_prefix + os.path.abspath(path)
