@@ -69,6 +69,17 @@ def test_a_flat_layout_gets_the_modules_that_only_its_build_makes(user):
     assert not (user.folder / "mine/_made.py").exists()
 
 
+def test_a_package_deep_in_a_repository_may_build_from_files_above_it(user):
+    user.write(".git/HEAD")
+    user.write("VERSION", "7")
+    user.folder /= "python"
+    pyproject(user, [], build=BUILD.replace("flit_core.buildapi", "backend") + 'backend-path = ["."]\n')
+    user.write("backend.py", "from flit_core.buildapi import *\nopen('../VERSION').close()")
+    user.write("src/mine/__init__.py")
+    user.write("job.py", "import mine")
+    assert user.run("job.py").only["outcome"] == "pass"
+
+
 @pytest.mark.parametrize(("backend", "exposed"), [("setuptools", "space.mine"), ("flit", "space.mine tests")])
 def test_an_editable_flat_layout_exposes_what_its_backend_would(tmp_path, backend, exposed):
     members = {"space/mine/__init__.py": b"", "m-1.dist-info/METADATA": b"", "m-1.dist-info/WHEEL": b"Generator: "}

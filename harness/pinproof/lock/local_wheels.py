@@ -24,6 +24,7 @@ from pinproof.lock.own_pins import stated
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.needs.metadata import Metadata
+from pinproof.plan.project import enclosing
 from pinproof.system.cache import Cache
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
@@ -109,12 +110,18 @@ class LocalPackages:
         return self._derived.get(key, lambda: self._kept(key, file, lambda: (file, wheel_edits.pack(members()))))
 
     def _prepare(self, wanted: FromPath, python: Interpreter) -> LocalPackage:
-        files = build_files(wanted.path)
+        path, files = wanted.path, build_files(wanted.path)
         # A wheel that the user asked for is built from everything, since it may pack any file of theirs.
-        if wanted.inferred and len(few := without_data(wanted.path, files)) < len(files):
+        if wanted.inferred and len(few := without_data(path, files)) < len(files):
             with contextlib.suppress(_DoesNotBuild):
-                return self._from_files(wanted.path, few, python)
-        return self._from_files(wanted.path, files, python)
+                return self._from_files(path, few, python)
+        try:
+            return self._from_files(path, files, python)
+        except _DoesNotBuild:
+            if (top := _repository(path)) not in enclosing(path):
+                raise
+        # A package deep in a repository may read files above it, such as ../README.md or ../VERSION.
+        return self._from_files(path, sorted({*files, *without_data(top, build_files(top))}), python)
 
     def _from_files(self, path: Path, files: list[Path], python: Interpreter) -> LocalPackage:
         # Tools such as setuptools-scm take the version from git.
@@ -127,9 +134,9 @@ class LocalPackages:
                 built = path if path.is_file() else self._build(path, files, python, Path(work))
                 return built.name, built.read_bytes()
 
-        package = self._kept(key, path, build)
+        package, own = self._kept(key, path, build), [file for file in files if file.is_relative_to(path)]
         with zipfile.ZipFile(package.wheel) as archive:
-            source, generated = wheel_edits.find_source(archive.namelist(), files)
+            source, generated = wheel_edits.find_source(archive.namelist(), own)
         return replace(package, source=source, generated=generated)
 
     def _kept(self, key: str, origin: object, make: Callable[[], tuple[str, bytes]]) -> LocalPackage:
@@ -153,8 +160,8 @@ class LocalPackages:
         top = _repository(project)
         source = work / "source" / project.relative_to(top)
         for file in files:
-            (source / file.relative_to(project)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(file, source / file.relative_to(project))
+            (copy := work / "source" / file.relative_to(top)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, copy)
         if (top / ".git").exists():
             (work / "source/.git").symlink_to(top / ".git")
         try:
