@@ -23,7 +23,7 @@ from pinproof.run.job import Job
 from pinproof.search import cells
 from pinproof.search.bounds.forbidden import forbidden_cells
 from pinproof.search.bounds.grid import Declared, MeasuredGrid, dependents_first
-from pinproof.search.bounds.set_aside import Findings, counted, examine
+from pinproof.search.bounds.set_aside import Repeats, counted, examine
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
 from pinproof.search.releases import releases
@@ -39,10 +39,10 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     planned = [cell for target in targets for cell in cells.grid(target, overrides, engine.index, "--vary")]
     limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
     try:
-        finished, findings, partial = *_measure(engine, planned, axes), False
+        finished, repeats, partial = *_measure(engine, planned, axes), False
     except KeyboardInterrupt as interruption:
         finished = interruption.results if isinstance(interruption, Interrupted) else []
-        findings, partial = Findings(), True
+        repeats, partial = Repeats(), True
     metadata = {} if partial else _declared(engine, planned, finished)
     listed = {name: _releases(engine, name, {cell.pins[name] for cell in planned}) for name in axes}
     ids = [cell.id for cell in planned]
@@ -55,10 +55,10 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         rules = (bot_rules.renovate if arguments.emit == "renovate" else bot_rules.dependabot)(excluded)
         for note in excluded.notes:
             say(note)
-    return BoundsReport(run, grid, grid.bounds(), list(grid.audit(metadata)), findings).answer(rules)
+    return BoundsReport(run, grid, grid.bounds(), list(grid.audit(metadata)), repeats).answer(rules)
 
 
-def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Findings]:
+def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Repeats]:
     longest = max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
     say(f"resolving {len(planned):,} cells")
     forbidden = forbidden_cells(engine, planned, longest)
@@ -66,14 +66,14 @@ def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tu
     prober = Prober(engine)
     finished = engine.run(engine.in_parallel(prober.locked, allowed))
     try:
-        findings = examine(prober, finished)
+        repeats = examine(prober, finished)
     except KeyboardInterrupt:
         raise Interrupted(finished) from None
     if any(each.notes.readers for each in finished):
         say("Checks that read another cell's files were left out. `pinproof run` crosses writers with readers.")
     ran = iter(finished)
     results = [(engine.refused(c, forbidden[c.id]) if c.id in forbidden else next(ran)).result for c in planned]
-    return [counted(result, findings, prober.noise) for result in results], findings
+    return [counted(result, repeats, prober.noise) for result in results], repeats
 
 
 def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, list[str]]:

@@ -9,6 +9,8 @@ Standing = Literal["worse", "alike", "unsure"]
 
 # The counts are looked at after every run, and each look is another chance to be fooled. So this is far below 1%.
 RISK = 0.001
+# A failure is set aside as old once the earlier pins have shown it this often in a row.
+RUNS_OF_AN_OLD_FAILURE = 3
 # Two sides are called alike only after this many runs of each.
 _FEWEST_ALIKE = 10
 

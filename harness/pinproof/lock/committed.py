@@ -12,8 +12,8 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import read_text, short_name
 from pinproof.base.requirements import Range, axis_value, satisfies
 from pinproof.lock import lockfile
+from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Lock
-from pinproof.lock.resolver import LockInputs
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import LOCKED_WITH_PROJECT, Target
 

@@ -15,8 +15,7 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.lock import lockfile, tool_versions
-from pinproof.lock.inputs import LockInputs as LockInputs
-from pinproof.lock.inputs import inputs_of
+from pinproof.lock.inputs import LockInputs, inputs_of
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.model.not_run import NotRun

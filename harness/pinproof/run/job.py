@@ -6,8 +6,8 @@ from functools import cached_property
 
 from pinproof.install.record import PackageSpec
 from pinproof.lock import lockfile
+from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Lock
-from pinproof.lock.resolver import LockInputs
 from pinproof.model.results import Device
 from pinproof.plan.cells import Cell
 from pinproof.plan.issue_scope import applicable

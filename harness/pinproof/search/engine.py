@@ -13,7 +13,7 @@ from pinproof.engine.assemble import Finished
 from pinproof.engine.session import Session
 from pinproof.install.record import PackageSpec, read_record
 from pinproof.install.store import Unavailable
-from pinproof.lock.resolver import LockInputs
+from pinproof.lock.inputs import LockInputs
 from pinproof.model.not_run import NotRun
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell

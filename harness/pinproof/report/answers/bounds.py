@@ -15,7 +15,7 @@ from pinproof.report.causes import Cause
 from pinproof.report.view import View
 from pinproof.search.algorithms.specifiers import Bound
 from pinproof.search.bounds.grid import Audit, MeasuredGrid
-from pinproof.search.bounds.set_aside import SET_ASIDE, Findings
+from pinproof.search.bounds.set_aside import SET_ASIDE, Repeats
 
 _MOST_CAUSES = 10
 
@@ -26,18 +26,18 @@ class BoundsReport:
     grid: MeasuredGrid
     bounds: Sequence[Bound]
     audit: Sequence[Audit]
-    findings: Findings = field(default_factory=Findings)
+    repeats: Repeats = field(default_factory=Repeats)
 
     @property
     def set_aside(self) -> list[str]:
-        listed = self.findings.listed
+        listed = self.repeats.listed
         return list(
             dict.fromkeys(f"{target} {c.name}: {escape.shorten(c.signature or '', 300)}" for target, c in listed)
         )
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.findings.notes, *(note for each in self.run.results for note in each.notes)]))
+        return list(dict.fromkeys([*self.repeats.notes, *(note for each in self.run.results for note in each.notes)]))
 
     @property
     def headline(self) -> str:
@@ -97,7 +97,7 @@ class BoundsReport:
             "Notes": self.notes,
         }
         document = {**msgspec.structs.asdict(self.run), "bounds": self.bounds, "audit": self.audit}
-        aside = [{"target": target, "check": c.name, "signature": c.signature} for target, c in self.findings.listed]
+        aside = [{"target": target, "check": c.name, "signature": c.signature} for target, c in self.repeats.listed]
         document |= {"preexisting": aside, "notes": self.notes}
         document |= {"rules": rules} if rules else {}
         timed_out = any(result.outcome == "timeout" for result in self.run.results)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from pinproof.judge.chance import RUNS_OF_AN_OLD_FAILURE
 from pinproof.judge.failures import Failure, function_of, name_of_test, words_of
 from pinproof.model.results import Check, Result, account, failures, passes
 from pinproof.plan.targets import Suite
@@ -12,8 +13,6 @@ from pinproof.search.symptom import Failing, matches
 
 # The user saw the bad end fail, so one pass is not the last word.
 _MORE_RUNS_OF_A_PASS = 4
-# A failure is set aside once the good end has shown it this often in a row.
-_RUNS_OF_AN_OLD_FAILURE = 3
 
 
 @dataclass
@@ -38,7 +37,7 @@ def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Res
         prober.again([again])
         choice = _from_runs(prober, good, bad, pattern)
     if not choice.symptoms and choice.set_aside:
-        prober.again([good] * (_RUNS_OF_AN_OLD_FAILURE - 1))
+        prober.again([good] * (RUNS_OF_AN_OLD_FAILURE - 1))
         choice = _from_runs(prober, good, bad, pattern)
     while not choice.symptoms and (pattern is None or passes(after)) and _has_a_pass(prober, good):
         if (left := 1 + _MORE_RUNS_OF_A_PASS - len(prober.records(bad))) <= 0:

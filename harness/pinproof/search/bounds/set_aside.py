@@ -25,7 +25,7 @@ _RUNS_FOR_A_RATE = 40
 
 
 @dataclass
-class Findings:
+class Repeats:
     """What the repeats add to a grid. Cells are named by their ids."""
 
     # The names of the failed checks that do not count against a cell.
@@ -39,24 +39,24 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def examine(prober: Prober, finished: Sequence[Finished]) -> Findings:
+def examine(prober: Prober, finished: Sequence[Finished]) -> Repeats:
     groups: dict[str, list[tuple[Job, Result]]] = defaultdict(list)
     for each in finished:
         if each.job and each.result.checks:
             prober.remember(each)
             groups[each.result.target].append((each.job, each.result))
-    findings = Findings()
+    repeats = Repeats()
     for cells in groups.values():
         if len(cells) > 1:
-            _TargetCells(prober, cells, findings).examine()
+            _TargetCells(prober, cells, repeats).examine()
     if not any(check.outcome == "pass" for each in finished for check in each.result.checks):
-        return Findings(notes=findings.notes)  # Nothing would be left to vouch for any release.
-    return findings
+        return Repeats(notes=repeats.notes)  # Nothing would be left to vouch for any release.
+    return repeats
 
 
 class _TargetCells:
-    def __init__(self, prober: Prober, cells: Sequence[tuple[Job, Result]], findings: Findings) -> None:
-        self._prober, self._findings = prober, findings
+    def __init__(self, prober: Prober, cells: Sequence[tuple[Job, Result]], repeats: Repeats) -> None:
+        self._prober, self._repeats = prober, repeats
         self._jobs, self._results = [job for job, _ in cells], [result for _, result in cells]
         self._last_run = len(prober.log) + limits.PROBES.value()
 
@@ -107,21 +107,21 @@ class _TargetCells:
         ]
 
     def _judge(self, failure: Failure) -> None:
-        findings, evidence, target = self._findings, self._evidence(failure, self._jobs), self._results[0].target
+        repeats, evidence, target = self._repeats, self._evidence(failure, self._jobs), self._results[0].target
         if is_flaky := any(tally.is_mixed for tally in evidence.tallies()):
             undecided = self._repeat_everywhere(evidence)
             is_everywhere = all(t.failed or t.void or job in undecided for job, t in self._tallies(evidence))
-            findings.undecided |= {job.id for job in undecided}
-            findings.notes.append(f"{target}: {failure.test} is flaky. It failed in {pooled(evidence.tallies())}.")
+            repeats.undecided |= {job.id for job in undecided}
+            repeats.notes.append(f"{target}: {failure.test} is flaky. It failed in {pooled(evidence.tallies())}.")
         else:
             undecided, is_everywhere = set(), self._is_everywhere(failure)
-        findings.listed += [(target, failure.check)] if is_everywhere else []
+        repeats.listed += [(target, failure.check)] if is_everywhere else []
         for result, (job, tally) in zip(self._results, self._tallies(evidence), strict=True):
             # A release in which a flaky check never passes has made it worse.
             if is_everywhere and (not is_flaky or tally.passed or job in undecided):
-                findings.excused[result.id] |= {check.name for check in failure.shown(result)}
+                repeats.excused[result.id] |= {check.name for check in failure.shown(result)}
             elif tally.failed and not failure.shown(result):
-                findings.late[result.id].append(failure.check)
+                repeats.late[result.id].append(failure.check)
 
     def _is_everywhere(self, failure: Failure) -> bool:
         """Whether every cell has the failure, or fails before it gets that far."""
@@ -166,15 +166,15 @@ def _comes_before(one: Check, other: Check) -> bool:
     return path == other_path and int(line) < int(other_line)
 
 
-def counted(result: Result, findings: Findings, noise: Noise) -> Result:
+def counted(result: Result, repeats: Repeats, noise: Noise) -> Result:
     """A result with what the repeats showed. A failure that is set aside is marked as expected, like an xfail."""
-    excused, late = findings.excused.get(result.id, set()), findings.late.get(result.id, [])
+    excused, late = repeats.excused.get(result.id, set()), repeats.late.get(result.id, [])
     checks = {steady.name: check for steady, check in zip(noise.steadied(result).checks, result.checks, strict=True)}
     checks |= {
         name: replace(checks[name], expected=True, issue=None, reason=SET_ASIDE) for name in excused & checks.keys()
     }
     checks |= {c.name: replace(c, outcome="flaky", reason="it failed when it was run again") for c in late}
-    if result.id in findings.undecided:
+    if result.id in repeats.undecided:
         reason = f"a flaky check needs more runs than {limits.PROBES.variable} allows"
         checks[WHOLE_CELL] = Check(name=WHOLE_CELL, outcome="error", expected=False, signature=None, reason=reason)
     return result if list(checks.values()) == result.checks else with_checks(result, list(checks.values()))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinproof.judge.chance import RISK, Standing, Tally, streak, weigh
+from pinproof.judge.chance import RISK, RUNS_OF_AN_OLD_FAILURE, Standing, Tally, streak, weigh
 from pinproof.judge.failures import Failure
 from pinproof.model.results import Result
 from pinproof.run.job import Job
@@ -13,8 +13,6 @@ from pinproof.search.symptom import Occurs
 
 # A flaky check gets at most this many runs under each set of pins.
 _MOST_RUNS = 30
-# A failure is old once the old pins have shown it this often in a row.
-_RUNS_OF_AN_OLD_FAILURE = 3
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,9 @@ def weighed(prober: Prober, failure: Failure, old: Job | None, new: Job) -> Weig
     before, after = evidence.tally(old) if old else Tally(), evidence.tally(new)
     requests = list(map(evidence.request, jobs))
     if before.failed and not before.passed:
-        if after.passed or before.runs >= _RUNS_OF_AN_OLD_FAILURE:
+        if after.passed or before.runs >= RUNS_OF_AN_OLD_FAILURE:
             return Weighing(before, after, "alike")
-        return Weighing(before, after, None, requests[:1] * (_RUNS_OF_AN_OLD_FAILURE - before.runs))
+        return Weighing(before, after, None, requests[:1] * (RUNS_OF_AN_OLD_FAILURE - before.runs))
     if not before.failed and not after.passed:
         if unconfirmed := [job for job in requests if not prober.is_confirmed(job)]:
             return Weighing(before, after, None, unconfirmed, confirming=True)
