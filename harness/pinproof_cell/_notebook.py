@@ -12,6 +12,7 @@ from pinproof_cell import _events
 from pinproof_cell._signature import without_noise
 
 _PREPARE_DEVICE = "__import__('importlib').import_module('pinproof_cell._device').prepare()"
+_WATCH_TESTS = "__import__('importlib').import_module('pinproof_cell._script_tests').watch_in_kernel()"
 _WATCH = "__import__('importlib').import_module('pinproof_cell._trace._kernel').watch(get_ipython(), {})"
 
 
@@ -35,7 +36,11 @@ def run(job: dict[str, Any]) -> None:
         place = f"cell {numbers.get(id(cell), 0)}"
         _events.emit("at", reason=f"in {place}")
 
-    client = nbclient.NotebookClient(notebook, kernel_name="python3", on_cell_execute=starting)
+    # Code that the kernel runs at its start leaves the notebook's `In` and `Out` numbered as they would be.
+    at_start = [f"--IPKernelApp.code_to_run={_WATCH_TESTS}"]
+    client = nbclient.NotebookClient(
+        notebook, kernel_name="python3", on_cell_execute=starting, extra_arguments=at_start
+    )
     keep_output = client.output
 
     def print_output(*arguments: Any) -> Any:

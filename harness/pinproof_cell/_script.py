@@ -25,7 +25,7 @@ def run(job: dict[str, Any]) -> None:
         _script_tests.watch()
         sys.modules["__main__"] = main
         sys.argv = [os.path.relpath(path), *job["arguments"]]
-        sys.path.insert(0, os.path.dirname(path))
+        sys.path.insert(0, job["real_folder"])
         _forget_shadowed_modules(sys.path[0])
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)

@@ -1,6 +1,6 @@
-"""Reports the tests that a script runs itself, since it may exit 0 whatever they found.
+"""Reports the tests that a script or a notebook runs itself, since it may end well whatever they found.
 
-Each unittest test, each doctest and each call of `pytest.main` becomes a check named `script::NAME`.
+Each unittest test, doctest and call of `pytest.main` becomes a check named `script::NAME` or `notebook::NAME`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, Callable
 
-from pinproof_cell import _events
+from pinproof_cell import _events, _job
 from pinproof_cell._on_import import when_imported
 
 _reported: list[str] = []
@@ -25,6 +25,12 @@ def watch() -> None:
     when_imported("unittest", _watch_unittest)
     when_imported("doctest", lambda doctest: _after(doctest.DocTestRunner, "run", _doctest_ran))
     when_imported("pytest", lambda pytest: _after(pytest, "main", _pytest_ran))
+
+
+def watch_in_kernel() -> None:
+    """A notebook's code runs in a process of its own, which must first be allowed to report."""
+    _events.claim(_job.current()["events"])
+    watch()
 
 
 def report_unrun(script: types.ModuleType, code: types.CodeType) -> None:
@@ -79,7 +85,7 @@ def _after(owner: object, name: str, report: Callable[..., None]) -> None:
 
 def _report(name: str, **fields: Any) -> None:
     _reported.append(name)
-    _events.emit("check", name=f"script::{name.removeprefix('__main__.')}", **fields)
+    _events.emit("check", name=f"{_job.current()['kind']}::{name.removeprefix('__main__.')}", **fields)
 
 
 def _watch_unittest(unittest: Any) -> None:

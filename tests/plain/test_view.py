@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -115,6 +116,29 @@ def test_tests_that_are_linked_into_a_project_get_its_settings(user, tmp_path):
     user.write("pytest.ini", "[pytest]\nfilterwarnings = error")
     (user.folder / "tests").symlink_to(shared.parent)
     assert user.run("tests/test_it.py").checks == {"test_it": "fail"}
+
+
+def test_a_script_that_is_linked_into_a_project_runs_there_with_its_own_neighbours(user, tmp_path):
+    common = User(tmp_path / "common")
+    common.write("helper.py", "")
+    script = common.write("train.py", "import helper\nassert open('data.txt').read().strip() == 'here'")
+    user.write("data.txt", "here")
+    (user.folder / "train.py").symlink_to(script)
+    assert user.run("train.py").checks == {"script": "pass"}
+
+
+def test_settings_beside_a_path_among_the_arguments_count(user):
+    user.write("sub/pytest.ini", "[pytest]\nfilterwarnings = error")
+    user.write("sub/tests/test_it.py", "import warnings\ndef test_it(): warnings.warn('old')")
+    user.write("conftest.py", "")
+    assert user.run("--", "sub/tests").checks == {"test_it": "fail"}
+
+
+def test_a_script_runs_from_the_top_of_the_file_system(user):
+    script, out = user.write("job.py", "import os\nassert os.listdir() == []"), user.folder / "out"
+    user.folder = Path("/")
+    ran = user("run", script, "--out", out, "--json")
+    assert (ran.code, "starts in an empty folder" in ran.stderr) == (0, True), ran.stdout + ran.stderr
 
 
 def test_the_names_of_the_folders_above_mean_nothing_to_pytest(user):

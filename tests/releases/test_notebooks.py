@@ -7,6 +7,7 @@ import pytest
 from support.user import User
 
 pytestmark = pytest.mark.releases
+UNITTEST = "import unittest\nclass Sums(unittest.TestCase):\n    def test_it(self): self.assertEqual(1, 2)"
 
 
 def notebook(user, name, *sources):
@@ -27,11 +28,14 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_its_cell(tmp_path):
         notebook(user, "docs/works.ipynb", header, "%time print(open('data.txt').read())", "!touch made"),
         notebook(user, "docs/fails.ipynb", "x = {}", "x['key']"),
         notebook(user, "docs/dies.ipynb", "import os; os._exit(0)"),
+        notebook(user, "docs/checks.ipynb", "assert len(In) == 2", UNITTEST, "unittest.main(argv=[''], exit=False)"),
     ]
-    works, fails, dies = user.run(*files).results
+    works, fails, dies, checks = user.run(*files).results
     assert (works["outcome"], "hello" in user.log(works)) == ("pass", True), works
     assert (fails["outcome"], fails["signature"]) == ("fail", "KeyError: 'key' (in cell 3)")
     assert (dies["outcome"], dies["signature"]) == ("crash", "the kernel died (in cell 2)")
+    outcomes = {check["name"]: check["outcome"] for check in checks["checks"]}
+    assert outcomes == {"notebook": "pass", "notebook::Sums.test_it": "fail"}
     assert not (user.folder / "docs/made").exists()
 
 

@@ -1,5 +1,6 @@
 """Finds the file that pytest would take its settings from."""
 
+import os
 import re
 from pathlib import Path
 
@@ -27,6 +28,11 @@ def find(start: Path, root: Path) -> Path | None:
             if (folder / name).is_file() and _has_section(folder / name, section):
                 return folder / name
     return None
+
+
+def may_lie_above(root: Path) -> bool:
+    """Whether pytest would open a file above the project. It may be faulty, so it is not read here."""
+    return any(os.path.isfile(folder / name) for folder in root.parents for name in SETTINGS_FILES)
 
 
 def minimum_version(path: Path) -> str:

@@ -72,7 +72,7 @@ class Target:
         """The whole project, unless the manifest's `inputs` names some of it."""
         declared, root = self.manifest.inputs, self.enclosing or self.project.root
         if not any(Path(path).is_relative_to(self.project.root) for path in declared.paths):
-            return replace(declared, paths=(str(root), *declared.paths))
+            return replace(declared, paths=(str(root if self.has_view else self.path), *declared.paths))
         # pytest looks for these in each folder, so one that appears later counts too.
         folders = (folder for folder in (self.folder, *self.folder.parents) if folder.is_relative_to(self.root))
         around = (str(folder / name) for folder in folders for name in ("conftest.py", "__init__.py", *SETTINGS_FILES))
@@ -82,6 +82,11 @@ class Target:
     def root(self) -> Path:
         """The folder that its cells have a view of, and the highest whose conftest.py and pytest settings count."""
         return self.enclosing or self.project.root
+
+    @property
+    def has_view(self) -> bool:
+        """No private view can be made of the whole file system."""
+        return self.root != self.root.parent
 
     @cached_property
     def requires_python(self) -> str:
@@ -122,7 +127,7 @@ class Notebook(Target):
     can_fork = False  # Its code runs in a kernel, which is a new process.
 
     def possible_checks(self) -> set[str]:
-        return {"notebook"}
+        return {"notebook", *re.findall(r"\bdef (test\w*)", _notebook_code(self.path))}
 
 
 class Suite(Target):
@@ -244,18 +249,19 @@ def _load(word: str, here: Project) -> Target:
         )
     is_pytest = path.is_dir() or _is_test_file(path)
     name = path.name if path.is_dir() else path.stem
-    if is_pytest and (linked := _linked_into(here, word)):
-        path, owner = linked, here
     kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
     if path.is_dir():
         _warn_of_headers(path)
     header = None if path.is_dir() else _header(path)
+    # A script whose own project has set pinproof up keeps that project's manifest and locks.
+    if (is_pytest or not owner.defaults) and (linked := _linked_into(here, word)):
+        path, owner = linked, here
     target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner))
     return target if header else _with_project(target)
 
 
 def _linked_into(here: Project, word: str) -> Path | None:
-    """pytest does not follow symlinks, so tests that are linked into a project get its conftest.py and its settings."""
+    """A target that is linked into a project runs there, with that project's files, conftest.py and settings."""
     path = Path(os.path.abspath(word))
     if path != path.resolve() == Path(word).resolve() and path.is_relative_to(here.root):
         return path if project.find_root(path) in (here.root, None) else None
@@ -271,7 +277,13 @@ def _placed(target: Target) -> Target:
     if isinstance(target, Suite) and not settings:
         _warn_of_settings_above(roots[-1])
     root = next(each for each in roots if start.is_relative_to(each) and (settings or own).is_relative_to(each))
-    return replace(target, start=start, enclosing=None if root == own else root)
+    placed = replace(target, start=start, enclosing=None if root == own else root)
+    if placed.has_view:
+        return placed
+    if target.path == root:
+        raise InputError(f"{root} is the whole file system. Name the tests, or run pinproof in their folder.")
+    say(f"pinproof: {target.spelling} starts in an empty folder, since no private view can be made of {root}.")
+    return replace(placed, start=None)
 
 
 def _with_project(target: Target) -> Target:

@@ -37,6 +37,8 @@ class Invocation:
             "kind": target.kind,
             "path": self._in_view(target.path),
             "folder": self._in_view(target.folder),
+            # Python puts a script's real folder on the path, even if it was started through a symlink.
+            "real_folder": self._in_view(target.path.resolve().parent),
             "root": self._in_view(target.root),
             "arguments": target.arguments,
             "device": job.device,
@@ -73,10 +75,11 @@ class Invocation:
         found = pytest_settings.find(target.folder, target.root)
         rootdir = self._in_view(found.parent if found else target.root)
         # pytest finds the project's settings by itself. If there are none, it must not look in the folders above.
-        (empty := self.folder / "pytest.ini").write_text("[pytest]\n")
-        fence = (
-            [] if found else ["-c", str(empty), f"--rootdir={self._as_typed(target.root)}", f"--confcutdir={rootdir}"]
-        )
+        fence = [] if found else [f"--rootdir={self._as_typed(target.root)}", f"--confcutdir={rootdir}"]
+        # `-c` also hides the settings beside a path among the arguments, so it is given only where it is needed.
+        if fence and pytest_settings.may_lie_above(target.root):
+            (empty := self.folder / "pytest.ini").write_text("[pytest]\n")
+            fence += ["-c", str(empty)]
         seed = self.settings.seed
         arguments = [
             *("-p", "pinproof_cell._plugin", *fence),

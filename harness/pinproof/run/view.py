@@ -41,10 +41,9 @@ class Views:
         self._refused: set[Path] = set()
 
     def of(self, target: Target, snapshot: Snapshot) -> View:
-        if (root := target.root) == root.parent:
-            raise CouldNotTell(
-                f"no private view can be made of {root}. Move {target.spelling} into a folder, and run it there."
-            )
+        if not target.has_view:
+            return View()
+        root = target.root
         overlay = None if root in self._refused else self._overlays.get(root, lambda: self._overlay(root, snapshot))
         return overlay or self._copies.get((root, snapshot.digest), lambda: View(copy=self._copy(str(root))))
 
