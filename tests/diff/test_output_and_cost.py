@@ -10,9 +10,9 @@ from pinproof.search.diff.journal import Cost, Journal, Warned
 from pinproof.search.diff.tolerance import Tolerance
 
 
-def printed(base, head):
+def printed(base, head, is_cut_off=False):
     sides = ([Journal(output={"script": text}) for text in side] for side in (base, head))
-    found = output.compare(*sides, {"script"}, Tolerance(1e-4))
+    found = output.compare(*sides, {"script"}, Tolerance(1e-4), is_cut_off)
     return [(each.base, each.head) for each in found.differences.values()]
 
 
@@ -42,6 +42,11 @@ def test_output_that_differs_by_chance_or_rounding_is_the_same(base, head):
 )
 def test_output_that_differs(base, head, shown):
     assert printed(base, head) == [shown]
+
+
+def test_runs_that_were_cut_off_are_compared_as_far_as_all_got():
+    assert printed(["step 1\nstep 2\nste"] * 2, ["step 1\n"] * 2, is_cut_off=True) == []
+    assert printed(["step 1\nstep 2\n", "step 1\n"], ["step 7\n"] * 2, is_cut_off=True) == [("step 1", "step 7")]
 
 
 def warned(base, head):

@@ -38,7 +38,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
             raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
         states = States(prober, base, overrides.pins, good, bad)
         comparison = states.compare([arguments.follow], Tolerance(arguments.tolerance))
-        found = states.release(comparison) if comparison.differences else None
+        found = states.release(comparison) if comparison.differences and states.changes else None
         return followed(states, comparison, found, context.secrets([base.target]), context.created)
     bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
 

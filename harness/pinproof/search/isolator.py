@@ -14,6 +14,9 @@ from pinproof.search.algorithms.isolate import Isolation, isolate, releases_betw
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
 
+# A larger group that metadata ties together is one package with its helpers, such as torch with its CUDA libraries.
+_LARGEST_GROUP_SPLIT = 3
+
 
 @dataclass(frozen=True)
 class Isolator:
@@ -37,8 +40,16 @@ class Isolator:
         found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
 
-    def fewest_changes(self, good: Pins, bad: Pins) -> Isolation:
-        """As `isolate`, without trying the releases that lie between a culprit's two versions."""
+    def fewest_changes(self, good: Pins, bad: Pins, suspects: Sequence[str]) -> Isolation:
+        """As `isolate`, without the releases between a culprit's two versions. The suspects are tried first."""
+        changed = {change.package for change in difference(good, bad)}
+        for name in (name for name in suspects if name in changed and len(changed) > 1):
+            group = self._together(good, bad, frozenset([name]))
+            if self.verdict(moved := mix(good, bad, group)) == "bad":
+                if len(group) > _LARGEST_GROUP_SPLIT:
+                    return Isolation(good, moved, adjacent=False)
+                bad = moved
+                break
         found = Isolation(good, smallest(good, bad, self.verdict, self._together), adjacent=False)
         return self._without_dropped_dependencies(found)
 

@@ -47,7 +47,9 @@ class DiffReport:
             "notes": self.notes,
         }
         if self.differences:
-            cause = f" Caused by {summary.listing([*map(str, culprits)], 3)}." if culprits else ""
+            # Of many that are tied together, the first is the one that was suspected.
+            named = summary.listing([*map(str, culprits)], 1 if culprits[3:] else 3)
+            cause = f" Caused by {named}." if culprits else ""
             code, headline = Exit.FINDING, f"Behaves differently: {self.gist}.{cause}"
         elif self.doubts:
             code, headline = Exit.COULD_NOT_TELL, f"Could not tell. {self.doubts[0]}"

@@ -138,10 +138,16 @@ class Comparison:
                 said = f"the head may take {measurement.ratio:.1f} times the {resource}, but runs vary"
                 (self.notes if resource in self._optional else self.doubts).append(said)
 
+    @property
+    def _is_cut_off(self) -> bool:
+        """Whether --smoke has stopped a run, which is the one reason that a script's pass can have."""
+        runs = [*self.base.plain, *self.head.plain, *self.base.traced, *self.head.traced]
+        is_stopped = any(check.outcome == "pass" and check.reason for run in runs for check in run.checks)
+        return bool(self.base.engine.settings.smoke and is_stopped)
+
     def _measurements(self) -> Iterator[tuple[Resource, Measurement]]:
         base, head = self.base.measured, self.head.measured
-        # Under --smoke, a run that was stopped reports no cost, or only that of a notebook's first cells.
-        is_comparable = all(run.work for run in (*base, *head)) and not self.base.engine.settings.smoke
+        is_comparable = all(run.work for run in (*base, *head)) and not self._is_cut_off
         if is_comparable and not any(self._outcomes()):
             yield from ((each, Measurement(each, base, head)) for each in RESOURCES if each in self.kinds)
 
@@ -182,7 +188,7 @@ class Comparison:
         values = Values(self.base.traces, head.traces, checks, self.tolerance)
         findings: dict[Kind, Findings] = {
             "value": values.findings,
-            "output": output.compare(self.base.traces, head.traces, checks, self.tolerance),
+            "output": output.compare(self.base.traces, head.traces, checks, self.tolerance, self._is_cut_off),
             "warning": new_warnings.compare(self.base.traces, head.traces, checks),
         }
         return {kind: each for kind, each in findings.items() if kind in self.kinds}, values

@@ -16,11 +16,17 @@ _Lines = dict[str, list[str]]
 
 
 def compare(
-    base: Sequence[Journal], head: Sequence[Journal], checks: Collection[str], tolerance: Tolerance
+    base: Sequence[Journal],
+    head: Sequence[Journal],
+    checks: Collection[str],
+    tolerance: Tolerance,
+    is_cut_off: bool = False,
 ) -> Findings:
+    """Runs that were cut off after a time are compared only as far as the shortest got."""
     findings = Findings()
     for check in sorted({check for run in (*base, *head) for check in run.output if check in checks}):
-        old, new = ([_lines(run.output.get(check, "")) for run in side] for side in (base, head))
+        end = min(run.output.get(check, "").count("\n") for run in (*base, *head)) if is_cut_off else None
+        old, new = ([_lines(run.output.get(check, "").split("\n")[:end]) for run in side] for side in (base, head))
         changed: list[tuple[str, str | None, str | None]] = []
         for words in dict.fromkeys([*old[0], *new[0]]):
             sides = [[run.get(words, []) for run in side] for side in (old, new)]
@@ -36,10 +42,10 @@ def compare(
     return findings
 
 
-def _lines(output: str) -> _Lines:
+def _lines(output: list[str]) -> _Lines:
     found = defaultdict(list)
     # A progress bar redraws its line as often as time allows, so only what stays on the screen counts.
-    for line in (line.rstrip().rpartition("\r")[2] for line in output.split("\n")):
+    for line in (line.rstrip().rpartition("\r")[2] for line in output):
         # Tables pad their numbers, so the width of a run of spaces or dashes says nothing.
         if words := re.sub(r"([ =_-])\1+", r"\1", _NUMBER.sub("#", line)).strip():
             found[words].append(line)

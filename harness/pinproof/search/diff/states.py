@@ -56,19 +56,23 @@ class States:
 
     def culprits(self, comparison: Comparison) -> list[VersionChange]:
         """The changed pins behind the first difference of each kind. Output is taken to follow from a value."""
-        firsts = dict(reversed(comparison.differences.keys()))
+        firsts: dict[Kind, Hashable] = {}
+        for kind, key in comparison.differences:
+            firsts.setdefault(kind, key)
         if "value" in firsts:
             firsts.pop("output", None)
         found: list[VersionChange] = []
-        for kind, key in reversed(firsts.items()):
+        for kind, key in firsts.items():
             isolator = self._isolator(comparison, kind, key, self.base, self.head)
-            isolation = isolator.fewest_changes(self.base, self.head)
+            library = (comparison.differences[kind, key].called or "").partition(".")[0]
+            suspects = list(dict.fromkeys([library, *self._ends[1].versions]))
+            isolation = isolator.fewest_changes(self.base, self.head, suspects)
             # A value is the same in every run, so one probe settles it. A measurement is not.
             is_measured = kind in RESOURCES and isolation.culprits != self.changes
             if is_measured and not self._holds_up(isolator, isolation, comparison, kind, key):
                 comparison.notes.append(f"no one of the changed pins could be shown to cause the rise in {kind}")
             else:
-                found += isolation.culprits
+                found += sorted(isolation.culprits, key=lambda change: change.package not in suspects)
         return list(dict.fromkeys(found))
 
     def release(self, comparison: Comparison) -> Isolation | None:
