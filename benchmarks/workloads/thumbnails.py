@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["torch", "torchvision"]
+# dependencies = ["packaging", "torch", "torchvision"]
 # ///
 """Later torchvision releases antialias a tensor that they resize."""
 
