@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
 from pinproof.base.requirements import satisfies
+from pinproof.base.sources import IndexSource
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,14 @@ class Entry:
     extras: frozenset[str] = frozenset()
     # False for a constraint: it gives the package's version, and does not ask for the package.
     wanted: bool = True
-    hashed: bool = False
+    # The index that the file assigns the package to. Without one, the file's `indexes` and the user's settings decide.
+    index: IndexSource | None = None
+    # The files that may be installed, as in `sha256:9f86...`. It is empty if any file may.
+    hashes: frozenset[str] = frozenset()
+
+    @property
+    def hashed(self) -> bool:
+        return bool(self.hashes)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,10 @@ class Unindexed:
     # Tells one URL or commit from another. Never shown, since a URL may hold a password.
     identity: str = ""
     wanted: bool = True
+    # The address as PEP 508 writes it, as in `git+https://host/repo@COMMIT#subdirectory=x`. It is empty for a path.
+    url: str = field(default="", repr=False)
+    hashes: frozenset[str] = frozenset()
+    extras: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,10 @@ class PinFile:
     ignored: tuple[str, ...] = ()
     # The Pythons that the file was made for, as a specifier. Empty if it does not say.
     python: str = ""
+    # The indexes that the file names for all its packages, in order of priority.
+    indexes: tuple[IndexSource, ...] = ()
+    # Requirements that replace whatever any package declares for the same name, as uv's overrides do.
+    overrides: tuple[str, ...] = ()
 
     @cached_property
     def pinned(self) -> dict[str, Entry]:

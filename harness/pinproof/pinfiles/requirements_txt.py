@@ -55,10 +55,10 @@ class Parser:
             written, rest = line.split()
             options = _options(rest, where)
             if written.strip():
-                hashed = any(name == "--hash" for name, _ in options)
+                hashes = frozenset(value for name, value in options if name == "--hash")
                 entry = self._requirement(written.strip(), where, wanted)
                 if entry:
-                    self.entries.append(replace(entry, hashed=hashed))
+                    self.entries.append(replace(entry, hashes=hashes))
                     self.places += [(self.entries[-1], location, line)] if entry.version else []
             for name, value in options:
                 if written.strip() and name in ("--requirement", "--constraint", "--editable"):
