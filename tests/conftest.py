@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 
@@ -28,6 +29,19 @@ def _server():
 def index(_server, overlay):
     """A healthy loopback index that holds only pytest, hypothesis and what they need."""
     return _reset_index(_server, overlay)
+
+
+@pytest.fixture
+def new_index():
+    """Makes a further loopback index, which is empty. Its attributes may be given, as in `new_index(dated=False)`."""
+    with contextlib.ExitStack() as servers:
+
+        def create(**attributes):
+            server = servers.enter_context(contextlib.closing(Index()))
+            vars(server).update(attributes)
+            return server
+
+        yield create
 
 
 @pytest.fixture(scope="session")
