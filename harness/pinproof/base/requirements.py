@@ -4,6 +4,7 @@ Everything is parsed here and written out again, so that uv never mistakes a use
 """
 
 import re
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -98,6 +99,18 @@ def parsed(text: str) -> Requirement:
 
 def satisfies(version: str, matcher: str | SpecifierSet) -> bool:
     return SpecifierSet(str(matcher)).contains(version, prereleases=True)
+
+
+def admits_python(matcher: str, python: str) -> bool:
+    """Whether any patch release of a minor version, such as 3.11, meets a requires-python."""
+    return not matcher or any(satisfies(f"{python}.{patch}", matcher) for patch in range(40))
+
+
+def nearest_python(matcher: str, oldest_minor: int) -> str:
+    """The Python that runs pinproof, if a requires-python admits it, or else the nearest version that it admits."""
+    host = sys.version_info.minor
+    pythons = [f"3.{minor}" for minor in sorted(range(oldest_minor, host + 8), key=lambda minor: abs(minor - host))]
+    return next((python for python in pythons if admits_python(matcher, python)), pythons[0])
 
 
 def python_version(text: str, where: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
-from pinproof.base.requirements import satisfies
+from pinproof.base.requirements import admits_python, nearest_python, satisfies
 from pinproof.base.sources import IndexSource
 
 
@@ -98,14 +97,12 @@ class PinFile:
         return replace(self, entries=(*edited, *added))
 
     def allows(self, python: str) -> bool:
-        return any(satisfies(f"{python}.{patch}", self.python) for patch in (0, 99))
+        return admits_python(self.python, python)
 
     @property
     def nearest_python(self) -> str:
-        """The Python that runs pinproof, if the file allows it, or else the nearest version that the file allows."""
-        host = sys.version_info.minor
-        pythons = [f"3.{minor}" for minor in sorted(range(6, host + 8), key=lambda minor: abs(minor - host))]
-        return next(filter(self.allows, pythons), pythons[0])
+        """This may be older than a cell can use, since `doctor` reads such files too."""
+        return nearest_python(self.python, oldest_minor=6)
 
     @property
     def notes(self) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
@@ -18,7 +17,7 @@ from packaging.version import Version
 from pinproof.base import limits
 from pinproof.base.dependencies import Dependency, FromPath
 from pinproof.base.errors import InputError, suggest
-from pinproof.base.requirements import AxisValue, Range, satisfies
+from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
 from pinproof.plan.manifest import Row
@@ -161,7 +160,7 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
 def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, planned: int) -> Iterator[Cell]:
     written = {**row.pins, **overrides.pins}
     axes = {name: _versions(target, name, values, expand) for name, values in sorted(written.items())}
-    pythons = overrides.pythons or row.pythons or (_default_python(target),)
+    pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python, oldest_minor=9),)
     devices = overrides.devices or row.devices
     total = planned + len(pythons) * len(devices) * math.prod(map(len, axes.values()))
     limits.CELLS.enforce(total, f"A run of {total} cells")
@@ -176,7 +175,7 @@ def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, p
         lambda python: choose(target, python, given, overrides.files, overrides.groups, overrides.read_file)
     )
     for python, versions, device in itertools.product(pythons, itertools.product(*axes.values()), devices):
-        if not _allows(target, python):
+        if not admits_python(target.requires_python, python):
             wanted = target.requires_python
             raise InputError(f"{target.spelling} has requires-python {wanted!r}, which leaves out Python {python}.")
         pins = dict(zip(axes, versions, strict=True))
@@ -205,19 +204,6 @@ def _versions(target: Target, name: str, values: Iterable[AxisValue], expand: Ex
         for version in expand(target, name, value) if isinstance(value, Range) else [value]:
             found.setdefault(Version(version), version)
     return [found[version] for version in sorted(found)]
-
-
-def _allows(target: Target, python: str) -> bool:
-    """Whether any patch release of a minor version meets requires-python."""
-    wanted = target.requires_python
-    return not wanted or any(satisfies(f"{python}.{patch}", wanted) for patch in range(40))
-
-
-def _default_python(target: Target) -> str:
-    """The Python that runs pinproof, or else the nearest version that the target allows."""
-    host = sys.version_info.minor
-    nearest = [f"3.{minor}" for minor in sorted(range(9, host + 8), key=lambda minor: abs(minor - host))]
-    return next((python for python in nearest if _allows(target, python)), nearest[0])
 
 
 def select(cells: Sequence[Cell], ids: Sequence[str]) -> Selection:
