@@ -169,6 +169,7 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
             f"`pinproof {command}` does not take {word}. {suggest(word, (n for n in names if n[0] == '-'))}"
         )
     arguments.target_arguments = tuple(words[split + 1 :])
+    arguments.typed = (command, *words)
     return arguments
 
 
@@ -177,6 +178,12 @@ def _interrupt(*_: object) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     raise KeyboardInterrupt
+
+
+def _masked(message: str, words: Sequence[str]) -> str:
+    from pinproof.base.secrets import in_message
+
+    return in_message(message, words)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -208,9 +215,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         code, message = Exit.COULD_NOT_TELL, "Interrupted."
     except Exception as error:
         # Python's own exit code would be 1, which a bot reads as a finding.
-        importlib.import_module("traceback").print_exc()
+        sys.stderr.write(_masked(importlib.import_module("traceback").format_exc(), words))
         code, message = Exit.COULD_NOT_TELL, f"This is a bug in pinproof: {error!r}"
-    message = importlib.import_module("pinproof.base.secrets").in_message(message, words)
+    message = _masked(message, words)
     importlib.import_module("pinproof.base.terminal").say(f"pinproof: {message}")
     if "--json" in words:
         print(json.dumps({"schema": 1, "error": message}))

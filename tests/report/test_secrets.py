@@ -2,6 +2,7 @@
 
 import pytest
 
+from pinproof import cli
 from pinproof.base.secrets import Secrets
 
 TOKEN, PASSWORD = "Tk55/secret+value-0123456789abcdefghij", "Zq9pw77x"
@@ -57,3 +58,14 @@ def test_nothing_that_a_check_writes_or_prints_holds_one(user, cache, publish):
     files = [path for top in (user.folder / "reports", cache / "results") for path in top.rglob("*") if path.is_file()]
     for text in (ran.stdout, ran.stderr, refused.stderr, *(path.read_text() for path in files)):
         assert not [piece for piece in (TOKEN[:8], TOKEN[-8:], PASSWORD) if piece in text]
+
+
+def test_the_traceback_of_a_bug_in_pinproof_holds_none(monkeypatch, capsys):
+    monkeypatch.setenv("API_TOKEN", TOKEN)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("pinproof.commands.cache.main", lambda _: {}[TOKEN])
+    assert cli.main(["cache"]) == 3
+    said = capsys.readouterr().err
+    assert "Traceback" in said
+    assert "KeyError: '****'" in said
+    assert TOKEN not in said

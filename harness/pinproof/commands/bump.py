@@ -1,7 +1,6 @@
 """`pinproof bump`."""
 
 import argparse
-import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -98,7 +97,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     all_notes = [*notes, *map(str, troubles)]
     document = {"schema": SCHEMA, "upgraded": moves(upgraded), "held": held, "verified": is_safe, "notes": all_notes}
     document["preexisting"] = [*map(remark_document, final.of_kind("preexisting"))]
-    command = context.secrets(targets).command(["pinproof", *map(engine.index.redact, sys.argv[1:])])
+    command = context.typed_command(targets)
     run = labelled_run(final.results, [change.package for change in upgraded], command, context.created)
     headline = done if is_safe else "No pins could be verified, so none moved."
     code = Exit.OK if is_safe and all(each.outcome != "error" for each in held) else Exit.COULD_NOT_TELL

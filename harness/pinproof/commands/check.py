@@ -1,7 +1,6 @@
 """`pinproof check`."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Sequence
 
 from pinproof.base.errors import Exit, InputError
@@ -70,7 +69,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         "Notes": notes,
     }
     names = [change.package for change in (*blamed.culprits, *update.changes)]
-    command = context.secrets(targets).command(["pinproof", *map(engine.index.redact, sys.argv[1:])])
+    command = context.typed_command(targets)
     run = labelled_run(update.results, names, command, context.created)
     fields = {"schema": SCHEMA, "verdict": verdict, **_document(update, blamed, notes)}
     fields["differences"] = behaviour.differences

@@ -16,13 +16,19 @@ from pinproof.plan.targets import Suite, Target, load_targets
 
 class Context:
     def __init__(
-        self, arguments: argparse.Namespace, reports: Iterable[str], inputs: Iterable[str | None] = ()
+        self,
+        arguments: argparse.Namespace,
+        reports: Iterable[str],
+        inputs: Iterable[str | None] = (),
+        *,
+        is_search: bool = False,
     ) -> None:
         """`reports` are the files that the command will write, and `inputs` are those that it reads."""
         self.out = options.out_folder(arguments, reports, inputs)
         self.settings = options.settings(arguments, self.out)
         self.overrides = options.overrides(arguments)
         self._arguments = arguments
+        self._is_search = is_search
         self._session: Session | None = None
         self.created = timestamp(datetime.now(UTC))
 
@@ -32,11 +38,15 @@ class Context:
             raise InputError("--smoke is for scripts and notebooks, and no target is one. --timeout limits a suite.")
         if self._session is None:
             return targets
-        is_search = bool({"good", "vary", "head", "file"} & vars(self._arguments).keys())
-        return [project_needs.settle(self._session, target, self.overrides, is_search) for target in targets]
+        return [project_needs.settle(self._session, target, self.overrides, self._is_search) for target in targets]
 
     def secrets(self, targets: Sequence[Target]) -> Secrets:
         return self.settings.secrets(name for target in targets for name in target.manifest.pass_env)
+
+    def typed_command(self, targets: Sequence[Target]) -> str:
+        """The command line that is being carried out, without its credentials."""
+        assert self._session is not None
+        return self.secrets(targets).command(["pinproof", *map(self._session.index.redact, self._arguments.typed)])
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:

@@ -40,7 +40,7 @@ def run_search(
     reports: Iterable[str],
     inputs: Iterable[str | None] = (),
 ) -> Exit:
-    context = Context(arguments, reports, inputs)
+    context = Context(arguments, reports, inputs, is_search=True)
     with open_engine(context) as engine:
         answer = search(engine, context, arguments)
     code = answer.code
