@@ -10,6 +10,7 @@ import traceback
 from types import FrameType
 
 from pinproof_cell import _job
+from pinproof_cell._incidental import without_incidentals
 
 _TOOLS = ("pinproof_cell", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
 # These modules are on the stack only under simulated CUDA. Ignoring them gives the same signature as a real GPU.
@@ -20,10 +21,6 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\x1b\[[0-9;]*m", ""),
-        (r"\b0x[0-9a-fA-F]{5,}\b", "0x..."),
-        (r"(?:<run>|(?<![\w>.])/)[^\s'\"]*?/site-packages/", ""),
-        (r"(?:<run>|(?<![\w>.])(?:/private)?/(?:var/)?tmp/)[^\s'\",)]*", "<tmp>"),
         (rf"([\[(]){_NUMBER}(?:\s*[,x]\s*{_NUMBER})*,?([\])])", r"\1...\2"),
         (r"\b\d+(?:x\d+)+\b", "NxN"),
         (r"(?i)\b(size|length|len|dimension|dim|index|pid|port)([ =:]+)-?\d+\b", r"\1\2N"),
@@ -60,8 +57,7 @@ def own_frames(error: BaseException) -> list[str]:
 
 
 def without_noise(message: str) -> str:
-    for path, name in [*_job.current().get("places", ()), (_STDLIB, "<stdlib>")]:
-        message = message.replace(path, name)
+    message = without_incidentals(message, [*_job.current().get("places", ()), (_STDLIB, "<stdlib>")])
     for pattern, replacement in _NOISE:
         message = pattern.sub(replacement, message)
     return message[:400]
