@@ -171,7 +171,7 @@ class Session:
 
                 def report(job: Job, seen: Observed | NotRun) -> None:
                     finished[due[job]] = self.describer.finished(job, seen)
-                    shown.finish(finished[due[job]].result)
+                    shown.finish(finished[due[job]].result, is_watched=bool(job.watch))
 
                 for position, each in enumerate(work()):
                     if isinstance(each, Job):

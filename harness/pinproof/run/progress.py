@@ -42,14 +42,15 @@ class Progress:
             else:
                 self._rows[cell_id] = self._live.add_task(f"  {doing} {cell_id}", total=None)
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: Result, is_watched: bool = False) -> None:
+        """A run that is watched for `diff` gives no verdict, so its outcome is not shown."""
         with self._guard:
             self._done += 1
             count = f"{self._done}/{self._total}"
             if self._live is None or self._bar is None:
                 took = "cached" if result.cached else f"{result.seconds:.1f} s"
                 simulated = ", simulated CUDA" if result.device == "simulated" else ""
-                say(f"[{count}] {result.outcome} {result.id} ({took}{simulated})")
+                say(f"[{count}] {'watched' if is_watched else result.outcome} {result.id} ({took}{simulated})")
                 return
             self._live.update(self._bar, completed=self._done, description=f"{count} cells")
             if result.id in self._rows:
