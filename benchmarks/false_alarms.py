@@ -5,12 +5,14 @@ It exits 1 on a false alarm or a miss.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from projects import download, unpack
 
@@ -74,16 +76,26 @@ def states(upgrade: str, options: tuple[str, str] = ("--base", "--head")) -> lis
 
 
 def harmless(work: Path, runs: int) -> bool:
+    """Each round has every upgrade once, so that a run that is stopped early has tried all equally often."""
+    places = {
+        name: (work, name) if name.endswith(".py") else (unpack(download(name, work), work / name), "pytest")
+        for name in HARMLESS
+    }
     codes: Counter[int] = Counter()
-    for name, upgrades in HARMLESS.items():
-        folder, target = (work, name) if name.endswith(".py") else (unpack(download(name, work), work / name), "pytest")
-        for upgrade in (upgrade for upgrade in upgrades for _ in range(runs)):
+    loads = []
+    for number in range(1, runs + 1):
+        for name, upgrade in ((name, upgrade) for name, upgrades in HARMLESS.items() for upgrade in upgrades):
+            folder, target = places[name]
             # With a fixed date, the named package is all that moves.
             code, answer = pinproof(folder, "diff", target, *states(upgrade), "--as-of", "2025-10-01")
             codes[code] += 1
+            loads.append(os.getloadavg()[0])
             said = answer.get("differences") or answer.get("doubts") or answer.get("error") or ""
-            print(f"{name}, {upgrade}: exit {code} {said}", flush=True)
-    print(f"{codes[1]} false alarms in {codes.total()} comparisons. {codes[2] + codes[3]} gave no answer.")
+            print(f"round {number}, load {loads[-1]:.1f}, {name}, {upgrade}: exit {code} {said}", flush=True)
+    print(
+        f"{codes[1]} false alarms in {codes.total()} comparisons. {codes.total() - codes[0] - codes[1]} gave no answer."
+    )
+    print(f"The load average ranged from {min(loads):.1f} to {max(loads):.1f}, with a median of {median(loads):.1f}.")
     return codes[0] == codes.total()
 
 
