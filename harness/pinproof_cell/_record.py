@@ -7,12 +7,14 @@ import hashlib
 import math
 import numbers
 import struct
-from typing import Any
+from typing import Any, Callable
 
 from pinproof_cell import _job, _notes
 
 # The size is limited because every recorded number goes into results.json.
 _MOST_NUMBERS = 100_000
+# Each is called with the name of a value as it is recorded. That is how `diff` learns the line.
+listeners: list[Callable[[str], None]] = []
 
 
 def record(name: str, value: Any, *, rtol: float = 1e-5, atol: float = 1e-7) -> None:
@@ -33,6 +35,8 @@ def record(name: str, value: Any, *, rtol: float = 1e-5, atol: float = 1e-7) -> 
     packed = base64.b64encode(struct.pack(f"<{len(flat)}d", *flat)).decode()
     fields = {"check": check, "name": name, "shape": shape, "numbers": packed, "rtol": float(rtol), "atol": float(atol)}
     _notes.leave(note, fields)
+    for listener in listeners:
+        listener(name)
 
 
 def _flatten(value: Any, flat: list[float], name: str) -> list[int]:

@@ -35,6 +35,8 @@ def test_a_script_with_the_culprit_among_two_pins(user, publish):
     assert "return [dep.step(n), token][::-1]" in page
     assert "<polyline" in page
     assert "&lt;b&gt;" in page
+    assert "] watched " in outcome.stderr
+    assert "] pass " not in outcome.stderr
     assert "very-secret" not in page + outcome.stdout + outcome.stderr
     assert not user.run("train.py", "--pin", "dep==1.0", "--env", "MY_TOKEN=very-secret-text").only["cached"]
 
@@ -101,6 +103,15 @@ def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publis
     outcome = user("bisect", "train.py", "--good", "dep==1.0", "--bad", "dep==4.0", "--follow", "memory", "--json")
     assert (outcome.code, outcome.json["culprits"]) == (0, [{"package": "dep", "good": "2.0", "bad": "3.0"}])
     assert brief(outcome) == [("memory", "train.py", 6)]
+
+
+def test_a_slow_test_in_a_longer_suite_is_named_with_its_line(user, publish):
+    spin = "from time import process_time as now\ndef spin(s):\n    end = now() + s\n    while now() < end: pass\n"
+    publish("dep", f"{spin}def load(): spin(0.02)", f"{spin}def load(): spin(0.17)")
+    user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep']")
+    user.write("tests/test_a.py", "import dep\ndef test_long():\n    dep.spin(0.9)\ndef test_load():\n    dep.load()\n")
+    (slow,) = user("diff", "tests", *STATES, "--json").json["differences"]
+    assert (slow["kind"], slow["check"], slow["line"]) == ("time", "test_a.py::test_load", 5)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pinproof.search.diff import new_warnings, output
+from pinproof.search.diff import cost, new_warnings, output
 from pinproof.search.diff.cost import MOST_PAIRS, Measurement
 from pinproof.search.diff.journal import Cost, Journal, Warned
 from pinproof.search.diff.tolerance import Tolerance
@@ -76,6 +76,28 @@ def test_a_rise_needs_enough_pairs_a_ratio_and_an_amount():
     assert measured([1] * 4, [1.2] * 4).verdict == "no rise"
     assert measured([0.01] * 4, [0.05] * 4).verdict == "no rise"
     assert measured([1] * 4, [2] * 4, imports=(1, 0)).verdict == "no rise"
+
+
+def suite_findings(base, head):
+    """Each side is the seconds that its tests take in each of four runs. Every test spends its time at line 7."""
+
+    def run(tests):
+        by_line = {(name, ("a.py", None, 7)): Cost(seconds, 0) for name, seconds in tests.items() if name != "long"}
+        return Journal(work=Cost(sum(tests.values()), 0), imports=Cost(0, 0), by_test=tests, by_line=by_line)
+
+    found = cost.findings(cost.measurements(["time"], [run(base)] * 4, [run(head)] * 4), (run(base), run(head)))
+    return [(key, each.check, each.ratio, each.other_checks) for key, each in found["time"].differences.items()]
+
+
+def test_one_test_that_slows_down_is_found_although_the_total_hides_it():
+    base = {"long": 100, "a": 0.1, "b": 0.2}
+    assert suite_findings(base, base | {"a": 0.5}) == [("a", "a", 5, 0)]
+    assert suite_findings(base, base | {"a": 0.5, "b": 2}) == [("b", "b", 10, 1)]
+    assert suite_findings(base, base | {"a": 0.19, "b": 0.35}) == []
+
+
+def test_a_rise_of_the_total_is_listed_once_and_names_the_test_that_gained_most():
+    assert suite_findings({"a": 1, "b": 1}, {"a": 3, "b": 7}) == [(None, "b", 5, 0)]
 
 
 def test_a_first_run_that_compiles_its_imports_hides_no_rise():

@@ -36,6 +36,22 @@ def test_check_says_that_a_safe_update_behaves_differently(user, project):
     assert "`score 1 -> score 2`" in comment
 
 
+@pytest.mark.parametrize(
+    ("target", "code", "body", "kind"),
+    [
+        ("train.py", "import dep\ndep.act()", "warnings.warn('going away', DeprecationWarning)", "warning"),
+        ("test_a.py", "import dep\ndef test_a(): dep.act()", "print('captured')", "output"),
+    ],
+)
+def test_check_sees_what_python_and_pytest_hide_from_the_log(user, publish, target, code, body, kind):
+    publish("dep", "def act(): pass", f"import warnings\ndef act(): {body}")
+    user.write(target, code)
+    user.write("old.txt", "dep==1.0")
+    user.write("new.txt", "dep==2.0")
+    answer = user("check", target, *FILES, "--json").json
+    assert (answer["verdict"], [each["kind"] for each in answer["differences"]]) == ("safe", [kind])
+
+
 def test_only_a_kind_that_fail_on_names_changes_the_verdict(project):
     assert project("3.0", "--fail-on", "value") == (1, "regressed", ["value", "output"])
     assert project("3.0", "--fail-on", "warning") == (0, "safe", ["output"])

@@ -127,18 +127,19 @@ def _step(before: _Sample, after: _Sample) -> DriftStep:
         after=after.result.id,
         changed={name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)},
         difference=difference,
-        values=_both_values(before.value, after.value),
+        values="from {} to {}{}".format(*both_values(before.value, after.value)),
     )
 
 
-def _both_values(before: Recorded, after: Recorded) -> str:
+def both_values(before: Recorded, after: Recorded) -> tuple[str, str, str]:
+    """The two numbers that differ most, as text, and words that say where they are in an array."""
     if before.shape != after.shape:
-        return f"from shape {tuple(before.shape)} to {tuple(after.shape)}"
+        return f"shape {tuple(before.shape)}", str(tuple(after.shape)), ""
     changed = [(n, a, b) for n, (a, b) in enumerate(number_pairs(before, after)) if not same_number(a, b)]
     # A number that has become NaN is the largest change of all.
     position, old, new = max(changed, key=lambda each: (math.isnan(gap := abs(each[1] - each[2])), gap))
     digits = next(n for n in range(6, 18) if f"{old:.{n}g}" != f"{new:.{n}g}")
-    return f"from {old:.{digits}g} to {new:.{digits}g}" + (f" at element {position}" if before.shape else "")
+    return f"{old:.{digits}g}", f"{new:.{digits}g}", f" at element {position}" if before.shape else ""
 
 
 def _mean(value: Recorded) -> float | None:

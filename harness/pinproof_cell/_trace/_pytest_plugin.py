@@ -19,6 +19,10 @@ def pytest_runtest_logstart(nodeid: str) -> None:
     _WATCHER.begin(check_name(nodeid))
 
 
+def pytest_runtest_logfinish() -> None:
+    _WATCHER.end_test()
+
+
 def pytest_runtest_logreport(report: Any) -> None:
     # The last report of a test holds the output of all its phases.
     if _WATCHER.is_listening and report.when == "teardown" and (output := report.capstdout + report.capstderr):

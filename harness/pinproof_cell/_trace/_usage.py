@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import resource
 import signal
 import sys
 from _thread import get_ident
+from time import process_time
 from types import FrameType
 from typing import Any, Callable
 
@@ -28,9 +30,21 @@ class Usage:
         self._thread = get_ident()
         # What start-up and imports have taken.
         self._apart = _so_far()
-        self._by_line: dict[Place, tuple[float, float]] = {}
+        # The seconds of garbage collection. It is chance which test a collection falls in, so no test is charged.
+        self._collecting = self._collection_began = 0.0
+        gc.callbacks.append(self._time_collection)
+        self._check, self._check_began = "", 0.0
+        self._by_check: dict[str, float] = {}
+        self._by_line: dict[tuple[str, Place], tuple[float, float]] = {}
         bootstrap: Any = importlib.import_module("importlib._bootstrap")
         self._load, bootstrap._find_and_load = bootstrap._find_and_load, self._timed_import
+
+    def begin(self, check: str) -> None:
+        self._check, self._check_began = check, self._of_work()[0] - self._collecting
+
+    def end(self) -> None:
+        self._by_check[self._check] = self._of_work()[0] - self._collecting - self._check_began
+        self._check = ""
 
     def profile(self) -> None:
         """Also charge each line of the user's with what it uses. The timer disturbs a run, so this is not always on."""
@@ -42,15 +56,15 @@ class Usage:
             if not _is_importing_a_library(frame, self._own):
                 now = self._of_work()
                 if place := self._own.innermost(frame):
-                    seconds, peak = self._by_line.get(place, (0, 0))
-                    self._by_line[place] = seconds + now[0] - last[0], peak + now[1] - last[1]
+                    seconds, peak = self._by_line.get((self._check, place), (0, 0))
+                    self._by_line[self._check, place] = seconds + now[0] - last[0], peak + now[1] - last[1]
                 last = now
 
         signal.signal(signal.SIGPROF, sample)
         signal.setitimer(signal.ITIMER_PROF, _SAMPLE_EVERY, _SAMPLE_EVERY)
 
     def report(self, write: Callable[..., None]) -> None:
-        write("usage", self._of_work(), self._apart, list(self._by_line.items()))
+        write("usage", self._of_work(), self._apart, self._by_check, list(self._by_line.items()))
 
     def stop(self) -> None:
         """Python drops its signal handlers as it exits, and the timer would then kill it."""
@@ -60,10 +74,16 @@ class Usage:
         seconds, peak = _so_far()
         return seconds - self._apart[0], peak - self._apart[1]
 
+    def _time_collection(self, phase: str, _: object) -> None:
+        if phase == "start":
+            self._collection_began = process_time()
+        else:
+            self._collecting += process_time() - self._collection_began
+
     def _timed_import(self, name: str, *more: Any) -> Any:
         if get_ident() != self._thread or name in sys.modules:
             return self._load(name, *more)
-        apart, before = self._apart, _so_far()
+        apart, before, collecting = self._apart, _so_far(), self._collecting
         try:
             return self._load(name, *more)
         finally:
@@ -71,6 +91,10 @@ class Usage:
             if not self._is_own(sys.modules.get(name)):
                 after = _so_far()
                 self._apart = apart[0] + after[0] - before[0], apart[1] + after[1] - before[1]
+                self._collecting = collecting
+
+    # A module that warns as it is imported blames its importer. Python looks past frames with such a name to find that.
+    _timed_import.__code__ = _timed_import.__code__.replace(co_filename="<timer around importlib._bootstrap>")
 
     def _is_own(self, module: object) -> bool:
         try:

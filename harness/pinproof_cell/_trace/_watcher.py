@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import atexit
 import functools
+import sys
 from typing import Any
 
-from pinproof_cell import _job
+from pinproof_cell import _job, _record
 from pinproof_cell._trace import _seeds, _text, _tracer, _warnings
 from pinproof_cell._trace._journal import Journal
 from pinproof_cell._trace._own_code import OwnCode
@@ -15,7 +16,10 @@ from pinproof_cell._trace._usage import Usage
 
 
 class Watcher:
-    """The mode `listen` records output and warnings, and `trace` values too. `measure` and `profile` record costs."""
+    """The modes `measure` and `profile` record costs. `listen` adds output and warnings, and `trace` has values too.
+
+    Tracing would distort the costs, so a traced run has none.
+    """
 
     def __init__(self, job: dict[str, Any]) -> None:
         watch = job["watch"]
@@ -24,10 +28,11 @@ class Watcher:
         self.clean = functools.partial(_text.comparable, places=job["places"])
         self.recorder = Recorder(self.write, self.clean, watch["windows"]) if watch["mode"] == "trace" else None
         self.is_listening = watch["mode"] in ("listen", "trace")
-        self._usage = None if self.is_listening else Usage(self.own)
+        self._usage = None if self.recorder else Usage(self.own)
         _seeds.fix()
         if self.recorder:
             _tracer.install(self.own, self.recorder)
+            _record.listeners.append(lambda name: self.write("recorded", name, self.own.innermost(sys._getframe())))
         if self.is_listening:
             _warnings.watch(self.own, self.report_warning)
         if self._usage:
@@ -44,6 +49,12 @@ class Watcher:
             self.write("check", check)
         if self.recorder:
             self.recorder.begin(check)
+        if self._usage:
+            self._usage.begin(check)
+
+    def end_test(self) -> None:
+        if self._usage:
+            self._usage.end()
 
     def report_warning(self, warning: Any) -> None:
         # When a ResourceWarning comes depends on the garbage collector.

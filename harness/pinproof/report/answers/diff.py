@@ -144,7 +144,7 @@ class DiffReport:
 def _named(finding: Finding) -> str:
     if finding.expression:
         return f"{finding.place} `{finding.expression}`"
-    return finding.place if isinstance(finding, Difference) else f"{finding.place}: {finding.kind}"
+    return finding.place if isinstance(finding, Difference) else f"{finding.check or finding.place}: {finding.kind}"
 
 
 def _shortened(items: Sequence[Sequence[str]]) -> list[str]:
@@ -158,5 +158,5 @@ def _compared(comparison: Comparison) -> Iterator[str]:
     if counts := [summary.count(found.compared, nouns[kind]) for kind, found in findings.items() if kind in nouns]:
         runs = f"{len(comparison.base.traces)} traced runs of the base and {len(comparison.head.traces)} of the head"
         yield f"{target}: {' and '.join(counts)}, in {runs}, to a tolerance of {comparison.tolerance.relative:g}."
-    for resource, each in comparison.measurements.items():
-        yield f"{target}: {resource} of the base {each.shown(each.base)}; of the head {each.shown(each.head)}."
+    for each in (each for each in comparison.measurements if not each.test):
+        yield f"{target}: {each.resource} of the base {each.shown(each.base)}; of the head {each.shown(each.head)}."

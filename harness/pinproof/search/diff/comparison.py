@@ -9,8 +9,8 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.model.results import Check
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.diff import cost, new_warnings, output
-from pinproof.search.diff.cost import RESOURCES, Measurement, Resource
+from pinproof.search.diff import cost, new_warnings, output, recorded
+from pinproof.search.diff.cost import RESOURCES, Measurement
 from pinproof.search.diff.model import KINDS, Difference, Finding, Findings, Kind
 from pinproof.search.diff.side import Side
 from pinproof.search.diff.tolerance import Tolerance
@@ -21,7 +21,9 @@ from pinproof_cell._trace._recorder import MOST_VALUES
 
 # A difference is reported only after it has shown in this many runs of each side.
 CONFIRMING_RUNS = 4
-_TRACED = ("value", "output", "warning")
+_TRACED: tuple[Kind, ...] = ("value", "output", "warning")
+# At a first look, only a gain of this many seconds or bytes is worth the runs that it takes to confirm one.
+_LARGE_GAIN = {"time": 0.5, "memory": 50e6}
 _ENDS_OTHERWISE = "the check ends another way"
 
 
@@ -42,12 +44,15 @@ class Comparison:
         tolerance: Tolerance,
         optional: Collection[Kind] = (),
     ) -> None:
-        """A measurement that stays undecided is a doubt, unless its kind is among the `optional` ones."""
-        self._optional = optional
+        """The `optional` kinds are compared too, but it is no doubt if they cannot be.
+
+        If there are no others, they are compared only where a first look shows something.
+        """
+        self._required = kinds
         self.base, self.head = Side(engine, "base", base), Side(engine, "head", head)
-        self.kinds, self.tolerance = kinds, tolerance
+        self.kinds, self.tolerance = [kind for kind in KINDS if kind in {*kinds, *optional}], tolerance
         self.findings: dict[Kind, Findings] = {}
-        self.measurements: dict[Resource, Measurement] = {}
+        self.measurements: list[Measurement] = []
         self.notes: list[str] = []
         # Why finding no difference would not mean that there is none.
         self.doubts: list[str] = []
@@ -57,8 +62,11 @@ class Comparison:
         self.target = base.cell.target.name
 
     def run(self) -> "Comparison":
+        if not self._required:
+            self.kinds = self._first_look()
         try:
-            self._compare_plain_runs()
+            if self.kinds:
+                self._compare_plain_runs()
             if any(kind in _TRACED for kind in self.kinds):
                 self._compare_traces()
             if "output" in self.kinds:
@@ -94,8 +102,8 @@ class Comparison:
             return "good" if ending == base.get(key.check) else "bad" if ending == head[key.check] else "untestable"
         if not base.items() & head.items() <= own.items():
             return "untestable"
-        if kind == "time" or kind == "memory":
-            return self._probe_cost(side, self.measurements[kind])
+        if kind in RESOURCES:
+            return self._probe_cost(side, next(m for m in self.measurements if (m.resource, m.test) == (kind, key)))
         if not side.traces:
             self._trace(side)
         if self._traced_findings(side)[0][kind].shows(key):
@@ -112,31 +120,50 @@ class Comparison:
         last = side.measured[-1]
         return "untestable" if not last.work else "bad" if measurement.is_nearer_head(last) else "good"
 
+    def _first_look(self) -> list[Kind]:
+        """The kinds that seem to differ in one run of each side. Those runs confirm nothing, so they go together."""
+        Side.listen_together([self.base, self.head])
+        costs = () if self._is_cut_off else self.kinds
+        rises = (
+            each for each in cost.measurements(costs, self.base.traces, self.head.traces) if each.verdict != "no rise"
+        )
+        seen: set[Kind] = {each.resource for each in rises if each.gain >= _LARGE_GAIN[each.resource]}
+        if self._differs_in_traces():
+            self._trace(self.base)  # Most often a clock was printed, and one more run shows that.
+        if self._differs_in_traces():
+            seen |= {"output", "warning"}
+        return [kind for kind in self.kinds if kind in seen]
+
+    def _differs_in_traces(self) -> bool:
+        return any(each.differences for each in self._traced_findings(self.head)[0].values())
+
+    def _cannot_tell(self, kinds: Collection[Kind], why: str) -> None:
+        (self.doubts if any(kind in self._required for kind in kinds) else self.notes).append(why)
+
     def _compare_plain_runs(self) -> None:
+        base, head = self.base.measured, self.head.measured
         for pairs in range(1, cost.MOST_PAIRS + 1):
             # The order alternates, so that a machine that is getting busier favours neither side.
             for side in (self.base, self.head)[:: 1 if pairs % 2 else -1]:
                 side.measure()
-            self.measurements = dict(self._measurements())
-            is_undecided = any(each.verdict == "undecided" for each in self.measurements.values())
-            if not is_undecided and (pairs >= CONFIRMING_RUNS or not any(self._outcomes())):
+            is_comparable = not (self._is_cut_off or any(self._outcomes()))
+            self.measurements = cost.measurements(self.kinds if is_comparable else (), base, head)
+            if not cost.undecided(self.measurements) and (pairs >= CONFIRMING_RUNS or not any(self._outcomes())):
                 break
         if "pass" not in self.base.endings().values():
             first = self.base.plain[0]
             self.doubts.append(f"no check passes on the base ({first.signature or first.reason or first.outcome})")
         if not self.measurements and (wanted := [each for each in RESOURCES if each in self.kinds]):
             said = f"{' and '.join(wanted)} could not be compared, since the two sides did not run to the same end"
-            (self.doubts if len(wanted) == len(self.kinds) else self.notes).append(said)
-        is_any_rise = any(each.verdict == "rise" for each in self.measurements.values())
+            self._cannot_tell(wanted if set(self._required) <= set(wanted) else (), said)
+        is_any_rise = any(each.verdict == "rise" for each in self.measurements)
         profiles = (self.base.profile(), self.head.profile()) if is_any_rise else None
-        for resource, measurement in self.measurements.items():
-            self.findings[resource] = findings = Findings()
-            if profiles and measurement.verdict == "rise":
-                findings.differences[resource] = measurement.difference(*profiles)
-            elif measurement.verdict == "undecided":
-                findings.noisy.append(Finding(kind=resource))
-                said = f"the head may take {measurement.ratio:.1f} times the {resource}, but runs vary"
-                (self.notes if resource in self._optional else self.doubts).append(said)
+        self.findings.update(cost.findings(self.measurements, profiles).items())
+        for each in cost.undecided(self.measurements):
+            said = (
+                f"the head may take {each.ratio:.1f} times the {each.resource}{f' in {each.test}' if each.test else ''}"
+            )
+            self._cannot_tell([each.resource], f"{said}, but runs vary")
 
     @property
     def _is_cut_off(self) -> bool:
@@ -144,12 +171,6 @@ class Comparison:
         runs = [*self.base.plain, *self.head.plain, *self.base.traced, *self.head.traced]
         is_stopped = any(check.outcome == "pass" and check.reason for run in runs for check in run.checks)
         return bool(self.base.engine.settings.smoke and is_stopped)
-
-    def _measurements(self) -> Iterator[tuple[Resource, Measurement]]:
-        base, head = self.base.measured, self.head.measured
-        is_comparable = all(run.work for run in (*base, *head)) and not self._is_cut_off
-        if is_comparable and not any(self._outcomes()):
-            yield from ((each, Measurement(each, base, head)) for each in RESOURCES if each in self.kinds)
 
     def _outcomes(self) -> Iterator[tuple[Hashable, Difference]]:
         """A check that ends another way is the plainest difference in what a run prints."""
@@ -164,8 +185,9 @@ class Comparison:
                 yield _Ending(name), shown
 
     def _compare_traces(self) -> None:
-        for side in (self.base, self.head, self.base):
-            self._trace(side)
+        for side, runs in ((self.base, 1), (self.head, 1), (self.base, 2)):
+            if len(side.traces) < runs:
+                self._trace(side)
         findings, values = self._traced_findings(self.head)
         # The further runs confirm a difference. They also keep every value shortly before it, where its cause may be.
         self._windows = values.steps
@@ -186,6 +208,8 @@ class Comparison:
         # The empty name stands for pytest's collection.
         checks = {"", *(self.base.endings(also_traced=True).keys() & head.endings(also_traced=True))}
         values = Values(self.base.traces, head.traces, checks, self.tolerance)
+        if "value" in self.kinds:
+            values.findings.differences |= recorded.compare(self.base.traced, head.traced, checks, head.traces[-1])
         findings: dict[Kind, Findings] = {
             "value": values.findings,
             "output": output.compare(self.base.traces, head.traces, checks, self.tolerance, self._is_cut_off),
@@ -200,7 +224,7 @@ class Comparison:
         if left_out := sorted(names - steady):
             more = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
             said = f"{left_out[0]}{more} did not end the same way in every run, traced or not, and so went uncompared"
-            (self.doubts if len(left_out) >= len(steady) else self.notes).append(said)
+            self._cannot_tell(_TRACED if len(left_out) >= len(steady) else (), said)
         if any(trace.is_full for side in sides for trace in side.traces):
             self.doubts.append(f"tracing stopped after {MOST_VALUES:,} values. Compare fewer tests at a time")
 

@@ -1,19 +1,25 @@
 """Decides from pairs of runs whether the head takes more time or memory than the base."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 from typing import Literal
 
+from msgspec.structs import replace
+
 from pinproof.search.diff.journal import Journal
-from pinproof.search.diff.model import Difference
+from pinproof.search.diff.model import Difference, Finding, Findings
+from pinproof_cell._trace._own_code import Place
 
 Resource = Literal["time", "memory"]
 RESOURCES: tuple[Resource, ...] = ("time", "memory")
 
 # A rise counts if it is at least this ratio and this amount, and if its whole interval lies above `_SURELY_OVER`.
-LEAST_RATIO, _SURELY_OVER = 1.25, 1.1
+_LEAST_RATIO, _SURELY_OVER = 1.25, 1.1
+# A suite has many tests, and each is a new chance to err, so one test has to slow down by more.
+_LEAST_RATIO_OF_A_TEST = 2
 _LEAST_RISE = {"time": 0.1, "memory": 20e6}
 # Less than this cannot be measured, and would make a ratio meaningless.
 _RESOLUTION = {"time": 0.01, "memory": 1e6}
@@ -27,6 +33,8 @@ class Measurement:
     resource: Resource
     base: Sequence[Journal]
     head: Sequence[Journal]
+    # The one test whose time is measured, or None for the whole run.
+    test: str | None = None
 
     @property
     def ratio(self) -> float:
@@ -41,12 +49,16 @@ class Measurement:
         return self.ratio / margin, self.ratio * margin
 
     @property
+    def gain(self) -> float:
+        return self.work(self.head) - self.work(self.base)
+
+    @property
     def verdict(self) -> Literal["no rise", "rise", "undecided"]:
-        rise = self.work(self.head) - self.work(self.base)
         # Work that a library has only put off from its import to its first use is no rise. One pair cannot show that,
         # because a first run may also compile what it imports.
-        rise += min(0, self._imports(self.head) - self._imports(self.base)) if self.head[1:] else 0
-        if self.ratio < LEAST_RATIO or rise < _LEAST_RISE[self.resource]:
+        put_off = max(0, self._imports(self.base) - self._imports(self.head)) if self.head[1:] else 0
+        least_ratio = _LEAST_RATIO_OF_A_TEST if self.test else _LEAST_RATIO
+        if self.ratio < least_ratio or self.gain - put_off < _LEAST_RISE[self.resource]:
             return "no rise"
         return "rise" if self.interval and self.interval[0] > _SURELY_OVER else "undecided"
 
@@ -54,23 +66,25 @@ class Measurement:
         return median(self._work(run) for run in runs)
 
     def shown(self, runs: Sequence[Journal]) -> str:
-        return f"{self._amount(self.work(runs))}, and {self._amount(self._imports(runs))} for start-up and imports"
+        apart = "" if self.test else f", and {self._amount(self._imports(runs))} for start-up and imports"
+        return self._amount(self.work(runs)) + apart
 
     def difference(self, base_profile: Journal, head_profile: Journal) -> Difference:
-        """The two profiles say which line has gained most."""
-        old, new = (
-            {place: getattr(cost, self.resource) for place, cost in profile.by_line.items()}
-            for profile in (base_profile, head_profile)
-        )
-        place = max(new, key=lambda place: new[place] - old.get(place, 0), default=None)
+        """The two profiles say which line has gained most, and in which check."""
+        old, new = self._by_line(base_profile), self._by_line(head_profile)
+        place = max(new, key=lambda place: sum(new[place].values()) - sum(old[place].values()), default=None)
+        gains = {check: amount - old[place].get(check, 0) for check, amount in new[place].items()} if place else {}
         file, cell, line = place or (None, None, None)
         low, high = self.interval or (0, 0)
         what = "CPU time" if self.resource == "time" else "peak memory"
+        what += " in one test" if self.test else ""
         summary = f"{self.ratio:.1f} times the {what} ({low:.1f} to {high:.1f}, in {len(self.head)} pairs of runs)"
         if place:
-            summary += f"; this line went from {self._amount(old.get(place, 0))} to {self._amount(new[place])}"
+            before, after = (self._amount(sum(side[place].values())) for side in (old, new))
+            summary += f"; this line went from {before} to {after}"
         return Difference(
             kind=self.resource,
+            check=self.test or max(gains, key=gains.__getitem__, default=None) or None,
             file=file,
             cell=cell,
             line=line,
@@ -89,10 +103,56 @@ class Measurement:
         return [math.log(self._work(new) / self._work(old)) for old, new in zip(self.base, self.head, strict=True)]
 
     def _work(self, run: Journal) -> float:
-        return float(max(getattr(run.work, self.resource), _RESOLUTION[self.resource]))
+        used = run.by_test.get(self.test, 0) if self.test else getattr(run.work, self.resource)
+        return float(max(used, _RESOLUTION[self.resource]))
+
+    def _by_line(self, profile: Journal) -> dict[Place, dict[str, float]]:
+        found: dict[Place, dict[str, float]] = defaultdict(dict)
+        for (check, place), cost in profile.by_line.items():
+            if self.test in (None, check):
+                found[place][check] = getattr(cost, self.resource)
+        return found
 
     def _imports(self, runs: Sequence[Journal]) -> float:
         return float(min(getattr(run.imports, self.resource) for run in runs))
 
     def _amount(self, number: float) -> str:
         return f"{number:.2f} s" if self.resource == "time" else f"{number / 1e6:,.0f} MB"
+
+
+def measurements(kinds: Collection[str], base: Sequence[Journal], head: Sequence[Journal]) -> list[Measurement]:
+    """Those of the whole runs, and of each test that may have slowed down although its suite's total hides it."""
+    if not all(run.work for run in (*base, *head)):
+        return []
+    found = [Measurement(resource, base, head) for resource in RESOURCES if resource in kinds]
+    tests = [test for test in head[0].by_test if all(test in run.by_test for run in (*base, *head))]
+    of_tests = [Measurement("time", base, head, test) for test in tests if "time" in kinds]
+    return found + sorted((each for each in of_tests if each.verdict != "no rise"), key=lambda each: -each.gain)
+
+
+def undecided(measured: Sequence[Measurement]) -> list[Measurement]:
+    return [each for each in _telling(measured) if each.verdict == "undecided"]
+
+
+def findings(measured: Sequence[Measurement], profiles: tuple[Journal, Journal] | None) -> dict[Resource, Findings]:
+    """A difference's key is its test, or None for the whole run. Tests that slow down at one line are listed once."""
+    found = {each.resource: Findings() for each in measured}
+    for each in measured:
+        found[each.resource].unlisted |= {each.test} if each.verdict == "rise" else set()
+    for each in _telling(measured):
+        listed = found[each.resource].differences
+        if each.verdict == "undecided":
+            found[each.resource].noisy.append(Finding(kind=each.resource, check=each.test))
+        elif each.verdict == "rise" and profiles:
+            new = each.difference(*profiles)
+            if twin := next((key for key, old in listed.items() if new.file and old.place == new.place), None):
+                listed[twin] = replace(listed[twin], other_checks=listed[twin].other_checks + 1)
+            else:
+                listed[each.test] = new
+    return found
+
+
+def _telling(measured: Sequence[Measurement]) -> list[Measurement]:
+    """Once the whole run is known to have slowed down, its single tests add nothing."""
+    risen = {each.resource for each in measured if not each.test and each.verdict == "rise"}
+    return [each for each in measured if not (each.test and each.resource in risen)]

@@ -42,13 +42,18 @@ class Journal:
     samples: dict[str, dict[tuple[SiteKey, int], Sample]] = field(default_factory=lambda: defaultdict(dict))
     output: dict[str, str] = field(default_factory=dict)
     warnings: list[Warned] = field(default_factory=list)
+    # Where `record()` was called, by check and name.
+    recorded_at: dict[tuple[str, str], Place] = field(default_factory=dict)
     # The recorder reached its limit, and saw nothing after that.
     is_full: bool = False
     # The run kept every value in a window before a known difference.
     is_close_look: bool = False
     work: Cost | None = None
     imports: Cost | None = None
-    by_line: dict[Place, Cost] = field(default_factory=dict)
+    # The seconds of CPU that each test of a suite took.
+    by_test: dict[str, float] = field(default_factory=dict)
+    # What each line cost in each check.
+    by_line: dict[tuple[str, Place], Cost] = field(default_factory=dict)
 
 
 class _Value(msgspec.Struct, array_like=True, tag="value"):
@@ -85,9 +90,12 @@ def read(content: bytes, log: str | None, mask: Callable[[str], str] = str) -> J
                 journal.output[check] = mask(text)
             case ["warning", category, message, place]:
                 journal.warnings.append(Warned(check, category, message, place and _place(place)))
-            case ["usage", work, imports, lines]:
+            case ["recorded", name, list(place)]:
+                journal.recorded_at[check, mask(name)] = _place(place)
+            case ["usage", work, imports, tests, lines]:
                 journal.work, journal.imports = Cost(*work), Cost(*imports)
-                journal.by_line = {_place(place): Cost(*cost) for place, cost in lines}
+                journal.by_test = {mask(name): seconds for name, seconds in tests.items()}
+                journal.by_line = {(mask(name), _place(place)): Cost(*cost) for (name, place), cost in lines}
             case ["full"]:
                 journal.is_full = True
     return journal

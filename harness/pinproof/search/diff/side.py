@@ -1,10 +1,11 @@
 """The watched runs of one set of pins."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import Secrets
+from pinproof.engine.assemble import Finished
 from pinproof.model.results import Check, Outcome, Result
 from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
@@ -49,9 +50,22 @@ class Side:
         endings = self.endings()
         return {check.name: check for check in self.plain[0].checks if check.name in endings}
 
+    @staticmethod
+    def listen_together(sides: Sequence["Side"]) -> None:
+        all_finished = sides[0].engine.run([side._watched("listen", {}) for side in sides])
+        for side, finished in zip(sides, all_finished, strict=True):
+            result, seen = side._read(finished)
+            side.traced.append(result)
+            side.traces.append(seen)
+
     def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, Journal]:
+        return self._read(*self.engine.run([self._watched(mode, windows)]))
+
+    def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
-        (finished,) = self.engine.run([replace(self.job, repeat=1, watch={"mode": mode, "windows": windows})])
+        return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows})
+
+    def _read(self, finished: Finished) -> tuple[Result, Journal]:
         target = self.job.cell.target
         log = None if isinstance(target, Suite) else finished.notes.output
         secrets = Secrets(self.job.variables, target.arguments)
