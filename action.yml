@@ -44,6 +44,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # The job's own environment is left as it is. In a container, this Python then cannot find its library.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/pinproof"
         "$RUNNER_TEMP/pinproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
 
@@ -59,13 +61,17 @@ runs:
       name: Check the new pins
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         PINS: ${{ inputs.pins }}
         TARGETS: ${{ inputs.targets }}
         BASE: ${{ inputs.base }}
         FAIL_ON: ${{ inputs.fail-on }}
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         export PINPROOF_CACHE_DIR="$RUNNER_TEMP/pinproof-cache"
+        # The cache and its archive must both fit in a runner's 14 GB, and the archive in a repository's 10 GB.
+        export PINPROOF_DISK_BUDGET_GB="${PINPROOF_DISK_BUDGET_GB:-6}"
         reports=$(mktemp -d "$RUNNER_TEMP/pinproof-reports.XXXXXX")
         echo "reports=$reports" >>"$GITHUB_OUTPUT"
         words=(check --json --out "$reports" --head "$PINS")
@@ -96,8 +102,11 @@ runs:
           <"$reports/check.json" >>"$GITHUB_OUTPUT"
         exit "$code"
 
-    # Also after a regression: the bot's next attempt shares nearly every package with this one.
-    - if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
+    # A pull request's cache serves that pull request alone, and many of them would push out the default branch's.
+    # So one is saved only where there was none to restore.
+    - if: >-
+        !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
+        && (github.event_name != 'pull_request' || !steps.cache.outputs.cache-matched-key)
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/pinproof-cache

@@ -9,10 +9,6 @@ on:
 permissions:
   contents: read
 
-env:
-  # A hosted runner is sure of 14 GB of disk, and a torch build takes 5.
-  PINPROOF_DISK_BUDGET_GB: "8"
-
 jobs:
   # The committed matrix, with all that it leaves unpinned resolved as of today.
   shard:

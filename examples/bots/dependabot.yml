@@ -1,4 +1,4 @@
-# Save as .github/dependabot.yml.
+# Save as .github/dependabot.yml. In a project with a uv.lock, the ecosystem is `uv`.
 version: 2
 updates:
   - package-ecosystem: pip

@@ -1,7 +1,8 @@
 """A server that forks a supervisor for each request. Every process of a run starts here.
 
 The host sends requests over the socket that is our standard input. A request is one byte with a socket attached (the
-"lifeline"), and optionally a second one for the new process's standard input. The details follow over the lifeline.
+"lifeline"), and optionally a second one for the new process's standard input. The byte is sent back as a receipt,
+and the details follow over the lifeline.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ def serve(greeting: str) -> dict[str, Any]:
     while True:
         try:
             message, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+            control.sendall(message)
         except ConnectionError:
             os._exit(0)
         if not message:

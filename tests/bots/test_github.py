@@ -39,13 +39,19 @@ def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish,
     # What the Action's earlier steps leave: an installed pinproof and the cache.
     python = tmp_path / "temp/pinproof/bin/python"
     python.parent.mkdir(parents=True)
-    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    # As in a container job, it starts only if it is told where its library is.
+    finds_library = 'case "$LD_LIBRARY_PATH" in /tools/3.11/lib*) ;; *) exit 127 ;; esac'
+    budget = tmp_path / "budget"
+    python.write_text(
+        f'#!/bin/sh\n{finds_library}\necho $PINPROOF_DISK_BUDGET_GB >"{budget}"\nexec "{sys.executable}" "$@"\n'
+    )
     python.chmod(0o755)
     (tmp_path / "temp/pinproof-cache").symlink_to(cache)
     (step,) = (each for each in YAML().load(ROOT / "action.yml")["runs"]["steps"] if each.get("id") == "check")
 
     def run(base, pins="deps/pins $(x).txt", fail_on=""):
         inputs = {"pins": pins, "targets": "'my job.py'", "base": base, "fail-on": fail_on, "arguments": "--jobs 1"}
+        inputs["steps.python.outputs.python-path"] = "/tools/3.11/bin/python"
         files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
         for file in files.values():
             file.write_text("")
@@ -59,6 +65,7 @@ def test_the_action_checks_a_bots_pull_request_in_a_shallow_clone(user, publish,
     code, outputs, summary = run(commits[1])
     assert (code, outputs["verdict"]) == (1, "regressed")
     assert "Caused by lib 2.0" in summary
+    assert float(budget.read_text()) <= 7
     assert {"comment.md", "results.json", "report.html"} <= set(os.listdir(outputs["reports"]))
 
     code, outputs, summary = run(commits[1], pins="absent.txt")

@@ -57,3 +57,10 @@ def test_a_further_cell_on_the_same_build_adds_only_what_differs(user, own_cache
     before = disk_usage(own_cache)
     assert user.run("job.py", "--pin", "torch==1", "--pin", "small==2").code == 0
     assert 0 < disk_usage(own_cache) - before < MEGABYTE / 4
+
+
+def test_a_run_that_needed_more_than_the_budget_leaves_the_cache_within_it(user):
+    budget = {"PINPROOF_DISK_BUDGET_GB": 0.0005}
+    assert user.run("job.py", "--pin", "torch==1", "--pin", "small==1", env=budget).code == 0
+    assert 0 < user("cache", "--json").json["bytes"] <= MEGABYTE / 2
+    assert user.run("job.py", "--pin", "torch==1", "--pin", "small==1", env=budget).only["cached"]

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from pinproof.run.leases import Leases
 from pinproof.run.schedule import Schedule
 
 
@@ -40,16 +41,20 @@ class RecordingStore:
         self.leased.remove(wanted)
 
 
+def scheduled(jobs, store, on_new_build=lambda: None):
+    return Schedule(jobs, store, Leases(store, lambda: None), on_new_build)
+
+
 def test_builds_run_one_at_a_time_and_those_on_disk_go_first():
     steps, job = [], None
-    schedule = Schedule([PlannedJob(torch) for torch in "123123"], RecordingStore("3"), lambda: steps.append("|"))
+    schedule = scheduled([PlannedJob(torch) for torch in "123123"], RecordingStore("3"), lambda: steps.append("|"))
     while job := schedule.take(job):
         steps.append(job.torch)
     assert "".join(steps) == "33|11|22|"
 
 
 def test_each_worker_keeps_to_a_lane_and_then_helps_with_another():
-    schedule = Schedule([PlannedJob("1", lane) for lane in "aaabb"], RecordingStore(), lambda: None)
+    schedule = scheduled([PlannedJob("1", lane) for lane in "aaabb"], RecordingStore())
     first, second = schedule.take(None), schedule.take(None)
     later = [schedule.take(previous) for previous in (second, first, second)]
     assert [job.lane for job in (first, second, *later)] == list("abbaa")
@@ -58,7 +63,7 @@ def test_each_worker_keeps_to_a_lane_and_then_helps_with_another():
 
 def test_what_is_fetched_early_is_held_until_its_job_ends_or_the_schedule_closes():
     store = RecordingStore()
-    schedule = Schedule([PlannedJob("1"), PlannedJob("1"), PlannedJob("2")], store, lambda: None)
+    schedule = scheduled([PlannedJob("1"), PlannedJob("1"), PlannedJob("2")], store)
     running = schedule.take(None)
     schedule.fetch_ahead()
     assert store.leased == ["1", "2"]
@@ -70,6 +75,6 @@ def test_what_is_fetched_early_is_held_until_its_job_ends_or_the_schedule_closes
 
 def test_a_failed_early_fetch_loses_no_job():
     jobs, store = [PlannedJob("unavailable"), PlannedJob("2")], RecordingStore()
-    schedule = Schedule(jobs, store, lambda: None)
+    schedule = scheduled(jobs, store)
     schedule.fetch_ahead()
     assert (store.leased, [schedule.take(None) for _ in jobs]) == (["2"], jobs)

@@ -26,6 +26,7 @@ def test_a_cache_in_a_folder_of_the_users_leaves_their_files_and_their_backups_a
     user.script("job.py", "import lib", "lib==1.0")
     assert user("cache", "--json", env=env).json["bytes"] == 0
     assert user.run("job.py", env=env).code == 0
+    assert user.run("job.py", "--no-cache", env={"PINPROOF_CACHE_DIR": disk}).code == 0
     pruned = user("cache", "prune", "--json", env=env).json
     assert (pruned["freed_bytes"] > 0, pruned["packages"]) == (True, 0)
     assert contents(mine) == mine

@@ -127,6 +127,11 @@ class TestInMemory(InMemory):
         assert note in dependabot
         assert is_valid(user, "dependabot.yml", dependabot, "vendor.dependabot")
 
+        user.write("uv.lock", 'version = 1\n[[package]]\nname = "mine"\nversion = "0"\nsource = { virtual = "." }')
+        for_uv = user(*words, "--emit", "dependabot").stdout
+        assert for_uv == dependabot.replace("ecosystem: pip", "ecosystem: uv") != dependabot
+        assert is_valid(user, "dependabot.yml", for_uv, "vendor.dependabot")
+
     @pytest.mark.parametrize(
         ("words", "message"),
         [

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -52,7 +53,8 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     rules = None
     if arguments.emit:
         excluded = bot_rules.exclusions(grid)
-        rules = (bot_rules.renovate if arguments.emit == "renovate" else bot_rules.dependabot)(excluded)
+        roots = [Path.cwd(), *(target.root for target in targets)]
+        rules = bot_rules.renovate(excluded) if arguments.emit == "renovate" else bot_rules.dependabot(excluded, roots)
         for note in excluded.notes:
             say(note)
     return BoundsReport(run, grid, grid.bounds(), list(grid.audit(metadata)), repeats).answer(rules)

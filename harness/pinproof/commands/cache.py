@@ -1,46 +1,32 @@
 """`pinproof cache`."""
 
 import argparse
+import math
 
 from pinproof.base import limits
 from pinproof.base.errors import Exit
-from pinproof.base.files import remove_tree
 from pinproof.commands import options
-from pinproof.install import eviction
+from pinproof.install.eviction import evict
+from pinproof.install.inventory import Inventory
 from pinproof.model.results import SCHEMA
-from pinproof.run.archives import Archives
-from pinproof.system.cache import Cache, disk_usage, readable_size
+from pinproof.system.cache import Cache, readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:
     cache = Cache()
-    archives = Archives(cache.written)
-    written = [archives.path(digest) for digest in archives.digests()]
-    made = [path for folder in (cache.metadata, cache.wheels) for path in cache.entries(folder)]
-    installed = [path for folder in (cache.packages, cache.downloads, cache.runs) for path in cache.entries(folder)]
-    results = list(cache.results.glob(f"??/{'?' * 32}.json"))
-    everything = [
-        *made,
-        *installed,
-        *written,
-        *cache.results.glob(f"??/{'?' * 32}.*"),
-        *cache.resolutions.glob(f"{'?' * 32}.json"),
-    ]
-    size = before = disk_usage(*everything)
-    if arguments.action == "prune" and before:
+    inventory = Inventory(cache)
+    size = before = inventory.size()
+    if arguments.action == "prune":
         cache.sweep()
-        eviction.evict(cache, needed=0, keep=0)
-        with cache.claim("runs", wait=False) as idle:
-            for path in [*made, *written] if idle else ():
-                remove_tree(path) if path.is_dir() else path.unlink()
-        size = disk_usage(*everything)
+        evict(inventory.entries(), math.inf)
+        size = inventory.size()
     facts = {
         "path": str(cache.root),
         "bytes": size,
         "freed_bytes": before - size,
         "budget_bytes": limits.DISK_BYTES.value(),
         "packages": sum((path / "package.json").exists() for path in cache.entries(cache.packages)),
-        "results": len(results),
+        "results": len(inventory.results()),
     }
     if arguments.json:
         options.print_json({"schema": SCHEMA, **facts})

@@ -72,6 +72,7 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
             yield session
         finally:
             session.executor.close()
+    session.store.room.keep_to_budget()
 
 
 class Session:

@@ -1,58 +1,98 @@
-"""Keeps the store within its disk budget, and a download within the disk."""
+"""Keeps the cache within its budget, and a download within the disk."""
 
+import contextlib
+import math
 import shutil
+import threading
+from collections.abc import Iterable, Iterator, Mapping
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
-from pinproof.install.record import read_record, remove
+from pinproof.install.inventory import Entry, Inventory
 from pinproof.system.cache import Cache, disk_usage, readable_size
+
+# This much of the disk, or a tenth of a small one, is kept free for what cells write.
+_SPARE_BYTES = 10**9
+_ADVICE = "Free some, or set PINPROOF_CACHE_DIR to a larger disk."
 
 
 class NoRoom(CouldNotTell):
     pass
 
 
-def make_room(cache: Cache, needed: int, *, within_budget: bool) -> None:
-    budget = limits.DISK_BYTES.value()
-    held = sum(size for _, _, size in _entries(cache))
-    # This is checked first, so that nothing is evicted for a download that could never fit.
-    _require_free(cache, needed, evictable=min(held, max(0, held + needed - budget)))
-    if evict(cache, needed, budget) > 0 and within_budget:
-        raise NoRoom("the disk budget is used up")
-    _require_free(cache, needed, evictable=0)
+class Room:
+    """The disk that one run's downloads may take."""
 
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._inventory = Inventory(cache)
+        self._guard = threading.Lock()
+        # The downloads that have been let in and have not ended. Together they must fit too.
+        self._coming: list[Mapping[str, int]] = []
+        self._underestimated: set[str] = set()
+        self._has_grown = False
 
-def evict(cache: Cache, needed: int, keep: int) -> int:
-    """Remove the packages unused for longest until `needed` more bytes fit in `keep`. Returns the bytes over."""
-    entries = _entries(cache)
-    over = sum(size for _, _, size in entries) + needed - keep
-    for _, key, size in sorted(entries):
-        if over <= 0 and keep:
-            break
-        with cache.claim(key, wait=False) as idle:
-            if idle:
-                remove(cache, key)
-                over -= size
-    return over
+    @contextlib.contextmanager
+    def reserve(self, sizes: Mapping[str, int], *, ahead: bool) -> Iterator[None]:
+        """Evict until packages of these sizes fit, and keep that room for them until the block ends.
 
-
-def _entries(cache: Cache) -> list[tuple[float, str, int]]:
-    """When each package was last used, its key and its size."""
-    entries = []
-    for key in {path.name for folder in (cache.packages, cache.downloads) for path in cache.entries(folder)}:
-        record = read_record(cache, key)
+        A cell that is about to run may exceed the budget and take the spare room. One that is fetched `ahead` may not.
+        """
+        with self._guard:
+            self._make_room(sizes, ahead)
+            self._coming.append(sizes)
         try:
-            used = (cache.packages / key / "package.json").stat().st_mtime if record else 0.0
-        except OSError:
-            continue
-        entries.append((used, key, record.size if record else disk_usage(cache.packages / key, cache.downloads / key)))
-    return entries
+            yield
+        finally:
+            with self._guard:
+                self._coming.remove(sizes)
+
+    def ran_out(self, key: str, what: str) -> NoRoom:
+        """Note that a package filled the disk. Its size is not known, so the next try gets all the room there is."""
+        self._underestimated.add(key)
+        return NoRoom(f"the disk filled up while {what} was being installed. {_ADVICE}")
+
+    def keep_to_budget(self) -> None:
+        """Call this after the run, when what it needed beyond the budget can be evicted too."""
+        if self._has_grown:
+            with contextlib.suppress(OSError):
+                evict(self._inventory.entries(), self._inventory.size() - limits.DISK_BYTES.value())
+
+    def _make_room(self, sizes: Mapping[str, int], ahead: bool) -> None:
+        disk = shutil.disk_usage(self._cache.root)
+        needed, spare = self._still_to_come(sizes), min(_SPARE_BYTES, disk.total // 10)
+        short = needed + spare - disk.free
+        if not sizes:
+            evict(self._inventory.entries() if short > 0 else (), short)
+            return
+        self._has_grown = True
+        entries = self._inventory.entries()
+        over = self._inventory.lasting_size() + sum(each.size for each in entries) + needed - limits.DISK_BYTES.value()
+        wanted = math.inf if self._underestimated & sizes.keys() else max(short, over)
+        # This is checked first, so that nothing is evicted for a download that could never fit.
+        essential = wanted if ahead else short - spare
+        if essential > 0 and essential > (idle := sum(each.size for each in entries if each.is_idle())):
+            raise _too_little(needed, disk.free + idle)
+        evict(entries, wanted)
+        # An evicted file keeps its place on the disk for as long as an environment links to it.
+        if (free := shutil.disk_usage(self._cache.root).free) < self._still_to_come(sizes) + (spare if ahead else 0):
+            raise _too_little(needed, free)
+
+    def _still_to_come(self, sizes: Mapping[str, int]) -> int:
+        cache, coming = self._cache, {key: size for each in (*self._coming, sizes) for key, size in each.items()}
+        unfinished = (key for key in coming if not (cache.packages / key / "package.json").exists())
+        return sum(max(0, coming[key] - disk_usage(cache.downloads / key)) for key in unfinished)
 
 
-def _require_free(cache: Cache, needed: int, evictable: int) -> None:
-    free = shutil.disk_usage(cache.root).free
-    if needed > free + evictable:
-        raise NoRoom(
-            f"this cell needs about {readable_size(needed)} of disk, and {readable_size(free)} is free. "
-            "Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR to a larger disk."
-        )
+def evict(entries: Iterable[Entry], wanted: float) -> None:
+    """Remove the entries that no run needs, in their order, until so many bytes are gone."""
+    for entry in entries:
+        if wanted > 0 and entry.evict():
+            wanted -= entry.size
+
+
+def _too_little(needed: int, free: int) -> NoRoom:
+    return NoRoom(
+        f"this cell needs about {readable_size(needed)} of disk, and {readable_size(free)} is free "
+        f"with all that the cache can give up. {_ADVICE}"
+    )

@@ -1,6 +1,7 @@
 """The store: each release installed once, and checked before and after use."""
 
 import contextlib
+import errno
 import os
 import threading
 import uuid
@@ -15,7 +16,7 @@ import msgspec
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import remove_tree, write_atomically
 from pinproof.base.memo import KeyedLocks, Memo
-from pinproof.install import eviction
+from pinproof.install.eviction import NoRoom, Room
 from pinproof.install.record import (
     Package,
     PackageSpec,
@@ -46,6 +47,7 @@ class PackageStore:
         self._cache = cache
         self._uv = uv
         self._index = index
+        self.room = Room(cache)
         self._locks = KeyedLocks()
         self._guard = threading.Lock()
         self._users: Counter[str] = Counter()
@@ -80,11 +82,11 @@ class PackageStore:
         with contextlib.ExitStack() as stack:
             for each in wanted:
                 stack.enter_context(self._claimed(each.key))
-            if missing := [each for each in wanted if self._intact(each.key) is None]:
-                if needed := int(sum(self.download_sizes(missing).values()) * _UNPACKED_RATIO):
-                    eviction.make_room(self._cache, needed, within_budget=ahead)
-                with ThreadPoolExecutor(6) as pool:
-                    list(pool.map(self._ensure, missing))
+            missing = [each for each in wanted if self._intact(each.key) is None]
+            downloads = self.download_sizes(missing)
+            sizes = {each.key: int(downloads.get(each.key, 0) * _UNPACKED_RATIO) for each in missing}
+            with self.room.reserve(sizes, ahead=ahead), ThreadPoolExecutor(6) as pool:
+                list(pool.map(self._ensure, missing))
             packages = [self._ensure(each) for each in wanted]
             yield packages
 
@@ -165,7 +167,8 @@ class PackageStore:
                 return self._intact(key) or self._install(wanted)
             except (CouldNotTell, Unavailable) as problem:
                 remove(self._cache, key)
-                self._failed[key] = problem
+                if not isinstance(problem, NoRoom):
+                    self._failed[key] = problem
                 raise
 
     def _install(self, wanted: PackageSpec) -> Package:
@@ -176,6 +179,8 @@ class PackageStore:
         try:
             self._uv.install(wanted.requirement, wanted.python.path, self._cache.downloads / key, prefix=root / "files")
         except UvFailed as error:
+            if os.strerror(errno.ENOSPC) in error.output:
+                raise self.room.ran_out(key, f"{wanted.name} {wanted.version}") from None
             if tool := missing_compiler(error.output):
                 raise Unavailable(
                     f"{wanted.name} {wanted.version} is built from source, and there is no {tool}. "

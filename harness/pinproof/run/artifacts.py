@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.model.results import Check, Recorded
-from pinproof.run.archives import Archives
 from pinproof.run.saved_files import Reading, Role
+from pinproof.system.archives import Archives
 from pinproof.system.processes import Ended
 
 

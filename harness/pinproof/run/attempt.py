@@ -15,7 +15,6 @@ from pinproof.model.results import FAILURES, Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
 from pinproof.run import artifacts, files_read
-from pinproof.run.archives import Archives
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.files_read import FileUse
 from pinproof.run.forks import Recipe
@@ -27,6 +26,7 @@ from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.run.snapshot import Snapshot
 from pinproof.run.view import View, Views
+from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.processes import Ended, Processes
 from pinproof.system.uv import Uv

@@ -19,6 +19,7 @@ from pinproof.model.settings import Settings
 from pinproof.run import artifacts
 from pinproof.run.attempt import CellRun, Conflict, Executor, Unjudged
 from pinproof.run.job import Job
+from pinproof.run.leases import Leases
 from pinproof.run.progress import Progress
 from pinproof.run.repeats import fold_repeats
 from pinproof.run.result_cache import Key, Observation, ResultStore
@@ -72,6 +73,7 @@ class Runner:
         self._processes = processes
         self._store = store
         self._executor = executor
+        self._leases = Leases(store, executor.pool.empty)
         self.results = ResultStore(cache.results)
         self.snapshots = Snapshots()
 
@@ -81,13 +83,13 @@ class Runner:
             found.seconds > self._executor.timeout(job) * self._settings.repeat and not self._settings.smoke
         ):
             return None
-        return found if all(self._executor.archives.is_intact(role.folder) for role in found.notes.writers) else None
+        return found if all(self._executor.archives.use(role.folder) for role in found.notes.writers) else None
 
     def device(self, job: Job) -> Device:
         return job.device
 
     def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
-        schedule = Schedule(jobs, self._store, on_new_build=lambda: self._executor.pool.trim(0))
+        schedule = Schedule(jobs, self._store, self._leases, on_new_build=lambda: self._executor.pool.trim(0))
 
         def work() -> None:
             job = None
@@ -114,7 +116,7 @@ class Runner:
         try:
             if not all(map(self._store.has, job.wanted)):
                 shown.begin(job.id, "fetching packages for")
-            with self._store.lease(job.wanted):
+            with self._leases.lease(job):
                 shown.begin(job.id, "running")
                 attempts = [self._executor.attempt(job, number, isolated, snapshot) for number in numbers]
         except Unavailable as lack:

@@ -7,7 +7,7 @@ import itertools
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +43,7 @@ class Pool:
         self._processes = processes
         self._keep = keep
         self._remover = ThreadPoolExecutor()
+        self._removals: set[Future[None]] = set()
         self._numbers = itertools.count()
         self._guard = threading.Lock()
         # The longest unused comes first.
@@ -81,6 +82,11 @@ class Pool:
             del self._idle[: len(surplus)]
         for seat in surplus:
             self._discard(seat)
+
+    def empty(self) -> None:
+        """Discard every idle workspace, and wait until the disk that they took is free."""
+        self.trim(0)
+        wait(list(self._removals))
 
     def close(self) -> None:
         self.trim(0)
@@ -126,4 +132,5 @@ class Pool:
     def _discard(self, seat: Seat) -> None:
         if seat.parent:
             seat.parent.close()
-        seat.workspace.discard()
+        self._removals.add(removal := seat.workspace.discard())
+        removal.add_done_callback(self._removals.discard)

@@ -9,22 +9,25 @@ from pinproof.base.errors import CouldNotTell, InputError, Stopped
 from pinproof.install.record import PackageSpec
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.run.job import Job
+from pinproof.run.leases import Leases
 
 
 class Schedule:
-    def __init__(self, jobs: Sequence[Job], store: PackageStore, on_new_build: Callable[[], None]) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], store: PackageStore, leases: Leases, on_new_build: Callable[[], None]
+    ) -> None:
         self._store = store
+        self._leases = leases
         self._on_new_build = on_new_build
         builds: dict[Hashable, dict[Hashable, deque[Job]]] = {}
         for job in jobs:
             builds.setdefault(job.build, {}).setdefault(job.lane, deque()).append(job)
         # Builds that are on disk go first, before eviction can take them.
         self._builds = sorted(builds.values(), key=lambda lanes: not self._is_on_disk(next(iter(lanes.values()))[0]))
-        self._order = [(n, job) for n, lanes in enumerate(self._builds) for lane in lanes.values() for job in lane]
+        self._order = {job: n for n, lanes in enumerate(self._builds) for lane in lanes.values() for job in lane}
         self._current = 0
         self._entered: set[Hashable] = set()
         self._taken: set[Job] = set()
-        self._held: dict[Job, contextlib.ExitStack] = {}
         self._closed = False
         self._changed = threading.Condition()
 
@@ -50,35 +53,29 @@ class Schedule:
             return job
 
     def finish(self, job: Job) -> None:
-        with self._changed:
-            held = self._held.pop(job, None)
-        if held:
-            held.close()
+        self._leases.release(job)
+        if self._order[job] < self._current:  # It was still running when the others went on to the next build.
+            self._on_new_build()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        for job in list(self._held):
-            self.finish(job)
+        self._leases.release(*self._order)
 
     def fetch_ahead(self) -> None:
         """Install packages early, in a thread of its own. Errors are ignored, as they recur when the job runs."""
-        for build, job in self._order:
+        for job, build in self._order.items():
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or build <= self._current + 1)  # noqa: B023
                 if self._closed:
                     return
                 if job in self._taken:
                     continue
-            with (
-                contextlib.suppress(CouldNotTell, Unavailable, Stopped, OSError, InputError),
-                contextlib.ExitStack() as stack,
-            ):
-                stack.enter_context(self._store.lease(job.wanted, ahead=True))
-                with self._changed:
-                    if job not in self._taken and not self._closed:
-                        self._held[job] = stack.pop_all()
+            with contextlib.suppress(CouldNotTell, Unavailable, Stopped, OSError, InputError):
+                self._leases.fetch_early(job)
+            if job in self._taken or self._closed:
+                self._leases.release(job)
 
     def _is_on_disk(self, job: Job) -> bool:
         return self._store.has(PackageSpec("torch", job.build[1], job.python, job.index))

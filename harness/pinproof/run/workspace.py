@@ -9,7 +9,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from pathlib import Path
 
 from pinproof.base.files import digest, file_digest, remove_tree
@@ -135,6 +135,6 @@ class Workspace:
             if (saved := self.folder / "saved" / name).exists():
                 shutil.copytree(saved, self.folder / name, symlinks=True, dirs_exist_ok=True)
 
-    def discard(self) -> None:
+    def discard(self) -> Future[None]:
         # Removing folders is mostly waiting for the disk, which the next cell need not do.
-        self._remover.submit(remove_tree, self.folder)
+        return self._remover.submit(remove_tree, self.folder)

@@ -1,7 +1,7 @@
 """The cache folder, which several runs may share, and which may also hold files of the user's.
 
 A claim is a lock on a file under claims/, so it ends when its run does. Every entry is claimed before it is made, and
-the claim's file stays behind as proof that pinproof made the entry.
+the claim's file stays behind as proof that pinproof made the entry. That file's time is when the entry was last used.
 """
 
 import contextlib
@@ -47,14 +47,24 @@ class Cache:
 
     def entry(self, folder: Path, name: str) -> Path:
         """The path of an entry in one of the cache's folders, which is from now on known to be pinproof's."""
-        with self.claim(self._claim_names[folder].format(name), shared=True, wait=False):
+        with self.claim(self._claim_names[folder].format(name), shared=True):
             return folder / name
 
     def entries(self, folder: Path) -> list[Path]:
         """List what pinproof made in one of the cache's folders. It may remove nothing else there."""
-        return [
-            path for path in folder.glob("*") if (self._claims / self._claim_names[folder].format(path.name)).exists()
-        ]
+        return [path for path in folder.glob("*") if self._claim_of(path).exists()]
+
+    def reusable(self) -> list[tuple[Path, Path]]:
+        """The entries that are neither a package nor a run, each with the file of its claim."""
+        folders = self._claim_names.keys() - {self.packages, self.downloads, self.runs}
+        return [(path, self._claim_of(path)) for folder in folders for path in self.entries(folder)]
+
+    def first_run_began(self) -> float:
+        """When the oldest of the runs that are under way began."""
+        return min((modified(self._claim_of(run)) for run in self.entries(self.runs)), default=0)
+
+    def is_tagged(self) -> bool:
+        return (self.root / _TAG).exists() and (self._claims / "runs").exists()
 
     @contextlib.contextmanager
     def claim(
@@ -68,6 +78,8 @@ class Cache:
             while not (held := _try_lock(file.fileno(), shared)) and wait:
                 if until.wait(0.02):
                     raise Stopped
+            if wait:  # A claim that does not wait only asks whether the entry is in use.
+                os.utime(path)
             yield held
 
     @contextlib.contextmanager
@@ -94,6 +106,9 @@ class Cache:
             with self.claim(f"run-{folder.name}", wait=False) as abandoned:
                 if abandoned:
                     self._remove_run(folder)
+
+    def _claim_of(self, entry: Path) -> Path:
+        return self._claims / self._claim_names[entry.parent].format(entry.name)
 
     def _create(self) -> None:
         """Backup tools, and pinproof's own walk over a project, pass over a tagged folder. So only a folder that
@@ -124,14 +139,23 @@ def short_link(scratch: Path) -> Path:
     return Path("/tmp", f"pinproof-{scratch.name}")
 
 
-def disk_usage(*paths: Path) -> int:
-    """The bytes that files and folders take on disk, with each hard-linked file counted once."""
+def modified(path: Path) -> float:
+    """A file's time, or 0 if another run has just removed it."""
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def disk_usage(*paths: Path, with_linked: bool = True) -> int:
+    """The bytes that files and folders take on disk. A hard-linked file counts once, or else not at all."""
     below = (os.path.join(parent, name) for path in paths for parent, _, names in os.walk(path) for name in names)
     blocks: dict[int, int] = {}
     for file in itertools.chain((str(path) for path in paths if path.is_file()), below):
         with contextlib.suppress(OSError):
             status = os.lstat(file)
-            blocks[status.st_ino] = status.st_blocks
+            if with_linked or status.st_nlink == 1:
+                blocks[status.st_ino] = status.st_blocks
     return 512 * sum(blocks.values())
 
 

@@ -143,7 +143,10 @@ class Processes:
                 if self.stopped.is_set():
                     raise Stopped
                 passed = [theirs.fileno(), *([stdin.fileno()] if stdin else [])]
-                socket.send_fds(parent or self._control(), [b"!"], passed)
+                socket.send_fds(control := parent or self._control(), [b"!"], passed)
+                # macOS can lose a descriptor that its sender closes before it has arrived, so wait for the receipt.
+                with contextlib.suppress(ConnectionError):
+                    control.recv(1)
                 self._lifelines.add(ours)
             with contextlib.suppress(OSError):  # If the run was just stopped, reading the answer reports that.
                 ours.sendall(json.dumps(request).encode() + b"\n")

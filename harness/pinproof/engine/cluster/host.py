@@ -22,12 +22,12 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device
 from pinproof.plan.targets import Target
 from pinproof.run import files_read
-from pinproof.run.archives import Archives
 from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report
 from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Key
+from pinproof.system.archives import Archives
 
 if TYPE_CHECKING:
     from pinproof.engine.cluster.connection import Connection

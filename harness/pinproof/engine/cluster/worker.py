@@ -24,11 +24,11 @@ from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
 from pinproof.plan.manifest import Inputs
 from pinproof.run import files_read
-from pinproof.run.archives import Archives
 from pinproof.run.files_read import FileUse
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Observation
+from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 

@@ -1,8 +1,9 @@
 """Rules that keep Renovate and Dependabot off the releases that fail."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -68,10 +69,12 @@ def renovate(excluded: Exclusions) -> str:
     return json.dumps({**notes, "packageRules": rules}, indent=2) + "\n"
 
 
-def dependabot(excluded: Exclusions) -> str:
+def dependabot(excluded: Exclusions, roots: Iterable[Path]) -> str:
     """One list item a release: items are alternatives, and commas within one would all have to hold."""
+    # Under `pip`, Dependabot would edit pyproject.toml and leave uv.lock behind.
+    ecosystem = "uv" if any((root / "uv.lock").exists() for root in roots) else "pip"
     lines = [f"# {note}" for note in excluded.notes]
-    lines += ["version: 2", "updates:", "  - package-ecosystem: pip", '    directory: "/"']
+    lines += ["version: 2", "updates:", f"  - package-ecosystem: {ecosystem}", '    directory: "/"']
     lines += ["    schedule:", "      interval: weekly", *(["    ignore:"] if excluded.releases else [])]
     for name, reasons in excluded.releases.items():
         lines += [f'      - dependency-name: "{name}"', "        versions:"]

@@ -1,5 +1,6 @@
 """Folders kept as archives under the digest of their content, so that damage shows and they can travel."""
 
+import contextlib
 import hashlib
 import os
 import tarfile
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import write_atomically
+from pinproof.system.cache import disk_usage
 
 
 class Archives:
@@ -32,14 +34,23 @@ class Archives:
             draft.unlink(missing_ok=True)
         return digest
 
-    def digests(self) -> list[str]:
-        """The archives that are here. A file whose name is not the digest of its content is not one."""
-        return [path.stem for path in self._folder.glob(f"{'?' * 64}.tar") if self.is_intact(path.stem)]
+    def paths(self) -> list[Path]:
+        return list(self._folder.glob(f"{'?' * 64}.tar"))
+
+    def size(self, digest: str) -> int:
+        """The bytes of an archive. A file whose name is not the digest of its content is not one, and gets 0."""
+        return disk_usage(self.path(digest)) if self._is_intact(digest) else 0
+
+    def use(self, digest: str) -> bool:
+        """Keep an archive from eviction for the rest of the run, and return whether it is there and whole."""
+        with contextlib.suppress(OSError):
+            os.utime(self.path(digest))
+        return self._is_intact(digest)
 
     def has(self, digest: str) -> bool:
         return self.path(digest).exists()
 
-    def is_intact(self, digest: str) -> bool:
+    def _is_intact(self, digest: str) -> bool:
         try:
             return _digest(self.path(digest)) == digest
         except OSError:
@@ -61,7 +72,7 @@ class Archives:
         write_atomically(self.path(hashlib.sha256(content).hexdigest()), content)
 
     def _require(self, digest: str) -> None:
-        if not self.is_intact(digest):
+        if not self._is_intact(digest):
             raise CouldNotTell("stored files were removed or changed during the run; the next run writes them again")
 
     def path(self, digest: str) -> Path:
