@@ -21,10 +21,16 @@ REPORT_MARK = ".pinproof-report"
 _GENERATED = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: limits.Limit = limits.INPUT_BYTES) -> bytes:
     try:
-        limits.INPUT_BYTES.enforce(path.stat().st_size, f"The size of {path}")
-        return path.read_bytes()
+        limit.enforce(path.stat().st_size, f"The size of {path}")
+        content = bytearray()
+        # A pipe or a device has no size, and may never end.
+        with path.open("rb") as file:
+            while piece := file.read(2**20):
+                content += piece
+                limit.enforce(len(content), f"The size of {path}")
+        return bytes(content)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 

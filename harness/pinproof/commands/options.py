@@ -93,7 +93,8 @@ def _is_pin_file(text: str) -> bool:
     """A plain name is a package's even if a file has it too. A missing file must not be looked up on the index."""
     if "://" in text or text.endswith(".whl") or os.path.isdir(text):
         return False
-    is_usual = re.fullmatch(r"(.*/)?([^=<>;]*\.(txt|in)|(uv|poetry)\.lock|pylock\.(.+\.)?toml)", text)
+    locks = r"(uv|poetry|pdm|Pipfile|pixi)\.lock|pylock\.(.+\.)?toml"
+    is_usual = re.fullmatch(rf"(.*/)?([^=<>;]*\.(txt|in)|environment\.ya?ml|({locks})(\[.*\])?)", text)
     return bool(is_usual or (re.search(r"[./]", text) and os.path.exists(text)))
 
 

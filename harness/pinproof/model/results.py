@@ -217,7 +217,7 @@ def load(path: Path) -> Run:
                 f"{path}: `schema` is {header.schema}, and this pinproof reads up to {SCHEMA}. Upgrade pinproof."
             )
         run = msgspec.json.decode(text, type=Run)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a results.json from `pinproof run`: {error}") from None
     return run if header.reader_ids is not None else _with_fields_from_ids(run)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 _PHYSICAL = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _COMMENT = re.compile(r"(?:^|\s)#")
@@ -15,8 +16,13 @@ class Line:
 
     number: int
     text: str
-    # Where in the file each character of `text` stands, so that a version can be replaced and nothing else.
-    offsets: tuple[int, ...]
+    # The parts of the file that `text` was joined from.
+    spans: tuple[range, ...]
+
+    @cached_property
+    def offsets(self) -> tuple[int, ...]:
+        """Where in the file each character of `text` stands, so that a version can be replaced and nothing else."""
+        return tuple(offset for span in self.spans for offset in span)
 
     def split(self) -> tuple[str, str]:
         """The requirement, and the options that follow it. Either may be empty."""
@@ -24,18 +30,18 @@ class Line:
         return (self.text[: start.start()], self.text[start.end() :]) if start else (self.text, "")
 
 
-def logical_lines(text: str) -> Iterator[Line]:
-    offsets: list[int] = []
+def logical_lines(text: str, first_line: int = 1) -> Iterator[Line]:
+    spans: list[range] = []
     first = 0
-    for number, physical in enumerate(_PHYSICAL.finditer(text), 1):
-        first = first if offsets else number
+    for number, physical in enumerate(_PHYSICAL.finditer(text), first_line):
+        first = first if spans else number
         content = physical[1]
         if comment := _COMMENT.search(content):
             content = content[: comment.start()]
         continued = not comment and content.rstrip().endswith("\\")
         length = len(content.rstrip()) - 1 if continued else len(content)
-        offsets += range(physical.start(), physical.start() + length)
+        spans += [range(physical.start(), physical.start() + length)] if length else []
         if not continued:  # The last match is empty, so it ends a line that a final backslash left open.
-            if (joined := "".join(text[offset] for offset in offsets)).strip():
-                yield Line(first, joined, tuple(offsets))
-            offsets = []
+            if (joined := "".join(text[span.start : span.stop] for span in spans)).strip():
+                yield Line(first, joined, tuple(spans))
+            spans = []

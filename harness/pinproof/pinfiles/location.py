@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from pinproof.base import files, limits
 from pinproof.base.errors import CouldNotTell, InputError, suggest
+from pinproof.plan import manifest
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,17 @@ class Location:
     path: str
     # A git revision, or None for the disk.
     ref: str | None = None
+    # The extras and groups that are named after a lock, as in `uv.lock[cpu]`.
+    selection: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
     def parse(cls, source: str) -> Location:
         """Read a source with a colon as `REF:PATH` in git, unless a file on disk has that name."""
         if "://" in source:
             raise InputError("A pin file cannot be read from a URL. Download it, and give its path.")
+        if (named := re.fullmatch(r"(.+)\[([\w ,.-]*)\]", source)) and not os.path.exists(source):
+            selection = frozenset(map(canonicalize_name, re.findall(r"[\w.-]+", named[2])))
+            return replace(cls.parse(named[1]), selection=selection)
         ref, colon, path = source.partition(":")
         return cls(path, ref) if colon and "\n" not in source and not os.path.exists(source) else cls(source)
 
@@ -39,6 +49,17 @@ class Location:
         # To git, a path starts at the repository's root unless it begins with a dot.
         prefix = "./" if self.path.startswith("./") else ""
         return Location(prefix + posixpath.normpath(joined), self.ref)
+
+    def pyproject(self, folder: str = ".") -> dict[str, Any]:
+        """The pyproject.toml beside this file, or in a folder below it, in the same commit. It may be absent."""
+        file = self.beside(posixpath.normpath(f"{folder}/pyproject.toml"))
+        if not (os.path.isfile(file.path) if file.ref is None else file._size_in_git() is not None):
+            return {}
+        return manifest.load_toml(re.sub(r"\r\n?", "\n", files.decode(file.read_bytes(), file)), file)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
 
     @property
     def identity(self) -> str:
@@ -58,26 +79,32 @@ class Location:
         if not os.path.lexists(path):
             nearby = (str(file) for file in path.parent.glob("*") if file.suffix in (".txt", ".lock", ".toml", ".in"))
             raise InputError(f"There is no file {self.path}. {suggest(self.path, nearby)}")
-        return _read_once(path) if path.is_fifo() else files.read_bytes(path)
+        return _read_once(path) if path.is_fifo() else files.read_bytes(path, limits.PIN_FILE_BYTES)
 
     def _from_git(self) -> bytes:
-        # On standard input the name cannot be taken for an option, and a link is followed as on disk.
-        head, _, body = _git("cat-file", "--batch", "--follow-symlinks", given=f"{self}\n", about=self).partition(b"\n")
-        if head.split()[-2:-1] != [b"blob"]:
+        if (size := self._size_in_git()) is None:
             known = b"missing" not in _git("cat-file", "--batch-check", given=f"{self.ref}\n")
             raise InputError(
                 f"{self}: that commit has no such file. PATH starts at the repository's root, or here if it is ./PATH."
                 if known
                 else f"{self}: git has no revision {self.ref!r}. A shallow clone may need `git fetch`."
             )
-        limits.INPUT_BYTES.enforce(len(body), f"The size of {self}")
-        return body[:-1]
+        limits.PIN_FILE_BYTES.enforce(size, f"The size of {self}")
+        return self._cat_file("--batch").partition(b"\n")[2][:-1]
+
+    def _size_in_git(self) -> int | None:
+        found = re.fullmatch(rb"\w+ blob (\d+)\n", self._cat_file("--batch-check"))
+        return int(found[1]) if found else None
+
+    def _cat_file(self, mode: str) -> bytes:
+        # On standard input the name cannot be taken for an option, and a link is followed as on disk.
+        return _git("cat-file", mode, "--follow-symlinks", given=f"{self}\n", about=self)
 
 
 @cache
 def _read_once(pipe: Path) -> bytes:
     """Remember what a pipe held, as in `--head <(pip freeze)`, because a pin file is read once for each Python."""
-    return files.read_bytes(pipe)
+    return files.read_bytes(pipe, limits.PIN_FILE_BYTES)
 
 
 def _git(*words: str, given: str = "", about: object = "git") -> bytes:

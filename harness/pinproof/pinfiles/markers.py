@@ -1,10 +1,17 @@
 """Environment markers in users' files."""
 
-from collections.abc import Mapping, Set
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cache
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName, default_environment
 
+from pinproof.base import requirements
 from pinproof.base.errors import InputError
+
+_EXTRA = re.compile(r"""\bextra *([=!]=) *(["'][^"']*["'])""")
+# A lock repeats a few long markers many times.
+_marker = cache(Marker)
 
 
 def for_python(version: str | None = None) -> dict[str, str]:
@@ -18,7 +25,26 @@ def for_python(version: str | None = None) -> dict[str, str]:
 
 def holds(marker: Marker | str | None, markers: Mapping[str, str | Set[str]], where: str) -> bool:
     try:
-        return not marker or Marker(str(marker)).evaluate(markers)
+        return not marker or _marker(str(marker)).evaluate(markers)
     except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName, KeyError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{where}: the marker `{marker}` cannot be evaluated ({cause}).") from None
+
+
+def holds_with(marker: str, markers: Mapping[str, str], extras: Iterable[str], where: str) -> bool:
+    """uv and Poetry write `extra == 'a' and extra != 'b'` for a set of extras, which the standard calls `extras`."""
+    standard = _EXTRA.sub(lambda test: f"{test[2]} {'in' if test[1] == '==' else 'not in'} extras", marker)
+    return holds(standard, {**markers, "extras": set(extras)}, where)
+
+
+def any_python_of(ranges: Sequence[str], where: str) -> str:
+    """One specifier for the minor versions that any of these admits. A specifier has no "or"."""
+    valid = [str(requirements.specifier(each, where)) for each in ranges]
+    if len(valid) < 2:
+        return "".join(valid)
+    minors = range(40)
+    admitted = [minor for minor in minors if any(requirements.admits_python(each, f"3.{minor}") for each in valid)]
+    if not admitted:
+        return valid[0]
+    gaps = [f"!=3.{minor}.*" for minor in range(admitted[0], admitted[-1]) if minor not in admitted]
+    return ",".join([f">=3.{admitted[0]}", *gaps, "<4" if admitted[-1] == minors[-1] else f"<3.{admitted[-1] + 1}"])

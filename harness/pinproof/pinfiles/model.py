@@ -9,6 +9,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
+from pinproof.base.overrides import DependencyOverride
 from pinproof.base.requirements import admits_python, nearest_python, satisfies
 from pinproof.base.sources import IndexSource
 
@@ -35,6 +36,11 @@ class Entry:
     @property
     def hashed(self) -> bool:
         return bool(self.hashes)
+
+    def at(self, version: str) -> Entry:
+        """This package pinned to a version. The hashes are kept only if they are that version's."""
+        is_same = self.version is not None and Version(self.version) == Version(version)
+        return replace(self, version=version, specifier="", hashes=self.hashes if is_same else frozenset())
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,9 @@ class PinFile:
     # The indexes that the file names for all its packages, in order of priority.
     indexes: tuple[IndexSource, ...] = ()
     # Requirements that replace whatever any package declares for the same name, as uv's overrides do.
-    overrides: tuple[str, ...] = ()
+    overrides: tuple[DependencyOverride, ...] = ()
+    # What the file says of each package that conda installs and pinproof cannot. A change to one is never tried.
+    from_conda: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def pinned(self) -> dict[str, Entry]:
@@ -92,7 +100,7 @@ class PinFile:
 
     def with_versions(self, versions: Mapping[str, str]) -> PinFile:
         """Return a copy with these pins changed. A pin that the file lacks is added as a constraint."""
-        edited = [replace(e, version=versions.get(e.name, e.version)) if e.version else e for e in self.entries]
+        edited = [e.at(versions[e.name]) if e.version and e.name in versions else e for e in self.entries]
         added = [Entry(name, self.source, v, wanted=False) for name, v in versions.items() if name not in self.pinned]
         return replace(self, entries=(*edited, *added))
 

@@ -1,50 +1,51 @@
 """The lists that people paste into bug reports: the output of `pip list`, `conda list` and torch's `collect_env`."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base import limits
 from pinproof.base.errors import InputError
+from pinproof.pinfiles import conda
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 
-_PIP_HEADER = re.compile(r"(?m)^\s*Package\s+Version\b")
-_COLLECTED = re.compile(r"(?m)^\s*\[(pip3?|conda)\] ")
-_CONDA_HEADER = re.compile(r"(?m)^\s*#\s*(Name\s+Version\s+Build|packages in environment at )")
+_PIP_HEADER = re.compile(r"(?m)^[ \t]*Package\s+Version\b")
+_COLLECTED = re.compile(r"(?m)^[ \t]*\[(pip3?|conda)\] ")
+_CONDA_HEADER = re.compile(r"(?m)^[ \t]*#\s*(Name\s+Version\s+Build|packages in environment at |\$ conda create -)")
 # A name, a version and perhaps more columns. No line of a requirements file looks like this.
 _ROW = re.compile(r"(?P<name>\w[\w.-]*)(?:\s+|==)(?P<version>\d\S*)(?:\s+(?P<rest>.*))?")
 _BARE_ROW = re.compile(r"[A-Za-z_][\w.-]*\s+\d[\w.!+-]*(\s+\S+){0,2}")
-_PYTHON = re.compile(r"(?m)^\s*(?:Python version: |(?:\[conda\] )?python\s+)(3\.\d+)")
+_PYTHON = re.compile(r"(?m)^[ \t]*(?:Python version: |(?:\[conda\] )?python\s+)(3\.\d+)")
 # What surrounds a pasted list: a fence, a rule, a comment, a prompt, or pip's own remarks.
 _SURROUNDINGS = re.compile(
     r"(```|~~~|---|#|\[notice\]|WARNING|DEPRECATION|Note:|Package\s+Version).*|.*\b(pip3?|conda) list\b.*|"
 )
-_CONDA_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "msgpack-python": "msgpack", "pytables": "tables"}
-_CONDA_ONLY = re.compile(
-    r"(ana)?conda(-.*)?|(lib)?mamba.*|mkl[-_].*|.*-base|pytorch-(cuda|mutex)|py-opencv|brotli-python"
-)
+_TELLING_LINES = 100
 
 
 def is_pasted(text: str) -> bool:
-    lines = [line for line in map(str.strip, text.splitlines()) if not _SURROUNDINGS.fullmatch(line)]
-    rows = [bool(_BARE_ROW.fullmatch(line)) for line in lines]
+    lines = (line for line in map(str.strip, _as_table(text).splitlines()) if not _SURROUNDINGS.fullmatch(line))
+    rows = [bool(_BARE_ROW.fullmatch(line)) for line in itertools.islice(lines, _TELLING_LINES)]
     # conda's header is also a comment, as any requirements file may have.
     is_table = any(rows) and (all(rows) or bool(_CONDA_HEADER.search(text)))
     return is_table or bool(_PIP_HEADER.search(text) or _COLLECTED.search(text))
 
 
 def read(location: Location, text: str) -> PinFile:
+    text = _as_table(text)
     entries: dict[str, Entry] = {}
-    unindexed, not_python, ignored = [], [], []
-    for where, row, from_conda in _rows(location, text):
+    unindexed, ignored, not_python = [], [], dict[str, str]()
+    for count, (where, row, from_conda) in enumerate(_rows(location, text), 1):
+        limits.PINS.enforce(count, f"The number of packages in {location}")
         name, rest = canonicalize_name(row["name"]), row["rest"] or ""
         if from_conda and "pypi" not in rest:
-            name = canonicalize_name(_CONDA_NAMES.get(name, name))
-            # conda names the build of a Python package for its Python, as in `py311h64a7726_0` or `pyhd8ed1ab_0`.
-            if not re.search(r"(^|_)py", rest) or _CONDA_ONLY.fullmatch(name):
-                not_python += [name] if name != "python" else []
+            name = canonicalize_name(conda.index_name(name))
+            if not conda.is_on_the_index(name, rest):
+                not_python |= {name: row["version"]} if name != "python" else {}
                 continue
         if not from_conda and re.search(r"[/\\]", rest):  # pip gives the folder of an editable project.
             unindexed.append(Unindexed(name, where, wanted=False))
@@ -58,12 +59,17 @@ def read(location: Location, text: str) -> PinFile:
         except InvalidVersion:
             ignored.append(f"{where}: {name} has no valid version, so it was left out.")
     if not_python:
-        more = f" and {len(not_python) - 5} more" if not_python[5:] else ""
-        ignored.append(f"{location}: these are conda's own, and were left out: {', '.join(not_python[:5])}{more}.")
+        ignored.append(f"{location}: these are conda's own, and were left out: {conda.listed(not_python)}.")
     python = _PYTHON.search(text)
+    pythons = f"=={python[1]}.*" if python else ""
     return PinFile(
-        str(location), tuple(entries.values()), tuple(unindexed), tuple(ignored), f"=={python[1]}.*" if python else ""
+        str(location), tuple(entries.values()), tuple(unindexed), tuple(ignored), pythons, from_conda=not_python
     )
+
+
+def _as_table(text: str) -> str:
+    """`conda list --export` joins the three columns with `=`."""
+    return re.sub(r"(?m)^([\w.-]+)=([\w.!+]+)=([\w.+]+)[ \t\r]*$", r"\1 \2 \3", text)
 
 
 def _rows(location: Location, text: str) -> Iterator[tuple[str, re.Match[str], bool]]:

@@ -1,37 +1,44 @@
-"""From a file name to its pins. The format is told from the content, since a copy may have any name."""
+"""From a file name to its pins."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from pinproof.base.errors import InputError
-from pinproof.pinfiles import lock_toml, pasted, requirements_txt
+from pinproof.pinfiles import formats, pasted, requirements_txt
 from pinproof.pinfiles.location import Location
+from pinproof.pinfiles.locks import pdm, pipenv, poetry, pylock, uv
+from pinproof.pinfiles.locks.document import Document
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import PinFile, check_agreement
+from pinproof.plan import manifest
 
-# Matches a TOML table header or `key = value` line. No line of a requirements file looks like either.
-_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
+_LOCKS: Mapping[formats.LockFormat, Callable[[Document], PinFile]] = {
+    "uv": uv.read,
+    "poetry": poetry.read,
+    "pdm": pdm.read,
+    "pipenv": pipenv.read,
+    "pylock": pylock.read,
+}
 
 
-def read_pins(source: str, markers: Mapping[str, str], start: Path | None = None) -> PinFile:
+def read_pins(
+    source: str, markers: Mapping[str, str], start: Path | None = None, taken: Collection[str] = ()
+) -> PinFile:
     """What a file, or `REF:PATH` in git, says on the platform that `markers` describe.
 
     Every line is in the result, or has a marker that is false here, or raises an InputError that names it.
-    Relative paths in a requirements file begin at `start`, or else at the current folder.
+    The file is read as its tool would read it in the folder `start`, or else in the current folder.
+    `taken` are the extras and groups that are installed from the project. They decide among those that conflict.
     """
     location = Location.parse(source)
-    text = requirements_txt.decode(location.read_bytes(), location)
-    if text.lstrip().startswith("{"):
-        raise InputError(
-            f"{location}, line 1: this is JSON. For a Pipfile.lock, give what `pipenv requirements` prints."
-        )
-    if pasted.is_pasted(text):
-        file = pasted.read(location, text)
-    elif is_toml(text):
-        file = lock_toml.read(location, re.sub(r"\r\n?", "\n", text), markers)
-    else:
-        file = requirements_txt.read(location, text, markers, start or Path.cwd())
+    try:
+        file = _read(location, markers, start or Path.cwd(), taken)
+    except RecursionError:
+        raise InputError(f"{location} is nested too deeply to be read.") from None
     check_agreement(file)
     return file
 
@@ -43,5 +50,31 @@ def read_for_its_python(source: str) -> PinFile:
     return file if markers == for_python() else read_pins(source, markers)
 
 
-def is_toml(text: str) -> bool:
-    return bool(_TOML.search(text.replace("\r", "\n")))
+def _read(location: Location, markers: Mapping[str, str], start: Path, taken: Collection[str]) -> PinFile:
+    text = re.sub(r"\r\n?", "\n", requirements_txt.decode(location.read_bytes(), location))
+    is_pasted = pasted.is_pasted(text)
+    if not is_pasted:
+        formats.refuse_foreign_text(text, location)
+        if formats.is_json(text) or formats.is_toml(text):
+            table = _table(text, location)
+            return _LOCKS[formats.lock_format(table, location)](Document(location, text, table, markers, start, taken))
+    if location.selection:
+        raise InputError(f"{location} is not a lock, so it has no extras or groups to name in brackets.")
+    if is_pasted:
+        return pasted.read(location, text)
+    if formats.is_environment_yml(text):
+        from pinproof.pinfiles import environment_yml  # Importing YAML would slow every command down.
+
+        return environment_yml.read(location, text, markers)
+    return requirements_txt.read(location, text, markers, start)
+
+
+@lru_cache(maxsize=4)
+def _table(text: str, location: Location) -> Any:
+    """A file is read once for each Python, and parsing a large lock takes most of that time."""
+    if not formats.is_json(text):
+        return manifest.load_toml(text, location)
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InputError(f"{location} is not valid JSON: {error}.") from None

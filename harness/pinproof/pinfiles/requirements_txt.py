@@ -1,5 +1,7 @@
 """pip's format: requirements and constraints files, `pip freeze`, pip-compile's output, pinproof's own locks."""
 
+import hashlib
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -12,13 +14,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from pinproof.base import files, requirements
+from pinproof.base import files, limits, requirements
 from pinproof.base.errors import InputError, suggest
-from pinproof.lock import lockfile
+from pinproof.base.sources import IndexSource
+from pinproof.pinfiles import conda
 from pinproof.pinfiles.lines import Line, logical_lines
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.markers import holds
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
+from pinproof.pinfiles.overlay import without_overlay
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
 _INDEX = {"--index-url", "--pypi-url", "--extra-index-url", "--find-links"}
@@ -30,6 +34,8 @@ _WITH_VALUE = {
 }
 _FLAGS = {"--no-index", "--pre", "--prefer-binary", "--require-hashes"}
 _NAMED_URL = re.compile(r"([\w.-]+)\s*(\[[^\]]*\])?\s*@\s*(\S+)")
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_DEEPEST_INCLUDE = 50
 _MADE_FOR = re.compile(
     r"(?mi)^#.*(?:pip-compile with python |uv pip compile .*--python-version[ =]|cell: \S+?-py)(3\.\d+)"
 )
@@ -47,31 +53,75 @@ class Parser:
     ignored: list[str] = field(default_factory=list)
     # The file and the line of each exact pin.
     places: list[tuple[Entry, Location, Line]] = field(default_factory=list)
+    indexes: list[IndexSource] = field(default_factory=list)
+    from_conda: dict[str, str] = field(default_factory=dict)
+    _included: set[tuple[str, bool]] = field(default_factory=set)
+    _count: int = 0
+    # The line that has --no-index.
+    _no_index: str = ""
 
-    def read(self, location: Location, text: str, wanted: bool = True, within: tuple[str, ...] = ()) -> None:
+    def read(
+        self, location: Location, text: str, wanted: bool = True, within: tuple[str, ...] = (), first_line: int = 1
+    ) -> None:
         within = (*within, location.identity)
-        for line in logical_lines(_without_overlay(text)):
+        for line in logical_lines(without_overlay(text), first_line):
             where = f"{location}, line {line.number}"
-            written, rest = line.split()
+            self._count += 1
+            limits.PINS.enforce(self._count, f"The number of requirements in {within[0]}")
+            expanded = self._expanded(line.text, where)
+            written, rest = replace(line, text=expanded).split()
             options = _options(rest, where)
             if written.strip():
                 hashes = frozenset(value for name, value in options if name == "--hash")
-                entry = self._requirement(written.strip(), where, wanted)
-                if entry:
-                    self.entries.append(replace(entry, hashes=hashes))
-                    self.places += [(self.entries[-1], location, line)] if entry.version else []
+                if entry := self._requirement(written.strip(), where, wanted, hashes):
+                    self.entries.append(entry)
+                    # A version that comes from a variable is not in the file.
+                    self.places += [(entry, location, line)] if entry.version and expanded == line.text else []
             for name, value in options:
                 if written.strip() and name in ("--requirement", "--constraint", "--editable"):
                     raise InputError(f"{where}: {name} needs a line of its own.")
                 if name in ("--requirement", "--constraint"):
                     self._include(location, value, where, name == "--requirement" and wanted, within)
                 elif name == "--editable":
-                    self._from_elsewhere(value, where, wanted)
+                    self._from_elsewhere(value, where, wanted, frozenset())
                 elif name == "--hash" and not written.strip():
                     raise InputError(f"{where}: this hash follows no requirement. End the line before it with \\.")
+                elif name in _INDEX and not written.strip():
+                    self._add_index(name, value, location)
+                elif name == "--no-index":
+                    self._no_index = where
                 elif name not in ("--hash", "--require-hashes"):
-                    hint = " pinproof uses one index: --index-url, or uv's setting." if name in _INDEX else ""
-                    self.ignored.append(f"{where}: {name} is ignored.{hint}")
+                    self.ignored.append(f"{where}: {name} is ignored.")
+
+    def pin_file(self, location: Location, python: str) -> PinFile:
+        notes = list(self.ignored)
+        if unversioned := [entry.name for entry in self.entries if entry.name in self.from_conda]:
+            notes.append(
+                f"{location} has no versions for the packages that conda installed: {conda.listed(unversioned)}. "
+                "`pip list --format=freeze` prints them."
+            )
+        indexes = sorted(dict.fromkeys(self.indexes), key=lambda index: index.default)
+        if self._no_index and (flat := [index for index in indexes if index.flat]):
+            indexes = [*flat[:-1], replace(flat[-1], default=True)]
+        elif self._no_index:
+            notes.append(f"{self._no_index}: --no-index is ignored, since the file has no --find-links.")
+        found = (tuple(self.entries), tuple(self.unindexed), tuple(notes))
+        return PinFile(str(location), *found, python, tuple(indexes), from_conda=self.from_conda)
+
+    def _expanded(self, text: str, where: str) -> str:
+        """As in pip, `${NAME}` stays as it is if the variable is unset or empty."""
+        for name in (name for name in _VARIABLE.findall(text) if not os.environ.get(name)):
+            if "://" not in text:
+                raise InputError(f"{where}: the variable {name} is not set.")
+            self.ignored.append(f"{where}: the variable {name} is not set.")
+        return _VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text)
+
+    def _add_index(self, option: str, address: str, location: Location) -> None:
+        if "://" not in address:  # pip looks for a folder beside the file first.
+            beside = location.folder / address
+            address = (beside if beside.exists() else self.start / address).resolve().as_uri()
+        index = IndexSource(address, default=option in ("--index-url", "--pypi-url"), flat=option == "--find-links")
+        self.indexes = [each for each in self.indexes if not (each.default and index.default)] + [index]
 
     def _include(self, parent: Location, path: str, where: str, wanted: bool, within: tuple[str, ...]) -> None:
         if "://" in path:
@@ -79,16 +129,21 @@ class Parser:
         location = parent.beside(path.replace("\\", "/"))
         if location.identity in within:
             raise InputError(f"{where}: {location} includes itself.")
+        if len(within) > _DEEPEST_INCLUDE:
+            raise InputError(f"{where}: files include one another more than {_DEEPEST_INCLUDE} deep.")
+        if (location.identity, wanted) in self._included:
+            return
+        self._included.add((location.identity, wanted))
         try:
             text = decode(location.read_bytes(), location)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         self.read(location, text, wanted, within)
 
-    def _requirement(self, text: str, where: str, wanted: bool) -> Entry | None:
+    def _requirement(self, text: str, where: str, wanted: bool, hashes: frozenset[str]) -> Entry | None:
         is_folder = re.fullmatch(r"[\w.-]+/[\w./-]*(\[.*\])?", text)
         if "://" in text or _NAMED_URL.match(text) or requirements.is_path(text) or is_folder:
-            self._from_elsewhere(text, where, wanted)
+            self._from_elsewhere(text, where, wanted, hashes)
             return None
         parsed = requirements.requirement(text, where)
         if parsed.name == "python":
@@ -96,11 +151,10 @@ class Parser:
         if not holds(parsed.marker, self.markers, where):
             return None
         version = _exact(parsed, where)
-        return Entry(
-            parsed.name, where, version, "" if version else str(parsed.specifier), frozenset(parsed.extras), wanted
-        )
+        specifier = "" if version else str(parsed.specifier)
+        return Entry(parsed.name, where, version, specifier, frozenset(parsed.extras), wanted, hashes=hashes)
 
-    def _from_elsewhere(self, text: str, where: str, wanted: bool) -> None:
+    def _from_elsewhere(self, text: str, where: str, wanted: bool, hashes: frozenset[str]) -> None:
         text, *marker = re.split(r"\s;|;\s", text, maxsplit=1)
         try:
             if marker and not holds(Marker(marker[0].strip()), self.markers, where):
@@ -114,28 +168,51 @@ class Parser:
         path = "" if "://" in address else address
         if address.startswith("file:"):
             path = unquote(urlsplit(address).path)
+        if name and conda.is_build_folder(path) and not os.path.exists(path):
+            self._from_conda(name, path, where, wanted)
+            return
         extras = (named and named[2]) or ""
-        absolute = f"{self.start / path}{extras}" if path else ""
-        self.unindexed.append(Unindexed(name, where, absolute, files.digest(address), wanted))
+        item = Unindexed(name, where, f"{self.start / path}{extras}" if path else "", files.digest(address), wanted)
+        self.unindexed.append(item if path else _with_url(item, address, extras, hashes))
+
+    def _from_conda(self, name: str, path: str, where: str, wanted: bool) -> None:
+        """Only the name of a wheel has the version. The folder's name tells one build from another."""
+        if conda.is_own(name):
+            self.ignored.append(f"{where}: {name} is conda's own, and was left out.")
+        elif wheel := re.search(r"/\w+-(\d[\w.!+]*)-[^/]*\.whl\Z", path):
+            pin = requirements.requirement(f"{name}=={wheel[1]}", where)
+            self.entries.append(Entry(name, where, _exact(pin, where), wanted=wanted))
+        else:
+            self.entries.append(Entry(name, where, wanted=wanted))
+            self.from_conda[name] = path
+
+
+def _with_url(item: Unindexed, address: str, extras: str, hashes: frozenset[str]) -> Unindexed:
+    """The part after `#` may hold the package's name, its extras and a hash, which are not part of the address."""
+    address, _, fragment = address.partition("#")
+    kept = []
+    for part in filter(None, fragment.split("&")):
+        key, _, value = part.partition("=")
+        if key == "egg":
+            extras += value.partition("[")[2]
+        elif key in hashlib.algorithms_guaranteed:
+            hashes |= {f"{key}:{value}"}
+        else:
+            kept.append(part)
+    url = address + (f"#{'&'.join(kept)}" if kept else "")
+    return replace(item, url=url, hashes=hashes, extras=frozenset(re.findall(r"[\w.-]+", extras)))
 
 
 def read(location: Location, text: str, markers: Mapping[str, str], start: Path) -> PinFile:
     parser = Parser(markers, start)
     parser.read(location, text)
     made_for = _MADE_FOR.search(text.replace("\N{NO-BREAK SPACE}", " "))
-    python = f"=={made_for[1]}.*" if made_for else ""
-    return PinFile(str(location), tuple(parser.entries), tuple(parser.unindexed), tuple(parser.ignored), python)
+    return parser.pin_file(location, f"=={made_for[1]}.*" if made_for else "")
 
 
 def decode(data: bytes, location: Location) -> str:
     """pip allows any bytes in a comment. Those that are not UTF-8 are kept, so that a rewrite can restore them."""
     return files.decode(data, location, "surrogateescape")
-
-
-def _without_overlay(text: str) -> str:
-    """Blank out the test tools in a lock that pinproof wrote. They are not the user's pins, but later lines are."""
-    section = rf"(?m)^{re.escape(lockfile.OVERLAY_HEADING)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*"
-    return re.sub(section, lambda found: re.sub(r"[^\r\n]", " ", found[0]), text)
 
 
 def _exact(parsed: Requirement, where: str) -> str | None:

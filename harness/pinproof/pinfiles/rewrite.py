@@ -10,11 +10,11 @@ from packaging.version import Version
 from pinproof.base import files, requirements
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.pinfiles import requirements_txt
+from pinproof.pinfiles.formats import is_toml
 from pinproof.pinfiles.lines import Line
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry
 from pinproof.pinfiles.pasted import is_pasted
-from pinproof.pinfiles.reader import is_toml
 
 _EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
 

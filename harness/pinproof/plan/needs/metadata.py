@@ -108,8 +108,12 @@ class Metadata:
 
 
 def read(folder: Path) -> Metadata:
+    return of_table(project.read_pyproject(folder), folder)
+
+
+def of_table(pyproject: dict[str, Any], folder: Path) -> Metadata:
     source = str(folder / "pyproject.toml")
-    document = manifest.convert(project.read_pyproject(folder), _Pyproject, source)
+    document = manifest.convert(pyproject, _Pyproject, source)
     standard, tools = document.project, document.tool
     old = tools.poetry or _Poetry()
     name = canonicalize_name(standard.name or old.name or _name_outside_pyproject(folder))

@@ -1,0 +1,77 @@
+"""uv's overrides and exclusions: what a project puts in place of the requirements that packages declare."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex
+
+
+@dataclass(frozen=True)
+class DependencyOverride:
+    # The requirement that takes the place of every other on its package. Its origin is the file that has it.
+    wanted: FromIndex
+    # Only the requirements of this package are replaced, and with a version only those of that release.
+    owner: str = ""
+    owner_version: str = ""
+    # The requirements are dropped, and nothing takes their place.
+    excludes: bool = False
+
+    def covers(self, owner: str, version: str, name: str) -> bool:
+        """Whether this replaces what a release requires of the package `name`."""
+        return (
+            name == self.wanted.name
+            and self.owner in ("", owner)
+            and (not self.owner_version or requirements.satisfies(version, f"=={self.owner_version}"))
+        )
+
+    @property
+    def note(self) -> str:
+        name, owner = self.wanted.name, f"{self.owner} {self.owner_version}".strip() or "any package"
+        if self.excludes:
+            return f"{self.wanted.origin} excludes {name} from what {owner} requires."
+        return f"{self.wanted.origin} overrides what {owner} requires of {name} with {self.wanted}."
+
+
+class _Owner(msgspec.Struct):
+    name: str
+    version: str = ""
+
+
+class _Scoped(msgspec.Struct):
+    package: _Owner
+    dependencies: list[str]
+
+
+class OverrideSettings(msgspec.Struct, rename="kebab"):
+    """The two keys of [tool.uv]."""
+
+    override_dependencies: list[str | _Scoped] = []
+    exclude_dependencies: list[str | _Scoped] = []
+
+    def overrides(self, origin: str) -> Iterator[DependencyOverride]:
+        for items, excludes in ((self.override_dependencies, False), (self.exclude_dependencies, True)):
+            for item in items:
+                owner, texts = (_Owner(""), [item]) if isinstance(item, str) else (item.package, item.dependencies)
+                name = owner.name and requirements.package_name(owner.name, origin)
+                requirements.specifier(owner.version and f"=={owner.version}", origin)
+                for text in texts:
+                    # Where an override has an address, that is the package's source, which is not decided here.
+                    parsed = requirements.requirement(text.partition("@")[0], origin)
+                    wanted = replace(FromIndex.of(parsed), origin=origin)
+                    yield DependencyOverride(wanted, name, owner.version, excludes)
+
+
+def as_uv_settings(overrides: Iterable[DependencyOverride]) -> str:
+    """The inverse of `OverrideSettings.overrides`, as lines of a uv.toml."""
+    items: dict[str, list[str]] = {}
+    for each in overrides:
+        item = json.dumps(str(each.wanted))
+        if each.owner:
+            version = f', version = "{each.owner_version}"' if each.owner_version else ""
+            item = f'{{ package = {{ name = "{each.owner}"{version} }}, dependencies = [{item}] }}'
+        items.setdefault("exclude" if each.excludes else "override", []).append(item)
+    return "".join(f"{kind}-dependencies = [{', '.join(texts)}]\n" for kind, texts in items.items())

@@ -1,0 +1,114 @@
+"""pdm.lock, as `pdm sync` reads it. That installs every group that was locked."""
+
+import os
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import msgspec
+from packaging.utils import canonicalize_name
+
+from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex
+from pinproof.base.errors import InputError
+from pinproof.base.overrides import DependencyOverride
+from pinproof.base.sources import IndexSource
+from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
+from pinproof.pinfiles.markers import any_python_of, holds
+from pinproof.pinfiles.model import PinFile
+
+
+class _File(msgspec.Struct):
+    hash: str = ""
+
+
+class _Package(msgspec.Struct):
+    name: str
+    version: str = ""
+    marker: str = ""
+    files: list[_File] = []
+    path: str = ""
+    url: str = ""
+    git: str = ""
+    hg: str = ""
+    svn: str = ""
+    bzr: str = ""
+    ref: str = ""
+    revision: str = ""
+    subdirectory: str = ""
+
+
+class _Target(msgspec.Struct):
+    requires_python: str = ""
+
+
+class _Metadata(msgspec.Struct):
+    groups: list[str] = []
+    strategy: list[str] = []
+    targets: list[_Target] = []
+
+
+class _Lock(msgspec.Struct):
+    metadata: _Metadata
+    package: list[_Package] = []
+
+
+class _Source(msgspec.Struct):
+    name: str
+    # The address may be in the user's own settings instead.
+    url: str = ""
+    type: str = "index"
+    include_packages: list[str] = []
+
+    @property
+    def index(self) -> IndexSource:
+        is_default = self.name == "pypi"
+        return IndexSource(os.path.expandvars(self.url), self.name, default=is_default, flat=self.type == "find_links")
+
+
+class _Resolution(msgspec.Struct):
+    overrides: dict[str, str] = {}
+
+
+class _Settings(msgspec.Struct):
+    source: list[_Source] = []
+    resolution: _Resolution = msgspec.field(default_factory=_Resolution)
+
+
+def read(document: Document) -> PinFile:
+    lock, settings = document.parsed(_Lock), document.settings("pdm", _Settings)
+    if "inherit_metadata" not in lock.metadata.strategy:
+        raise InputError(
+            f"{document.location} is a pdm.lock that does not say on which platforms its packages are needed. "
+            "Run `pdm export -o requirements.txt`, and give that file."
+        )
+    document.selected(lock.metadata.groups)
+    sources = [source for source in settings.source if source.url]
+    found = [
+        _item(document, package, where, sources)
+        for package, where in zip(lock.package, document.places("package", len(lock.package)), strict=True)
+        if holds(package.marker, document.markers, where)
+    ]
+    ranges = [target.requires_python for target in lock.metadata.targets]
+    file = document.pin_file(found, any_python_of(ranges, str(document.location)))
+    # The lock has the version that an override led to, so it is enough to lift what other packages require.
+    names = (requirements.package_name(name, "[tool.pdm.resolution]") for name in settings.resolution.overrides)
+    unknown = f"{document.location} lacks its pyproject.toml, which is where pdm keeps its indexes and overrides."
+    return replace(
+        file,
+        indexes=tuple(source.index for source in sorted(sources, key=lambda source: source.index.default)),
+        overrides=tuple(DependencyOverride(FromIndex(name, origin="pyproject.toml")) for name in names),
+        ignored=() if document.pyproject else (unknown,),
+    )
+
+
+def _item(document: Document, package: _Package, where: str, sources: list[_Source]) -> Locked:
+    name, hashes = package.name, [file.hash for file in package.files]
+    for vcs in ("git", "hg", "svn", "bzr"):
+        if url := os.path.expandvars(getattr(package, vcs)):
+            return checkout(name, where, url, package.revision or package.ref, package.subdirectory, vcs)
+    if package.path:
+        return document.on_disk(name, where, package.path)
+    if package.url:
+        return archive(name, where, os.path.expandvars(package.url), package.subdirectory, hashes)
+    own = (s.index for s in sources if any(fnmatchcase(canonicalize_name(name), p) for p in s.include_packages))
+    return release(name, package.version, where, next(own, None), hashes)
