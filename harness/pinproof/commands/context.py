@@ -45,8 +45,8 @@ class Context:
 
     def typed_command(self, targets: Sequence[Target]) -> str:
         """The command line that is being carried out, without its credentials."""
-        assert self._session is not None
-        return self.secrets(targets).command(["pinproof", *map(self._session.index.redact, self._arguments.typed)])
+        words = map(self._session.index.redact, self._arguments.typed) if self._session else self._arguments.typed
+        return self.secrets(targets).command(["pinproof", *words])
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
