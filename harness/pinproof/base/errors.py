@@ -16,6 +16,10 @@ class InputError(Exception):
     """The user's input is wrong: exit 2. The message names the file, the key and a way to mend it."""
 
 
+class ForeignFormat(InputError):
+    """A file is sound, but in a format that pinproof does not read. The message says how to export it."""
+
+
 class CouldNotTell(Exception):
     """The network, the disk or the machine got in the way: outcome `error`, exit 3. It says nothing of a release."""
 

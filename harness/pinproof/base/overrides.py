@@ -1,7 +1,7 @@
 """uv's overrides and exclusions: what a project puts in place of the requirements that packages declare."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -19,6 +19,8 @@ class DependencyOverride:
     owner_version: str = ""
     # The requirements are dropped, and nothing takes their place.
     excludes: bool = False
+    # The requirement for a package that pinproof has built, which then stands for `wanted`.
+    local: str = ""
 
     def covers(self, owner: str, version: str, name: str) -> bool:
         """Whether this replaces what a release requires of the package `name`."""
@@ -34,6 +36,14 @@ class DependencyOverride:
         if self.excludes:
             return f"{self.wanted.origin} excludes {name} from what {owner} requires."
         return f"{self.wanted.origin} overrides what {owner} requires of {name} with {self.wanted}."
+
+
+def merged(
+    earlier: Iterable[DependencyOverride], later: Sequence[DependencyOverride]
+) -> tuple[DependencyOverride, ...]:
+    """Where both speak of a package, the later ones count."""
+    restated = {each.wanted.name for each in later}
+    return (*(each for each in earlier if each.wanted.name not in restated), *later)
 
 
 class _Owner(msgspec.Struct):
@@ -52,6 +62,11 @@ class OverrideSettings(msgspec.Struct, rename="kebab"):
     override_dependencies: list[str | _Scoped] = []
     exclude_dependencies: list[str | _Scoped] = []
 
+    @property
+    def texts(self) -> list[str]:
+        """The overrides that hold for every package's requirements. Only these may have an address."""
+        return [item for item in self.override_dependencies if isinstance(item, str)]
+
     def overrides(self, origin: str) -> Iterator[DependencyOverride]:
         for items, excludes in ((self.override_dependencies, False), (self.exclude_dependencies, True)):
             for item in items:
@@ -66,10 +81,10 @@ class OverrideSettings(msgspec.Struct, rename="kebab"):
 
 
 def as_uv_settings(overrides: Iterable[DependencyOverride]) -> str:
-    """The inverse of `OverrideSettings.overrides`, as lines of a uv.toml."""
+    """The inverse of `OverrideSettings.overrides`, as lines of [tool.uv]."""
     items: dict[str, list[str]] = {}
     for each in overrides:
-        item = json.dumps(str(each.wanted))
+        item = json.dumps(each.local or str(each.wanted), ensure_ascii=False)
         if each.owner:
             version = f', version = "{each.owner_version}"' if each.owner_version else ""
             item = f'{{ package = {{ name = "{each.owner}"{version} }}, dependencies = [{item}] }}'

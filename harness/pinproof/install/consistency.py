@@ -10,28 +10,39 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
+from pinproof.base.overrides import DependencyOverride
 from pinproof.install.record import Package
 
 
-def first_conflict(needs: Sequence[str], packages: Sequence[Package], markers: Mapping[str, str]) -> str | None:
-    """Describe the first requirement, of the target or of a package, that the installed packages do not meet."""
+def first_conflict(
+    needs: Sequence[str],
+    packages: Sequence[Package],
+    markers: Mapping[str, str],
+    overrides: Sequence[DependencyOverride],
+) -> str | None:
+    """Describe the first requirement, of the target or of a package, that the installed packages do not meet.
+
+    A requirement that the project overrides does not count.
+    """
     installed = {package.name: package for package in packages}
     platform = tuple(markers.items())
-    pending = [("the target", text, "") for text in needs]
-    pending += [(f"{p.name} {p.version}", text, "") for p in packages for text in p.requires]
+    pending = [(("the target", ""), text, "") for text in needs]
+    pending += [((p.name, p.version), text, "") for p in packages for text in p.requires]
     followed: set[tuple[str, str]] = set()
     while pending:
         asker, text, extra = pending.pop()
         if (wanted := _active(text, extra, platform)) is None:
             continue
+        if any(override.covers(*asker, wanted.name) for override in overrides):
+            continue
         package = installed.get(wanted.name)
         if package is None or not wanted.specifier.contains(package.version, prereleases=True):
             found = f"{package.name} {package.version}" if package else f"no {wanted.name}"
-            return f"{asker} requires {wanted.name}{wanted.specifier}, and the lock has {found}"
+            return f"{' '.join(asker).strip()} requires {wanted.name}{wanted.specifier}, and the lock has {found}"
         for more in wanted.extras:
             if (package.name, more) not in followed:
                 followed.add((package.name, more))
-                pending += [(f"{package.name} {package.version}", text, more) for text in package.requires]
+                pending += [((package.name, package.version), text, more) for text in package.requires]
     return None
 
 

@@ -7,7 +7,9 @@ from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex, FromPath, from_index, from_paths, unpinned
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
+from pinproof.lock import overriding
 from pinproof.lock.local_wheels import LocalPackage, LocalPackages
+from pinproof.lock.overriding import Overriding
 from pinproof.lock.own_pins import Overridden, UnderTest, stated
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
@@ -31,6 +33,7 @@ class LockInputs:
     locked: Mapping[str, str] = field(default_factory=dict)
     constraints: tuple[str, ...] = ()
     overridden: tuple[Overridden, ...] = ()
+    overriding: Overriding = field(default_factory=Overriding)
     # Sentences on what was taken from the project.
     taken: tuple[str, ...] = ()
 
@@ -43,6 +46,7 @@ class LockInputs:
         """A digest of these inputs that is the same on every machine, so that a committed lock can hold it."""
         local = [(package.name, package.extras, package.requires) for package in self.local]
         more = [dict(self.locked), self.constraints] if self.locked or self.constraints else []
+        more += [tuple(each.note for each in self.overriding.applied)] if self.overriding.applied else []
         return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools), *more)[:12]
 
     def notes(self, packages: Mapping[str, str]) -> list[str]:
@@ -54,6 +58,7 @@ class LockInputs:
         ]
         notes = [*self.taken, *(note for package in self.local for note in package.notes)]
         notes += filter(None, (each.note(packages) for each in self.overridden))
+        notes += self.overriding.notes(packages)
         notes += [f"Some locked versions could not be kept: {'; '.join(moved)}."] if moved else []
         return list(dict.fromkeys(notes))
 
@@ -91,14 +96,17 @@ def inputs_of(cell: Cell, python: Interpreter, builder: LocalPackages) -> LockIn
         asked.append(wanted)
     given = {*cell.pins, *cell.held, *own}
     asked = from_index(unpinned(asked, given))
-    exact = {each.name: each.exact for each in asked if each.exact and each.applies(python.markers)}
     pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
+    overrides = overriding.fit(cell, [*pins, *asked], {each.name: each.requirement for each in local}, python.markers)
+    asked = [replace(each, specifier="") if overrides.replaces(each) else each for each in asked]
+    exact = {each.name: each.exact for each in asked if each.exact and each.applies(python.markers)}
     return LockInputs(
         python=python,
         indexed=(*pins, *asked),
         exact={**cell.pins, **exact},
         local=tuple(local),
         tools=cell.target.tools,
+        overriding=overrides,
         locked={name: version for name, version in cell.locked.items() if name not in given and name not in exact},
         constraints=tuple(text for text in cell.needs.constraints if requirements.parsed(text).name not in given),
         overridden=tuple(overridden),

@@ -76,6 +76,7 @@ class Resolver:
         except (OSError, ValueError):
             constraints = [f"{name}=={version}" for name, version in held.items()]
             request = ResolveRequest(needs.requirements, needs.python.path, constraints, cpu_builds=True)
+            request = replace(request, overrides=needs.overriding.applied)
             pins = self._solve_or_fail(request, cell, needs.python, "no CPU-only build was found for this lock")
             write_atomically(path, msgspec.json.encode(pins))
         return Lock(pins, lock.cutoff, lock.overlay)
@@ -107,7 +108,8 @@ class Resolver:
         request = ResolveRequest(
             requirements=needs.requirements,
             python=needs.python.path,
-            constraints=[*held, *needs.constraints],
+            constraints=[*held, *needs.constraints, *needs.overriding.constraints],
+            overrides=needs.overriding.applied,
             preferred={**needs.locked, **cell.preferred},
             cutoff=_cutoff(cell, releases),
             # A pinned release may have got its wheel for this Python months later.

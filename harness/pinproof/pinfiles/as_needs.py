@@ -11,8 +11,8 @@ from pinproof.pinfiles.reader import read_pins
 from pinproof.plan.needs.model import Needs
 
 
-def read_needs(path: Path, python: str, start: Path) -> Needs:
-    file = read_pins(str(path), for_python(python), start)
+def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -> Needs:
+    file = read_pins(str(path), for_python(python), start, selected)
     wanted: list[Dependency] = [
         FromIndex(entry.name, f"=={file.versions[entry.name]}" if entry.version else entry.specifier, entry.extras)
         for entry in file.entries
@@ -38,5 +38,6 @@ def read_needs(path: Path, python: str, start: Path) -> Needs:
             entry.name + entry.specifier for entry in file.entries if entry.specifier and not entry.wanted
         ),
         elsewhere=elsewhere,
+        overrides=file.overrides,
         notes=(*file.ignored, *relabelled),
     )

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from pinproof.base.errors import InputError
+from pinproof.base.errors import ForeignFormat, InputError
 
 LockFormat = Literal["uv", "poetry", "pdm", "pipenv", "pylock"]
 
@@ -68,7 +68,7 @@ def lock_format(table: Any, source: object) -> LockFormat:
     )
 
 
-def _refusal(source: object, kind: str, command: str, place: str = "") -> InputError:
-    return InputError(
+def _refusal(source: object, kind: str, command: str, place: str = "") -> ForeignFormat:
+    return ForeignFormat(
         f"{source} is {kind}, from which pinproof reads no pins. Run `{command}`{place}, and give the file it writes."
     )

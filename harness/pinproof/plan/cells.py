@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from packaging.version import Version
 
 from pinproof.base import limits
 from pinproof.base.dependencies import Dependency, FromPath
 from pinproof.base.errors import InputError, suggest
+from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
@@ -69,6 +70,9 @@ class Cell:
     def locked(self) -> Mapping[str, str]:
         """The versions of the project's lock. A date asks for that day's releases instead."""
         return {} if self.as_of else self.needs.locked
+
+    def with_overrides(self, overrides: Sequence[DependencyOverride]) -> Self:
+        return replace(self, needs=replace(self.needs, overrides=merged(self.needs.overrides, overrides)))
 
     @cached_property
     def label(self) -> str:

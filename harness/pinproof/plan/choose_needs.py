@@ -9,15 +9,16 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
-from pinproof.base.errors import InputError, suggest
+from pinproof.base.errors import ForeignFormat, InputError, suggest
+from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.plan import project
 from pinproof.plan.needs import for_tests, metadata
 from pinproof.plan.needs.gathering import Gathering, extras_of
 from pinproof.plan.needs.model import Needs, ReadFile
 from pinproof.plan.targets import Suite, Target
 
-_LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
-_UNREAD = ("pdm.lock", "Pipfile.lock", "pixi.lock", "environment.yml")
+_LOCKS = ("uv.lock", "poetry.lock", "pylock.toml", "pdm.lock", "Pipfile.lock")
+_OF_CONDA = ("environment.yml", "environment.yaml", "pixi.lock", "conda-lock.yml")
 
 
 def choose(
@@ -31,7 +32,7 @@ def choose(
     """All of a cell's requirements, which begin with those that are `given` by its manifest and by --with."""
     takes_project = target.takes_project and not files
     if not (takes_project or files or groups):
-        return Needs(given, notes=(target.left_out,) if target.left_out else ())
+        return Needs(given, notes=(target.left_out,) if target.left_out else (), selected=_extras(given))
     assert read is not None
     choice = _Choice(target, python, given, read)
     if takes_project:
@@ -43,12 +44,18 @@ def choose(
     return choice.needs(given, target.left_out)
 
 
+def _extras(given: Sequence[Dependency]) -> frozenset[str]:
+    return frozenset(extra for package in from_paths(given) for extra in extras_of(package))
+
+
 class _Choice:
     def __init__(self, target: Target, python: str, given: Sequence[Dependency], read: ReadFile) -> None:
         # For a built-in scenario, a group can only be one of the project that the user is in.
         self._own = metadata.read((project.current() if target.project.read_only else target.project).root)
         self._python = python
-        self._read = read
+        self._read_file = read
+        self._selected = _extras(given)
+        self._overrides: tuple[DependencyOverride, ...] = ()
         self._gathering = Gathering(self._own, python, from_paths(given))
         self._locked: dict[str, str] = {}
         self._constraints: list[str] = []
@@ -71,6 +78,8 @@ class _Choice:
             constraints=tuple(self._constraints),
             elsewhere=gathering.elsewhere,
             lists=frozenset(self._lists),
+            overrides=self._overrides,
+            selected=self._selected,
             notes=tuple(filter(None, dict.fromkeys([said, left_out, *self._notes]))),
         )
 
@@ -88,17 +97,39 @@ class _Choice:
         lock = next((path for path in (*locks, *[listed] * bool(own.dependencies)) if path.is_file()), None)
         if listed.is_file() and not own.dependencies:
             self._take_list(listed)
+        elif lock and lock.name == "Pipfile.lock" and not own.dependencies:  # It is the only list that there is.
+            self._take_list(lock.with_name("Pipfile.lock[develop]") if with_tests else lock)
         if with_tests:
             self._take_for_tests(is_synced=lock is not None and lock.suffix == ".lock")
         siblings = [e.name or e.path.name for e in gathering.local.values() if e.path not in (own.folder, *named)]
         self._taken += [f"{name} from its folder" for name in siblings]
         for text in root.uv.constraint_dependencies:
             self._constraints.append(str(requirements.requirement(text, f"{root.folder / 'pyproject.toml'}")))
-        if lock and (versions := self._read(lock, self._python, own.folder).locked):
-            self._locked |= versions
-            self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
-        elif unread := next((name for name in _UNREAD if (own.folder / name).is_file()), None):
-            self._notes.append(f"{unread} is not read. Export it as a requirements file, and give that with --with.")
+        try:
+            if lock and (versions := (found := self._read(lock, own.folder)).locked):
+                self._locked |= versions
+                self._overrides = found.overrides
+                self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
+            elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
+                self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._lists))
+        except ForeignFormat as refusal:
+            self._notes.append(str(refusal).replace(f"{own.folder}/", ""))
+        self._take_overrides(root)
+
+    def _take_from_conda(self, path: Path, is_only_list: bool) -> None:
+        if is_only_list:
+            self._take_list(path)
+        else:
+            self._notes.append(f"{path.name} is not read. To use it, give it with --with.")
+
+    def _take_overrides(self, root: metadata.Metadata) -> None:
+        """As in uv, only the root of a workspace has overrides."""
+        self._overrides = merged(self._overrides, [*root.uv.overrides("pyproject.toml")])
+        # An override with an address says where its package comes from.
+        self._gathering.add_texts([text for text in root.uv.texts if "@" in text], "pyproject.toml", root)
+
+    def _read(self, path: Path, start: Path) -> Needs:
+        return self._read_file(path, self._python, start, self._selected)
 
     def _take_for_tests(self, is_synced: bool) -> None:
         own, gathering = self._own, self._gathering
@@ -107,6 +138,7 @@ class _Choice:
         for name in (*found.groups, *(own.default_groups if is_synced else ())):
             self.take_group(name)
         gathering.add_project(own.folder, found.extras)
+        self._selected |= set(found.extras)
         self._taken += [f"the extra {name}" for name in found.extras]
         for path in found.files:
             self._take_list(path)
@@ -123,16 +155,17 @@ class _Choice:
             path = self._own.folder / "pyproject.toml"
             raise InputError(f"--group: {path} has no group {name!r}. {suggest(name, self._own.groups)}")
         self._gathering.add_texts(self._own.group(name), f"the group {name}", self._own)
+        self._selected |= {name}
         self._taken.append(f"the group {name}")
 
     def _take_list(self, path: Path) -> None:
         self._lists.add(self.take_file(path, self._own.folder))
 
     def take_file(self, path: Path, start: Path) -> str:
-        found, shown = self._read(path, self._python, start), os.path.relpath(path, start)
+        found, shown = self._read(path, start), os.path.relpath(path, start)
         # In a workspace, a member's file may be meant to be installed from the root.
         if not all(each.path.exists() for each in from_paths(found.requirements)):
-            found = self._read(path, self._python, self._gathering.workspace.root.folder)
+            found = self._read(path, self._gathering.workspace.root.folder)
         for each in from_paths(found.requirements):
             if not each.path.exists():
                 raise InputError(f"{path} names the local package {each.path.name}, which is not there.")
@@ -142,6 +175,7 @@ class _Choice:
         self._gathering.elsewhere |= found.elsewhere
         self._locked |= found.locked
         self._constraints += found.constraints
+        self._overrides = merged(self._overrides, found.overrides)
         self._notes += found.notes
         self._taken.append(shown)
         return shown

@@ -40,15 +40,16 @@ def environments(
     found = []
 
     @cache
-    def read(source: str, python: str) -> PinFile:
+    def read(source: str, python: str, selected: frozenset[str]) -> PinFile:
         with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
-            return read_pins(source, engine.python(python).markers)
-        return read_pins(source, for_python(python))
+            return read_pins(source, engine.python(python).markers, taken=selected)
+        return read_pins(source, for_python(python), taken=selected)
 
     for target in targets:
         for cell in _templates(engine, target, overrides, made_for):
-            old = None if base is None else read(base, cell.python)
-            found.append(environment_for(engine, cell, overrides.pins, old, read(head, cell.python)))
+            old = None if base is None else read(base, cell.python, cell.needs.selected)
+            new = read(head, cell.python, cell.needs.selected)
+            found.append(environment_for(engine, cell, overrides.pins, old, new))
     return found
 
 

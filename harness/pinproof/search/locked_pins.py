@@ -51,7 +51,7 @@ def resolve(
 
     The packages in `fresh` are those that an install would choose anew, so they are resolved as of today.
     """
-    template = _with_local_packages(prober.engine, template, file)
+    template = _with_local_packages(prober.engine, template.with_overrides(file.overrides), file)
     # The target's own `==` yields to the file's range, or else it would hide the releases that the range admits.
     ranged = {entry.name for entry in file.entries if entry.specifier or entry.name in fresh}
     template = replace(template, requirements=unpinned(template.requirements, ranged))

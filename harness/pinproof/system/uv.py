@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from pinproof.base.overrides import DependencyOverride, as_uv_settings
 from pinproof.system.index import Index
 from pinproof.system.processes import Processes
 from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution
@@ -37,6 +38,7 @@ class ResolveRequest:
     portable: str | None = None
     # Take torch and its family from the index of CPU-only builds.
     cpu_builds: bool = False
+    overrides: Sequence[DependencyOverride] = ()
 
 
 class Uv:
@@ -61,11 +63,11 @@ class Uv:
                 arguments.append(f"--exclude-newer={request.cutoff.isoformat()}")
                 arguments += [f"--exclude-newer-package={package}=false" for package in request.exempt]
             arguments += [_CPU_BUILDS] if request.cpu_builds else []
-            settings = ""
+            settings = as_uv_settings(request.overrides)
             if request.portable:
                 python = f"python_version == '{request.portable}'"
                 systems = [f"\"sys_platform == '{system}' and {python}\"" for system in ("linux", "darwin")]
-                settings = f"environments = [{', '.join(systems)}]"
+                settings += f"environments = [{', '.join(systems)}]"
                 arguments += ["--universal", f"--python-version={request.portable}"]
             code, output = self._call(arguments, self._metadata_cache, folder, settings)
             return read_resolution(output, None if code else (folder / "lock.txt").read_text().splitlines())

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
-from pinproof.base.errors import InputError
+from pinproof.base.errors import ForeignFormat
 from pinproof.base.overrides import DependencyOverride
 from pinproof.base.sources import IndexSource
 from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
@@ -77,7 +77,7 @@ class _Settings(msgspec.Struct):
 def read(document: Document) -> PinFile:
     lock, settings = document.parsed(_Lock), document.settings("pdm", _Settings)
     if "inherit_metadata" not in lock.metadata.strategy:
-        raise InputError(
+        raise ForeignFormat(
             f"{document.location} is a pdm.lock that does not say on which platforms its packages are needed. "
             "Run `pdm export -o requirements.txt`, and give that file."
         )

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base.errors import InputError
 from pinproof.base.files import read_text
+from pinproof.base.overrides import OverrideSettings
 from pinproof.plan import manifest, project
 from pinproof.plan.needs import poetry
 
@@ -47,7 +48,7 @@ class _Workspace(msgspec.Struct):
     exclude: list[str] = []
 
 
-class _Uv(msgspec.Struct, rename="kebab"):
+class _Uv(OverrideSettings, rename="kebab"):
     package: bool | None = None
     dev_dependencies: list[str] = []
     default_groups: list[str] | str = msgspec.field(default_factory=lambda: ["dev"])

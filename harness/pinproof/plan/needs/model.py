@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinproof.base.dependencies import Dependency
+from pinproof.base.overrides import DependencyOverride
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,11 @@ class Needs:
     lists: frozenset[str] = frozenset()
     # Sentences for the reports. The first says what was taken.
     notes: tuple[str, ...] = ()
+    overrides: tuple[DependencyOverride, ...] = ()
+    # The extras and groups that were taken. They decide between those that a lock says conflict.
+    selected: frozenset[str] = frozenset()
 
 
 # Reads a requirements file or a lock for a Python version. Relative paths in it start at the given folder.
-ReadFile = Callable[[Path, str, Path], Needs]
+# The last argument is `Needs.selected`.
+ReadFile = Callable[[Path, str, Path, frozenset[str]], Needs]

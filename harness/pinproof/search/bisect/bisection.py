@@ -99,6 +99,8 @@ class _Search:
         self.end_cells = [ends.cell_of(end, base, fixed, prober) for end in (good, bad)]
         self._pythons_differ = len({cell.python for cell in self.end_cells}) > 1
         self._base = replace(base, python=self.end_cells[0].python)
+        for cell in self.end_cells:
+            self._base = self._base.with_overrides(cell.needs.overrides)
         named = None
         if good.versions and bad.versions:
             named = difference(*map(self._with_python, (good.versions, bad.versions), self.end_cells))

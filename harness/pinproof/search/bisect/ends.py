@@ -41,7 +41,7 @@ class End:
 
 
 def parse(text: str, option: str) -> End:
-    if os.path.exists(text):
+    if os.path.exists(text) or os.path.isfile(text.rpartition("[")[0]):
         return End(option, file=text)
     if text == "today" or re.fullmatch(r"\d+-\d+-\d+(T.*)?", text):
         return End(option, date=parse_as_of(text, option))
@@ -90,7 +90,11 @@ def cell_with_python(base: Cell, pins: Pins, *, install: bool, fallback: Pins) -
 
 
 def file_of(end: End, cell: Cell, prober: Prober) -> PinFile | None:
-    return read_pins(end.file, prober.engine.python(cell.python).markers) if end.file else None
+    return _read(end.file, cell, prober) if end.file else None
+
+
+def _read(source: str, cell: Cell, prober: Prober) -> PinFile:
+    return read_pins(source, prober.engine.python(cell.python).markers, taken=cell.needs.selected)
 
 
 def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
@@ -131,7 +135,7 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
 
 def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
     """All that the file would install, and whatever else the target needs as of the file's era."""
-    file = read_pins(source, prober.engine.python(base.python).markers)
+    file = _read(source, base, prober)
     if not file.versions:
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
     needy = replace(base, requirements=(*base.requirements, *map(FromIndex, base.pins)))
@@ -147,4 +151,4 @@ def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> 
             )
     if side.refused:  # Running the refused cell gives a result that says why.
         return replace(side.refused, variant=digest([*map(str, side.refused.requirements)], file.exact)[:8])
-    return cell_for(base, side.lock, install=True)
+    return cell_for(base.with_overrides(file.overrides), side.lock, install=True)

@@ -159,6 +159,8 @@ class UpdateComparison:
         moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")
         causes |= dict.fromkeys(environment.relabelled & new.lock.keys() - moved, "the index lacks the labelled build")
+        by_conda = {name for name, _ in base.from_conda.items() ^ head.from_conda.items()}
+        causes |= dict.fromkeys(by_conda - moved, "conda installs it")
         for name, cause in sorted(causes.items()):
             message = f"the change to {name} was not tried: {cause}"
             yield Remark("doubt", result, None, WHOLE_CELL, "unsupported", message)

@@ -1,0 +1,62 @@
+"""Fits a project's overrides to a cell. uv lets an override replace every requirement, even the cell's own pins."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pinproof.base.dependencies import FromIndex
+from pinproof.base.overrides import DependencyOverride
+from pinproof.lock.own_pins import Overridden, UnderTest
+from pinproof.plan.cells import Cell
+
+
+@dataclass(frozen=True)
+class Overriding:
+    # What the resolver is to apply.
+    applied: tuple[DependencyOverride, ...] = ()
+    # Those of them that are as the project wrote them.
+    kept: tuple[DependencyOverride, ...] = ()
+    # The ranges that gave way to a version under test.
+    yielded: tuple[Overridden, ...] = ()
+    # The cell's own demands on the overridden packages. An override does not replace a constraint.
+    constraints: tuple[str, ...] = ()
+
+    def notes(self, packages: Mapping[str, str]) -> list[str]:
+        kept = (each.note for each in self.kept if each.excludes or each.wanted.name in packages)
+        return [*kept, *filter(None, (each.note(packages) for each in self.yielded))]
+
+    def replaces(self, wanted: FromIndex) -> bool:
+        """Whether a requirement that was taken from the project has no say."""
+        return bool(wanted.origin) and any(each.covers("", "", wanted.name) for each in self.applied)
+
+
+def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], markers: Mapping[str, str]) -> Overriding:
+    """`asked` are the cell's requirements with its pins, and `local` is the requirement for each local package."""
+    typed = [each for each in asked if not each.origin and each.applies(markers)]
+    removed = _removed(cell.needs.overrides, markers) & {each.name for each in typed}
+    under_test, applied, yielded = UnderTest(cell, markers), [], []
+    for override in cell.needs.overrides:
+        wanted = override.wanted
+        if wanted.name in local:  # With a bare name, uv would look for the package on the index.
+            built = DependencyOverride(FromIndex(wanted.name), local=local[wanted.name])
+            applied.append(built if not override.owner else replace(override, wanted=FromIndex(wanted.name)))
+        elif wanted.name in removed and not override.owner:
+            applied.append(DependencyOverride(FromIndex(wanted.name)))
+        elif under_test.overrides(wanted, inferred=True):
+            applied.append(replace(override, wanted=replace(wanted, specifier="")))
+            yielded.append(Overridden(f"an override in {wanted.origin}", wanted, wanted.applies(markers)))
+        else:
+            applied.append(override)
+    names = {each.wanted.name for each in applied} - local.keys()
+    return Overriding(
+        tuple(dict.fromkeys(applied)),
+        tuple(each for each in applied if each in cell.needs.overrides),
+        tuple(yielded),
+        tuple(each.name + each.specifier for each in typed if each.name in names and each.specifier),
+    )
+
+
+def _removed(overrides: Collection[DependencyOverride], markers: Mapping[str, str]) -> set[str]:
+    """The packages that are excluded here, outright or through an override whose marker is false."""
+    general = [each for each in overrides if not each.owner]
+    present = {each.wanted.name for each in general if each.wanted.applies(markers)}
+    return {each.wanted.name for each in general if each.excludes or each.wanted.name not in present}
