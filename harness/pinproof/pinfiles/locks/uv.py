@@ -270,6 +270,8 @@ class _Graph:
                 yield _Edge(member.name, source=member.source, extra=[choice.name] if choice.name else [])
             return
         own = self._lock.manifest
+        if not (self._members or own.requirements or own.dependency_groups):  # The lock names no project.
+            yield from (_Edge(package.name, package.version, package.source) for package in self._lock.package)
         for wanted in own.dependency_groups[choice.name] if choice.name else own.requirements:
             # A requirement does not name the locked version, so the packages' own markers choose among several.
             versions = (self._lock.package[number] for number in self._named.get(wanted.name, ()))
