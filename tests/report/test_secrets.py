@@ -1,5 +1,7 @@
 """Credentials reach no report, log, stored result or message."""
 
+import base64
+
 import pytest
 
 from pinproof import cli
@@ -18,6 +20,8 @@ SECRETS = Secrets({"HF_TOKEN": TOKEN, "DATABASE": f"postgres://me:{PASSWORD}@db/
         ("it was cut at Tk55/secret+va", "it was cut at ****"),
         (f"password {PASSWORD} refused", "password **** refused"),
         ("'postgres://me:Zq9p...b/x'", "'postgres://me:****...b/x'"),
+        ("- secret+value-0123456789abX", "- ****X"),
+        (base64.b64encode(b"user:" + TOKEN.encode()).decode(), "dXNlcjpU****"),
         ("Basic bWU6WnE5cHc3N3g=", "Basic ****"),
         ("https://you:p@ss@host/a and https://0123456789abcdef@host", "https://you:****@host/a and https://****@host"),
         (

@@ -12,12 +12,15 @@ MASK = "****"
 # A long user name without a password is a token. A short one is a name, as in `git@`.
 _IN_URL = re.compile(r"(?<=://)(?:([^\s/:@]*:)([^\s/]+)|([^\s/:@]{16,}))(?=@)")
 _TELLING_NAME = re.compile(
-    r"(?i)(TOKEN|SECRETS?|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?|APIKEY|COOKIE|(^|_)(KEY|PASS|PAT|AUTH|DSN)|_PWD)(_|\d|$)"
+    r"(?i)(TOKEN|SECRETS?|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?|COOKIE|AUTHORIZATION|(API|ACCESS|SECRET|PRIVATE)KEY"
+    r"|(^|_)(KEY|PASS|PAT|AUTH|DSN)|_PWD)(_|\d|$)"
 )
 _TELLING_VALUE = re.compile(r"(hf_|gh[pousr]_|github_pat_|glpat-|sk-|pypi-|xox[a-z]-|AKIA|eyJ|Bearer )[\w.=/+-]{12,}")
 _ORDINARY = re.compile(r"(?i)(dis|en)abled?|default|offline|online|required|optional|[~.]+/.*")
 # Masking anything shorter would also mask ordinary words and numbers.
 _SHORTEST, _SHORTEST_PIECE = 6, 3
+# This many characters in a row of a secret are masked wherever they stand, as in a diff or a text that was wrapped.
+_STRETCH = 12
 
 
 def without_url_passwords(text: str) -> str:
@@ -42,6 +45,7 @@ class Secrets:
             values += [found[2] or found[3], base64.b64encode(os.fsencode(unquote(found[0]))).decode()]
         forms = {form for value in values for form in _forms(value) if len(form) >= _SHORTEST}
         self._forms = sorted(forms, key=len, reverse=True)
+        self._stretches = {form[n : n + _STRETCH] for form in forms for n in range(len(form) - _STRETCH + 1)}
 
     def mask(self, text: str) -> str:
         text = without_url_passwords(text)
@@ -52,7 +56,7 @@ class Secrets:
         # pytest shortens a long value to its two ends, as in 'abc...xyz', and a message may be cut off at its end.
         *pieces, last = text.split("...")
         pieces = [*(self._without_start(piece, _SHORTEST_PIECE) for piece in pieces), self._without_start(last, 8)]
-        return "...".join([pieces[0], *map(self._without_end, pieces[1:])])
+        return self._without_stretches("...".join([pieces[0], *map(self._without_end, pieces[1:])]))
 
     def command(self, words: Sequence[str]) -> str:
         """A command line to show. `--env NAME=SECRET` becomes `--env NAME`, which works wherever NAME is set."""
@@ -64,6 +68,15 @@ class Secrets:
             else:
                 shown.append(self.mask(word))
         return shlex.join(shown)
+
+    def _without_stretches(self, text: str) -> str:
+        kept: list[str] = []
+        end = 0
+        for start in (n for n in range(len(text)) if text[n : n + _STRETCH] in self._stretches):
+            if start > end or not kept:
+                kept += [text[end:start], MASK]
+            end = start + _STRETCH
+        return "".join([*kept, text[end:]])
 
     def _without_start(self, text: str, shortest: int) -> str:
         """Mask the beginning of a secret, if the text ends with one."""
@@ -90,4 +103,5 @@ def _forms(value: str) -> Iterator[str]:
     """The ways in which a program is likely to write a value."""
     raw = os.fsencode(value)
     yield from (value, unquote(value), quote(raw), quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1])
-    yield base64.b64encode(raw).decode()
+    # base64 takes three bytes at a time, so the result depends on how much comes first, such as a user's name.
+    yield from (base64.b64encode(raw[skipped:]).decode() for skipped in range(3))
