@@ -11,6 +11,7 @@ from pinproof.plan.cells import Cell, Overrides, plan
 from pinproof.plan.manifest import Row
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.search.releases import PYTHON
 from pinproof.system.index import Index
 
 
@@ -59,13 +60,14 @@ def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, st
     """A cell whose packages have the versions in `pins`, which outrank the base's own.
 
     With `install`, each of them is there even if nothing needs it, as after `pip install -r`. `fallback` has the
-    versions of packages that `pins` lacks and that the cell turns out to need.
+    versions of packages that `pins` lacks and that the cell turns out to need. `pins` may also name a Python.
     """
-    held = {**(fallback or {}), **pins}
-    required = names_of(base.requirements)
+    held = {name: version for name, version in {**(fallback or {}), **pins}.items() if name != PYTHON}
+    required = {*names_of(base.requirements), PYTHON}
     extra = [name for name in sorted(pins) if install and name not in required]
     return replace(
         base,
+        python=pins.get(PYTHON, base.python),
         pins={name: pins.get(name, version) for name, version in base.pins.items()},
         requirements=(*base.requirements, *map(FromIndex, extra)),
         held=held,

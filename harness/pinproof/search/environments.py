@@ -30,13 +30,19 @@ class TargetEnvironment:
     # The packages that went to or from a labelled build, such as `+cu121`.
     relabelled: frozenset[str]
     notes: tuple[str, ...]
+    # The Python of the old pins, if the update has moved to one that they were not made for.
+    old_python: str | None = None
+
+    def template_for(self, file: PinFile) -> Cell:
+        is_old = self.base and file.python == self.base.python
+        return replace(self.template, python=self.old_python) if self.old_python and is_old else self.template
 
 
 def environments(
     engine: Engine, targets: Sequence[Target], overrides: Overrides, base: str | None, head: str
 ) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
-    made_for = read_for_its_python(head)
+    made_for, was_made_for = read_for_its_python(head), None if base is None else read_for_its_python(base)
     found = []
 
     @cache
@@ -47,10 +53,16 @@ def environments(
 
     for target in targets:
         for cell in _templates(engine, target, overrides, made_for):
-            old = None if base is None else read(base, cell.python, cell.needs.selected)
+            # On the new Python, the old pins would show its failures too, which would then be set aside.
+            old_python = _python_left(was_made_for, made_for, cell.python) if not overrides.pythons else None
+            old = None if base is None else read(base, old_python or cell.python, cell.needs.selected)
             new = read(head, cell.python, cell.needs.selected)
-            found.append(environment_for(engine, cell, overrides.pins, old, new))
+            found.append(replace(environment_for(engine, cell, overrides.pins, old, new), old_python=old_python))
     return found
+
+
+def _python_left(base: PinFile | None, head: PinFile, python: str) -> str | None:
+    return base.nearest_python if base and head.python and not base.allows(python) else None
 
 
 def _templates(engine: Engine, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:

@@ -22,6 +22,7 @@ from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.bisect.ends import End
 from pinproof.search.bisect.forbidden import lock_anyway
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
+from pinproof.search.cells import cell_for
 from pinproof.search.evidence import jury_for
 from pinproof.search.isolator import Isolator, shared_extras
 from pinproof.search.prober import Prober, ProbeRecord
@@ -175,7 +176,7 @@ class _Search:
         good, bad = map(self._pins, edge)
         extras = shared_extras(*(ends.file_of(end, cell, prober) for end, cell in self._files()))
         base = replace(base, requirements=base.requirements + extras)
-        cell = partial(ends.cell_with_python, base, install=self._install, fallback={**good, **bad})
+        cell = partial(cell_for, base, install=self._install, fallback={**good, **bad})
         self._isolator = isolator = Isolator(prober, cell, judge, self._evidence.ahead)
         if suspect:
             # The control moves the suspect alone. It is a confirming run, so a guilty suspect needs no further one.

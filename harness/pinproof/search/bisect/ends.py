@@ -83,12 +83,6 @@ def advice(end: End, result: Result) -> str | None:
     return f"If {end.option} was made for another Python than {result.python}, name it with --python."
 
 
-def cell_with_python(base: Cell, pins: Pins, *, install: bool, fallback: Pins) -> Cell:
-    """As `cell_for`, for pins that may name a Python."""
-    base = replace(base, python=pins.get(PYTHON, base.python))
-    return cell_for(base, mix(pins, {}, [PYTHON]), install=install, fallback=mix(fallback, {}, [PYTHON]))
-
-
 def file_of(end: End, cell: Cell, prober: Prober) -> PinFile | None:
     return _read(end.file, cell, prober) if end.file else None
 

@@ -13,6 +13,7 @@ from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import Direction, direction_of
 from pinproof.search.bisect.ends import End
+from pinproof.search.cells import cell_for
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.cost import RESOURCES
 from pinproof.search.diff.model import Kind
@@ -106,7 +107,7 @@ class States:
         install = bool(base.file or head.file or (base.versions.keys() ^ head.versions.keys()) - {PYTHON})
         named = {name: good[name] for name in base.versions.keys() & head.versions.keys() - {PYTHON}}
         template = replace(self._template, pins={**self._template.pins, **named})
-        cell = partial(ends.cell_with_python, template, install=install, fallback={**good, **bad})
+        cell = partial(cell_for, template, install=install, fallback={**good, **bad})
         return Isolator(self._prober, cell, partial(self._judge, comparison, kind, key))
 
     def _judge(self, comparison: Comparison, kind: Kind, key: Hashable, cell: Cell) -> Verdict:

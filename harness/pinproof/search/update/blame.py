@@ -21,6 +21,7 @@ from pinproof.search.environments import TargetEnvironment
 from pinproof.search.evidence import jury_for
 from pinproof.search.isolator import Isolator, shared_extras
 from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON
 from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
 from pinproof.search.update.settler import Settler
 from pinproof.search.update.symptoms import symptom_of
@@ -104,7 +105,8 @@ def _held_back(comparison: UpdateComparison, names: Collection[str], environment
     assert old
     entries = [entry for entry in head.entries if entry.name not in names]
     entries += [entry for entry in old.file.entries if entry.name in names]
-    return replace(head, entries=tuple(entries)).with_versions({n: old.lock[n] for n in names if n in old.lock})
+    held = replace(head, entries=tuple(entries), python=old.file.python if PYTHON in names else head.python)
+    return held.with_versions({name: old.lock[name] for name in names if name in old.lock})
 
 
 def _are_tied(prober: Prober, pair: OldAndNew, names: set[str], held: set[str]) -> bool:
@@ -120,7 +122,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     if pair.new.refusal:
         isolator, ends = _conflict_isolator(prober, pair), (pair.old.file.exact, pair.new.file.exact)
         return isolator.isolate(*ends) if list(map(isolator.verdict, ends)) == ["good", "bad"] else None, None
-    good, bad, template = pair.old.lock, pair.new.lock, pair.new.template
+    (good, bad), template = pair.locks, pair.new.template
     template = replace(template, requirements=template.requirements + shared_extras(pair.old.file, pair.new.file))
     cell = partial(cell_for, template, install=True, fallback={**good, **bad})
     if (symptom := symptom_of(prober, pair, followed)) is None:

@@ -15,6 +15,7 @@ from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, diff
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.locked_pins import LockedPins
 from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON
 
 # For each environment, the checks to run there. An empty set stands for all of them.
 Watched = Mapping[TargetEnvironment, frozenset[str]]
@@ -42,13 +43,21 @@ class OldAndNew:
         return update.of_kind("regression", self.remarks)
 
     @property
+    def locks(self) -> tuple[Pins, Pins]:
+        """The old lock and the new one. Where they differ in it, Python is one more pin."""
+        assert self.old
+        if (python := self.old.template.python) == self.new.template.python:
+            return self.old.lock, self.new.lock
+        return {**self.old.lock, PYTHON: python}, {**self.new.lock, PYTHON: self.new.template.python}
+
+    @property
     def changes(self) -> list[VersionChange]:
         """The changes between the two locks, or between the two files if a side has no lock."""
         if self.old is None:
             return []
         if self.old.refusal or self.new.refusal:
             return difference(self.old.file.exact, self.new.file.exact)
-        return difference(self.old.lock, self.new.lock)
+        return difference(*self.locks)
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,8 @@ class UpdateComparison:
     def resolve(self, environment: TargetEnvironment, file: PinFile) -> LockedPins:
         """A pin that was dropped or loosened no longer holds its package, so the old version is not kept."""
         fresh = _restated(environment.base, file) - file.exact.keys() if environment.base else set()
-        return locked_pins.resolve(self.prober, environment.template, file, like=self.old[environment], fresh=fresh)
+        template = environment.template_for(file)
+        return locked_pins.resolve(self.prober, template, file, like=self.old[environment], fresh=fresh)
 
     def compare(self, work: Sequence[_Work]) -> list[OldAndNew]:
         """Run each side that has not run yet. The remarks rest on one run of each, until `Settler` has weighed them."""
@@ -137,9 +147,8 @@ class UpdateComparison:
         # A range that moves is tried at its newest on both sides, since that is what each would install.
         ranges = {entry.name for entry in environment.base.entries if entry.specifier} - environment.base.exact.keys()
         fresh = ranges & _restated(environment.base, environment.head)
-        return replace(
-            locked_pins.resolve(self.prober, environment.template, environment.base, fresh=fresh), label="base"
-        )
+        template = environment.template_for(environment.base)
+        return replace(locked_pins.resolve(self.prober, template, environment.base, fresh=fresh), label="base")
 
     def _runs(self, side: LockedPins, old: LockedPins | None, only: frozenset[str]) -> dict[FilesOf, Finished]:
         if side.refusal:  # The user chose these pins, so their conflict is a finding.
