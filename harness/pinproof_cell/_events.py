@@ -61,8 +61,14 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
         "exception": type(error).__name__,
         "message": first_line(error)[:400],
         "frames": own_frames(error),
+        "circumstances": sorted(set(_wrapped_types(error))),
         "transient": any(map(_is_transient, causes)) or bool(_NO_MEMORY.search(detail)),
     }
+
+
+def in_subtest(fields: dict[str, Any], label: str) -> dict[str, Any]:
+    """Add which subtest it was to the fields that `describe` gave, since subtests share their name and their lines."""
+    return {**fields, "circumstances": [label[:400], *fields.get("circumstances", ())]}
 
 
 def shortened(detail: str) -> str:
@@ -78,6 +84,19 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _wrapped_types(error: BaseException) -> Iterator[str]:
+    """Yield the members of an exception group, and the errors that the user's own code caught before it raised.
+
+    What a library catches and wraps inside itself is left out, since that may change in any release.
+    """
+    # Before Python 3.11, the class comes from a package.
+    is_group = any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__)
+    for member in getattr(error, "exceptions", ()) if is_group else ():
+        yield type(member).__name__
+        yield from _wrapped_types(member) if hasattr(member, "exceptions") else ()
+    yield from (type(cause).__name__ for cause in _causes(error) if cause is not error and own_frames(cause))
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -158,6 +158,8 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
 
 def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
     fields: dict[str, Any] = getattr(report, "pinproof", {})
+    if fields and hasattr(report, "context"):  # Only the report of a subtest has this.
+        fields = _events.in_subtest(fields, str(report.head_line))
     if report.passed:
         return {"outcome": "pass"}
     if report.skipped and hasattr(report, "wasxfail"):

@@ -89,15 +89,22 @@ def _report(name: str, **fields: Any) -> None:
 
 
 def _watch_unittest(unittest: Any) -> None:
+    def described(err: Any) -> dict[str, Any]:
+        return _events.describe(err[1].with_traceback(err[2]))
+
     def failed(test: Any, err: Any, **more: Any) -> None:
-        _report(test.id(), **_events.describe(err[1].with_traceback(err[2])), **more)
+        _report(test.id(), **described(err), **more)
+
+    def subtest_ended(test: Any, subtest: Any, err: Any) -> None:
+        if err:
+            _report(test.id(), **_events.in_subtest(described(err), subtest.id()))
 
     reports: dict[str, Callable[..., None]] = {
         "addSuccess": lambda test: _report(test.id(), outcome="pass"),
         "addSkip": lambda test, reason: _report(test.id(), outcome="unsupported", reason=str(reason)),
         "addError": failed,
         "addFailure": failed,
-        "addSubTest": lambda test, subtest, err: failed(test, err) if err else None,
+        "addSubTest": subtest_ended,
         "addExpectedFailure": lambda test, err: failed(test, err, xfail=True),
         "addUnexpectedSuccess": lambda test: _report(test.id(), outcome="fail", signature="unexpected success"),
     }

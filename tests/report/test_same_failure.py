@@ -1,6 +1,7 @@
 """When `report --against` takes two stored failures for the same one."""
 
 import pytest
+from msgspec.structs import replace
 
 from pinproof.judge.regressions import compare, still_failing
 from support.runs import cell, check, run
@@ -32,6 +33,18 @@ def kinds(old, new):
 def test_it_is_the_statement_and_the_exception_that_count(old, new, is_same):
     assert kinds([old], [new]) == ([] if is_same else ["fails differently"])
     assert still_failing(run(cell(None, old)), run(cell(None, new))) == ["demo test_a.py::test_it"] * is_same
+
+
+def test_a_tests_failures_are_paired_whatever_their_order():
+    other, second = {"line": 9, "source": "assert lib.B"}, "test_a.py::test_it[failure 2]"
+    both = [failure(), failure(name=second, **other)]
+    assert kinds([failure()], both) == kinds([failure(**other)], both) == ["fails differently"]
+    assert kinds(both, [failure(**other)]) == kinds(both, [failure()]) == []
+
+
+def test_a_failure_that_now_comes_only_at_times_is_no_regression():
+    flaky = replace(failure(), outcome="flaky")
+    assert (kinds([failure()], [flaky]), kinds([flaky], [failure()])) == ([], ["fails differently"])
 
 
 def test_a_case_whose_id_holds_a_clock_is_compared_with_its_namesake():

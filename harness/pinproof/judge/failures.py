@@ -36,6 +36,14 @@ def words_of(check: Check) -> str:
     return _without_noise(check.message if check.exception else check.signature)
 
 
+def _said(check: Check) -> str:
+    return " ".join([words_of(check), *_circumstances(check)])
+
+
+def _circumstances(check: Check) -> list[str]:
+    return list(map(_without_noise, check.circumstances))
+
+
 def _without_noise(text: str | None) -> str:
     return " ".join(_INNER_MODULES.sub(r"\1", _ADDRESS_OR_TEMPORARY.sub("...", text or "")).split())
 
@@ -71,7 +79,7 @@ class Noise:
             self._indexes.clear()
         messages: dict[tuple[object, ...], list[str]] = defaultdict(list)
         for check in (check for run in runs for check in self.steadied(run).checks if check.outcome in FAILURES):
-            messages[check.name, *_origin(check)].append(words_of(check))
+            messages[check.name, *_origin(check)].append(_said(check))
         for (name, *origin), said in messages.items():
             if len(set(said)) > 1:
                 self._templates[name_of_test(str(name)), *origin].add(_template(said))
@@ -108,8 +116,10 @@ class Noise:
         """Whether two checks of one test, run on the same code of the user's, fail in the same way."""
         if one.outcome not in FAILURES or other.outcome not in FAILURES or _origin(one) != _origin(other):
             return False
-        said = words_of(one), words_of(other)
-        if said[0] == said[1] or (any_numbers and one.exception and len(set(map(without_numbers, said))) == 1):
+        said = _said(one), _said(other)
+        # A number in a message may be a measurement, but that of a subtest says which one it is.
+        any_numbers = any_numbers and bool(one.exception) and _circumstances(one) == _circumstances(other)
+        if said[0] == said[1] or (any_numbers and len(set(map(without_numbers, said))) == 1):
             return True
         templates = self._templates.get((name_of_test(one.name), *_origin(one)), ())
         return any(all(map(template.fullmatch, said)) for template in templates)
@@ -138,12 +148,16 @@ def _word_pattern(words: Sequence[str]) -> str:
 
 def same_after_edits(old: Check, new: Check) -> bool:
     """As `Noise.same`, for stored results. The user's lines may have moved, and neither side can be run again."""
-    if old.outcome != new.outcome:
+    # A check that used to fail at times and now always does has got worse, but not the other way round.
+    if old.outcome != new.outcome and not (new.outcome == "flaky" and old.outcome in FAILURES):
         return False
     if not (old.exception and new.exception):
         return _without_noise(old.signature) == _without_noise(new.signature)
     places = [[(frame.rpartition(":")[0], _statement(check, frame)) for frame in check.frames] for check in (old, new)]
     if old.exception != new.exception or places[0] != places[1]:
+        return False
+    # Results that an earlier pinproof stored have no circumstances.
+    if old.circumstances and new.circumstances and _circumstances(old) != _circumstances(new):
         return False
     said = words_of(old), words_of(new)
     is_located = old.frames == new.frames or any(statement for _, statement in places[0])

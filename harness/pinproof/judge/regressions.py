@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from pinproof.judge.failures import Noise, function_of, same_after_edits
+from pinproof.judge.failures import Noise, function_of, name_of_test, same_after_edits
 from pinproof.model.results import (
     FAILURES,
     RAN,
@@ -76,7 +76,7 @@ def still_failing(old: Run, new: Run) -> list[str]:
 
 def _compare_stored(old: Result, new: Result) -> list[CheckChange]:
     """Neither run can be repeated, so a function with as many cases as before, under other ids, keeps them in order."""
-    names = [{check.name for check in result.checks} for result in (old, new)]
+    names = [{name_of_test(check.name) for check in result.checks} for result in (old, new)]
     gone, come = (Counter(map(function_of, one - other)) for one, other in (names, names[::-1]))
     noise = Noise(unsteady=[function for function in gone if gone[function] == come[function]])
     changes = compare_cell(noise.steadied(old), noise.steadied(new), same_after_edits)
@@ -87,10 +87,17 @@ def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChang
     """The changes between two results of one target, whose pins may differ."""
     before = {check.name: check for check in checks_of(old)}
     after = {check.name: check for check in checks_of(new)}
-    gone = [name for name in before if name not in after]
-    come = [name for name in after if name not in before]
+    tests = Noise().by_test(old)
+
+    def counterpart(name: str) -> Check:
+        """A test's failures are numbered in their order, so the same one may have had another name."""
+        earlier = tests.get(name_of_test(name), ())
+        return next((check for check in earlier if same(check, after[name])), before[name_of_test(name)])
+
+    gone = [name for name in before if name_of_test(name) not in after]
+    come = [name for name in after if name_of_test(name) not in before]
     pairs: list[tuple[str, Check | None, Check | None]] = [
-        (name, before[name], after[name]) for name in after if name in before
+        (name, counterpart(name), after[name]) for name in after if name_of_test(name) in before
     ]
     # A file that fails to import reports one failure in the place of its checks.
     broken = {name for name in come if after[name].outcome in FAILURES} & {_file(name) for name in gone}

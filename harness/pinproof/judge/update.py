@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from pinproof.judge import drift
-from pinproof.judge.failures import Noise
+from pinproof.judge.failures import Noise, name_of_test
 from pinproof.judge.regressions import compare_cell
 from pinproof.model.axes import DEVICES
 from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
@@ -149,15 +149,14 @@ def _compared(old: Result, new: Result, files: FilesOf, noise: Noise) -> Iterato
         elif change.kind == "missing":
             why = f": {after.reason}" if after and after.reason else ""
             yield Remark("doubt", new, files, name, "unsupported", f"it no longer runs{why}")
-    before = {check.name: check for check in old.checks}
     accounted = {change.after.name for change in changes if change.after}
     for check in checks_of(new):
         if check.outcome == "error":
             yield remark_on("doubt", new, files, check.name, check)
         elif check.outcome in FAILURES and check.name not in accounted:
-            was = before.get(check.name)
+            earlier = noise.by_test(old).get(name_of_test(check.name), ())
             # Two timeouts need not have one cause, and a failure is old only if it was seen before.
-            is_old = was and check.outcome != "timeout" and noise.same(was, check)
+            is_old = check.outcome != "timeout" and any(noise.same(was, check) for was in earlier)
             yield remark_on("preexisting" if is_old else "doubt", new, files, check.name, check)
     yield from _drifted(old, new, files)
 

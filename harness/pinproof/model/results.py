@@ -51,6 +51,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     message: str | None = None
     # The places in the user's own code that the exception passed through, outermost first, as `path:line`.
     frames: list[str] = []
+    # What else tells the failure from another at that place: its subtest, and the types of the errors that it wraps.
+    circumstances: list[str] = []
 
 
 class Recorded(msgspec.Struct, frozen=True, kw_only=True):

@@ -42,6 +42,7 @@ class Event(msgspec.Struct, frozen=True):
     exception: str | None = None
     message: str | None = None
     frames: list[str] = []
+    circumstances: list[str] = []
     imports: list[tuple[str, str]] = []
 
 
@@ -156,8 +157,9 @@ def _summed_up(reports: Sequence[Check]) -> list[Check]:
     first, *rest = sorted(reports, key=lambda check: (WORST_FIRST.index(check.outcome), check.expected))
     # A report without a traceback only counts the subtests that failed.
     raised = (check for check in rest if check.outcome in ("wrong", "fail") and check.detail and not check.expected)
-    others = {check.signature: check for check in raised if check.signature != first.signature}
-    return [first, *(replace(check, name=f"{first.name}[failure {n}]") for n, check in enumerate(others.values(), 2))]
+    ways = {(check.signature, *check.frames, *check.circumstances): check for check in raised}
+    ways.pop((first.signature, *first.frames, *first.circumstances), None)
+    return [first, *(replace(check, name=f"{first.name}[failure {n}]") for n, check in enumerate(ways.values(), 2))]
 
 
 def _check(event: Event) -> Check:
@@ -171,6 +173,7 @@ def _check(event: Event) -> Check:
         exception=event.exception,
         message=event.message,
         frames=event.frames,
+        circumstances=event.circumstances,
     )
 
 

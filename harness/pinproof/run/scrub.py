@@ -40,7 +40,8 @@ class Scrubber:
         """Mask an event before checks are made of it, so that two tests whose ids become the same are summed up."""
         texts = {field: getattr(event, field) for field in ("name", "signature", "reason", "detail", "message")}
         masked = {field: text and self.secrets.mask(text) for field, text in texts.items()}
-        return replace(event, names=list(map(self.secrets.mask, event.names)), **masked)
+        circumstances = list(map(self.text, event.circumstances))
+        return replace(event, names=list(map(self.secrets.mask, event.names)), circumstances=circumstances, **masked)
 
     def check(self, check: Check) -> Check:
         texts = {"detail": check.detail, "reason": check.reason, "message": check.message}
