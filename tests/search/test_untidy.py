@@ -119,7 +119,7 @@ class TestTheSameFailure(Searches):
         publish("lib", *["OK = 1"] * 3, *["OK = 0"] * 5)
         user.write("job.py", PRELUDE + f"assert lib.OK, f'it took {{{varying}}} s'")
         ran = bisect("lib==1.0", "lib==8.0", target="job.py")
-        assert (culprits(ran), ran.json["probes"] <= 9) == ([("lib", "3.0", "4.0")], True)
+        assert (culprits(ran), ran.json["probes"] <= 12) == ([("lib", "3.0", "4.0")], True)
 
     def test_a_failure_that_needs_an_earlier_test_is_searched_for_with_whole_runs(
         self, user, publish, suite, bisect, check
@@ -225,6 +225,17 @@ class TestKindsOfCulprit(Searches):
         user.write("bad.txt", "# Name Version Build Channel\npython 3.13.1 h1_0\nlib 2.0 pypi_0 pypi")
         assert culprits(bisect("good.txt", "bad.txt", target="job.py")) == [("python", "3.12", "3.13")]
 
+    def test_check_runs_each_file_on_the_python_that_it_was_made_for(self, user, publish, suite):
+        publish("lib", *["def f(): assert PYTHON < '3.13'"] * 2)
+        suite(REAL)
+        user.write("base.txt", "Python version: 3.11.4 (main)\n[pip3] lib==1.0")
+        user.write("head.txt", "Python version: 3.14.0 (main)\n[pip3] lib==2.0")
+        command = "check", "test_it.py", "--base", "base.txt", "--head", "head.txt", "--json"
+        ran = user(*command)
+        assert (ran.code, culprits(ran)) == (1, [("python", "3.12", "3.13")])
+        assert ran.json["safe_part"] == [{"package": "lib", "from": "1.0", "to": "2.0"}]
+        assert user(*command, "--python", "3.12").json["verdict"] == "safe"
+
     @pytest.mark.parametrize("as_lists", [False, True])
     def test_a_set_that_metadata_forbids(self, user, publish, bisect, as_lists):
         publish("app", {"source": "import lib\nlib.f()", "requires": ["lib<2"]}, {"requires": ["lib"]})
@@ -284,9 +295,7 @@ class TestCost(Searches):
         held = user("bump", "base.txt", "test_it.py", "--json").json["held"]
         assert ({each["package"]: each["at"] for each in held}, whole_runs()) == ({"lib": "2.0", "other": "2.0"}, 4)
 
-    def test_a_steady_failure_of_a_script_costs_check_two_more_runs_than_its_confirmation(
-        self, user, index, publish, check
-    ):
+    def test_a_steady_failure_of_a_script_costs_check_nine_runs(self, user, index, publish, check):
         publish("lib", "", "raise ValueError")
         user.write("job.py", "import lib")
-        assert (culprits(check("lib==1.0", "lib==2.0", "job.py")), len(index.ran)) == ([("lib", "1.0", "2.0")], 6)
+        assert (culprits(check("lib==1.0", "lib==2.0", "job.py")), len(index.ran)) == ([("lib", "1.0", "2.0")], 9)

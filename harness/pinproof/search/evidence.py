@@ -23,19 +23,16 @@ Candidate = Cell | Job
 
 # A shortcut that contradicts a whole run is tried this often, since chance alone may be why.
 _TRIES_IF_STEADY, _TRIES_IF_FLAKY = 2, 8
-# If the followed checks are at most this share of the suite, four repeats cost no more than one whole run.
-_SMALL_SHARE = 1 / 4
 
 
 class Evidence:
     def __init__(self, prober: Prober, symptom: Symptom, ends: Sequence[Candidate]) -> None:
         self._prober, self._symptom = prober, symptom
         self._visited: dict[Hashable, Job] = {}
-        self._judged: dict[tuple[int, int], Verdict] = {}
+        self._judged: dict[tuple[int, int], list[Verdict]] = {}
         self._ends = [job for job in map(self._subject, ends) if isinstance(job, Job)]
         self._ends_were_repeated = False
         self.jobs = prober.engine.settings.jobs
-        self.spare = 4 if self._is_small_share() else 2
 
     @property
     def takes_shortcuts(self) -> bool:
@@ -77,13 +74,13 @@ class Evidence:
 
     def _follow_up(self, jobs: Sequence[Job]) -> None:
         failed_otherwise = any(
-            self._verdict(record) == "untestable" and record.result.signature
+            "untestable" in self._verdicts_of(record) and record.result.signature
             for job in jobs
             for record in self._prober.records(job)[-1:]
         )
         if failed_otherwise and not self._ends_were_repeated:
             # The message may hold a clock, or the check may not work alone. Running the ends again shows either.
-            self._ends_were_repeated, self.spare = True, self.spare - 1
+            self._ends_were_repeated = True
             self._prober.again(list(map(self.request, self._ends if self.takes_shortcuts else self._ends[-1:])))
         while retries := [each for job in self._contradicted() if (each := self.request(job)) is not job]:
             self._prober.again(retries)
@@ -105,21 +102,23 @@ class Evidence:
             return replace(job, only=only, cell=replace(job.cell, target=hurried))
         return replace(job, only=only) if only else None
 
-    def _verdict(self, record: ProbeRecord) -> Verdict:
+    def _verdicts_of(self, record: ProbeRecord) -> list[Verdict]:
         """A run is judged anew whenever more is known of what varies."""
         if (key := (id(record), self._prober.noise.lessons)) not in self._judged:
-            self._judged[key] = self._symptom.verdict(record.result)
+            self._judged[key] = self._symptom.verdicts(record.result)
         return self._judged[key]
 
     def _verdicts(self, job: Job) -> tuple[list[Verdict], list[Verdict]]:
         """What the whole runs of a lock showed, and what the shortcuts showed."""
-        whole, short, selection = [], [], self._symptom.selection()
+        whole: list[Verdict] = []
+        short: list[Verdict] = []
+        selection = self._symptom.selection()
         for record in self._prober.records(job):
-            verdict = self._verdict(record)
+            verdicts = self._verdicts_of(record)
             if not record.only and record.cell.target.manifest.timeout == job.cell.target.manifest.timeout:
-                whole.append(verdict)
-            elif not record.only or (selection and (selection <= record.only or verdict != "untestable")):
-                short.append(verdict)
+                whole += verdicts
+            elif not record.only or (selection and (selection <= record.only or "untestable" not in verdicts)):
+                short += verdicts
         return whole, short
 
     def _contradicted(self) -> list[Job]:
@@ -135,12 +134,6 @@ class Evidence:
         whole, short = self._verdicts(job)
         counts = Counter(whole + short if trusting else whole)
         return Tally(counts["bad"], counts["good"], counts["untestable"])
-
-    def _is_small_share(self) -> bool:
-        whole = [record.result for job in self._ends for record in self._prober.records(job) if not record.only]
-        checks, selection = max((result.checks for result in whole), key=len, default=[]), self._symptom.selection()
-        followed = sum(check.name.startswith(tuple(selection)) for check in checks)
-        return bool(selection) and self.takes_shortcuts and followed <= _SMALL_SHARE * len(checks)
 
 
 def merged(wishes: Sequence[Sequence[Job]]) -> Iterator[Job]:

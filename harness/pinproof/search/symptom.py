@@ -27,6 +27,10 @@ class Symptom(ABC):
     def verdict(self, result: Result) -> Verdict:
         return "bad" if self.is_shown(result) else "untestable" if self.obstacle(result) else "good"
 
+    def verdicts(self, result: Result) -> list[Verdict]:
+        """One verdict for each run that --repeat has folded into the result."""
+        return [self.verdict(result)]
+
     def selection(self) -> frozenset[str]:
         """The checks that a probe has to run. With none, it runs them all."""
         return frozenset()
@@ -72,6 +76,13 @@ class Failing(Symptom):
             return account(result)
         reason = next((check.reason for check in cases if check.reason), result.reason)
         return f"{self.failure.test} gave no verdict" + (f": {reason}" if reason else "")
+
+    def verdicts(self, result: Result) -> list[Verdict]:
+        verdict = self.verdict(result)
+        counts = next((check.repeats for check in self.shown(result) or self.failure.cases(result)), {})
+        passed: list[Verdict] = ["good"] * counts.get("pass", 0)
+        failed = [verdict] * sum(counts.get(outcome, 0) for outcome in FAILURES)
+        return [verdict] if verdict == "untestable" else failed + passed or [verdict]
 
     def selection(self) -> frozenset[str]:
         return self.failure.selection(self.baseline)

@@ -9,6 +9,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, Symptom
 from pinproof.search.update.comparison import OldAndNew
@@ -64,6 +65,9 @@ class _InReading(Symptom):
 
     def obstacle(self, result: Result) -> str | None:
         return self.inner.obstacle(result)
+
+    def verdicts(self, result: Result) -> list[Verdict]:
+        return self.inner.verdicts(result)
 
     def subject(self, prober: Prober, cell: Cell | Job) -> Job | Finished:
         reader, writer = prober.run_all([cell, self.old if self.files == "old" else cell])
