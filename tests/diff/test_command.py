@@ -105,6 +105,40 @@ def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publis
     assert brief(outcome) == [("memory", "train.py", 6)]
 
 
+def test_follow_prefers_a_recorded_value_and_offers_the_release_that_cures(user, publish):
+    """Release 2.0 changes another value. 3.0 and 4.0 change one recorded number, which a trace does not sample."""
+    releases = [(0, 1.0), (1, 1.0), (1, 1.5), (1, 1.5), (1, 1.0)]
+    publish("dep", *(f"OTHER = {other}\ndef table(): return [1.0, {one}] + [1.0] * 40_000" for other, one in releases))
+    user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep']")
+    code = """
+        import dep, pinproof_cell
+
+        def test_a():
+            abs(dep.OTHER)
+            pinproof_cell.record("table", dep.table())
+    """
+    user.write("test_a.py", code)
+    answer = user("bisect", "test_a.py", "--good", "dep==1.0", "--bad", "dep==4.0", "--follow", "value", "--json").json
+    (recorded,) = answer["differences"]
+    assert answer["culprits"] == [{"package": "dep", "good": "2.0", "bad": "3.0"}]
+    assert (recorded["line"], recorded["base"], recorded["head"]) == (5, "1", "1.5")
+    ways = [(way["kind"], way["pins"]) for way in answer["ways_out"]]
+    assert ways == [("rollback", {"dep": "2.0"}), ("upgrade", {"dep": "5.0"})]
+    assert "dep==2.0" in (user.folder / answer["locks"]["good"]).read_text()
+    assert "dep==5.0" in (user.folder / answer["ways_out"][1]["lock"]).read_text()
+
+
+def test_of_many_tied_pins_only_the_called_library_is_the_culprit(user, index):
+    for version, code, date in (("1.0", STEADY, "2024-01-01"), ("2.0", CHANGED, "2024-02-01")):
+        for helper in "abc":
+            index.publish(helper, version, date=date)
+        index.publish("dep", version, code, date=date, requires=[f"{helper}=={version}" for helper in "abc"])
+    user.script("train.py", "import dep\ndep.step(3)", "dep")
+    answer = user("diff", "train.py", *STATES, "--json").json
+    assert [each["package"] for each in answer["culprits"]] == ["dep"]
+    assert [each["package"] for each in answer["differences"][0]["tied"]] == ["a", "b", "c"]
+
+
 def test_a_slow_test_in_a_longer_suite_is_named_with_its_line(user, publish):
     spin = "from time import process_time as now\ndef spin(s):\n    end = now() + s\n    while now() < end: pass\n"
     publish("dep", f"{spin}def load(): spin(0.02)", f"{spin}def load(): spin(0.17)")

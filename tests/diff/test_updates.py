@@ -52,6 +52,26 @@ def test_check_sees_what_python_and_pytest_hide_from_the_log(user, publish, targ
     assert (answer["verdict"], [each["kind"] for each in answer["differences"]]) == ("safe", [kind])
 
 
+def test_check_names_the_pin_behind_a_difference(user, publish, project):
+    publish("other", "", "")
+    user.write("old.txt", "dep==1.0\nother==1.0")
+    user.write("new.txt", "dep==3.0\nother==2.0")
+    culprits = [{"package": "dep", "good": "1.0", "bad": "3.0"}]
+    answer = user("check", "train.py", *FILES, "--json").json
+    assert (answer["culprits"], answer["differences"][0]["culprits"]) == ([], culprits)
+    assert "**Culprit**\n\n- dep 1.0" in (user.folder / "reports/latest/comment.md").read_text()
+    assert user("check", "train.py", *FILES, "--fail-on", "output", "--json").json["culprits"] == culprits
+
+
+def test_check_and_bump_show_both_values_of_a_drift_that_fails(user, project):
+    user.write("pyproject.toml", "[tool.pinproof]\ndrift = 'fail'")
+    user.write("test_a.py", "import dep, pinproof_cell\ndef test_a(): pinproof_cell.record('score', dep.score())")
+    user.write("new.txt", "dep==3.0")
+    (regression,) = user("check", "test_a.py", *FILES, "--json").json["regressions"]
+    (held,) = user("bump", "old.txt", "test_a.py", "--as-of", "2024-03-15", "--json").json["held"]
+    assert regression["signature"] == held["signature"] == "the recorded value score changed (from 1 to 2)"
+
+
 def test_only_a_kind_that_fail_on_names_changes_the_verdict(project):
     assert project("3.0", "--fail-on", "value") == (1, "regressed", ["value", "output"])
     assert project("3.0", "--fail-on", "warning") == (0, "safe", ["output"])

@@ -10,10 +10,11 @@ from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bisect import BisectReport
-from pinproof.report.answers.follow import followed
+from pinproof.report.answers.follow import follow_answer
 from pinproof.run.job import Job
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
+from pinproof.search.diff.following import follow
 from pinproof.search.diff.states import States
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.engine import Engine
@@ -31,21 +32,21 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         re.compile(arguments.match or "")
     except re.error as error:
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
+    if arguments.follow and arguments.match:
+        raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
     base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
     prober = Prober(engine)
-    if arguments.follow:
-        if arguments.match:
-            raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
-        states = States(prober, base, overrides.pins, good, bad)
-        comparison = states.compare([arguments.follow], Tolerance(arguments.tolerance))
-        found = states.release(comparison) if comparison.differences and states.changes else None
-        return followed(states, comparison, found, context.secrets([base.target]), context.created)
-    bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
 
     def write_lock(cell: Cell, name: str) -> str:
         job = prober.lock(cell)
         assert isinstance(job, Job)
         return str(context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id})))
+
+    if arguments.follow:
+        states = States(prober, base, overrides.pins, good, bad)
+        outcome = follow(states, arguments.follow, Tolerance(arguments.tolerance))
+        return follow_answer(outcome, write_lock, context.secrets([base.target]), context.created)
+    bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
 
     def command(lock: str, python: str) -> str:
         """No `run` command plans a probe's cell, so a probe is reproduced by checking its lock."""

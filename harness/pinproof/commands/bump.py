@@ -15,7 +15,16 @@ from pinproof.pinfiles.rewrite import Editable
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import DiffReport
-from pinproof.report.answers.update import COMMENT, Bullet, bullets, labelled_run, moves, notes_of, with_comment
+from pinproof.report.answers.update import (
+    COMMENT,
+    Bullet,
+    bullets,
+    labelled_run,
+    moves,
+    notes_of,
+    with_comment,
+    with_values,
+)
 from pinproof.report.answers.update import document as remark_document
 from pinproof.search.algorithms.delta_debugging import Pins, difference
 from pinproof.search.diff.model import Kind, parse_kinds
@@ -49,7 +58,7 @@ class _Objections:
 
     def __call__(self, attempt: UpdateRun) -> dict[Hashable, tuple[str, str]]:
         if (key := (attempt.verdict, *attempt.changes)) not in self._known:
-            compared = compare_behaviour(self._prober, attempt, self._tolerance, self._kinds, follow_hints=False)
+            compared = compare_behaviour(self._prober, attempt, self._tolerance, self._kinds)
             report = DiffReport(compared, self._secrets)
             self._known[key] = {(each.kind, each.place): ("wrong", report.title(each)) for each in report.differences}
             self._known[key] |= {doubt: ("error", doubt) for doubt in report.doubts}
@@ -114,7 +123,7 @@ def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun], obj
         elif found := objections(attempt):
             yield Held(name, version, blocked, *next(iter(found.values())), None)
         elif causes := [*attempt.of_kind("regression"), *attempt.of_kind("doubt"), *attempt.of_kind("preexisting")]:
-            yield Held(name, version, blocked, causes[0].outcome, causes[0].message, causes[0].url)
+            yield Held(name, version, blocked, causes[0].outcome, with_values(causes[0]), causes[0].url)
         else:
             yield Held(name, version, blocked, "unsupported", "no check passed", None)
 

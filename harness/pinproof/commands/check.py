@@ -11,7 +11,7 @@ from pinproof.model.results import SCHEMA
 from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
-from pinproof.report.answers.diff import DiffReport
+from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of
 from pinproof.report.answers.update import (
     COMMENT,
     bullets,
@@ -22,9 +22,9 @@ from pinproof.report.answers.update import (
     with_comment,
 )
 from pinproof.search.algorithms.delta_debugging import difference
-from pinproof.search.diff.model import Kind, parse_kinds
+from pinproof.search.diff.model import Difference, Kind, parse_kinds
 from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.diff.updates import compare_behaviour
+from pinproof.search.diff.updates import review_behaviour
 from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
@@ -52,13 +52,13 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         blamed = blame(comparison, settler, update)
         update = settler.settle(update)  # The search has run both sides again, which may have changed the verdict.
         blamed = blamed if update.verdict == "regressed" else Blame()
-    compared = compare_behaviour(comparison.prober, update, tolerance, fail_on, follow_hints=True)
+    compared = list(review_behaviour(comparison.prober, update, tolerance, fail_on))
     behaviour = DiffReport(compared, context.secrets(targets))
     verdict, headline = _verdict(update, blamed, behaviour, fail_on)
     notes = list(dict.fromkeys([*blamed.notes, *_notes(update), *notes_of(update.results)]))
     notes += [*behaviour.doubts, *behaviour.notes] if fail_on or behaviour.differences else []
     sections: dict[str, Sequence[object]] = {
-        "Culprit": blamed.culprits,
+        "Culprit": blamed.culprits or culprits_of(behaviour.differences),
         "How sure": [*_how_sure(update, blamed, engine.settings.repeat)],
         "What fails": bullets(update.of_kind("regression")),
         "Behaves differently": behaviour.bullets,
@@ -73,13 +73,19 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     run = labelled_run(update.results, names, command, context.created)
     fields = {"schema": SCHEMA, "verdict": verdict, **_document(update, blamed, notes)}
     fields["differences"] = behaviour.differences
+    fields["culprits"] = blamed.culprits or culprits_of(_refused(behaviour, fail_on))
     return with_comment(Answer(headline, sections, fields, _EXITS[verdict], run=run))
+
+
+def _refused(behaviour: DiffReport, fail_on: Sequence[Kind]) -> list[Difference]:
+    return [each for each in behaviour.differences if each.kind in fail_on]
 
 
 def _verdict(update: UpdateRun, blamed: Blame, behaviour: DiffReport, fail_on: Sequence[Kind]) -> tuple[str, str]:
     """The verdict and the headline. A difference in behaviour changes the verdict only if --fail-on names its kind."""
-    if refused := [each for each in behaviour.differences if each.kind in fail_on]:
-        return "regressed", f"regressed. It behaves differently: {behaviour.title(refused[0])}."
+    if refused := _refused(behaviour, fail_on):
+        said = f"regressed. It behaves differently: {behaviour.title(refused[0])}. {caused_by(refused)}"
+        return "regressed", said.rstrip()
     if fail_on and behaviour.doubts:
         return "inconclusive", f"inconclusive. Its behaviour could not be compared. {behaviour.doubts[0]}"
     differently = ", but behaves differently" if behaviour.differences else ""
@@ -106,7 +112,6 @@ def _notes(update: UpdateRun) -> Iterator[str]:
 
 def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[str, object]:
     return {
-        "culprits": blamed.culprits,
         "confidence": min((confidence(conclusion) for _, conclusion in blamed.conclusions), default=None),
         "regressions": [*map(document, update.of_kind("regression"))],
         "doubts": [*map(document, update.of_kind("doubt"))],

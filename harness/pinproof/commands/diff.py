@@ -28,7 +28,8 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         template, base, head = start_of(engine, context, target, *typed)
         all_states.append(States(prober, template, context.overrides.pins, base, head))
     comparisons = [states.compare(KINDS, tolerance) for states in all_states]
-    culprits = [each for states, found in zip(all_states, comparisons, strict=True) for each in states.culprits(found)]
+    for states, comparison in zip(all_states, comparisons, strict=True):
+        states.name_culprits(comparison)
     changes = [change for states in all_states for change in states.changes]
     report = DiffReport(comparisons, context.secrets(targets))
-    return report.answer([*dict.fromkeys(changes)], [*dict.fromkeys(culprits)], context.created)
+    return report.answer([*dict.fromkeys(changes)], context.created)

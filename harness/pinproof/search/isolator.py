@@ -15,7 +15,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
 
 # A larger group that metadata ties together is one package with its helpers, such as torch with its CUDA libraries.
-_LARGEST_GROUP_SPLIT = 3
+LARGEST_GROUP_SPLIT = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Isolator:
         for name in (name for name in suspects if name in changed and len(changed) > 1):
             group = self._together(good, bad, frozenset([name]))
             if self.verdict(moved := mix(good, bad, group)) == "bad":
-                if len(group) > _LARGEST_GROUP_SPLIT:
+                if len(group) > LARGEST_GROUP_SPLIT:
                     return Isolation(good, moved, adjacent=False)
                 bad = moved
                 break

@@ -36,27 +36,23 @@ class DiffReport:
         if any(each.base.job.device == "simulated" for each in comparisons):
             self.notes.append("CUDA was simulated, so values, time and memory are those of the CPU.")
 
-    def answer(self, changes: Sequence[VersionChange], culprits: Sequence[VersionChange], created: str) -> Answer:
+    def answer(self, changes: Sequence[VersionChange], created: str) -> Answer:
         document = {
             "schema": SCHEMA,
             "differences": self.differences,
             "noisy": self.noisy,
-            "culprits": culprits,
+            "culprits": culprits_of(self.differences),
             "changes": changes,
             "doubts": self.doubts,
             "notes": self.notes,
         }
         if self.differences:
-            # Of many that are tied together, the first is the one that was suspected.
-            named = summary.listing([*map(str, culprits)], 1 if culprits[3:] else 3)
-            cause = f" Caused by {named}." if culprits else ""
-            code, headline = Exit.FINDING, f"Behaves differently: {self.gist}.{cause}"
+            code, headline = Exit.FINDING, f"Behaves differently: {self.gist}. {caused_by(self.differences)}".rstrip()
         elif self.doubts:
             code, headline = Exit.COULD_NOT_TELL, f"Could not tell. {self.doubts[0]}"
         else:
             code, headline = Exit.OK, "No difference was found."
-        more = {"What changed": changes, "Culprit": culprits if changes[1:] else []}
-        return self.as_answer(headline, more, document, code, "diff.json", created)
+        return self.as_answer(headline, {"What changed": changes}, document, code, "diff.json", created)
 
     def as_answer(
         self,
@@ -110,6 +106,8 @@ class DiffReport:
             yield f"In {difference.check}{others}."
         if difference.later:
             yield f"Not listed: {summary.count(difference.later, 'later difference')}."
+        if difference.culprits:
+            yield caused_by([difference])
 
     def source_line(self, difference: Difference) -> str:
         if difference.cell or not (difference.file and difference.line):
@@ -139,6 +137,18 @@ class DiffReport:
     def _masked(self, finding: _F) -> _F:
         texts = {name: self._secrets.mask(value) for name, value in asdict(finding).items() if isinstance(value, str)}
         return replace(finding, **{**texts, "kind": finding.kind, "target": finding.target})
+
+
+def culprits_of(differences: Sequence[Difference]) -> list[VersionChange]:
+    return list(dict.fromkeys(change for each in differences for change in each.culprits))
+
+
+def caused_by(differences: Sequence[Difference]) -> str:
+    """A sentence, or nothing if no culprit is known."""
+    culprits = culprits_of(differences)
+    tied = {change for each in differences for change in each.tied}.difference(culprits)
+    helpers = f", with {summary.count(len(tied), 'more pin')} tied by metadata" if tied else ""
+    return f"Caused by {summary.listing([*map(str, culprits)], 3)}{helpers}." if culprits else ""
 
 
 def _named(finding: Finding) -> str:

@@ -1,52 +1,65 @@
 """The answer of `pinproof bisect --follow`. It has the fields of any bisection, and the difference followed."""
 
+from collections.abc import Callable
+
 from pinproof.base.errors import Exit
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA
+from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.diff import DiffReport
-from pinproof.search.algorithms.isolate import Isolation
-from pinproof.search.diff.comparison import Comparison
-from pinproof.search.diff.states import States
+from pinproof.report.answers.diff import DiffReport, caused_by
+from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.diff.following import Followed
 
 _UNTESTABLE = "it could not be installed, or a check ended as it does at neither end"
 
 
-def followed(states: States, comparison: Comparison, found: Isolation | None, secrets: Secrets, created: str) -> Answer:
+def follow_answer(outcome: Followed, write_lock: Callable[[Cell, str], str], secrets: Secrets, created: str) -> Answer:
+    """`write_lock` saves a cell's lock under a name and returns its path."""
+    comparison, followed = outcome.comparison, outcome.difference
     report = DiffReport([comparison], secrets)
-    edge = found.culprits if found else []
-    span = ", ".join(map(str, edge))
-    if not report.differences:
-        doubt = " ".join(
-            [f"No difference in {', '.join(comparison.kinds)} was found between the ends.", *report.doubts]
-        )
-    elif not found:
-        doubt = "The boundary did not hold up when its two sides were compared."
-    else:
-        doubt = "" if found.adjacent else f"Untestable releases hide the boundary. It lies within {span}."
+    edge = outcome.found.culprits if outcome.found else []
+    doubt = _doubt(outcome, report)
     # A probe is shown by its versions of the culprits.
-    moving = [change.package for change in edge or states.changes]
-    probes = [({name: each.pins[name] for name in moving if name in each.pins}, each.verdict) for each in states.probes]
+    changes = followed.culprits if followed else difference(comparison.base.job.packages, comparison.head.job.packages)
+    probes = [({c.package: pins[c.package] for c in changes if c.package in pins}, v) for pins, v in outcome.probes]
+    locks = {side: write_lock(cell, f"{side}.txt") for side, cell in outcome.sides.items()}
+    ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in outcome.ways_out]
     document = {
         "schema": SCHEMA,
-        "direction": states.direction(edge),
-        "culprits": [] if doubt else edge,
+        "direction": outcome.direction,
+        "culprits": [] if doubt else changes,
         "untestable": [{"pins": pins, "reason": _UNTESTABLE} for pins, verdict in probes if verdict == "untestable"],
         "probes": len(probes),
-        "reason": doubt or None,
+        "reason": doubt,
         "range": edge if doubt else [],
         "difference": edge,
-        "yanked": states.yanked(edge),
+        "yanked": outcome.yanked,
+        "locks": locks,
+        "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": lock, "whole": way.whole} for way, lock in ways_out],
         "notes": report.notes,
         "differences": report.differences,
         "noisy": report.noisy,
         # These describe a failure.
         **dict.fromkeys(("cause", "signature", "issue", "reproduce", "confidence")),
-        "locks": {},
-        "ways_out": [],
         "preexisting": [],
     }
-    lines = [f"{verdict}: {', '.join(map(' '.join, pins.items()))}" for pins, verdict in probes]
-    headline = doubt or f"{span} makes the difference: {report.title(report.differences[0])}."
-    code = Exit.COULD_NOT_TELL if doubt else Exit.OK
-    return report.as_answer(headline, {"Probes": lines}, document, code, "bisect.json", created)
+    sections = {
+        "Probes": [f"{verdict}: {', '.join(map(' '.join, pins.items()))}" for pins, verdict in probes],
+        "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in outcome.yanked.items()],
+        "Locks": [f"{side}: {path}" for side, path in locks.items()],
+        "Ways out, each seen to lack the difference": [f"{way.kind}: {way} (lock: {lock})" for way, lock in ways_out],
+    }
+    if doubt or not followed:
+        return report.as_answer(doubt or "", sections, document, Exit.COULD_NOT_TELL, "bisect.json", created)
+    headline = secrets.mask(f"{report.title(followed)}. {caused_by([followed])}")
+    return report.as_answer(headline, sections, document, Exit.OK, "bisect.json", created)
+
+
+def _doubt(outcome: Followed, report: DiffReport) -> str | None:
+    if not report.differences:
+        return " ".join([f"No difference in {outcome.comparison.kinds[0]} was found between the ends.", *report.doubts])
+    if not outcome.found:
+        return "The boundary did not hold up when its two sides were compared."
+    span = ", ".join(map(str, outcome.found.culprits))
+    return None if outcome.found.adjacent else f"Untestable releases hide the boundary. It lies within {span}."

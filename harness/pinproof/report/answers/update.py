@@ -50,6 +50,10 @@ def bullets(remarks: Sequence[Remark]) -> list[Bullet]:
     ]
 
 
+def with_values(remark: Remark) -> str:
+    return remark.message + (f" ({remark.values})" if remark.values else "")
+
+
 def document(remark: Remark) -> dict[str, object]:
     result = remark.result
     return {
@@ -59,7 +63,7 @@ def document(remark: Remark) -> dict[str, object]:
         "check": None if remark.check == WHOLE_CELL else remark.check,
         "old_files": remark.files == "old",
         "outcome": remark.outcome,
-        "signature": remark.message,
+        "signature": with_values(remark),
         "url": remark.url,
     }
 

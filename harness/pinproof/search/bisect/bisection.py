@@ -147,10 +147,10 @@ class _Search:
         if isinstance(prober.engine.lock(self.end_cells[0]), Job):
             # Unless the good end is forbidden too, no way out may be.
             prober.lock = lambda cell: forcing(cell) if cell == bad else prober.engine.lock(cell)
-        ways = WaysOut(self._isolator, self._jury, symptom, found, outcome.suspect, outcome.set_aside)
+        ways = WaysOut(self._isolator, found, outcome.suspect, self._jury, symptom, outcome.set_aside)
         try:
             if outcome.direction == "broke":
-                outcome.ways_out += ways.upgrade(self._bad_end, self._install)
+                outcome.ways_out += ways.upgrade(self._bad_end, self._install, symptom.failure.check.signature or "")
             # A third whole run would make the search cost as much again as its two ends.
             whole = not outcome.ways_out or bool(outcome.not_followed) or not self._evidence.takes_shortcuts
             kind: Literal["rollback", "upgrade"] = "rollback" if outcome.direction == "broke" else "upgrade"

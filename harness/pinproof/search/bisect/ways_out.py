@@ -1,6 +1,7 @@
 """What to install instead of the bad end. Each way has been run, and none moves to a yanked release."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -46,14 +47,15 @@ class WayOut:
 
 
 @dataclass(frozen=True)
-class WaysOut:
+class Ways(ABC):
+    """Proposes ways out of whatever was followed. A subclass says whether one works."""
+
     isolator: Isolator
-    jury: Jury[Candidate]
-    symptom: Failing
     found: Isolation
     suspect: str | None
-    # Failures that do not count against a way out, since the good end has them too.
-    set_aside: Sequence[Check]
+
+    @abstractmethod
+    def works(self, cell: Cell, whole: bool) -> bool: ...
 
     def good_side(self, kind: Kind, good_end: Pins, bad_end: Pins, whole: bool) -> list[WayOut]:
         candidates = _good_sides(self.isolator, self.found, bad_end, self.suspect)
@@ -62,8 +64,7 @@ class WaysOut:
         last = [(to_the_end, self.isolator.cell(good_end))] if whole else []
         return self._first_good(kind, itertools.chain(itertools.islice(candidates, _MOST_RUNS), last), whole)
 
-    def upgrade(self, bad_end: Pins, install: bool) -> list[WayOut]:
-        failure = self.symptom.failure.check.signature or ""
+    def upgrade(self, bad_end: Pins, install: bool, failure: str = "") -> list[WayOut]:
         candidates = _upgrades(self.isolator, self.found, bad_end, failure, install)
         return self._first_good("upgrade", itertools.islice(candidates, _MOST_RUNS), whole=True)
 
@@ -75,10 +76,23 @@ class WaysOut:
             lock = prober.pins(cell) or {}
             if any(is_yanked(prober.engine.index, name, lock[name]) for name in lock if name in in_question):
                 continue
-            if self.jury.verdict(cell, RISK) == "good" and (not whole or self._breaks_nothing_else(cell)):
+            if self.works(cell, whole):
                 without = tuple(c.package for c in culprits if c.bad and c.package not in {*lock, PYTHON})
                 return [WayOut(kind, pins, cell, without, whole)]
         return []
+
+
+@dataclass(frozen=True)
+class WaysOut(Ways):
+    """The ways out of a failure."""
+
+    jury: Jury[Candidate]
+    symptom: Failing
+    # Failures that do not count against a way out, since the good end has them too.
+    set_aside: Sequence[Check]
+
+    def works(self, cell: Cell, whole: bool) -> bool:
+        return self.jury.verdict(cell, RISK) == "good" and (not whole or self._breaks_nothing_else(cell))
 
     def _breaks_nothing_else(self, cell: Cell) -> bool:
         prober, old = self.isolator.prober, self.symptom.baseline

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import msgspec
 
 from pinproof.base.errors import InputError
+from pinproof.search.algorithms.delta_debugging import VersionChange
 
 Kind = Literal["value", "output", "warning", "time", "memory"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -58,6 +59,9 @@ class Difference(Finding, frozen=True, kw_only=True):
     # Head over base, with its 99.9% interval.
     ratio: float | None = None
     interval: tuple[float, float] | None = None
+    # The pins that were found to cause it, and those that metadata makes move with them.
+    culprits: list[VersionChange] = []
+    tied: list[VersionChange] = []
 
 
 @dataclass

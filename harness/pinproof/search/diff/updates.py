@@ -1,22 +1,43 @@
 """Looks for differences in behaviour in an update that `check` or `bump` has found to be safe."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
 
+from pinproof.run.job import Job
+from pinproof.search.cells import cell_for
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import KINDS, Kind
 from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.trail import name_culprits
+from pinproof.search.isolator import shared_extras
 from pinproof.search.prober import Prober
-from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.comparison import OldAndNew, UpdateRun
 
 
 def compare_behaviour(
-    prober: Prober, update: UpdateRun, tolerance: Tolerance, kinds: Collection[Kind], *, follow_hints: bool
+    prober: Prober, update: UpdateRun, tolerance: Tolerance, kinds: Collection[Kind]
 ) -> list[Comparison]:
-    """`kinds` are always compared. With `follow_hints`, so is whatever else seems to differ without tracing."""
-    optional = [kind for kind in KINDS if kind != "value" and follow_hints]
-    comparisons = []
+    return [Comparison(prober.engine, old, new, kinds, tolerance).run() for _, old, new in _safe(update) if kinds]
+
+
+def review_behaviour(
+    prober: Prober, update: UpdateRun, tolerance: Tolerance, kinds: Collection[Kind]
+) -> Iterator[Comparison]:
+    """Compare `kinds` and all others that need no tracing, and name the pins behind what differs."""
+    untraced = [kind for kind in KINDS if kind != "value"]
+    for pair, old, new in _safe(update):
+        comparison = Comparison(prober.engine, old, new, kinds, tolerance, optional=untraced).run()
+        assert pair.old
+        good, bad, template = pair.old.lock, pair.new.lock, pair.new.template
+        template = replace(template, requirements=template.requirements + shared_extras(pair.old.file, pair.new.file))
+        cell = partial(cell_for, template, install=True, fallback={**good, **bad})
+        name_culprits(prober, comparison, cell, good, bad, named=())
+        yield comparison
+
+
+def _safe(update: UpdateRun) -> Iterator[tuple[OldAndNew, Job, Job]]:
     for pair in update.pairs if update.verdict == "safe" else ():
         old, new = pair.jobs.get(None, (None, None))
-        if old and new and pair.changes and (kinds or optional):
-            comparisons.append(Comparison(prober.engine, old, new, kinds, tolerance, optional).run())
-    return comparisons
+        if old and new and pair.changes:
+            yield pair, old, new

@@ -1,0 +1,91 @@
+"""Follows one difference through other sets of pins, to the pins that cause it."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.algorithms.delta_debugging import Pins, difference
+from pinproof.search.algorithms.isolate import Isolation
+from pinproof.search.diff.comparison import Comparison
+from pinproof.search.diff.cost import RESOURCES
+from pinproof.search.diff.model import Difference, Kind
+from pinproof.search.isolator import LARGEST_GROUP_SPLIT, Isolator
+from pinproof.search.prober import Prober
+
+
+@dataclass(frozen=True)
+class Trail:
+    prober: Prober
+    comparison: Comparison
+    kind: Kind
+    key: Hashable
+    # The packages that the user has named.
+    named: Collection[str] = ()
+    probes: list[tuple[Cell, Verdict]] = field(default_factory=list)
+
+    @property
+    def difference(self) -> Difference:
+        return self.comparison.findings[self.kind].differences[self.key]
+
+    @property
+    def suspects(self) -> list[str]:
+        """The library that was called where the runs part, and then those that the user has named."""
+        return list(dict.fromkeys([_library(self.difference.called or ""), *self.named]))
+
+    def judge(self, cell: Cell) -> Verdict:
+        job = self.prober.lock(cell)
+        verdict = self.comparison.probe(job, self.kind, self.key) if isinstance(job, Job) else "untestable"
+        self.probes.append((cell, verdict))
+        return verdict
+
+    def across(self, good: Cell, bad: Cell) -> "Trail | None":
+        """The same difference in a full comparison of two other cells. None if it does not show there."""
+        old, new = self.prober.lock(good), self.prober.lock(bad)
+        if not (isinstance(old, Job) and isinstance(new, Job)):
+            return None
+        again = Comparison(self.prober.engine, old, new, [self.kind], self.comparison.tolerance).run()
+        is_shown = self.kind in again.findings and again.findings[self.kind].shows(self.key)
+        return Trail(self.prober, again, self.kind, self.key, self.named) if is_shown else None
+
+    def blame(self, found: Isolation) -> None:
+        """Name the culprits in the difference.
+
+        torch moves with a dozen CUDA libraries. Of so large a group, those that the user neither calls nor names are
+        only `tied` to the culprits.
+        """
+        sites = (site for trace in self.comparison.head.traces for site in trace.sites.values())
+        used = [*self.suspects, *(_library(site.source) for site in sites if site.kind == "callee")]
+        ordered = sorted(found.culprits, key=lambda change: [*used, change.package].index(change.package))
+        culprits = [change for change in ordered if change.package in used or len(ordered) <= LARGEST_GROUP_SPLIT]
+        culprits = culprits or ordered
+        blamed = replace(self.difference, culprits=culprits, tied=ordered[len(culprits) :])
+        self.comparison.findings[self.kind].differences[self.key] = blamed
+
+
+def name_culprits(
+    prober: Prober, comparison: Comparison, cell: Callable[[Pins], Cell], base: Pins, head: Pins, named: Sequence[str]
+) -> None:
+    """Find the changed pins behind the first difference of each kind."""
+    firsts: dict[Kind, Hashable] = {}
+    for kind, key in comparison.differences:
+        firsts.setdefault(kind, key)
+    for kind, key in firsts.items():
+        trail = Trail(prober, comparison, kind, key, named)
+        found = Isolator(prober, cell, trail.judge).fewest_changes(base, head, trail.suspects)
+        # A value is the same in every run, so one probe settles it. A measurement is not.
+        is_measured = kind in RESOURCES and found.culprits != difference(base, head)
+        if is_measured and not trail.across(cell(found.good), cell(found.bad)):
+            comparison.notes.append(f"no one of the changed pins could be shown to cause the rise in {kind}")
+        else:
+            trail.blame(found)
+            # One cause often shows in several kinds, and its probe has already been run.
+            named = [*(change.package for change in trail.difference.culprits), *named]
+
+
+def _library(function: str) -> str:
+    return canonicalize_name(function.partition(".")[0])
