@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -180,16 +181,12 @@ def _drifted(old: Result, new: Result, files: FilesOf) -> Iterator[Remark]:
     for check, name in sorted(lost):
         if is_strict and check in passed:
             yield Remark("doubt", new, files, check, "unsupported", f"{name} is no longer recorded")
-    # `drift` compares only readings of the same files, so these two are passed as plain cells.
-    pair = [old, new] if files is None else [_as_cell(old, "old"), _as_cell(new, "new")]
-    for record in drift.compare(pair):
+    # `drift` compares only readings of the same files, and in the order of their pins. Here the old one comes first.
+    plain = partial(msgspec.structs.replace, pins={}, python=new.python, writer=None, reader_id=None, writer_id=None)
+    for record in drift.compare([plain(old, id="1"), plain(new, id="2")]):
         if record.kind == "nondeterministic" and is_strict:
             yield Remark("doubt", new, files, record.check, "flaky", f"{record.name} differs between two runs")
         elif record.steps:
             kind: RemarkKind = "regression" if is_strict else "note"
             message = f"the recorded value {record.name} changed"
             yield Remark(kind, new, files, record.check, "wrong", message, values=record.steps[0].values)
-
-
-def _as_cell(reading: Result, name: str) -> Result:
-    return msgspec.structs.replace(reading, id=name, writer=None, reader_id=None, writer_id=None)
