@@ -1,16 +1,12 @@
 """Looks for differences in behaviour in an update that `check` or `bump` has found to be safe."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from functools import partial
 
 from pinproof.run.job import Job
-from pinproof.search.cells import cell_for
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import KINDS, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.trail import name_culprits
-from pinproof.search.isolator import shared_extras
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import OldAndNew, UpdateRun
 
@@ -28,11 +24,7 @@ def review_behaviour(
     untraced = [kind for kind in KINDS if kind != "value"]
     for pair, old, new in _safe(update):
         comparison = Comparison(prober.engine, old, new, kinds, tolerance, optional=untraced).run()
-        assert pair.old
-        good, bad, template = pair.old.lock, pair.new.lock, pair.new.template
-        template = replace(template, requirements=template.requirements + shared_extras(pair.old.file, pair.new.file))
-        cell = partial(cell_for, template, install=True, fallback={**good, **bad})
-        name_culprits(prober, comparison, cell, good, bad, named=())
+        name_culprits(prober, comparison, pair.cell_between, *pair.locks, named=())
         yield comparison
 
 

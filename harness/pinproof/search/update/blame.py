@@ -19,7 +19,7 @@ from pinproof.search.cells import cell_for
 from pinproof.search.cures import cures
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.evidence import jury_for
-from pinproof.search.isolator import Isolator, shared_extras
+from pinproof.search.isolator import Isolator
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
 from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
@@ -122,9 +122,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     if pair.new.refusal:
         isolator, ends = _conflict_isolator(prober, pair), (pair.old.file.exact, pair.new.file.exact)
         return isolator.isolate(*ends) if list(map(isolator.verdict, ends)) == ["good", "bad"] else None, None
-    (good, bad), template = pair.locks, pair.new.template
-    template = replace(template, requirements=template.requirements + shared_extras(pair.old.file, pair.new.file))
-    cell = partial(cell_for, template, install=True, fallback={**good, **bad})
+    (good, bad), cell = pair.locks, pair.cell_between
     if (symptom := symptom_of(prober, pair, followed)) is None:
         return None, None
     jury, evidence = jury_for(prober, symptom, cell(good), cell(bad))

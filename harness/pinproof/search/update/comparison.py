@@ -9,10 +9,13 @@ from pinproof.judge import update
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, SideResults, UpdateVerdict
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.pinfiles.model import PinFile
+from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search import locked_pins
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
+from pinproof.search.cells import cell_for
 from pinproof.search.environments import TargetEnvironment
+from pinproof.search.isolator import shared_extras
 from pinproof.search.locked_pins import LockedPins
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
@@ -49,6 +52,13 @@ class OldAndNew:
         if (python := self.old.template.python) == self.new.template.python:
             return self.old.lock, self.new.lock
         return {**self.old.lock, PYTHON: python}, {**self.new.lock, PYTHON: self.new.template.python}
+
+    def cell_between(self, pins: Pins) -> Cell:
+        """The cell for a mix of the two locks."""
+        assert self.old
+        (old, new), template = self.locks, self.new.template
+        template = replace(template, requirements=template.requirements + shared_extras(self.old.file, self.new.file))
+        return cell_for(template, pins, install=True, fallback={**old, **new})
 
     @property
     def changes(self) -> list[VersionChange]:
