@@ -5,7 +5,6 @@ real ones, with real uv and tiny releases on a loopback index. Each starts with 
 """
 
 import contextlib
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,11 +13,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.flaky import further_runs, outcomes
+from support.flaky import outcomes
 from support.index import Index, repack
 from support.user import User
 
-TESTS, SEARCHES = 60, 20_000
+TESTS, SEARCHES = 60, 40_000
 FINE, BROKEN = "def f(n): pass", "def f(n): assert n != 40"
 OTHERS = [f"package{number}" for number in range(29)]
 SUITE = """
@@ -75,12 +74,10 @@ def costs(folder: Path, index: Index) -> None:
 
 
 def mistakes() -> None:
-    print("\n| Failure rate | Right | Exit 3 | Wrong |\n|---|---|---|---|")
-    for rate in (0.1, 0.3, 0.4, 0.5, 0.7, 0.9):
-        shares = " | ".join(f"{share:.2%}" for share in outcomes(SEARCHES, (rate, rate)).values())
-        print(f"| {rate:.0%} | {shares} |", flush=True)
-    extra = [further_runs(length, first) for length in range(2, 31) for first in range(1, length)]
-    print(f"\nA steady failure gets {statistics.mean(extra):.1f} further runs on average, and {max(extra)} at most.")
+    print("\n| Failure rate | Repeats | Right | Exit 3 | Wrong |\n|---|---|---|---|---|")
+    for rates, spare in (((0.1, 0.9), 2), ((0.1, 0.9), 4), ((0.5, 0.5), 2), ((0.5, 0.5), 4)):
+        shares = " | ".join(f"{share:.2%}" for share in outcomes(SEARCHES, rates, spare).values())
+        print(f"| {' to '.join(dict.fromkeys(f'{rate:.0%}' for rate in rates))} | {spare} | {shares} |", flush=True)
 
 
 def main() -> None:

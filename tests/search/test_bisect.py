@@ -44,7 +44,7 @@ def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, pu
     assert ran.json["signature"] == "ValueError: the bug (in lib.<module>)"
     assert ways(ran) == {"rollback": {"lib": "4.0"}, "upgrade": {"lib": "9.0"}}
     runs = (tmp_path / "runs").read_text().count("\n")
-    assert ran.json["probes"] + 1 == runs <= math.log2(8) + 10
+    assert ran.json["probes"] + 1 == runs <= math.log2(8) + 7
 
     assert user("check", "job.py", "--head", ran.json["ways_out"][1]["lock"]).code == 0
     assert left(user) == {"comment.md", "good.txt", "bad.txt", "upgrade.txt"}

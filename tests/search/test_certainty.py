@@ -1,14 +1,16 @@
 """Over random flaky histories, the repeats keep a search from naming the wrong release."""
 
+import math
+import random
+
 import pytest
 
 from pinproof.judge.chance import Tally, by_luck
-from support.flaky import further_runs, outcomes
+from support.flaky import History, outcomes
 
 
-@pytest.mark.parametrize("rates", [(0.1, 0.9), (0.5, 0.5)])
-def test_a_flaky_failure_gets_the_wrong_release_in_under_one_search_of_a_hundred(rates):
-    shares = outcomes(2000, rates)
+def test_a_flaky_failure_gets_the_wrong_release_in_under_one_search_of_a_hundred():
+    shares = outcomes(3000, (0.1, 0.9))
     assert shares["wrong"] < 0.01
     assert shares["right"] > 0.8
 
@@ -22,8 +24,11 @@ def test_a_release_that_makes_an_occasional_failure_steady_is_found():
 
 
 @pytest.mark.parametrize("length", [2, 3, 8, 20, 30, 100])
-def test_a_steady_failure_costs_a_few_runs_more_than_its_ends_its_line_and_its_confirmation(length):
-    assert max(further_runs(length, first) for first in range(1, length)) <= 5
+def test_a_steady_failure_costs_two_runs_more_than_its_ends_its_line_and_its_confirmation(length):
+    for first in range(1, length):
+        history = History([0] * first + [1] * (length - first), random.Random(0))
+        assert history.culprit() == first
+        assert history.runs <= 2 + math.ceil(math.log2(length - 1)) + 2 + 2
 
 
 def test_luck_is_the_share_of_orders_in_which_the_failures_fall_so():

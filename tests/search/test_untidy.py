@@ -119,7 +119,7 @@ class TestTheSameFailure(Searches):
         publish("lib", *["OK = 1"] * 3, *["OK = 0"] * 5)
         user.write("job.py", PRELUDE + f"assert lib.OK, f'it took {{{varying}}} s'")
         ran = bisect("lib==1.0", "lib==8.0", target="job.py")
-        assert (culprits(ran), ran.json["probes"] <= 12) == ([("lib", "3.0", "4.0")], True)
+        assert (culprits(ran), ran.json["probes"] <= 9) == ([("lib", "3.0", "4.0")], True)
 
     def test_a_failure_that_needs_an_earlier_test_is_searched_for_with_whole_runs(
         self, user, publish, suite, bisect, check
@@ -295,7 +295,9 @@ class TestCost(Searches):
         held = user("bump", "base.txt", "test_it.py", "--json").json["held"]
         assert ({each["package"]: each["at"] for each in held}, whole_runs()) == ({"lib": "2.0", "other": "2.0"}, 4)
 
-    def test_a_steady_failure_of_a_script_costs_check_nine_runs(self, user, index, publish, check):
+    def test_a_steady_failure_of_a_script_costs_check_two_more_runs_than_its_confirmation(
+        self, user, index, publish, check
+    ):
         publish("lib", "", "raise ValueError")
         user.write("job.py", "import lib")
-        assert (culprits(check("lib==1.0", "lib==2.0", "job.py")), len(index.ran)) == ([("lib", "1.0", "2.0")], 9)
+        assert (culprits(check("lib==1.0", "lib==2.0", "job.py")), len(index.ran)) == ([("lib", "1.0", "2.0")], 6)

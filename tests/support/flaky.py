@@ -1,6 +1,5 @@
 """Made-up histories of releases that fail at random, for the tests and the benchmark of the repeats."""
 
-import math
 import random
 from collections import Counter, defaultdict
 
@@ -15,8 +14,8 @@ class History:
 
     jobs = 2
 
-    def __init__(self, rates, chance):
-        self.rates, self.chance = rates, chance
+    def __init__(self, rates, chance, spare=2):
+        self.rates, self.chance, self.spare = rates, chance, spare
         self.seen, self.confirmed, self.runs = defaultdict(Tally), set(), 0
 
     def tally(self, release):
@@ -48,20 +47,13 @@ class History:
         return found[-1][1] if conclusion.kind == "sure" else None
 
 
-def further_runs(length, first):
-    """What a steady failure costs beyond its two ends, the bisection and one confirming run of each side."""
-    history = History([0] * first + [1] * (length - first), random.Random(0))
-    assert history.culprit() == first
-    return history.runs - 2 - math.ceil(math.log2(length - 1)) - 2
-
-
-def outcomes(searches, rates, before=lambda rate: 0):
+def outcomes(searches, rates, spare=2, before=lambda rate: 0):
     """How searches end over 2 to 30 releases, of which a random one brings a failure at a random rate."""
     chance, counts = random.Random(1), Counter()
     for _ in range(searches):
         length, rate = chance.randint(2, 30), chance.uniform(*rates)
         first = chance.randrange(1, length)
-        history = History([before(rate)] * first + [rate] * (length - first), chance)
+        history = History([before(rate)] * first + [rate] * (length - first), chance, spare)
         named = history.culprit()
         counts["unsure" if named is None else "right" if named == first and before(rate) < rate else "wrong"] += 1
         assert history.runs <= BUDGET + 32

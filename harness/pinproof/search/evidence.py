@@ -23,6 +23,8 @@ Candidate = Cell | Job
 
 # A shortcut that contradicts a whole run is tried this often, since chance alone may be why.
 _TRIES_IF_STEADY, _TRIES_IF_FLAKY = 2, 8
+# If the followed checks are at most this share of the suite, four repeats cost no more than one whole run.
+_SMALL_SHARE = 1 / 4
 
 
 class Evidence:
@@ -33,6 +35,7 @@ class Evidence:
         self._ends = [job for job in map(self._subject, ends) if isinstance(job, Job)]
         self._ends_were_repeated = False
         self.jobs = prober.engine.settings.jobs
+        self.spare = 4 if self._is_small_share() else 2
 
     @property
     def takes_shortcuts(self) -> bool:
@@ -80,7 +83,7 @@ class Evidence:
         )
         if failed_otherwise and not self._ends_were_repeated:
             # The message may hold a clock, or the check may not work alone. Running the ends again shows either.
-            self._ends_were_repeated = True
+            self._ends_were_repeated, self.spare = True, self.spare - 1
             self._prober.again(list(map(self.request, self._ends if self.takes_shortcuts else self._ends[-1:])))
         while retries := [each for job in self._contradicted() if (each := self.request(job)) is not job]:
             self._prober.again(retries)
@@ -134,6 +137,12 @@ class Evidence:
         whole, short = self._verdicts(job)
         counts = Counter(whole + short if trusting else whole)
         return Tally(counts["bad"], counts["good"], counts["untestable"])
+
+    def _is_small_share(self) -> bool:
+        whole = [record.result for job in self._ends for record in self._prober.records(job) if not record.only]
+        checks, selection = max((result.checks for result in whole), key=len, default=[]), self._symptom.selection()
+        followed = sum(check.name.startswith(tuple(selection)) for check in checks)
+        return bool(selection) and self.takes_shortcuts and followed <= _SMALL_SHARE * len(checks)
 
 
 def merged(wishes: Sequence[Sequence[Job]]) -> Iterator[Job]:

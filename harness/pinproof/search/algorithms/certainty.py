@@ -17,8 +17,7 @@ _Step = TypeVar("_Step")
 _T_contra = TypeVar("_T_contra", contravariant=True)
 
 _MOST_ROUNDS = 12
-# A boundary that looks steady is run until luck would explain it less often than this.
-_LUCK_OF_A_STEADY_BOUNDARY = 0.01
+_LONG_LINE = 16
 # After this many untestable runs in a row, more of them are unlikely to teach anything.
 _MOST_UNTESTABLE = 16
 # A failure is given up once the candidates that have it pass this many times for each time that they fail.
@@ -30,6 +29,8 @@ _RISK_OF_A_TURN = 0.1
 class Trials(Protocol[_T_contra]):
     # How many runs can go side by side.
     jobs: int
+    # How many runs a steady failure gets after its boundary is confirmed.
+    spare: int
 
     def tally(self, candidate: _T_contra) -> Tally: ...
 
@@ -66,6 +67,7 @@ class Jury(Generic[_T]):
         self._trials, self._good, self._bad = trials, good, bad
         self.budget = self._left = budget
         self._untestable = 0
+        self._saved = False
 
     @property
     def is_steady(self) -> bool:
@@ -84,7 +86,16 @@ class Jury(Generic[_T]):
     def along(
         self, line: Sequence[_Step], candidate: Callable[[_Step], _T], cheap: Callable[[_Step], bool] = lambda _: True
     ) -> tuple[_Step, _Step]:
-        return boundary(line, lambda step: self.verdict(candidate(step)), cheap)
+        """Search a line. A long one offers many wrong answers, so a probe that it turns out not to need is a repeat."""
+        asked = []
+
+        def probe(step: _Step) -> Verdict:
+            asked.append(step)
+            return self.verdict(candidate(step))
+
+        sides = boundary(line, probe, cheap)
+        self._saved = len(line) > _LONG_LINE and len(asked) < (len(line) - 2).bit_length()
+        return sides
 
     def conclude(self, search: Callable[[], tuple[_T, _T]]) -> Conclusion:
         """`search` asks `verdict` and returns a good and a bad side. It is called again whenever they do not hold."""
@@ -130,6 +141,7 @@ class Jury(Generic[_T]):
         return self.verdict(good) == "good" and self.verdict(bad) == "bad"
 
     def _holds(self, good: _T, bad: _T) -> bool:
+        spare = self._trials.spare + self._saved
         while self._divides(good, bad):
             tallies = self._trials.tally(good), self._trials.tally(bad)
             self._trials.confirm([good, bad])
@@ -140,12 +152,11 @@ class Jury(Generic[_T]):
                 if standing := weigh(before, after, self.budget // 8 if before.failed else self.budget):
                     return standing == "worse"
                 self._run([good, bad] * math.ceil(self._trials.jobs / 2))
-            elif before.void + after.void > before.passed + after.failed:
-                return False
-            elif due := _runs_due(before.passed, self._failing().failed):
-                self._run([good if is_good else bad for is_good in due])
-            else:
+            elif not spare:
                 return min(before.passed, after.failed) > 1
+            else:
+                self._run([good if is_good else bad for is_good in _spread(before.passed, self._failing(), spare)])
+                spare = 0
         return False
 
     def _compare(self, good: _T, bad: _T) -> Standing:
@@ -168,12 +179,10 @@ class Jury(Generic[_T]):
         return Conclusion(kind, before, after, by_luck(before, self._failing() if self.is_steady else after))
 
 
-def _runs_due(passed: int, failed: int) -> list[bool]:
-    """The fewest runs that would settle a steady boundary. For each, whether the good side should get it.
+def _spread(passed: int, failing: Tally, runs: int) -> list[bool]:
+    """For each run, whether the good side should get it.
 
     A wrong boundary needs luck in both the good side's passes and the failures, and is rarest when they are as many.
     """
-    if by_luck(Tally(passed=passed), Tally(failed=failed)) < _LUCK_OF_A_STEADY_BOUNDARY:
-        return []
-    is_good = passed < failed
-    return [is_good, *_runs_due(passed + is_good, failed + (not is_good))]
+    good = min(max((failing.failed + runs - passed) // 2, 0), max(runs - 1, 2), runs)
+    return [True] * good + [False] * (runs - good)

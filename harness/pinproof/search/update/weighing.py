@@ -13,8 +13,6 @@ from pinproof.search.symptom import Occurs
 
 # A flaky check gets at most this many runs under each set of pins.
 _MOST_RUNS = 30
-# A failure that looks steady gets this many under each. The search for its culprit then adds its own.
-_RUNS_OF_A_NEW_FAILURE = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def weighed(prober: Prober, failure: Failure, old: Job | None, new: Job) -> Weig
     if not before.failed and not after.passed:
         if unconfirmed := [job for job in requests if not prober.is_confirmed(job)]:
             return Weighing(before, after, None, unconfirmed, confirming=True)
-        if after.runs < _RUNS_OF_A_NEW_FAILURE:
+        if after.runs < 1 + evidence.spare // 2:
             return Weighing(before, after, None, requests)
         return Weighing(before, after, "worse" if after.failed > 1 else "unsure")
     if old is None:
