@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.git import GitServer, Repository
 from support.in_process import InProcessUser
 from support.index import Index, repack
 from support.user import User
@@ -80,6 +81,20 @@ def new_user(tmp_path_factory, _server, _shared_cache, overlay):
         ), index
 
     return create
+
+
+@pytest.fixture
+def new_repository(tmp_path):
+    """Makes a git repository, with no commit yet, of a package that builds without an index."""
+    return lambda name="lib", **options: Repository(tmp_path / "repositories" / name, name, **options)
+
+
+@pytest.fixture
+def git_server(tmp_path):
+    """Serves what `new_repository` makes."""
+    server = GitServer(tmp_path / "repositories")
+    yield server
+    server.close()
 
 
 def _reset_index(server, overlay):

@@ -136,7 +136,7 @@ def test_the_projects_requirements_do_not_supply_what_the_new_pins_drop(user):
 
 
 @pytest.mark.parametrize(
-    ("needs", "more"), [(["private"], ""), (["aid"], '[tool.uv.sources]\naid = { git = "https://example.org/aid" }')]
+    ("needs", "more"), [(["private"], ""), (["aid"], '[tool.uv.sources]\naid = { path = "../gone" }')]
 )
 def test_needs_that_cannot_be_had_are_bad_input_unless_the_command_brings_its_own(user, index, needs, more):
     pyproject(user, needs, more, build="")

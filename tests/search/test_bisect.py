@@ -79,16 +79,15 @@ def test_of_a_pair_that_metadata_ties_it_finds_the_release_that_holds_the_fix(us
     assert ways(ran) == {"upgrade": {"dep": "3.0", "lib": "2.0"}}
 
 
-def test_a_lock_is_refused_or_fails_where_it_cannot_be_run_as_written(user, index, publish, bisect):
+def test_a_lock_is_refused_or_fails_where_it_cannot_be_run_as_written(user, publish, bisect):
     publish("lib", {"requires": ["dep<2"]})
     publish("dep", "", "")
     name, wheel = build_wheel("own", "1.0", {"own.py": ""})
     (user.folder / name).write_bytes(wheel)
     user.write("old.txt", "lib==1.0")
-    for line, message in ((f"dep @ git+{index.url}/dep", "dep does not come from an index"), (f"./{name}", "--with")):
-        user.write("new.txt", f"lib==1.0\n{line}")
-        ran = bisect("old.txt", "new.txt")
-        assert (ran.code, message in ran.json["error"]) == (2, True)
+    user.write("new.txt", f"lib==1.0\n./{name}")
+    ran = bisect("old.txt", "new.txt")
+    assert (ran.code, "--with" in ran.json["error"]) == (2, True)
     user.write("new.txt", "lib==1.0\ndep>=2")
     assert "no failure to follow (conflict" in bisect("old.txt", "new.txt").json["reason"]
 

@@ -1,8 +1,8 @@
-"""What a cell asks for, by where it comes from: a release on the index, or a package on the user's disk."""
+"""What a cell asks for, by where it comes from: an index, the user's disk, or git or a URL."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from packaging.markers import Marker, UndefinedComparison
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import InputError
 from pinproof.base.requirements import exact_version
 
@@ -29,8 +30,7 @@ class FromIndex:
 
     def __str__(self) -> str:
         """Committed locks hold a digest of this text, so another spelling would make them all stale."""
-        extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
-        return self.name + extras + self.specifier + (f"; {self.marker}" if self.marker else "")
+        return self.name + bracketed(self.extras) + self.specifier + (f"; {self.marker}" if self.marker else "")
 
     @property
     def exact(self) -> str | None:
@@ -60,7 +60,29 @@ class FromPath:
     freed: frozenset[str] = field(default=frozenset(), compare=False)
 
 
-Dependency = FromIndex | FromPath
+@dataclass(frozen=True)
+class FromUrl:
+    """A commit of a git repository, or an archive with a hash."""
+
+    # The name is empty if only the URL was given.
+    name: str
+    url: DirectUrl
+    extras: frozenset[str] = frozenset()
+    marker: str = ""
+    # As for `FromIndex`.
+    origin: str = ""
+    # If it does not build against the cell's packages, it is not tried again in isolation.
+    strict: bool = False
+
+    def applies(self, markers: Mapping[str, str]) -> bool:
+        return FromIndex(self.name, marker=self.marker).applies(markers)
+
+
+Dependency = FromIndex | FromPath | FromUrl
+
+
+def bracketed(extras: Collection[str]) -> str:
+    return f"[{','.join(sorted(extras))}]" if extras else ""
 
 
 def from_index(dependencies: Iterable[Dependency]) -> list[FromIndex]:
@@ -69,6 +91,10 @@ def from_index(dependencies: Iterable[Dependency]) -> list[FromIndex]:
 
 def from_paths(dependencies: Iterable[Dependency]) -> list[FromPath]:
     return [each for each in dependencies if isinstance(each, FromPath)]
+
+
+def from_urls(dependencies: Iterable[Dependency]) -> list[FromUrl]:
+    return [each for each in dependencies if isinstance(each, FromUrl)]
 
 
 def names_of(dependencies: Iterable[Dependency]) -> set[str]:
@@ -81,6 +107,8 @@ def unpinned(dependencies: Iterable[Dependency], names: set[str]) -> tuple[Depen
     def loosened(each: Dependency) -> Dependency:
         if isinstance(each, FromPath):
             return replace(each, freed=each.freed.union(names))
-        return replace(each, specifier="") if each.name in names and each.exact else each
+        return (
+            replace(each, specifier="") if isinstance(each, FromIndex) and each.name in names and each.exact else each
+        )
 
     return tuple(map(loosened, dependencies))

@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base.direct_url import is_url
 from pinproof.base.errors import InputError
 
 
@@ -59,12 +60,9 @@ def exact_version(matcher: SpecifierSet) -> str | None:
 
 
 def requirement(text: str, where: str) -> Requirement:
-    if "://" in text:
+    if is_url(text):
         # The address stays out of the message: it may hold a password.
-        raise InputError(
-            f"{where}: what lies behind a URL can change, so a result on it proves nothing. "
-            "Download or clone it, and give its path."
-        )
+        raise InputError(f"{where} takes a release, and not a URL. Give that with --with 'NAME @ URL'.")
     try:
         parsed = Requirement(text)
     except InvalidRequirement as error:
@@ -76,6 +74,18 @@ def requirement(text: str, where: str) -> Requirement:
     return parsed
 
 
+def with_url(text: str, where: str) -> Requirement:
+    """Parse `NAME @ URL`. The message does not show the text, which may hold a password."""
+    try:
+        result = Requirement(text)
+    except InvalidRequirement:
+        result = None
+    if result is None or not result.url:
+        raise InputError(f"{where}: write a package from a URL like 'NAME @ git+https://example.org/repo@v1.0'.")
+    result.name = canonicalize_name(result.name)
+    return result
+
+
 def pin(text: str, where: str) -> tuple[str, AxisValue]:
     """`NAME==VERSION` or `NAME RANGE`, as --pin takes it."""
     parsed = requirement(text, where)
@@ -84,9 +94,14 @@ def pin(text: str, where: str) -> tuple[str, AxisValue]:
     return parsed.name, axis_value(str(parsed.specifier), where)
 
 
+def spelled(name: str, version: str) -> str:
+    """The requirement for a pin, which may have a URL in the place of a version."""
+    return f"{name} @ {version}" if is_url(version) else f"{name}=={version}"
+
+
 def is_path(text: str) -> bool:
     """Whether a requirement names a local project or wheel."""
-    return "://" not in text and (text.startswith((".", "/", "~")) or text.partition("[")[0].endswith(".whl"))
+    return not is_url(text) and (text.startswith((".", "/", "~")) or text.partition("[")[0].endswith(".whl"))
 
 
 @cache

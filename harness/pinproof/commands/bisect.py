@@ -40,7 +40,9 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     def write_lock(cell: Cell, name: str) -> str:
         job = prober.lock(cell)
         assert isinstance(job, Job)
-        return str(context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id})))
+        return str(
+            context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id}, job.needs.local))
+        )
 
     if arguments.follow:
         states = States(prober, base, overrides.pins, good, bad)

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from pinproof.base.errors import Exit, InputError
+from pinproof.base.requirements import spelled
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
@@ -101,7 +102,7 @@ def _how_sure(update: UpdateRun, blamed: Blame, repeat: int) -> Iterator[str]:
 
 def _notes(update: UpdateRun) -> Iterator[str]:
     pairs = update.pairs
-    asked = {c.package for p in pairs if p.old for c in difference(p.old.file.exact, p.new.file.exact) if c.bad}
+    asked = {c.package for p in pairs if p.old for c in difference(p.old.stated, p.new.stated) if c.bad}
     if unused := sorted(asked - {change.package for change in update.changes}):
         yield f"Changed in the file and installed for no target, so untested: {summary.listing(unused, 20)}."
     elif pairs[0].old and not update.changes:
@@ -139,7 +140,7 @@ def _gist(update: UpdateRun, blamed: Blame) -> str:
 def _way_out(update: UpdateRun, blamed: Blame) -> Iterator[str]:
     if blamed.rest:
         held = [change for change in update.changes if change.package in blamed.held]
-        yield "Keep " + ", ".join(f"{c.package}=={c.good}" if c.good else f"{c.package} out" for c in held) + "."
+        yield "Keep " + ", ".join(spelled(c.package, c.good) if c.good else f"{c.package} out" for c in held) + "."
         rest = [*map(str, blamed.rest.changes)]
         yield f"The rest was run and is safe: {summary.listing(rest, 8)}." if rest else "Nothing else is left to take."
     if cure := blamed.cure:

@@ -15,6 +15,7 @@ from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import Range
 from pinproof.engine.assemble import Describer, Finished
+from pinproof.engine.lenders import Lenders
 from pinproof.install.store import PackageStore
 from pinproof.lock import committed
 from pinproof.lock.local_wheels import LocalPackages
@@ -32,6 +33,7 @@ from pinproof.run.local import Observed, Report, Runner
 from pinproof.run.result_cache import Key, Observation
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
+from pinproof.system.git import Git
 from pinproof.system.index import Index
 from pinproof.system.machine import Machine
 from pinproof.system.processes import Processes
@@ -83,8 +85,11 @@ class Session:
         self.scratch = scratch
         self.processes = processes
         self.machine = Machine(processes, uv)
-        self.resolver = Resolver(uv, index, self.machine, LocalPackages(uv, cache, scratch), cache)
+        self.git = Git(processes, cache, scratch)
         self.store = PackageStore(cache, uv, index)
+        self._lenders = Lenders(self.lock, index, self.store, uv)
+        wheels = LocalPackages(uv, self.git, cache, scratch)
+        self.resolver = Resolver(uv, index, self.machine, wheels, cache, self._lenders.before_locking)
         self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
         self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
         self.describer = Describer(settings, index, self.machine)
@@ -108,7 +113,10 @@ class Session:
             if self.settings.torch_backend:
                 lock = self.resolver.with_cpu_builds(cell, lock)
             device = self.machine.device(cell.device)
-            return Job(cell, needs, lock, device, self.index.public_url, passed=self.settings.variables)
+            job = Job(cell, needs, lock, device, self.index.public_url, passed=self.settings.variables)
+            if any(package.follows_cell for package in needs.local):
+                return dataclasses.replace(job, needs=self.resolver.needs(cell, self._lenders.of(job)))
+            return job
         except (CouldNotTell, OSError) as problem:
             return NotRun("error", self.index.redact(str(problem)))
 

@@ -17,7 +17,7 @@ from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest, entries, remove_tree
-from pinproof.lock.local_wheels import LocalPackage
+from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from pinproof.base import direct_url
 from pinproof.base.errors import InputError
 from pinproof.base.files import read_text, short_name
 from pinproof.base.requirements import Range, axis_value, satisfies
@@ -31,20 +32,32 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
         "inputs": needs.fingerprint,
         "checksum": lockfile.checksum(lock),
     }
-    return lockfile.render(lock, header | dict([LOCKED_WITH_PROJECT] if cell.target.takes_project else []))
+    return lockfile.render(lock, header | dict([LOCKED_WITH_PROJECT] if cell.target.takes_project else []), needs.local)
 
 
 def find(cell: Cell, needs: LockInputs) -> Lock | None:
     """Find a committed lock that was resolved from the cell's present inputs. One for another device will do."""
-    if cell.as_of or cell.held or cell.preferred:
-        return None
-    for device in dict.fromkeys((cell.device, "cpu", "cuda", "simulated")):
-        path = lock_path(replace(cell, device=device))
-        if path.is_file():
-            lock, header = lockfile.parse(read_text(path), path)
-            if _fits(lock, header, needs):
-                return lock
+    for path in _candidates(cell):
+        lock, header = lockfile.parse(read_text(path), path)
+        if _fits(lock, header, needs):
+            return lock
     return None
+
+
+def commits(cell: Cell) -> dict[str, str]:
+    """The commit that each git URL stood for when the cell was locked. It holds until the requirement changes."""
+    return {
+        asked: direct_url.parse(pinned, str(path)).revision
+        for path in _candidates(cell)[::-1]
+        for asked, pinned in lockfile.urls(read_text(path, errors="replace")).items()
+    }
+
+
+def _candidates(cell: Cell) -> list[Path]:
+    if cell.as_of or cell.held or cell.preferred or cell.held_urls:
+        return []
+    devices = dict.fromkeys((cell.device, "cpu", "cuda", "simulated"))
+    return [path for device in devices if (path := lock_path(replace(cell, device=device))).is_file()]
 
 
 def is_current(path: Path, needs: LockInputs) -> bool:

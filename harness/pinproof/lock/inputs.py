@@ -1,16 +1,19 @@
 """All that a cell's lock is resolved from, once its local packages are built and its pins have had their say."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import FromIndex, FromPath, from_index, from_paths, unpinned
+from pinproof.base.dependencies import FromIndex, from_index, unpinned
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.lock import overriding
-from pinproof.lock.local_wheels import LocalPackage, LocalPackages
+from pinproof.lock.builds import FindLender
+from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.overriding import Overriding
 from pinproof.lock.own_pins import Overridden, UnderTest, stated
+from pinproof.lock.unindexed import unindexed
+from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
 
@@ -36,6 +39,13 @@ class LockInputs:
     overriding: Overriding = field(default_factory=Overriding)
     # Sentences on what was taken from the project.
     taken: tuple[str, ...] = ()
+    # The packages that must come from a URL, should a release turn out to require them.
+    spare: frozenset[str] = frozenset()
+
+    @property
+    def urls(self) -> dict[str, str]:
+        """The commit or the hash of each package from git or a URL."""
+        return {package.name: package.url for package in self.local if package.url}
 
     @property
     def requirements(self) -> list[str]:
@@ -47,7 +57,8 @@ class LockInputs:
         local = [(package.name, package.extras, package.requires) for package in self.local]
         more = [dict(self.locked), self.constraints] if self.locked or self.constraints else []
         more += [tuple(each.note for each in self.overriding.applied)] if self.overriding.applied else []
-        return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools), *more)[:12]
+        urls = [self.urls] if self.urls else []
+        return digest(self.python.version, sorted(map(str, self.indexed)), local, bool(self.tools), *more, *urls)[:12]
 
     def notes(self, packages: Mapping[str, str]) -> list[str]:
         """Say what was inferred or overridden in a cell that has these packages."""
@@ -63,33 +74,35 @@ class LockInputs:
         return list(dict.fromkeys(notes))
 
 
-def inputs_of(cell: Cell, python: Interpreter, builder: LocalPackages) -> LockInputs:
-    built = list(_built(cell, python, builder))
-    own = {package.name for _, package in built}
+def inputs_of(
+    cell: Cell, python: Interpreter, builder: LocalPackages, lender: FindLender, commits: Mapping[str, str]
+) -> LockInputs:
+    found = unindexed(cell, python, builder, lender, commits)
+    built, own = found.paths, {package.name for _, package in found.paths} | found.urls.keys()
     if clash := next((name for name in own if name in cell.pins), None):
-        raise InputError(f"{clash} is both pinned and given as a local package. Drop one of the two.")
+        raise InputError(f"{clash} is both pinned and given by a path or a URL. Drop one of the two.")
     typed = {each.name for each in from_index(cell.requirements) if not each.origin}
-    supplied = {*own, *cell.pins, *typed}
-    for name in sorted(cell.needs.elsewhere.keys() - supplied):
-        raise InputError(
-            f"{cell.needs.elsewhere[name]}: {name} does not come from an index, and what lies behind a URL can change. "
-            "Download or clone it, and give its path with --with."
-        )
+    supplied = {*own, *cell.pins, *typed, *found.released}
+    for name in sorted(cell.needs.missing.keys() - supplied):
+        raise InputError(f"{cell.needs.missing[name]}, which is not there. Give its path with --with.")
     under_test, overridden, local = UnderTest(cell, python.markers), [], []
     for path, package in built:
         loosened = []
         for text, wanted, has_url in stated(package.requires):
             if under_test.overrides(wanted, path.inferred, path.freed) and wanted.name not in own:
                 loosened.append(text)
-                overridden.append(Overridden(package.name, wanted, _applies(wanted, package, python)))
+                overridden.append(Overridden(package.name, wanted, package.needs(wanted, python.markers)))
             elif has_url and wanted.name in supplied:
                 loosened.append(text)
         # A parent that preloads modules has no job yet, from which an editable package learns where its code is.
         is_editable = path.inferred and not cell.target.manifest.preload
         local.append(builder.edited(package, cell.target.root if is_editable else None, loosened))
+    for package in found.urls.values():
+        loosened = [text for text, wanted, has_url in stated(package.requires) if has_url and wanted.name in supplied]
+        local.append(builder.edited(package, None, loosened))
 
     asked = []
-    for wanted in from_index(cell.requirements):
+    for wanted in (*from_index(cell.requirements), *found.released.values()):
         if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
             overridden.append(Overridden(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
             wanted = replace(wanted, specifier="")
@@ -110,19 +123,8 @@ def inputs_of(cell: Cell, python: Interpreter, builder: LocalPackages) -> LockIn
         locked={name: version for name, version in cell.locked.items() if name not in given and name not in exact},
         constraints=tuple(text for text in cell.needs.constraints if requirements.parsed(text).name not in given),
         overridden=tuple(overridden),
-        taken=cell.needs.notes + (_DATED if cell.needs.locked and cell.as_of and cell.tools_as_of is None else ()),
+        spare=frozenset(found.spare),
+        taken=cell.needs.notes
+        + found.notes
+        + (_DATED if cell.needs.locked and cell.as_of and cell.tools_as_of is None else ()),
     )
-
-
-def _built(cell: Cell, python: Interpreter, builder: LocalPackages) -> Iterator[tuple[FromPath, LocalPackage]]:
-    """A package that the user named takes the place of an inferred one with the same name."""
-    built = [(path, builder.get(path, python)) for path in from_paths(cell.requirements)]
-    named = {package.name: (path, package) for path, package in built if not path.inferred}
-    for path, package in built:
-        winner, wheel = named.get(package.name, (path, package)) if path.inferred else (path, package)
-        yield winner, replace(wheel, extras=package.extras)
-
-
-def _applies(wanted: FromIndex, package: LocalPackage, python: Interpreter) -> bool:
-    extras = ("", *package.extras.strip("[]").split(","))
-    return any(wanted.applies({**python.markers, "extra": extra.strip()}) for extra in extras)

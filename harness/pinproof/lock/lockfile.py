@@ -11,6 +11,7 @@ from packaging.markers import Marker
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
+from pinproof.lock.wheel_cache import LocalPackage
 
 FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
 # Committed locks are split at this line, so its wording cannot change.
@@ -19,6 +20,7 @@ _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
     for system, machine in (("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64"), ("Darwin", "x86_64"))
 ]
+_FROM_URL = re.compile(r"(?m)^[\w-]+ @ (\S+)  # for (\S+)$")
 _marker = cache(Marker)
 
 
@@ -64,18 +66,24 @@ def checksum(lock: Lock) -> str:
     return digest(msgspec.to_builtins(lock))[:12]
 
 
-def render(lock: Lock, header: Mapping[str, str]) -> str:
+def render(lock: Lock, header: Mapping[str, str], local: Iterable[LocalPackage] = ()) -> str:
     """A file for `pip install -c`."""
     lines = [FIRST_LINE]
     lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
+    lines += [f"{each.name} @ {each.url}  # for {each.asked_url}" for each in local if each.url]
     lines += map(str, lock.pins)
     if lock.overlay:
         lines += ["", OVERLAY_HEADING, *map(str, lock.overlay)]
     return "\n".join(lines) + "\n"
 
 
+def urls(text: str) -> dict[str, str]:
+    """For each URL that was asked for, the one with a commit or a hash that a rendered lock has."""
+    return {asked: pinned for pinned, asked in _FROM_URL.findall(text)}
+
+
 def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
-    """The inverse of `render`."""
+    """The inverse of `render`. The lines of `urls` are left out: the header's digest of the inputs covers them."""
     header: dict[str, str] = {}
     sections: list[list[Pin]] = [[]]
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
@@ -83,7 +91,7 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
             sections.append([])
         elif field := re.fullmatch(r"# (\w+): (.*)", line):
             header[field[1]] = field[2]
-        elif line and not line.startswith("#"):
+        elif line and not line.startswith("#") and not _FROM_URL.fullmatch(line):
             written = line.partition(" #")[0]
             pin = parse_pin(written, f"{path}, line {number}")
             # The checksum covers the marker as written, and packaging respells markers, each release its own way.

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -10,11 +11,12 @@ import msgspec
 from packaging.version import Version
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import from_index, names_of
+from pinproof.base.dependencies import FromIndex, from_index, names_of
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
-from pinproof.lock import lockfile, tool_versions
+from pinproof.lock import committed, lockfile, tool_versions
+from pinproof.lock.builds import FindLender
 from pinproof.lock.inputs import LockInputs, inputs_of
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
@@ -42,21 +44,36 @@ def timestamp(moment: datetime) -> str:
 
 
 class Resolver:
-    def __init__(self, uv: Uv, index: Index, machine: Machine, local: LocalPackages, cache: Cache) -> None:
+    def __init__(
+        self,
+        uv: Uv,
+        index: Index,
+        machine: Machine,
+        local: LocalPackages,
+        cache: Cache,
+        first_lender: Callable[[Cell], FindLender],
+    ) -> None:
         self._uv = uv
         self._index = index
         self._machine = machine
         self._local = local
+        self._first_lender = first_lender
         self._cache = cache
         self._resolved: Memo[str, Lock | NotRun] = Memo()
         self._overlays: Memo[str, Resolution] = Memo()
 
-    def needs(self, cell: Cell) -> LockInputs:
-        return inputs_of(cell, self._machine.python(cell.python), self._local)
+    def needs(self, cell: Cell, lender: FindLender | None = None) -> LockInputs:
+        python = self._machine.python(cell.python)
+        needs = inputs_of(cell, python, self._local, lender or self._first_lender(cell), committed.commits(cell))
+        if needs.spare and (more := _mentioned(needs.spare, self._resolve(cell, needs, False), python)):
+            return self.needs(replace(cell, requirements=(*cell.requirements, *map(FromIndex, more))), lender)
+        return needs
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
-        needs = self.needs(cell)
+        return self._resolve(cell, self.needs(cell), portable)
+
+    def _resolve(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         local = [(package.name, package.version) for package in needs.local]
         question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
         tools = (cell.target.kind, cell.target.oldest_tools, cell.tools_as_of)
@@ -238,6 +255,13 @@ def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
         if release.file_for(python.tags) is None:
             return f"{release.name} {release.version} has no wheel for Python {python.version} on {PLATFORM}"
     return None
+
+
+def _mentioned(names: Collection[str], answer: Lock | NotRun, python: Interpreter) -> list[str]:
+    """Those of the packages that a lock has, or that are named as the reason why there is none."""
+    if isinstance(answer, Lock):
+        return sorted(lockfile.versions(answer.pins, python.markers).keys() & names)
+    return sorted(set(re.findall(r"\w[\w-]*", answer.reason)).intersection(names))
 
 
 def _where(cell: Cell, name: str) -> str:

@@ -1,14 +1,23 @@
 """A requirements file or a lock, as the needs of a target."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base import direct_url
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
 from pinproof.pinfiles.markers import for_python
+from pinproof.pinfiles.model import Unindexed
 from pinproof.pinfiles.reader import read_pins
 from pinproof.plan.needs.model import Needs
+
+
+def from_url(item: Unindexed) -> FromUrl:
+    url = direct_url.parse(item.url, item.where)
+    hashes = frozenset() if url.is_git else url.hashes or item.hashes
+    return FromUrl(item.name, replace(url, hashes=hashes), item.extras, origin=item.where)
 
 
 def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -> Needs:
@@ -18,14 +27,13 @@ def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -
         for entry in file.entries
         if entry.wanted
     ]
-    elsewhere = {}
     for item in (item for item in file.unindexed if item.wanted):
         if item.path:
             extras = re.search(r"(\[[\w ,.-]*\])?\Z", item.path)
             assert extras
             wanted.append(FromPath(Path(item.path[: extras.start()]).resolve(), extras[0]))
         else:
-            elsewhere[item.name or "a package"] = item.where
+            wanted.append(from_url(item))
     relabelled = [
         f"{entry.where}: {name} {entry.version} is read as {file.versions[name]}."
         for name, entry in file.pinned.items()
@@ -37,7 +45,7 @@ def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -
         constraints=tuple(
             entry.name + entry.specifier for entry in file.entries if entry.specifier and not entry.wanted
         ),
-        elsewhere=elsewhere,
+        elsewhere={item.name: from_url(item) for item in file.unindexed if item.name and item.url},
         overrides=file.overrides,
         notes=(*file.ignored, *relabelled),
     )

@@ -93,6 +93,11 @@ class PinFile:
         """As `versions`, with the labels."""
         return {name: str(entry.version) for name, entry in self.pinned.items()}
 
+    @property
+    def packages(self) -> list[Entry | Unindexed]:
+        """Every line that names a release, a range or a URL."""
+        return [*self.entries, *(item for item in self.unindexed if item.url)]
+
     def statements(self, name: str) -> set[tuple[Version | None, str]]:
         """What the file says of a package's version. `2.1` and `2.1.0` are the same."""
         entries = (entry for entry in self.entries if entry.name == name)

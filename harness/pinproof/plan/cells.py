@@ -14,8 +14,9 @@ from typing import Literal, Self
 
 from packaging.version import Version
 
-from pinproof.base import limits
-from pinproof.base.dependencies import Dependency, FromPath
+from pinproof.base import direct_url, limits
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_urls
+from pinproof.base.direct_url import is_url, releases_among
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
@@ -58,13 +59,28 @@ class Cell:
     axes: frozenset[str] = frozenset()
     # The date for the test tools, where that is not the cell's own. A search must not vary them behind its back.
     tools_as_of: AsOf = None
+    # The packages that come from git or a URL if the cell needs them at all, whatever the project says.
+    held_urls: Mapping[str, FromUrl] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        """A pinned release of the project itself takes the place of the checkout, unless that was asked for too."""
-        kept = tuple(
-            e for e in self.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in self.pins)
-        )
+        self._move_urls()
+        # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
+        named = {*self.pins, *(each.name for each in from_urls(self.requirements) if not each.origin)}
+        kept = tuple(e for e in self.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
         object.__setattr__(self, "requirements", kept)
+
+    def _move_urls(self) -> None:
+        """A search's pins may have a URL in the place of a version. Nothing after this point needs to know that."""
+        asked = {**self.held, **self.pins}
+        urls = {name: each for name, each in self.held_urls.items() if name not in asked}
+        for name, text in asked.items():
+            if is_url(text):
+                urls[name] = FromUrl(name, direct_url.parse(text, name), origin=name)
+        needed = tuple(FromIndex(name) for name in self.pins if name in urls)
+        object.__setattr__(self, "requirements", self.requirements + needed)
+        object.__setattr__(self, "held_urls", urls)
+        for name in ("pins", "held", "preferred"):
+            object.__setattr__(self, name, releases_among(getattr(self, name)))
 
     @property
     def locked(self) -> Mapping[str, str]:

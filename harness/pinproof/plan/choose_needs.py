@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
+from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls
 from pinproof.base.errors import ForeignFormat, InputError, suggest
 from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.plan import project
@@ -58,6 +58,7 @@ class _Choice:
         self._overrides: tuple[DependencyOverride, ...] = ()
         self._gathering = Gathering(self._own, python, from_paths(given))
         self._locked: dict[str, str] = {}
+        self._elsewhere: dict[str, FromUrl] = {}
         self._constraints: list[str] = []
         self._lists: set[str] = set()
         # A phrase for each thing that was taken, and sentences about what was not.
@@ -69,14 +70,15 @@ class _Choice:
         # The user may ask for a release of the project itself, or of a sibling, in place of the checkout.
         released = {each.name for each in from_index(given)}
         kept = [
-            e for e in gathering.requirements if isinstance(e, FromIndex) or not (e.inferred and e.name in released)
+            e for e in gathering.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in released)
         ]
         said = f"Needs taken: {', '.join(dict.fromkeys(self._taken))}." if self._taken else ""
         return Needs(
-            requirements=tuple(dict.fromkeys((*from_index(given), *kept))),
+            requirements=tuple(dict.fromkeys((*from_index(given), *from_urls(given), *kept))),
             locked=self._locked,
             constraints=tuple(self._constraints),
-            elsewhere=gathering.elsewhere,
+            elsewhere=self._elsewhere,
+            missing=gathering.missing,
             lists=frozenset(self._lists),
             overrides=self._overrides,
             selected=self._selected,
@@ -106,8 +108,9 @@ class _Choice:
         for text in root.uv.constraint_dependencies:
             self._constraints.append(str(requirements.requirement(text, f"{root.folder / 'pyproject.toml'}")))
         try:
-            if lock and (versions := (found := self._read(lock, own.folder)).locked):
-                self._locked |= versions
+            if lock and ((found := self._read(lock, own.folder)).locked or found.elsewhere):
+                self._locked |= found.locked
+                self._elsewhere |= found.elsewhere
                 self._overrides = found.overrides
                 self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
             elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
@@ -170,9 +173,10 @@ class _Choice:
             if not each.path.exists():
                 raise InputError(f"{path} names the local package {each.path.name}, which is not there.")
             self._gathering.add(each)
-        for wanted in from_index(found.requirements):
-            self._gathering.add(replace(wanted, origin=shown))
-        self._gathering.elsewhere |= found.elsewhere
+        for wanted in found.requirements:
+            if not isinstance(wanted, FromPath):
+                self._gathering.add(replace(wanted, origin=shown))
+        self._elsewhere |= found.elsewhere
         self._locked |= found.locked
         self._constraints += found.constraints
         self._overrides = merged(self._overrides, found.overrides)

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from pinproof.base import requirements
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base import direct_url, requirements
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.requirements import AxisValue, Range
 from pinproof.model.results import Device
@@ -153,12 +153,19 @@ def parse(table: Any, source: str, folder: Path) -> Manifest:
 
 
 def dependencies(texts: list[str], where: str, folder: Path) -> tuple[Dependency, ...]:
-    return tuple(
-        _local(text, where, folder)
-        if requirements.is_path(text)
-        else FromIndex.of(requirements.requirement(text, where))
-        for text in texts
-    )
+    return tuple(_dependency(text, where, folder) for text in texts)
+
+
+def _dependency(text: str, where: str, folder: Path) -> Dependency:
+    if requirements.is_path(text):
+        return _local(text, where, folder)
+    if not direct_url.is_url(text):
+        return FromIndex.of(requirements.requirement(text, where))
+    if re.match(r"[\w+]+://", text):
+        return FromUrl("", direct_url.parse(text, where))
+    parsed = requirements.with_url(text, where)
+    url = direct_url.parse(parsed.url or "", where)
+    return FromUrl(parsed.name, url, frozenset(parsed.extras), str(parsed.marker or ""))
 
 
 def _local(text: str, where: str, folder: Path) -> FromPath:

@@ -29,6 +29,7 @@ class Origins:
     def refuse_hidden_releases(self, used: Collection[FileUse]) -> None:
         """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
         asked = names_of(self.job.needs.indexed) - {own.name for own in self.job.needs.local}
+        asked |= self.job.needs.urls.keys()
         for package in (package for package in self.packages if package.name in asked):
             for path in _stand_ins(package, used):
                 raise CouldNotTell(
@@ -43,7 +44,8 @@ class Origins:
         target = self.job.cell.target
         tests = {target.path, *((target.folder / check.name.partition("::")[0]).resolve() for check in checks)}
         modules = sorted(Path(use.path) for use in used if use.kind == "module")
-        for wanted, own in zip(from_paths(self.job.cell.requirements), self.job.needs.local, strict=True):
+        from_folders = [package for package in self.job.needs.local if not package.url]
+        for wanted, own in zip(from_paths(self.job.cell.requirements), from_folders, strict=True):
             package = next(package for package in self.packages if package.name == own.name)
             site = package.files / self.job.python.site_packages
             for top in _stand_ins(package, used):

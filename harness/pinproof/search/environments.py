@@ -7,15 +7,16 @@ from functools import cache, partial
 
 from packaging.version import Version
 
-from pinproof.base.dependencies import FromIndex
+from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.model import Entry, PinFile
+from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.engine import Engine
+from pinproof.search.locked_pins import with_names
 from pinproof.search.releases import why_yanked
 from pinproof.system.index import Index
 
@@ -83,18 +84,21 @@ def environment_for(
     engine: Engine, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
 ) -> TargetEnvironment:
     """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
+    base, head = base and with_names(engine, cell, base), with_names(engine, cell, head)
     files = [file for file in (base, head) if file]
     fixed = {name: cell.pins[name] for name in pinned}
     notes = [note for file in files for note in file.ignored]
     for name, version in fixed.items():
+        if any(item.name == name and item.url for file in files for item in file.unindexed):
+            raise InputError(f"--pin: a file takes {name} from a URL, and this would hide that. Drop the --pin.")
         if base and base.statements(name) != head.statements(name):
             raise InputError(f"--pin: the two files differ in {name}, and this would hide that. Drop the --pin.")
         if name in head.versions and Version(head.versions[name]) != Version(version):
             notes.append(f"{head.pinned[name].where}: --pin puts {name} {version} in this pin's place.")
     if not head.entries and not head.unindexed:
         raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
-    named = {entry.name for file in files for entry in file.entries}
-    template = _without_project_pins(cell, [entry for file in files for entry in file.entries])
+    named = {entry.name for file in files for entry in file.packages}
+    template = _without_project_pins(cell, [entry for file in files for entry in file.packages])
     template = replace(template, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
 
     def as_on_the_index(file: PinFile) -> PinFile:
@@ -108,13 +112,13 @@ def environment_for(
     return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
 
 
-def _without_project_pins(cell: Cell, entries: Sequence[Entry]) -> Cell:
+def _without_project_pins(cell: Cell, entries: Sequence[Entry | Unindexed]) -> Cell:
     """The project's requirements.txt or lock is often one of the files, and must not supply what the other lacks."""
     named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
     kept = tuple(
         each
         for each in cell.requirements
-        if not (isinstance(each, FromIndex) and each.name in wanted and each.origin in cell.needs.lists)
+        if not (isinstance(each, FromIndex | FromUrl) and each.name in wanted and each.origin in cell.needs.lists)
     )
     locked = {name: version for name, version in cell.needs.locked.items() if name not in named}
     return replace(cell, requirements=kept, needs=replace(cell.needs, locked=locked))

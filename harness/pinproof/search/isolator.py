@@ -96,6 +96,6 @@ class Isolator:
 
 def shared_extras(old: PinFile | None, new: PinFile | None) -> tuple[FromIndex, ...]:
     """The extras that both files ask for. Every probe asks for them too, and gets what its release means by them."""
-    asked = [{(e.name, extra) for e in file.entries if e.wanted for extra in e.extras} for file in (old, new) if file]
+    asked = [{(e.name, x) for e in file.packages if e.wanted for x in e.extras} for file in (old, new) if file]
     both = sorted(asked[0] & asked[1]) if old and new else []
     return tuple(FromIndex(name, extras=frozenset([extra])) for name, extra in both)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_paths, unpinned
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_paths, from_urls, unpinned
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.model import Entry, PinFile
+from pinproof.pinfiles.as_needs import from_url
+from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -26,7 +27,7 @@ class LockedPins:
     file: PinFile
     # The target's cell, with the local packages that the file names.
     template: Cell
-    # Every package that is installed from the index. It is empty if the resolver refused the pins.
+    # Every package that is installed, other than from a folder. It is empty if the resolver refused the pins.
     lock: Pins = field(default_factory=dict)
     cutoff: str = ""
     refusal: NotRun | None = None
@@ -36,8 +37,13 @@ class LockedPins:
     label: str = ""
 
     @property
+    def stated(self) -> Pins:
+        """The file's own pins, which are known even if it has no lock."""
+        return {**self.file.exact, **{name: str(each.url) for name, each in self.template.held_urls.items()}}
+
+    @property
     def cell(self) -> Cell:
-        pins = self.file.exact if self.refusal else self.lock
+        pins = self.stated if self.refusal else self.lock
         # Every package is required by name, since the target may ask for one only under a marker.
         names = tuple(map(FromIndex, sorted(self.lock)))
         cell = cell_for(replace(self.template, requirements=self.template.requirements + names), pins, install=False)
@@ -66,37 +72,48 @@ def resolve(
             cell, job = _lock(prober.engine, replace(template, preferred=kept, as_of="today"), file)
     if isinstance(job, NotRun):
         return LockedPins(file, template, refusal=job, refused=cell)
-    local = {package.name for package in job.needs.local}
     for item in file.unindexed:
-        if item.name in job.packages.keys() - local:  # The index has an unrelated package of that name.
-            raise _not_from_an_index(item.where, item.name)
+        # The index has an unrelated package of that name.
+        if item.name in job.packages.keys() - {package.name for package in job.needs.local}:
+            raise InputError(f"{item.where}: {item.name} does not come from an index. Give its path with --with.")
     return LockedPins(file, template, prober.pins(cell) or {}, job.lock.cutoff)
 
 
 def local_names(engine: Engine, template: Cell) -> set[str]:
+    """The packages that the target takes from a folder, or from a URL of its own, whatever a pin file says."""
+    given = {str(each.url) for each in from_urls(template.requirements) if not each.origin}
     with contextlib.suppress(CouldNotTell):  # Locking the cell reports this error.
-        return {package.name for package in engine.needs(template).local}
+        return {each.name for each in engine.needs(template).local if not each.url or each.asked_url in given}
     return set()
 
 
 def _with_local_packages(engine: Engine, template: Cell, file: PinFile) -> Cell:
-    given = local_names(engine, template)
+    urls = {item.name: from_url(item) for item in file.unindexed if item.url}
+    given = local_names(engine, replace(template, held_urls=urls))
     paths = {FromPath(each.path) for each in from_paths(template.requirements)}
     own: list[Dependency] = []
     for item in file.unindexed:
-        if item.wanted and item.name not in given:
-            if not item.path:
-                raise _not_from_an_index(item.where, item.name)
+        if item.wanted and item.path and item.name not in given:
             own += manifest.dependencies([item.path], item.where, template.target.project.root)
     # A folder that the target already requires is added again only if the file asks for extras.
-    return replace(template, requirements=template.requirements + tuple(each for each in own if each not in paths))
-
-
-def _not_from_an_index(where: str, name: str) -> InputError:
-    return InputError(
-        f"{where}: {name or 'this'} does not come from an index, and what lies behind a URL can change. "
-        "Download or clone it, and give its path with --with."
+    return replace(
+        template,
+        requirements=template.requirements + tuple(each for each in own if each not in paths),
+        held_urls={name: url for name, url in urls.items() if name not in given},
     )
+
+
+def with_names(engine: Engine, template: Cell, file: PinFile) -> PinFile:
+    """A line that is only a URL gets its name from the package's build."""
+
+    def named(item: Unindexed) -> Unindexed:
+        if item.name or not item.url:
+            return item
+        wanted = from_url(item)
+        built = engine.needs(replace(template, requirements=(wanted,), held_urls={})).local
+        return replace(item, name=next(each.name for each in built if each.asked_url == str(wanted.url)))
+
+    return replace(file, unindexed=tuple(map(named, file.unindexed)))
 
 
 def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | NotRun]:
@@ -105,6 +122,10 @@ def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | No
     entries = [entry for entry in file.entries if entry.name not in local]
     held = {name: version for name, version in file.exact.items() if name not in local}
     needed = {entry.name for entry in entries if entry.wanted}
+    urls = tuple(
+        FromIndex(e.name, extras=e.extras) for e in file.unindexed if e.wanted and e.name in template.held_urls
+    )
+    template = replace(template, requirements=template.requirements + urls)
     while True:
         asked = [entry for entry in entries if entry.name in needed]
         cell = _cell(template, asked, held)

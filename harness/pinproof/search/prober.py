@@ -91,13 +91,17 @@ class Prober:
         return job if isinstance(job, Job) else self.engine.refused(cell, job)
 
     def pins(self, cell: Cell) -> dict[str, str] | None:
-        """A cell's lock as pins that another cell can be held to. None if it has no lock."""
+        """A cell's lock as pins that another cell can be held to. None if it has no lock.
+
+        A package that a pin file takes from git or a URL has that URL in the place of a version.
+        """
         job = self.lock(cell)
         if not isinstance(job, Job):
             return None
         local = {package.name for package in job.needs.local}
         suffix = "+cpu" if self.engine.settings.torch_backend else ""  # The engine swaps these builds in itself.
-        return {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
+        releases = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
+        return releases | {name: url for name, url in job.needs.urls.items() if name in cell.held_urls}
 
     def is_cheap(self, cell: Cell) -> bool:
         job = self.lock(cell)

@@ -30,6 +30,8 @@ class Cache:
         self.metadata = self.root / "metadata"
         self.resolutions = self.root / "resolutions"
         self.wheels = self.root / "wheels"
+        # Copies of git repositories, and the files that were downloaded from URLs.
+        self.sources = self.root / "sources"
         self.results = self.root / "results"
         # The files that checks wrote for other cells to read.
         self.written = self.root / "written"
@@ -42,6 +44,7 @@ class Cache:
             self.downloads: "{}.install",
             self.metadata: "metadata-{}",
             self.wheels: "wheel-{}",
+            self.sources: "source-{}",
             self.runs: "run-{}",
         }
 

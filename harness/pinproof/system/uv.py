@@ -87,9 +87,25 @@ class Uv:
     def create_environment(self, python: Path, folder: Path) -> None:
         self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
 
-    def build_wheel(self, source: Path, python: Path, out: Path) -> None:
+    def build_wheel(self, source: Path, python: Path, out: Path, *, isolated: bool = True) -> None:
         arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(source)]
-        self._checked("build the package", arguments)
+        self._checked("build the package", arguments + ["--no-build-isolation"] * (not isolated))
+
+    def add_packages(self, wanted: Sequence[str], python: Path, cutoff: datetime | None) -> None:
+        """Install what a build requires, with its dependencies, into python's environment."""
+        arguments = [
+            "pip",
+            "install",
+            f"--python={python}",
+            *([f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []),
+        ]
+        self._checked("install what the build requires", [*arguments, "--", *wanted])
+
+    def run_python(self, python: Path, arguments: Sequence[str], folder: Path) -> None:
+        """Run Python with the variables that a build has. Whether it succeeds is not checked."""
+        self._call(
+            ["run", "--no-project", f"--python={python}", "--", "python", *arguments], self._metadata_cache, folder
+        )
 
     def find_python(self, version: str) -> Path | None:
         code, output = self._call(["python", "find", "--system", "--no-project", version], self._metadata_cache)

@@ -1,4 +1,4 @@
-"""Collects requirements, and follows those that lead to the project itself or to another one on disk."""
+"""Collects requirements, and follows those that lead to the project itself, to another one on disk or to a URL."""
 
 import re
 from collections.abc import Iterable
@@ -9,11 +9,12 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base import direct_url
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, bracketed
 from pinproof.base.errors import InputError
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.metadata import Metadata
-from pinproof.plan.needs.workspace import Workspace
+from pinproof.plan.needs.workspace import Source, Workspace
 
 
 class Gathering:
@@ -23,13 +24,15 @@ class Gathering:
         self.workspace = Workspace.around(own)
         self.indexed: list[FromIndex] = []
         self.local = {each.path: replace(each, name=_name(each.path)) for each in given}
-        self.elsewhere: dict[str, str] = {}
+        self.urls: list[FromUrl] = []
+        # The packages whose folder is not there, each with the start of a message that says so.
+        self.missing: dict[str, str] = {}
         self._markers = {"python_version": python, "python_full_version": f"{python}.99"}
         self._followed: set[tuple[Path, str]] = set()
 
     @property
     def requirements(self) -> tuple[Dependency, ...]:
-        return (*self.indexed, *self.local.values())
+        return (*self.indexed, *self.local.values(), *self.urls)
 
     def add_texts(self, texts: Iterable[str], origin: str, asker: Metadata, *, in_wheel: bool = False) -> None:
         """With `in_wheel`, the asker's wheel states these itself, and only those that leave the index matter here."""
@@ -37,7 +40,7 @@ class Gathering:
             try:
                 parsed = Requirement(text)
             except InvalidRequirement:
-                shown = "a URL" if "://" in text else repr(text)  # An address may hold a password.
+                shown = "a URL" if direct_url.is_url(text) else repr(text)  # An address may hold a password.
                 raise InputError(f"{origin} in {asker.folder}: {shown} is not a requirement.") from None
             wanted = replace(FromIndex.of(parsed), name=canonicalize_name(parsed.name), origin=origin)
             address = urlsplit(parsed.url or "")
@@ -47,21 +50,28 @@ class Gathering:
     def add(self, wanted: Dependency) -> None:
         if isinstance(wanted, FromPath):
             self.add_project(wanted.path, extras_of(wanted))
+        elif isinstance(wanted, FromUrl):
+            self.urls.append(wanted)
         else:
             self._add(wanted, None, self.own, in_wheel=False)
 
-    def _add(self, wanted: FromIndex, source: Path | str | None, asker: Metadata, in_wheel: bool) -> None:
+    def _add(self, wanted: FromIndex, place: Path | str | None, asker: Metadata, in_wheel: bool) -> None:
         known = {each.name: each.folder for each in (self.own, asker)} | {e.name: e.path for e in self.local.values()}
-        source = known.get(wanted.name) or source or self.workspace.source(wanted.name, asker)
-        if source and not wanted.applies(self._markers):
+        place = known.get(wanted.name) or place
+        sources = [Source(place)] if place else self.workspace.sources(wanted.name, asker)
+        if sources and not wanted.applies(self._markers):
             return
-        if isinstance(source, Path) and source.exists():
-            self.add_project(source, wanted.extras)
-            return
-        if source:
-            self.elsewhere[wanted.name] = f"{wanted.origin} in {asker.folder}"
-        if not in_wheel:
-            self.indexed.append(wanted)
+        where = f"{wanted.origin} in {asker.folder}"
+        place = next(
+            (each.place for each in sources if replace(wanted, marker=each.marker).applies(self._markers)), None
+        )
+        if isinstance(place, str):
+            self.urls.append(FromUrl(wanted.name, direct_url.parse(place, where), wanted.extras, origin=wanted.origin))
+        elif place and place.exists():
+            self.add_project(place, wanted.extras)
+        else:
+            self.missing |= {wanted.name: f"{where}: {wanted.name} comes from {place}"} if place else {}
+            self.indexed += [] if in_wheel else [wanted]
 
     def add_project(self, path: Path, extras: Iterable[str] = ()) -> None:
         """A package is installed. Of an application, only the dependencies are."""
@@ -71,9 +81,7 @@ class Gathering:
         if is_built:
             before = self.local.get(path) or FromPath(path, inferred=True, name=_name(path))
             more = named - extras_of(before)
-            self.local[path] = (
-                replace(before, extras=f"[{','.join(sorted(named | extras_of(before)))}]") if more else before
-            )
+            self.local[path] = replace(before, extras=bracketed(named | extras_of(before))) if more else before
         for extra in ("", *sorted(named)):
             if found and (path, extra) not in self._followed:
                 self._followed.add((path, extra))

@@ -69,6 +69,14 @@ class _Tools(msgspec.Struct):
     setuptools: Any = None
 
 
+class BuildSystem(msgspec.Struct, rename="kebab", frozen=True):
+    """The defaults are what installers assume of a project that has only a setup.py."""
+
+    requires: tuple[str, ...] = ("setuptools>=40.8.0",)
+    build_backend: str = "setuptools.build_meta:__legacy__"
+    backend_path: tuple[str, ...] = ()
+
+
 class _Pyproject(msgspec.Struct, rename="kebab"):
     project: _Standard = msgspec.field(default_factory=_Standard)
     build_system: Any = None
@@ -95,6 +103,11 @@ class Metadata:
     default_groups: list[str]
     uv: _Uv
     _groups: dict[str, Any] = field(repr=False)
+    _build_system: Any = field(repr=False)
+
+    @property
+    def build_system(self) -> BuildSystem:
+        return manifest.convert(self._build_system or {}, BuildSystem, str(self.folder / "pyproject.toml"))
 
     @property
     def groups(self) -> list[str]:
@@ -151,6 +164,7 @@ def of_table(pyproject: dict[str, Any], folder: Path) -> Metadata:
         default_groups=[each for each in dict.fromkeys(map(canonicalize_name, defaults)) if each in groups],
         uv=tools.uv,
         _groups=groups,
+        _build_system=document.build_system,
     )
 
 

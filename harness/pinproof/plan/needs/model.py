@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinproof.base.dependencies import Dependency
+from pinproof.base.dependencies import Dependency, FromUrl
 from pinproof.base.overrides import DependencyOverride
 
 
@@ -15,8 +15,10 @@ class Needs:
     locked: Mapping[str, str] = field(default_factory=dict)
     # Ranges that hold for a package if it is installed at all.
     constraints: tuple[str, ...] = ()
-    # Packages that are needed from git or a URL, each with the place that says so. The index must not supply them.
-    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    # Packages that come from git or a URL if they are installed at all. An index must not supply them.
+    elsewhere: Mapping[str, FromUrl] = field(default_factory=dict)
+    # Packages whose folder is not there, each with the start of a message that says so.
+    missing: Mapping[str, str] = field(default_factory=dict)
     # The project's requirements files that were taken without being asked for.
     lists: frozenset[str] = frozenset()
     # Sentences for the reports. The first says what was taken.

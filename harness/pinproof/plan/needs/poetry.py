@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base import direct_url
 from pinproof.base.errors import InputError
 from pinproof.plan import manifest
 
@@ -21,7 +22,16 @@ class _Dependency(msgspec.Struct):
     optional: bool = False
     path: str = ""
     git: str = ""
+    branch: str = ""
+    tag: str = ""
+    rev: str = ""
     url: str = ""
+    subdirectory: str = ""
+
+    def address(self, folder: Path) -> str:
+        if self.git:
+            return direct_url.of_git(self.git, self.rev or self.tag or self.branch, self.subdirectory)
+        return (folder / self.path).resolve().as_uri() if self.path else direct_url.within(self.url, self.subdirectory)
 
 
 def requirements(table: Mapping[str, Any], folder: Path, *, optional: bool = False) -> Iterator[str]:
@@ -35,7 +45,7 @@ def requirements(table: Mapping[str, Any], folder: Path, *, optional: bool = Fal
 
 
 def _requirement(name: str, entry: _Dependency, folder: Path, where: str) -> str:
-    address = (folder / entry.path).resolve().as_uri() if entry.path else entry.git or entry.url
+    address = entry.address(folder)
     markers = [
         entry.markers,
         _python_marker(entry.python, where),

@@ -2,15 +2,26 @@
 
 import contextlib
 import glob
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from pinproof.base import direct_url
 from pinproof.base.errors import InputError
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.metadata import Metadata
+
+
+@dataclass(frozen=True)
+class Source:
+    # A folder, a wheel or a URL.
+    place: Path | str
+    # Where this does not hold, the package comes from an index.
+    marker: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,13 +57,22 @@ class Workspace:
     def _members(self) -> dict[str, Path]:
         return {member.name: member.folder for member in (self.root, *map(metadata.read, self._folders))}
 
-    def source(self, name: str, asker: Metadata) -> Path | str | None:
-        """Where a dependency comes from: a path, the kind of a remote source such as "git", or None for the index."""
+    def sources(self, name: str, asker: Metadata) -> list[Source]:
+        """The places other than an index that a dependency comes from."""
         for owner in (asker, self.root):
             for given in (value for key, value in owner.uv.sources.items() if canonicalize_name(key) == name):
-                for source in given if isinstance(given, list) else [given]:
-                    if "path" in source:
-                        return (owner.folder / str(source["path"])).resolve()
-                    if remote := {"git", "url"} & source.keys():
-                        return remote.pop()
-        return self._members.get(name)
+                tables = given if isinstance(given, list) else [given]
+                if found := [source for table in tables if (source := _source(table, owner.folder))]:
+                    return found
+        return [Source(self._members[name])] if name in self._members else []
+
+
+def _source(table: Mapping[str, Any], folder: Path) -> Source | None:
+    said = {key: str(value) for key, value in table.items()}
+    marker, subdirectory = said.get("marker", ""), said.get("subdirectory", "")
+    if "git" in said:
+        revision = said.get("rev") or said.get("tag") or said.get("branch", "")
+        return Source(direct_url.of_git(said["git"], revision, subdirectory), marker)
+    if "url" in said:
+        return Source(direct_url.within(said["url"], subdirectory), marker)
+    return Source((folder / said["path"]).resolve(), marker) if "path" in said else None

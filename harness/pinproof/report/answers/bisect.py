@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
-from packaging.version import Version
 
+from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
 from pinproof.model.results import SCHEMA, Check, Result, Run, encode
@@ -18,7 +18,7 @@ from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
 from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.prober import ProbeRecord
 from pinproof.search.releases import PYTHON
@@ -48,12 +48,12 @@ class ProbeRow:
 
     @property
     def label(self) -> str:
-        pins = [f"{name} {version}" for name, version in self.pins.items()]
+        pins = [brief(f"{name} {version}") for name, version in self.pins.items()]
         others = [summary.count(self.others, "other change" if pins else "change")] if self.others else []
         return ", ".join(pins + others) or "the good end"
 
     def has(self, name: str, version: str) -> bool:
-        return name in self.pins and Version(self.pins[name]) == Version(version)
+        return name in self.pins and is_same(self.pins[name], version)
 
     def __str__(self) -> str:
         text = f"{self.number}. {self.verdict}: {self.label}" + (f" ({', '.join(self.notes)})" if self.notes else "")
@@ -76,7 +76,9 @@ class BisectReport:
         self.rows = [self._row(number, probe) for number, probe in enumerate(bisection.probes, 1)]
         # For each package in question, its releases from end to end, each with the reason why it was yanked.
         probed = {name: {row.pins[name] for row in self.rows if name in row.pins} for name in self._names[:_MOST_LINES]}
-        self.lines = {name: bisection.release_line(name, versions) for name, versions in probed.items() if versions}
+        self.lines = {
+            name: line for name, versions in probed.items() if (line := bisection.release_line(name, versions))
+        }
         self.yanked = {f"{n} {v}": why for n, line in self.lines.items() for v, why in line.items() if why is not None}
         self.locks = {side: write_lock(cell, f"{side}.txt") for side, (cell, _) in sides.items()}
         self.ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in bisection.ways_out]
@@ -193,12 +195,13 @@ class BisectReport:
     def _versions(self, cell: Cell, result: Result) -> dict[str, str]:
         # A conflict has no lock, so only the versions that it asked for are known.
         versions = result.packages or {**cell.held, **cell.pins}
+        versions = versions | {name: str(each.url) for name, each in cell.held_urls.items() if name in versions}
         return {**versions, PYTHON: cell.python} if PYTHON in self.bisection.good_end else versions
 
     def _named(self, change: VersionChange) -> str:
         before, after = (change.bad, change.good) if self.bisection.direction == "fixed" else (change.good, change.bad)
         if before and after:
-            return f"{change.package} {after} (from {before})"
+            return brief(f"{change.package} {after} (from {before})")
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
 
 

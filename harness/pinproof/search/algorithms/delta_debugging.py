@@ -7,8 +7,10 @@ from functools import partial
 
 from packaging.version import Version
 
+from pinproof.base.direct_url import brief, is_url
 from pinproof.search.algorithms.boundary import Verdict
 
+# A package from git or a URL has that URL, with its commit or hash, in the place of a version.
 Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
 # Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.
@@ -32,13 +34,17 @@ class VersionChange:
 
     def __str__(self) -> str:
         if self.good and self.bad:
-            return f"{self.package} {self.good} -> {self.bad}"
-        return f"{self.package} {self.bad} added" if self.bad else f"{self.package} {self.good} removed"
+            return brief(f"{self.package} {self.good} -> {self.bad}")
+        return brief(f"{self.package} {self.bad} added" if self.bad else f"{self.package} {self.good} removed")
 
 
 def difference(good: Pins, bad: Pins) -> list[VersionChange]:
     changes = (VersionChange(name, good.get(name), bad.get(name)) for name in sorted({*good, *bad}))
-    return [each for each in changes if not (each.good and each.bad and Version(each.good) == Version(each.bad))]
+    return [each for each in changes if not (each.good and each.bad and is_same(each.good, each.bad))]
+
+
+def is_same(one: str, other: str) -> bool:
+    return one == other if is_url(one) or is_url(other) else Version(one) == Version(other)
 
 
 def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:

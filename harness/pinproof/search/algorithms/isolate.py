@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.version import Version
 
+from pinproof.base.direct_url import is_url
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Ahead, Pins, Probe, Together, VersionChange, difference, smallest
 from pinproof.system.index_pages import Release
@@ -30,6 +31,8 @@ class Isolation:
 
 def releases_between(history: History, name: str, start: str, end: str) -> list[str]:
     """From `start` to `end`, up or down, both included. Yanked releases count; pre-releases only if an end is one."""
+    if is_url(start) or is_url(end):
+        return [start, end]
     low, high = sorted((Version(start), Version(end)))
     early = low.is_prerelease or high.is_prerelease
     inside = (Version(release.version) for release in history(name))
@@ -125,6 +128,8 @@ class _Narrowing:
 
     def _steps(self, name: str, start: str, end: str) -> list[tuple[float, int, str, str]]:
         """Each release after `start`, with the time at which to take it. Going down, time runs backwards."""
+        if is_url(start) or is_url(end):
+            return [(float("inf"), 0, name, end)]
         dates = {Version(r.version): r.uploaded.timestamp() for r in self._history(name) if r.uploaded}
         versions = releases_between(self._history, name, start, end)
         up = Version(start) < Version(end)

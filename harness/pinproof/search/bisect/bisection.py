@@ -8,6 +8,7 @@ from typing import Literal
 from packaging.version import Version
 
 from pinproof.base import limits
+from pinproof.base.direct_url import is_url
 from pinproof.base.errors import InputError
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result
@@ -68,6 +69,8 @@ class Bisection:
 
     def release_line(self, name: str, probed: Collection[str]) -> dict[str, str | None]:
         """All releases from the lowest to the highest probed one, each with the reason if it was yanked."""
+        if any(map(is_url, probed)):
+            return {}
         line = sorted(probed, key=Version)
         between = releases_between(partial(history, self.index), name, line[0], line[-1]) if len(line) > 1 else []
         return {version: why_yanked(self.index, name, version) for version in sorted({*line, *between}, key=Version)}
@@ -230,5 +233,6 @@ def direction_of(good: End, bad: End, changes: list[VersionChange], otherwise: D
     """The search is for a fix if the good end is the newer one."""
     if good.moment and bad.moment:
         return "fixed" if good.moment > bad.moment else "broke"
-    newer = sum(1 if Version(c.good) > Version(c.bad) else -1 for c in changes if c.good and c.bad)
+    moves = [(c.good, c.bad) for c in changes if c.good and c.bad and not is_url(c.good + c.bad)]
+    newer = sum(1 if Version(good) > Version(bad) else -1 for good, bad in moves)
     return "fixed" if newer > 0 else "broke" if newer < 0 else otherwise

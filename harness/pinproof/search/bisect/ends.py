@@ -130,11 +130,13 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
 def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
     """All that the file would install, and whatever else the target needs as of the file's era."""
     file = _read(source, base, prober)
-    if not file.versions:
+    if not file.versions and not any(item.url for item in file.unindexed):
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
     needy = replace(base, requirements=(*base.requirements, *map(FromIndex, base.pins)))
     environment = environment_for(prober.engine, needy, fixed, None, file)
-    inexact = replace(file, entries=tuple(entry for entry in file.entries if entry.name not in file.versions))
+    inexact = replace(
+        file, unindexed=(), entries=tuple(entry for entry in file.entries if entry.name not in file.versions)
+    )
     for note in dict.fromkeys([*inexact.notes, *environment.notes]):
         say(note)
     side = locked_pins.resolve(prober, environment.template, environment.head)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from packaging.version import Version
 
+from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
 from pinproof.judge.chance import RISK
 from pinproof.judge.failures import Failure
@@ -42,7 +43,7 @@ class WayOut:
     whole: bool
 
     def __str__(self) -> str:
-        words = [f"{name}=={version}" for name, version in self.pins.items()]
+        words = [requirements.spelled(name, version) for name, version in self.pins.items()]
         return " ".join(words + [f"without {', '.join(self.without)}"] * bool(self.without))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pinproof.base.dependencies import FromIndex
+from pinproof.base.direct_url import releases_among
 from pinproof.judge.update import Remark
 from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
@@ -105,8 +106,11 @@ def _held_back(comparison: UpdateComparison, names: Collection[str], environment
     assert old
     entries = [entry for entry in head.entries if entry.name not in names]
     entries += [entry for entry in old.file.entries if entry.name in names]
-    held = replace(head, entries=tuple(entries), python=old.file.python if PYTHON in names else head.python)
-    return held.with_versions({name: old.lock[name] for name in names if name in old.lock})
+    unindexed = [item for item in head.unindexed if item.name not in names]
+    unindexed += [item for item in old.file.unindexed if item.name in names]
+    versions = releases_among({name: old.lock[name] for name in names if name in old.lock})
+    python = old.file.python if PYTHON in names else head.python
+    return replace(head, entries=tuple(entries), unindexed=tuple(unindexed), python=python).with_versions(versions)
 
 
 def _are_tied(prober: Prober, pair: OldAndNew, names: set[str], held: set[str]) -> bool:
@@ -120,7 +124,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     if pair.old is None or pair.old.refusal:
         return None, None
     if pair.new.refusal:
-        isolator, ends = _conflict_isolator(prober, pair), (pair.old.file.exact, pair.new.file.exact)
+        isolator, ends = _conflict_isolator(prober, pair), (pair.old.stated, pair.new.stated)
         return isolator.isolate(*ends) if list(map(isolator.verdict, ends)) == ["good", "bad"] else None, None
     (good, bad), cell = pair.locks, pair.cell_between
     if (symptom := symptom_of(prober, pair, followed)) is None:

@@ -135,6 +135,7 @@ class BumpOracle:
         entries = [entry for entry in old.file.entries if entry.wanted or entry.name in old.lock]
         lines = [FromIndex(entry.name, entry.specifier, entry.extras) for entry in entries]
         lines += [FromIndex(name, self._specifier(name, versions)) for name, versions in options.items()]
+        lines += [FromIndex(name) for name in old.template.held_urls if name in old.lock]
         # Holding a package overrides the target's own `==` on it, just as the file's pin does.
         held = {**old.file.exact, **{name: versions[0] for name, versions in options.items()}}
         moving = {name for name, versions in options.items() if len(versions) > 1}

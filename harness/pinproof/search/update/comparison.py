@@ -66,7 +66,7 @@ class OldAndNew:
         if self.old is None:
             return []
         if self.old.refusal or self.new.refusal:
-            return difference(self.old.file.exact, self.new.file.exact)
+            return difference(self.old.stated, self.new.stated)
         return difference(*self.locks)
 
 

@@ -1,0 +1,89 @@
+"""Packages from git or a URL. Each is pinned to a commit or a hash, and built once."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pinproof.base.dependencies import FromUrl, bracketed
+from pinproof.base.direct_url import DirectUrl
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.files import digest
+from pinproof.base.memo import Memo
+from pinproof.lock import archives
+from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
+from pinproof.lock.wheel_cache import LocalPackage, describe
+from pinproof.system.git import Git
+from pinproof.system.machine import Interpreter
+
+
+class UrlPackages:
+    def __init__(self, git: Git, builder: Builder, scratch: Path) -> None:
+        self._git = git
+        self._builder = builder
+        self._scratch = scratch
+        self._downloads: Memo[DirectUrl, tuple[Path, str]] = Memo()
+        self._folders: Memo[str, Path] = Memo()
+
+    def get(self, wanted: FromUrl, python: Interpreter, lender: FindLender) -> LocalPackage:
+        url, where = wanted.url, wanted.origin or wanted.name or "--with"
+        if url.is_git:
+            repository = self._git.repository(url)
+            url = replace(url, revision=repository.commit(url.revision))
+            package = self._built(url, partial(repository.check_out, url.revision), wanted, python, lender)
+        else:
+            cache, stopped = self._git.cache, self._git.processes.stopped
+            file, matched = self._downloads.get(url, lambda: archives.download(wanted.url, where, cache, stopped))
+            url = replace(url, hashes=frozenset([matched]))
+            if file.suffix == ".whl":
+                package = describe(file, url.address, content=matched)
+            else:
+                package = self._built(url, partial(_unpack, file), wanted, python, lender)
+        if wanted.name and package.name != wanted.name:
+            raise InputError(f"{where}: {url} holds the package {package.name}, and not {wanted.name}.")
+        return replace(
+            package,
+            extras=bracketed(wanted.extras),
+            content=digest(package.content, str(url)),
+            url=str(url),
+            asked_url=str(wanted.url),
+        )
+
+    def _built(
+        self, url: DirectUrl, fill: Callable[[Path], None], wanted: FromUrl, python: Interpreter, lender: FindLender
+    ) -> LocalPackage:
+        def laid_out() -> Path:
+            fill(top := Path(tempfile.mkdtemp(dir=self._scratch), "files"))
+            # An archive has its files in one folder, which is named for the release.
+            top = inside[0] if len(inside := list(top.iterdir())) == 1 and not url.is_git else top
+            if not any((top / url.subdirectory / name).is_file() for name in ("pyproject.toml", "setup.py")):
+                raise CouldNotTell(
+                    f"{url} has no pyproject.toml or setup.py. Name the folder that does with #subdirectory=FOLDER."
+                )
+            return top
+
+        def top() -> Path:
+            return self._folders.get(str(url), laid_out)
+
+        def copy(folder: Path) -> Path:
+            return shutil.copytree(top(), folder, symlinks=True) / url.subdirectory
+
+        source = Source(digest(str(url)), str(url), lambda: top() / url.subdirectory, copy)
+        try:
+            return self._builder.wheel(source, python, lender, strict=wanted.strict)
+        except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.
+            raise CouldNotTell(str(failure)) from None
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    try:
+        if zipfile.is_zipfile(file):
+            shutil.unpack_archive(file, folder, "zip")
+        else:
+            shutil.unpack_archive(file, folder, "tar", filter="data")
+    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file.name} is neither a wheel nor an archive of source code: {error}") from None
