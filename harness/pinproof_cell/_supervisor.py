@@ -115,7 +115,7 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
     code = None
     while code is None:
         # Wait for any child, because an adopted orphan that is not reaped would still seem to be running.
-        pid, status, usage = os.wait4(-1, os.WNOHANG)
+        pid, status = os.waitpid(-1, os.WNOHANG)
         if pid:
             code = os.waitstatus_to_exitcode(status) if pid == child else None
             continue
@@ -138,9 +138,7 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
         for _ in range(64):  # This reads more than a pipe holds, but ends even if a writer is still alive.
             log.add(os.read(output, 1 << 16))
     log.close()
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    cost = {} if code is None else {"cpu": usage.ru_utime + usage.ru_stime, "peak": peak}
-    return {"code": code, "seconds": seconds, **cost}
+    return {"code": code, "seconds": seconds}
 
 
 def _end_descendants(child: int) -> None:

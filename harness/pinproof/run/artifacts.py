@@ -10,7 +10,6 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.model.results import Check, Recorded
 from pinproof.run.saved_files import Reading, Role
 from pinproof.system.archives import Archives
-from pinproof.system.processes import Ended
 
 
 class Artifacts(msgspec.Struct, frozen=True):
@@ -19,9 +18,6 @@ class Artifacts(msgspec.Struct, frozen=True):
     # The reading checks. They were left out, and run later on each writer's files.
     readers: list[Role] = []
     recorded: list[Recorded] = []
-    # The seconds of CPU that the run took, and the bytes of memory at its peak.
-    cpu: float = 0
-    peak: float = 0
     # What a watched run wrote down, and what it printed.
     journal: bytes = b""
     output: str = ""
@@ -39,7 +35,7 @@ def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[s
     return {"notes": str(folder / "notes"), "written": str(folder / "written"), "reading": given}
 
 
-def collect(folder: Path, checks: Sequence[Check], archives: Archives, ended: Ended, log: str) -> Artifacts:
+def collect(folder: Path, checks: Sequence[Check], archives: Archives, log: str) -> Artifacts:
     roles = folder / "notes/roles.json"
     try:
         notes = msgspec.json.decode(roles.read_bytes(), type=Artifacts) if roles.exists() else Artifacts()
@@ -48,7 +44,7 @@ def collect(folder: Path, checks: Sequence[Check], archives: Archives, ended: En
         raise CouldNotTell(f"the cell's notes are damaged: {error}") from None
     kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(notes, checks)]
     values.sort(key=lambda value: (value.check, value.name))
-    found = Artifacts(kept, notes.readers, values, ended.cpu, ended.peak)
+    found = Artifacts(kept, notes.readers, values)
     journal = folder / "journal"
     return replace(found, journal=journal.read_bytes(), output=log) if journal.exists() else found
 

@@ -150,7 +150,9 @@ class Executor:
         if seat.parent and any(e.event == "unforkable" for e in parse_events((folder / "events").read_bytes())):
             self.pool.refuse(seat)
             raise _RunAgain
-        log = command.log.read_text(errors="replace")
+        # `diff` needs the carriage returns, by which it tells a progress bar's redrawing from a new line.
+        with command.log.open(errors="replace", newline="" if job.watch else None) as file:
+            log = file.read()
         log = log.replace(invocation.view_prefix, "") if invocation.view_prefix else log
         scrubber = Scrubber(job, self._cache, self._scratch)
         log = scrubber.secrets.mask(log)
@@ -197,7 +199,7 @@ class Executor:
             checks=[scrubber.check(check) for check in checks],
             seconds=ended.seconds,
             log=log,
-            notes=artifacts.collect(folder, checks, self.archives, ended, log),
+            notes=artifacts.collect(folder, checks, self.archives, log),
             remarks=remarks,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
         )

@@ -40,9 +40,6 @@ class Ended:
     # The exit code. It is negative if a signal killed the process, and None if the time ran out.
     code: int | None
     seconds: float
-    # Seconds of CPU, and bytes of memory at the peak. Both are 0 if the time ran out.
-    cpu: float = 0
-    peak: float = 0
 
 
 class Processes:
