@@ -63,6 +63,23 @@ def test_a_noisy_unseeded_script_with_child_processes_raises_no_alarm(user, publ
     assert "random.random()" not in noisy
 
 
+def test_a_progress_bar_that_is_redrawn_more_often_raises_no_alarm(user, publish):
+    publish("dep", "print('\\r100%')", "print('\\r50%\\r100%')")
+    user.script("train.py", "import dep", "dep")
+    outcome = user("diff", "train.py", *STATES, "--json")
+    assert (outcome.code, brief(outcome)) == (0, [])
+
+
+def test_two_differences_each_get_their_own_culprit(user, publish):
+    for name in ("dep", "other"):
+        publish(name, "VALUE = 1", "VALUE = 2")
+    user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep', 'other']")
+    user.write("test_a.py", "import dep, other\ndef test_a(): dep.VALUE\ndef test_b(): other.VALUE")
+    states = ("--base", "dep==1.0 other==1.0", "--head", "dep==2.0 other==2.0")
+    found = user("diff", "test_a.py", *states, "--json").json["differences"]
+    assert [[pin["package"] for pin in each["culprits"]] for each in found] == [["dep"], ["other"]]
+
+
 def test_a_suite_names_the_test_and_the_line_inside_an_assertion(user, publish):
     publish("dep", STEADY, CHANGED)
     user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep']")

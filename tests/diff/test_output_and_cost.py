@@ -44,6 +44,16 @@ def test_output_that_differs(base, head, shown):
     assert printed(base, head) == [shown]
 
 
+def test_a_later_probe_does_not_show_a_difference_by_its_timestamp_alone():
+    def compared(*head):
+        sides = ([Journal(output={"script": text}) for text in side] for side in (["12:01 loss 0.5"] * 2, head))
+        return output.compare(*sides, {"script"}, Tolerance(1e-4))
+
+    (key,) = compared("12:01 loss 0.9", "12:01 loss 0.9").differences
+    assert compared("12:02 loss 0.9").shows(key)
+    assert not compared("12:02 loss 0.5").shows(key)
+
+
 def test_runs_that_were_cut_off_are_compared_as_far_as_all_got():
     assert printed(["step 1\nstep 2\nste"] * 2, ["step 1\n"] * 2, is_cut_off=True) == []
     assert printed(["step 1\nstep 2\n", "step 1\n"], ["step 7\n"] * 2, is_cut_off=True) == [("step 1", "step 7")]

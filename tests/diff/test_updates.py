@@ -40,6 +40,7 @@ def test_check_says_that_a_safe_update_behaves_differently(user, project):
     ("target", "code", "body", "kind"),
     [
         ("train.py", "import dep\ndep.act()", "warnings.warn('going away', DeprecationWarning)", "warning"),
+        ("train.py", "import dep, logging\nlogging.captureWarnings(True)\ndep.act()", "warnings.warn('no')", "warning"),
         ("test_a.py", "import dep\ndef test_a(): dep.act()", "print('captured')", "output"),
     ],
 )

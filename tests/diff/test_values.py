@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+from collections import UserDict
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -65,6 +66,7 @@ BIG = np.arange(10_000, dtype="float32")
         ({1, 2}, {1, 3}, None),
         ({"a": 1}, {"a": 1, "b": 2}, None),
         ((0, {"reward": [1.0]}), (0, {"reward": [2.0]}), "[1]['reward'][0]"),
+        (UserDict(ids=np.arange(3)), UserDict(ids=np.ones(3, int)), "['ids']"),
         ([*range(100)], [*range(99), 0], None),
         (datetime.date(2024, 1, 1), datetime.date(2024, 1, 2), None),
         (SimpleNamespace(labels_=np.array([0, 1])), SimpleNamespace(labels_=np.array([1, 0])), ".labels_"),

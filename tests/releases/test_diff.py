@@ -79,3 +79,32 @@ def test_traced_programs_compute_the_same_on_other_pythons(user, version):
         pytest.skip(result["reason"])
     path = {"PYTHONPATH": f"{TESTS}:{TESTS.parent / 'harness'}"}
     subprocess.run([user.log(result).strip(), "-B", "-m", "support.programs"], env=path, check=True)
+
+
+def test_tensors_frames_and_tensordicts_are_read_and_not_kept(user):
+    code = """
+        import weakref, pandas, tensordict, torch
+        from pinproof_cell._trace._fingerprint import Fingerprinter
+
+        def differing(one, other):
+            old, new = map(Fingerprinter(str, 256).parts, (one, other))
+            return [path for path in old if old[path] != new[path]]
+
+        def rollout(reward):
+            return tensordict.TensorDict({"seen": torch.ones(2), "next": {"reward": torch.tensor([1, reward])}}, [2])
+
+        def table(sold):
+            return pandas.DataFrame({"shop": ["a", "b"], "sold": [1.0, sold]})
+
+        assert differing(rollout(1.0), rollout(2.0)) == ["['next']['reward']"]
+        assert differing(table(1.0), table(2.0)) == [".iloc[:, 1]"]
+        assert differing(torch.ones(2), torch.ones(2).double()) == [""]
+        tensor = torch.ones(900, 2, requires_grad=True).t()
+        reference, state = weakref.ref(tensor), torch.get_rng_state()
+        assert differing(tensor, tensor) == []
+        del tensor
+        assert reference() is None and torch.equal(state, torch.get_rng_state())
+    """
+    user.script("look.py", code, "pandas", "tensordict==0.9.1", "torch==2.7.1")
+    result = user.run("look.py").only
+    assert result["outcome"] == "pass", user.log(result)

@@ -28,6 +28,7 @@ _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 # Libraries move between these NumPy scalars and Python's own, which hold the same values.
 _SAME_AS_BUILT_IN = {"float64": "float", "int64": "int", "complex128": "complex"}
 _PRINTABLE = {"decimal.Decimal", "fractions.Fraction", "uuid.UUID", "pathlib.PosixPath", "builtins.range"}
+_WRAPPERS = (("collections", "UserDict", "data"), ("tensordict", "TensorDict", "_tensordict"))
 _TIMES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
 
 
@@ -73,6 +74,8 @@ class Fingerprinter:
             yield path, _OPAQUE
         elif issubclass(kind, dict):
             yield from self._mapping(value, path, depth)
+        elif (wrapped := _wrapped_dict(value)) is not None:
+            yield from self._mapping(wrapped, path, depth)
         elif base := next((each for each in (list, tuple, collections.deque) if issubclass(kind, each)), None):
             yield from self._sequence(value, base, path, depth)
         elif kind in (set, frozenset):
@@ -217,6 +220,15 @@ def name_of(function: Any) -> str:
         return f"{function.__module__}.{function.__name__}"
     named = function if kind is types.FunctionType or issubclass(kind, type) else kind
     return f"{named.__module__}.{named.__qualname__}"
+
+
+def _wrapped_dict(value: object) -> dict[Any, Any] | None:
+    """The items of a mapping that keeps them in an attribute, such as a tokenizer's batch or a TensorDict."""
+    for module, name, attribute in _WRAPPERS:
+        if _is_a(value, module, name):
+            items = object.__getattribute__(value, "__dict__").get(attribute)
+            return items if issubclass(type(items), dict) else None
+    return None
 
 
 def _is_a(value: object, module: str, name: str) -> bool:

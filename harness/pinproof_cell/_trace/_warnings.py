@@ -12,10 +12,13 @@ from pinproof_cell._trace._own_code import OwnCode
 def watch(own: OwnCode, report: Callable[[Any], None]) -> None:
     """`report` gets the warnings that would be printed. Those that the program filters or catches stay its own."""
     module: Any = warnings
-    show = module._showwarnmsg
+    show, usual = module._showwarnmsg, module.showwarning
 
     def locate(message: Any) -> None:
         message.pinproof_place = own.innermost(sys._getframe())
+        # `logging.captureWarnings` and its like take over the printing, and may send a warning nowhere.
+        if module.showwarning is not usual:
+            report(message)
         show(message)
 
     module._showwarnmsg, module._showwarnmsg_impl = locate, report

@@ -59,6 +59,7 @@ class Comparison:
         # For each check with a difference, the step before which every value is kept.
         self._windows: Mapping[str, int] = {}
         self._probes: dict[Hashable, Side] = {}
+        self._found_in_probes: dict[Hashable, dict[Kind, Findings]] = {}
         self.target = base.cell.target.name
 
     def run(self) -> "Comparison":
@@ -106,7 +107,8 @@ class Comparison:
             return self._probe_cost(side, next(m for m in self.measurements if (m.resource, m.test) == (kind, key)))
         if not side.traces:
             self._trace(side)
-        if self._traced_findings(side)[0][kind].shows(key):
+            self._found_in_probes[lock_key(job)] = self._traced_findings(side)[0]
+        if self._found_in_probes[lock_key(job)][kind].shows(key):
             return "bad"
         # If the traced run went wrong, it may only have stopped before the difference.
         is_whole = self.head.endings(also_traced=True).keys() & own.keys() <= side.endings(also_traced=True).keys()

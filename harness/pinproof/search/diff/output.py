@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from pinproof.search.diff.journal import Journal
 from pinproof.search.diff.model import Difference, Finding, Findings
@@ -13,6 +14,14 @@ _LONGEST_LINE = 300
 
 # The lines of one run, by what is left of them without their numbers.
 _Lines = dict[str, list[str]]
+
+
+class _Change(NamedTuple):
+    words: str
+    # Which of the line's numbers differ. It is empty if one side lacks the line.
+    positions: set[int]
+    base: str | None
+    head: str | None
 
 
 def compare(
@@ -27,7 +36,7 @@ def compare(
     for check in sorted({check for run in (*base, *head) for check in run.output if check in checks}):
         end = min(run.output.get(check, "").count("\n") for run in (*base, *head)) if is_cut_off else None
         old, new = ([_lines(run.output.get(check, "").split("\n")[:end]) for run in side] for side in (base, head))
-        changed: list[tuple[str, str | None, str | None]] = []
+        changed: list[_Change] = []
         for words in dict.fromkeys([*old[0], *new[0]]):
             sides = [[run.get(words, []) for run in side] for side in (old, new)]
             noisy = _noisy_positions(sides, tolerance)
@@ -35,10 +44,12 @@ def compare(
                 findings.noisy.append(Finding(kind="output", check=check, expression=words[:_LONGEST_LINE]))
             if noisy is not None:
                 findings.compared += len(sides[0][0])
-                changed += [(words, *pair) for pair in _changes(sides[0][0], sides[1][0], noisy, tolerance)]
-        findings.unlisted.update((check, words) for words, _, _ in changed)
+                changed += _changes(words, sides[0][0], sides[1][0], noisy, tolerance)
+        # A key names the number too. Otherwise a probe that runs a minute later would seem to differ by its timestamp.
+        keys = [(check, each.words, position) for each in changed for position in sorted(each.positions) or [-1]]
+        findings.unlisted.update(keys)
         if changed:
-            findings.differences[check, changed[0][0]] = _first(check, changed)
+            findings.differences[keys[0]] = _first(check, changed)
     return findings
 
 
@@ -60,12 +71,12 @@ def _noisy_positions(sides: list[list[list[str]]], tolerance: Tolerance) -> set[
     return {position for one, other in pairs for position in _differing(one, other, tolerance)}
 
 
-def _changes(
-    old: list[str], new: list[str], noisy: set[int], tolerance: Tolerance
-) -> Iterator[tuple[str | None, str | None]]:
-    yield from ((a, b) for a, b in zip(old, new, strict=False) if _differing(a, b, tolerance) - noisy)
-    yield from ((line, None) for line in old[len(new) :])
-    yield from ((None, line) for line in new[len(old) :])
+def _changes(words: str, old: list[str], new: list[str], noisy: set[int], tolerance: Tolerance) -> Iterator[_Change]:
+    for base, head in zip(old, new, strict=False):
+        if positions := _differing(base, head, tolerance) - noisy:
+            yield _Change(words, positions, base, head)
+    yield from (_Change(words, set(), line, None) for line in old[len(new) :])
+    yield from (_Change(words, set(), None, line) for line in new[len(old) :])
 
 
 def _differing(one: str, other: str, tolerance: Tolerance) -> set[int]:
@@ -83,11 +94,11 @@ def _is_rounding(one: str, other: str, tolerance: Tolerance) -> bool:
     return tolerance.allows(float(one), float(other)) or (is_tipped and tolerance.relative > 0)
 
 
-def _first(check: str, changed: list[tuple[str, str | None, str | None]]) -> Difference:
-    _, base, head = changed[0]
+def _first(check: str, changed: list[_Change]) -> Difference:
+    base, head = changed[0].base, changed[0].head
     later = len(changed) - 1
     # A line that is gone and one that is new are most likely one line, reworded.
-    if head is None and (head := next((new for _, old, new in changed if old is None), None)):
+    if head is None and (head := next((each.head for each in changed if each.base is None), None)):
         later -= 1
     summary = "a line differs" if base and head else "a line is no longer printed" if base else "a new line is printed"
     base, head = (line and line[:_LONGEST_LINE] for line in (base, head))

@@ -1,5 +1,6 @@
 """Follows one difference through other sets of pins, to the pins that cause it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,9 @@ from pinproof.search.diff.cost import RESOURCES
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.isolator import LARGEST_GROUP_SPLIT, Isolator
 from pinproof.search.prober import Prober
+
+# Differences with one cause share their probes. A rise in cost needs runs of its own, so only one is followed.
+_MOST_FOLLOWED = 8
 
 
 @dataclass(frozen=True)
@@ -70,11 +74,12 @@ class Trail:
 def name_culprits(
     prober: Prober, comparison: Comparison, cell: Callable[[Pins], Cell], base: Pins, head: Pins, named: Sequence[str]
 ) -> None:
-    """Find the changed pins behind the first difference of each kind."""
-    firsts: dict[Kind, Hashable] = {}
+    """Find the changed pins behind the first differences of each kind. Two tests may differ for two reasons."""
+    followed: Counter[Kind] = Counter()
     for kind, key in comparison.differences:
-        firsts.setdefault(kind, key)
-    for kind, key in firsts.items():
+        followed[kind] += 1
+        if followed[kind] > (1 if kind in RESOURCES else _MOST_FOLLOWED):
+            continue
         trail = Trail(prober, comparison, kind, key, named)
         found = Isolator(prober, cell, trail.judge).fewest_changes(base, head, trail.suspects)
         # A value is the same in every run, so one probe settles it. A measurement is not.
@@ -83,7 +88,7 @@ def name_culprits(
             comparison.notes.append(f"no one of the changed pins could be shown to cause the rise in {kind}")
         else:
             trail.blame(found)
-            # One cause often shows in several kinds, and its probe has already been run.
+            # One cause often shows in several places, and its probe has already been run.
             named = [*(change.package for change in trail.difference.culprits), *named]
 
 
