@@ -12,6 +12,7 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.reader import read_pins
 from pinproof.pinfiles.rewrite import Editable
+from pinproof.pinfiles.saved import write_together
 
 MARKERS = {**for_python("3.11"), "sys_platform": "linux", "platform_system": "Linux"}
 CLEAN = "my-lib==1.0\ntorch==2.1.0\n"
@@ -83,7 +84,7 @@ def test_any_spelling_in_any_encoding_is_read_and_rewritten_in_its_versions_alon
     text = SPELLINGS[spelling]
     for encode in (str.encode, *ENCODINGS.values()):
         assert installed(read(encode(text))) == VERSIONS
-        Editable("pins.txt", MARKERS).write({"my-lib": "1.10", "torch": "2.7.1"})
+        write_together(Editable("pins.txt", MARKERS).edits({"my-lib": "1.10", "torch": "2.7.1"}))
         assert Path("pins.txt").read_bytes() == encode(text.replace("2.1.0", "2.7.1").replace("1.0", "1.10"))
 
 
@@ -98,7 +99,7 @@ def test_a_file_that_was_edited_meanwhile_is_not_rewritten():
     file = Editable("pins.txt", MARKERS)
     Path("pins.txt").write_text("edited==1")
     with pytest.raises(CouldNotTell, match="edited"):
-        file.write({"torch": "2.7.1"})
+        write_together(file.edits({"torch": "2.7.1"}))
     assert Path("pins.txt").read_text() == "edited==1"
 
 
@@ -161,8 +162,6 @@ def test_what_uv_itself_writes(index, tmp_path):
         assert installed(read_pins(name, MARKERS)) == VERSIONS, name
         assert installed(read_pins(name, {**MARKERS, "sys_platform": "darwin"})) == {"my-lib": "0.9"}, name
         assert installed(read(ENCODINGS["powershell"](Path(name).read_text()), "copy")) == VERSIONS, name
-        with pytest.raises(InputError, match="--write"):
-            Editable(name, MARKERS).check_writable()
     assert read_pins("uv.lock", MARKERS).versions["docs"] == "3"
 
 

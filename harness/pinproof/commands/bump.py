@@ -1,6 +1,7 @@
 """`pinproof bump`."""
 
 import argparse
+import shlex
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import (
     COMMENT,
     Bullet,
+    Shell,
     bullets,
     labelled_run,
     moves,
@@ -35,6 +37,7 @@ from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
 from pinproof.search.update.bump import BumpOracle
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.drafting import Draft, Drafter
 from pinproof.search.update.settler import Settler
 
 
@@ -88,29 +91,49 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     oracle = BumpOracle(comparison, settler, file, context.overrides.pins, objections)
     pins, final, blocked = oracle.search()
     held = list(_held(oracle, pins, blocked, objections))
-    is_safe = final.verdict == "safe" and not objections(final)
-    upgraded = difference({name: places[0].head.exact[name] for name in pins}, pins) if is_safe else []
+
+    def is_verified(run: UpdateRun) -> bool:
+        return run.verdict == "safe" and not objections(run)
+
+    upgraded = difference({name: places[0].head.exact[name] for name in pins}, pins) if is_verified(final) else []
+    variables = {"UV_DEFAULT_INDEX": url, "PIP_INDEX_URL": url} if (url := arguments.index_url) else {}
+    draft = Drafter(file, comparison, settler, variables).draft(upgraded, final)
+    final, is_safe = draft.run, is_verified(draft.run)
+    upgraded = draft.upgraded if is_safe else []
     if arguments.write and upgraded:
-        file.write({change.package: pins[change.package] for change in upgraded})
-    notes = list(dict.fromkeys([*notes_of(final.results), *_notes(oracle, final)]))
+        draft.write()
+    notes = list(dict.fromkeys([*notes_of(final.results), *_notes(oracle, final), *draft.notes]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
     troubles += [Bullet(said) for _, said in objections(final).values()]
-    done = f"{summary.count(len(upgraded), 'pin')} {'moved' if arguments.write else 'can move'}, {len(held)} held back."
+    command = context.typed_command(targets)
+    to_run = None if arguments.write or not upgraded else _command_to_run(draft, command)
+    moved = "moved" if arguments.write else "can be upgraded"
+    done = f"{summary.count(len(upgraded), 'pin')} {moved}, {len(held)} held back."
     sections: dict[str, Sequence[object]] = {
-        "Upgraded": upgraded,
+        "Upgraded" if arguments.write else "Can be upgraded": upgraded,
+        "Pins that moved with them" if arguments.write else "Pins that move with them": draft.pins * bool(upgraded),
         "Held back": [Bullet(f"{h.package} at {h.at}, since with {h.blocked}", h.signature, h.url) for h in held],
         "In the last run": troubles,
         "Fails under the old pins too": bullets(final.of_kind("preexisting")),
         "Notes": notes,
+        "To upgrade, run": [Shell(to_run)] if to_run else [],
     }
     all_notes = [*notes, *map(str, troubles)]
     document = {"schema": SCHEMA, "upgraded": moves(upgraded), "held": held, "verified": is_safe, "notes": all_notes}
     document["preexisting"] = [*map(remark_document, final.of_kind("preexisting"))]
-    command = context.typed_command(targets)
+    document["command"] = to_run
     run = labelled_run(final.results, [change.package for change in upgraded], command, context.created)
     headline = done if is_safe else "No pins could be verified, so none moved."
     code = Exit.OK if is_safe and all(each.outcome != "error" for each in held) else Exit.COULD_NOT_TELL
     return with_comment(Answer(headline, sections, document, code, run=run))
+
+
+def _command_to_run(draft: Draft, typed: str) -> str | None:
+    """The tool's own command if that is all it takes. No tool moves a pin that people wrote, so then it is ours."""
+    if draft.tool_command and not draft.pins:
+        return draft.tool_command
+    words = shlex.split(typed)
+    return None if draft.problem else shlex.join([*words[:2], "--write", *words[2:]])
 
 
 def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun], objections: _Objections) -> Iterator[Held]:
@@ -134,5 +157,7 @@ def _notes(oracle: BumpOracle, final: UpdateRun) -> Iterator[str]:
     for why in dict.fromkeys(oracle.left.values()):
         names = [name for name in oracle.left if oracle.left[name] == why]
         yield f"Left alone, since {why}: {summary.listing(names, 20)}."
+    for name, (newest, objection) in oracle.capped.items():
+        yield f"{name} {newest} was not tried, since {objection}."
     yield from map(str, bullets(final.of_kind("note")))
     yield from (note for pair in final.pairs for note in pair.environment.notes)

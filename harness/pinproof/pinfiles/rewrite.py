@@ -1,90 +1,137 @@
-"""Changes the versions in a requirements file, and no other byte."""
+"""Moves the pins of a file: in place if people write it, and otherwise through the tool that made it."""
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from packaging.version import Version
 
-from pinproof.base import files, requirements
-from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.pinfiles import requirements_txt
+from pinproof.base.errors import InputError
+from pinproof.pinfiles import declared, requirements_txt
+from pinproof.pinfiles.declared import Declared
 from pinproof.pinfiles.formats import is_toml
-from pinproof.pinfiles.lines import Line
 from pinproof.pinfiles.location import Location
-from pinproof.pinfiles.model import Entry
 from pinproof.pinfiles.pasted import is_pasted
-
-_EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
+from pinproof.pinfiles.reader import read_pins
+from pinproof.pinfiles.relock.header import command_in
+from pinproof.pinfiles.relock.makers import Maker, find_maker, require_program
+from pinproof.pinfiles.saved import Offsets, SavedFile
 
 
 class Editable:
-    """A pin file that `bump` may rewrite. It keeps the original bytes, in order to notice another edit."""
+    """A pin file that `bump` may rewrite, with the files that it is made from."""
 
     def __init__(self, source: str, markers: Mapping[str, str]) -> None:
-        self._location = Location.parse(source)
-        self._data = self._location.read_bytes()
-        self._text = requirements_txt.decode(self._data, self._location)
-        self._parser = requirements_txt.Parser(markers)
-        if not is_toml(self._text) and not is_pasted(self._text):
-            self._parser.read(self._location, self._text)
+        self._location, self._markers = Location.parse(source), markers
+        path = Path(self._location.path)
+        self.saved = SavedFile(path.parent.resolve() / path.name, self._location.read_bytes())
+        self._pins = read_pins(source, markers)
+        text = self.saved.text
+        hashed = next((entry for entry in self._pins.entries if entry.hashed), None)
+        is_requirements = not is_toml(text) and not is_pasted(text) and not text.lstrip().startswith("{")
+        self._declared: list[Declared] = []
+        # The tool that has to write the file. If there is none and no refusal either, the file is edited in place.
+        self.maker: Maker | None = None
+        self.refusal = ""
+        # The other files that the tool reads or writes, as they were before the search.
+        self.related: list[SavedFile] = []
+        # The folders and wheels on this machine that the file names.
+        self.local_paths: list[Path] = []
+        if self._location.ref is not None or not path.is_file():
+            self.refusal = f"{self._location} is not a file that can be written to."
+        elif is_pasted(text):
+            self.refusal = f"{self._location} is a pasted list, which no installer reads. Give `pip freeze` output."
+        elif hashed or not is_requirements:
+            try:
+                self.maker = find_maker(self.saved, source, markers["python_version"])
+                local = (item.path for item in read_pins(source, markers, self.maker.folder).unindexed if item.path)
+                self.local_paths = [Path(each.partition("[")[0]).resolve() for each in local]
+                self._declared = list(self._from_inputs(self.maker))
+                self.refusal = self.maker.refusal
+            except InputError as error:
+                lead = f"{hashed.where} has hashes, which only its own tool can renew. " if hashed else ""
+                self.maker, self.refusal = None, f"{lead if is_requirements else ''}{error}"
+        if is_requirements and not self.maker:
+            self._declared = [each for each, _ in declared.in_requirements(self._location, text, markers)]
 
     def obstacle(self, name: str) -> str | None:
         """Say why the pin of this package cannot be changed, or return None if it can."""
-        for entry, location, _ in self._places(name):
-            if location != self._location:
-                return f"it is pinned in another file ({entry.where})"
-            if Version(str(entry.version)).local not in (None, "cpu"):
-                return f"the index does not say which releases have a build like {entry.version}"
+        for each in () if self.maker else self._on(name):
+            if each.file and each.file.path != self.saved.path:
+                return f"it is pinned in another file ({each.where})"
+        version = self._pins.exact.get(name)
+        if version and Version(version).local not in (None, "cpu"):
+            return f"the index does not say which releases have a build like {version}"
         return None
 
-    def allows(self, name: str, version: str) -> bool:
-        """Whether the version satisfies every range that the file gives for the package, on any line."""
-        ranges = [entry.specifier for entry in self._parser.entries if entry.name == name]
-        for entry, _, line in self._places(name):
-            parts = requirements.requirement(line.split()[0].strip(), entry.where).specifier
-            ranges += [str(part) for part in parts if part.operator not in ("==", "===") or "*" in part.version]
-        return all(requirements.satisfies(version, wanted) for wanted in ranges)
+    def objection(self, name: str, version: str) -> str | None:
+        """Name the requirement that forbids a version, if there is one. Ranges are obeyed, and never widened."""
+        return next((str(each) for each in self._on(name) if not each.can_admit(version)), None)
 
     def check_writable(self) -> None:
-        location, path = self._location, Path(self._location.path)
-        if is_toml(self._text):
-            raise InputError(
-                f"--write: only its own tool can rewrite {location}. Without --write, bump lists the versions."
-            )
-        if is_pasted(self._text):
-            raise InputError(
-                f"--write: {location} is a pasted list, which no installer reads. Give `pip freeze` output."
-            )
-        if hashed := next((entry for entry in self._parser.entries if entry.hashed), None):
-            raise InputError(
-                f"--write: {hashed.where} has hashes, which new versions would not match. Without --write, bump lists "
-                "the versions: give them to the tool that made the file, as in `pip-compile -P NAME==VERSION`."
-            )
-        writable = all(os.access(each, os.W_OK) for each in (path, path.resolve().parent))
-        if location.ref is not None or not path.is_file() or not writable:
-            raise InputError(f"--write: {location} is not a file that can be written to.")
+        if self.refusal:
+            raise InputError(f"--write: {self.refusal} Without --write, bump lists the versions.")
+        try:
+            if self.maker:
+                require_program(self.maker.program, str(self._location))
+        except InputError as error:
+            raise InputError(f"--write: {error}") from None
+        pinning = (each.file for name in self._pins.exact for each in self._on(name) if each.file and self.maker)
+        for path in dict.fromkeys([self.saved.path, *(file.path for file in pinning)]):
+            if not all(os.access(each, os.W_OK) for each in (path, path.resolve().parent)):
+                raise InputError(f"--write: {os.path.relpath(path)} is not a file that can be written to.")
 
-    def write(self, versions: Mapping[str, str]) -> None:
-        if self._location.read_bytes() != self._data:
-            raise CouldNotTell(f"{self._location} was edited while bump ran, so it was left alone")
-        characters = list(self._text)
+    def moved_pins(self, versions: Mapping[str, str]) -> list[str]:
+        """Describe the `==` pins that people wrote, and that move with these versions."""
+        moved = (
+            f"{each.where}: {name}=={new}" for name, new in versions.items() for each in self._on(name) if each.file
+        )
+        return list(dict.fromkeys(moved))
+
+    def edits(self, versions: Mapping[str, str]) -> dict[SavedFile, bytes]:
+        """The new content of each file that holds one of `moved_pins`. No byte changes but the versions."""
+        replacements: dict[SavedFile, dict[Offsets, str]] = {}
         for name, version in versions.items():
-            for entry, _, line in self._places(name):
-                label = "+cpu" if Version(str(entry.version)).local else ""
-                for found in _EXACT.finditer(line.split()[0].partition(";")[0]):
-                    for offset in line.offsets[found.start(1) : found.end(1)]:
-                        characters[offset] = ""
-                    characters[line.offsets[found.start(1)]] = Version(version).public + label
-        files.write_atomically(Path(self._location.path), self._encode("".join(characters)))
+            for each in self._on(name):
+                for offsets in each.pins:
+                    assert each.file
+                    # A pin names a build such as `+cpu` only if it did so before.
+                    label = Version("".join(each.file.text[offset] for offset in offsets)).local
+                    written = Version(version).public + (f"+{Version(version).local or label}" if label else "")
+                    replacements.setdefault(each.file, {})[offsets] = written
+        return {file: file.edited(places) for file, places in replacements.items()}
 
-    def _encode(self, text: str) -> bytes:
-        """Encode in the way that reproduces the original bytes, and keep any byte order mark that preceded them."""
-        encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-        used = next(each for each in encodings if self._data.endswith(self._text.encode(each, "surrogateescape")))
-        mark = self._data.removesuffix(self._text.encode(used, "surrogateescape"))
-        return mark + text.encode(used, "surrogateescape")
+    def _on(self, name: str) -> list[Declared]:
+        """A requirement that the present pin does not meet is for another extra or group, so it is left out."""
+        found = [each for each in self._declared if each.name == name and each.admits(self._pins.exact.get(name, "0"))]
+        return [each for each in found if each.is_override] or found
 
-    def _places(self, name: str) -> list[tuple[Entry, Location, Line]]:
-        return [place for place in self._parser.places if place[0].name == name]
+    def _from_inputs(self, maker: Maker) -> Iterator[Declared]:
+        def read(path: Path) -> SavedFile:
+            self.related.append(SavedFile.read(path))
+            return self.related[-1]
+
+        if maker.lock:
+            read(maker.lock)
+        for file in map(read, maker.inputs):
+            if file.path.suffix == ".toml":
+                yield from declared.in_pyproject(file, self._markers, with_groups=True)
+            elif file.path.name not in ("setup.py", "setup.cfg"):
+                for each, is_constraint in self._in_requirements(file.path):
+                    # Another tool's output, as with `-r base.txt`, has to be bumped by itself.
+                    is_generated = each.file and (command_in(each.file.plain_text) or "--hash" in each.file.text)
+                    yield each.fixed() if is_constraint or is_generated else each
+        for path in maker.constraints:
+            yield from (each.fixed() for each, _ in self._in_requirements(path))
+        for path in maker.overrides:
+            yield from (each.as_override() for each, _ in self._in_requirements(path))
+        for path in self.local_paths:
+            if (path / "pyproject.toml").is_file() and all(file.path.parent != path for file in self.related):
+                for each in declared.in_pyproject(read(path / "pyproject.toml"), self._markers, with_groups=False):
+                    yield each if path.is_relative_to(maker.folder) else each.fixed()
+
+    def _in_requirements(self, path: Path) -> list[tuple[Declared, bool]]:
+        location = Location(os.path.relpath(path))
+        return declared.in_requirements(
+            location, requirements_txt.decode(location.read_bytes(), location), self._markers
+        )

@@ -59,7 +59,12 @@ def _requirement(name: str, entry: _Dependency, folder: Path, where: str) -> str
 
 def specifier(constraint: str, where: str) -> str:
     """A standard specifier cannot say "or", so of alternatives it keeps the last, which is the newest by custom."""
-    return ",".join(operator + version for operator, version in _alternatives(constraint, where)[-1])
+    return specifiers(constraint, where)[-1]
+
+
+def specifiers(constraint: str, where: str) -> list[str]:
+    """One standard specifier for each alternative."""
+    return [",".join(operator + version for operator, version in each) for each in _alternatives(constraint, where)]
 
 
 def python_specifier(constraint: str, where: str) -> str:

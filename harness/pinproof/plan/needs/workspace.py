@@ -37,12 +37,12 @@ class Workspace:
             with contextlib.suppress(InputError):
                 if (folder / "pyproject.toml").is_file() and own.folder in (
                     above := cls(metadata.read(folder))
-                )._folders:
+                ).folders:
                     return above
         return cls(own)
 
     @cached_property
-    def _folders(self) -> list[Path]:
+    def folders(self) -> list[Path]:
         if (table := self.root.uv.workspace) is None:
             return []
 
@@ -55,7 +55,7 @@ class Workspace:
 
     @cached_property
     def _members(self) -> dict[str, Path]:
-        return {member.name: member.folder for member in (self.root, *map(metadata.read, self._folders))}
+        return {member.name: member.folder for member in (self.root, *map(metadata.read, self.folders))}
 
     def sources(self, name: str, asker: Metadata) -> list[Source]:
         """The places other than an index that a dependency comes from."""

@@ -15,7 +15,7 @@ from pinproof.search.algorithms.delta_debugging import VersionChange
 
 COMMENT = "comment.md"
 # These limits keep a comment far below GitHub's 65,536 characters.
-_MOST_ITEMS, _LONGEST = 12, 300
+_MOST_ITEMS, _LONGEST, _LONGEST_COMMAND = 12, 300, 8000
 # Each package that is shown is an axis of the report's grid.
 _MOST_AXES = 4
 
@@ -34,6 +34,10 @@ class Bullet:
     def __str__(self) -> str:
         said = ": ".join(filter(None, [f"{self.text} {self.checks}".rstrip(), self.quoted]))
         return said + (f" ({self.counts})" if self.counts else "") + (f" (known issue: {self.url})" if self.url else "")
+
+
+class Shell(str):
+    """A command to copy. A comment shows it as code, and whole or not at all."""
 
 
 def bullets(remarks: Sequence[Remark]) -> list[Bullet]:
@@ -112,6 +116,8 @@ def _comment(answer: Answer) -> Iterator[str]:
 
 
 def _markdown(line: object) -> str:
+    if isinstance(line, Shell):
+        return escape.markdown_code(line) if len(line) <= _LONGEST_COMMAND else "See the command in bump's output."
     item = line if isinstance(line, Bullet) else Bullet(str(line))
     text = escape.markdown(escape.shorten(item.text, _LONGEST))
     text += f" {escape.markdown_code(escape.shorten(item.checks, _LONGEST))}" if item.checks else ""

@@ -47,12 +47,17 @@ class BumpOracle:
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
         self.left: dict[str, str] = {}
+        # For each package whose newest release a requirement forbids: that release, and the requirement.
+        self.capped: dict[str, tuple[str, str]] = {}
         for name, version in self._first.head.exact.items():
             if obstacle := "--pin holds it" if name in fixed else file.obstacle(name) or self._obstacle(name):
                 self.left[name] = obstacle
             else:
                 later = releases(self._index, name, after=version, as_of=self._first.template.as_of, pythons=pythons)
-                self.choices[name] = {version: None} | {each: later[each] for each in later if file.allows(name, each)}
+                allowed = {each: later[each] for each in later if not file.objection(name, each)}
+                self.choices[name] = {version: None} | allowed
+                if later and (objection := file.objection(name, newest := list(later)[-1])):
+                    self.capped[name] = newest, objection
 
     def search(self) -> tuple[Pins, UpdateRun, dict[str, UpdateRun]]:
         """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""

@@ -1,0 +1,63 @@
+"""A user's file as it was saved, so that an edit keeps its encoding and notices another edit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pinproof.base import files
+from pinproof.base.errors import CouldNotTell
+
+# The places of some characters in a text. They need not be adjacent, since a line may be continued.
+Offsets = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+    data: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> SavedFile:
+        """Links among the folders are resolved, so that one file has one path. The file itself may be a link."""
+        return cls(path.parent.resolve() / path.name, files.read_bytes(path))
+
+    @cached_property
+    def text(self) -> str:
+        return files.decode(self.data, self.path, "surrogateescape")
+
+    @property
+    def plain_text(self) -> str:
+        """The text with line feeds alone."""
+        return re.sub(r"\r\n?", "\n", self.text)
+
+    def edited(self, replacements: Mapping[Offsets, str]) -> bytes:
+        characters = list(self.text)
+        for offsets, replacement in replacements.items():
+            for offset in offsets:
+                characters[offset] = ""
+            characters[offsets[0]] = replacement
+        return self._encode("".join(characters))
+
+    def rewritten(self, plain_text: str) -> bytes:
+        """Another text, saved with this file's line ends and encoding."""
+        line_end = re.search(r"\r\n?|\n", self.text)
+        return self._encode(plain_text.replace("\n", line_end[0] if line_end else "\n"))
+
+    def _encode(self, text: str) -> bytes:
+        """Encode in the way that reproduces the original bytes, and keep any byte order mark that preceded them."""
+        encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+        used = next(each for each in encodings if self.data.endswith(self.text.encode(each, "surrogateescape")))
+        mark = self.data.removesuffix(self.text.encode(used, "surrogateescape"))
+        return mark + text.encode(used, "surrogateescape")
+
+
+def write_together(contents: Mapping[SavedFile, bytes]) -> None:
+    """Replace all of these files or none. One whose content stays is only checked for an edit by someone else."""
+    for file in contents:
+        if files.read_bytes(file.path) != file.data:
+            raise CouldNotTell(f"{file.path} was edited while bump ran, so nothing was written")
+    files.write_all_atomically({file.path: data for file, data in contents.items() if data != file.data})
