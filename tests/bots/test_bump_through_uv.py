@@ -126,7 +126,7 @@ def test_a_workspace_member_s_pin_moves_and_another_python_keeps_the_release_tha
     index.publish("wide", "1.5")
     index.publish("wide", "2.0", headers=f"Requires-Python: >={PYTHON}")
     project(
-        user, '"wide", "fine", "part"', '[tool.uv]\nworkspace.members = ["*/"]\nsources.part.workspace = true', "3.9"
+        user, '"wide", "fine", "part"', '[tool.uv]\nworkspace.members = ["p*"]\nsources.part.workspace = true', "3.9"
     )
     member = "[project]\nname = 'part'\nversion = '1'\ndependencies = ['lib=={}']\n[tool.uv]\npackage = false\n"
     user.write("part/pyproject.toml", member.format("1.0"))

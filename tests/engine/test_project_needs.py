@@ -1,6 +1,10 @@
 """What is read from a project's files. Nothing here is installed or run."""
 
+import itertools
+import random
+
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from pinproof.base.dependencies import FromPath, from_index, from_paths
 from pinproof.base.errors import InputError
@@ -135,10 +139,29 @@ def test_the_built_in_scenarios_are_the_default_only_outside_a_project(write):
     [
         *{"^1.2.3": ">=1.2.3,<2", "^0.2.3": ">=0.2.3,<0.3", "^0.0": ">=0.0,<0.1", "~1.2.3": ">=1.2.3,<1.3"}.items(),
         *{"~1": ">=1,<2", "1.2.*": "==1.2.*", "*": "", ">= 1.2, < 2": ">=1.2,<2", "~=1.2": "~=1.2"}.items(),
+        *{">=3.6.*": ">=3.6", "^3 || ^1.2": ">=1.2,<4,!=2.*", "<2.2.0 || >2.2.0,<3": "<3,!=2.2.0"}.items(),
     ],
 )
 def test_poetrys_constraints(constraint, specifier):
     assert poetry.specifier(constraint, "here") == specifier
+
+
+def test_poetrys_alternatives_admit_what_any_one_of_them_admits():
+    draw = random.Random(0)
+    versions = [".".join(map(str, each)) for each in itertools.product(range(5), repeat=3)]
+
+    def clause():
+        version = draw.choice(versions).rsplit(".", draw.randrange(3))[0]
+        return draw.choice(["^{}", "~{}", "{}", "{}.*", ">{}", "<={}", "<{}", ">={},<4.1", "!={},<2"]).format(version)
+
+    for _ in range(40):
+        clauses = [clause() for _ in range(draw.randint(2, 3))]
+        whole, *parts = (SpecifierSet(poetry.specifier(each, "here")) for each in (" || ".join(clauses), *clauses))
+        assert {*whole.filter(versions)} == {version for part in parts for version in part.filter(versions)}, clauses
+
+
+def test_poetrys_alternatives_for_python_leave_out_those_between():
+    assert poetry.python_specifier("~2.7 || ~3.9 || >=3.11,<3.13", "here") == ">=3.9,!=3.10.*,<3.13"
 
 
 @pytest.mark.parametrize(

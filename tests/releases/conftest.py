@@ -1,11 +1,16 @@
 """These tests install real releases, from the real index into the usual cache."""
 
+import re
 import shutil
+import subprocess
+import sys
 import textwrap
 
 import pytest
+from uv import find_uv_bin
 
 from pinproof.plan import project
+from support.locking import with_own_uv
 from support.user import User
 
 # Shrinking would take most of the time of a test that asserts only the verdict.
@@ -48,3 +53,21 @@ def planted(user, copy_scenario):
         return result
 
     return run
+
+
+@pytest.fixture
+def user_with(tmp_path_factory, tmp_path, index, cache):
+    """A user who has a locking tool such as Poetry. Only the tool comes from the real index."""
+
+    def user_with(*packages, **env):
+        tool = tmp_path_factory.getbasetemp() / re.sub(r"\W", "-", packages[0])
+        if not tool.exists():
+            subprocess.run([find_uv_bin(), "venv", "-q", f"--python={sys.executable}", tool], check=True)
+            subprocess.run([find_uv_bin(), "pip", "install", "-q", f"--python={tool}", *packages], check=True)
+        user = with_own_uv(User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url), tmp_path)
+        user.env |= {name: tmp_path / name for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")}
+        user.env |= {"POETRY_KEYRING_ENABLED": "false", "PDM_CHECK_UPDATE": "false", "PIP_CONFIG_FILE": "/dev/null"}
+        user.env |= {"PATH": f"{tool / 'bin'}:{user.env['PATH']}", **env}
+        return user
+
+    return user_with

@@ -1,13 +1,9 @@
 """`bump --write` with the real Poetry, pip-tools and PDM. Only the tools come from the real index."""
 
-import subprocess
-import sys
-
 import pytest
-from uv import find_uv_bin
 
-from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot, with_own_uv
-from support.user import PYTHON, User
+from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot
+from support.user import PYTHON
 
 pytestmark = pytest.mark.releases
 
@@ -34,33 +30,21 @@ priority = "explicit"
 """
 
 
-@pytest.fixture(scope="session")
-def tools(tmp_path_factory):
-    def install(*packages):
-        folder = tmp_path_factory.getbasetemp() / f"tool-{packages[0]}"
-        if not folder.exists():
-            subprocess.run([find_uv_bin(), "venv", "-q", f"--python={sys.executable}", folder], check=True)
-            subprocess.run([find_uv_bin(), "pip", "install", "-q", f"--python={folder}", *packages], check=True)
-        return folder / "bin"
-
-    return install
-
-
 @pytest.fixture
-def user_with(tmp_path, index, cache, tools):
-    def user_with(*packages, **env):
-        publish_releases(index)
-        user = with_own_uv(User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url), tmp_path)
-        user.env |= {"PATH": f"{tools(*packages)}:{user.env['PATH']}", "XDG_CACHE_HOME": tmp_path / "caches", **env}
+def user_with(user_with, index):
+    publish_releases(index)
+
+    def with_job(*packages, **env):
+        user = user_with(*packages, **env)
         user.write("job.py", "import lib")
         return user
 
-    return user_with
+    return with_job
 
 
 @pytest.fixture
 def poetry_user(user_with, index, tmp_path):
-    user = user_with("poetry", "poetry-plugin-export", POETRY_KEYRING_ENABLED="false")
+    user = user_with("poetry", "poetry-plugin-export")
     wheel = index.publish("near", "1.0")
     (tmp_path / wheel.name).write_bytes(wheel.data)
     text = POETRY.replace("../near", f"../{wheel.name}")
@@ -103,7 +87,7 @@ def test_the_command_for_poetry_does_what_write_does(poetry_user):
 
 
 def test_pip_compile_renews_the_hashes_and_its_password_stays_out(user_with, index):
-    user = user_with("pip-tools", PIP_INDEX_URL=index.url, PIP_CONFIG_FILE="/dev/null", PIP_FIND_LINKS="")
+    user = user_with("pip-tools", PIP_INDEX_URL=index.url, PIP_FIND_LINKS="")
     user.write("requirements.in", "lib==1.0  # A comment.\nfine\n")
     shell(user, "pip-compile --generate-hashes -P fine==1.0")
     header = (user.folder / "requirements.txt").read_text().partition("fine==")[0]
@@ -114,29 +98,3 @@ def test_pip_compile_renews_the_hashes_and_its_password_stays_out(user_with, ind
     assert (user.folder / "requirements.in").read_text() == "lib==2.0  # A comment.\nfine\n"
     assert (user.folder / "requirements.txt").read_text().startswith(header + "fine==2.0")
     shell(user, "uv venv ../check && uv pip install -p ../check --require-hashes -r requirements.txt")
-
-
-def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves(user_with, index):
-    user = user_with("pdm", PDM_CHECK_UPDATE="false")
-    text = f"""
-        [project]
-        requires-python = ">={PYTHON}"
-        dependencies = ["lib=={{}}"]  # A comment.
-        [dependency-groups]
-        dev = ["fine{{}}"]
-        [tool.pdm]
-        distribution = false
-        source = [{{{{ name = "pypi", url = "{index.url}" }}}}]
-    """
-    user.write("pyproject.toml", text.format("1.0", "==1.0"))
-    shell(user, "pdm lock")
-    user.write("pyproject.toml", text.format("1.0", ""))
-    shell(user, "pdm lock --update-reuse")
-    user.write("pyproject.toml.before-bump", "The user's own.")
-    before = snapshot(user)
-    bump(user, "pdm.lock", "--write")
-    assert pins_of(user, "pdm.lock") == VERIFIED
-    shell(user, "pdm lock --check")
-    after = snapshot(user)
-    assert after["pyproject.toml"] == before["pyproject.toml"].replace(b"lib==1.0", b"lib==2.0")
-    assert {name for name in after if after[name] != before.get(name)} == {"pyproject.toml", "pdm.lock"}

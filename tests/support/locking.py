@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from pinproof.pinfiles.markers import for_python
@@ -11,6 +12,15 @@ from pinproof.pinfiles.reader import read_pins
 
 # What `publish_releases` lets bump verify.
 VERIFIED = {"lib": "2.0", "new": "2.0", "fine": "2.0"}
+PLATFORMS = [
+    for_python(python) | {"sys_platform": platform, "platform_system": system, "os_name": kind}
+    for python, platform, system, kind in (
+        ("3.12", "linux", "Linux", "posix"),
+        ("3.10", "linux", "Linux", "posix"),
+        ("3.12", "darwin", "Darwin", "posix"),
+        ("3.12", "win32", "Windows", "nt"),
+    )
+]
 
 
 def publish_releases(index):
@@ -47,3 +57,16 @@ def snapshot(user):
     """Every file in the user's folder, other than reports."""
     found = (path for path in user.folder.rglob("*") if path.is_file())
     return {str(path.relative_to(user.folder)): path.read_bytes() for path in found if "reports" not in path.parts}
+
+
+def installed(file):
+    """The versions that a file asks for, without its constraints."""
+    wanted = {entry.name for entry in file.entries if entry.wanted}
+    return {name: version for name, version in file.versions.items() if name in wanted}
+
+
+def exported(text, markers):
+    """The pins in a tool's export that hold on a platform. pinproof's own reader has no part in this."""
+    lines = (line.removesuffix("\\") for line in text.splitlines() if line[:1].isalpha())
+    pins = (each for each in map(Requirement, lines) if not each.marker or each.marker.evaluate(markers))
+    return {each.name: str(each.specifier).removeprefix("==") for each in pins if not each.url}

@@ -1,12 +1,11 @@
 """Environment markers in users' files."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from functools import cache
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName, default_environment
 
-from pinproof.base import requirements
 from pinproof.base.errors import InputError
 
 _EXTRA = re.compile(r"""\bextra *([=!]=) *(["'][^"']*["'])""")
@@ -35,16 +34,3 @@ def holds_with(marker: str, markers: Mapping[str, str], extras: Iterable[str], w
     """uv and Poetry write `extra == 'a' and extra != 'b'` for a set of extras, which the standard calls `extras`."""
     standard = _EXTRA.sub(lambda test: f"{test[2]} {'in' if test[1] == '==' else 'not in'} extras", marker)
     return holds(standard, {**markers, "extras": set(extras)}, where)
-
-
-def any_python_of(ranges: Sequence[str], where: str) -> str:
-    """One specifier for the minor versions that any of these admits. A specifier has no "or"."""
-    valid = [str(requirements.specifier(each, where)) for each in ranges]
-    if len(valid) < 2:
-        return "".join(valid)
-    minors = range(40)
-    admitted = [minor for minor in minors if any(requirements.admits_python(each, f"3.{minor}") for each in valid)]
-    if not admitted:
-        return valid[0]
-    gaps = [f"!=3.{minor}.*" for minor in range(admitted[0], admitted[-1]) if minor not in admitted]
-    return ",".join([f">=3.{admitted[0]}", *gaps, "<4" if admitted[-1] == minors[-1] else f"<3.{admitted[-1] + 1}"])

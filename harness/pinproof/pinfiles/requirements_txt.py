@@ -36,6 +36,8 @@ _FLAGS = {"--no-index", "--pre", "--prefer-binary", "--require-hashes"}
 _NAMED_URL = re.compile(r"([\w.-]+)\s*(\[[^\]]*\])?\s*@\s*(\S+)")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _DEEPEST_INCLUDE = 50
+# In characters. A line is far longer than its requirement if it has a hash for each of a release's wheels.
+_LONGEST_REQUIREMENT, _LONGEST_LINE = 10_000, 200_000
 _MADE_FOR = re.compile(
     r"(?mi)^#.*(?:pip-compile with python |uv pip compile .*--python-version[ =]|cell: \S+?-py)(3\.\d+)"
 )
@@ -70,6 +72,8 @@ class Parser:
             limits.PINS.enforce(self._count, f"The number of requirements in {within[0]}")
             expanded = self._expanded(line.text, where)
             written, rest = replace(line, text=expanded).split()
+            if len(written.strip()) > _LONGEST_REQUIREMENT or len(expanded) > _LONGEST_LINE:
+                raise InputError(f"{where} is too long to be a requirement. Is this a requirements file?")
             options = _options(rest, where)
             if written.strip():
                 hashes = frozenset(value for name, value in options if name == "--hash")
@@ -163,7 +167,7 @@ class Parser:
             raise InputError(f"{where}: what follows the `;` is not an environment marker.") from None
         named = _NAMED_URL.fullmatch(text.strip())
         address = named[3] if named else text.strip()
-        egg = re.search(r"[#&]egg=([\w.-]+)", address) or re.search(r"(\w+)-\d[^/]*\.whl\b", address)
+        egg = re.search(r"[#&]egg=([\w.-]+)", address) or re.search(r"\b(\w+)-\d[^/]*\.whl\b", address)
         name = canonicalize_name(named[1] if named else egg[1] if egg else "")
         path = "" if "://" in address else address
         if address.startswith("file:"):

@@ -111,6 +111,9 @@ class ManifestTable(Table):
 
 
 def load_toml(text: str, source: object) -> dict[str, Any]:
+    # tomllib's time and memory grow with the square of a dotted key's depth.
+    if re.search(r"""(?:\.[ \t]*[\w"'-]+[ \t]*){500}""", text):
+        raise InputError(f"{source} is nested too deeply to be read.")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

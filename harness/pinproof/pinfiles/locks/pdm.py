@@ -8,12 +8,13 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
+from pinproof.base.alternatives import any_python_of
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import ForeignFormat
 from pinproof.base.overrides import DependencyOverride
 from pinproof.base.sources import IndexSource
 from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
-from pinproof.pinfiles.markers import any_python_of, holds
+from pinproof.pinfiles.markers import holds
 from pinproof.pinfiles.model import PinFile
 
 

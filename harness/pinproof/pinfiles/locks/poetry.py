@@ -14,7 +14,7 @@ from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.sources import IndexSource
 from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
-from pinproof.pinfiles.markers import any_python_of, holds, holds_with
+from pinproof.pinfiles.markers import holds, holds_with
 from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.plan.needs import metadata, poetry
 
@@ -87,13 +87,9 @@ def read(document: Document) -> PinFile:
             texts = [*_probable_roots(document, listed)]
             texts += [n for extra, names in lock.extras.items() if canonicalize_name(extra) in named for n in names]
         found, lacks_project = list(_by_dependencies(document, listed, texts, is_certain=bool(own))), not own
-    file = document.pin_file(found, _python(lock.metadata.python_versions, str(document.location)))
+    file = document.pin_file(found, poetry.python_specifier(lock.metadata.python_versions, str(document.location)))
     note = f"{document.location} lacks its pyproject.toml, so none of its groups is taken as optional."
     return replace(file, ignored=(note,) if lacks_project else ())
-
-
-def _python(constraint: str, where: str) -> str:
-    return any_python_of([poetry.specifier(each, where) for each in re.split(r"\|+", constraint)], where)
 
 
 def _item(document: Document, lock: _Lock, package: _Package, where: str) -> Locked:
@@ -163,7 +159,7 @@ def _by_dependencies(document: Document, listed: _Listed, roots: list[str], is_c
         candidates.setdefault(item.name, []).append((package, item))
     for name, pairs in candidates.items():
         if pairs[1:]:
-            ranges = ((pair, _python(pair[0].python_versions, pair[1].where)) for pair in pairs)
+            ranges = ((pair, poetry.python_specifier(pair[0].python_versions, pair[1].where)) for pair in pairs)
             candidates[name] = [pair for pair, each in ranges if requirements.admits_python(each, python)] or pairs
     pending, seen = [_parsed(text, "pyproject.toml") for text in roots], set[tuple[str, frozenset[str]]]()
     while pending:

@@ -9,6 +9,7 @@ import msgspec
 from packaging.version import InvalidVersion, Version
 
 from pinproof.base import direct_url
+from pinproof.base.alternatives import any_python_of, any_version_of
 from pinproof.base.errors import InputError
 from pinproof.plan import manifest
 
@@ -58,8 +59,7 @@ def _requirement(name: str, entry: _Dependency, folder: Path, where: str) -> str
 
 
 def specifier(constraint: str, where: str) -> str:
-    """A standard specifier cannot say "or", so of alternatives it keeps the last, which is the newest by custom."""
-    return specifiers(constraint, where)[-1]
+    return any_version_of(tuple(specifiers(constraint, where)), where)
 
 
 def specifiers(constraint: str, where: str) -> list[str]:
@@ -68,8 +68,7 @@ def specifiers(constraint: str, where: str) -> list[str]:
 
 
 def python_specifier(constraint: str, where: str) -> str:
-    """Alternatives give no specifier, since any one of them alone would rule out Pythons that the project allows."""
-    return "" if "|" in constraint else specifier(constraint, where)
+    return any_python_of(specifiers(constraint, where), where)
 
 
 def _python_marker(constraint: str, where: str) -> str:
@@ -90,6 +89,8 @@ def _alternatives(constraint: str, where: str) -> list[list[tuple[str, str]]]:
 def _clauses(operator: str, version: str, where: str) -> list[tuple[str, str]]:
     if version == "*":
         return []
+    if operator not in ("", "=", "==", "!="):  # Poetry takes `>=3.6.*` for `>=3.6`, and the standard forbids it.
+        version = version.removesuffix(".*")
     if operator not in ("^", "~"):
         return [("==" if operator in ("", "=") else operator, version)]
     try:
