@@ -44,6 +44,18 @@ def test_a_suite_and_its_installed_package_on_the_oldest_python(user):
     assert (first["file"], first["line"], first["check"]) == ("pixels/__init__.py", 2, "test_it.py::test_it")
 
 
+def test_one_more_generator_in_a_library_does_not_shift_an_unseeded_one(user):
+    code = """
+        import numpy as np, six
+        exec("for _ in range(int(six.__version__.split('.')[1])): np.random.RandomState(5)")
+        first, second = (np.random.default_rng().random() for _ in range(2))
+        assert first != second
+    """
+    user.script("train.py", code, "numpy==2.0.0", "six")
+    outcome = user("diff", "train.py", "--base", "six==1.16.0", "--head", "six==1.17.0", "--json")
+    assert (outcome.code, outcome.json["differences"], outcome.json["noisy"]) == (0, [], [])
+
+
 def test_torch_compiles_and_trains_as_it_does_untraced(user):
     code = """
         import torch

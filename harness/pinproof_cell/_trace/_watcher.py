@@ -29,7 +29,8 @@ class Watcher:
         self.recorder = Recorder(self.write, self.clean, watch["windows"]) if watch["mode"] == "trace" else None
         self.is_listening = watch["mode"] in ("listen", "trace")
         self._usage = None if self.recorder else Usage(self.own)
-        _seeds.fix()
+        self._check = ""
+        _seeds.fix(lambda: (self._check, self.own.innermost(sys._getframe())))
         if self.recorder:
             _tracer.install(self.own, self.recorder)
             _record.listeners.append(lambda name: self.write("recorded", name, self.own.innermost(sys._getframe())))
@@ -45,6 +46,7 @@ class Watcher:
 
     def begin(self, check: str) -> None:
         """What follows belongs to this check. While pytest collects, there is none."""
+        self._check = check
         if self.is_listening:
             self.write("check", check)
         if self.recorder:
