@@ -59,8 +59,8 @@ SILENT = [
     ("many_columns.py", "time", 10, "pandas 2.0.2 2.1.1", "2.1.1", ["--pin", "numpy==1.26.4"]),
     ("chained_writes.py", "memory", 11, "pandas 1.3.4 1.4.1", "1.4.0", ["--python", "3.10", "--pin", "numpy==1.22.1"]),
     ("clusters.py", "value", 10, "scikit-learn 1.2.1 1.3.1", "1.3.0", ["--pin", "numpy==1.26.4"]),
-    # Each torchvision release needs a torch build of 5 GB, so this one is compared and not bisected.
-    ("thumbnails.py", "value", 10, "torchvision 0.16.0 0.22.1", None, []),
+    # Each torchvision release needs a torch build of its own. This range takes four, which share most of their 5 GB.
+    ("thumbnails.py", "value", 10, "torchvision 0.16.0 0.17.1", "0.17.0", []),
 ]
 
 
@@ -92,9 +92,8 @@ def harmless(work: Path, runs: int) -> bool:
             loads.append(os.getloadavg()[0])
             said = answer.get("differences") or answer.get("doubts") or answer.get("error") or ""
             print(f"round {number}, load {loads[-1]:.1f}, {name}, {upgrade}: exit {code} {said}", flush=True)
-    print(
-        f"{codes[1]} false alarms in {codes.total()} comparisons. {codes.total() - codes[0] - codes[1]} gave no answer."
-    )
+        unanswered = codes.total() - codes[0] - codes[1]
+        print(f"So far, {codes[1]} false alarms in {codes.total()} comparisons. {unanswered} gave no answer.")
     print(f"The load average ranged from {min(loads):.1f} to {max(loads):.1f}, with a median of {median(loads):.1f}.")
     return codes[0] == codes.total()
 
@@ -102,16 +101,10 @@ def harmless(work: Path, runs: int) -> bool:
 def silent(work: Path) -> bool:
     found = 0
     for script, kind, line, upgrade, release, options in SILENT:
-        words = (
-            ["bisect", "--follow", kind, *states(upgrade, ("--good", "--bad"))]
-            if release
-            else ["diff", *states(upgrade)]
-        )
-        _, answer = pinproof(work, *words, script, *options)
+        _, answer = pinproof(work, "bisect", script, "--follow", kind, *states(upgrade, ("--good", "--bad")), *options)
         first = next(iter(answer.get("differences", ())), {})
-        culprits = {each["package"]: each["bad"] for each in answer.get("culprits", ())}
-        package, _, newest = upgrade.split()
-        is_right = (first.get("kind"), first.get("line"), culprits.get(package)) == (kind, line, release or newest)
+        culprits = [(each["package"], each["bad"]) for each in answer.get("culprits", ())]
+        is_right = (first.get("kind"), first.get("line"), *culprits[:1]) == (kind, line, (upgrade.split()[0], release))
         found += is_right
         said = f"line {first.get('line')}, {first.get('summary')}; {culprits or answer.get('reason') or answer}"
         print(f"{script}: {'found' if is_right else 'MISSED'}: {said}", flush=True)
