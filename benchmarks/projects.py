@@ -20,7 +20,7 @@ from pathlib import Path
 import pypi_simple
 from uv import find_uv_bin
 
-from pinproof.plan.index_settings import configured_url
+from pinproof.plan import index_settings
 
 PROJECTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 # A plugin for the plain run. It only listens, and keeps what it hears in memory until the tests are over.
@@ -61,7 +61,7 @@ class Comparison:
 
 
 def download(name: str, folder: Path) -> Path:
-    with pypi_simple.PyPISimple(configured_url(None) or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
+    with pypi_simple.PyPISimple(index_settings.read(None).default.url or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
         index.s.verify = os.environ.get("SSL_CERT_FILE") or True
         files = index.get_project_page(name).packages
         sdist = next(f for f in files if f.package_type == "sdist" and f.version == PROJECTS[name]["version"])
@@ -109,7 +109,7 @@ def compare(name: str, work: Path) -> Comparison:
 def run_plainly(name: str, versions: dict[str, str], folder: Path, words: list[str], work: Path) -> dict | str:
     """Run pytest in an ordinary environment, with the project as an editable install. A string says why it failed."""
     environment, heard = work / "venv", work / "heard.json"
-    index = ["--default-index", url] if (url := configured_url(None)) else []
+    index = ["--default-index", url] if (url := index_settings.read(None).default.url) else []
     pins = [f"{package}=={version}" for package, version in versions.items() if package != name]
     subprocess.run([find_uv_bin(), "venv", "-q", "--no-project", "-p", sys.executable, environment], check=True)
     install = [find_uv_bin(), "pip", "install", "-q", "--no-config", "--no-deps", "--no-sources", "-p", environment]

@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from pinproof.base.sources import IndexSettings
 from pinproof.engine import shards
 from pinproof.engine.session import Session, open_session
 from pinproof.judge import drift
@@ -44,7 +45,7 @@ CHECKS = [Check(name=f"test_{n}", outcome="pass", expected=True, signature=None)
 
 def job(session: Session, cell: plan.Cell) -> Job:
     lock = Lock((*OTHERS, *(Pin(*pin) for pin in cell.pins.items())), "2025-01-01T00:00:00Z")
-    return Job(cell, session.resolver.needs(cell), lock, "cpu", session.index.public_url)
+    return Job(cell, session.resolver.needs(cell), lock, "cpu", session.index.settings.default.address)
 
 
 def attempt(cell: plan.Cell) -> CellRun:
@@ -60,7 +61,7 @@ def steps(folder: Path, size: int) -> Iterator[str]:
     axes = [f"pins.{name} = {json.dumps(versions)}" for name, versions in pins.items()]
     (folder / "demo/scenario.toml").write_text("\n".join(["[[matrix]]", *axes]))
     os.environ["PINPROOF_CACHE_DIR"] = str(folder / "cache")
-    with open_session(Settings(), Index(None)) as session:
+    with open_session(Settings(), Index(IndexSettings())) as session:
         session.machine.python(f"{sys.version_info.major}.{sys.version_info.minor}")
         yield ""
         selection = plan.select(plan.plan(load_targets([str(folder / "demo")]), plan.Overrides(), lambda *_: []), ())

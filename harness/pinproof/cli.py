@@ -92,7 +92,8 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "metavar": "N", "help": "seed hypothesis, which is otherwise derandomized"},
     "--no-cache": {"action": "store_true", "help": "ignore stored results (downloads are still reused)"},
     "--isolated": {"action": "store_true", "help": "a plain new environment and process for each cell"},
-    "--index-url": {"metavar": "URL", "help": "the package index (default: uv's own setting)"},
+    "--index-url": {"metavar": "URL", "help": "the default package index (default: uv's setting, or else pip's)"},
+    "--index": {"action": "append", "metavar": "[NAME=]URL", "help": "a further index, asked before the default one"},
     "--out": {"metavar": "DIR", "help": "where reports go (default: reports/latest)"},
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
@@ -105,6 +106,7 @@ _RUNNING: tuple[str, ...] = (
     "--no-cache",
     "--isolated",
     "--index-url",
+    "--index",
     "--out",
 )
 _RUNNING += ("--env", "--smoke")
@@ -117,7 +119,10 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "Run targets against real releases and report what works.",
         ("targets", "--cell", "--dry-run", "--shard", "--scheduler", *_CELLS, *_RUNNING),
     ),
-    "lock": ("Write a lock for each cell under constraints/.", ("targets", "--check", "--jobs", "--index-url")),
+    "lock": (
+        "Write a lock for each cell under constraints/.",
+        ("targets", "--check", "--jobs", "--index-url", "--index"),
+    ),
     "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
     "bisect": (
         "Name the release that broke a target, or fixed it.",

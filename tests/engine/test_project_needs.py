@@ -115,7 +115,7 @@ def test_a_file_takes_the_place_of_the_projects_needs(write, cell):
     write("pyproject.toml", APP)
     write("limits.txt", "loose==3\ncapped<2")
     found = cell("tests", files=(write("other.txt", "-c limits.txt\ntorch==2.1.0+cpu"),))
-    assert (wanted(found), found.locked["loose"], found.needs.constraints) == (["torch==2.1.0"], "3", ("capped<2",))
+    assert (wanted(found), found.locked["loose"], found.needs.constraints) == (["torch==2.1.0+cpu"], "3", ("capped<2",))
 
 
 def test_locks_that_were_made_without_the_projects_needs_keep_them_out(write, cell):

@@ -38,7 +38,7 @@ def test_a_release_for_another_platform_is_told_from_a_conflict():
 
 
 def test_a_file_that_uv_skipped_for_lack_of_a_date_is_no_conflict():
-    with pytest.raises(CouldNotTell, match=r"undated-1\.0.* is missing an upload date.*--as-of today"):
+    with pytest.raises(CouldNotTell, match=r"undated-1\.0.* is missing an upload date on its index"):
         read_resolution(recorded("undated"), None)
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pinproof.base.errors import CouldNotTell, Stopped
+from pinproof.base.sources import IndexSettings, IndexSource
 from pinproof.system import index_pages
 from pinproof.system.index import Index
 from support.in_process import InProcessUser
@@ -40,6 +41,10 @@ PASSING = {
 @pytest.fixture
 def user(user):
     return InProcessUser(user)
+
+
+def at(url):
+    return Index(IndexSettings(IndexSource(url)))
 
 
 def right_lock(name):
@@ -88,9 +93,9 @@ def test_a_page_is_asked_for_again_only_if_that_may_help(index):
     index.publish("lib", "1.0")
     index.misbehave("/simple/lib", 503, times=1)
     index.misbehave("/simple/private", 403)
-    assert [release.version for release in Index(index.url).releases("lib")] == ["1.0"]
+    assert [release.version for release in at(index.url).releases("lib")] == ["1.0"]
     with pytest.raises(CouldNotTell, match="answered 403"):
-        Index(index.url).releases("private")
+        at(index.url).releases("private")
     assert index.requests == ["/simple/lib/", "/simple/lib/", "/simple/private/"]
 
 
@@ -99,17 +104,17 @@ def test_a_page_that_is_cut_short_is_asked_for_four_times(index):
     index.publish("lib", "1.0").name = "lib"
     index.misbehave("/files/lib", "cut")
     with pytest.raises(CouldNotTell, match="IncompleteRead"):
-        Index(index.url.replace("/simple", "/files")).releases("lib")
+        at(index.url.replace("/simple", "/files")).releases("lib")
     assert len(index.requests) == 4
 
 
 def test_an_interrupt_does_not_wait_for_a_stalled_index(index):
     index.misbehave("/simple/lib", "stall")
-    client = Index(index.url)
+    client = at(index.url)
     with ThreadPoolExecutor() as pool:
         asked = pool.submit(client.releases, "lib")
         assert index.stalled.wait(30)
-        client.stopped.set()
+        client.client.stopped.set()
         assert isinstance(asked.exception(30), Stopped)  # The index stalls for twice as long.
 
 
@@ -185,6 +190,8 @@ def test_an_html_page_reads_like_its_json_form():
     names = ["my_lib-1.0-py3-none-any.whl", "My-Lib-1.0.tar.gz", "my_lib-2.0-1-cp39-abi3-linux_x86_64.whl", "x.egg"]
     html = "".join(f'<a href="{n}" {"data-yanked=bad" if "2.0" in n else ""}>{n}</a>' for n in names)
     listed = json.dumps({"files": [{"filename": n, "yanked": "2.0" in n and "bad"} for n in names]})
-    releases = index_pages.parse("my-lib", html.encode(), "text/html")
-    assert releases == index_pages.parse("my-lib", listed.encode(), index_pages.JSON_TYPE)
+    releases = index_pages.releases_among("my-lib", index_pages.files_on(html.encode(), "text/html"))
+    assert releases == index_pages.releases_among(
+        "my-lib", index_pages.files_on(listed.encode(), index_pages.JSON_TYPE)
+    )
     assert [(r.version, r.yanked, len(r.files)) for r in releases] == [("1.0", None, 2), ("2.0", "bad", 1)]

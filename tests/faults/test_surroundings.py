@@ -2,7 +2,6 @@
 
 import pytest
 
-from pinproof.plan.index_settings import _unused_sources
 from support.index import repack
 from support.user import User
 
@@ -53,33 +52,13 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
         "UV_RESOLUTION": "lowest",
         "UV_OVERRIDE": old,
         "UV_CONSTRAINT": old,
-        "UV_EXTRA_INDEX_URL": f"{index.url}/extra",
     }
     ran = user.run("test_it.py", "--as-of", "2024-01-16", env=hostile)
     assert ran.checks == {"test_fails": "fail", "test_profile": "pass", "test_variables": "pass", "test_folder": "pass"}
     assert (ran.only["packages"]["dep"], ran.only["cutoff"]) == ("2.0", "2024-01-16T23:59:59Z")
-    assert "ignoring UV_EXTRA_INDEX_URL" in ran.stderr
-    assert not any("extra" in path for path in index.requests)
     # A portable lock is resolved with uv's settings files hidden in another way.
     assert user("lock", "test_it.py", env=hostile).code == 0
     assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
-
-
-@pytest.mark.in_process
-def test_sources_that_are_not_used_are_named(user, index, tmp_path):
-    index.publish("lib", "1.0")
-    user.script("job.py", "", "lib==1.0")
-    settings = user.write("uv.toml", f'[[index]]\nname = "more"\nurl = "{index.url}/extra"')
-    ran = user.run("job.py", "--dry-run")
-    assert (ran.code, any("extra" in path for path in index.requests)) == (0, False)
-    assert f"ignoring the other sources in {settings}" in ran.stderr
-
-
-def test_an_index_that_only_pip_knows_is_named(tmp_path, monkeypatch):
-    settings = User(tmp_path).write("pip/pip.conf", "[global]\nindex-url = http://127.0.0.1/simple")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    assert f"the index in {settings}" in _unused_sources(None)
-    assert f"the index in {settings}" not in _unused_sources("http://127.0.0.1/chosen")
 
 
 @pytest.mark.in_process

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from pinproof.base.dependencies import FromIndex, unpinned
+from pinproof.base.sources import IndexSettings
 from pinproof.commands import searching
 from pinproof.engine.assemble import Finished
 from pinproof.judge.known_issues import with_checks
@@ -41,7 +42,7 @@ from support.user import User
 
 class MemoryEngine:
     def __init__(self):
-        self.index, self.settings = Index(None), Settings()
+        self.index, self.settings = Index(IndexSettings()), Settings()
         self.index.releases = lambda name: self._releases[name]
         self._releases, self._sources, self._requires = {}, {}, {}
         # Every job that was run, in order, and how many were run side by side.

@@ -18,7 +18,7 @@ _TELLING_NAME = re.compile(
 _TELLING_VALUE = re.compile(r"(hf_|gh[pousr]_|github_pat_|glpat-|sk-|pypi-|xox[a-z]-|AKIA|eyJ|Bearer )[\w.=/+-]{12,}")
 _ORDINARY = re.compile(r"(?i)(dis|en)abled?|default|offline|online|required|optional|[~.]+/.*")
 # Masking anything shorter would also mask ordinary words and numbers.
-_SHORTEST, _SHORTEST_PIECE = 6, 3
+SHORTEST_SECRET, _SHORTEST_PIECE = 6, 3
 # This many characters in a row of a secret are masked wherever they stand, as in a diff or a text that was wrapped.
 _STRETCH = 12
 
@@ -27,11 +27,16 @@ def without_url_passwords(text: str) -> str:
     return _IN_URL.sub(lambda found: (found[1] or "") + MASK, text)
 
 
+def without_logins(text: str) -> str:
+    """Take the user's name out of each URL too, so that the URL still works wherever netrc has the credentials."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
 def is_credential(name: str, value: str) -> bool:
     is_path = (
         os.path.isabs(value) and os.path.isdir(os.path.dirname(value)) and (os.path.exists(value) or "/" in value[1:])
     )
-    is_ordinary = len(value) < _SHORTEST or is_path or _ORDINARY.fullmatch(value)
+    is_ordinary = len(value) < SHORTEST_SECRET or is_path or _ORDINARY.fullmatch(value)
     return not is_ordinary and bool(_TELLING_NAME.search(name) or _TELLING_VALUE.fullmatch(value))
 
 
@@ -43,7 +48,7 @@ class Secrets:
         for found in _IN_URL.finditer("\n".join([*variables.values(), *texts])):
             # The second is what an Authorization header holds.
             values += [found[2] or found[3], base64.b64encode(os.fsencode(unquote(found[0]))).decode()]
-        forms = {form for value in values for form in _forms(value) if len(form) >= _SHORTEST}
+        forms = {form for value in values for form in _forms(value) if len(form) >= SHORTEST_SECRET}
         self._forms = sorted(forms, key=len, reverse=True)
         self._stretches = {form[n : n + _STRETCH] for form in forms for n in range(len(form) - _STRETCH + 1)}
 

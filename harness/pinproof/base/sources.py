@@ -1,13 +1,24 @@
-"""Where packages come from."""
+"""Where packages come from: the indexes that a user's files and settings name."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.version import Version
+
+from pinproof.base.errors import InputError
 
 
 @dataclass(frozen=True)
 class IndexSource:
     """A package index, as a user's file or setting names it."""
 
-    # The address may hold a password, so it stays out of tracebacks and logs.
+    # The address may hold a password, so it stays out of tracebacks and logs. Empty stands for the default index.
     url: str = field(repr=False)
     name: str = ""
     # Only the packages that are assigned to this index may come from it.
@@ -16,3 +27,123 @@ class IndexSource:
     default: bool = False
     # It is one page or one folder of files, as `--find-links` takes.
     flat: bool = False
+    # Its files are offered beside those of the index that has the package, as with `--find-links`.
+    merged: bool = False
+    # These two are uv's `authenticate` and `ignore-error-codes`.
+    authenticate: str = "auto"
+    ignored_codes: tuple[int, ...] = ()
+
+    @cached_property
+    def address(self) -> str:
+        """The URL in one spelling and without its credentials, so it is safe to compare, to show and to store."""
+        parts = urlsplit(self.url)
+        host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+        return parts._replace(netloc=host).geturl().rstrip("/")
+
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("file:")
+
+
+DEFAULT_INDEX = IndexSource("")
+# A package's name and one of its versions.
+ReleaseId = tuple[str, Version]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a project and its pin files say about where a cell's packages come from."""
+
+    # In the order in which they are asked.
+    indexes: tuple[IndexSource, ...] = ()
+    # The one index that each of these packages may come from.
+    assigned: Mapping[str, IndexSource] = field(default_factory=dict)
+    # The same for single releases, which outranks `assigned`. Two locks may take one package from different places.
+    releases: Mapping[ReleaseId, IndexSource] = field(default_factory=dict)
+    # The file that is installed for a release must have one of these hashes.
+    hashes: Mapping[ReleaseId, frozenset[str]] = field(default_factory=dict)
+
+    def over(self, weaker: Sources) -> Sources:
+        """Both together. Where they disagree, this one counts."""
+        return Sources(
+            tuple(dict.fromkeys(self.indexes + weaker.indexes)),
+            {**weaker.assigned, **self.assigned},
+            {**weaker.releases, **self.releases},
+            {**weaker.hashes, **self.hashes},
+        )
+
+    def at(self, versions: Mapping[str, str]) -> Sources:
+        """Assign each package to the source of its release, where these versions are among the known releases."""
+        if not self.releases:
+            return self
+        known = {name: self.releases.get((name, Version(version))) for name, version in versions.items()}
+        return replace(self, assigned={**self.assigned, **{name: index for name, index in known.items() if index}})
+
+    def without_releases(self, names: Collection[str]) -> Sources:
+        return replace(
+            self,
+            releases={release: index for release, index in self.releases.items() if release[0] not in names},
+            hashes={release: hashes for release, hashes in self.hashes.items() if release[0] not in names},
+        )
+
+    def hashes_of(self, name: str, version: str) -> frozenset[str]:
+        """A pin without a label also stands for the labelled builds of its release."""
+        if not self.hashes:
+            return frozenset()
+        build = Version(version)
+        return self.hashes.get((name, build)) or self.hashes.get((name, Version(build.public)), frozenset())
+
+
+@dataclass(frozen=True)
+class IndexSettings:
+    """The indexes that hold for a whole run: those of the command line, and of uv's or pip's settings."""
+
+    # Locks and results never record its address, so that they hold wherever another mirror is the default.
+    default: IndexSource = DEFAULT_INDEX
+    # False if the settings name the public index beside the default one, which then is no mirror of it.
+    stands_for_public: bool = True
+    # These three are asked in this order. The indexes of a cell's own files come before the last.
+    typed: tuple[IndexSource, ...] = ()
+    from_variables: tuple[IndexSource, ...] = ()
+    configured: tuple[IndexSource, ...] = ()
+    # These are asked only for a package that the default index lacks.
+    fallbacks: tuple[IndexSource, ...] = ()
+    # The settings for credentials, certificates and the search, each under the name of uv's variable for it.
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+def public_url() -> str:
+    import pypi_simple  # This import is slow, and most runs do without it.
+
+    return pypi_simple.PYPI_SIMPLE_ENDPOINT.rstrip("/")
+
+
+def is_public(index: IndexSource) -> bool:
+    return not index.url or (index.address.startswith("https:") and index.address == public_url())
+
+
+def parse_index(text: str, where: str, folder: Path) -> IndexSource:
+    """Read `[NAME=]URL` or `[NAME=]PATH`, as uv does. A relative path starts at `folder`."""
+    named = re.fullmatch(r"(?s)([\w.-]+)=(.+)", text, re.ASCII)
+    name, url = named.groups() if named else ("", text)
+    if url and not re.search(r"[:@]", url):
+        url = (folder / Path(url).expanduser()).resolve().as_uri()
+    require_url(url, where)
+    return IndexSource(url.rstrip("/"), name)
+
+
+def require_url(url: str, where: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_remote = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        # A slash in a password makes the user's name look like the host, and the rest of it like a path.
+        is_misread = "@" in parts.path and "." not in (parts.hostname or "")
+        valid = (parts.scheme == "file" or (is_remote and not is_misread)) and not (parts.query or parts.fragment)
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[\s\x00-\x1f]", url):
+        # The URL stays out of the message: in a malformed one, the password could be anywhere.
+        raise InputError(
+            f"{where}: the index URL is malformed. Write it like https://user:password@host/simple, "
+            "with special characters percent-encoded."
+        )

@@ -45,7 +45,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         finished = interruption.results if isinstance(interruption, Interrupted) else []
         repeats, partial = Repeats(), True
     metadata = {} if partial else _declared(engine, planned, finished)
-    listed = {name: _releases(engine, name, {cell.pins[name] for cell in planned}) for name in axes}
+    listed = {name: _releases(engine, name, planned) for name in axes}
     ids = [cell.id for cell in planned]
     run = Run(schema=SCHEMA, results=finished, created=context.created, partial=partial, planned=ids)
     # An interrupted run may have finished only some of a combination's cells, so it gives no bounds.
@@ -92,10 +92,11 @@ def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, li
     return replace(overrides, pins={**overrides.pins, **varied}), [*several, *varied]
 
 
-def _releases(engine: Engine, name: str, asked: set[str]) -> set[str]:
+def _releases(engine: Engine, name: str, planned: Sequence[Cell]) -> set[str]:
     """All releases that a specifier could admit. Installers skip pre-releases unless the specifier names one."""
+    asked = {cell.pins[name] for cell in planned}
     early = any(Version(version).is_prerelease for version in asked)
-    listed = releases(engine.index, name, also=("yanked", "labelled", "prerelease"))
+    listed = releases(engine.index.within(planned[0].needs.sources), name, also=("yanked", "labelled", "prerelease"))
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 
 

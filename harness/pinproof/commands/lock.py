@@ -10,6 +10,7 @@ from pathlib import Path
 from pinproof.base.errors import CouldNotTell, Exit, InputError
 from pinproof.base.files import read_text, write_atomically
 from pinproof.base.requirements import Range
+from pinproof.base.sources import Sources
 from pinproof.base.terminal import terminal_line
 from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
@@ -38,8 +39,8 @@ def main(arguments: argparse.Namespace) -> Exit:
     ranges: dict[Path, dict[str, Sequence[str]]] = {committed.ranges_path(target): {} for target in targets}
     with open_session(options.settings(arguments)) as session:
 
-        def expand(target: Target, name: str, wanted: Range) -> Sequence[str]:
-            versions = session.expand(target, name, wanted)
+        def expand(target: Target, sources: Sources, name: str, wanted: Range) -> Sequence[str]:
+            versions = session.expand(target, sources, name, wanted)
             ranges[committed.ranges_path(target)][committed.range_key(name, wanted)] = versions
             return versions
 

@@ -34,6 +34,7 @@ def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> 
         no_cache=bool(given.get("no_cache")),
         isolated=bool(given.get("isolated")),
         index_url=given.get("index_url"),
+        indexes=tuple(given.get("index") or ()),
         torch_backend=given.get("torch_backend"),
         smoke=given.get("smoke"),
         env_options=tuple(given.get("env") or ()),

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.requirements import Range
+from pinproof.base.sources import Sources
 from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
 from pinproof.commands.context import Context
@@ -76,11 +77,13 @@ def _select(session: Session, targets: Sequence[Target], overrides: Overrides, i
         return select(plan(targets, dataclasses.replace(overrides, profile=None), expand), ids)
 
 
-def _expand(session: Session, overrides: Overrides, target: Target, name: str, wanted: Range) -> Sequence[str]:
+def _expand(
+    session: Session, overrides: Overrides, target: Target, sources: Sources, name: str, wanted: Range
+) -> Sequence[str]:
     if name in overrides.pins:
-        return session.expand(target, name, wanted, "--pin")
+        return session.expand(target, sources, name, wanted, "--pin")
     recorded = None if overrides.as_of else committed.recorded_range(target, name, wanted)
-    return recorded or session.expand(target, name, wanted)
+    return recorded or session.expand(target, sources, name, wanted)
 
 
 def _baseline(targets: Sequence[Target]) -> Run | None:

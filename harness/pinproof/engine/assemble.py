@@ -60,6 +60,7 @@ class Describer:
             recorded=[replace(value, strict=target.manifest.drift == "fail") for value in observation.notes.recorded],
             notes=[
                 *job.needs.notes(job.packages),
+                *_about_sources(job),
                 *observation.remarks,
                 *_borrowing(observation.borrowed),
                 *_held_back(job, checks, observation.log),
@@ -98,6 +99,7 @@ class Describer:
             writer_id=writer.id if writer else None,
             packages=dict(job.packages) if job else {},
             overlay=dict(job.overlay) if job else {},
+            sources={**job.indexes, **job.needs.urls} if job else {},
             cutoff=job.lock.cutoff if job else None,
             platform=PLATFORM,
             torch_backend=self._settings.torch_backend,
@@ -127,6 +129,18 @@ class Describer:
             return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
         except OSError:  # The result is still worth having when a full disk loses its log.
             return None
+
+
+def _about_sources(job: Job) -> Iterator[str]:
+    lock, indexes = job.lock, job.indexes
+    if lock.note:
+        yield lock.note
+    if lock.dropped:
+        yield f"The CPU build of torch does without these pins: {', '.join(lock.dropped)}."
+    for address in dict.fromkeys(indexes.values()):
+        names = [name for name in indexes if indexes[name] == address]
+        more = f" and {len(names) - 5} more" if names[5:] else ""
+        yield f"From the index {address}: {', '.join(names[:5])}{more}."
 
 
 def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:

@@ -45,7 +45,7 @@ class Lenders:
                 cell,
                 pins={name: version for name, version in cell.pins.items() if name in names},
                 requirements=(*(e for e in cell.requirements if e.name in names), *map(FromIndex, sorted(names))),
-                as_of=cell.as_of or (None if cell.locked else self.era(_exact(cell))),
+                as_of=cell.as_of or (None if cell.locked else self.era(cell, _exact(cell))),
                 variant="build",
             )
             job = self._lock(part) if part != cell else None
@@ -53,8 +53,8 @@ class Lenders:
 
         return find
 
-    def era(self, versions: Mapping[str, str]) -> datetime | None:
-        releases = (self.index.release(name, version) for name, version in versions.items())
+    def era(self, cell: Cell, versions: Mapping[str, str]) -> datetime | None:
+        releases = (self.index.within(cell.sources).release(name, version) for name, version in versions.items())
         newest = max((each.uploaded for each in releases if each and each.uploaded), default=None)
         return (newest + ERA).replace(microsecond=0) if newest else None
 
@@ -73,7 +73,7 @@ class _JobLender:
 
     def era(self, names: Collection[str]) -> datetime | None:
         indexed = set(names) - {package.name for package in self.job.needs.local}
-        return self.lenders.era({name: self.versions[name].partition("+")[0] for name in indexed})
+        return self.lenders.era(self.job.cell, {name: self.versions[name].partition("+")[0] for name in indexed})
 
     @contextlib.contextmanager
     def environment(self, names: Collection[str], folder: Path) -> Iterator[None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import platform
 import resource
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from typing import Protocol
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import Range
+from pinproof.base.sources import Sources
 from pinproof.engine.assemble import Describer, Finished
 from pinproof.engine.lenders import Lenders
 from pinproof.install.store import PackageStore
@@ -23,8 +25,9 @@ from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device, is_inconclusive
 from pinproof.model.settings import Settings
+from pinproof.plan import index_settings, project
 from pinproof.plan.cells import Cell
-from pinproof.plan.index_settings import configured_url
+from pinproof.plan.declared_sources import of_project
 from pinproof.plan.targets import Target
 from pinproof.run import local, progress, saved_files
 from pinproof.run.attempt import Executor
@@ -66,7 +69,10 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 10240)), hard))
-    index = index or Index(configured_url(settings.index_url))
+    if index is None:
+        # Each cell has sources of its own. The project's are for all else, such as the requirements of a build.
+        own = of_project(project.current().root, ".".join(platform.python_version_tuple()[:2]))
+        index = Index(index_settings.read(settings.index_url, settings.indexes)).within(own)
     cache = Cache()
     with cache.scratch() as scratch, contextlib.closing(Processes(scratch)) as processes:
         session = Session(settings, index, cache, scratch, processes)
@@ -97,9 +103,11 @@ class Session:
         # This is called once the cells are locked, by which time all bad input has been refused.
         self.before_running: Callable[[], None] = lambda: None
 
-    def expand(self, target: Target, name: str, wanted: Range, where: str | None = None) -> Sequence[str]:
+    def expand(
+        self, target: Target, sources: Sources, name: str, wanted: Range, where: str | None = None
+    ) -> Sequence[str]:
         """The releases on the index that a range stands for."""
-        return self.index.matching(
+        return self.index.within(sources).matching(
             name, wanted, where or f"{target.manifest.source}: pins.{name}", target.package_names()
         )
 
@@ -110,10 +118,12 @@ class Session:
             lock = committed.find(cell, needs) or self.resolver.resolve(cell)
             if isinstance(lock, NotRun):
                 return lock
-            if self.settings.torch_backend:
-                lock = self.resolver.with_cpu_builds(cell, lock)
+            locked, lock = lock, self.resolver.for_cpu(cell, needs, lock, swap=bool(self.settings.torch_backend))
+            if self.settings.torch_backend:  # The hashes of a file are not those of the builds that were swapped in.
+                swapped = {pin.name for pin in {*lock.pins} - {*locked.pins} if pin.index}
+                cell = cell.with_sources(cell.needs.sources.without_releases(swapped))
             device = self.machine.device(cell.device)
-            job = Job(cell, needs, lock, device, self.index.public_url, passed=self.settings.variables)
+            job = Job(cell, needs, lock, device, self.index.settings.default.address, passed=self.settings.variables)
             if any(package.follows_cell for package in needs.local):
                 return dataclasses.replace(job, needs=self.resolver.needs(cell, self._lenders.of(job)))
             return job

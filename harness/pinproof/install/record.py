@@ -8,7 +8,7 @@ import contextlib
 import filecmp
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest, entries, remove_tree
+from pinproof.base.sources import IndexSource, Sources
 from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
@@ -27,13 +28,25 @@ class PackageSpec:
     name: str
     version: str
     python: Interpreter
-    # The index's public URL, or a local wheel.
+    # The address of its index, or a local wheel.
     source: str | LocalPackage
+    # The file that is installed must have one of these, if there are any.
+    hashes: frozenset[str] = frozenset()
+    # The cell's sources. They say how to log in to the index, and where a build finds its own requirements.
+    sources: Sources = field(default_factory=Sources, compare=False)
 
     @property
     def key(self) -> str:
         source = self.source if isinstance(self.source, str) else self.source.content
-        return f"{self.name}-{self.version}-{digest(self.python.version, PLATFORM, source)[:8]}"
+        return f"{self.name}-{self.version}-{digest(self.python.version, PLATFORM, source, *sorted(self.hashes))[:8]}"
+
+    @property
+    def own_sources(self) -> Sources:
+        """The cell's sources, with this package assigned to the index that its lock gives."""
+        known = (*self.sources.indexes, *self.sources.assigned.values(), *self.sources.releases.values())
+        named = tuple(replace(each, explicit=True, default=False) for each in dict.fromkeys(known))
+        assigned = {self.name: IndexSource(self.source)} if isinstance(self.source, str) else {}
+        return Sources(self.sources.indexes + named, assigned)
 
     @property
     def requirement(self) -> str:

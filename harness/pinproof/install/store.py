@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -29,9 +30,9 @@ from pinproof.install.record import (
 )
 from pinproof.lock.resolver import missing_wheel
 from pinproof.system.cache import Cache, disk_usage
-from pinproof.system.index import Index
+from pinproof.system.index import Index, index_at
 from pinproof.system.index_pages import Release
-from pinproof.system.uv import Uv, is_cpu_build
+from pinproof.system.uv import Uv
 from pinproof.system.uv_messages import UvFailed, missing_compiler
 
 # A CUDA build of torch unpacks to about twice its download.
@@ -62,7 +63,6 @@ class PackageStore:
     def download_sizes(self, wanted: Sequence[PackageSpec]) -> dict[str, int]:
         """Bytes to fetch for each package that is not here yet, as far as the index tells."""
         absent = [w for w in wanted if isinstance(w.source, str) and read_record(self._cache, w.key) is None]
-        absent = [w for w in absent if not is_cpu_build(w.version)]  # CPU builds come from another index.
         pool = ThreadPoolExecutor(8)
         try:
             releases = list(pool.map(self._release, absent))
@@ -109,12 +109,16 @@ class PackageStore:
 
     def install_into(self, wanted: PackageSpec, environment: Path, *, copy: bool) -> None:
         """Install from the cached download, and fetch it again if the result differs from the store's copy."""
-        package, download = self._ensure(wanted), self._cache.downloads / wanted.key
+        package = self._ensure(wanted)
         with self._installing(wanted.key):
-            self._uv.install(wanted.requirement, environment / "bin/python", download, copy=copy)
+            self._run_uv(wanted, environment / "bin/python", copy=copy)
             if not is_installed_in(package, wanted.python, environment):
-                remove_tree(download)
-                self._uv.install(wanted.requirement, environment / "bin/python", download, copy=copy)
+                remove_tree(self._cache.downloads / wanted.key)
+                self._run_uv(wanted, environment / "bin/python", copy=copy)
+
+    def _run_uv(self, wanted: PackageSpec, python: Path, **options: Any) -> None:
+        uv, download = self._uv.within(wanted.own_sources), self._cache.downloads / wanted.key
+        uv.install(wanted.requirement, python, download, hashes=wanted.hashes, **options)
 
     @contextlib.contextmanager
     def _installing(self, key: str) -> Iterator[None]:
@@ -122,9 +126,11 @@ class PackageStore:
             yield
 
     def _release(self, wanted: PackageSpec) -> Release:
-        if release := self._index.release(wanted.name, wanted.version):
+        index = self._index.within(wanted.own_sources)
+        if release := index.release(wanted.name, wanted.version):
             return release
-        raise CouldNotTell(f"the index does not list {wanted.name} {wanted.version}, which the lock needs")
+        source = index_at(index.recorded(*index.sources_of(wanted.name)))
+        raise CouldNotTell(f"{source} does not list {wanted.name} {wanted.version}, which the lock needs")
 
     @contextlib.contextmanager
     def _claimed(self, key: str) -> Iterator[None]:
@@ -176,8 +182,10 @@ class PackageStore:
         remove(self._cache, key)  # Anything here is damaged or unfinished, so its download is not trusted either.
         root = home / uuid.uuid4().hex[:8]
         (root / "files").mkdir(parents=True)
+        file = self._release(wanted).file_for(wanted.python.tags) if isinstance(wanted.source, str) else None
+        size = file.size if file and file.tags else 0
         try:
-            self._uv.install(wanted.requirement, wanted.python.path, self._cache.downloads / key, prefix=root / "files")
+            self._run_uv(wanted, wanted.python.path, prefix=root / "files", wheel_size=size)
         except UvFailed as error:
             if os.strerror(errno.ENOSPC) in error.output:
                 raise self.room.ran_out(key, f"{wanted.name} {wanted.version}") from None

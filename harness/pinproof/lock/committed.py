@@ -32,6 +32,7 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
         "inputs": needs.fingerprint,
         "checksum": lockfile.checksum(lock),
     }
+    header |= {"indexes": " ".join(needs.provenance.declared)} if needs.provenance.declared else {}
     return lockfile.render(lock, header | dict([LOCKED_WITH_PROJECT] if cell.target.takes_project else []), needs.local)
 
 
@@ -66,7 +67,8 @@ def is_current(path: Path, needs: LockInputs) -> bool:
         lock, header = lockfile.parse(read_text(path), path)
     except InputError:
         return False
-    return _fits(lock, header, needs) and header.get("checksum") == lockfile.checksum(lock)
+    is_unedited = header.get("checksum") == lockfile.checksum(lock)
+    return _fits(lock, header, needs) and is_unedited and needs.provenance.would_give(lock, header.get("indexes", ""))
 
 
 def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
@@ -77,7 +79,8 @@ def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
         any(pin.name == name and satisfies(pin.version, f"=={version}") for pin in lock.pins)
         for name, version in needs.exact.items()
     )
-    return whole and pinned and header.get("inputs") == needs.fingerprint
+    from_its_sources = needs.provenance.is_met_by(lock, header.get("indexes", ""))
+    return whole and pinned and from_its_sources and header.get("inputs") == needs.fingerprint
 
 
 def may_replace(path: Path) -> bool:

@@ -12,6 +12,7 @@ from pinproof.lock.builds import FindLender
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.overriding import Overriding
 from pinproof.lock.own_pins import Overridden, UnderTest, stated
+from pinproof.lock.provenance import Provenance
 from pinproof.lock.unindexed import unindexed
 from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.plan.cells import Cell
@@ -37,6 +38,8 @@ class LockInputs:
     constraints: tuple[str, ...] = ()
     overridden: tuple[Overridden, ...] = ()
     overriding: Overriding = field(default_factory=Overriding)
+    # A committed lock states its sources itself, so they are no part of the fingerprint.
+    provenance: Provenance = field(default_factory=Provenance)
     # Sentences on what was taken from the project.
     taken: tuple[str, ...] = ()
     # The packages that must come from a URL, should a release turn out to require them.

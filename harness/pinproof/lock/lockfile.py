@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple
 from packaging.markers import Marker
 
 from pinproof.base import requirements
@@ -28,9 +29,12 @@ class Pin(msgspec.Struct, frozen=True, array_like=True):
     name: str
     version: str
     marker: str = ""
+    # The address of the index that it comes from. It is empty for the default index, and so for any mirror of that.
+    index: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name}=={self.version}" + (f" ; {self.marker}" if self.marker else "")
+        line = f"{self.name}=={self.version}" + (f" ; {self.marker}" if self.marker else "")
+        return f"{line}  # from {self.index}" if self.index else line
 
 
 class Lock(msgspec.Struct, frozen=True):
@@ -39,19 +43,32 @@ class Lock(msgspec.Struct, frozen=True):
     cutoff: str
     # The test tools that pinproof adds to the cell: pytest, hypothesis and what they need.
     overlay: tuple[Pin, ...] = ()
+    # Sentences on how it departs from what was asked for.
+    note: str = ""
+    # The GPU libraries that were asked for, and that torch's CPU build does without. No lock file has these.
+    dropped: tuple[str, ...] = ()
+
+
+def on_platform(pins: Iterable[Pin], markers: Mapping[str, str]) -> list[Pin]:
+    return [pin for pin in pins if not pin.marker or _marker(pin.marker).evaluate(markers)]
 
 
 def versions(pins: Iterable[Pin], markers: Mapping[str, str]) -> dict[str, str]:
     """The pins that hold on one platform."""
-    return {pin.name: pin.version for pin in pins if not pin.marker or _marker(pin.marker).evaluate(markers)}
+    return {pin.name: pin.version for pin in on_platform(pins, markers)}
+
+
+def index_of(line: str) -> str:
+    """The address that a line of a lock gives for its package. It is empty for the default index."""
+    return found[1] if (found := re.search(r" # from (\S+)\s*\Z", line)) else ""
 
 
 def parse_pin(line: str, where: str) -> Pin:
-    parsed = requirements.requirement(line, where)
+    parsed = requirements.requirement(line.partition(" #")[0], where)
     version = requirements.exact_version(parsed.specifier)
     if version is None:
         raise InputError(f"{where}: {line!r} is not NAME==VERSION. `pinproof lock` writes the file afresh.")
-    return Pin(parsed.name, version, str(parsed.marker or ""))
+    return Pin(parsed.name, version, str(parsed.marker or ""), index_of(line))
 
 
 def without_redundant_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
@@ -59,16 +76,19 @@ def without_redundant_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
     everywhere = all(versions([pin], {**markers, **platform}) for platform in _PORTABLE_PLATFORMS)
     next_python = f"3.{int(markers['python_version'].split('.')[1]) + 1}"
     marker = pin.marker.replace(f'python_full_version < "{next_python}" and ', "")
-    return Pin(pin.name, pin.version, "" if everywhere else marker)
+    return Pin(pin.name, pin.version, "" if everywhere else marker, pin.index)
 
 
 def checksum(lock: Lock) -> str:
-    return digest(msgspec.to_builtins(lock))[:12]
+    """Committed locks hold this, so a pin from the default index counts with its first three fields only."""
+    pins, overlay = ([astuple(pin)[: 4 if pin.index else 3] for pin in part] for part in (lock.pins, lock.overlay))
+    return digest({"pins": pins, "cutoff": lock.cutoff, "overlay": overlay})[:12]
 
 
 def render(lock: Lock, header: Mapping[str, str], local: Iterable[LocalPackage] = ()) -> str:
     """A file for `pip install -c`."""
     lines = [FIRST_LINE]
+    header = {**header, "note": lock.note} if lock.note else header
     lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
     lines += [f"{each.name} @ {each.url}  # for {each.asked_url}" for each in local if each.url]
     lines += map(str, lock.pins)
@@ -95,6 +115,6 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
             written = line.partition(" #")[0]
             pin = parse_pin(written, f"{path}, line {number}")
             # The checksum covers the marker as written, and packaging respells markers, each release its own way.
-            sections[-1].append(Pin(pin.name, pin.version, written.partition(";")[2].strip()))
+            sections[-1].append(Pin(pin.name, pin.version, written.partition(";")[2].strip(), index_of(line)))
     overlay = tuple(pin for section in sections[1:] for pin in section)
-    return Lock(tuple(sections[0]), header.pop("cutoff", ""), overlay), header
+    return Lock(tuple(sections[0]), header.pop("cutoff", ""), overlay, header.pop("note", "")), header

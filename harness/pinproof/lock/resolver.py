@@ -12,23 +12,25 @@ from packaging.version import Version
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex, from_index, names_of
-from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
-from pinproof.lock import committed, lockfile, tool_versions
+from pinproof.base.sources import Sources
+from pinproof.lock import committed, cpu_builds, lockfile, tool_versions
 from pinproof.lock.builds import FindLender
 from pinproof.lock.inputs import LockInputs, inputs_of
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
+from pinproof.lock.provenance import Provenance, without_stray_labels
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Scenario
 from pinproof.system.cache import Cache
-from pinproof.system.index import Index
+from pinproof.system.index import Index, index_at
 from pinproof.system.index_pages import Release
 from pinproof.system.machine import PLATFORM, Interpreter, Machine
 from pinproof.system.uv import ResolveRequest, Uv
-from pinproof.system.uv_messages import Resolution
+from pinproof.system.uv_messages import NoUploadTimes, Resolution
 
 ERA = timedelta(days=7)
 _ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
@@ -63,8 +65,10 @@ class Resolver:
         self._overlays: Memo[str, Resolution] = Memo()
 
     def needs(self, cell: Cell, lender: FindLender | None = None) -> LockInputs:
-        python = self._machine.python(cell.python)
-        needs = inputs_of(cell, python, self._local, lender or self._first_lender(cell), committed.commits(cell))
+        python, index = self._machine.python(cell.python), self._index_of(cell)
+        plain = without_stray_labels(cell, index)
+        needs = inputs_of(plain, python, self._local, lender or self._first_lender(cell), committed.commits(cell))
+        needs = replace(needs, provenance=Provenance.of(index))
         if needs.spare and (more := _mentioned(needs.spare, self._resolve(cell, needs, False), python)):
             return self.needs(replace(cell, requirements=(*cell.requirements, *map(FromIndex, more))), lender)
         return needs
@@ -78,25 +82,40 @@ class Resolver:
         question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
         tools = (cell.target.kind, cell.target.oldest_tools, cell.tools_as_of)
         overridden = [str(each.wanted) for each in needs.overridden]
-        key = digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._index.public_url)
+        key = digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._sources_key(cell.sources))
         return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
 
-    def with_cpu_builds(self, cell: Cell, lock: Lock) -> Lock:
-        """Swap torch for its CPU-only build, and drop the packages that only the GPU build needs."""
-        needs = self.needs(cell)
+    def for_cpu(self, cell: Cell, needs: LockInputs, lock: Lock, swap: bool) -> Lock:
+        """Drop the packages that only torch's GPU build needs, if the lock has the CPU build or is to `swap` it in."""
         held = lockfile.versions(lock.pins, needs.python.markers)
-        if "torch" not in held:
+        has_spares = (
+            "torch" in held and cpu_builds.is_cpu_build(held["torch"]) and cpu_builds.listed_libraries(cell, needs)
+        )
+        if "torch" not in held or not (swap or has_spares):
             return lock
-        path = self._cache.resolutions / f"{digest('cpu', needs.fingerprint, held, PLATFORM)}.json"
+
+        def solve(request: ResolveRequest, sources: Sources) -> tuple[Pin, ...]:
+            if (answer := self._ask(request, cell, sources)).lines is None:
+                raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}")
+            return _pins(answer, needs.python, portable=False)
+
+        key = digest("cpu", swap, needs.fingerprint, held, PLATFORM, self._sources_key(cell.sources))
+        path = self._cache.resolutions / f"{key}.json"
         try:
             pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
         except (OSError, ValueError):
-            constraints = [f"{name}=={version}" for name, version in held.items()]
-            request = ResolveRequest(needs.requirements, needs.python.path, constraints, cpu_builds=True)
-            request = replace(request, overrides=needs.overriding.applied)
-            pins = self._solve_or_fail(request, cell, needs.python, "no CPU-only build was found for this lock")
+            pins = cpu_builds.pins_for_cpu(cell, needs, held, swap, solve)
             write_atomically(path, msgspec.json.encode(pins))
-        return Lock(pins, lock.cutoff, lock.overlay)
+        dropped = sorted(cpu_builds.listed_libraries(cell, needs) - {pin.name for pin in pins})
+        return msgspec.structs.replace(lock, pins=pins, dropped=tuple(dropped))
+
+    def _index_of(self, cell: Cell) -> Index:
+        return self._index.within(cell.sources)
+
+    def _sources_key(self, sources: Sources) -> object:
+        index = self._index.within(sources)
+        strategy = index.client.variables.get("UV_INDEX_STRATEGY")
+        return index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
 
     def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         path = self._cache.resolutions / f"{key}.json"
@@ -107,7 +126,7 @@ class Resolver:
             if not portable and (stored.lock or (stored.conflict and recent)):
                 return stored.lock or NotRun("conflict", stored.conflict)
         began = timestamp(datetime.now(UTC))
-        result = self._solve(cell, needs, portable)
+        result = self._solve_with_or_without_era(cell, needs, portable)
         with contextlib.suppress(OSError):
             # Until a cutoff has passed, the index can still change the answer.
             if isinstance(result, Lock) and result.cutoff < began:
@@ -115,6 +134,23 @@ class Resolver:
             elif isinstance(result, NotRun) and result.outcome == "conflict" and cell.as_of != "today":
                 write_atomically(path, msgspec.json.encode(_StoredResolution(conflict=result.reason)))
         return result
+
+    def _solve_with_or_without_era(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
+        """Many private indexes give no upload times. That matters only if some package is left to the resolver."""
+        try:
+            return self._solve(cell, needs, portable)
+        except NoUploadTimes as problem:
+            lack = f"eras and dates are unavailable, because {problem}"
+        lock = self._solve(replace(cell, as_of="today"), needs, portable)
+        if isinstance(lock, NotRun):
+            return lock
+        fixed = {*needs.exact, *cell.held, *needs.locked, *cell.preferred}
+        if not (unpinned := ", ".join(sorted({pin.name for pin in lock.pins} - fixed))):
+            return lock
+        # Installing a pin file gives today's releases for whatever it leaves open, and a new lock says what it took.
+        if not cell.as_of and (portable or cell.held or cell.needs.locked):
+            return msgspec.structs.replace(lock, note=f"Today's releases of {unpinned} were taken: {lack}.")
+        raise CouldNotTell(f"{lack}. Pin {unpinned} too, or give --as-of today.")
 
     def _solve(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         releases = [self._release(cell, name, version) for name, version in needs.exact.items()]
@@ -150,12 +186,13 @@ class Resolver:
 
     def _release(self, cell: Cell, name: str, version: str) -> Release:
         self._check_name(cell, name)
-        if release := self._index.release(name, version):
+        index = self._index_of(cell)
+        if release := index.release(name, version):
             return release
-        raise InputError(f"{_where(cell, name)}: {name} has no release {version}. {self._index.overview(name)}")
+        raise index.no_such_release(name, f"{_where(cell, name)}: {name} has no release {version}.")
 
     def _check_name(self, cell: Cell, name: str) -> None:
-        self._index.named_releases(name, _where(cell, name), {*cell.pins, *cell.target.package_names()})
+        self._index_of(cell).named_releases(name, _where(cell, name), {*cell.pins, *cell.target.package_names()})
 
     def _move_cutoff(
         self, cell: Cell, request: ResolveRequest, refusal: Resolution, at_any_time: Resolution
@@ -171,24 +208,26 @@ class Resolver:
     def _refusal(self, cell: Cell, needs: LockInputs, answer: Resolution) -> NotRun:
         for wanted in needs.indexed:
             if wanted.name in answer.unseen and wanted.specifier and wanted.name not in needs.exact:
-                self._index.matching(wanted.name, requirements.Range(wanted.specifier), _where(cell, wanted.name))
+                asked = requirements.Range(wanted.specifier)
+                self._index_of(cell).matching(wanted.name, asked, _where(cell, wanted.name))
         return NotRun("unsupported" if answer.lacks_wheel else "conflict", answer.explanation)
 
-    def _ask(self, request: ResolveRequest, cell: Cell) -> Resolution:
+    def _ask(self, request: ResolveRequest, cell: Cell, sources: Sources | None = None) -> Resolution:
         """Resolve, and rule out a faulty index. uv treats a 403, a 404 or a login page as a package with no releases.
         So if it found none of some package, pinproof fetches that page itself, and uv must then repeat its answer."""
         named = names_of(cell.requirements)
         local = set(re.findall(r"(?m)^([\w.-]+)\S* @ file:", "\n".join([*request.requirements, *request.constraints])))
+        index, uv = self._index.within(sources or cell.sources), self._uv.within(sources or cell.sources)
         previous: Resolution | None = None
         for _ in range(4):
-            answer = self._uv.resolve(request, refresh=previous.unseen if previous else ())
+            answer = uv.resolve(request, refresh=previous.unseen if previous else ())
             answer = replace(answer, unseen=answer.unseen - local)
             if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
-                return answer
+                return answer if request.cpu_builds else _from_its_sources(answer, index)
             for name in sorted(answer.unseen):
                 if name in named:
                     self._check_name(cell, name)
-                self._index.fetch(name)
+                index.fetch(name)
             previous = answer
         raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
 
@@ -213,12 +252,14 @@ class Resolver:
         own = [replace(package, extras="").requirement for package in needs.local]
         request = ResolveRequest(newest, needs.python.path, own, cell.locked, portable=portable)
         free = [name for name in needs.tools if name not in fixed]
-        if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, self._index)):
+        index = self._index_of(cell)
+        if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, index)):
             # A tool that the lock has may need dependencies that are newer than those of the others.
             cutoff = dated[1] if len(free) == len(needs.tools) else None
             older = replace(request, requirements=[*newest, *dated[0]], cutoff=cutoff)
-            if isinstance(found := self._fitting(cell, needs, pins, older), tuple):
-                return found
+            with contextlib.suppress(NoUploadTimes):
+                if isinstance(found := self._fitting(cell, needs, pins, older), tuple):
+                    return found
         if isinstance(found := self._fitting(cell, needs, pins, request), tuple):
             return found
         raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}")
@@ -232,7 +273,7 @@ class Resolver:
         while True:
             constraints = [*request.constraints, *map(str, shared)]
             asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
-            answer = self._overlays.get(digest(asked), partial(self._ask, asked, cell))
+            answer = self._overlays.get(digest(asked, self._sources_key(cell.sources)), partial(self._ask, asked, cell))
             if answer.lines is None:
                 return answer
             found = _pins(answer, needs.python, bool(request.portable))
@@ -243,11 +284,18 @@ class Resolver:
                 return tuple(pin for pin in found if pin.name not in here)
             shared += more
 
-    def _solve_or_fail(self, request: ResolveRequest, cell: Cell, python: Interpreter, failure: str) -> tuple[Pin, ...]:
-        answer = self._ask(request, cell)
-        if answer.lines is None:
-            raise CouldNotTell(f"{failure}: {answer.explanation}")
-        return _pins(answer, python, bool(request.portable))
+
+def _from_its_sources(answer: Resolution, index: Index) -> Resolution:
+    """Refuse a solution in which uv has taken a package from an index that it may not come from."""
+    provenance = Provenance.of(index)
+    for line in (line for line in answer.lines or () if " @ " not in line):
+        name, address = line.partition("==")[0], lockfile.index_of(line)
+        if not provenance.allows(name, address):
+            allowed = " or ".join(index_at(index.recorded(each)) for each in index.sources_of(name))
+            raise CouldNotTell(f"{name} must come from {allowed}, and uv took it from {address or 'the default one'}")
+        if index.searches_all:  # uv then passes over an index that refuses it, without a word.
+            index.releases(name)
+    return answer
 
 
 def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:
@@ -286,10 +334,7 @@ def _cutoff(cell: Cell, releases: list[Release]) -> datetime | None:
         return None if cell.as_of == "today" else cell.as_of
     for release in releases:
         if release.uploaded is None:
-            raise CouldNotTell(
-                f"the index gives no upload time for {release.name} {release.version}, so the cell has no era. "
-                "--as-of today needs none."
-            )
+            raise NoUploadTimes(f"{index_at(release.index)} gives no upload time for {release.name} {release.version}")
     newest = max((release.uploaded for release in releases if release.uploaded), default=None)
     return (newest + ERA).replace(microsecond=0) if newest else None
 

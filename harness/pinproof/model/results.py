@@ -93,6 +93,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     title: str = ""
     # The packages that pinproof added to run the checks: pytest, hypothesis and their dependencies.
     overlay: dict[str, str] = {}
+    # The index, the commit or the URL of each package that came neither from the default index nor from a folder.
+    sources: dict[str, str] = {}
     # The UTC instant as of which unpinned packages were resolved.
     cutoff: str | None = None
     platform: str = ""

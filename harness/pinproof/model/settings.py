@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
-from pinproof.base.secrets import Secrets
+from pinproof.base.secrets import Secrets, without_logins
 from pinproof.model.report_folder import ReportFolder
 
 
@@ -22,8 +21,9 @@ class Settings:
     profile: str = "default"
     no_cache: bool = False
     isolated: bool = False
-    # The URL as it was given on the command line, so it may hold credentials.
+    # --index-url and each --index, as they were typed, so they may hold credentials.
     index_url: str | None = None
+    indexes: tuple[str, ...] = ()
     torch_backend: str | None = None
     # A script or a notebook that runs for this many seconds without an error passes.
     smoke: float | None = None
@@ -39,7 +39,6 @@ class Settings:
 
     def options(self) -> list[str]:
         """The command-line options that reproduce these settings, without the index's credentials."""
-        index = urlsplit(self.index_url or "")
         values = {
             "--profile": self.profile if self.profile != "default" else None,
             "--torch-backend": self.torch_backend,
@@ -47,8 +46,9 @@ class Settings:
             "--repeat": self.repeat if self.repeat > 1 else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
             "--smoke": self.smoke and f"{self.smoke:g}",
-            "--index-url": self.index_url and index._replace(netloc=index.netloc.rpartition("@")[2]).geturl(),
+            "--index-url": self.index_url and without_logins(self.index_url),
         }
         words = [word for option, value in values.items() if value is not None for word in (option, str(value))]
+        words += [word for index in self.indexes for word in ("--index", without_logins(index))]
         words += [word for option in self.env_options for word in ("--env", option)]
         return [*words, "--isolated"] if self.isolated else words

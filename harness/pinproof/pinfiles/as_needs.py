@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import Version
-
 from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
+from pinproof.base.sources import is_public
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import Unindexed
 from pinproof.pinfiles.reader import read_pins
@@ -23,7 +22,7 @@ def from_url(item: Unindexed) -> FromUrl:
 def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -> Needs:
     file = read_pins(str(path), for_python(python), start, selected)
     wanted: list[Dependency] = [
-        FromIndex(entry.name, f"=={file.versions[entry.name]}" if entry.version else entry.specifier, entry.extras)
+        FromIndex(entry.name, f"=={file.exact[entry.name]}" if entry.version else entry.specifier, entry.extras)
         for entry in file.entries
         if entry.wanted
     ]
@@ -34,18 +33,16 @@ def read_needs(path: Path, python: str, start: Path, selected: frozenset[str]) -
             wanted.append(FromPath(Path(item.path[: extras.start()]).resolve(), extras[0]))
         else:
             wanted.append(from_url(item))
-    relabelled = [
-        f"{entry.where}: {name} {entry.version} is read as {file.versions[name]}."
-        for name, entry in file.pinned.items()
-        if Version(file.exact[name]).local
-    ]
+    # These are needs, and not a set of pins under test. So --index may supply another release of a public package.
+    assigned = {name: index for name, index in file.sources.assigned.items() if not is_public(index)}
     return Needs(
         requirements=tuple(wanted),
-        locked=file.versions,
+        locked=file.exact,
         constraints=tuple(
             entry.name + entry.specifier for entry in file.entries if entry.specifier and not entry.wanted
         ),
         elsewhere={item.name: from_url(item) for item in file.unindexed if item.name and item.url},
         overrides=file.overrides,
-        notes=(*file.ignored, *relabelled),
+        sources=replace(file.sources, assigned=assigned),
+        notes=file.ignored,
     )

@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinproof.base.errors import InputError
 from pinproof.base.overrides import DependencyOverride
 from pinproof.base.requirements import admits_python, nearest_python, satisfies
-from pinproof.base.sources import IndexSource
+from pinproof.base.sources import DEFAULT_INDEX, IndexSource, Sources, require_url
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,20 @@ class PinFile:
     def packages(self) -> list[Entry | Unindexed]:
         """Every line that names a release, a range or a URL."""
         return [*self.entries, *(item for item in self.unindexed if item.url)]
+
+    @cached_property
+    def sources(self) -> Sources:
+        """Where the file says that its packages come from, and the hashes that it gives them."""
+        assigned = {entry.name: entry.index for entry in self.entries if entry.index}
+        for index in {*self.indexes, *assigned.values()} - {DEFAULT_INDEX}:
+            require_url(index.url, self.source)
+        pins = {(entry.name, Version(entry.version)): entry for entry in self.entries if entry.version}
+        return Sources(
+            tuple(replace(index, merged=index.flat and not index.default) for index in self.indexes),
+            assigned,
+            {release: entry.index for release, entry in pins.items() if entry.index},
+            {(e.name, Version(e.version)): e.hashes for e in self.entries if e.version and e.hashes},
+        )
 
     def statements(self, name: str) -> set[tuple[Version | None, str]]:
         """What the file says of a package's version. `2.1` and `2.1.0` are the same."""

@@ -17,6 +17,7 @@ from packaging.version import InvalidVersion, Version
 from pinproof.base import files, limits, requirements
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.sources import IndexSource
+from pinproof.lock import lockfile
 from pinproof.pinfiles import conda
 from pinproof.pinfiles.lines import Line, logical_lines
 from pinproof.pinfiles.location import Location
@@ -43,6 +44,12 @@ _MADE_FOR = re.compile(
 )
 
 
+def _indexes_of_own_lock(text: str) -> dict[int, IndexSource]:
+    """A lock of pinproof's gives each package's index in a comment. These are by the number of the line."""
+    lines = text.splitlines() if text.startswith(lockfile.FIRST_LINE) else ()
+    return {number: IndexSource(url) for number, url in enumerate(map(lockfile.index_of, lines), 1) if url}
+
+
 @dataclass
 class Parser:
     """Collects the entries of a file and of the files that it includes."""
@@ -66,6 +73,7 @@ class Parser:
         self, location: Location, text: str, wanted: bool = True, within: tuple[str, ...] = (), first_line: int = 1
     ) -> None:
         within = (*within, location.identity)
+        own_indexes = _indexes_of_own_lock(text)
         for line in logical_lines(without_overlay(text), first_line):
             where = f"{location}, line {line.number}"
             self._count += 1
@@ -78,6 +86,7 @@ class Parser:
             if written.strip():
                 hashes = frozenset(value for name, value in options if name == "--hash")
                 if entry := self._requirement(written.strip(), where, wanted, hashes):
+                    entry = replace(entry, index=own_indexes.get(line.number))
                     self.entries.append(entry)
                     # A version that comes from a variable is not in the file.
                     self.places += [(entry, location, line)] if entry.version and expanded == line.text else []

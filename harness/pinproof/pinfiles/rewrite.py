@@ -54,14 +54,14 @@ class Editable:
         if is_requirements and not self.maker:
             self._declared = [each for each, _ in declared.in_requirements(self._location, text, markers)]
 
-    def obstacle(self, name: str) -> str | None:
+    def obstacle(self, name: str, run_as: str) -> str | None:
         """Say why the pin of this package cannot be changed, or return None if it can."""
         for each in () if self.maker else self._on(name):
             if each.file and each.file.path != self.saved.path:
                 return f"it is pinned in another file ({each.where})"
         version = self._pins.exact.get(name)
-        if version and Version(version).local not in (None, "cpu"):
-            return f"the index does not say which releases have a build like {version}"
+        if version and "+" in version and Version(version).local not in ("cpu", Version(run_as).local):
+            return f"no index is named that says which releases have a build like {version}"
         return None
 
     def objection(self, name: str, version: str) -> str | None:

@@ -15,11 +15,12 @@ from typing import Literal, Self
 from packaging.version import Version
 
 from pinproof.base import direct_url, limits
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_urls
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
 from pinproof.base.direct_url import is_url, releases_among
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
+from pinproof.base.sources import Sources
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
 from pinproof.plan.manifest import Row
@@ -30,7 +31,7 @@ BUILT_IN_PROFILES = ("default", "full", "deep")
 
 AsOf = datetime | Literal["today"] | None
 # The versions of a package that a range stands for.
-Expand = Callable[[Target, str, Range], Sequence[str]]
+Expand = Callable[[Target, Sources, str, Range], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,16 @@ class Cell:
 
     def with_overrides(self, overrides: Sequence[DependencyOverride]) -> Self:
         return replace(self, needs=replace(self.needs, overrides=merged(self.needs.overrides, overrides)))
+
+    def with_sources(self, sources: Sources) -> Self:
+        return replace(self, needs=replace(self.needs, sources=sources))
+
+    @cached_property
+    def sources(self) -> Sources:
+        """A release that a lock has comes from where that lock says, for as long as the cell keeps to that release."""
+        asked = {each.name for each in from_index(self.requirements) if each.specifier and not each.origin}
+        locked = {name: version for name, version in self.locked.items() if name not in asked}
+        return self.needs.sources.at(releases_among({**locked, **self.preferred, **self.held, **self.pins}))
 
     @cached_property
     def label(self) -> str:
@@ -179,9 +190,17 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
 
 def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, planned: int) -> Iterator[Cell]:
     written = {**row.pins, **overrides.pins}
-    axes = {name: _versions(target, name, values, expand) for name, values in sorted(written.items())}
     pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python, oldest_minor=9),)
     devices = overrides.devices or row.devices
+    given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
+    needs_on = cache(
+        lambda python: choose(target, python, given, overrides.files, overrides.groups, overrides.read_file)
+    )
+
+    def releases_in(name: str, wanted: Range) -> Sequence[str]:
+        return expand(target, needs_on(pythons[0]).sources, name, wanted)
+
+    axes = {name: _versions(name, values, releases_in) for name, values in sorted(written.items())}
     total = planned + len(pythons) * len(devices) * math.prod(map(len, axes.values()))
     limits.CELLS.enforce(total, f"A run of {total} cells")
 
@@ -190,10 +209,6 @@ def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, p
         origin = "custom"
     elif any(isinstance(value, Range) for values in written.values() for value in values):
         origin = "range"
-    given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
-    needs_on = cache(
-        lambda python: choose(target, python, given, overrides.files, overrides.groups, overrides.read_file)
-    )
     for python, versions, device in itertools.product(pythons, itertools.product(*axes.values()), devices):
         if not admits_python(target.requires_python, python):
             wanted = target.requires_python
@@ -218,10 +233,10 @@ def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, p
         )
 
 
-def _versions(target: Target, name: str, values: Iterable[AxisValue], expand: Expand) -> list[str]:
+def _versions(name: str, values: Iterable[AxisValue], expand: Callable[[str, Range], Sequence[str]]) -> list[str]:
     found: dict[Version, str] = {}
     for value in values:
-        for version in expand(target, name, value) if isinstance(value, Range) else [value]:
+        for version in expand(name, value) if isinstance(value, Range) else [value]:
             found.setdefault(Version(version), version)
     return [found[version] for version in sorted(found)]
 

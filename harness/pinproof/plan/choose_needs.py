@@ -11,7 +11,8 @@ from pinproof.base import requirements
 from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls
 from pinproof.base.errors import ForeignFormat, InputError, suggest
 from pinproof.base.overrides import DependencyOverride, merged
-from pinproof.plan import project
+from pinproof.base.sources import Sources
+from pinproof.plan import declared_sources, project
 from pinproof.plan.needs import for_tests, metadata
 from pinproof.plan.needs.gathering import Gathering, extras_of
 from pinproof.plan.needs.model import Needs, ReadFile
@@ -32,7 +33,9 @@ def choose(
     """All of a cell's requirements, which begin with those that are `given` by its manifest and by --with."""
     takes_project = target.takes_project and not files
     if not (takes_project or files or groups):
-        return Needs(given, notes=(target.left_out,) if target.left_out else (), selected=_extras(given))
+        notes = (target.left_out,) if target.left_out else ()
+        declared = declared_sources.of_target(target, python, _extras(given))
+        return Needs(given, notes=notes, selected=_extras(given), sources=declared)
     assert read is not None
     choice = _Choice(target, python, given, read)
     if takes_project:
@@ -52,7 +55,7 @@ class _Choice:
     def __init__(self, target: Target, python: str, given: Sequence[Dependency], read: ReadFile) -> None:
         # For a built-in scenario, a group can only be one of the project that the user is in.
         self._own = metadata.read((project.current() if target.project.read_only else target.project).root)
-        self._python = python
+        self._target, self._python = target, python
         self._read_file = read
         self._selected = _extras(given)
         self._overrides: tuple[DependencyOverride, ...] = ()
@@ -61,6 +64,7 @@ class _Choice:
         self._elsewhere: dict[str, FromUrl] = {}
         self._constraints: list[str] = []
         self._lists: set[str] = set()
+        self._of_files, self._of_lock = Sources(), Sources()
         # A phrase for each thing that was taken, and sentences about what was not.
         self._taken: list[str] = []
         self._notes: list[str] = []
@@ -82,8 +86,19 @@ class _Choice:
             lists=frozenset(self._lists),
             overrides=self._overrides,
             selected=self._selected,
+            sources=self._sources(),
             notes=tuple(filter(None, dict.fromkeys([said, left_out, *self._notes]))),
         )
+
+    def _sources(self) -> Sources:
+        """Where the project's lock disagrees with its pyproject.toml, the lock is out of date."""
+        declared = declared_sources.of_target(self._target, self._python, self._selected)
+        moved = {
+            name
+            for (name, _), index in self._of_lock.releases.items()
+            if declared.assigned.get(name, index).address != index.address
+        }
+        return self._of_files.over(declared).over(self._of_lock.without_releases(moved))
 
     def take_project(self, with_tests: bool) -> None:
         own, gathering = self._own, self._gathering
@@ -111,7 +126,7 @@ class _Choice:
             if lock and ((found := self._read(lock, own.folder)).locked or found.elsewhere):
                 self._locked |= found.locked
                 self._elsewhere |= found.elsewhere
-                self._overrides = found.overrides
+                self._overrides, self._of_lock = found.overrides, found.sources
                 self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
             elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
                 self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._lists))
@@ -178,6 +193,7 @@ class _Choice:
                 self._gathering.add(replace(wanted, origin=shown))
         self._elsewhere |= found.elsewhere
         self._locked |= found.locked
+        self._of_files = found.sources.over(self._of_files)
         self._constraints += found.constraints
         self._overrides = merged(self._overrides, found.overrides)
         self._notes += found.notes

@@ -1,73 +1,117 @@
-"""Which package index the user's own settings name."""
+"""Which indexes hold for a whole run: those on the command line, and in uv's settings or else in pip's."""
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pinproof.base.errors import InputError
-from pinproof.base.files import read_text
-from pinproof.base.terminal import say
-from pinproof.plan import manifest, project
+from pinproof.base.sources import DEFAULT_INDEX, IndexSettings, IndexSource, is_public, parse_index
+from pinproof.plan import declared_sources, pip_settings, project
+from pinproof.plan.uv_settings import UvSettings
+
+# A worker takes these from the host. The last are the credentials of named indexes, for uv and for Poetry.
+_SHARED = re.compile(
+    r"UV_(INDEX_STRATEGY|KEYRING_PROVIDER|INSECURE_HOST)|(UV_INDEX|POETRY_HTTP_BASIC)_\w+_(USERNAME|PASSWORD)"
+)
+_FROM_PIP = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "trusted-host": "UV_INSECURE_HOST"}
 
 
-def configured_url(given: str | None) -> str | None:
-    """Return --index-url, else uv's own setting, else None. Settings in folders above the project are ignored."""
-    choices = [given, os.environ.get("UV_DEFAULT_INDEX"), os.environ.get("UV_INDEX_URL")]
-    for _, settings in _uv_settings():
-        choices += [*(each.get("url") for each in settings["index"] if each.get("default")), settings.get("index-url")]
-    url = next((str(choice) for choice in choices if choice), None)
-    if unused := ", ".join(_unused_sources(url)):
-        say(f"pinproof: ignoring {unused}. Every package comes from one index, which --index-url names.")
-    if url is None:
-        return None
-    url = re.sub(r"^[\w.-]+=", "", url)  # uv allows NAME=URL.
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or re.search(r"\s", url) or "@" in parts.path or parts.query or parts.fragment:
-        # The URL stays out of the message: in a malformed one, the password could be anywhere.
-        raise InputError(
-            "The index URL (--index-url, or uv's setting) is malformed. Write it like "
-            "https://user:password@host/simple, with special characters percent-encoded."
-        )
-    return url.rstrip("/")
-
-
-def _user_settings() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
-def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yield each of uv's settings files, with its [pip] table merged over the top level."""
+def read(default: str | None, further: Sequence[str] = ()) -> IndexSettings:
+    """`default` is --index-url, and `further` are the values of --index."""
     root = project.current().root
-    for path in (root / "uv.toml", root / "pyproject.toml", _user_settings() / "uv/uv.toml", Path("/etc/uv/uv.toml")):
-        if path.is_file():
-            settings = manifest.load_toml(read_text(path), path)
-            if path.name == "pyproject.toml":
-                settings = project.tool_table(settings, "uv") or {}
-            settings = manifest.convert(settings, dict[str, Any], str(path))
-            pip = manifest.convert(settings.get("pip", {}), dict[str, Any], f"{path}: pip")
-            indexes = manifest.convert(settings.get("index", []), list[dict[str, Any]], f"{path}: index")
-            yield path, {**settings, **pip, "index": indexes}
+    own = declared_sources.uv_settings_of(root)
+    around = list(_files_around(root, has_own=bool(own)))
+    files = [*own, *around]
+    defined = {each.name: each for file in reversed(files) for each in file.indexes if each.name}
+
+    def index(text: str, where: str) -> IndexSource:
+        if text in defined:
+            return replace(defined[text], explicit=False, default=False)
+        if (found := parse_index(text, where, Path.cwd())).is_local and not _exists(found):
+            raise InputError(f"{where}: {text!r} is no URL, no folder, and no name of an index in uv's settings.")
+        return found
+
+    def variable(name: str, separator: str | None = None) -> list[IndexSource]:
+        return [index(text.strip(), name) for text in os.environ.get(name, "").split(separator) if text.strip()]
+
+    defaults = [index(default, "--index-url")] if default else []
+    defaults += [*variable("UV_DEFAULT_INDEX", "\n"), *variable("UV_INDEX_URL", "\n")]
+    defaults += [each for file in files for each in file.indexes if each.default]
+    links = [replace(each, flat=True, merged=True) for each in variable("UV_FIND_LINKS", ",")]
+    settings = IndexSettings(
+        typed=tuple(index(text, "--index") for text in further),
+        from_variables=(*variable("UV_INDEX"), *variable("UV_EXTRA_INDEX_URL"), *links),
+        configured=tuple(each for file in around for each in file.indexes),
+        variables={name: value for file in reversed(files) for name, value in file.variables.items()},
+    )
+    if not default and any(file.no_index for file in files):
+        flat = (*links, *(each for file in files for each in file.indexes))
+        defaults = [_only_links([each for each in flat if each.merged], "uv's settings")]
+    settings = replace(settings, default=defaults[0]) if defaults else _with_pips(settings, root)
+
+    of_project = [each for file in own for each in file.indexes]
+    beside = [*settings.typed, *settings.from_variables, *settings.configured]
+    beside += of_project if settings.default in of_project else []
+    variables = {name: value for name, value in settings.variables.items() if not os.environ.get(name)}
+    return replace(
+        settings,
+        default=DEFAULT_INDEX if is_public(settings.default) else settings.default,
+        stands_for_public=not any(is_public(each) for each in beside if not each.default),
+        # The project's own indexes are searched for its own targets. Any cell may need their names, for credentials.
+        configured=(*settings.configured, *(replace(each, explicit=True) for each in of_project)),
+        variables=variables | {name: value for name, value in os.environ.items() if value and _SHARED.fullmatch(name)},
+    )
 
 
-def _unused_sources(url: str | None) -> Iterator[str]:
-    """Name the settings under which the user's own installer may find other packages than a cell gets."""
-    yield from filter(os.environ.get, ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"))
-    for path, settings in _uv_settings():
-        extra = any(not entry.get("default") for entry in settings["index"])
-        if extra or settings.get("extra-index-url") or settings.get("find-links"):
-            yield f"the other sources in {path}"
-    if url:  # Someone who named an index expects it to be used in place of pip's.
+def _files_around(root: Path, has_own: bool) -> Iterator[UvSettings]:
+    """uv's settings files outside the project, the strongest first."""
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        yield declared_sources.read_uv_toml(Path(chosen).absolute())
+    if declared_sources.is_discovery_off():
         return
-    yield from filter(os.environ.get, ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"))
-    for path in (_user_settings() / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf")):
-        with contextlib.suppress(OSError):
-            if re.search(rb"(?m)^(extra.)?index.url", path.read_bytes()):
-                yield f"the index in {path}"
+    if not has_own:
+        yield from next(filter(None, map(declared_sources.uv_settings_above, root.parents)), [])
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    system = [*filter(None, (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)), "/etc"]
+    for folders in ([str(user)], system):
+        paths = (Path(folder, "uv/uv.toml") for folder in folders)
+        yield from map(declared_sources.read_uv_toml, [path for path in paths if path.is_file()][:1])
+
+
+def _with_pips(settings: IndexSettings, root: Path) -> IndexSettings:
+    pip = pip_settings.read(root)
+
+    def listed(key: str) -> list[IndexSource]:
+        found = (parse_index(text, f"pip's setting {key}", Path.cwd()) for text in pip.get(key, "").split())
+        return [replace(each, flat=key == "find-links") for each in found if not each.is_local or _exists(each)]
+
+    further, links = listed("extra-index-url"), listed("find-links")
+    default = next(iter(listed("index-url")), DEFAULT_INDEX)
+    if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        default, further = _only_links(links, "pip's settings"), []
+    remote = [each for each in further if not each.is_local]
+    variables = {variable: " ".join(pip[key].split("\n")).strip() for key, variable in _FROM_PIP.items() if key in pip}
+    if pip.get("keyring-provider") in ("import", "subprocess"):
+        variables["UV_KEYRING_PROVIDER"] = "subprocess"
+    return replace(
+        settings,
+        default=default,
+        configured=(*settings.configured, *remote),
+        # pip adds a wheelhouse's few files to the index's. Asked first, it would hide every other release.
+        fallbacks=(*(each for each in further if each.is_local), *(each for each in links if each.url != default.url)),
+        variables={**(variables if default.url or remote else {}), **settings.variables},
+    )
+
+
+def _only_links(links: Sequence[IndexSource], where: str) -> IndexSource:
+    """With `no-index`, a list of files takes the place of the default index."""
+    if not links:
+        raise InputError(f"{where} have no-index and no find-links, so no package can be found. Give --index-url.")
+    return replace(links[0], merged=False)
+
+
+def _exists(index: IndexSource) -> bool:
+    return os.path.exists(unquote(urlsplit(index.url).path))

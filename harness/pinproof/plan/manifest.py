@@ -69,6 +69,8 @@ class Manifest:
     drift: Literal["report", "fail"] = "report"
     matrix: tuple[Row, ...] = (Row(),)
     known_issues: tuple[KnownIssue, ...] = ()
+    # The [tool.uv] of a script's header, which may name indexes.
+    uv: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):

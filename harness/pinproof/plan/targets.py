@@ -343,6 +343,7 @@ def _header(path: Path) -> Manifest | None:
     return replace(
         settings,
         dependencies=declared + settings.dependencies,
+        uv=manifest.convert(header.tool.get("uv", {}), dict[str, object], f"{source} [tool.uv]"),
         requires_python=str(requirements.specifier(header.requires_python, f"{source}: requires-python")),
     )
 

@@ -83,7 +83,8 @@ class Executor:
         copied: set[str] = set()
         for _ in range(_MOST_TRIES):
             with self._store.lease(job.wanted) as packages:
-                asked, overrides = [*map(str, job.needs.indexed)], job.needs.overriding.applied
+                asked = [str(each) for each in job.needs.indexed if each.name not in job.lock.dropped]
+                overrides = job.needs.overriding.applied
                 conflict = consistency.first_conflict(asked, packages, job.python.markers, overrides)
                 if conflict and not job.forced:
                     raise Conflict(conflict)

@@ -24,7 +24,7 @@ class Job:
     lock: Lock
     # The device that it runs on here: `cuda` has become `simulated` on a machine without a GPU.
     device: Device
-    # The index's public URL.
+    # The address of the default index, which the lock leaves out.
     index: str
     # Instead of the ordinary checks, run those that read these files.
     reading: Reading | None = None
@@ -66,13 +66,33 @@ class Job:
         overlay = lockfile.versions(self.lock.overlay, self.python.markers)
         return {name: version for name, version in overlay.items() if name not in self.packages}
 
-    @property
+    @cached_property
+    def indexes(self) -> Mapping[str, str]:
+        """The address of each release that comes from another index than the default one."""
+        pins = (pin for pin in self.lock.overlay + self.lock.pins if pin.index)
+        return {pin.name: pin.index for pin in lockfile.on_platform(pins, self.python.markers)}
+
+    @cached_property
     def wanted(self) -> list[PackageSpec]:
-        local = {package.name: package for package in self.needs.local}
-        everything = {**self.packages, **self.overlay}
+        local, sources = {package.name: package for package in self.needs.local}, self.cell.sources
         return [
-            PackageSpec(name, version, self.python, local.get(name, self.index)) for name, version in everything.items()
+            PackageSpec(name, version, self.python, local[name])
+            if name in local
+            else PackageSpec(
+                name,
+                version,
+                self.python,
+                self.indexes.get(name, self.index),
+                sources.hashes_of(name, version),
+                sources,
+            )
+            for name, version in {**self.packages, **self.overlay}.items()
         ]
+
+    @property
+    def releases_key(self) -> list[str]:
+        """Names each release with its index and its hashes, which tell it from a namesake."""
+        return sorted(each.key for each in self.wanted if isinstance(each.source, str))
 
     @cached_property
     def issues(self) -> list[KnownIssue]:

@@ -142,7 +142,14 @@ class Runner:
         local = [package.content for package in job.needs.local]
         reading = job.reading and [job.reading.packages, job.reading.folders]
         parts = {
-            "its packages": [job.packages, job.overlay, job.index, local, [*map(str, job.needs.indexed)], job.forced],
+            "its packages": [
+                job.packages,
+                job.overlay,
+                job.releases_key,
+                local,
+                [*map(str, job.needs.indexed)],
+                job.forced,
+            ],
             "pinproof itself": code_digest(),
             "the machine's software": [
                 job.python.key,

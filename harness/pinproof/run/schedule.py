@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
-from pinproof.install.record import PackageSpec
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.run.job import Job
 from pinproof.run.leases import Leases
@@ -78,4 +77,4 @@ class Schedule:
                 self._leases.release(job)
 
     def _is_on_disk(self, job: Job) -> bool:
-        return self._store.has(PackageSpec("torch", job.build[1], job.python, job.index))
+        return any(self._store.has(each) for each in job.wanted if each.name == "torch")

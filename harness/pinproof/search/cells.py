@@ -7,6 +7,7 @@ from pinproof.base.dependencies import FromIndex, names_of
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.requirements import Range
+from pinproof.base.sources import Sources
 from pinproof.plan.cells import Cell, Overrides, plan
 from pinproof.plan.manifest import Row
 from pinproof.plan.targets import Target
@@ -37,8 +38,8 @@ def _with_one_row(target: Target, profile: str | None) -> Target:
 def grid(target: Target, overrides: Overrides, index: Index, option: str) -> list[Cell]:
     """The cells that the command line's axes make of a target. An error in a range is blamed on `option`."""
 
-    def expand(_: Target, name: str, wanted: Range) -> list[str]:
-        return index.matching(name, wanted, option, target.package_names())
+    def expand(_: Target, sources: Sources, name: str, wanted: Range) -> list[str]:
+        return index.within(sources).matching(name, wanted, option, target.package_names())
 
     plan([target], replace(overrides, pins={}), lambda *_: ())  # This refuses a profile that no row has.
     cells = plan([_with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)

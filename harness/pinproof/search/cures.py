@@ -27,7 +27,7 @@ def cures(
 
     The fix is most often in a later release of a culprit, or of a package that uses a culprit.
     """
-    index, lock = prober.engine.index, releases_among(prober.pins(bad) or {})
+    index, lock = prober.index(bad), releases_among(prober.pins(bad) or {})
     guilty = [name for name in culprits if name in lock]
     mentioned = [name for name in lock if name.replace("-", "_") in failure]
     users = [name for name, needs in prober.requirements(bad).items() if needs.keys() & guilty and name in lock]

@@ -1,7 +1,7 @@
 """Where a file's pins are tried: each target, on each of its Pythons and devices."""
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -9,8 +9,9 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.sources import is_public
 from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.model import Entry, PinFile, Unindexed
+from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target
@@ -18,14 +19,14 @@ from pinproof.search.cells import grid, rows_of
 from pinproof.search.engine import Engine
 from pinproof.search.locked_pins import with_names
 from pinproof.search.releases import why_yanked
-from pinproof.system.index import Index
+from pinproof.system.index import Index, index_at
 
 
 @dataclass(frozen=True, eq=False)
 class TargetEnvironment:
     # What the target needs besides the files' pins. Its `pins` hold only packages that no file decides.
     template: Cell
-    # The files as they read on this Python. A label such as `+cpu` is gone unless the index has that build.
+    # The files as they read on this Python. A label such as `+cpu` is gone if no index is named for that build.
     base: PinFile | None
     head: PinFile
     # The packages that went to or from a labelled build, such as `+cu121`.
@@ -98,22 +99,33 @@ def environment_for(
     if not head.entries and not head.unindexed:
         raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
     named = {entry.name for file in files for entry in file.packages}
-    template = _without_project_pins(cell, [entry for file in files for entry in file.packages])
+    template = _without_project_pins(cell, files)
     template = replace(template, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
 
     def as_on_the_index(file: PinFile) -> PinFile:
         entries = [entry for entry in file.entries if entry.name not in fixed]
-        entries += [replace(e, version=fixed[e.name], specifier="") for e in file.entries if e.name in fixed]
-        chosen = engine.in_parallel(partial(_as_on_the_index, engine.index), entries)
+        entries += [_as_pinned(e, fixed[e.name]) for e in file.entries if e.name in fixed]
+        index = engine.index.within(replace(file, entries=tuple(entries)).sources.over(template.needs.sources))
+        chosen = engine.in_parallel(partial(_as_on_the_index, index), entries)
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
+    notes += _changes_of_index(engine.index, base, head) if base else []
     relabelled = _relabelled(base, head) if base else frozenset()
     return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
 
 
-def _without_project_pins(cell: Cell, entries: Sequence[Entry | Unindexed]) -> Cell:
+def _as_pinned(entry: Entry, version: str) -> Entry:
+    """--index may supply another release of a public package, such as a nightly build. A private one stays private."""
+    is_moved = Version(entry.version or "0") != Version(version)
+    return replace(
+        entry.at(version), index=None if is_moved and entry.index and is_public(entry.index) else entry.index
+    )
+
+
+def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     """The project's requirements.txt or lock is often one of the files, and must not supply what the other lacks."""
+    entries = [entry for file in files for entry in file.packages]
     named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
     kept = tuple(
         each
@@ -121,7 +133,18 @@ def _without_project_pins(cell: Cell, entries: Sequence[Entry | Unindexed]) -> C
         if not (isinstance(each, FromIndex | FromUrl) and each.name in wanted and each.origin in cell.needs.lists)
     )
     locked = {name: version for name, version in cell.needs.locked.items() if name not in named}
-    return replace(cell, requirements=kept, needs=replace(cell.needs, locked=locked))
+    sources, compared = cell.needs.sources, {index for file in files for index in file.sources.indexes}
+    sources = replace(sources.without_releases(named), indexes=tuple(e for e in sources.indexes if e not in compared))
+    return replace(cell, requirements=kept, needs=replace(cell.needs, locked=locked, sources=sources))
+
+
+def _changes_of_index(index: Index, base: PinFile, head: PinFile) -> Iterator[str]:
+    """A release from another index is another package, although the list of changed versions does not show it."""
+    for release in sorted(base.sources.releases.keys() & head.sources.releases):
+        old, new = (index.recorded(file.sources.releases[release]) for file in (base, head))
+        if old != new:
+            before, now = (index_at(address) if address else "the default index" for address in (old, new))
+            yield f"{release[0]} {release[1]} came from {before}, and now comes from {now}."
 
 
 def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
@@ -130,16 +153,17 @@ def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
 
 
 def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:
-    """Drop a label that the index lacks, and note a yanked pin. This also prefetches the package's page."""
+    """Drop a label that no index is named for, and note a yanked pin. This also prefetches the package's page."""
     if entry.version is None or not (Version(entry.version).local or entry.wanted):
         return entry, None
     public = Version(entry.version).public
+    is_stray = Version(entry.version).local and not index.has_further_source(entry.name)
     try:
-        if Version(entry.version).local and not index.release(entry.name, entry.version):
+        if is_stray and not index.release(entry.name, entry.version):
             return replace(entry, version=public), f"{entry.where}: {entry.name} {entry.version} is run as {public}."
         yanked = why_yanked(index, entry.name, entry.version)
     except CouldNotTell:  # Locking reports this error if the package turns out to be needed.
-        return replace(entry, version=public), None
+        return replace(entry, version=public) if is_stray else entry, None
     if yanked is not None:
         return entry, f"{entry.where}: {entry.name} {entry.version} was yanked ({yanked or 'no reason given'})."
     return entry, None

@@ -35,7 +35,7 @@ class Isolator:
         """The two ends are taken on trust, and the boundary that is found still has to be confirmed."""
         engine = self.prober.engine
         ahead = Ahead(engine.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
-        releases = partial(history, engine.index)
+        releases = partial(history, self.prober.index(self.cell(bad)))
         found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
         found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
@@ -66,7 +66,7 @@ class Isolator:
 
     def _only_conflicts_between(self, found: Isolation) -> bool:
         """Whether one culprit has no release in between, and metadata forbids those of the others on both sides."""
-        releases = partial(history, self.prober.engine.index)
+        releases = partial(history, self.prober.index(self.cell(found.bad)))
         moved = [(c.package, c.good, c.bad) for c in found.culprits if c.good and c.bad]
         between = {name: releases_between(releases, name, good, bad)[1:-1] for name, good, bad in moved}
         sides = ({**side, name: v} for name in between for v in between[name] for side in (found.good, found.bad))

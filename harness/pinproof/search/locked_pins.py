@@ -18,6 +18,7 @@ from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.cells import cell_for
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
+from pinproof.system.index import Index
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def resolve(
 
     The packages in `fresh` are those that an install would choose anew, so they are resolved as of today.
     """
-    template = _with_local_packages(prober.engine, template.with_overrides(file.overrides), file)
+    template = template.with_overrides(file.overrides).with_sources(file.sources.over(template.needs.sources))
+    template = _with_local_packages(prober.engine, template, file)
     # The target's own `==` yields to the file's range, or else it would hide the releases that the range admits.
     ranged = {entry.name for entry in file.entries if entry.specifier or entry.name in fresh}
     template = replace(template, requirements=unpinned(template.requirements, ranged))
@@ -130,8 +132,9 @@ def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | No
         asked = [entry for entry in entries if entry.name in needed]
         cell = _cell(template, asked, held)
         try:
+            index = engine.index.within(cell.sources)
             for entry in asked:
-                _check_release(engine, entry)
+                _check_release(index, entry)
         except CouldNotTell as problem:
             return cell, NotRun("error", engine.index.redact(str(problem)))
         job = engine.lock(cell)
@@ -147,10 +150,9 @@ def _cell(template: Cell, entries: list[Entry], held: Mapping[str, str]) -> Cell
     return replace(template, pins={**template.pins, **pins}, requirements=(*template.requirements, *lines), held=held)
 
 
-def _check_release(engine: Engine, entry: Entry) -> None:
+def _check_release(index: Index, entry: Entry) -> None:
     """The resolver would refuse a missing release too, but could not name the file's line."""
-    index = engine.index
     releases = index.named_releases(entry.name, entry.where)
     asked = f"=={entry.version}" if entry.version else entry.specifier
     if not any(requirements.satisfies(release.version, asked) for release in releases):
-        raise InputError(f"{entry.where}: no release of {entry.name} matches {asked}. {index.overview(entry.name)}")
+        raise index.no_such_release(entry.name, f"{entry.where}: no release of {entry.name} matches {asked}.")

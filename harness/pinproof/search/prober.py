@@ -5,7 +5,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
+from packaging.version import Version
 
+from pinproof.base.sources import IndexSource
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Noise
 from pinproof.model.not_run import NotRun
@@ -14,6 +16,7 @@ from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.engine import Engine
+from pinproof.system.index import Index
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,24 @@ class Prober:
         releases = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
         return releases | {name: url for name, url in job.needs.urls.items() if name in cell.held_urls}
 
+    def index(self, cell: Cell) -> Index:
+        return self.engine.index.within(cell.sources)
+
+    def between(self, template: Cell, good: Cell, bad: Cell) -> Cell:
+        """The template for mixes of two cells. A release of either comes from where it did there, and any other from
+        where the bad one's files say."""
+        if good.needs.sources == bad.needs.sources == template.needs.sources:
+            return template
+        old, new = good.needs.sources, bad.needs.sources
+        sources = new.over(replace(old, indexes=tuple(replace(e, explicit=True, default=False) for e in old.indexes)))
+        releases = {
+            (pin.name, Version(pin.version)): self.index(job.cell).described(IndexSource(pin.index))
+            for job in map(self.lock, (good, bad))
+            if isinstance(job, Job)
+            for pin in job.lock.pins
+        }
+        return template.with_sources(replace(sources, releases={**sources.releases, **releases}))
+
     def is_cheap(self, cell: Cell) -> bool:
         job = self.lock(cell)
         return not isinstance(job, Job) or self.engine.is_cheap(job)
@@ -165,4 +186,4 @@ def lock_key(work: Job | Finished) -> Hashable:
     cell, writer = work.cell, work.reading.writer.id if work.reading else None
     packages = frozenset([*work.packages.items(), *work.overlay.items()])
     local = tuple(package.content for package in work.needs.local)
-    return cell.target.name, cell.python, cell.device, packages, local, work.forced, writer
+    return cell.target.name, cell.python, cell.device, packages, tuple(work.releases_key), local, work.forced, writer

@@ -34,21 +34,26 @@ def releases(
 ) -> dict[str, datetime | None]:
     """Versions with their upload times, oldest version first, that have a file for each of the Pythons.
 
-    Yanked releases, pre-releases and labelled builds such as `+cpu` are left out unless `also` names them.
+    Yanked releases and pre-releases are left out unless `also` names them. So are labelled builds such as `+cpu`,
+    other than those like the build that `after` stands for. They are written as `after` is, with or without a label.
     """
+    current = index.release(name, after) if after else None
+    label = Version(current.version).local if current else None
+    is_implied = bool(label and after and not Version(after).local)
 
     def counts(release: Release) -> bool:
         version = Version(release.version)
         return (
-            (after is None or version > Version(after))
+            (after is None or Version(version.public) > Version(Version(after).public))
             and (not isinstance(as_of, datetime) or bool(release.uploaded and release.uploaded <= as_of))
             and all(release.file_for(python.tags) for python in pythons)
             and (release.yanked is None or "yanked" in also)
             and (not version.is_prerelease or "prerelease" in also)
-            and (not version.local or "labelled" in also)
+            and (version.local == label or "labelled" in also)
         )
 
-    return {release.version: release.uploaded for release in index.releases(name) if counts(release)}
+    found = filter(counts, index.releases(name))
+    return {Version(each.version).public if is_implied else each.version: each.uploaded for each in found}
 
 
 def why_yanked(index: Index, name: str, version: str) -> str | None:

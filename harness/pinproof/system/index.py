@@ -1,67 +1,163 @@
-"""The package index: which releases there are, when they came out, and whether the index is healthy."""
+"""The package indexes, searched by uv's rules: where a package comes from, and which releases it has there."""
 
 from __future__ import annotations
 
 import contextlib
-import os
+import copy
 import re
-import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinproof.base.errors import CouldNotTell, InputError, Stopped, did_you_mean
+from pinproof.base.errors import CouldNotTell, InputError, did_you_mean
 from pinproof.base.memo import Memo
 from pinproof.base.requirements import Range
-from pinproof.system import index_pages
+from pinproof.base.sources import IndexSettings, IndexSource, Sources, is_public
+from pinproof.system import credentials, index_pages
+from pinproof.system.credentials import Login
+from pinproof.system.index_client import IndexClient, Page
 from pinproof.system.index_pages import Release
-
-if TYPE_CHECKING:
-    from requests import Response, Session
 
 
 class PageNotFound(CouldNotTell):
-    """The index answered 404."""
+    """The index does not have the package."""
 
 
 class Index:
-    def __init__(self, url: str | None) -> None:
-        self.url = url
-        parts = urlsplit(url or "")
-        # The URL without its credentials, so it is safe to show and to store. It is empty for the default index.
-        self.public_url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        self._credentials = parts.username and (unquote(parts.username), unquote(parts.password or ""))
-        self._secret = parts.password or parts.username
-        self._pages: Memo[str, list[Release]] = Memo()
-        self.stopped = threading.Event()
+    """The run's indexes. `within` adds those that a cell's own files name."""
 
-    def redact(self, text: str) -> str:
-        text = re.sub(r"(?<=://)[^/\s]*@", "", text)
-        return text.replace(self._secret, "****").replace(unquote(self._secret), "****") if self._secret else text
+    def __init__(self, settings: IndexSettings) -> None:
+        self.settings = settings
+        self.sources = Sources()
+        self.client = IndexClient(settings.variables)
+        self.redact = self.client.redact
+        self._listed: Memo[tuple[IndexSource, str], list[Release]] = Memo()
+        self._flat_pages: Memo[IndexSource, list[index_pages.ListedFile]] = Memo()
+        self._described: dict[IndexSource, IndexSource] = {}
+
+    def within(self, sources: Sources) -> Index:
+        """The same indexes, as a cell with these sources sees them. What was fetched is shared."""
+        view = copy.copy(self)
+        view.sources, view._described = sources, {}
+        return view
+
+    @property
+    def searched(self) -> list[IndexSource]:
+        """The indexes that are asked, in turn, for a package that is assigned to none."""
+        settings, own = self.settings, self.sources.indexes
+        further = (*settings.typed, *settings.from_variables, *own, *settings.configured)
+        order = [each for each in further if not (each.explicit or each.default)]
+        order.append(next((each for each in own if each.default), settings.default))
+        if any(not self.recorded(each) for each in order):
+            order += settings.fallbacks
+        return list(dict.fromkeys(map(self.described, order)))
+
+    @property
+    def declared(self) -> list[str]:
+        """The further indexes that --index and a cell's files ask for. A lock that did without one is stale."""
+        named = (*self.settings.typed, *self.sources.indexes)
+        return list(dict.fromkeys(filter(None, (self.recorded(each) for each in named if not each.explicit))))
+
+    @property
+    def searches_all(self) -> bool:
+        """Whether the user has told uv to look on after the first index that has a package."""
+        return self.client.variables.get("UV_INDEX_STRATEGY", "").startswith("unsafe")
+
+    def sources_of(self, name: str) -> list[IndexSource]:
+        assigned = self.sources.assigned.get(name)
+        return [self.described(assigned)] if assigned else self.searched
+
+    def has_own_source(self, name: str) -> bool:
+        """Whether a file says that this package does not come from the default index."""
+        return all(map(self.recorded, self.sources_of(name)))
+
+    def has_further_source(self, name: str) -> bool:
+        """Whether an index other than the default one may be the first to have this package."""
+        return any(self.recorded(each) for each in self.sources_of(name) if each not in self.settings.fallbacks)
+
+    def recorded(self, index: IndexSource) -> str:
+        """The address that locks and results give for an index. It is empty for the default one."""
+        address = self.described(index).address
+        return "" if address == self.settings.default.address else address
+
+    def described(self, index: IndexSource) -> IndexSource:
+        """The index with all that is known of it. A lock gives only its URL, and the settings its name or password."""
+        if index not in self._described:
+            self._described[index] = self._describe(index)
+        return self._described[index]
+
+    def _describe(self, index: IndexSource) -> IndexSource:
+        settings = self.settings
+        # As in uv, an index on the command line takes the place of a project's index of the same name.
+        index = next((each for each in settings.typed if each.name and each.name == index.name), index)
+        if not index.url or (is_public(index) and (settings.stands_for_public or not settings.default.url)):
+            index = settings.default
+        same = [each for each in (*self._named, index) if unquote(each.address) == unquote(index.address)]
+        best = max(same, key=lambda each: (bool(credentials.stated_login(each, self.client.variables)), each.name))
+        flat = any(each.flat for each in same) or index_pages.looks_flat(index)
+        return replace(best, explicit=False, default=False, flat=flat, merged=any(each.merged for each in same))
+
+    @property
+    def _named(self) -> tuple[IndexSource, ...]:
+        settings, own = self.settings, self.sources
+        general = (*settings.typed, *settings.from_variables, *own.indexes, *settings.configured, settings.default)
+        return *general, *settings.fallbacks, *dict.fromkeys([*own.assigned.values(), *own.releases.values()])
+
+    def login(self, index: IndexSource) -> Login | None:
+        """Like uv, an index that has no credentials of its own uses those of another on the same host."""
+        host = urlsplit(index.address)[:2]
+        neighbours = (each for each in self._named if urlsplit(each.address)[:2] == host)
+        candidates = () if index.authenticate == "never" else (index, *neighbours)
+        return next(filter(None, map(self.client.login, candidates)), None)
 
     def releases(self, name: str) -> list[Release]:
         """Every release, oldest version first, yanked ones and pre-releases included."""
-        return self._pages.get(name, lambda: self.fetch(name))
+        found: list[list[Release]] = []
+        is_settled, absences = False, []
+        for index in self.sources_of(name):
+            if index.merged or not is_settled:
+                try:
+                    found.append(self._listed.get((index, name), lambda: self._fetch(index, name)))  # noqa: B023
+                    is_settled |= not (index.merged or self.searches_all)
+                except PageNotFound as absence:
+                    absences += [] if index in self.settings.fallbacks else [str(absence)]
+        if not found:
+            raise PageNotFound("; ".join(absences))
+        if len(found) == 1:
+            return found[0]
+        by_version = {Version(release.version): release for releases in reversed(found) for release in releases}
+        return [by_version[version] for version in sorted(by_version)]
+
+    def fetch(self, name: str) -> list[Release]:
+        """Ask the indexes now, whatever they said earlier. A fault that outlasts the retries raises CouldNotTell."""
+        view = self.within(self.sources)
+        view._listed, view._flat_pages = Memo(), Memo()
+        return view.releases(name)
 
     def named_releases(self, name: str, where: str, known: Iterable[str] = ()) -> list[Release]:
         """Like `releases`, for a name that the user typed. If the index is healthy, a 404 means a misspelt name."""
         try:
             return self.releases(name)
         except PageNotFound:
-            if not self._is_healthy():
+            if self.has_own_source(name) or not self._is_healthy():
                 raise
             hint = did_you_mean(name, set(known) - {name}) or "Check its spelling."
             raise InputError(f"{where}: the index has no package {name!r}. {hint}") from None
 
     def release(self, name: str, version: str) -> Release | None:
+        """A version without a label also stands for a labelled build, such as `+cpu`, if the index has only that."""
         wanted = SpecifierSet(f"=={version}", prereleases=True)
-        return next((release for release in self.releases(name) if wanted.contains(release.version)), None)
+        view = self.within(self.sources.at({name: version})) if self.sources.releases else self
+        return next((release for release in view.releases(name) if wanted.contains(release.version)), None)
+
+    def no_such_release(self, name: str, message: str) -> Exception:
+        """A release that is missing from the source that a file names is that source's fault, and not a typing slip."""
+        kind = CouldNotTell if self.has_own_source(name) else InputError
+        return kind(f"{message} {self.overview(name)}")
 
     def matching(self, name: str, wanted: Range, where: str, known: Iterable[str] = ()) -> list[str]:
         """The versions that a range stands for. Like an installer, it passes over yanked releases."""
@@ -74,72 +170,58 @@ class Index:
         return versions
 
     def overview(self, name: str) -> str:
-        versions = [release.version for release in self.releases(name)]
-        return f"The index has {', '.join(versions if len(versions) <= 9 else [versions[0], '...', *versions[-8:]])}."
+        releases = self.releases(name)
+        versions = [release.version for release in releases]
+        shown = ", ".join(versions if len(versions) <= 9 else [versions[0], "...", *versions[-8:]])
+        first = releases[-1].index
+        hides = first and not (self.has_own_source(name) or self.searches_all)
+        hint = " As in uv, no later index is asked, unless UV_INDEX_STRATEGY is unsafe-best-match." if hides else ""
+        return f"T{index_at(first)[1:]} has {shown}.{hint}"
 
-    def fetch(self, name: str) -> list[Release]:
-        """Ask the index now, whatever it said earlier. A fault that outlasts the retries raises CouldNotTell."""
-        subject = f"the index, asked for {name},"
-        try:
-            answer = self._request("GET", f"{canonicalize_name(name)}/")
-            if not answer.ok:
-                kind = PageNotFound if answer.status_code == 404 else CouldNotTell
-                raise kind(f"{subject} answered {answer.status_code} {answer.reason}")
-            if releases := index_pages.parse(name, answer.content, answer.headers.get("Content-Type", "")):
-                return releases
-            problem = "sent a page with no releases, such as a login page"
-        except OSError as error:  # All of requests' errors are of this kind.
-            cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))
-            problem = f"could not be reached: {cause[1] if cause else self.redact(str(error))}"
-        except ValueError as error:
-            problem = f"sent something that is no package page: {self.redact(str(error))[:200]}"
-        raise CouldNotTell(f"{subject} {problem}")
+    def page(self, index: IndexSource, name: str) -> Page:
+        """A package's page, or the one page of a flat index."""
+        path = "" if index.flat else f"/{canonicalize_name(name)}/"
+        if index.is_local:
+            return Page(*index_pages.read_local(index.address + path, index.flat), f"{index.address}{path or '/'}")
+        return self.client.request("GET", index, path, self.login(index))
 
-    @cached_property
-    def _session(self) -> Session:
-        # These imports are slow, and a run whose cells are all locked and installed never needs them.
-        import requests.adapters
-        from urllib3 import Retry
+    def _fetch(self, index: IndexSource, name: str) -> list[Release]:
+        subject = f"{index_at(self.recorded(index))}, asked for {name},"
 
-        transient = (408, 429, *range(500, 600))
-        retry = Retry(3, backoff_factor=0.7, status_forcelist=transient, raise_on_status=False, retry_after_max=60)
-        session = requests.Session()
-        session.auth = self._credentials or None
-        session.headers["Accept"] = f"{index_pages.JSON_TYPE}, text/html;q=0.1"
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
-        return session
-
-    def _request(self, method: str, page: str) -> Response:
-        """Make the request in a daemon thread, so that Ctrl-C need not wait for a stalled server or for a retry."""
-        from requests.exceptions import ChunkedEncodingError
-
-        url = f"{(self.public_url or _default_url()).rstrip('/')}/{page}"
-        trusted = os.environ.get("SSL_CERT_FILE") or True  # uv trusts the same certificates.
-        answer: Future[Response] = Future()
-
-        def ask(tries: int) -> None:
+        def files() -> list[index_pages.ListedFile]:
             try:
-                answer.set_result(self._session.request(method, url, verify=trusted, timeout=60))
-            except Exception as error:
-                # urllib3's retries end when the headers arrive, so they miss a page that is cut short.
-                if tries > 1 and isinstance(error, ChunkedEncodingError):
-                    return ask(tries - 1)
-                answer.set_exception(error)
+                page = self.page(index, name)
+                if page.status < 400:
+                    return index_pages.files_on(page.body, page.content_type)
+            except OSError as error:  # All of requests' errors are of this kind.
+                cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))
+                raise CouldNotTell(f"{subject} could not be reached: {cause[1] if cause else error}") from None
+            except ValueError as error:
+                raise CouldNotTell(f"{subject} sent something that is no package page: {error!s:.200}") from None
+            kind = PageNotFound if page.status in _absence_codes(index) and not index.flat else CouldNotTell
+            raise kind(f"{subject} answered {page.status} {page.reason}")
 
-        threading.Thread(target=ask, args=(4,), daemon=True).start()
-        while not self.stopped.is_set():
-            with contextlib.suppress(TimeoutError):
-                return answer.result(0.1)
-        raise Stopped
+        listed = self._flat_pages.get(index, files) if index.flat else files()
+        if releases := index_pages.releases_among(name, listed, self.recorded(index)):
+            return releases
+        if index.flat:
+            raise PageNotFound(f"{subject} has no file of it")
+        raise CouldNotTell(f"{subject} sent a page with no releases, such as a login page")
 
     def _is_healthy(self) -> bool:
+        index = self.described(self.settings.default)
         with contextlib.suppress(OSError):
-            return any(self._request("HEAD", page).ok for page in ("pytest/", ""))
+            answers = (self.client.request("HEAD", index, path, self.login(index)) for path in ("/pytest/", "/"))
+            return index.is_local or any(answer.status < 400 for answer in answers)
         return False
 
 
-def _default_url() -> str:
-    import pypi_simple
+def index_at(address: str) -> str:
+    """Words for an index in a message, from its recorded address."""
+    return f"the index {address}".rstrip()
 
-    return pypi_simple.PYPI_SIMPLE_ENDPOINT
+
+def _absence_codes(index: IndexSource) -> tuple[int, ...]:
+    """The answers after which uv goes on to the next index. PyTorch's says 403 for a package that it lacks."""
+    is_pytorchs = (urlsplit(index.address).hostname or "").split(".")[-2:-1] == ["pytorch"]
+    return 404, *(index.ignored_codes or [403] * is_pytorchs)

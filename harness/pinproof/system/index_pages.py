@@ -1,22 +1,28 @@
-"""Parses a project's page on the index into its releases, without using the network.
+"""Parses an index's page into a package's releases, without using the network.
 
 A page can list 10,000 files, so the JSON form is decoded straight into the few fields that are used.
 """
 
+import html
+import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base.sources import IndexSource
+
 JSON_TYPE = "application/vnd.pypi.simple.v1+json"
-_WHEEL = re.compile(r"[^-]+-([^-]+)(?:-\d[^-]*)?-([^-]+-[^-]+-[^-]+)\.whl")
+_WHEEL = re.compile(r"([^-]+)-([^-]+)(?:-\d[^-]*)?-([^-]+-[^-]+-[^-]+)\.whl")
 _SOURCE = re.compile(r"(.+)\.(?:tar(?:\.(?:gz|bz2|lz|lzma|xz|zst))?|tbz|tgz|tlz|txz|zip)")
-_tags = cache(parse_tag)
+_tags, _canonical = cache(parse_tag), cache(canonicalize_name)
 
 
 class ReleaseFile(msgspec.Struct, frozen=True, gc=False):
@@ -33,6 +39,8 @@ class Release:
     # Why it was yanked; "" if no reason was given; None if it was not.
     yanked: str | None
     files: tuple[ReleaseFile, ...]
+    # The address of the index that has it. It is empty for the default index.
+    index: str = ""
 
     def file_for(self, tags: frozenset[Tag]) -> ReleaseFile | None:
         """A wheel for a platform, or else the source."""
@@ -40,7 +48,7 @@ class Release:
         return next(iter(wheels or [file for file in self.files if not file.tags]), None)
 
 
-class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
+class ListedFile(msgspec.Struct, rename="kebab", gc=False):
     filename: str
     size: int | None = None
     upload_time: datetime | None = None
@@ -48,35 +56,69 @@ class _ListedFile(msgspec.Struct, rename="kebab", gc=False):
 
 
 class _JsonPage(msgspec.Struct):
-    files: list[_ListedFile]
+    files: list[ListedFile]
 
 
-def parse(name: str, body: bytes, content_type: str) -> list[Release]:
-    """List the releases, oldest version first. Raise ValueError if the body is not a project's page."""
-    listed = msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else _from_html(name, body)
-    grouped: dict[Version, list[tuple[_ListedFile, frozenset[Tag]]]] = {}
+def files_on(body: bytes, content_type: str) -> list[ListedFile]:
+    """Raise ValueError if the body is not a page of files."""
+    return msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else _from_html(body)
+
+
+def read_local(address: str, flat: bool) -> tuple[int, str, str, bytes]:
+    """The status, reason, content type and body that a server would give for a page of an index on the disk."""
+    path = _path(address)
+    if flat and path.is_dir():
+        links = (f'<a href="{file.as_uri()}">{html.escape(file.name)}</a>' for file in path.iterdir())
+        return 200, "OK", "text/html", os.fsencode("".join(links))
+    if not flat and path.parent.is_dir() and not (path / "index.html").exists():
+        return 404, "Not Found", "", b""
+    return 200, "OK", "text/html", (path if flat else path / "index.html").read_bytes()
+
+
+def looks_flat(index: IndexSource) -> bool:
+    """uv.lock gives the address of a `--find-links` page or folder just as it gives an index's."""
+    if index.is_local and (folder := _path(index.address)).is_dir():
+        return any(_WHEEL.fullmatch(name) or _SOURCE.fullmatch(name) for name in os.listdir(folder))
+    return index.address.endswith(".html")
+
+
+def _path(address: str) -> Path:
+    return Path(unquote(urlsplit(address).path))
+
+
+def releases_among(name: str, listed: list[ListedFile], index: str = "") -> list[Release]:
+    """A package's releases, oldest version first."""
+    grouped: dict[Version, list[tuple[ListedFile, frozenset[Tag]]]] = {}
     for entry in listed:
         try:
             version, tags = _version_and_tags(name, entry.filename)
         except ValueError:
             continue  # An installer would also skip a file whose name it cannot parse.
         grouped.setdefault(version, []).append((entry, tags))
-    return [_release(name, version, grouped[version]) for version in sorted(grouped)]
+    return [_release(name, version, grouped[version], index) for version in sorted(grouped)]
 
 
-def _from_html(name: str, body: bytes) -> list[_ListedFile]:
+def _from_html(body: bytes) -> list[ListedFile]:
     import pypi_simple
 
     try:
-        packages = pypi_simple.ProjectPage.from_html(name, body).packages
+        links = pypi_simple.RepositoryPage.from_html(body).links
     except pypi_simple.UnsupportedRepoVersionError as error:
         raise ValueError(str(error)) from None
-    return [_ListedFile(p.filename, p.size, p.upload_time, p.is_yanked and (p.yanked_reason or True)) for p in packages]
+    return [
+        ListedFile(
+            # uv takes the name from the address too. On a flat page, the text may have folders in it.
+            filename=unquote(urlsplit(link.url).path.rpartition("/")[2]),
+            upload_time=datetime.fromisoformat(time) if (time := link.get_str_attrib("data-upload-time")) else None,
+            yanked="data-yanked" in link.attrs and (link.get_str_attrib("data-yanked") or True),
+        )
+        for link in links
+    ]
 
 
 def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]]:
-    if wheel := _WHEEL.fullmatch(filename):
-        return Version(wheel[1]), _tags(wheel[2])
+    if (wheel := _WHEEL.fullmatch(filename)) and _canonical(wheel[1]) == _canonical(name):
+        return Version(wheel[2]), _tags(wheel[3])
     if source := _SOURCE.fullmatch(filename):
         # Old files spell the name with dashes, so only the name says where the version begins.
         for dash in re.finditer("-", source[1]):
@@ -85,7 +127,7 @@ def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]
     raise InvalidVersion(filename)
 
 
-def _release(name: str, version: Version, entries: list[tuple[_ListedFile, frozenset[Tag]]]) -> Release:
+def _release(name: str, version: Version, entries: list[tuple[ListedFile, frozenset[Tag]]], index: str) -> Release:
     times = [time.replace(tzinfo=time.tzinfo or UTC) for entry, _ in entries if (time := entry.upload_time)]
     reason = entries[0][0].yanked
     return Release(
@@ -94,4 +136,5 @@ def _release(name: str, version: Version, entries: list[tuple[_ListedFile, froze
         uploaded=min(times).astimezone(UTC) if times else None,
         yanked=(reason if isinstance(reason, str) else "") if all(entry.yanked for entry, _ in entries) else None,
         files=tuple(ReleaseFile(tags, entry.size or 0) for entry, tags in entries),
+        index=index,
     )

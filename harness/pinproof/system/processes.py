@@ -23,6 +23,10 @@ _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher
 _MIN_FREE_BYTES = 10**6
 
 
+class TookTooLong(CouldNotTell):
+    """A tool was ended at its deadline."""
+
+
 @dataclass(frozen=True)
 class Command:
     argv: Sequence[str | Path]
@@ -65,15 +69,17 @@ class Processes:
         if shutil.disk_usage(self._scratch).free < _MIN_FREE_BYTES:
             raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
 
-    def capture(self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None) -> tuple[int, str]:
+    def capture(
+        self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None, seconds: float = 3 * 3600
+    ) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
-        command = Command(argv, env, cwd or self._scratch, self._scratch / f"{uuid.uuid4().hex}.log", 3 * 3600)
+        command = Command(argv, env, cwd or self._scratch, self._scratch / f"{uuid.uuid4().hex}.log", seconds)
         with self._started(command, None, None, 10**9) as lifeline:
             ended = self._wait_for_end(lifeline)
         output = command.log.read_text(errors="replace")
         command.log.unlink()
         if ended.code is None:
-            raise CouldNotTell(f"{Path(argv[0]).name} did not finish in {ended.seconds:.0f} s")
+            raise TookTooLong(f"{Path(argv[0]).name} did not finish in {ended.seconds:.0f} s")
         return ended.code, output
 
     @contextlib.contextmanager

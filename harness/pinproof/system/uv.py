@@ -1,28 +1,29 @@
-"""Everything that pinproof asks of uv, with none of the user's uv settings in effect."""
+"""Everything that pinproof asks of uv, with none of the user's uv settings in effect but those for indexes."""
 
-import os
+import copy
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from pinproof.base import limits
+from pinproof.base.errors import CouldNotTell
 from pinproof.base.overrides import DependencyOverride, as_uv_settings
-from pinproof.system.index import Index
-from pinproof.system.processes import Processes
-from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution
+from pinproof.base.sources import IndexSource, Sources
+from pinproof.system.index import Index, index_at
+from pinproof.system.processes import Processes, TookTooLong
+from pinproof.system.uv_indexes import CARRIER, UvIndexes
+from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution, with_indexes
 
-# uv gets only these variables. They say how to reach the network and a compiler, and cannot change its choices.
+# uv gets only these variables. They say how to reach a compiler and the indexes, and how to search those.
 _PASSED = re.compile(
     r"PATH|HOME|NETRC|CC|CXX|SDKROOT|LD_LIBRARY_PATH|(?i:(https?|all|no)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)"
-    r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
+    r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|INDEX_STRATEGY|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
 )
-_CPU_BUILDS = "--torch-backend=cpu"
-
-
-def is_cpu_build(version: str) -> bool:
-    return version.endswith("+cpu")
+# A wheel gets the time that it would take at this many bytes a second.
+_SLOWEST_DOWNLOAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -44,45 +45,78 @@ class ResolveRequest:
 class Uv:
     def __init__(self, processes: Processes, index: Index, scratch: Path, metadata_cache: Path) -> None:
         self.processes = processes
-        index.stopped = processes.stopped
+        index.client.stopped = processes.stopped
         self._index = index
         self._scratch = scratch
         self._metadata_cache = metadata_cache
 
+    def within(self, sources: Sources) -> "Uv":
+        """The same uv, for a cell with these sources."""
+        view = copy.copy(self)
+        view._index = self._index.within(sources)
+        return view
+
     def resolve(self, request: ResolveRequest, refresh: Iterable[str] = ()) -> Resolution:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            (folder / "needs.in").write_text("\n".join(request.requirements))
+            indexes = UvIndexes(self._index)
+            assigning = [indexes.assigning_requirement(folder)] if indexes.assigned else []
+            (folder / "needs.in").write_text("\n".join([*request.requirements, *assigning]))
             (folder / "held.in").write_text("\n".join(request.constraints))
             # uv keeps the versions in an existing output file where it can.
             (folder / "lock.txt").write_text("\n".join(f"{n}=={v}" for n, v in request.preferred.items()))
             arguments = ["pip", "compile", "needs.in", "-c", "held.in", "-o", "lock.txt", "--no-header"]
-            arguments += ["--no-annotate", "--no-sources", "--verbose", f"--python={request.python}"]
+            arguments += ["--no-annotate", "--emit-index-annotation", "--verbose", f"--python={request.python}"]
+            arguments.append(f"--no-emit-package={CARRIER}" if assigning else "--no-sources")
             arguments += [f"--refresh-package={package}" for package in refresh]
             if request.cutoff:
                 arguments.append(f"--exclude-newer={request.cutoff.isoformat()}")
                 arguments += [f"--exclude-newer-package={package}=false" for package in request.exempt]
-            arguments += [_CPU_BUILDS] if request.cpu_builds else []
+            arguments += ["--torch-backend=cpu"] if request.cpu_builds else []
             settings = as_uv_settings(request.overrides)
             if request.portable:
                 python = f"python_version == '{request.portable}'"
                 systems = [f"\"sys_platform == '{system}' and {python}\"" for system in ("linux", "darwin")]
                 settings += f"environments = [{', '.join(systems)}]"
                 arguments += ["--universal", f"--python-version={request.portable}"]
-            code, output = self._call(arguments, self._metadata_cache, folder, settings)
-            return read_resolution(output, None if code else (folder / "lock.txt").read_text().splitlines())
+            code, output = self._call(arguments, self._metadata_cache, folder, settings, limits.RESOLVE_SECONDS)
+            solution = None if code else with_indexes((folder / "lock.txt").read_text())
+            return read_resolution(output, None if solution is None else [self._line(*each) for each in solution])
+
+    def _line(self, pin: str, url: str) -> str:
+        address = url and self._index.recorded(IndexSource(url))
+        return f"{pin}  # from {address}" if address else pin
 
     def install(
-        self, wanted: str, python: Path, cache: Path, *, prefix: Path | None = None, copy: bool = False
+        self,
+        wanted: str,
+        python: Path,
+        cache: Path,
+        *,
+        prefix: Path | None = None,
+        copy: bool = False,
+        hashes: Collection[str] = (),
+        wheel_size: int = 0,
     ) -> None:
         """Install one distribution, without its dependencies, into a prefix or else into python's environment."""
         arguments = ["pip", "install", "--no-deps", f"--python={python}"]
         arguments += [f"--prefix={prefix}"] if prefix else []
         arguments += ["--link-mode=copy"] if copy else []
-        arguments += [_CPU_BUILDS] if is_cpu_build(wanted) else []
-        if cache.exists() and self._call([*arguments, "--offline", "--", wanted], cache)[0] == 0:
-            return
-        self._checked(f"install {wanted}", [*arguments, "--reinstall", "--", wanted], cache)
+        name, limit, indexes = wanted.partition("==")[0], limits.INSTALL_SECONDS, UvIndexes(self._index)
+        doing = f"install {wanted}"
+        if address := name in self._index.sources.assigned and self._index.recorded(*self._index.sources_of(name)):
+            doing += f" from {index_at(address)}"
+        with tempfile.TemporaryDirectory(dir=self._scratch) as temporary:
+            folder = Path(temporary)
+            if name in indexes.assigned:
+                arguments += ["-r", str(indexes.write_carrier(folder, {name: wanted}) / "pyproject.toml")]
+            (folder / "hashed.txt").write_text(" --hash=".join([wanted, *sorted(hashes)]))
+            asked = ["-r", str(folder / "hashed.txt")] if hashes else ["--", wanted]
+            if cache.exists() and self._call([*arguments, "--offline", *asked], cache)[0] == 0:
+                return
+            if wheel_size:
+                limit = replace(limit, default=2 * limits.REQUEST_SECONDS.value() + wheel_size // _SLOWEST_DOWNLOAD)
+            self._checked(doing, [*arguments, "--reinstall", *asked], cache, limit)
 
     def create_environment(self, python: Path, folder: Path) -> None:
         self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
@@ -111,29 +145,46 @@ class Uv:
         code, output = self._call(["python", "find", "--system", "--no-project", version], self._metadata_cache)
         return None if code else Path(output.strip().splitlines()[-1])
 
-    def _checked(self, doing: str, arguments: list[str], cache: Path | None = None) -> None:
-        code, output = self._call(arguments, cache or self._metadata_cache)
+    def _checked(
+        self, doing: str, arguments: list[str], cache: Path | None = None, limit: limits.Limit = limits.INSTALL_SECONDS
+    ) -> None:
+        code, output = self._call(arguments, cache or self._metadata_cache, limit=limit)
         if code:
             raise UvFailed(doing, output)
 
     def _call(
-        self, arguments: list[str], cache: Path, folder: Path | None = None, settings: str = ""
+        self,
+        arguments: list[str],
+        cache: Path,
+        folder: Path | None = None,
+        settings: str = "",
+        limit: limits.Limit = limits.INSTALL_SECONDS,
     ) -> tuple[int, str]:
         from uv import find_uv_bin
 
-        env = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
+        env = {name: value for name, value in self._index.client.variables.items() if _PASSED.fullmatch(name)}
         env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
         env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
-        if self._index.url:
-            env["UV_DEFAULT_INDEX"] = self._index.url  # As an argument, its password would show in ps.
-        if folder and settings:
-            # uv takes these settings only from a pyproject.toml, which UV_NO_CONFIG would hide. So the user's
-            # own settings are hidden by pointing uv at empty ones.
-            (folder / "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n[tool.uv.workspace]\n")
-            (folder / "uv").mkdir()
-            (folder / "uv/uv.toml").touch()
-            env |= {"XDG_CONFIG_HOME": str(folder), "XDG_CONFIG_DIRS": str(folder)}
-        else:
-            env["UV_NO_CONFIG"] = "1"
-        code, output = self.processes.capture([find_uv_bin(), *arguments], env, folder)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as home:
+            own_settings = Path(home, "uv/uv.toml")
+            own_settings.parent.mkdir()
+            own_settings.touch()
+            if arguments[0] in ("pip", "build"):  # The others ask no index, so no keyring need be opened for them.
+                indexes = UvIndexes(self._index)
+                own_settings.write_text(indexes.settings())
+                env |= indexes.variables()
+            if folder and settings:
+                # uv takes these settings only from a pyproject.toml, which UV_CONFIG_FILE would hide. So the user's
+                # own settings are hidden by putting ours in their place.
+                (folder / "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n[tool.uv.workspace]\n")
+                (folder / "uv").mkdir()
+                (folder / "uv/uv.toml").touch()
+                env |= {"XDG_CONFIG_HOME": home, "XDG_CONFIG_DIRS": str(folder)}
+            else:
+                env["UV_CONFIG_FILE"] = str(own_settings)
+            try:
+                code, output = self.processes.capture([find_uv_bin(), *arguments], env, folder, limit.value())
+            except TookTooLong as problem:
+                # uv's own timeout begins anew with each byte, so it never ends a download that trickles.
+                raise CouldNotTell(f"{problem}. If the index is just slow, raise {limit.variable}.") from None
         return code, self._index.redact(output)

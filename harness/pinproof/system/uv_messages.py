@@ -8,7 +8,7 @@ from pinproof.base.errors import CouldNotTell
 
 @dataclass(frozen=True)
 class Resolution:
-    # The solution, as `name==version ; marker` lines. None if uv says that there is no solution.
+    # The solution, as the lines of a lock. None if uv says that there is no solution.
     lines: list[str] | None
     # Packages of which uv found no release. It also says that after a 403, so the caller must check the index.
     unseen: frozenset[str]
@@ -23,6 +23,10 @@ class UvFailed(CouldNotTell):
         super().__init__(f"uv could not {doing}: {_summary(output)}")
 
 
+class NoUploadTimes(CouldNotTell):
+    """A date cannot be applied, because an index does not say when its releases came out."""
+
+
 def read_resolution(output: str, lines: list[str] | None) -> Resolution:
     """Interpret `uv pip compile --verbose`. `lines` is the file that it wrote, or None if it failed."""
     if lines is None and not re.search(r"(?m)^\W*(error: )?No solution found when resolving dependencies", output):
@@ -32,14 +36,20 @@ def read_resolution(output: str, lines: list[str] | None) -> Resolution:
     if skipped := re.search(
         r"(?m)^(?:warning:|WARN) (.*(?:missing an upload date|has (?:an )?in(?:valid|consistent)).*)", output
     ):
-        hint = " --as-of today needs no upload times." if "upload date" in skipped[1] else ""
-        raise CouldNotTell(f"the index sent something that uv passed over: {skipped[1]}.{hint}")
+        if "upload date" in skipped[1]:
+            raise NoUploadTimes(f"{skipped[1].partition(', but')[0]} on its index")
+        raise CouldNotTell(f"the index sent something that uv passed over: {skipped[1]}.")
     missed = set(re.findall(r"No compatible version found for: ([\w.-]+)", output)) - {"Python"}
     unseen = frozenset(missed - set(re.findall(r"Selecting: ([\w.-]+)==", output)))
     if lines is not None:
         return Resolution(lines, unseen)
     reason = re.sub(r"^.*?No solution found when resolving dependencies\W*(cause: )?", "", _summary(output))
     return Resolution(None, unseen, reason, lacks_wheel=bool(re.search(r"(has|have) no (usable )?wheels", reason)))
+
+
+def with_indexes(text: str) -> list[tuple[str, str]]:
+    """Each line of a solution, with the URL that `--emit-index-annotation` wrote below it, if any."""
+    return re.findall(r"(?m)^([^\s#].*)(?:\n +# from (\S+))?", text)
 
 
 def missing_compiler(output: str) -> str | None:

@@ -86,8 +86,10 @@ class Cluster:
     def _connect(self) -> tuple[Connection, dict[str, str]]:
         from pinproof.engine.cluster.connection import Connection
 
-        settings = replace(self._session.settings, index_url=self._session.index.url, out=None)
-        self._connection = Connection(self._address, Order(os.urandom(16).hex(), settings))
+        settings = replace(self._session.settings, out=None)
+        self._connection = Connection(
+            self._address, Order(os.urandom(16).hex(), settings, self._session.index.settings)
+        )
         return self._connection, self._connection.survey()
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pinproof.base.own_code import code_digest
+from pinproof.base.sources import IndexSettings
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
 from pinproof.run.files_read import FileUse
@@ -22,8 +23,9 @@ class Order:
     """The part of a request that is the same for a whole run."""
 
     name: str
-    # Here `index_url` is the index in effect, with its credentials.
     settings: Settings
+    # The indexes in effect on the host, with the credentials that its URLs and variables give.
+    indexes: IndexSettings
 
 
 @dataclass(frozen=True)

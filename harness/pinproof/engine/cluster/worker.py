@@ -19,6 +19,7 @@ from distributed.core import Status
 
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
 from pinproof.base.memo import Memo
+from pinproof.base.secrets import without_logins
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
 from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
@@ -53,7 +54,7 @@ def answer(request: bytes, worker: Worker | None) -> bytes:
         reason = f"on a worker: {problem}"
     except Exception:
         reason = f"this is a bug in pinproof, on a worker: {traceback.format_exc()}"
-    return pickle.dumps(NotRun("error", Index(order.settings.index_url).redact(reason)))
+    return pickle.dumps(NotRun("error", without_logins(reason)))
 
 
 def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Worker) -> object:
@@ -98,7 +99,7 @@ class _ServedRun:
         self._build: tuple[str, str] | None = None
         self._resources = contextlib.ExitStack()
         settings, cache = replace(order.settings, jobs=worker.state.nthreads), Cache()
-        self.session = self._resources.enter_context(open_session(settings, Index(settings.index_url)))
+        self.session = self._resources.enter_context(open_session(settings, Index(order.indexes)))
         self._archives = self.session.executor.archives = Archives(self.session.scratch / "archives")
         # The copies lie outside the run's folder, where reads are not noted and paths are scrubbed as noise.
         self._mirror = cache.sent / self.session.scratch.name

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
-from pinproof.base.sources import IndexSource
+from pinproof.base.sources import DEFAULT_INDEX, IndexSource
 from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
 from pinproof.pinfiles.markers import holds, holds_with
 from pinproof.pinfiles.model import Entry, PinFile
@@ -101,7 +101,7 @@ def _item(document: Document, lock: _Lock, package: _Package, where: str) -> Loc
         return archive(name, where, source.url, source.subdirectory, hashes)
     if source.type in ("directory", "file"):
         return document.on_disk(name, where, source.url)
-    index = IndexSource(source.url, source.reference) if source.url else None
+    index = IndexSource(source.url, source.reference) if source.url else DEFAULT_INDEX
     return release(name, package.version, where, index, hashes)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pinproof.base.dependencies import Dependency, FromUrl
 from pinproof.base.overrides import DependencyOverride
+from pinproof.base.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Needs:
     missing: Mapping[str, str] = field(default_factory=dict)
     # The project's requirements files that were taken without being asked for.
     lists: frozenset[str] = frozenset()
+    # The indexes that the project, the script and these files name, and the hashes that the files give.
+    sources: Sources = field(default_factory=Sources)
     # Sentences for the reports. The first says what was taken.
     notes: tuple[str, ...] = ()
     overrides: tuple[DependencyOverride, ...] = ()

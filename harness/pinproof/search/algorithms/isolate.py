@@ -35,8 +35,11 @@ def releases_between(history: History, name: str, start: str, end: str) -> list[
         return [start, end]
     low, high = sorted((Version(start), Version(end)))
     early = low.is_prerelease or high.is_prerelease
-    inside = (Version(release.version) for release in history(name))
-    versions = [str(v) for v in inside if low < v < high and (early or not v.is_prerelease)]
+    listed = (Version(release.version) for release in history(name))
+    inside = [v for v in listed if Version(low.public) < Version(v.public) < Version(high.public)]
+    # An index may have several builds of each release, such as `+cpu` and `+cu121`. Keep to the kind of the ends.
+    inside = [v for v in inside if v.local == high.local] or inside
+    versions = [str(v) for v in inside if early or not v.is_prerelease]
     return [start, *(versions if Version(start) == low else reversed(versions)), end]
 
 

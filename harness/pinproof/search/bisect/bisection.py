@@ -112,9 +112,10 @@ class _Search:
             raise InputError("--good and --bad are the same, so there is nothing between them.")
         suspect = named[0].package if named and len(named) == 1 and named[0].good and named[0].bad else None
         notes = self._admit_forbidden_ends()
+        self._base = prober.between(self._base, *self.end_cells)
         good_end, self._bad_end = map(self._pins, self.end_cells)
         direction = direction_of(good, bad, named or difference(good_end, self._bad_end))
-        self.outcome = Bisection(prober.engine.index, good_end, direction, suspect, prober.log, notes=notes)
+        self.outcome = Bisection(prober.index(self._base), good_end, direction, suspect, prober.log, notes=notes)
         self._named = named or []
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
         self._install = bool(good.file or bad.file or (good.versions.keys() ^ bad.versions.keys()) - {PYTHON})
@@ -169,7 +170,7 @@ class _Search:
         if suspect:
             change = self._named[0]
             versions = releases_between(
-                partial(history, prober.engine.index), suspect, change.good or "", change.bad or ""
+                partial(history, prober.index(base)), suspect, change.good or "", change.bad or ""
             )
 
             def candidate(version: str) -> Cell:

@@ -32,7 +32,7 @@ def cause_among(
         if name == PYTHON or prober.pins(isolator.cell(alone)):
             continue  # Metadata allows this mix, so the search has already tried it.
         if forced(alone) == "bad" and forced(without) == "good":
-            versions = releases_between(prober.engine.index.releases, name, good, bad)
+            versions = releases_between(prober.index(isolator.cell(found.bad)).releases, name, good, bad)
             line = [{**found.good, name: version} for version in versions]
             sides = boundary(line, forced)
             adjacent = line.index(sides[1]) - line.index(sides[0]) == 1
@@ -53,5 +53,12 @@ def _forced(isolator: Isolator, found: Isolation, pins: Pins) -> Candidate:
     local = {package.name for package in good.needs.local}
     versions = {name: version for name, version in {**bad.packages, **good.packages}.items() if name not in local}
     versions |= {change.package: pins[change.package] for change in found.culprits if change.package in pins}
-    lock = Lock(tuple(Pin(*pin) for pin in sorted(versions.items())), good.lock.cutoff, good.lock.overlay)
+    indexes = {**bad.indexes, **good.indexes} | {
+        n: bad.indexes.get(n, "") for n in pins if pins[n] != found.good.get(n)
+    }
+    lock = Lock(
+        tuple(Pin(*pin, index=indexes.get(pin[0], "")) for pin in sorted(versions.items())),
+        good.lock.cutoff,
+        good.lock.overlay,
+    )
     return replace(good, cell=replace(cell, variant=f"{cell.variant}-forced"), lock=lock, forced=True)

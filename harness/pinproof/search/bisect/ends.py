@@ -100,7 +100,7 @@ def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cel
         return replace(base, as_of=end.date, variant=re.sub(r"\W", "", str(end.date))[:14])
     if end.file:
         return _locked(end.file, base, fixed, prober)
-    index = prober.engine.index
+    index = prober.index(base)
     for name, version in mix(end.versions, {}, [PYTHON]).items():
         if name in fixed:
             raise InputError(f"{name} is in both {end.option} and --pin. Drop one of the two.")
@@ -118,7 +118,7 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
     base, versions = replace(base, python=versions.get(PYTHON, base.python)), mix(versions, {}, [PYTHON])
     cell = replace(base, pins={**base.pins, **versions})
     exact = prober.engine.needs(cell).exact
-    releases = {name: prober.engine.index.release(name, version) for name, version in exact.items()}
+    releases = {name: prober.index(cell).release(name, version) for name, version in exact.items()}
     dates = {name: release.uploaded for name, release in releases.items() if release and release.uploaded}
     own = max((dates[name] for name in versions if name in dates), default=None)
     if base.as_of or own is None or own == max(dates.values()):
@@ -147,4 +147,5 @@ def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> 
             )
     if side.refused:  # Running the refused cell gives a result that says why.
         return replace(side.refused, variant=digest([*map(str, side.refused.requirements)], file.exact)[:8])
-    return cell_for(base.with_overrides(file.overrides), side.lock, install=True)
+    base = base.with_overrides(file.overrides).with_sources(side.template.needs.sources)
+    return cell_for(base, side.lock, install=True)

@@ -75,7 +75,7 @@ class Ways(ABC):
         in_question = {self.suspect, *(change.package for change in culprits)}
         for pins, cell in candidates:
             lock = prober.pins(cell) or {}
-            if any(is_yanked(prober.engine.index, name, lock[name]) for name in lock if name in in_question):
+            if any(is_yanked(prober.index(cell), name, lock[name]) for name in lock if name in in_question):
                 continue
             if self.works(cell, whole):
                 without = tuple(c.package for c in culprits if c.bad and c.package not in {*lock, PYTHON})
@@ -116,7 +116,7 @@ def _good_sides(
     isolator: Isolator, found: Isolation, bad_end: Pins, suspect: str | None
 ) -> Iterator[tuple[Pins, Cell]]:
     """The good side of the boundary, or the nearest releases beyond it that are not yanked."""
-    index = isolator.prober.engine.index
+    index = isolator.prober.index(isolator.cell(bad_end))
 
     def yanked(lock: Pins) -> list[VersionChange]:
         return [c for c in difference(lock, bad_end) if c.good and is_yanked(index, c.package, c.good)]

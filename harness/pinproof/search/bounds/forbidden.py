@@ -50,10 +50,11 @@ def forbidden_cells(engine: Engine, cells: Sequence[Cell], axis: str) -> dict[st
     """The refusals by cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:
-        listed = releases(engine.index, axis, also=["yanked"])
+        index = engine.index.within(cells[0].needs.sources) if cells else engine.index
+        listed = releases(index, axis, also=["yanked"])
         for python in {cell.python for cell in cells}:
             # The resolver skips any other release in a range, so the range's conflict says nothing about it.
-            offered = set(map(Version, releases(engine.index, axis, pythons=[engine.python(python)])))
+            offered = set(map(Version, releases(index, axis, pythons=[engine.python(python)])))
             for cell in cells:
                 if cell.python == python and (version := Version(cell.pins[axis])) in offered:
                     rows[_without(cell, axis).id][version] = cell

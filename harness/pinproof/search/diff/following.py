@@ -61,7 +61,7 @@ def follow(states: States, kind: Kind, tolerance: Tolerance) -> Followed:
     outcome.comparison, outcome.difference = shown.comparison, shown.difference
     outcome.found, outcome.sides, outcome.direction = found, sides, direction_of(*states.ends, found.culprits)
     releases = [(c.package, version) for c in found.culprits for version in (c.good, c.bad) if version]
-    reasons = {" ".join(release): why_yanked(states.prober.engine.index, *release) for release in releases}
+    reasons = {" ".join(release): why_yanked(states.index, *release) for release in releases}
     outcome.yanked = {release: reason for release, reason in reasons.items() if reason is not None}
     if found.adjacent:
         ways = _Ways(isolator, found, states.suspect.package if states.suspect else None)
@@ -76,7 +76,7 @@ def _adjacent_eras(states: States, trail: Trail) -> tuple[Pins, Pins]:
     if not (change := states.suspect):
         return states.base, states.head
     prober, candidate = states.prober, partial(states.in_era, change.package)
-    releases = partial(history, prober.engine.index)
+    releases = partial(history, states.index)
     versions = releases_between(releases, change.package, change.good or "", change.bad or "")
     good, bad = boundary(versions, lambda v: trail.judge(candidate(v)), lambda v: prober.is_cheap(candidate(v)))
     return states.pins(candidate(good)), states.pins(candidate(bad))

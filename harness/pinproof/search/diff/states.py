@@ -24,7 +24,8 @@ class States:
         """`fixed` names the packages that --pin holds in both states. Bad input is raised here."""
         self.prober, self.ends, self.named = prober, (base, head), list(head.versions)
         self._cells = [ends.cell_of(end, template, fixed, prober) for end in self.ends]
-        self._template = replace(template, python=self._cells[0].python)
+        self._template = prober.between(replace(template, python=self._cells[0].python), *self._cells)
+        self.index = prober.index(self._template)
         self.base, self.head = map(self.pins, self._cells)
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
         self.installs_all = bool(base.file or head.file or (base.versions.keys() ^ head.versions.keys()) - {PYTHON})

@@ -144,7 +144,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
 
 def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
     """Ask only the resolver, and hold only the files' own pins, so that other packages can make way."""
-    template, entries = pair.new.template, pair.new.file.entries
+    template, entries = pair.template, pair.new.file.entries
     constraints = {entry.name for entry in entries} - {entry.name for entry in entries if entry.wanted}
 
     def cell(pins: Pins) -> Cell:

@@ -23,6 +23,12 @@ from pinproof.search.update.settler import Settler
 _MOST_ROUNDS = 6
 
 
+def _spelled(found: Version, spellings: Mapping[Version, str], otherwise: str) -> str:
+    """The choice that the resolver took. It may have taken a build with another label, or with one where none was."""
+    same_release = (text for version, text in spellings.items() if Version(version.public) == Version(found.public))
+    return spellings.get(found) or next(same_release, otherwise)
+
+
 class BumpOracle:
     def __init__(
         self,
@@ -34,7 +40,9 @@ class BumpOracle:
     ) -> None:
         """`objections` gives further reasons to refuse pins under which nothing fails."""
         self._objections = objections
-        self._comparison, self._index = comparison, comparison.prober.engine.index
+        first = comparison.environments[0]
+        self._comparison = comparison
+        self._index = comparison.prober.engine.index.within(first.head.sources.over(first.template.needs.sources))
         pythons = [comparison.prober.engine.python(each.template.python) for each in comparison.environments]
         self._settler = settler
         self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
@@ -43,14 +51,14 @@ class BumpOracle:
         self._has_settled = False
         self._last_run = len(comparison.prober.log) + limits.PROBES.value() * len(comparison.environments)
         self.is_out_of_runs = False
-        self._first = comparison.environments[0]
+        self._first = first
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
         self.left: dict[str, str] = {}
         # For each package whose newest release a requirement forbids: that release, and the requirement.
         self.capped: dict[str, tuple[str, str]] = {}
         for name, version in self._first.head.exact.items():
-            if obstacle := "--pin holds it" if name in fixed else file.obstacle(name) or self._obstacle(name):
+            if obstacle := "--pin holds it" if name in fixed else file.obstacle(name, version) or self._obstacle(name):
                 self.left[name] = obstacle
             else:
                 later = releases(self._index, name, after=version, as_of=self._first.template.as_of, pythons=pythons)
@@ -154,17 +162,20 @@ class BumpOracle:
         if (lock := self._comparison.prober.pins(cell)) is None:
             return None
         spelled = {name: {Version(version): version for version in versions} for name, versions in options.items()}
-        return {name: spelled[name].get(Version(lock[name]), options[name][0]) for name in options}
+        return {name: _spelled(Version(lock[name]), spelled[name], options[name][0]) for name in options}
 
     def _specifier(self, name: str, versions: Sequence[str]) -> str:
         if len(versions) == 1:
             return ""
-        listed = releases(self._index, name, also=("yanked", "prerelease"))
-        return specifier([Version(version).public for version in versions], listed)
+        listed = releases(self._index, name, also=("yanked", "prerelease", "labelled"))
+        return specifier([Version(version).public for version in versions], {Version(v).public for v in listed})
 
     def _obstacle(self, name: str) -> str | None:
         if len({environment.head.exact.get(name) for environment in self._comparison.environments}) > 1:
             return "its pin differs between the Pythons; give one --python"
         if not any(old and (old.refusal or name in old.lock) for old in self._comparison.old.values()):
             return "no target installs it from the index, so nothing would verify it"
+        is_dated = isinstance(self._first.template.as_of, datetime)
+        if is_dated and not all(release.uploaded for release in self._index.releases(name)):
+            return "its index gives no upload times, so --as-of cannot be applied"
         return None

@@ -40,6 +40,7 @@ class OldAndNew:
     jobs: Mapping[FilesOf, tuple[Job | None, Job]]
     # The checks that were run, if not all of them were.
     only: frozenset[str]
+    prober: Prober
 
     @cached_property
     def regressions(self) -> list[Remark]:
@@ -53,10 +54,16 @@ class OldAndNew:
             return self.old.lock, self.new.lock
         return {**self.old.lock, PYTHON: python}, {**self.new.lock, PYTHON: self.new.template.python}
 
+    @cached_property
+    def template(self) -> Cell:
+        """The new side's template, in which each release of either side comes from where it did there."""
+        assert self.old
+        return self.prober.between(self.new.template, self.old.cell, self.new.cell)
+
     def cell_between(self, pins: Pins) -> Cell:
         """The cell for a mix of the two locks."""
         assert self.old
-        (old, new), template = self.locks, self.new.template
+        (old, new), template = self.locks, self.template
         template = replace(template, requirements=template.requirements + shared_extras(self.old.file, self.new.file))
         return cell_for(template, pins, install=True, fallback={**old, **new})
 
@@ -145,7 +152,7 @@ class UpdateComparison:
             if run.job and run.result.checks:
                 old_job = other.job if other and other.result.checks else None
                 jobs[files] = old_job and _whole(old_job), _whole(run.job)
-        return OldAndNew(environment, old, new, before, after, remarks, jobs, only)
+        return OldAndNew(environment, old, new, before, after, remarks, jobs, only, self.prober)
 
     def _job(self, side: LockedPins, only: frozenset[str]) -> Job | Finished:
         job = self.prober.locked(side.cell)

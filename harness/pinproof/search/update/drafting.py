@@ -99,7 +99,9 @@ class Drafter:
     def _present_or(self, name: str, version: str) -> str:
         if not (present := [each for other, each in every_pin(self._file.saved.plain_text) if other == name]):
             return f"<={Version(version).public}"
-        listed = releases(self._engine.index, name, also=["yanked"])
+        first = self._comparison.environments[0]
+        index = self._engine.index.within(first.head.sources.over(first.template.needs.sources))
+        listed = {Version(each).public for each in releases(index, name, also=["yanked", "labelled"])}
         return specifier([Version(each).public for each in (*present, version)], listed)
 
     def _checked(self, maker: Maker, versions: Pins, moves: Moves) -> Rehearsal:
@@ -136,7 +138,10 @@ def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]
         if Version(str(entry.version)) != Version(expected):
             yield f"it has {name} {entry.version} in place of {expected}"
         if old and old.index != entry.index:
-            yield f"it takes {name} from {entry.index or 'the default index'}, not {old.index or 'the default index'}"
+            now, earlier = (
+                each.address if each and each.url else "the default index" for each in (entry.index, old.index)
+            )
+            yield f"it takes {name} from {now}, not {earlier}"
         if old and old.hashed and not entry.hashed:
             yield f"it has no hash for {name}"
     known = {(item.name, item.identity) for item in before.unindexed}

@@ -1,0 +1,60 @@
+"""Where a cell's packages must come from, in the addresses that locks record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from packaging.version import Version
+
+from pinproof.base.dependencies import FromIndex
+from pinproof.lock.lockfile import Lock
+from pinproof.plan.cells import Cell
+from pinproof.system.index import Index
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The default index has the empty address."""
+
+    # The further indexes that --index and the cell's files name, in order.
+    declared: tuple[str, ...] = ()
+    assigned: Mapping[str, str] = field(default_factory=dict)
+    # Every index that is asked for a package that is assigned to none.
+    searched: tuple[str, ...] = ("",)
+
+    @classmethod
+    def of(cls, index: Index) -> "Provenance":
+        assigned = {name: index.recorded(each) for name, each in sorted(index.sources.assigned.items())}
+        return cls(tuple(index.declared), assigned, tuple(map(index.recorded, index.searched)))
+
+    def allows(self, name: str, address: str) -> bool:
+        return address == self.assigned[name] if name in self.assigned else address in self.searched
+
+    def is_met_by(self, lock: Lock, declared: str) -> bool:
+        """Whether a committed lock may be used. It may name further indexes than are named now, but no fewer."""
+        pins = lock.pins + lock.overlay
+        is_obeyed = all(self.assigned.get(pin.name, pin.index) == pin.index for pin in pins)
+        return is_obeyed and [each for each in declared.split() if each in self.declared] == list(self.declared)
+
+    def would_give(self, lock: Lock, declared: str) -> bool:
+        """Whether a committed lock names only the indexes that resolving it again would ask."""
+        pins = (pin for pin in lock.pins + lock.overlay if pin.index)
+        return tuple(declared.split()) == self.declared and all(self.allows(pin.name, pin.index) for pin in pins)
+
+
+def without_stray_labels(cell: Cell, index: Index) -> Cell:
+    """`pip freeze` writes `torch==2.1.0+cu121` and not where that came from. With no index for it, take the release."""
+    labelled = {name: version for name, version in cell.needs.locked.items() if "+" in version}
+    plain = {name: Version(version).public for name, version in labelled.items() if not index.has_further_source(name)}
+    if not plain:
+        return cell
+    requirements = tuple(
+        replace(each, specifier=f"=={plain[each.name]}")
+        if isinstance(each, FromIndex) and each.origin and each.name in plain and each.exact == labelled[each.name]
+        else each
+        for each in cell.requirements
+    )
+    notes = tuple(
+        f"{name} {labelled[name]} is read as {plain[name]}, since no index is named for it." for name in plain
+    )
+    needs = replace(cell.needs, locked={**cell.needs.locked, **plain}, notes=cell.needs.notes + notes)
+    return replace(cell, requirements=requirements, needs=needs)
