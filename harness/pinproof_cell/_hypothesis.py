@@ -36,21 +36,15 @@ def is_flaky(error: BaseException) -> bool:
 
 
 @contextlib.contextmanager
-def without_shrinking(test: Any) -> Iterator[None]:
+def without_shrinking() -> Iterator[None]:
     """Shrinking the failure of a check that has a known issue would waste most of the run."""
     hypothesis: Any = sys.modules.get("hypothesis")
     if hypothesis is None:
         yield
         return
     phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
-    # @given stored its settings on the function, so they are replaced there, as hypothesis's own plugin does.
-    own = getattr(test, "_hypothesis_internal_use_settings", None)
-    if own:
-        test._hypothesis_internal_use_settings = hypothesis.settings(own, phases=phases)
     hypothesis.settings.register_profile("pinproof-before", hypothesis.settings())
     hypothesis.settings.register_profile("pinproof-known", hypothesis.settings(), phases=phases)
     hypothesis.settings.load_profile("pinproof-known")
     yield
     hypothesis.settings.load_profile("pinproof-before")
-    if own:
-        test._hypothesis_internal_use_settings = own

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib.util
 import os
@@ -16,7 +15,7 @@ import pytest
 from pinproof_cell import _events, _hypothesis, _job
 from pinproof_cell._exchange_plugin import Exchange
 from pinproof_cell._job import check_name
-from pinproof_cell._names import names_check
+from pinproof_cell._known_failures import KnownFailures
 from pinproof_cell._on_import import when_imported
 
 _JOB = _job.current()
@@ -42,6 +41,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Exchange(_JOB), "pinproof-exchange")
+    config.pluginmanager.register(KnownFailures(_JOB["known_failures"]), "pinproof-known-failures")
     # Before pytest 7, the hook that skips files had other parameters.
     if _JOB["only"] and hasattr(pytest, "version_tuple"):
         config.pluginmanager.register(_OtherFiles(), "pinproof-other-files")
@@ -126,13 +126,6 @@ def pytest_xdist_node_collection_finished(ids: list[str]) -> None:
 def pytest_runtest_logstart(nodeid: str) -> None:
     _JOB["running"] = check_name(nodeid)
     _events.emit("begin", name=check_name(nodeid))
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    is_known = any(names_check(pattern, check_name(item.nodeid)) for pattern in _JOB["known_failures"])
-    with _hypothesis.without_shrinking(getattr(item, "function", None)) if is_known else contextlib.nullcontext():
-        yield
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

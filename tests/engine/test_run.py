@@ -1,6 +1,7 @@
 """What `pinproof run` decides, stores and shows."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -44,30 +45,52 @@ def test_known_issues_are_strict(user):
     assert (user.run("fails_as_known.py").code, user.run("passes_where_it_should_fail.py").code, ran.code) == (0, 1, 1)
 
 
-def test_a_known_failure_is_not_shrunk_and_a_new_one_is(user):
+def test_a_known_failure_hides_no_other_case_of_its_property(user):
     code = """
     import hypothesis, hypothesis.strategies as st, pinproof_cell
 
-    def differs(name, n):
-        print(f"<{name}>")
+    @hypothesis.given(st.integers(0, 10**9))
+    @hypothesis.example(7)
+    def test_known(n):
+        print("<known>")
+        raise KeyError("old")
+
+    @hypothesis.given(st.integers(0, 10**9))
+    @hypothesis.example(7)
+    def test_new(n):
+        if n == 7:
+            raise KeyError("old")
         pinproof_cell.assert_equal({"n": min(n, 1000)}, {"n": n}, "size")
-
-    @hypothesis.given(st.integers(0, 10**9))
-    def test_known(n): differs("known", n)
-
-    @hypothesis.given(st.integers(0, 10**9))
-    def test_new(n): differs("new", n)
     """
-    issue = 'known_issues = [{ check = "test_known", signature = "Mismatch", url = "https://example.org/1" }]'
+    issue = 'known_issues = [{ check = "test_*", signature = "old", source = "https://example.org/lib.py" }]'
     user.script("test_it.py", code, settings=issue)
     result = user.run("test_it.py", "--seed", "7").only
     known, new = result["checks"]
-    assert (known["outcome"], known["expected"], new["outcome"], new["expected"]) == ("wrong", True, "wrong", False)
+    assert (known["outcome"], known["expected"], new["outcome"], new["expected"]) == ("fail", True, "wrong", False)
+    assert known["issue"] == {"url": "https://example.org/lib.py", "note": "", "link": "source"}
+    assert "{'n': 7}" in known["detail"]
     assert "first difference at ['n']: got 1000, expected 1001" in new["detail"]
-    assert "n=1001" in new["detail"]
     assert (result["seed"], "--seed 7" in result["reproduce"]) == (7, True)
-    log = user.log(result)
-    assert log.count("<known>") < 10 < log.count("<new>")
+    assert user.log(result).count("<known>") == 101
+
+
+def test_a_workflow_works_except_for_its_corners_and_a_corner_still_counts(user):
+    code = """
+    import pytest
+
+    def test_main(): import lib
+
+    @pytest.mark.parametrize("size", [0, 1])
+    def test_sizes(size): 1 / size
+    """
+    user.script("test_it.py", code, settings='corners = ["test_sizes[0]"]')
+    ran = user.run("test_it.py", "--pin", "lib==1.0", "--pin", "lib==2.0")
+    first = ran.by("lib")["1.0"]
+    assert (ran.code, first["outcome"], [c["corner"] for c in first["checks"]]) == (1, "fail", [False, True, False])
+    report = (user.folder / "reports/latest/report.md").read_text()
+    assert re.search(r"`lib==1.0`\. Works on Python .*, except test_sizes\W+0", report)
+    user.script("test_it.py", code, settings='corners = ["test_size"]')
+    assert "corners: test_it has no check 'test_size'" in user("run", "test_it.py").stderr
 
 
 def test_a_second_run_is_stored_needs_no_index_and_its_command_reproduces(user, index):

@@ -30,6 +30,9 @@ CELLS = {
 }
 
 
+RELEASED_ISSUE = {"url": "", "note": ""}
+
+
 def stored(name):
     return json.loads((STORED / name / "results.json").read_text())
 
@@ -50,7 +53,7 @@ def kept(new, old):
 def verdicts(document):
     return {
         result["id"]: [
-            (part.get("name"), part["outcome"], part["expected"], part.get("issue"))
+            (part.get("name"), part["outcome"], part["expected"], kept(part.get("issue"), RELEASED_ISSUE))
             for part in (result, *result["checks"])
         ]
         for result in document["results"]

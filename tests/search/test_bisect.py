@@ -36,6 +36,13 @@ def left(user):
     return {name for name in names if name.endswith(".txt") or name in ("comment.md", "bisect.json")}
 
 
+def test_it_follows_the_main_workflow_before_a_corner(user, publish, bisect):
+    publish("lib", "BROKEN = []", "BROKEN = ['corner']", "BROKEN = ['corner', 'main']")
+    tests = "\n".join(f"def test_{name}(): assert '{name}' not in lib.BROKEN" for name in ("corner", "main"))
+    user.script("test_it.py", f"import lib\n{tests}", settings='corners = ["test_corner"]')
+    assert culprits(bisect("lib==1.0", "lib==3.0", target="test_it.py")) == [("lib", "2.0", "3.0")]
+
+
 def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, publish, bisect, tmp_path):
     publish("lib", "", "", "", "", BUG, BUG, BUG, BUG, "")
     user.write("job.py", f"print(file=open('{tmp_path}/runs', 'a'), flush=True)\nimport lib")

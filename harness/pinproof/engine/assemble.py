@@ -51,6 +51,7 @@ class Describer:
         whole = not (target.arguments or job.only or writer or target.manifest is target.project.defaults)
         left_out = [role.check for role in observation.notes.readers]
         checks = known_issues.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
+        checks = known_issues.mark_corners(checks, target.manifest.corners)
         result = replace(
             known_issues.with_checks(self._described(job.cell, job, writer), checks),
             device=seen.device,

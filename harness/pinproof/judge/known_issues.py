@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pinproof.model.results import FAILURES, WORST_FIRST, Check, Issue, Result, worst
+from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result, worst
 from pinproof.plan.manifest import KnownIssue
 from pinproof.run.repeats import fold_repeats
 from pinproof_cell._names import names_check
@@ -36,6 +36,10 @@ def apply_issues(
     return judged
 
 
+def mark_corners(checks: Sequence[Check], corners: Sequence[str]) -> list[Check]:
+    return [replace(c, corner=True) if any(names_check(each, c.name) for each in corners) else c for c in checks]
+
+
 def _names(issue: KnownIssue, check: str) -> bool:
     return any(names_check(pattern, check) for pattern in issue.checks)
 
@@ -49,7 +53,7 @@ def _judged(check: Check, issues: Sequence[KnownIssue]) -> Check:
         )
     for issue in issues:
         if re.search(issue.signature, check.signature or ""):
-            return replace(check, expected=True, issue=Issue(url=issue.url, note=issue.note))
+            return replace(check, expected=True, issue=issue.shown)
     return replace(check, expected=False, reason=f"it fails in another way than its known issue: {issues[0].url}")
 
 

@@ -31,6 +31,12 @@ class Issue(msgspec.Struct, frozen=True, kw_only=True):
 
     url: str
     note: str = ""
+    # What `url` leads to. It is the faulty source where no report of the bug was found.
+    link: Literal["report", "source"] = "report"
+
+    @property
+    def label(self) -> str:
+        return "upstream" if self.link == "report" else "source (no report found)"
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,6 +59,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     frames: list[str] = []
     # What else tells the failure from another at that place: its subtest, and the types of the errors that it wraps.
     circumstances: list[str] = []
+    # The manifest calls it a corner case, so the main workflow can work although it fails.
+    corner: bool = False
 
 
 class Recorded(msgspec.Struct, frozen=True, kw_only=True):
@@ -275,6 +283,16 @@ def failures(result: Result) -> list[Check]:
 def passes(result: Result) -> bool:
     outcomes = {check.outcome for check in result.checks}
     return "pass" in outcomes and "error" not in outcomes and not failures(result)
+
+
+def works(result: Result) -> bool:
+    """Whether the main workflow passed. Corner cases may have failed."""
+    main = {check.outcome for check in result.checks if not check.corner}
+    return "pass" in main and main <= {"pass", "unsupported"} and not is_inconclusive(result)
+
+
+def failed_corners(result: Result) -> list[Check]:
+    return [check for check in result.checks if check.corner and check.outcome in FAILURES]
 
 
 def account(result: Result) -> str:

@@ -17,11 +17,12 @@ from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.requirements import AxisValue, Range
-from pinproof.model.results import Device
+from pinproof.model.results import Device, Issue
 
 _T = TypeVar("_T")
 _SOME = msgspec.Meta(min_length=1)
 _Text = Annotated[str, _SOME]
+_Link = Annotated[str, msgspec.Meta(pattern=r"^https?://\S+$")]
 _CHOICES = {"take": ("all", "minor"), "drift": ("report", "fail")}
 
 
@@ -46,6 +47,12 @@ class KnownIssue:
     note: str
     # Ranges for the cell that wrote a saved file. If set, the issue applies only to checks that read such a file.
     writer: Mapping[str, str] = field(default_factory=dict)
+    # What `url` leads to: the manifest's `url` is a report, and its `source` is the faulty code.
+    link: Literal["report", "source"] = "report"
+
+    @property
+    def shown(self) -> Issue:
+        return Issue(url=self.url, note=self.note, link=self.link)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,8 @@ class Manifest:
     drift: Literal["report", "fail"] = "report"
     matrix: tuple[Row, ...] = (Row(),)
     known_issues: tuple[KnownIssue, ...] = ()
+    # Patterns for the checks that are corner cases. The other checks are the main workflow.
+    corners: tuple[str, ...] = ()
     # The [tool.uv] of a script's header, which may name indexes.
     uv: Mapping[str, Any] = field(default_factory=dict)
 
@@ -96,7 +105,8 @@ class _IssueTable(Table, kw_only=True):
     device: Literal["cpu", "cuda"] | None = None
     check: _Text | Annotated[list[_Text], _SOME]
     signature: _Text
-    url: Annotated[str, msgspec.Meta(pattern=r"^https?://\S+$")]
+    url: _Link = ""
+    source: _Link = ""
     note: str = ""
 
 
@@ -110,6 +120,7 @@ class ManifestTable(Table):
     drift: Literal["report", "fail"] = "report"
     matrix: list[Any] = []
     known_issues: list[Any] = []
+    corners: list[_Text] = []
 
 
 def load_toml(text: str, source: object) -> dict[str, Any]:
@@ -154,6 +165,7 @@ def parse(table: Any, source: str, folder: Path) -> Manifest:
         drift=raw.drift,
         matrix=tuple(rows) or (Row(),),
         known_issues=tuple(issues),
+        corners=tuple(raw.corners),
     )
 
 
@@ -231,7 +243,11 @@ def _issue(table: Any, where: str) -> KnownIssue:
     except re.error as error:
         raise InputError(f"{where}.signature is not a regular expression ({error}). Escape ( and [ with \\.") from None
     when, writer = _ranges(raw.when, f"{where}.when"), _ranges(raw.writer, f"{where}.writer")
-    return KnownIssue(when, raw.device, _several(raw.check), raw.signature, raw.url, raw.note, writer)
+    if bool(raw.url) == bool(raw.source):
+        raise InputError(f"{where}: give either `url`, the upstream report, or `source`, a link to the faulty code.")
+    link: Literal["report", "source"] = "report" if raw.url else "source"
+    checks = _several(raw.check)
+    return KnownIssue(when, raw.device, checks, raw.signature, raw.url or raw.source, raw.note, writer, link)
 
 
 def _ranges(table: dict[str, str], where: str) -> dict[str, str]:

@@ -183,7 +183,7 @@ def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Ta
                 f"{other.spelling} and {target.spelling} are both called {target.name!r}, so their cells would "
                 "share ids. Rename one, or run the folder that holds both."
             )
-        _check_known_issues(target)
+        _check_names(target)
     return _with_arguments(list(loaded.values()), tuple(arguments))
 
 
@@ -348,20 +348,21 @@ def _header(path: Path) -> Manifest | None:
     )
 
 
-def _check_known_issues(target: Target) -> None:
-    """Refuse a known issue that names no check. Names come from the source text, as no target is imported here."""
-    if not target.manifest.known_issues:
+def _check_names(target: Target) -> None:
+    """Refuse a known issue or a corner that names no check. Names come from the source text, as nothing is imported."""
+    patterns = {f"known_issues[{n}].check": issue.checks for n, issue in enumerate(target.manifest.known_issues)}
+    patterns["corners"] = target.manifest.corners
+    if not any(patterns.values()):
         return
     names = target.possible_checks()
     if target.manifest is target.project.defaults:  # Its issues may be about any test of the project.
         names |= {"script", "notebook"} | _test_names(target.project.root)
-    for number, issue in enumerate(target.manifest.known_issues):
-        for pattern in issue.checks:
+    for key, named in patterns.items():
+        for pattern in named:
             last = re.split("::|/", pattern.partition("[")[0])[-1]
             if not any(names_check(last, name) for name in names | {SESSION}):
                 raise InputError(
-                    f"{target.manifest.source}: known_issues[{number}].check: {target.name} has no check "
-                    f"{pattern!r}. {suggest(last, names)}"
+                    f"{target.manifest.source}: {key}: {target.name} has no check {pattern!r}. {suggest(last, names)}"
                 )
 
 

@@ -89,7 +89,7 @@ def _cause(cause: Cause) -> str:
     facts += [f"- {_code(remark)}" for remark in cause.remarks]
     if cause.checks:
         facts.append(f"- Checks: {summary.listing([*map(_code, cause.checks)], 5)}")
-    facts += [f"- {escape.markdown_link(issue.url)} {_prose(issue.note)}".rstrip() for issue in cause.issues]
+    facts += [f"- {i.label}: {escape.markdown_link(i.url)} {_prose(i.note)}".rstrip() for i in cause.issues]
     command = escape.markdown_block(cause.cases[0].result.reproduce)
     return "\n\n".join([f"**{cause.heading}:** {_code(cause.text)}", "\n".join(facts), command])
 

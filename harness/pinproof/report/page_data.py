@@ -68,7 +68,8 @@ def _check(check: Check, longest: int) -> bytes:
             "signature": printable(check.signature or ""),
             "reason": printable(check.reason or ""),
             "detail": printable(escape.shorten(check.detail or "", longest)),
-            "issue": issue and {"url": issue.url, "link": escape.web_address(issue.url), "note": issue.note},
+            "issue": issue
+            and {"url": issue.url, "label": issue.label, "link": escape.web_address(issue.url), "note": issue.note},
             "repeats": check.repeats,
         }
     )

@@ -7,14 +7,14 @@ from pinproof.base.errors import Exit
 from pinproof.judge.merge import absent
 from pinproof.judge.regressions import CheckChange, by_kind
 from pinproof.model.axes import DEVICES, values_by_axis, version_order
-from pinproof.model.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, is_finding
+from pinproof.model.results import FAILURES, Drift, DriftStep, Result, Run, exit_code, failed_corners, is_finding, works
 from pinproof.report.grid import grids
 from pinproof.report.marks import NOT_RUN, Mark, cell_mark, share, tally
 
 
 @dataclass(frozen=True)
 class NewestPass:
-    """The passing cell with the newest pins, and a note on where those pins pass and where they fail."""
+    """The cell with the newest pins whose workflow passes, and a note on where those pins pass and where they fail."""
 
     result: Result
     pins: str
@@ -31,16 +31,32 @@ class TargetSummary:
 def newest_passing(results: Sequence[Result]) -> NewestPass | None:
     """`results` must all belong to one target."""
     cells = _newest_first(results)
-    best = next((result for result in cells if result.outcome == "pass"), None)
+    best = next(filter(_is_usable, cells), None)
     if best is None:
         return None
     twins = [result for result in cells if result.pins == best.pins]
-    note = "Passes on " + _settings([result for result in twins if result.outcome == "pass"])
-    if skipped := sum(check.outcome == "unsupported" for check in best.checks):
-        note += f", with {count(skipped, 'check')} skipped"
-    if failing := [result for result in twins if result.outcome in FAILURES]:
-        note += f". Fails on {_settings(failing)}"
-    return NewestPass(best, " ".join(f"{name}=={version}" for name, version in sorted(best.pins.items())), note + ".")
+    passing = [result for result in twins if result.outcome == "pass"]
+    cornered = [result for result in twins if result.outcome != "pass" and works(result)]
+    sentences = []
+    if passing:
+        skipped = sum(check.outcome == "unsupported" for check in passing[0].checks)
+        remark = f", with {count(skipped, 'check')} skipped" if skipped else ""
+        sentences.append(f"Passes on {_settings(passing)}{remark}.")
+    if cornered:
+        sentences.append(f"Works on {_settings(cornered)}, except {_corners(cornered)}.")
+    if failing := [result for result in twins if result.outcome in FAILURES and not works(result)]:
+        sentences.append(f"Fails on {_settings(failing)}.")
+    pins = " ".join(f"{name}=={version}" for name, version in sorted(best.pins.items()))
+    return NewestPass(best, pins, " ".join(sentences))
+
+
+def _is_usable(result: Result) -> bool:
+    return result.outcome == "pass" or works(result)
+
+
+def _corners(results: Sequence[Result]) -> str:
+    names = (check.name.rpartition("::")[2] for result in results for check in failed_corners(result))
+    return listing(list(dict.fromkeys(names)), 5)
 
 
 def none_passes(results: Sequence[Result]) -> str:
@@ -130,7 +146,10 @@ def listing(items: Sequence[str], most: int) -> str:
 def status(result: Result) -> str:
     """The raw outcome, and how it was judged where that adds something."""
     mark = cell_mark(result)
-    return result.outcome if mark.key == result.outcome else f"{result.outcome} ({mark.label})"
+    remarks = [mark.label] * (mark.key != result.outcome)
+    if works(result) and (corners := failed_corners(result)):
+        remarks.append(f"works, except {count(len(corners), 'corner')}")
+    return result.outcome + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
 def _settings(results: list[Result]) -> str:

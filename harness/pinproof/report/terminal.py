@@ -54,7 +54,7 @@ def _cause(cause: Cause, folder: Path | None) -> Iterator[StyledLine]:
     yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
     yield from (_line(1, escape.shorten(remark, _LONGEST_TEXT)) for remark in cause.remarks)
     for issue in cause.issues:
-        yield _line(1, f"upstream: {issue.url}  {issue.note}")
+        yield _line(1, f"{issue.label}: {issue.url}  {issue.note}")
     in_full = cause.is_failure or cause.mark.key == "error"
     for case in (listed := cause.cases if in_full else cause.cases[:_MOST_LISTED]):
         names = [check.name for check in case.checks if check.name != WHOLE_CELL]

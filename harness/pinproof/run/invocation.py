@@ -45,7 +45,7 @@ class Invocation:
             "profile": self.settings.profile,
             "seed": self.settings.seed,
             "events": str(self.folder / "events"),
-            "known_failures": [pattern for issue in job.issues for pattern in issue.checks],
+            "known_failures": job.known_failures,
             "only": sorted(job.reading.folders if job.reading else job.only),
             "tool_modules": tool_modules,
             # Paths that would make a signature differ from run to run, each with the text to show in its place.

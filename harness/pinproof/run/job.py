@@ -101,6 +101,11 @@ class Job:
         return applicable(known, self.cell.python, self.device, self.packages, writer)
 
     @property
+    def known_failures(self) -> list[tuple[str, str]]:
+        """Each pattern for a check that a known issue names, with the pattern for its signature."""
+        return [(pattern, issue.signature) for issue in self.issues for pattern in issue.checks]
+
+    @property
     def build(self) -> tuple[str, str]:
         """The Python and the torch release. A torch build takes 5 GB, so cells that share one run together."""
         return self.cell.python, self.packages.get("torch", "")

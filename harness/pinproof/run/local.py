@@ -159,7 +159,7 @@ class Runner:
             "its variables": job.variables,
             "its arguments": [target.kind, target.path, target.root, target.start, target.is_bare, target.arguments],
             # A check that a known issue names is not shrunk.
-            "its manifest": [target.manifest.preload, [pattern for issue in job.issues for pattern in issue.checks]],
+            "its manifest": [target.manifest.preload, job.known_failures],
             "the options": [job.device, settings.profile, settings.seed, settings.repeat, settings.smoke, isolated],
             "the checks to run": [sorted(job.only), job.again],
             "the saved files": reading,

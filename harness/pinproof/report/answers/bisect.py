@@ -139,7 +139,7 @@ class BisectReport:
             "Set aside, since the good end fails so too": self.set_aside,
             "Notes": self.notes,
             "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
-            "Signature": [line for line in (signature, issue and f"upstream: {issue.url}  {issue.note}") if line],
+            "Signature": [line for line in (signature, issue and f"{issue.label}: {issue.url}  {issue.note}") if line],
             "Lock difference, from good to bad": [*map(str, self.difference)],
             "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
             "Reproduce": [self.reproduce] if self.reproduce else [],

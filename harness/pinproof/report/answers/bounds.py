@@ -119,7 +119,7 @@ def _cause(cause: Cause) -> Iterator[str]:
     kind = "" if cause.mark.key == "fail" else f", {cause.mark.label}"
     yield f"{cells}{kind}: {escape.shorten(cause.text, 300)}"
     yield from (f"  {escape.shorten(span, 300)}" for span in cause.spans.values() if span)
-    yield from (f"  upstream: {issue.url}" for issue in cause.issues)
+    yield from (f"  {issue.label}: {issue.url}" for issue in cause.issues)
 
 
 def _audit(audit: Sequence[Audit]) -> list[str]:

@@ -72,7 +72,7 @@ function checkView(check, index) {
     make("div", { className: "check-name" }, tile(check.mark), make("code", {}, check.name), label),
     check.signature && make("p", {}, make("code", {}, check.signature)),
     check.reason !== check.signature && check.reason && make("p", {}, check.reason),
-    issue && make("p", {}, address, " ", issue.note),
+    issue && make("p", {}, `${issue.label}: `, address, " ", issue.note),
     repeats.length && faint(`Repeats: ${repeats.join(", ")}`),
     detail && make("details", { open: index === 0 }, traceback),
   );

@@ -73,11 +73,11 @@ def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Choi
             if not Failing(failure, free[0], pattern).obstacle(free[0]):
                 followed.setdefault(_cause(check), Failing(failure, free[0], pattern))
 
-    def rank(symptom: Failing) -> tuple[bool, int, bool]:
+    def rank(symptom: Failing) -> tuple[bool, bool, int, bool]:
         check = symptom.failure.check
         misses = sum(not symptom.is_shown(run.result) for run in runs)
         # A slow machine can cause a timeout, and a script's exit status only repeats what its tests reported.
-        return check.outcome == "timeout", misses, check.exception is None and check.outcome != "crash"
+        return check.outcome == "timeout", check.corner, misses, check.exception is None and check.outcome != "crash"
 
     choice.symptoms = sorted(followed.values(), key=rank)
     return choice
