@@ -45,6 +45,12 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
     "diff --base": {"required": True, "metavar": "STATE", "help": "the old versions, written as for bisect"},
     "diff --head": {"required": True, "metavar": "STATE", "help": "the new versions"},
+    "dependents": {
+        "nargs": "*",
+        "metavar": "DEPENDENT",
+        "help": "a requirement, a folder, a git URL or a scenario (default: `downstream` in [tool.pinproof])",
+    },
+    "downstream --base": {"metavar": "NAME==VERSION", "help": "the release to compare with (default: your last)"},
     "--fail-on": {
         "metavar": "KIND[,KIND]",
         "help": "a difference of these kinds is a regression: value, output, warning, time or memory",
@@ -141,10 +147,14 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "Find the newest pins that can be verified.",
         ("file", "targets", "--write", *_BEHAVIOUR, *_CELLS, *_RUNNING),
     ),
+    "downstream": (
+        "Say which of your dependents your next release would break.",
+        ("dependents", "--base", "--shard", "--scheduler", *_BEHAVIOUR, *_CELLS, *_RUNNING),
+    ),
     "doctor": ("List the known issues that apply to an environment or a lock.", ("--env", "--lock")),
     "cache": ("Show the cache, or prune it.", ("action",)),
 }
-_SUMMARIES = "\n".join(f"  {name:8}{summary}" for name, (summary, _) in _COMMANDS.items())
+_SUMMARIES = "\n".join(f"  {name:12}{summary}" for name, (summary, _) in _COMMANDS.items())
 _OVERVIEW = (
     "usage: pinproof COMMAND [--help]\n\n"
     f"Runs real workflows against real releases and says which versions work.\n\n{_SUMMARIES}\n\n"

@@ -13,7 +13,7 @@ from typing import Any
 
 from pinproof_cell._compare import Mismatch
 from pinproof_cell._context import LackingHere, Unsupported
-from pinproof_cell._signature import first_line, own_frames, signature
+from pinproof_cell._signature import first_line, library_frames, own_frames, signature
 
 # A failure before, between or after the real checks is reported as a check with this name.
 SESSION = "(session)"
@@ -62,6 +62,7 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
         "message": first_line(error)[:400],
         "frames": own_frames(error),
         "circumstances": sorted(set(_wrapped_types(error))),
+        "raised_in": library_frames(causes),
         "transient": any(map(_is_transient, causes)) or bool(_NO_MEMORY.search(detail)),
     }
 

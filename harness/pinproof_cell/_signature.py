@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import traceback
+from collections.abc import Iterable
 from types import FrameType
 
 from pinproof_cell import _job
@@ -46,14 +47,25 @@ def signature(error: BaseException) -> str:
 
 def own_frames(error: BaseException) -> list[str]:
     """List the places in the user's own code that the error passed through, outermost first, as `path:line`."""
-    root = _job.current().get("root", "") + "/"
-    places = ((_file(frame), line) for frame, line in traceback.walk_tb(error.__traceback__))
-    own = (
-        f"{file[len(root) :]}:{line}"
-        for file, line in places
-        if file.startswith(root) and not file.startswith(sys.prefix + "/")
-    )
-    return list(dict.fromkeys(own))  # A recursion would otherwise list one line a thousand times.
+    places = ((_own_file(frame), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    # A recursion would otherwise list one line a thousand times.
+    return list(dict.fromkeys(f"{file}:{line}" for file, line in places if file))
+
+
+def library_frames(errors: Iterable[BaseException]) -> list[str]:
+    """List the innermost place in each installed package, as `path:line`. The first of the errors counts first.
+
+    A library that only called the user's code, as a decorator does, raised nothing and is left out.
+    """
+    places: dict[str, str] = {}
+    for error in errors:
+        for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+            if _own_file(frame):
+                break
+            _, is_installed, path = _file(frame).rpartition("/site-packages/")
+            if is_installed and not _is_tool(frame):
+                places.setdefault(path.partition("/")[0], f"{path}:{line}")
+    return list(places.values())
 
 
 def without_noise(message: str) -> str:
@@ -75,6 +87,12 @@ def first_line(error: BaseException) -> str:
 
 def _file(frame: FrameType) -> str:
     return frame.f_code.co_filename
+
+
+def _own_file(frame: FrameType) -> str:
+    """The path of a frame's file within the project. It is empty if the file is not the user's."""
+    root, file = _job.current().get("root", "") + "/", _file(frame)
+    return file[len(root) :] if file.startswith(root) and not file.startswith(sys.prefix + "/") else ""
 
 
 def _is_tool(frame: FrameType) -> bool:

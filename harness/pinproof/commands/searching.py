@@ -43,13 +43,17 @@ def run_search(
     context = Context(arguments, reports, inputs, is_search=True)
     with open_engine(context) as engine:
         answer = search(engine, context, arguments)
+    return deliver(answer, context, arguments.json)
+
+
+def deliver(answer: Answer, context: Context, as_json: bool) -> Exit:
     code = answer.code
     try:
         write(answer, context.out)
     except OSError as error:
         say(f"pinproof: the reports could not be written to {context.out.path}: {error.strerror}.")
         code = Exit.COULD_NOT_TELL
-    if arguments.json:
+    if as_json:
         options.print_json(answer.document)
     elif answer.emitted is not None:
         say(answer.headline)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import Protocol
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -12,6 +13,19 @@ from packaging.utils import canonicalize_name
 from pinproof.base import requirements
 from pinproof.base.overrides import DependencyOverride
 from pinproof.install.record import Package
+
+
+class Stating(Protocol):
+    """A release with the requirements that its metadata states."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> str: ...
+
+    @property
+    def requires(self) -> Sequence[str]: ...
 
 
 def first_conflict(
@@ -25,6 +39,22 @@ def first_conflict(
     A requirement that the project overrides does not count.
     """
     installed = {package.name: package for package in packages}
+    for asker, wanted in in_effect(needs, packages, markers, overrides):
+        package = installed.get(wanted.name)
+        if package is None or not wanted.specifier.contains(package.version, prereleases=True):
+            found = f"{package.name} {package.version}" if package else f"no {wanted.name}"
+            return f"{' '.join(asker).strip()} requires {wanted.name}{wanted.specifier}, and the lock has {found}"
+    return None
+
+
+def in_effect(
+    needs: Sequence[str],
+    packages: Sequence[Stating],
+    markers: Mapping[str, str],
+    overrides: Sequence[DependencyOverride] = (),
+) -> Iterator[tuple[tuple[str, str], Requirement]]:
+    """Yield each requirement that applies here and with the extras in use, after the name and version of its owner."""
+    installed = {package.name: package for package in packages}
     platform = tuple(markers.items())
     pending = [(("the target", ""), text, "") for text in needs]
     pending += [((p.name, p.version), text, "") for p in packages for text in p.requires]
@@ -35,15 +65,11 @@ def first_conflict(
             continue
         if any(override.covers(*asker, wanted.name) for override in overrides):
             continue
-        package = installed.get(wanted.name)
-        if package is None or not wanted.specifier.contains(package.version, prereleases=True):
-            found = f"{package.name} {package.version}" if package else f"no {wanted.name}"
-            return f"{' '.join(asker).strip()} requires {wanted.name}{wanted.specifier}, and the lock has {found}"
+        yield asker, wanted
         for more in wanted.extras:
-            if (package.name, more) not in followed:
+            if (package := installed.get(wanted.name)) and (package.name, more) not in followed:
                 followed.add((package.name, more))
                 pending += [((package.name, package.version), text, more) for text in package.requires]
-    return None
 
 
 def closure(names: Iterable[str], packages: Sequence[Package], markers: Mapping[str, str]) -> set[str]:

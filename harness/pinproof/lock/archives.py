@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import shutil
+import tarfile
 import threading
 import time
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
@@ -44,6 +47,16 @@ def download(url: DirectUrl, where: str, cache: Cache, stopped: threading.Event)
             return draft.replace(paths[matched]), matched
         finally:
             draft.unlink(missing_ok=True)
+
+
+def unpack(file: Path, folder: Path) -> None:
+    try:
+        if zipfile.is_zipfile(file):
+            shutil.unpack_archive(file, folder, "zip")
+        else:
+            shutil.unpack_archive(file, folder, "tar", filter="data")
+    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file.name} is neither a wheel nor an archive of source code: {error}") from None
 
 
 def _hash(path: Path, like: str) -> str:

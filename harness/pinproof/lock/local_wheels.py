@@ -84,7 +84,7 @@ class LocalPackages:
         version = own.version if re.fullmatch(r"\d+(\.\d+)*", own.version) else "0"
         file, members = wheel_edits.only_dependencies(name, version, others)
         note = f"Only the dependencies in its pyproject.toml are installed, since {why}"
-        return replace(self._derive(file, others, lambda: members), notes=(note,))
+        return replace(self._derive(file, others, lambda: members), notes=(note,), failed_build=why * own.has_build)
 
     def _derive(self, file: str, recipe: object, members: Callable[[], wheel_edits.Members]) -> LocalPackage:
         key = digest(code_digest(), file, recipe)

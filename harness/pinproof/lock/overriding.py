@@ -38,7 +38,7 @@ def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], marker
         wanted = override.wanted
         if wanted.name in local:  # With a bare name, uv would look for the package on the index.
             built = DependencyOverride(FromIndex(wanted.name), local=local[wanted.name])
-            applied.append(built if not override.owner else replace(override, wanted=FromIndex(wanted.name)))
+            applied.append(built if not override.owner else replace(override, wanted=replace(wanted, specifier="")))
         elif wanted.name in removed and not override.owner:
             applied.append(DependencyOverride(FromIndex(wanted.name)))
         elif under_test.overrides(wanted, inferred=True):

@@ -1,9 +1,7 @@
 """Packages from git or a URL. Each is pinned to a commit or a hash, and built once."""
 
 import shutil
-import tarfile
 import tempfile
-import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -42,7 +40,7 @@ class UrlPackages:
             if file.suffix == ".whl":
                 package = describe(file, url.address, content=matched)
             else:
-                package = self._built(url, partial(_unpack, file), wanted, python, lender)
+                package = self._built(url, partial(archives.unpack, file), wanted, python, lender)
         if wanted.name and package.name != wanted.name:
             raise InputError(f"{where}: {url} holds the package {package.name}, and not {wanted.name}.")
         return replace(
@@ -77,13 +75,3 @@ class UrlPackages:
             return self._builder.wheel(source, python, lender, strict=wanted.strict)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.
             raise CouldNotTell(str(failure)) from None
-
-
-def _unpack(file: Path, folder: Path) -> None:
-    try:
-        if zipfile.is_zipfile(file):
-            shutil.unpack_archive(file, folder, "zip")
-        else:
-            shutil.unpack_archive(file, folder, "tar", filter="data")
-    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
-        raise InputError(f"{file.name} is neither a wheel nor an archive of source code: {error}") from None

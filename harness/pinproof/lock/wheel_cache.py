@@ -38,6 +38,8 @@ class LocalPackage:
     asked_url: str = ""
     # Its build uses packages that a cell may have too, so the wheel depends on the cell's lock.
     follows_cell: bool = False
+    # Why a project that is meant to be built could not be. The wheel then has only its dependencies.
+    failed_build: str = ""
 
     @property
     def requirement(self) -> str:

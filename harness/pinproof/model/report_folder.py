@@ -18,15 +18,17 @@ RUN_REPORTS = ("results.json", "report.md", "report.html", "junit.xml", "grid.sv
 _BEGINNINGS = {
     "report.md": rb"# pinproof report\s",
     "comment.md": rb"### pinproof: ",
-    "report.html": rb"(?s)\s*<!doctype html>.*<title>pinproof (report|bisect|bounds|diff)</title>",
+    "report.html": rb"(?s)\s*<!doctype html>.*<title>pinproof (report|bisect|bounds|diff|downstream)</title>",
     "junit.xml": rb'<\?xml [^>]*>\s*<testsuites name="pinproof"',
     "grid.svg": rb"<svg [^>]*>\s*<title>Which versions work\.",
     "bisect.json": rb'\{\s*"schema": 1,\s*"direction": ',
     "diff.json": rb'\{\s*"schema": 1,\s*"differences": ',
+    "downstream.json": rb'\{\s*"schema": 1,\s*"downstream": ',
     "*.txt": rb"# Written by pinproof\..*\s# cell: .*\s# cutoff: ",
 }
 # The locks that a bisection's commands read are not among these, since those commands should keep working.
-_VERDICTS = (*RUN_REPORTS, "comment.md", "bisect.json", "bounds.json", "diff.json", "rollback.txt", "upgrade.txt")
+_ANSWERS = ("comment.md", "bisect.json", "bounds.json", "diff.json", "downstream.json")
+_VERDICTS = (*RUN_REPORTS, *_ANSWERS, "rollback.txt", "upgrade.txt")
 _NAMES = {*_VERDICTS, "good.txt", "bad.txt", REPORT_MARK}
 # The folders beside the reports, each with the suffix of the files that pinproof writes there.
 _FOLDERS = {"logs": ".log", "locks": ".txt"}

@@ -61,6 +61,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     circumstances: list[str] = []
     # The manifest calls it a corner case, so the main workflow can work although it fails.
     corner: bool = False
+    # The last place in each installed package that the exception, or one behind it, came from. The innermost is first.
+    raised_in: list[str] = []
 
 
 class Recorded(msgspec.Struct, frozen=True, kw_only=True):

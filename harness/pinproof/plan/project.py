@@ -23,6 +23,7 @@ _SIGNS_OF_A_PROJECT = (
 
 class _ProjectTable(manifest.ManifestTable):
     targets: list[str] = []
+    downstream: list[str] = []
     scenarios: str = "scenarios"
     constraints: str = "constraints"
     reports: str = "reports"
@@ -40,6 +41,8 @@ class Project:
     # [tool.pinproof] has a `dependencies` key, in itself or in a row, and so stands in for the project's own needs.
     declares_needs: bool = False
     read_only: bool = False
+    # The dependents that `pinproof downstream` runs if it is given none.
+    downstream: tuple[str, ...] = ()
 
     def scenario_folders(self) -> dict[str, Path]:
         return {path.parent.name: path.parent for path in sorted(self.scenarios.glob("*/scenario.toml"))}
@@ -75,8 +78,9 @@ def enclosing(root: Path) -> list[Path]:
     """The projects, workspaces and the repository that a project is a part of, the nearest first."""
     found = []
     for inner, folder in itertools.pairwise((root, *root.parents)):
-        # A repository ends the search. A home folder that is under version control is still no project.
-        if (inner / ".git").exists() or folder == Path.home():
+        # A repository ends the search. A home folder that is under version control is still no project, and what
+        # was fetched into a cache is no part of a project that holds that cache.
+        if (inner / ".git").exists() or folder == Path.home() or (folder / "CACHEDIR.TAG").exists():
             break
         # A faulty file above the project is most likely someone else's.
         with contextlib.suppress(InputError, OSError):
@@ -107,6 +111,7 @@ def at(root: Path) -> Project:
         targets=tuple(raw.targets),
         defaults=None if table is None else manifest.parse(msgspec.to_builtins(shared), source, root),
         declares_needs=any("dependencies" in each for each in (table or {}, *raw.matrix)),
+        downstream=tuple(raw.downstream),
     )
 
 

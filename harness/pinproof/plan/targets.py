@@ -34,6 +34,10 @@ LOCKED_WITH_PROJECT = ("needs", "from the project")
 _OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
 
 
+class NoTests(InputError):
+    """No target was named, and the project has none."""
+
+
 @dataclass(frozen=True)
 class Target:
     """Something that can be run in a cell. Each kind of target is a subclass."""
@@ -211,8 +215,8 @@ def _default_words(here: Project) -> list[str]:
     is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
     if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
         return [os.path.relpath(here.root / "tests")]
-    if not pytest_settings.find(Path.cwd(), here.root) and not any(map(_is_test_file, source_files(Path.cwd()))):
-        raise InputError(
+    if not pytest_settings.find(Path.cwd(), here.root) and not any(map(is_test_file, source_files(Path.cwd()))):
+        raise NoTests(
             f"There is nothing to run, since {Path.cwd()} has no tests. Name a script, a notebook or a built-in "
             f'scenario ({", ".join(project.built_in().scenario_folders())}), or add targets = ["path/to/tests"] '
             "to [tool.pinproof]."
@@ -220,7 +224,7 @@ def _default_words(here: Project) -> list[str]:
     return [BARE]
 
 
-def _is_test_file(path: Path) -> bool:
+def is_test_file(path: Path) -> bool:
     return path.suffix == ".py" and (path.name.startswith("test_") or path.stem.endswith("_test"))
 
 
@@ -247,7 +251,7 @@ def _load(word: str, here: Project) -> Target:
         raise InputError(
             f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
         )
-    is_pytest = path.is_dir() or _is_test_file(path)
+    is_pytest = path.is_dir() or is_test_file(path)
     name = path.name if path.is_dir() else path.stem
     kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
     if path.is_dir():

@@ -43,6 +43,7 @@ class Event(msgspec.Struct, frozen=True):
     message: str | None = None
     frames: list[str] = []
     circumstances: list[str] = []
+    raised_in: list[str] = []
     imports: list[tuple[str, str]] = []
 
 
@@ -174,6 +175,7 @@ def _check(event: Event) -> Check:
         message=event.message,
         frames=event.frames,
         circumstances=event.circumstances,
+        raised_in=event.raised_in,
     )
 
 

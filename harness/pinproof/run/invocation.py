@@ -68,8 +68,7 @@ class Invocation:
 
     def _prepare_watching(self) -> dict[str, object]:
         (self.workspace.prefix / self.job.python.site_packages / "pinproof-trace.pth").write_text(_rewrite.STAND_IN)
-        own = [package.name for package in self.job.needs.local]
-        return {**(self.job.watch or {}), "journal": str(self.folder / "journal"), "own_packages": own}
+        return {**(self.job.watch or {}), "journal": str(self.folder / "journal")}
 
     def _for_pytest(self, target: Suite) -> dict[str, object]:
         found = pytest_settings.find(target.folder, target.root)

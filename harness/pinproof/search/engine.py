@@ -52,6 +52,9 @@ class Engine(Protocol):
     def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
         """A release's specifier for each dependency, without extras. Empty if its metadata is not at hand."""
 
+    def stated(self, package: PackageSpec, *, fetch: bool = True) -> Sequence[str]:
+        """A release's requirements as it writes them, with their extras and markers."""
+
 
 class SessionEngine:
     def __init__(self, session: Session) -> None:
@@ -73,15 +76,19 @@ class SessionEngine:
         torch = [package for package in job.wanted if package.name == "torch"]
         return all(map(self._session.store.has, torch)) or self._session.stored(job) is not None
 
-    def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
+    def stated(self, package: PackageSpec, *, fetch: bool = True) -> Sequence[str]:
+        # The wheel that is installed for a local package may lack a pin that the search overrides.
+        if not isinstance(package.source, str):
+            return package.source.requires
         record = read_record(Cache(), package.key)
         if record is None and fetch:  # A stored result can outlive its packages.
             with contextlib.suppress(CouldNotTell, Unavailable), self._session.store.lease([package]) as (record,):
                 pass
+        return record.requires if record else ()
+
+    def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
         clauses: dict[str, list[str]] = defaultdict(list)
-        # The wheel that is installed for a local package may lack a pin that the search overrides.
-        stated = record if isinstance(package.source, str) else package.source
-        for text in stated.requires if stated else ():
+        for text in self.stated(package, fetch=fetch):
             with contextlib.suppress(InvalidRequirement):  # uv repairs old metadata that packaging refuses.
                 needed = requirements.parsed(text)
                 if not needed.marker or needed.marker.evaluate({**package.python.markers, "extra": ""}):

@@ -54,7 +54,7 @@ def environments(
         return read_pins(source, for_python(python), taken=selected)
 
     for target in targets:
-        for cell in _templates(engine, target, overrides, made_for):
+        for cell in templates(engine, target, overrides, made_for):
             # On the new Python, the old pins would show its failures too, which would then be set aside.
             old_python = _python_left(was_made_for, made_for, cell.python) if not overrides.pythons else None
             old = None if base is None else read(base, old_python or cell.python, cell.needs.selected)
@@ -67,7 +67,7 @@ def _python_left(base: PinFile | None, head: PinFile, python: str) -> str | None
     return base.nearest_python if base and head.python and not base.allows(python) else None
 
 
-def _templates(engine: Engine, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
+def templates(engine: Engine, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
     """One cell for each Python and device of the matrix, since a release may fail on only one of them."""
     rows = rows_of(target, overrides.profile)
     pythons = [python for row in rows for python in row.pythons if file.allows(python)]

@@ -3,6 +3,7 @@
 A page can list 10,000 files, so the JSON form is decoded straight into the few fields that are used.
 """
 
+import contextlib
 import html
 import os
 import re
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 from packaging.tags import Tag, parse_tag
@@ -18,6 +20,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from pinproof.base.sources import IndexSource
+
+if TYPE_CHECKING:
+    import pypi_simple
 
 JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 _WHEEL = re.compile(r"([^-]+)-([^-]+)(?:-\d[^-]*)?-([^-]+-[^-]+-[^-]+)\.whl")
@@ -59,6 +64,34 @@ class _JsonPage(msgspec.Struct):
     files: list[ListedFile]
 
 
+class Link(msgspec.Struct, frozen=True):
+    """Where a file lies. Few commands need this, so it is no part of `ListedFile`."""
+
+    filename: str
+    url: str
+    hashes: dict[str, str] = {}
+
+
+class _JsonLinks(msgspec.Struct):
+    files: list[Link]
+
+
+def links_on(body: bytes, content_type: str, name: str, version: Version) -> list[Link]:
+    """The files of one release. Their addresses may be relative to the page's."""
+    if "json" in content_type:
+        links = msgspec.json.decode(body, type=_JsonLinks).files
+    else:
+        urls = (anchor.url for anchor in _anchors(body))
+        links = [Link(_file_name(url), url, dict(parse_qsl(urlsplit(url).fragment))) for url in urls]
+
+    def is_wanted(link: Link) -> bool:
+        with contextlib.suppress(ValueError):
+            return _version_and_tags(name, link.filename)[0] == version
+        return False
+
+    return list(filter(is_wanted, links))
+
+
 def files_on(body: bytes, content_type: str) -> list[ListedFile]:
     """Raise ValueError if the body is not a page of files."""
     return msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else _from_html(body)
@@ -98,21 +131,28 @@ def releases_among(name: str, listed: list[ListedFile], index: str = "") -> list
     return [_release(name, version, grouped[version], index) for version in sorted(grouped)]
 
 
-def _from_html(body: bytes) -> list[ListedFile]:
+def _anchors(body: bytes) -> "list[pypi_simple.Link]":
     import pypi_simple
 
     try:
-        links = pypi_simple.RepositoryPage.from_html(body).links
+        return pypi_simple.RepositoryPage.from_html(body).links
     except pypi_simple.UnsupportedRepoVersionError as error:
         raise ValueError(str(error)) from None
+
+
+def _file_name(url: str) -> str:
+    """uv takes the name from the address too. On a flat page, a link's text may have folders in it."""
+    return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def _from_html(body: bytes) -> list[ListedFile]:
     return [
         ListedFile(
-            # uv takes the name from the address too. On a flat page, the text may have folders in it.
-            filename=unquote(urlsplit(link.url).path.rpartition("/")[2]),
+            filename=_file_name(link.url),
             upload_time=datetime.fromisoformat(time) if (time := link.get_str_attrib("data-upload-time")) else None,
             yanked="data-yanked" in link.attrs and (link.get_str_attrib("data-yanked") or True),
         )
-        for link in links
+        for link in _anchors(body)
     ]
 
 

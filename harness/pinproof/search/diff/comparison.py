@@ -49,7 +49,9 @@ class Comparison:
         If there are no others, they are compared only where a first look shows something.
         """
         self._required = kinds
-        self.base, self.head = Side(engine, "base", base), Side(engine, "head", head)
+        # A checkout that takes the place of a release is the library under test, and not the user's own code.
+        own = sorted({each.name for each in base.needs.local} & {each.name for each in head.needs.local})
+        self.base, self.head = Side(engine, "base", base, own), Side(engine, "head", head, own)
         self.kinds, self.tolerance = [kind for kind in KINDS if kind in {*kinds, *optional}], tolerance
         self.findings: dict[Kind, Findings] = {}
         self.measurements: list[Measurement] = []
@@ -91,7 +93,7 @@ class Comparison:
 
     def probe(self, job: Job, kind: Kind, key: Hashable) -> Verdict:
         """Whether other pins show one of the differences that were found."""
-        side = self._probes.setdefault(lock_key(job), Side(self.base.engine, "probe", job))
+        side = self._probes.setdefault(lock_key(job), Side(self.base.engine, "probe", job, self.base.own_packages))
         try:
             if not side.plain:
                 side.measure()

@@ -20,6 +20,8 @@ class Side:
     # What messages call it.
     name: str
     job: Job
+    # The installed packages whose code counts as the user's own, and is traced.
+    own_packages: Sequence[str]
     # The results of the runs whose code was left as it is, and what those runs cost.
     plain: list[Result] = field(default_factory=list)
     measured: list[Journal] = field(default_factory=list)
@@ -63,7 +65,7 @@ class Side:
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
-        return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows})
+        return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows, "own_packages": self.own_packages})
 
     def _read(self, finished: Finished) -> tuple[Result, Journal]:
         target = self.job.cell.target

@@ -181,6 +181,9 @@ class UpdateComparison:
         if base is None or new.refusal:
             return
         local = locked_pins.local_names(self.prober.engine, new.template)
+        # Where the new file puts a local package in the place of a release, running that package is the change.
+        old = self.old[environment]
+        local -= {name for name in local if old and name in old.lock and not head.statements(name)}
         urls = [{(item.name, item.identity) for item in file.unindexed if not item.path} for file in (base, head)]
         moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")

@@ -1,0 +1,63 @@
+"""`pinproof downstream`."""
+
+import argparse
+import contextlib
+from functools import partial
+
+from pinproof.base.errors import CouldNotTell, Exit
+from pinproof.base.terminal import say
+from pinproof.commands.context import Context
+from pinproof.commands.searching import deliver
+from pinproof.engine import shards
+from pinproof.engine.cluster.host import Cluster, check_address
+from pinproof.model.report_folder import RUN_REPORTS
+from pinproof.report import summary
+from pinproof.report.answers.downstream import JSON_NAME, DownstreamReport
+from pinproof.report.answers.update import COMMENT
+from pinproof.search.diff.model import parse_kinds
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.downstream import candidate, dependents, next_step, trials
+from pinproof.search.downstream.dependents import Dependent
+from pinproof.search.downstream.fetching import Fetcher
+from pinproof.search.engine import SessionEngine
+from pinproof.search.prober import Prober
+
+
+def main(arguments: argparse.Namespace) -> Exit:
+    fail_on, tolerance = parse_kinds(arguments.fail_on), Tolerance(arguments.tolerance)
+    base, listed = candidate.parse_base(arguments.base), _of_shard(arguments)
+    if arguments.scheduler is not None:
+        check_address(arguments.scheduler)
+    context = Context(arguments, [*RUN_REPORTS, COMMENT, JSON_NAME], is_search=True)
+    with context.session() as session, contextlib.ExitStack() as stack:
+        prober = Prober(SessionEngine(session))
+        mine = candidate.find(prober.engine, context.overrides, base)
+        session.before_running()
+        say(f"{mine.name} {mine.base} against your {mine.package.version}: {summary.count(len(listed), 'dependent')}.")
+        fetcher = Fetcher(session.index, session.git, context.overrides.as_of)
+        listed = prober.engine.in_parallel(partial(dependents.fetched, fetcher), listed)
+        prepared = trials.prepare(prober, dependents.load(listed, arguments.target_arguments), context.overrides, mine)
+        targets = [target for trial in prepared if trial.sides for target in trial.dependent.targets]
+        if arguments.scheduler:
+            session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
+        try:
+            finished = trials.run(prober, prepared, fail_on, tolerance)
+        except KeyboardInterrupt:
+            raise CouldNotTell("interrupted. The same command resumes, without the suites that have ended.") from None
+        report = DownstreamReport(mine, finished, context.secrets(targets))
+        if report.causes and (head := next_step.head_of(session.git, mine.given.path)):
+            report.is_uncommitted = head.has_uncommitted_changes
+            for cause in report.causes:
+                words = next_step.bisection(cause, finished, mine, head, context.overrides, context.settings.options())
+                report.commands |= {cause: context.secrets(targets).command(words)} if words else {}
+        answer = report.answer(context.typed_command(targets), context.created)
+    return deliver(answer, context, arguments.json)
+
+
+def _of_shard(arguments: argparse.Namespace) -> list[Dependent]:
+    """A dependent's two sides belong together, so the shards take whole dependents, in turn."""
+    listed = dependents.parse(arguments.dependents)
+    if arguments.shard is None:
+        return listed
+    number, count = shards.parse(arguments.shard)
+    return sorted(listed, key=lambda each: each.spelling)[number - 1 :: count]

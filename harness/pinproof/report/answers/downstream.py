@@ -1,0 +1,217 @@
+"""The answer of `pinproof downstream`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pinproof.base.errors import Exit
+from pinproof.base.secrets import Secrets
+from pinproof.judge.update import UpdateVerdict
+from pinproof.model.results import SCHEMA, Result, account, encode
+from pinproof.report import html, summary
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.diff import DiffReport
+from pinproof.report.answers.update import Bullet, bullets, document, labelled_run, moves, notes_of, with_comment
+from pinproof.report.view import View
+from pinproof.search.downstream import caps
+from pinproof.search.downstream.candidate import Candidate, Line
+from pinproof.search.downstream.causes import Cause, causes_of
+from pinproof.search.downstream.trials import Trial
+
+JSON_NAME = "downstream.json"
+_EXITS = {"regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL, "safe": Exit.OK}
+# The terminal and the comment show this many causes, and this many lines of each. The page and the JSON have all.
+_MOST_CAUSES, _MOST_LINES = 8, 5
+
+
+class DependentReport:
+    def __init__(self, trial: Trial, candidate: Candidate, secrets: Secrets) -> None:
+        self.trial, self._candidate, self._secrets = trial, candidate, secrets
+        self.dependent, self.update = trial.dependent, trial.update
+        self.behaviour = DiffReport(trial.comparisons, secrets)
+        self.changes = [change for change in self.update.changes if change.package != candidate.name]
+
+    @property
+    def verdict(self) -> UpdateVerdict:
+        if self.behaviour.differences:
+            return "regressed"
+        return "inconclusive" if self.behaviour.doubts else self.update.verdict
+
+    @property
+    def gist(self) -> str:
+        if self.verdict == "inconclusive":
+            return self._secrets.mask(self._why_inconclusive()).rstrip(".")
+        if self.behaviour.differences:
+            return "it behaves differently"
+        regressions = self.update.of_kind("regression")
+        if regressions and all(remark.outcome == "conflict" for remark in regressions):
+            return "it can no longer be installed"
+        passed = sum(check.outcome == "pass" for result in self._new_results for check in result.checks)
+        parts = [summary.count(len(regressions), "regression")] if regressions else []
+        parts.append(f"{summary.count(passed, 'check')} passed")
+        if old := self.update.of_kind("preexisting"):
+            parts.append(f"{len(old):,} failed under {self._candidate.base} too")
+        return ", ".join(parts)
+
+    @property
+    def overridden(self) -> list[str]:
+        """A sentence for each cap that was overridden."""
+        versions = dict.fromkeys([self._candidate.base, self._candidate.package.version])
+        demands = dict.fromkeys(demand for sides in self.trial.sides for demand in sides.demands)
+        excluded = {str(demand): " and ".join(filter(demand.excludes, versions)) for demand in demands}
+        return [f"{cap}, which excludes {out}. That cap was overridden." for cap, out in excluded.items() if out]
+
+    @property
+    def notes(self) -> list[str]:
+        name, notes = self._candidate.name, []
+        if not all(sides.is_required for sides in self.trial.sides):
+            notes.append(f"It does not require {name}, which was installed all the same. Its tests may not use it.")
+        if self.changes:
+            notes.append(f"What {name} requires has changed, so: {summary.listing([*map(str, self.changes)], 8)}.")
+        notes += map(str, bullets(self.update.of_kind("note")))
+        notes += (note for pair in self.update.pairs for note in pair.environment.notes)
+        notes += (note for note in notes_of(self.update.results) if not note.startswith(caps.ORIGIN))
+        return list(dict.fromkeys([*notes, *self.behaviour.notes]))
+
+    def __str__(self) -> str:
+        label = " (cap overridden)" if self.overridden else ""
+        return f"{self.dependent}: {self.verdict}{label}: {self.gist}"
+
+    def document(self, causes: Sequence[Cause]) -> dict[str, object]:
+        own = ((cause.line, each) for cause in causes for each in cause.remarks.get(self.dependent.name, ()))
+        return {
+            "project": self.dependent.name,
+            "verdict": self.verdict,
+            "regressions": [document(remark) | _place(line) for line, remark in own],
+            "dependent": self.dependent.spelling,
+            "version": self.dependent.version or None,
+            "reason": self.gist if self.verdict == "inconclusive" else None,
+            "overridden": self.overridden,
+            "differences": self.behaviour.differences,
+            "doubts": [*map(document, self.update.of_kind("doubt"))],
+            "preexisting": [*map(document, self.update.of_kind("preexisting"))],
+            "changes": moves(self.changes),
+            "notes": self.notes,
+        }
+
+    @property
+    def _new_results(self) -> list[Result]:
+        return [result for pair in self.update.pairs for result in pair.after.results]
+
+    def _why_inconclusive(self) -> str:
+        if self.dependent.obstacle or self.behaviour.doubts:
+            return self.dependent.obstacle or f"its behaviour could not be compared: {self.behaviour.doubts[0]}"
+        release = f"{self._candidate.name} {self._candidate.base}"
+        for pair in self.update.pairs:
+            if pair.old and pair.old.refusal:
+                return f"it cannot be installed with {release}: {pair.old.refusal.reason}"
+            if pair.before and not any(check.outcome == "pass" for check in pair.before.own.checks):
+                return f"no check passes under {release} ({account(pair.before.own)})"
+        doubts = bullets(self.update.of_kind("doubt"))
+        return summary.listing([str(replace(each, text="")).lstrip(": ") for each in doubts], 2) or "no check passed"
+
+
+class DownstreamReport:
+    def __init__(self, candidate: Candidate, trials: Sequence[Trial], secrets: Secrets) -> None:
+        self.candidate = candidate
+        self.dependents = [DependentReport(trial, candidate, secrets) for trial in trials]
+        self.causes = causes_of(trials, candidate)
+        # The bisection that finds the commit behind each cause, and whether the checkout has changes that it misses.
+        self.commands: dict[Cause, str] = {}
+        self.is_uncommitted = False
+        self._counts = Counter(each.verdict for each in self.dependents)
+
+    @property
+    def verdict(self) -> UpdateVerdict:
+        if self._counts["regressed"]:
+            return "regressed"
+        return "inconclusive" if self._counts["inconclusive"] else "safe"
+
+    @property
+    def headline(self) -> str:
+        if not self.dependents:
+            return "This shard is empty, since there are fewer dependents than shards."
+        package, total = self.candidate.package, summary.count(len(self.dependents), "dependent")
+        lead = f"{self.verdict}. Against {self.candidate.base}, your {package.name} {package.version}"
+        unknown = self._counts["inconclusive"]
+        if broken := [each.dependent.name for each in self.dependents if each.verdict == "regressed"]:
+            rest = f" {unknown:,} more could not be judged." if unknown else ""
+            return f"{lead} breaks {len(broken):,} of {total}: {summary.listing(broken, 5)}.{rest}"
+        if self.verdict == "safe":
+            return f"{lead} breaks none of {total}."
+        return f"{lead} is safe for {self._counts['safe']:,} of {total}, and {unknown:,} could not be judged."
+
+    @property
+    def notes(self) -> list[str]:
+        named = (f"{each.dependent.name}: {note}" for each in self.dependents for note in each.notes)
+        unseen = ["The bisection ends at your last commit. Commit your changes first, if they may be the cause."]
+        return [*self.candidate.notes, *(unseen if self.commands and self.is_uncommitted else ()), *named]
+
+    def title(self, cause: Cause) -> str:
+        return f"{summary.count(cause.failures, 'failure')} in {summary.count(len(cause.remarks), 'dependent')}"
+
+    def bullets(self, cause: Cause) -> list[Bullet]:
+        """The first failure of each dependent comes before any dependent's second, since the list may be cut."""
+        numbered = (pair for remarks in cause.remarks.values() for pair in enumerate(bullets(remarks)))
+        return [bullet for _, bullet in sorted(numbered, key=lambda pair: pair[0])]
+
+    def answer(self, typed: str, created: str) -> Answer:
+        """`typed` is this command itself."""
+        commands = self.commands
+        fields = {
+            "schema": SCHEMA,
+            "downstream": [each.document(self.causes) for each in self.dependents],
+            "verdict": self.verdict,
+            "package": self.candidate.name,
+            "base": self.candidate.base,
+            "head": self.candidate.package.version,
+            "causes": [_cause_document(cause, commands.get(cause)) for cause in self.causes],
+            "notes": self.notes,
+        }
+        results = [result for each in self.dependents for result in each.update.results]
+        run = labelled_run(results, [self.candidate.name], typed, created)
+        # The commands hold paths of this machine, which are of no use in a comment.
+        answer = with_comment(Answer(self.headline, self._sections({}), fields, _EXITS[self.verdict], run=run))
+        page = html.render(View(run), "downstream.html", answer=self, commands=commands)
+        files = {**answer.files, JSON_NAME: encode(fields), "report.html": page}
+        return replace(answer, sections=self._sections(commands), files=files)
+
+    def _sections(self, commands: Mapping[Cause, str]) -> dict[str, Sequence[object]]:
+        worst_first = sorted(self.dependents, key=lambda each: [*_EXITS].index(each.verdict))
+        sections: dict[str, Sequence[object]] = {"Dependents": worst_first}
+        for number, cause in enumerate(self.causes[:_MOST_CAUSES], 1):
+            sections[f"Cause {number}: {self.title(cause)}"] = [*self._lines(cause, commands.get(cause))]
+        more = len(self.causes) - _MOST_CAUSES
+        return sections | {
+            "More causes": [f"{more:,} more are on the page."] if more > 0 else [],
+            "Behaves differently": [
+                replace(bullet, text=f"{each.dependent.name}: {bullet.text}")
+                for each in self.dependents
+                for bullet in each.behaviour.bullets
+            ],
+            "Caps": [f"{each.dependent.name}: {cap}" for each in self.dependents for cap in each.overridden],
+            "Notes": self.notes,
+        }
+
+    def _lines(self, cause: Cause, command: str | None) -> Iterator[object]:
+        if cause.line:
+            yield Bullet(f"Raised at {cause.line}", cause.line.source)
+        listed = self.bullets(cause)
+        yield from listed[:_MOST_LINES]
+        yield from [f"and {len(listed) - _MOST_LINES:,} more, on the page"] if listed[_MOST_LINES:] else []
+        yield from [f"To find the commit: {command}"] if command else []
+
+
+def _place(line: Line | None) -> dict[str, object]:
+    return {"file": line and line.file, "line": line and line.number}
+
+
+def _cause_document(cause: Cause, command: str | None) -> dict[str, object]:
+    first = next(iter(cause.remarks.values()))[0]
+    return {
+        **_place(cause.line),
+        "source": cause.line and cause.line.source,
+        "signature": first.message,
+        "projects": list(cause.remarks),
+        "bisect": command,
+    }

@@ -1,0 +1,1 @@
+"""`pinproof downstream`: whom the next release of a library would break."""

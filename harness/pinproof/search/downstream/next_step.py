@@ -1,0 +1,91 @@
+"""The bisection that goes on from a regression to the maintainer's commit."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pinproof.base.direct_url import DirectUrl
+from pinproof.base.errors import CouldNotTell
+from pinproof.judge.update import Remark
+from pinproof.lock.resolver import timestamp
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.targets import Scenario, Target, is_test_file
+from pinproof.search.downstream.candidate import Candidate
+from pinproof.search.downstream.causes import Cause
+from pinproof.search.downstream.trials import Trial
+from pinproof.system.git import Git
+
+
+@dataclass(frozen=True)
+class Head:
+    """The commit that the maintainer has checked out."""
+
+    url: DirectUrl
+    has_uncommitted_changes: bool
+
+
+def head_of(git: Git, folder: Path) -> Head | None:
+    """None if this is a wheel, or a folder that no repository tracks."""
+
+    def ask(*words: str) -> str:
+        return git.run(f"read {folder}", "--no-optional-locks", "-C", folder, *words)
+
+    try:
+        if not ask("ls-tree", "HEAD", "."):
+            return None
+        top, inside, commit = ask("rev-parse", "--show-toplevel", "--show-prefix", "HEAD").splitlines()
+        changes = ask("status", "--porcelain", "--untracked-files=no", "--", ".")
+    except CouldNotTell:
+        return None
+    return Head(DirectUrl(Path(top).as_uri(), True, commit, inside.rstrip("/")), bool(changes))
+
+
+def bisection(
+    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: Overrides, settings: Sequence[str]
+) -> list[str] | None:
+    """The command for the cause's first failed check. A conflict or a changed value has no failure to follow."""
+    for trial in trials:
+        for pair in trial.update.pairs:
+            own = cause.remarks.get(trial.dependent.name, ())
+            remark = next((each for each in own if each.failed and each in pair.regressions and not each.files), None)
+            if remark is None:
+                continue
+            cell = pair.environment.template
+            words = ["pinproof", "bisect", _spelling(cell.target, remark), "--good", f"{mine.name}=={mine.base}"]
+            words += ["--bad", f"{mine.name} @ {head.url}", "--repo", str(mine.given.path)]
+            if len(pair.regressions) > len(own):  # Otherwise it might follow the failure of another cause.
+                words += ["--match", _pattern(remark)]
+            words += [*_options(cell, trial, mine, overrides), *settings]
+            return [*words, "--", *cell.target.arguments] if cell.target.arguments else words
+    return None
+
+
+def _spelling(target: Target, remark: Remark) -> str:
+    """A bisection runs its target many times, so it gets only the file of the failed test."""
+    if isinstance(target, Scenario) and target.spelling == target.path.name:
+        return target.spelling
+    file = target.folder / remark.check.partition("::")[0]
+    path = file if not isinstance(target, Scenario) and is_test_file(file) and file.is_file() else target.path
+    return min(os.path.relpath(path), str(path), key=len)
+
+
+def _pattern(remark: Remark) -> str:
+    return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", remark.message.partition("\n")[0][:100])
+
+
+def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: Overrides) -> list[str]:
+    """The options that give the bisection the companions with which the dependent ran."""
+    paths = {text: Path(os.path.realpath(os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed}
+    others = [text for text, path in paths.items() if path != mine.given.path]
+    options = {
+        "--pin": [f"{name}=={version}" for name, version in cell.pins.items()],
+        "--with": [*others, *(f"{each.path}{each.extras}" for each in trial.dependent.with_extras)],
+        "--group": overrides.groups,
+        "--python": [cell.python] if overrides.pythons or mine.python or len(trial.sides) > 1 else [],
+        "--device": [cell.device] if cell.device != "cpu" else [],
+        "--as-of": [timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else "today"] if cell.as_of else [],
+    }
+    return [word for option, values in options.items() for value in values for word in (option, value)]

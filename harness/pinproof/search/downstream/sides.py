@@ -1,0 +1,99 @@
+"""Makes a dependent into an update that `check` can compare: from the last release to the checkout."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.needs.gathering import extras_of
+from pinproof.plan.targets import Target
+from pinproof.run.job import Job
+from pinproof.search.downstream import caps
+from pinproof.search.downstream.candidate import Candidate
+from pinproof.search.downstream.caps import Demand
+from pinproof.search.engine import Engine
+from pinproof.search.environments import TargetEnvironment, environment_for, templates
+from pinproof.search.locked_pins import LockedPins
+from pinproof.search.prober import Prober
+from pinproof.search.update.comparison import UpdateComparison
+
+
+@dataclass(frozen=True)
+class Sides:
+    environment: TargetEnvironment
+    # All that is asked of the package under test, whether or not it had to be overridden.
+    demands: Sequence[Demand]
+    # False if the dependent, installed by itself, does not bring that package.
+    is_required: bool
+
+
+def sides_of(prober: Prober, target: Target, overrides: Overrides, candidate: Candidate) -> list[Sides]:
+    """Both sides on each of the target's Pythons and devices. They are locked here, so bad input is raised here."""
+    others = replace(overrides, requirements=tuple(e for e in overrides.requirements if e != candidate.given))
+    cells = templates(prober.engine, target, others, candidate.files[1])
+    return [_sides(prober, cell, others, candidate) for cell in cells]
+
+
+def _sides(prober: Prober, cell: Cell, overrides: Overrides, candidate: Candidate) -> Sides:
+    engine, name = prober.engine, candidate.name
+    template = _template(engine, cell, candidate)
+    # `run` would go on with the dependencies alone, but then the tests would not be those of the installed dependent.
+    if failure := next((each.failed_build for each in engine.needs(template).local if each.failed_build), None):
+        raise CouldNotTell(failure)
+
+    def environment(demands: Sequence[Demand]) -> TargetEnvironment:
+        base, head = candidate.files
+        base = replace(base, overrides=caps.lifted(demands, candidate.base))
+        head = replace(head, overrides=caps.lifted(demands, candidate.package.version))
+        return environment_for(engine, template, overrides.pins, base, head)
+
+    old = _old_side(prober, environment([]))
+    # If a cap keeps out even the last release, the caps are read from the lock that the dependent would choose itself.
+    job = engine.lock(template if old.refusal else old.cell)
+    for fetch in (False, True):
+        demands = [*caps.in_files(engine, cell, name)]
+        demands += caps.in_packages(engine, job, name, fetch=fetch) if isinstance(job, Job) else []
+        found = environment(demands)
+        old, new = _old_side(prober, found), UpdateComparison(prober, [found]).resolve(found, found.head)
+        # A cap that was not read shows as a conflict, or as another package that made way. Only then is all fetched.
+        if not (old.refusal or new.refusal) and old.lock.items() - new.lock.items() <= {(name, old.lock.get(name))}:
+            break
+    if not old.refusal and name not in old.lock:
+        raise CouldNotTell(f"it brings a copy of {name} of its own, which takes the place of the release")
+    is_required = bool(demands) or template.requirements != cell.requirements or _brings(engine, cell, name)
+    return Sides(found, list(dict.fromkeys(demands)), is_required)
+
+
+def _old_side(prober: Prober, environment: TargetEnvironment) -> LockedPins:
+    old = UpdateComparison(prober, [environment]).old[environment]
+    assert old
+    return old
+
+
+def _template(engine: Engine, cell: Cell, candidate: Candidate) -> Cell:
+    """The dependent's cell, with no say in the version or the source of the package under test."""
+
+    def unbound(each: Dependency) -> Dependency:
+        if isinstance(each, FromPath):
+            is_ours = each.name == candidate.name or each.path == candidate.given.path
+            return FromIndex(candidate.name, extras=frozenset(extras_of(each))) if is_ours else each
+        if each.name != candidate.name:
+            return each
+        return FromIndex(each.name, extras=each.extras, marker=each.marker, origin=each.origin)
+
+    pins = {name: version for name, version in cell.pins.items() if name != candidate.name}
+    elsewhere = {name: url for name, url in cell.needs.elsewhere.items() if name != candidate.name}
+    needs = replace(cell.needs, elsewhere=elsewhere)
+    cell = replace(cell, pins=pins, requirements=tuple(map(unbound, cell.requirements)), needs=needs)
+    # A dependent's users install it today. The date of the last release must not set the era, as a pin's would.
+    has_own_era = cell.as_of or cell.locked or engine.needs(replace(cell, held={candidate.name: candidate.base})).exact
+    return cell if has_own_era else replace(cell, as_of="today")
+
+
+def _brings(engine: Engine, cell: Cell, name: str) -> bool:
+    with contextlib.suppress(InputError):
+        if isinstance(job := engine.lock(cell), Job):
+            return name in job.packages or name in job.overlay
+    return True
