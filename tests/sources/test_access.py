@@ -63,6 +63,20 @@ def test_a_password_is_found_and_never_written(user, private, cache, place):
     assert files_with(PASSWORD, user.folder, cache) == []
 
 
+@pytest.mark.parametrize("place", ["command line", "files"])
+def test_no_search_writes_a_password(user, private, cache, place):
+    private.credentials = f"me:{PASSWORD}"
+    private.publish("acme", "3.0", "raise ValueError", date="2024-03-01")
+    url = in_the_url(user, private.url)
+    line, options = (f"--extra-index-url {url}\n", []) if place == "files" else ("", ["--index", url])
+    old, new = (user.write(f"{number}.txt", f"{line}acme=={number}.0") for number in (1, 3))
+    user.write("job.py", "import acme")
+    for words in (["check", "--base", old, "--head", new], ["bisect", "--good", old, "--bad", new], ["bump", old]):
+        ran = user(*words, "job.py", *options)
+        assert (ran.code, PASSWORD in ran.stdout + ran.stderr) == (int(words[0] == "check"), False), ran.stderr
+        assert files_with(PASSWORD, user.folder / "reports", cache) == []
+
+
 def test_a_wrong_password_is_an_error_that_names_the_index(user, index, private):
     private.credentials = "me:another"
     user.script("job.py", "import acme", "acme==1.0")
@@ -82,7 +96,11 @@ def test_a_company_authority_is_trusted_where_uv_trusts_it(user, private, tmp_pa
     (folder := tmp_path / "certificates").mkdir()
     authority.cert_pem.write_to_path(folder / "company.pem")
     trusted = {"SSL_CERT_FILE": folder / "company.pem", "SSL_CERT_DIR": folder}
-    passed(user.run("job.py", "--index", private.url, env=dict.fromkeys(trusted, "") | {variable: trusted[variable]}))
+    user.env |= dict.fromkeys(trusted, "") | {variable: trusted[variable]}
+    passed(user.run("job.py", "--index", private.url))
+    wheel = private.projects["acme"][1]
+    url = private.url.replace("/simple", f"/files/{wheel.name}#{wheel.hash.replace(':', '=')}")
+    passed(user.run(user.write("plain.py", WANTS_PRIVATE), "--with", f"acme @ {url}"))
 
 
 @pytest.mark.parametrize("place", ["PIP_INDEX_URL", "PIP_CONFIG_FILE", "the user's", "the environment's"])

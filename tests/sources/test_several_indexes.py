@@ -103,6 +103,22 @@ def test_ranges_and_bounds_list_the_releases_of_the_projects_index(user, index, 
     assert not asked(index, "acme")
 
 
+@pytest.mark.parametrize("naming", ["project", "file"])
+def test_a_build_gets_its_own_requirements_from_the_cells_indexes(user, index, private, new_repository, naming):
+    repository = new_repository("ext")
+    repository.describe(build_requires=["acme"])
+    repository.commit(files={"build.py": WANTS_PRIVATE})
+    if naming == "project":
+        user.write(
+            "pyproject.toml", PROJECT.replace("acme", f"ext @ {repository.url}") + ASSIGNED.replace("URL", private.url)
+        )
+    else:
+        user.write("requirements.txt", f"--extra-index-url {private.url}\next @ {repository.url}")
+    user.write("job.py", "import ext")
+    assert list(passed(user.run("job.py"))["sources"]) == ["ext"]
+    assert not asked(index, "acme")
+
+
 def test_a_folder_of_wheels_can_take_the_place_of_every_index(user, index, private):
     user.write("requirements.txt", "--no-index\n--find-links wheels\nacme==1.0")
     (folder := user.folder / "wheels").mkdir()

@@ -16,6 +16,7 @@ from pinproof.base.direct_url import ALGORITHMS, DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
 from pinproof.base.files import digest
 from pinproof.system.cache import Cache
+from pinproof.system.index_client import trusting_session
 
 # A file that was given without a hash is read in order to name its hash, unless it is larger than this.
 _CHEAP_BYTES = 50 * 10**6
@@ -78,15 +79,14 @@ def _cheap_hash(url: DirectUrl, stopped: threading.Event) -> str | None:
 
 
 def _pieces(url: DirectUrl, stopped: threading.Event) -> Iterator[bytes]:
-    # These imports are slow, and a run that has its files never needs them.
-    import requests
+    # This import is slow, and a run that has its files never needs it.
     import urllib3
 
     limit = limits.FETCH_SECONDS
     deadline, patience = time.monotonic() + limit.value(), min(60, limit.value())
-    trusted, headers = os.environ.get("SSL_CERT_FILE") or True, {"Accept-Encoding": "identity"}
+    session, headers = trusting_session(os.environ), {"Accept-Encoding": "identity"}
     try:
-        with requests.get(url.private, headers=headers, stream=True, timeout=patience, verify=trusted) as answer:
+        with session, session.get(url.private, headers=headers, stream=True, timeout=patience) as answer:
             if not answer.ok:
                 raise CouldNotTell(f"{url.address} answered {answer.status_code} {answer.reason}")
             while piece := answer.raw.read1(2**20):

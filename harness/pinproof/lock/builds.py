@@ -5,6 +5,7 @@ ordinary isolated one.
 """
 
 import contextlib
+import copy
 import json
 import re
 import tempfile
@@ -23,6 +24,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
+from pinproof.base.sources import Sources
 from pinproof.lock.own_pins import stated
 from pinproof.lock.wheel_cache import LocalPackage, WheelCache
 from pinproof.plan.needs import metadata
@@ -97,6 +99,12 @@ class Builder:
         self._needs: Memo[str, _Needs] = Memo()
         self._built: Memo[str, LocalPackage] = Memo()
 
+    def within(self, sources: Sources) -> "Builder":
+        """The same builder, for a cell with these sources."""
+        view = copy.copy(self)
+        view._uv = self._uv.within(sources)
+        return view
+
     def wheel(self, source: Source, python: Interpreter, find: FindLender, *, strict: bool = False) -> LocalPackage:
         """If it does not build against the cell's packages, it is built as pip would, unless `strict` is set."""
         known = needs = self._needs.get(source.key, lambda: self._read_needs(source))
@@ -142,15 +150,22 @@ class Builder:
     def _once(
         self, source: Source, python: Interpreter, system: BuildSystem, lender: Lender | None, lent: Mapping[str, str]
     ) -> LocalPackage:
+        # An isolated build would look for these on the default index, where a namesake may be waiting.
+        elsewhere = self._uv.further_sources(system.requires)
+        is_isolated = not (lender or elsewhere)
+
         def build(era: datetime | None) -> tuple[str, bytes]:
             with tempfile.TemporaryDirectory(dir=self._scratch) as name, contextlib.ExitStack() as stack:
                 work = Path(name)
                 project, interpreter = source.copy(work / "source"), python.path
                 if lender:
                     stack.enter_context(lender.environment(lent, work / "env"))
+                elif elsewhere:
+                    self._uv.create_environment(python.path, work / "env")
+                if not is_isolated:
                     self._add_tools(project, system, interpreter := work / "env/bin/python", lent, era)
                 try:
-                    self._uv.build_wheel(project, interpreter, work / "out", isolated=lender is None)
+                    self._uv.build_wheel(project, interpreter, work / "out", isolated=is_isolated)
                 except UvFailed as error:
                     output = error.output.replace(str(project), source.label)
                     if fault := project_fault(output):
@@ -172,7 +187,7 @@ class Builder:
                 except UvFailed:  # The tools of that time do not meet the project's requirements.
                     raise failure from None
 
-        key = digest(source.key, python.key, lender.identify(lent) if lender else [])
+        key = digest(source.key, python.key, lender.identify(lent) if lender else [], elsewhere)
         return self._built.get(key, lambda: self._wheels.kept(key, source.label, make))
 
     def _add_tools(

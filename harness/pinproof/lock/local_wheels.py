@@ -1,6 +1,7 @@
 """The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
 import contextlib
+import copy
 import re
 import shutil
 import zipfile
@@ -15,6 +16,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest, file_digest
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
+from pinproof.base.sources import Sources
 from pinproof.lock import wheel_edits
 from pinproof.lock.build_files import build_files, without_data
 from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
@@ -43,6 +45,13 @@ class LocalPackages:
         self._keys: Memo[tuple[Path, _Reach], str] = Memo()
         self._located: Memo[tuple[Path, Path], tuple[Path | None, tuple[str, ...]]] = Memo()
         self._derived: Memo[str, LocalPackage] = Memo()
+
+    def within(self, sources: Sources) -> "LocalPackages":
+        """The same packages, whose builds find their own requirements where a cell's sources say."""
+        view = copy.copy(self)
+        view._builder = self._builder.within(sources)
+        view.urls = self.urls.using(view._builder)
+        return view
 
     def get(self, wanted: FromPath, python: Interpreter, lender: FindLender) -> LocalPackage:
         try:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex
-from pinproof.lock.lockfile import Lock
+from pinproof.base.errors import CouldNotTell
+from pinproof.lock.lockfile import Lock, index_of
 from pinproof.plan.cells import Cell
-from pinproof.system.index import Index
+from pinproof.system.index import Index, index_at
+from pinproof.system.uv_messages import Resolution
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,19 @@ class Provenance:
         """Whether a committed lock names only the indexes that resolving it again would ask."""
         pins = (pin for pin in lock.pins + lock.overlay if pin.index)
         return tuple(declared.split()) == self.declared and all(self.allows(pin.name, pin.index) for pin in pins)
+
+
+def from_its_sources(answer: Resolution, index: Index) -> Resolution:
+    """Refuse a solution in which uv has taken a package from an index that it may not come from."""
+    provenance = Provenance.of(index)
+    for line in (line for line in answer.lines or () if " @ " not in line):
+        name, address = line.partition("==")[0], index_of(line)
+        if not provenance.allows(name, address):
+            allowed = " or ".join(index_at(index.recorded(each)) for each in index.sources_of(name))
+            raise CouldNotTell(f"{name} must come from {allowed}, and uv took it from {address or 'the default one'}")
+        if index.searches_all:  # uv then passes over an index that refuses it, without a word.
+            index.releases(name)
+    return answer
 
 
 def without_stray_labels(cell: Cell, index: Index) -> Cell:

@@ -21,7 +21,7 @@ from pinproof.lock.builds import FindLender
 from pinproof.lock.inputs import LockInputs, inputs_of
 from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
-from pinproof.lock.provenance import Provenance, without_stray_labels
+from pinproof.lock.provenance import Provenance, from_its_sources, without_stray_labels
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Scenario
@@ -66,8 +66,8 @@ class Resolver:
 
     def needs(self, cell: Cell, lender: FindLender | None = None) -> LockInputs:
         python, index = self._machine.python(cell.python), self._index_of(cell)
-        plain = without_stray_labels(cell, index)
-        needs = inputs_of(plain, python, self._local, lender or self._first_lender(cell), committed.commits(cell))
+        plain, local = without_stray_labels(cell, index), self._local.within(cell.sources)
+        needs = inputs_of(plain, python, local, lender or self._first_lender(cell), committed.commits(cell))
         needs = replace(needs, provenance=Provenance.of(index))
         if needs.spare and (more := _mentioned(needs.spare, self._resolve(cell, needs, False), python)):
             return self.needs(replace(cell, requirements=(*cell.requirements, *map(FromIndex, more))), lender)
@@ -223,7 +223,7 @@ class Resolver:
             answer = uv.resolve(request, refresh=previous.unseen if previous else ())
             answer = replace(answer, unseen=answer.unseen - local)
             if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
-                return answer if request.cpu_builds else _from_its_sources(answer, index)
+                return answer if request.cpu_builds else from_its_sources(answer, index)
             for name in sorted(answer.unseen):
                 if name in named:
                     self._check_name(cell, name)
@@ -283,19 +283,6 @@ class Resolver:
                 here = lockfile.versions([*pins, *local], needs.python.markers)
                 return tuple(pin for pin in found if pin.name not in here)
             shared += more
-
-
-def _from_its_sources(answer: Resolution, index: Index) -> Resolution:
-    """Refuse a solution in which uv has taken a package from an index that it may not come from."""
-    provenance = Provenance.of(index)
-    for line in (line for line in answer.lines or () if " @ " not in line):
-        name, address = line.partition("==")[0], lockfile.index_of(line)
-        if not provenance.allows(name, address):
-            allowed = " or ".join(index_at(index.recorded(each)) for each in index.sources_of(name))
-            raise CouldNotTell(f"{name} must come from {allowed}, and uv took it from {address or 'the default one'}")
-        if index.searches_all:  # uv then passes over an index that refuses it, without a word.
-            index.releases(name)
-    return answer
 
 
 def missing_wheel(releases: list[Release], python: Interpreter) -> str | None:

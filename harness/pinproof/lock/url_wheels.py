@@ -1,5 +1,6 @@
 """Packages from git or a URL. Each is pinned to a commit or a hash, and built once."""
 
+import copy
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -26,6 +27,11 @@ class UrlPackages:
         self._scratch = scratch
         self._downloads: Memo[DirectUrl, tuple[Path, str]] = Memo()
         self._folders: Memo[str, Path] = Memo()
+
+    def using(self, builder: Builder) -> "UrlPackages":
+        view = copy.copy(self)
+        view._builder = builder
+        return view
 
     def get(self, wanted: FromUrl, python: Interpreter, lender: FindLender) -> LocalPackage:
         url, where = wanted.url, wanted.origin or wanted.name or "--with"

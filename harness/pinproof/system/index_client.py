@@ -115,28 +115,34 @@ class IndexClient:
 
     @cached_property
     def _session(self) -> Session:
-        # These imports are slow, and a run whose cells are all locked and installed never needs them.
-        import requests.adapters
-        from urllib3 import Retry
-        from urllib3.exceptions import InsecureRequestWarning
-
-        trusted = _trusted_certificates(self.variables)
-
-        class Adapter(requests.adapters.HTTPAdapter):
-            def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-                host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-                return host, {**pool, "ssl_context": trusted} if verify and trusted else pool
-
-        # Only a host that the user has declared insecure can cause this warning.
-        warnings.simplefilter("ignore", InsecureRequestWarning)
-        transient = (408, 429, *range(500, 600))
-        retry = Retry(3, backoff_factor=0.7, status_forcelist=transient, raise_on_status=False, retry_after_max=15)
-        session = requests.Session()
-        session.cert = self.variables.get("SSL_CLIENT_CERT") or None
+        session = trusting_session(self.variables, retries=3)
         session.headers["Accept"] = f"{index_pages.JSON_TYPE}, text/html;q=0.1"
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, Adapter(max_retries=retry))
         return session
+
+
+def trusting_session(variables: Mapping[str, str], retries: int = 0) -> Session:
+    """A session with the certificates that these variables give to uv."""
+    # These imports are slow, and a run whose cells are all locked and installed never needs them.
+    import requests.adapters
+    from urllib3 import Retry
+    from urllib3.exceptions import InsecureRequestWarning
+
+    trusted = _trusted_certificates(variables)
+
+    class Adapter(requests.adapters.HTTPAdapter):
+        def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+            host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+            return host, {**pool, "ssl_context": trusted} if verify and trusted else pool
+
+    # Only a host that the user has declared insecure can cause this warning.
+    warnings.simplefilter("ignore", InsecureRequestWarning)
+    transient = (408, 429, *range(500, 600))
+    retry = Retry(retries, backoff_factor=0.7, status_forcelist=transient, raise_on_status=False, retry_after_max=15)
+    session = requests.Session()
+    session.cert = variables.get("SSL_CLIENT_CERT") or None
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, Adapter(max_retries=retry))
+    return session
 
 
 def _trusted_certificates(variables: Mapping[str, str]) -> SSLContext | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.overrides import DependencyOverride, as_uv_settings
@@ -127,13 +129,19 @@ class Uv:
 
     def add_packages(self, wanted: Sequence[str], python: Path, cutoff: datetime | None) -> None:
         """Install what a build requires, with its dependencies, into python's environment."""
-        arguments = [
-            "pip",
-            "install",
-            f"--python={python}",
-            *([f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []),
-        ]
-        self._checked("install what the build requires", [*arguments, "--", *wanted])
+        arguments = ["pip", "install", f"--python={python}"]
+        arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
+        indexes = UvIndexes(self._index)
+        assigned = {name: name for name in self.further_sources(wanted) if name in indexes.assigned}
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            arguments += ["-r", str(indexes.write_carrier(Path(folder), assigned) / "pyproject.toml")] * bool(assigned)
+            self._checked("install what the build requires", [*arguments, "--", *wanted])
+
+    def further_sources(self, wanted: Sequence[str]) -> dict[str, list[str]]:
+        """The addresses of the indexes for each of these requirements that must not come from the default one."""
+        index = self._index
+        names = (canonicalize_name(name[0]) for text in wanted if (name := re.match(r"[\w.-]+", text)))
+        return {name: [*map(index.recorded, index.sources_of(name))] for name in names if index.has_own_source(name)}
 
     def run_python(self, python: Path, arguments: Sequence[str], folder: Path) -> None:
         """Run Python with the variables that a build has. Whether it succeeds is not checked."""
