@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot, with_own_uv
+from support.sources import asked
 from support.user import PYTHON, eventually
 
 PYPROJECT = """
@@ -190,3 +191,20 @@ def test_an_index_url_with_a_password_reaches_the_tool_and_no_file(user, index):
     answer = bump(user, "pins.txt", "--write", "--index-url", index.url.replace("//", "//me:hunter22@"))
     assert pins_of(user, "pins.txt") == VERIFIED
     assert b"hunter22" not in b"".join([*snapshot(user).values(), str(answer).encode()])
+
+
+@pytest.mark.parametrize(
+    ("file", "making", "is_typed"),
+    [("uv.lock", "uv lock", False), ("pins.txt", "uv pip compile pyproject.toml --generate-hashes -o pins.txt", True)],
+)
+def test_the_tool_asks_for_a_private_package_only_where_it_came_from(user, index, new_index, file, making, is_typed):
+    private = new_index()
+    for version in ("1.0", "2.0"):
+        wheel = private.publish("acme", version, "IS_PRIVATE = True")
+        index.publish("acme", version)
+    user.write("job.py", "from acme import IS_PRIVATE")
+    project(user, '"acme", "old"')
+    shell(user, f"UV_INDEX={private.url} {making} -P acme==1.0")
+    bump(user, file, "--write", *["--index", private.url] * is_typed)
+    assert wheel.hash in (user.folder / file).read_text()
+    assert not asked(index, "acme")

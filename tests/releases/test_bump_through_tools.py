@@ -98,3 +98,29 @@ def test_pip_compile_renews_the_hashes_and_its_password_stays_out(user_with, ind
     assert (user.folder / "requirements.in").read_text() == "lib==2.0  # A comment.\nfine\n"
     assert (user.folder / "requirements.txt").read_text().startswith(header + "fine==2.0")
     shell(user, "uv venv ../check && uv pip install -p ../check --require-hashes -r requirements.txt")
+
+
+def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves(user_with, index):
+    user = user_with("pdm[locked]")
+    text = f"""
+        [project]
+        requires-python = ">={PYTHON}"
+        dependencies = ["lib=={{}}"]  # A comment.
+        [dependency-groups]
+        dev = ["fine{{}}"]
+        [tool.pdm]
+        distribution = false
+        source = [{{{{ name = "pypi", url = "{index.url}" }}}}]
+    """
+    user.write("pyproject.toml", text.format("1.0", "==1.0"))
+    shell(user, "pdm lock")
+    user.write("pyproject.toml", text.format("1.0", ""))
+    shell(user, "pdm lock --update-reuse")
+    user.write("pyproject.toml.before-bump", "The user's own.")
+    before = snapshot(user)
+    bump(user, "pdm.lock", "--write")
+    assert pins_of(user, "pdm.lock") == VERIFIED
+    shell(user, "pdm lock --check")
+    after = snapshot(user)
+    assert after["pyproject.toml"] == before["pyproject.toml"].replace(b"lib==1.0", b"lib==2.0")
+    assert {name for name in after if after[name] != before.get(name)} == {"pyproject.toml", "pdm.lock"}

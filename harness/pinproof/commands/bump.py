@@ -96,8 +96,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         return run.verdict == "safe" and not objections(run)
 
     upgraded = difference({name: places[0].head.exact[name] for name in pins}, pins) if is_verified(final) else []
-    variables = {"UV_DEFAULT_INDEX": url, "PIP_INDEX_URL": url} if (url := arguments.index_url) else {}
-    draft = Drafter(file, comparison, settler, variables).draft(upgraded, final)
+    draft = Drafter(file, comparison, settler).draft(upgraded, final)
     final, is_safe = draft.run, is_verified(draft.run)
     upgraded = draft.upgraded if is_safe else []
     if arguments.write and upgraded:
@@ -106,7 +105,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
     troubles += [Bullet(said) for _, said in objections(final).values()]
     command = context.typed_command(targets)
-    to_run = None if arguments.write or not upgraded else _command_to_run(draft, command)
+    to_run = None if arguments.write or not upgraded else _command_to_run(draft, command, arguments)
     moved = "moved" if arguments.write else "can be upgraded"
     done = f"{summary.count(len(upgraded), 'pin')} {moved}, {len(held)} held back."
     sections: dict[str, Sequence[object]] = {
@@ -128,9 +127,9 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     return with_comment(Answer(headline, sections, document, code, run=run))
 
 
-def _command_to_run(draft: Draft, typed: str) -> str | None:
-    """The tool's own command if that is all it takes. No tool moves a pin that people wrote, so then it is ours."""
-    if draft.tool_command and not draft.pins:
+def _command_to_run(draft: Draft, typed: str, arguments: argparse.Namespace) -> str | None:
+    """The tool's own command if that is all it takes. It moves no pin that people wrote, and lacks a typed index."""
+    if draft.tool_command and not (draft.pins or arguments.index or arguments.index_url):
         return draft.tool_command
     words = shlex.split(typed)
     return None if draft.problem else shlex.join([*words[:2], "--write", *words[2:]])

@@ -14,8 +14,8 @@ from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.pinfiles.requirements_txt import Parser
 
-# As in `conda-forge::numpy=1.26.4=py311h64a7726_0`, `numpy >=1.20` or `numpy`.
-_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]+)\s*(?P<rest>(?:==?(?P<version>[^=\s]+)=(?P<build>\S+))?.*)")
+# As in `conda-forge::numpy=1.26.4=py311h64a7726_0`, pixi's `six ==1.17.0 pyhe01879c_1`, `numpy >=1.20` or `numpy`.
+_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]+)\s*(?P<rest>(?:==?(?P<version>[^=\s]+)[= ](?P<build>\S+))?.*)")
 
 
 def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:

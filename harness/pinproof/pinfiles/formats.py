@@ -10,7 +10,7 @@ LockFormat = Literal["uv", "poetry", "pdm", "pipenv", "pylock"]
 # Matches a TOML table header or `key = value` line. No line of a requirements file looks like either.
 _TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
 _YAML_KEY = re.compile(r"""(?m)^[ \t]*["']?([\w-]+)["']?[ \t]*:(?:\s|\Z)""")
-_FROM_PIXI = "pixi workspace export conda-environment --from-lock-file pins.yml"
+_FROM_PIXI = "pixi workspace export conda-environment --from-lock-file pins.yml", " (--from-lockfile in older pixi)"
 
 
 def is_toml(text: str) -> bool:
@@ -29,7 +29,7 @@ def refuse_foreign_text(text: str, source: object) -> None:
     """Refuse the formats that are neither TOML nor JSON, and that pinproof knows and does not read."""
     keys = set(_YAML_KEY.findall(text))
     if {"environments", "packages"} <= keys:
-        raise _refusal(source, "a pixi.lock", _FROM_PIXI)
+        raise _refusal(source, "a pixi.lock", *_FROM_PIXI)
     if {"metadata", "package"} <= keys:
         raise _refusal(source, "a lock of conda-lock", "conda-lock render --kind env")
     if re.search(r"(?m)^[ \t]*@EXPLICIT", text):
@@ -55,8 +55,8 @@ def lock_format(table: Any, source: object) -> LockFormat:
     if "version" in table and ("package" in table or "requires-python" in table):
         return "uv"
     if "pixi" in tools or ({"dependencies", "pypi-dependencies"} & {*table} and {"workspace", "project"} & {*table}):
-        raise _refusal(source, "a manifest of pixi's", _FROM_PIXI)
-    if {"packages", "dev-packages"} & table.keys() and "source" in table:
+        raise _refusal(source, "a manifest of pixi's", *_FROM_PIXI)
+    if any(isinstance(table.get(key), dict) for key in ("packages", "dev-packages")):
         raise _refusal(source, "a Pipfile", "pipenv lock")
     if "poetry" in tools:
         raise _refusal(source, "a pyproject.toml", "poetry lock")

@@ -124,12 +124,15 @@ class ManifestTable(Table):
 
 
 def load_toml(text: str, source: object) -> dict[str, Any]:
+    too_deep = InputError(f"{source} is nested too deeply to be read.")
     # tomllib's time and memory grow with the square of a dotted key's depth.
     if re.search(r"""(?:\.[ \t]*[\w"'-]+[ \t]*){500}""", text):
-        raise InputError(f"{source} is nested too deeply to be read.")
+        raise too_deep
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep from None
+    except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source} is not valid TOML: {error}.") from None
 
 

@@ -19,6 +19,7 @@ from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
 from pinproof.search.update.settler import Settler
+from pinproof.search.update.tool_indexes import variables_for
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,11 @@ class Draft:
 
 
 class Drafter:
-    def __init__(
-        self, file: Editable, comparison: UpdateComparison, settler: Settler, variables: Mapping[str, str]
-    ) -> None:
-        """`variables` are set for the file's tool, beside the user's own."""
-        self._file, self._comparison, self._settler, self._variables = file, comparison, settler, variables
-        self._engine = comparison.prober.engine
+    def __init__(self, file: Editable, comparison: UpdateComparison, settler: Settler) -> None:
+        self._file, self._comparison, self._settler = file, comparison, settler
+        self._engine, first = comparison.prober.engine, comparison.environments[0]
+        self._index = self._engine.index.within(first.head.sources.over(first.template.needs.sources))
+        self._locked_indexes = list(first.head.sources.assigned.values())
 
     def draft(self, upgraded: list[VersionChange], final: UpdateRun) -> Draft:
         file, maker = self._file, self._file.maker
@@ -99,15 +99,13 @@ class Drafter:
     def _present_or(self, name: str, version: str) -> str:
         if not (present := [each for other, each in every_pin(self._file.saved.plain_text) if other == name]):
             return f"<={Version(version).public}"
-        first = self._comparison.environments[0]
-        index = self._engine.index.within(first.head.sources.over(first.template.needs.sources))
-        listed = {Version(each).public for each in releases(index, name, also=["yanked", "labelled"])}
+        listed = {Version(each).public for each in releases(self._index, name, also=["yanked", "labelled"])}
         return specifier([Version(each).public for each in (*present, version)], listed)
 
     def _checked(self, maker: Maker, versions: Pins, moves: Moves) -> Rehearsal:
         names = (each.template.python for each in self._comparison.environments)
         pythons = {name: self._engine.python(name).markers for name in names}
-        rehearsal = rehearse(self._file, versions, moves, pythons, self._variables)
+        rehearsal = rehearse(self._file, versions, moves, pythons, variables_for(self._index, self._locked_indexes))
         found = (each for reading in rehearsal.readings.values() for each in departures(*reading, versions))
         if wrong := list(dict.fromkeys(found)):
             raise ToolFailed(f"{maker.program} did not lock what was verified: {'; '.join(wrong[:8])}")

@@ -1,0 +1,163 @@
+"""Variables, conda's files, the formats that are refused, and input that is too large or too deep."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pinproof.base.errors import InputError
+from pinproof.pinfiles.reader import read_pins
+from support.locking import PLATFORMS, installed, shell, with_own_uv
+
+ENVIRONMENT = """
+name: lab
+channels: [conda-forge]
+dependencies:
+  - python=3.10
+  - pytorch::pytorch=2.1.0=py3.10_cuda12.1_0
+  - six ==1.17.0 pyhe01879c_1
+  - numpy=1.26.4=py310hb13e2d6_0
+  - zlib=1.3.1=hb9d3cd8_2
+  - scipy>=1.10
+  - pip
+  - pip:
+      - numpy==1.25.0  # pip runs last.
+      - "colour==1; sys_platform == 'win32'"
+      - -r more.txt
+"""
+CONDA_FREEZE = """
+numpy @ file:///home/conda/feedstock_root/build_artifacts/numpy_1707225380409/work/dist/numpy-1.26.4-cp311-cp311-linux_x86_64.whl#sha256=00
+idna @ file:///croot/idna_1714398848350/work
+conda-libmamba-solver @ file:///croot/conda-libmamba-solver_1706733287605/work/src
+mine @ file:///nowhere/mine
+lib==1.0
+"""
+LOCK = 'version = 1\nrequires-python = ">=3.9"\n'
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(text, name="pins.txt"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    return read_pins(name, PLATFORMS[0])
+
+
+def test_variables_are_expanded_as_pip_does(monkeypatch):
+    monkeypatch.setenv("LIB_VERSION", "1.5")
+    monkeypatch.setenv("TOKEN", "hunter22")
+    monkeypatch.delenv("UNSET", raising=False)
+    file = read("lib==${LIB_VERSION}  # ${UNSET}\n-i https://me:${TOKEN}@example.org/$TOKEN/${UNSET}")
+    assert (installed(file), file.indexes[0].url) == ({"lib": "1.5"}, "https://me:hunter22@example.org/$TOKEN/${UNSET}")
+    assert file.notes == ["pins.txt, line 2: the variable UNSET is not set."]
+    assert "hunter22" not in repr(file)
+    with pytest.raises(InputError, match="line 1: the variable UNSET is not set"):
+        read("lib==${UNSET}")
+
+
+def test_conda_s_build_folders_are_not_taken_for_local_packages():
+    file = read(CONDA_FREEZE)
+    assert installed(file) == {"numpy": "1.26.4", "lib": "1.0"}
+    assert ([*file.from_conda], [item.path for item in file.unindexed]) == (["idna"], ["/nowhere/mine"])
+    assert "no versions for the packages that conda installed: idna" in file.ignored[-1]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_an_environment_yml_gives_its_pip_part_its_python_and_conda_s_exact_python_packages(line_end):
+    read("lib==1.0", "lab/more.txt")
+    file = read(ENVIRONMENT.replace("\n", line_end), "lab/environment.yml")
+    assert installed(file) == {"torch": "2.1.0", "six": "1.17.0", "numpy": "1.25.0", "lib": "1.0"}
+    assert file.python == "==3.10.*"
+    assert file.pinned["numpy"].where == "lab/environment.yml, line 13"
+    assert file.ignored == ("lab/environment.yml: these come from conda, and were left out: zlib, scipy.",)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dependencies:\n  - pip:\n    - lib=1.0", "line 3: 'lib=1.0' is not a requirement"),
+        ("dependencies:\n  - pip: lib==1.0", "line 2: a list is expected"),
+        ("dependencies:\n  - pip:\n\t- lib", "line 3: this is not YAML"),
+    ],
+)
+def test_a_faulty_environment_yml_is_refused_by_line(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "command"),
+    [
+        ("version: 6\nenvironments:\n  default: {}\npackages: []\n", "a pixi.lock", "pixi workspace export"),
+        ("[workspace]\nname = 'x'\n[dependencies]\nnumpy = '*'\n", "a manifest of pixi's", "pixi workspace export"),
+        ("version: 1\nmetadata: {}\npackage:\n- name: x\n  dependencies: {}\n", "conda-lock", "conda-lock render"),
+        ("# platform: linux-64\n@EXPLICIT\nhttps://example.org/x-1-0.conda\n", "explicit list", "conda list"),
+        ("[tool.poetry]\nname = 'x'\n", "a pyproject.toml", "poetry lock"),
+        ("[packages]\nlib = '*'\n", "a Pipfile", "pipenv lock"),
+        ('[metadata]\nlock_version = "4.4"\n', "a pdm.lock", "pdm export"),
+        ('[{"name": "lib", "version": "1.0"}]', "a list in JSON", "pip list --format=freeze"),
+    ],
+)
+def test_a_format_that_is_not_read_is_refused_by_its_name(text, kind, command):
+    with pytest.raises(InputError, match=f"{kind}.* Run `{command}"):
+        read(text)
+
+
+def test_the_command_in_a_refusal_writes_a_file_that_is_read(user, index, tmp_path):
+    index.publish("lib", "1.0")
+    user.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\ndependencies = ['lib']")
+    refused = with_own_uv(user, tmp_path)("doctor", "--lock", "pyproject.toml")
+    assert refused.code == 2
+    shell(user, re.search("`(.*)`", refused.stderr)[1])
+    assert installed(read_pins(str(user.folder / "pins.txt"), PLATFORMS[0])) == {"lib": "1.0"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        pytest.param('{"_meta": ' + "[" * 100_000, "nested too deeply", id="JSON"),
+        pytest.param(LOCK + "a = " + "[" * 100_000, "nested too deeply", id="TOML"),
+        pytest.param(LOCK + "a." * 100_000 + "a = 1", "nested too deeply", id="TOML key"),
+        pytest.param("dependencies:\n" + "- " * 100_000, "nested too deeply", id="YAML"),
+        pytest.param("lib; " + "(" * 2000 + "os_name == 'a'" + ")" * 2000, "nested", id="marker"),
+        pytest.param("./" + "a" * 100_000, "line 1 is too long", id="requirement"),
+        pytest.param("lib==1" + " --hash=sha256:00" * 20_000, "line 1 is too long", id="line"),
+    ],
+)
+def test_input_that_is_too_deep_or_too_long_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a==1\nb==1\nc==1\n",
+        "Package Version\na 1\nb 1\nc 1\n",
+        "dependencies: [a, b, c, d]",
+        '{"_meta": {}, "default": {"a": {}, "b": {}, "c": {}}}',
+        LOCK + '[[package]]\nname = "a"\nsource = {}\n' * 3,
+    ],
+)
+def test_every_format_has_the_limit_on_pins(monkeypatch, text):
+    monkeypatch.setenv("PINPROOF_MAX_PINS", "2")
+    with pytest.raises(InputError, match="PINPROOF_MAX_PINS=3"):
+        read(text)
+
+
+def test_a_chain_of_includes_has_a_limit():
+    for number in range(60):
+        Path(f"{number}.txt").write_text(f"-r {number + 1}.txt")
+    with pytest.raises(InputError, match="more than 50 deep"):
+        read("-r 0.txt")
+
+
+def test_a_pipe_that_never_ends_exits_2():
+    line = 'exec "$0" -P -m pinproof doctor --lock <(yes lib==1.0)'
+    done = subprocess.run(["bash", "-c", line, sys.executable], capture_output=True, text=True, check=False)
+    assert (done.returncode, "PINPROOF_MAX_PIN_FILE_MB" in done.stderr) == (2, True), done.stderr
