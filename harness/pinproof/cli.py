@@ -28,7 +28,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--good": {
         "required": True,
         "metavar": "STATE",
-        "help": "where it works: NAME==VERSION, python==X.Y, a lock, `pip list` output or a date",
+        "help": "where it works: NAME==VERSION, 'NAME @ git+URL@REV', python==X.Y, a lock, `pip list` output or a date",
     },
     "--bad": {"required": True, "metavar": "STATE", "help": "where it fails"},
     "--match": {
@@ -39,6 +39,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "choices": ["value", "output", "warning", "time", "memory"],
         "help": "follow a difference of this kind, as `diff` finds it, in place of a failure",
     },
+    "--repo": {"metavar": "PATH|URL", "help": "go on to the commit, in this git repository of the culprit"},
     "--vary": {"action": "append", "required": True, "metavar": "SPEC", "help": "a package and its range of releases"},
     "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
     "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
@@ -132,7 +133,7 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
     "bisect": (
         "Name the release that broke a target, or fixed it.",
-        ("target", "--good", "--bad", "--match", "--follow", "--tolerance", *_CELLS, *_RUNNING),
+        ("target", "--good", "--bad", "--match", "--follow", "--tolerance", "--repo", *_CELLS, *_RUNNING),
     ),
     "diff": (
         "Say what behaves differently under other versions, and where.",

@@ -72,3 +72,10 @@ def test_an_import_that_nothing_names_is_not_looked_for_on_the_index(user, index
     ext.commit(files={"build.py": "import helper"})
     assert "add that to the cell with --with" in user.run("job.py", "--with", ext.url).only["reason"]
     assert "/simple/helper/" not in index.requests
+
+
+def test_an_old_commit_gets_the_tools_of_its_time_if_todays_fail(user, publish, ext):
+    publish("setuptools", {"date": "2023-01-01"}, "raise RuntimeError('too new')")
+    ext.describe(requires=["core"], build_requires=["setuptools"])
+    ext.commit("BUILT = '3.0'", files={"build.py": "import setuptools"})
+    assert user.run("job.py", "--with", ext.url).only["outcome"] == "pass"

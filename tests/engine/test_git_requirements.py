@@ -95,11 +95,28 @@ class TestGit:
         lib.commit(BROKEN)
         assert user.run("job.py", "--with", lib.url).only["outcome"] == "fail"
 
-    def test_a_commit_that_is_on_no_branch(self, user, lib):
+    def test_a_commit_that_is_on_no_branch(self, user, lib, git_server):
         commit = lib.commit(WORKS)
         lib.git("update-ref", "refs/pull/7/head", commit)
         lib.git("reset", "--hard", lib.bad)
-        assert source_of(user.run("job.py", "--with", f"{lib.url}@refs/pull/7/head").only).endswith(commit)
+        url = git_server.url(lib)
+        assert source_of(user.run("job.py", "--with", f"{url}@refs/pull/7/head").only).endswith(commit)
+        assert "Did you mean 'main'?" in user("run", "job.py", "--with", f"{url}@mian").stderr
+
+    def test_a_commit_with_a_file_that_the_clone_lacks_is_not_built(self, user, lib):
+        lib.commit(WORKS, files={"lib/data.py": "# A partial clone lacks this."})
+        name = lib.git("rev-parse", "HEAD:lib/data.py")
+        (lib.folder / ".git/objects" / name[:2] / name[2:]).unlink()
+        assert "1 of its files are missing" in user.run("job.py", "--with", f"lib @ {lib.url}").only["reason"]
+
+    def test_a_linked_worktree_with_a_submodule(self, user, lib, new_repository, git_server, tmp_path):
+        part = new_repository("part")
+        part.commit(files={"inner.py": WORKS})
+        lib.git("worktree", "add", "-q", tmp_path / "linked")
+        lib.git("submodule", "add", "-q", git_server.url(part).removeprefix("git+"), "lib/part")
+        commit = lib.commit("from lib.part.inner import *")
+        wanted = f"lib @ git+{(tmp_path / 'linked').as_uri()}@{commit}"
+        assert user.run("job.py", "--with", wanted).only["outcome"] == "pass"
 
     def test_a_subdirectory_with_extras_and_a_git_dependency_of_its_own(self, user, index, lib, new_repository):
         top = new_repository("top", subdirectory="python/top")
@@ -188,7 +205,7 @@ class TestGit:
         lib.commit(files={"build.py": "raise SystemExit('no compiler')"})
         for url, message in (
             (lib.url, "no compiler"),
-            (f"{lib.url}-gone", "could not fetch"),
+            (f"{lib.url}-gone", "not a git repository"),
             (f"{lib.url}#subdirectory=x", "no pyproject"),
         ):
             ran = user.run("job.py", "--with", f"lib @ {url}")
@@ -253,6 +270,14 @@ class TestArchives:
         user.write("requirements.txt", f"lib @ {url} --hash=sha256:{'0' * 64} --hash=sha256:{checksum}")
         result = user.run("job.py").only
         assert (result["outcome"], source_of(result)) == ("fail", f"{url}#sha256={checksum}")
+
+    def test_a_download_that_fails_names_the_file_and_not_its_token(self, user, index, lib):
+        url, checksum = self.serve(index, *build_wheel("lib", "1.0", {"lib.py": WORKS}))
+        wanted = f"lib @ {url}?token=hunter2two#sha256={checksum}"
+        index.misbehave("/files/lib.*", 404)
+        ran = user.run("job.py", "--with", wanted)
+        assert ran.only["reason"].startswith(f"{url} answered 404")
+        assert b"hunter" not in everything_in(user.folder) + (ran.stdout + ran.stderr).encode()
 
     def test_source_code_behind_a_password_is_downloaded_once(self, user, new_index, lib, cache):
         lib.write({"lib/__init__.py": WORKS})

@@ -10,10 +10,14 @@ from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bisect import BisectReport
+from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.follow import follow_answer
 from pinproof.run.job import Job
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
+from pinproof.search.bisect.commit_jury import commit_of_failure
+from pinproof.search.bisect.commits import CommitSearch, open_repository
+from pinproof.search.diff.commit_trail import commit_of_difference
 from pinproof.search.diff.following import follow
 from pinproof.search.diff.states import States
 from pinproof.search.diff.tolerance import Tolerance
@@ -34,6 +38,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     if arguments.follow and arguments.match:
         raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
+    repository = None if arguments.repo is None else open_repository(arguments.repo, engine.git)
     base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
     prober = Prober(engine)
 
@@ -44,11 +49,16 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
             context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id}, job.needs.local))
         )
 
+    def reported(search: CommitSearch | None) -> CommitReport | None:
+        return CommitReport(search, write_lock) if search else None
+
     if arguments.follow:
-        states = States(prober, base, overrides.pins, good, bad)
+        states = States(prober, base, overrides.pins, good, bad, regardless=True)
         outcome = follow(states, arguments.follow, Tolerance(arguments.tolerance))
-        return follow_answer(outcome, write_lock, context.secrets([base.target]), context.created)
+        commit = reported(commit_of_difference(repository, outcome)) if repository else None
+        return follow_answer(outcome, write_lock, context.secrets([base.target]), context.created, commit)
     bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
+    commit = reported(commit_of_failure(prober, repository, bisection)) if repository else None
 
     def command(lock: str, python: str) -> str:
         """No `run` command plans a probe's cell, so a probe is reproduced by checking its lock."""
@@ -59,4 +69,4 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         words += ["--", *base.target.arguments] if base.target.arguments else []
         return context.secrets([base.target]).command(words)
 
-    return BisectReport(bisection, write_lock, command).answer(context.created)
+    return BisectReport(bisection, write_lock, command, commit).answer(context.created)

@@ -13,7 +13,7 @@ from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target
 from pinproof.report.answers.answer import Answer, show, write
 from pinproof.search import cells
-from pinproof.search.bisect.ends import End, with_pythons
+from pinproof.search.bisect.ends import End, with_commits, with_pythons
 from pinproof.search.engine import Engine, SessionEngine
 from pinproof.search.releases import PYTHON
 
@@ -27,6 +27,7 @@ def open_engine(context: Context) -> Iterator[Engine]:
 def start_of(engine: Engine, context: Context, target: Target, one: End, other: End) -> tuple[Cell, End, End]:
     """The cell that a search between two states varies, and the states with their Pythons."""
     template = cells.template(target, context.overrides, engine.index)
+    one, other = (with_commits(end, engine.git) if end.urls else end for end in (one, other))
     if not context.overrides.pythons:
         return template, *with_pythons(one, other, template.python)
     if PYTHON in {*one.versions, *other.versions}:

@@ -55,8 +55,11 @@ def unpack(file: Path, folder: Path) -> None:
         if zipfile.is_zipfile(file):
             shutil.unpack_archive(file, folder, "zip")
         else:
-            shutil.unpack_archive(file, folder, "tar", filter="data")
-    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
+            with tarfile.open(file) as archive:
+                # Python before 3.11.4, as on Debian 12, has no filters. The archive is code that will run anyway.
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                archive.extractall(folder)
+    except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise InputError(f"{file.name} is neither a wheel nor an archive of source code: {error}") from None
 
 

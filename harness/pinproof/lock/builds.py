@@ -82,6 +82,8 @@ class Source:
     folder: Callable[[], Path]
     # Puts the files below a folder, where a build may change them, and gives the project's own folder there.
     copy: Callable[[Path], Path]
+    # Gives the time at which a commit was made.
+    date: Callable[[], datetime | None] = lambda: None
 
 
 class _Needs(msgspec.Struct, frozen=True):
@@ -165,7 +167,7 @@ class Builder:
                 if not is_isolated:
                     self._add_tools(project, system, interpreter := work / "env/bin/python", lent, era)
                 try:
-                    self._uv.build_wheel(project, interpreter, work / "out", isolated=is_isolated)
+                    self._uv.build_wheel(project, interpreter, work / "out", isolated=is_isolated, cutoff=era)
                 except UvFailed as error:
                     output = error.output.replace(str(project), source.label)
                     if fault := project_fault(output):
@@ -179,8 +181,9 @@ class Builder:
             try:
                 return build(None)
             except DoesNotBuild as failure:
-                # An old torch cannot be imported beside today's setuptools.
-                if lender is None or (era := lender.era(lent)) is None:
+                # Today's setuptools cannot run many an old setup.py, nor can an old torch be imported beside it.
+                era = lender.era(lent) if lender else source.date() if system.requires else None
+                if era is None:
                     raise
                 try:
                     return build(era)

@@ -3,8 +3,9 @@
 import copy
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,10 @@ from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
 from pinproof.lock.wheel_cache import LocalPackage, describe
 from pinproof.system.git import Git
 from pinproof.system.machine import Interpreter
+
+
+class OtherPackage(InputError):
+    """A URL holds another package than the one that was asked for."""
 
 
 class UrlPackages:
@@ -38,7 +43,10 @@ class UrlPackages:
         if url.is_git:
             repository = self._git.repository(url)
             url = replace(url, revision=repository.commit(url.revision))
-            package = self._built(url, partial(repository.check_out, url.revision), wanted, python, lender)
+            missing = repository.missing_files(url.revision)
+            if missing and not wanted.may_lack_files:
+                raise CouldNotTell(f"{url} cannot be built: {len(missing)} of its files are missing. Use a full clone.")
+            package = self._built(url, partial(repository.check_out, url.revision), wanted, python, lender, [*missing])
         else:
             cache, stopped = self._git.cache, self._git.processes.stopped
             file, matched = self._downloads.get(url, lambda: archives.download(wanted.url, where, cache, stopped))
@@ -48,7 +56,7 @@ class UrlPackages:
             else:
                 package = self._built(url, partial(archives.unpack, file), wanted, python, lender)
         if wanted.name and package.name != wanted.name:
-            raise InputError(f"{where}: {url} holds the package {package.name}, and not {wanted.name}.")
+            raise OtherPackage(f"{where}: {url} holds the package {package.name}, and not {wanted.name}.")
         return replace(
             package,
             extras=bracketed(wanted.extras),
@@ -58,7 +66,13 @@ class UrlPackages:
         )
 
     def _built(
-        self, url: DirectUrl, fill: Callable[[Path], None], wanted: FromUrl, python: Interpreter, lender: FindLender
+        self,
+        url: DirectUrl,
+        fill: Callable[[Path], None],
+        wanted: FromUrl,
+        python: Interpreter,
+        lender: FindLender,
+        missing: Sequence[str] = (),
     ) -> LocalPackage:
         def laid_out() -> Path:
             fill(top := Path(tempfile.mkdtemp(dir=self._scratch), "files"))
@@ -76,7 +90,10 @@ class UrlPackages:
         def copy(folder: Path) -> Path:
             return shutil.copytree(top(), folder, symlinks=True) / url.subdirectory
 
-        source = Source(digest(str(url)), str(url), lambda: top() / url.subdirectory, copy)
+        def date() -> datetime | None:
+            return self._git.repository(url).date(url.revision) if url.is_git else None
+
+        source = Source(digest(str(url), *missing), str(url), lambda: top() / url.subdirectory, copy, date)
         try:
             return self._builder.wheel(source, python, lender, strict=wanted.strict)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.

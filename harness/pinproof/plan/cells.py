@@ -64,11 +64,11 @@ class Cell:
     held_urls: Mapping[str, FromUrl] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._move_urls()
         # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
         named = {*self.pins, *(each.name for each in from_urls(self.requirements) if not each.origin)}
         kept = tuple(e for e in self.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
         object.__setattr__(self, "requirements", kept)
+        self._move_urls()
 
     def _move_urls(self) -> None:
         """A search's pins may have a URL in the place of a version. Nothing after this point needs to know that."""

@@ -19,6 +19,7 @@ from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.system.cache import Cache
+from pinproof.system.git import Git
 from pinproof.system.index import Index
 from pinproof.system.machine import Interpreter
 
@@ -29,6 +30,7 @@ _Out = TypeVar("_Out")
 class Engine(Protocol):
     """A search touches nothing else, so tests can give it an engine that works in memory."""
 
+    git: Git
     index: Index
     settings: Settings
 
@@ -58,7 +60,7 @@ class Engine(Protocol):
 
 class SessionEngine:
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session, self.git = session, session.git
         self.index, self.settings, self.python = session.index, session.settings, session.machine.python
         self.needs, self.lock, self.readings = session.resolver.needs, session.lock, session.readings
 

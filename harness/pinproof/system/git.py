@@ -1,4 +1,4 @@
-"""Git repositories, each fetched into the cache. No call prompts, outlasts its deadline or writes a secret."""
+"""Git repositories. No call prompts, outlasts its deadline, writes a secret or changes the original."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import os
 import re
 import shutil
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -31,6 +33,8 @@ _NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
+# A partial clone would download what it lacks into itself, and a replacement would stand in for the real commit.
+_AS_COMMITTED = {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
 _SETTINGS = ("core.hooksPath=/dev/null", "core.autocrlf=false", "core.fsmonitor=false", "gc.auto=0")
 # A password in the URL would show in `ps`, and git's `store` helper would write it to disk.
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$PINPROOF_GIT_USER" "$PINPROOF_GIT_PASSWORD"; }; f'
@@ -50,16 +54,26 @@ class Git:
 
     def repository(self, url: DirectUrl) -> Repository:
         """The repository of a URL, whatever revision that names. Nothing is fetched yet."""
-        repository = self._repositories.get(url.address, lambda: Repository(self, url.address))
+        kind = _OnDisk if url.address.startswith("file:") else _Fetched
+        repository = self._repositories.get(url.address, lambda: kind(self, url.address))
         repository.log_in(url.private)
         return repository
+
+    def url_of(self, folder: Path) -> DirectUrl:
+        """The repository that holds a folder, with that folder as its subdirectory."""
+        asked = ("-C", folder.resolve(), "rev-parse")
+        top = folder.resolve()
+        if self.run(f"read {folder}", *asked, "--is-inside-work-tree").strip() == "true":
+            top = Path(self.run(f"read {folder}", *asked, "--show-toplevel").removesuffix("\n"))
+        inside = "/".join(folder.resolve().relative_to(top).parts)
+        return DirectUrl(top.as_uri(), is_git=True, subdirectory=inside)
 
     def run(self, doing: str, *words: str | Path, env: Mapping[str, str] | None = None) -> str:
         """Return what git prints on standard output. `doing` completes the sentence "git could not ..."."""
         if not (program := shutil.which("git")):
             raise CouldNotTell(f"git is not installed, and is needed in order to {doing}")
         variables = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(name)}
-        variables |= {**_NO_PROMPTS, "LC_ALL": "C", **(env or {})}
+        variables |= {**_NO_PROMPTS, **_AS_COMMITTED, "LC_ALL": "C", **(env or {})}
         git = [program, *(word for setting in _SETTINGS for word in ("-c", setting)), *words]
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             # A process has one log for both streams, and a warning must not be read as part of the answer.
@@ -71,20 +85,18 @@ class Git:
             if ended.code:
                 said = " ".join(Path(folder, "log").read_text(errors="replace").split())
                 raise GitFailed(f"git could not {doing}: {without_url_passwords(said)[-600:]}")
-            return Path(folder, "answer").read_text(errors="replace")
+            return Path(folder, "answer").read_text("utf-8", "replace")
 
 
-class Repository:
-    """A bare copy, which several runs may share. The original is only ever read."""
-
-    def __init__(self, git: Git, address: str) -> None:
+class Repository(ABC):
+    def __init__(self, git: Git, address: str, folder: Path) -> None:
         self.address = address
         self._git = git
-        self._folder = git.cache.entry(git.cache.sources, digest(address))
+        self._folder = folder
         self._login: list[str] = []
         self._secrets: dict[str, str] = {}
-        self._fetched: Memo[tuple[str, ...], None] = Memo()
         self._commits: Memo[str, str] = Memo()
+        self._missing: Memo[str, dict[str, str]] = Memo()
 
     def log_in(self, private: str) -> None:
         """Use the credentials that a URL holds, if any, for its own host alone."""
@@ -102,23 +114,81 @@ class Repository:
         return self._commits.get(revision, lambda: self._find(revision or "HEAD"))
 
     def tags(self) -> list[str]:
-        self._fetch(*_BRANCHES_AND_TAGS)
         return self.ask("for-each-ref", "--format=%(refname:lstrip=2)", "refs/tags").split()
 
+    def date(self, commit: str) -> datetime:
+        return datetime.fromtimestamp(int(self.ask("rev-list", "-1", "--timestamp", commit).split()[0]), UTC)
+
+    def missing_files(self, commit: str) -> dict[str, str]:
+        """The files of a commit whose content a partial clone lacks, each with the hash of that content."""
+
+        def find() -> dict[str, str]:
+            objects = self.ask("rev-list", "--objects", "--no-walk", "--missing=print", commit)
+            missing = set(re.findall(r"(?m)^\?(\w+)", objects))
+            listing = self.ask("ls-tree", "-r", "-z", commit) if missing else ""
+            return {name: blob for blob, name in re.findall(r"blob (\w+)\t([^\0]*)", listing) if blob in missing}
+
+        return self._missing.get(commit, find)
+
     def check_out(self, commit: str, folder: Path) -> None:
-        """Make a working tree with its submodules. It has a .git, from which builds often take their version."""
+        """Make a working tree with its submodules. It has a .git, from which builds often take their version.
+
+        Missing files are left out, so the caller must ask for those first.
+        """
         doing = f"check out {commit[:12]} of {self.address}"
         self._git.run(doing, "clone", "-q", "--shared", "--no-checkout", "--origin=origin", self._folder, folder)
+        missing = self.missing_files(commit)
         for words in (
             # A submodule's address may be relative to this one.
             ("remote", "set-url", "origin", self.address),
-            ("checkout", "-q", "--detach", commit),
+            ("update-ref", "--no-deref", "HEAD", commit),
+            ("read-tree", commit),
+            *[("update-index", "--force-remove", "--", *missing)] * bool(missing),
+            ("checkout-index", "--all", "--index"),
             *[("submodule", "update", "-q", "--init", "--recursive")] * bool(self._look_up(f"{commit}:.gitmodules")),
         ):
             self._git.run(doing, "-C", folder, *self._login, *words, env=self._secrets)
 
     def ask(self, *words: str) -> str:
         return self._git.run(f"read {self.address}", f"--git-dir={self._folder}", *words)
+
+    @abstractmethod
+    def _find(self, revision: str) -> str: ...
+
+    def _look_up(self, name: str) -> str:
+        with contextlib.suppress(GitFailed):
+            return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name).strip()
+        return ""
+
+    def _unknown(self, revision: str) -> InputError:
+        hint = did_you_mean(revision, self.ask("for-each-ref", "--format=%(refname:lstrip=2)").split())
+        missing = f"{self.address} has no branch, tag or commit {revision!r}."
+        return InputError(f"{missing} {hint}" if hint else missing)
+
+
+class _OnDisk(Repository):
+    """A repository on this machine is read where it lies, since a copy of a large one would take minutes."""
+
+    def __init__(self, git: Git, address: str) -> None:
+        top = Path(unquote(urlsplit(address).path))
+        super().__init__(git, address, top / ".git" if (top / ".git").exists() else top)
+
+    def _find(self, revision: str) -> str:
+        if found := self._look_up(f"{revision}^{{commit}}"):
+            return found
+        raise self._unknown(revision)
+
+
+class _Fetched(Repository):
+    """A bare copy in the cache, which several runs may share."""
+
+    def __init__(self, git: Git, address: str) -> None:
+        super().__init__(git, address, git.cache.entry(git.cache.sources, digest(address)))
+        self._fetched: Memo[tuple[str, ...], None] = Memo()
+
+    def tags(self) -> list[str]:
+        self._fetch(*_BRANCHES_AND_TAGS)
+        return super().tags()
 
     def _find(self, revision: str) -> str:
         # A fetch that was killed can leave a commit without its files, so only a reference proves that it is whole.
@@ -134,18 +204,11 @@ class Repository:
             except GitFailed as error:
                 if not re.search(r"couldn't find remote ref|not our ref|unadvertised|invalid refspec", str(error)):
                     raise
-                hint = did_you_mean(revision, self.ask("for-each-ref", "--format=%(refname:lstrip=2)").split())
-                missing = f"{self.address} has no branch, tag or commit {revision!r}."
-                raise InputError(f"{missing} {hint}" if hint else missing) from None
+                raise self._unknown(revision) from None
             found = self.ask("rev-parse", "--verify", f"{kept}^{{commit}}").strip()
         with self._writing():
             self.ask("update-ref", f"refs/pinproof/kept/{found}", found)
         return found
-
-    def _look_up(self, name: str) -> str:
-        with contextlib.suppress(GitFailed):
-            return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name).strip()
-        return ""
 
     def _fetch(self, *references: str) -> None:
         def fetch() -> None:

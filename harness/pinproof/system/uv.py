@@ -123,8 +123,9 @@ class Uv:
     def create_environment(self, python: Path, folder: Path) -> None:
         self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
 
-    def build_wheel(self, source: Path, python: Path, out: Path, *, isolated: bool = True) -> None:
+    def build_wheel(self, source: Path, python: Path, out: Path, *, isolated: bool, cutoff: datetime | None) -> None:
         arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(source)]
+        arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
         self._checked("build the package", arguments + ["--no-build-isolation"] * (not isolated))
 
     def add_packages(self, wanted: Sequence[str], python: Path, cutoff: datetime | None) -> None:

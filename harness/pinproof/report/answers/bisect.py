@@ -16,6 +16,7 @@ from pinproof.plan.cells import Cell
 from pinproof.report import escape, html, summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
+from pinproof.report.answers.commit import CommitReport
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
@@ -62,10 +63,15 @@ class ProbeRow:
 
 class BisectReport:
     def __init__(
-        self, bisection: Bisection, write_lock: Callable[[Cell, str], str], command: Callable[[str, str], str]
+        self,
+        bisection: Bisection,
+        write_lock: Callable[[Cell, str], str],
+        command: Callable[[str, str], str],
+        commit: CommitReport | None = None,
     ) -> None:
         """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces it on a Python."""
         self.bisection, self._write_lock, self._command = bisection, write_lock, command
+        self.commit = commit
         found, cause, sides = bisection.found, bisection.cause, bisection.sides
         names = [
             cause.package if cause else None,
@@ -111,7 +117,7 @@ class BisectReport:
     def answer(self, created: str) -> Answer:
         bisection, found = self.bisection, self.bisection.found
         signature, issue = (self.failure.signature, self.failure.issue) if self.failure else (None, None)
-        document = {
+        document: dict[str, object] = {
             "schema": SCHEMA,
             "direction": bisection.direction,
             "culprits": bisection.culprits,
@@ -156,6 +162,9 @@ class BisectReport:
         page = html.render(View(run), "bisect.html", answer=self)
         code = Exit.OK if bisection.culprits else Exit.COULD_NOT_TELL
         headline = self.headline + ("" if bisection.doubt else ".")
+        if commit := self.commit:
+            headline, code = commit.headline(headline), commit.code
+            sections, document = sections | commit.sections, commit.added_to(document)
         return Answer(headline, sections, document, code, {"bisect.json": encode(document), "report.html": page})
 
     def _probe_lines(self) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.diff import DiffReport, caused_by
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.following import Followed
@@ -14,10 +15,17 @@ from pinproof.search.diff.following import Followed
 _UNTESTABLE = "it could not be installed, or a check ended as it does at neither end"
 
 
-def follow_answer(outcome: Followed, write_lock: Callable[[Cell, str], str], secrets: Secrets, created: str) -> Answer:
+def follow_answer(
+    outcome: Followed,
+    write_lock: Callable[[Cell, str], str],
+    secrets: Secrets,
+    created: str,
+    commit: CommitReport | None,
+) -> Answer:
     """`write_lock` saves a cell's lock under a name and returns its path."""
     comparison, followed = outcome.comparison, outcome.difference
     report = DiffReport([comparison], secrets)
+    report.notes[:0] = map(secrets.mask, outcome.notes)
     edge = outcome.found.culprits if outcome.found else []
     doubt = _doubt(outcome, report)
     # A probe is shown by its versions of the culprits.
@@ -50,10 +58,13 @@ def follow_answer(outcome: Followed, write_lock: Callable[[Cell, str], str], sec
         "Locks": [f"{side}: {path}" for side, path in locks.items()],
         "Ways out, each seen to lack the difference": [f"{way.kind}: {way} (lock: {lock})" for way, lock in ways_out],
     }
-    if doubt or not followed:
-        return report.as_answer(doubt or "", sections, document, Exit.COULD_NOT_TELL, "bisect.json", created)
-    headline = secrets.mask(f"{report.title(followed)}. {caused_by([followed])}")
-    return report.as_answer(headline, sections, document, Exit.OK, "bisect.json", created)
+    headline, code = doubt or "", Exit.COULD_NOT_TELL
+    if followed and not doubt:
+        headline, code = secrets.mask(f"{report.title(followed)}. {caused_by([followed])}"), Exit.OK
+    if commit:
+        headline, code = commit.headline(headline), commit.code
+        sections, document = sections | commit.sections, commit.added_to(document)
+    return report.as_answer(headline, sections, document, code, "bisect.json", created)
 
 
 def _doubt(outcome: Followed, report: DiffReport) -> str | None:

@@ -19,7 +19,7 @@ _T_contra = TypeVar("_T_contra", contravariant=True)
 _MOST_ROUNDS = 12
 _LONG_LINE = 16
 # After this many untestable runs in a row, more of them are unlikely to teach anything.
-_MOST_UNTESTABLE = 16
+MOST_UNTESTABLE = 16
 # A failure is given up once the candidates that have it pass this many times for each time that they fail.
 _RAREST = 30
 # A wrong turn in the search costs only another round, so a candidate is judged on less evidence than a boundary.
@@ -76,7 +76,7 @@ class Jury(Generic[_T]):
     def verdict(self, candidate: _T, risk: float = _RISK_OF_A_TURN) -> Verdict:
         """Run a candidate until a wrong `good` has less than this chance."""
         while (verdict := self._leaning(tally := self._trials.tally(candidate), risk)) is None:
-            if not tally.runs and self._untestable >= _MOST_UNTESTABLE:
+            if not tally.runs and self._untestable >= MOST_UNTESTABLE:
                 return "untestable"
             self._run([candidate] * (self._trials.jobs if tally.runs else 1))
             after = self._trials.tally(candidate)

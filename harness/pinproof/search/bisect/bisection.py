@@ -10,10 +10,8 @@ from packaging.version import Version
 from pinproof.base import limits
 from pinproof.base.direct_url import is_url
 from pinproof.base.errors import InputError
-from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result
 from pinproof.plan.cells import Cell
-from pinproof.run.job import Job
 from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
@@ -21,7 +19,7 @@ from pinproof.search.bisect import ends
 from pinproof.search.bisect.choice import choose
 from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.bisect.ends import End
-from pinproof.search.bisect.forbidden import lock_anyway
+from pinproof.search.bisect.forbidden import admit_forbidden, only_allowed
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
 from pinproof.search.cells import cell_for
 from pinproof.search.evidence import jury_for
@@ -111,10 +109,11 @@ class _Search:
         if named == [] or replace(good, option="") == replace(bad, option=""):
             raise InputError("--good and --bad are the same, so there is nothing between them.")
         suspect = named[0].package if named and len(named) == 1 and named[0].good and named[0].bad else None
-        notes = self._admit_forbidden_ends()
+        notes = admit_forbidden(prober, self.end_cells)
+        self._good, self._bad = map(partial(ends.with_ages, prober=prober), (good, bad), self.end_cells)
         self._base = prober.between(self._base, *self.end_cells)
         good_end, self._bad_end = map(self._pins, self.end_cells)
-        direction = direction_of(good, bad, named or difference(good_end, self._bad_end))
+        direction = direction_of(self._good, self._bad, named or difference(good_end, self._bad_end))
         self.outcome = Bisection(prober.index(self._base), good_end, direction, suspect, prober.log, notes=notes)
         self._named = named or []
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
@@ -147,20 +146,14 @@ class _Search:
 
     def _add_ways_out(self, symptom: Failing, found: Isolation) -> None:
         outcome, prober = self.outcome, self._prober
-        forcing, bad = prober.lock, self._isolator.cell(self._bad_end)
-        if isinstance(prober.engine.lock(self.end_cells[0]), Job):
-            # Unless the good end is forbidden too, no way out may be.
-            prober.lock = lambda cell: forcing(cell) if cell == bad else prober.engine.lock(cell)
         ways = WaysOut(self._isolator, found, outcome.suspect, self._jury, symptom, outcome.set_aside)
-        try:
+        with only_allowed(prober, self.end_cells[0], self._isolator.cell(self._bad_end)):
             if outcome.direction == "broke":
                 outcome.ways_out += ways.upgrade(self._bad_end, self._install, symptom.failure.check.signature or "")
             # A third whole run would make the search cost as much again as its two ends.
             whole = not outcome.ways_out or bool(outcome.not_followed) or not self._evidence.takes_shortcuts
             kind: Literal["rollback", "upgrade"] = "rollback" if outcome.direction == "broke" else "upgrade"
             outcome.ways_out[:0] = ways.good_side(kind, outcome.good_end, self._bad_end, whole)
-        finally:
-            prober.lock = forcing
 
     def _narrow(self) -> tuple[Cell, Cell]:
         prober, suspect, judge = self._prober, self.outcome.suspect, self._jury.verdict
@@ -193,23 +186,6 @@ class _Search:
     def _files(self) -> list[tuple[End, Cell]]:
         return list(zip((self._good, self._bad), self.end_cells, strict=True))
 
-    def _admit_forbidden_ends(self) -> list[str]:
-        """If metadata forbids an end, the user has installed it regardless, and so will the probes."""
-        prober, locks = self._prober, [self._prober.lock(cell) for cell in self.end_cells]
-        refusals = {
-            side: lock
-            for side, lock in zip(("good", "bad"), locks, strict=True)
-            if isinstance(lock, NotRun) and lock.outcome == "conflict"
-        }
-        if refusals:
-            near = prober.pins(self.end_cells[0]) or prober.pins(self.end_cells[1]) or {}
-            prober.lock = partial(lock_anyway, prober.engine, near)
-        return [
-            f"Metadata forbids the {side} end, so it was installed regardless, as pip would: {refusals[side].reason}"
-            for side, cell in zip(("good", "bad"), self.end_cells, strict=True)
-            if side in refusals and prober.pins(cell)
-        ]
-
     def _pins(self, cell: Cell) -> Pins:
         pins = self._prober.pins(cell)
         return {} if pins is None else self._with_python(pins, cell)
@@ -234,6 +210,6 @@ def direction_of(good: End, bad: End, changes: list[VersionChange], otherwise: D
     """The search is for a fix if the good end is the newer one."""
     if good.moment and bad.moment:
         return "fixed" if good.moment > bad.moment else "broke"
-    moves = [(c.good, c.bad) for c in changes if c.good and c.bad and not is_url(c.good + c.bad)]
-    newer = sum(1 if Version(good) > Version(bad) else -1 for good, bad in moves)
+    moves = [(good.age_of(c.package, c.good), bad.age_of(c.package, c.bad)) for c in changes if c.good and c.bad]
+    newer = sum(1 if of_good > of_bad else -1 for of_good, of_bad in moves if of_good and of_bad)
     return "fixed" if newer > 0 else "broke" if newer < 0 else otherwise

@@ -6,8 +6,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from pinproof.base import requirements
+from packaging.version import Version
+
+from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import FromIndex, from_paths
+from pinproof.base.direct_url import DirectUrl, is_url
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.terminal import say
@@ -16,12 +19,14 @@ from pinproof.model.results import Result
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import AsOf, Cell, parse_as_of
+from pinproof.run.job import Job
 from pinproof.search import locked_pins
 from pinproof.search.algorithms.delta_debugging import Pins, mix
 from pinproof.search.cells import cell_for
 from pinproof.search.environments import environment_for
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
+from pinproof.system.git import Git
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,14 @@ class End:
     file: str | None = None
     # The Python that a lock was made for, where the other end has another.
     python: str | None = None
+    # The packages that were given as git URLs. `with_commits` adds them to `versions`.
+    urls: Mapping[str, DirectUrl] = field(default_factory=dict)
+    # The version and the time of each of those commits, once `with_ages` has built them.
+    ages: Mapping[str, tuple[Version, datetime]] = field(default_factory=dict)
+
+    def age_of(self, package: str, version: str) -> tuple[Version, datetime] | None:
+        """Sorts a release before the commits that still carry its version."""
+        return self.ages.get(package) if is_url(version) else (Version(version), datetime.min.replace(tzinfo=UTC))
 
     @property
     def moment(self) -> datetime | None:
@@ -45,18 +58,41 @@ def parse(text: str, option: str) -> End:
         return End(option, file=text)
     if text == "today" or re.fullmatch(r"\d+-\d+-\d+(T.*)?", text):
         return End(option, date=parse_as_of(text, option))
-    if not re.search(r"[=<>]", text):
+    if not re.search(r"[=<>]|://", text):
         if ":" in text:  # A file in git is written as REF:PATH.
             return End(option, file=text)
         raise InputError(f"{option}: {text!r} is no file, no date like 2025-03-31, and not NAME==VERSION.")
     versions: dict[str, str] = {}
-    for word in re.sub(r"\s*==\s*", "==", text).split():
+    urls: dict[str, DirectUrl] = {}
+    for word in re.sub(r"\s*(==|@)\s*", r"\1", text).split():
+        if is_url(word):
+            wanted = requirements.with_url(word, option)
+            url = direct_url.parse(wanted.url or "", option)
+            if not url.is_git or wanted.extras or urls.setdefault(wanted.name, url) != url:
+                raise InputError(f"{option}: an end has one commit of {wanted.name}, like 'NAME @ git+URL@REV'.")
+            continue
         name, version = requirements.pin(word, option)
         if name == PYTHON and isinstance(version, str):
             version = requirements.python_version(".".join(version.split(".")[:2]), option)
         if not isinstance(version, str) or versions.setdefault(name, version) != version:
             raise InputError(f"{option}: an end has one version of {name}. Write it like '{name}==1.2.0'.")
-    return End(option, versions=versions)
+    if twice := sorted(versions.keys() & urls.keys()):
+        raise InputError(f"{option}: an end has a release of {twice[0]} or a commit, and not both.")
+    return End(option, versions=versions, urls=urls)
+
+
+def with_commits(end: End, git: Git) -> End:
+    """Put each URL among the versions, with the commit that its revision names now."""
+    pinned = {name: replace(url, revision=git.repository(url).commit(url.revision)) for name, url in end.urls.items()}
+    return replace(end, versions={**end.versions, **{name: str(url) for name, url in pinned.items()}}, urls=pinned)
+
+
+def with_ages(end: End, cell: Cell, prober: Prober) -> End:
+    if not end.urls or not isinstance(job := prober.lock(cell), Job):
+        return end
+    built = {package.name: Version(Version(package.version).public) for package in job.needs.local}
+    dates = {name: prober.engine.git.repository(url).date(url.revision) for name, url in end.urls.items()}
+    return replace(end, ages={name: (built[name], date) for name, date in dates.items() if name in built})
 
 
 def with_pythons(good: End, bad: End, default: str) -> tuple[End, End]:
@@ -104,6 +140,8 @@ def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cel
     for name, version in mix(end.versions, {}, [PYTHON]).items():
         if name in fixed:
             raise InputError(f"{name} is in both {end.option} and --pin. Drop one of the two.")
+        if name in end.urls:
+            continue
         index.named_releases(name, end.option, base.target.package_names())
         if index.release(name, version) is None:
             raise InputError(f"{end.option}: {name} has no release {version}. {index.overview(name)}")
@@ -117,6 +155,8 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
     """
     base, versions = replace(base, python=versions.get(PYTHON, base.python)), mix(versions, {}, [PYTHON])
     cell = replace(base, pins={**base.pins, **versions})
+    if cell.held_urls:  # A commit is no pin, so the cell's id would not show it.
+        cell = replace(cell, variant=digest(sorted(versions.items()))[:8])
     exact = prober.engine.needs(cell).exact
     releases = {name: prober.index(cell).release(name, version) for name, version in exact.items()}
     dates = {name: release.uploaded for name, release in releases.items() if release and release.uploaded}

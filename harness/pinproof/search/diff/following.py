@@ -8,6 +8,7 @@ from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.bisect.bisection import Direction, direction_of
+from pinproof.search.bisect.forbidden import only_allowed
 from pinproof.search.bisect.ways_out import WayOut, Ways
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference, Kind
@@ -24,9 +25,11 @@ class Followed:
     # That of the boundary's two sides, or else that of the ends.
     comparison: Comparison
     direction: Direction
+    notes: list[str]
     # These are set only if the boundary held up.
     found: Isolation | None = None
     difference: Difference | None = None
+    trail: Trail | None = None
     sides: dict[str, Cell] = field(default_factory=dict)
     ways_out: list[WayOut] = field(default_factory=list)
     yanked: dict[str, str] = field(default_factory=dict)
@@ -41,7 +44,7 @@ class _Ways(Ways):
 
 def follow(states: States, kind: Kind, tolerance: Tolerance) -> Followed:
     comparison = states.compare([kind], tolerance)
-    outcome = Followed(comparison, direction_of(*states.ends, states.changes))
+    outcome = Followed(comparison, direction_of(*states.ends, states.changes), states.notes)
     if not (comparison.differences and states.changes):
         return outcome
     # By recording a value, the user has said that this is the one that matters.
@@ -58,7 +61,7 @@ def follow(states: States, kind: Kind, tolerance: Tolerance) -> Followed:
     # At the boundary the difference may be only a later one, and is then shown as the ends showed it.
     shown = at_edge if (kind, trail.key) in at_edge.comparison.differences else trail
     shown.blame(found)
-    outcome.comparison, outcome.difference = shown.comparison, shown.difference
+    outcome.comparison, outcome.difference, outcome.trail = shown.comparison, shown.difference, shown
     outcome.found, outcome.sides, outcome.direction = found, sides, direction_of(*states.ends, found.culprits)
     releases = [(c.package, version) for c in found.culprits for version in (c.good, c.bad) if version]
     reasons = {" ".join(release): why_yanked(states.index, *release) for release in releases}
@@ -66,8 +69,11 @@ def follow(states: States, kind: Kind, tolerance: Tolerance) -> Followed:
     if found.adjacent:
         ways = _Ways(isolator, found, states.suspect.package if states.suspect else None)
         is_broken = outcome.direction == "broke"
-        outcome.ways_out = ways.good_side("rollback" if is_broken else "upgrade", states.base, states.head, whole=True)
-        outcome.ways_out += ways.upgrade(states.head, states.installs_all) if is_broken else []
+        with only_allowed(states.prober, states.cells[0], isolator.cell(states.head)):
+            outcome.ways_out = ways.good_side(
+                "rollback" if is_broken else "upgrade", states.base, states.head, whole=True
+            )
+            outcome.ways_out += ways.upgrade(states.head, states.installs_all) if is_broken else []
     return outcome
 
 

@@ -10,6 +10,7 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.ends import End
+from pinproof.search.bisect.forbidden import admit_forbidden
 from pinproof.search.cells import cell_for
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Kind
@@ -20,13 +21,20 @@ from pinproof.search.releases import PYTHON
 
 
 class States:
-    def __init__(self, prober: Prober, template: Cell, fixed: Collection[str], base: End, head: End) -> None:
-        """`fixed` names the packages that --pin holds in both states. Bad input is raised here."""
-        self.prober, self.ends, self.named = prober, (base, head), list(head.versions)
-        self._cells = [ends.cell_of(end, template, fixed, prober) for end in self.ends]
-        self._template = prober.between(replace(template, python=self._cells[0].python), *self._cells)
+    def __init__(
+        self, prober: Prober, template: Cell, fixed: Collection[str], base: End, head: End, *, regardless: bool = False
+    ) -> None:
+        """`fixed` names the packages that --pin holds in both states. Bad input is raised here.
+
+        With `regardless`, a state that metadata forbids is installed all the same, as in any bisection.
+        """
+        self.prober, self.named = prober, list(head.versions)
+        self.cells = [ends.cell_of(end, template, fixed, prober) for end in (base, head)]
+        self.notes = admit_forbidden(prober, self.cells) if regardless else []
+        self.ends = ends.with_ages(base, self.cells[0], prober), ends.with_ages(head, self.cells[1], prober)
+        self._template = prober.between(replace(template, python=self.cells[0].python), *self.cells)
         self.index = prober.index(self._template)
-        self.base, self.head = map(self.pins, self._cells)
+        self.base, self.head = map(self.pins, self.cells)
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
         self.installs_all = bool(base.file or head.file or (base.versions.keys() ^ head.versions.keys()) - {PYTHON})
 
@@ -43,7 +51,7 @@ class States:
 
     def compare(self, kinds: Collection[Kind], tolerance: Tolerance) -> Comparison:
         jobs = []
-        for end, cell in zip(self.ends, self._cells, strict=True):
+        for end, cell in zip(self.ends, self.cells, strict=True):
             job = self.prober.lock(cell)
             if not isinstance(job, Job):
                 raise CouldNotTell(f"{end.option} has no lock for {cell.target.name} ({job.outcome}): {job.reason}")
@@ -67,5 +75,5 @@ class States:
     def pins(self, cell: Cell) -> Pins:
         """Where the states differ in it, Python is one more package that may be the culprit."""
         pins = self.prober.pins(cell)
-        has_python = pins is not None and self._cells[0].python != self._cells[1].python
+        has_python = pins is not None and self.cells[0].python != self.cells[1].python
         return {**(pins or {}), **({PYTHON: cell.python} if has_python else {})}
