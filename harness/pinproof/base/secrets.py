@@ -11,6 +11,8 @@ from urllib.parse import quote, quote_plus, unquote
 MASK = "****"
 # A long user name without a password is a token. A short one is a name, as in `git@`.
 _IN_URL = re.compile(r"(?<=://)(?:([^\s/:@]*:)([^\s/]+)|([^\s/:@]{16,}))(?=@)")
+# A signed link to a file has its credential in the query.
+_IN_QUERY = re.compile(r"(?i)([?&][\w-]{0,30}(?:token|secret|password|credential|signature|sig)=)[^\s&#'\"<>]+")
 _TELLING_NAME = re.compile(
     r"(?i)(TOKEN|SECRETS?|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?|COOKIE|AUTHORIZATION|(API|ACCESS|SECRET|PRIVATE)KEY"
     r"|(^|_)(KEY|PASS|PAT|AUTH|DSN)|_PWD)(_|\d|$)"
@@ -53,7 +55,7 @@ class Secrets:
         self._stretches = {form[n : n + _STRETCH] for form in forms for n in range(len(form) - _STRETCH + 1)}
 
     def mask(self, text: str) -> str:
-        text = without_url_passwords(text)
+        text = _IN_QUERY.sub(rf"\1{MASK}", without_url_passwords(text))
         for form in self._forms:
             text = text.replace(form, MASK)
         if not self._forms:
