@@ -55,7 +55,7 @@ def test_a_cause_comes_with_the_bisection_that_finds_its_commit(world, user):
     world.checkout(RELEASED, version="1.0")
     world.lib.commit(tag="v1.0")
     world.checkout(BREAKING)
-    world.lib.commit()
+    culprit = world.lib.commit()
     head = world.lib.commit(files={"README": "A later change."})
     world.lib.write({"README": "Not yet committed."})
     world.project("app", EMPTY, ["lib<2"])
@@ -66,3 +66,4 @@ def test_a_cause_comes_with_the_bisection_that_finds_its_commit(world, user):
         *("--bad", f"lib @ {world.lib.url}@{head}", "--repo", str(user.folder)),
     ]
     assert "Commit your changes first" in " ".join(ran.json["notes"])
+    assert user("bisect", "--json", *words[2:]).json["culprits"][0]["commit"] == culprit
