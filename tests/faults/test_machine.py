@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from pinproof.install import record
 from pinproof.system.cache import Cache
 from support.user import FORKED, IS_FORK, User, eventually
 
@@ -140,6 +141,20 @@ def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
                     spoil(path)
             result = user.run("job.py", *options).only
             assert (result["outcome"], result["cached"]) == ("pass", False), result
+
+
+def test_a_large_file_is_read_until_it_has_been_seen_whole_and_a_small_one_always(user, cache, monkeypatch):
+    assert user.run("job.py").code == 0
+    package = record.read_record(Cache(cache), next(cache.glob("packages/lib-*")).name)
+    inner = next(package.files.glob("**/inner.py"))
+    content = inner.read_bytes()
+    monkeypatch.setattr(record, "LARGE_BYTES", len(content))
+    seen = []
+    for data in (bytes(len(content)), bytes(len(content)), content, bytes(len(content))):
+        inner.write_bytes(data)
+        seen.append(record.has_its_content(package))
+    monkeypatch.undo()
+    assert [*seen, record.has_its_content(package)] == [False, False, True, True, False]
 
 
 def test_a_download_that_outlived_its_package_is_not_trusted(user, cache):

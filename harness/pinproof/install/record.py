@@ -16,7 +16,7 @@ import msgspec
 from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.files import digest, entries, remove_tree
+from pinproof.base.files import LARGE_BYTES, digest, entries, remove_tree
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.system.cache import Cache
@@ -99,14 +99,25 @@ def fingerprint(root: Path) -> str:
 
 
 def has_its_content(package: Package) -> bool:
-    """Compare every file with the wheel's own hashes. A power cut can zero a file and leave its size and time."""
+    """Compare every file with the wheel's own hashes. A power cut can zero a file and leave its size and time.
+
+    The large files are nearly all of torch's 5 GB. Once they have been seen to be whole and are on the disk, no power
+    cut can harm them, so they are read only once.
+    """
+    mark = Path(package.root, "large-files-are-whole")
+    is_marked = mark.exists()
     for info in package.files.glob("lib/*/site-packages/*.dist-info"):
         for file in metadata.PathDistribution(info).files or ():
-            if file.hash and file.suffix != ".pyc":
+            is_large = (file.size or 0) >= LARGE_BYTES
+            if file.hash and file.suffix != ".pyc" and not (is_large and is_marked):
                 with open(str(file.locate()), "rb") as content:
                     found = base64.urlsafe_b64encode(hashlib.file_digest(content, file.hash.mode).digest())
+                    if is_large:
+                        os.fsync(content)
                 if found.decode().rstrip("=") != file.hash.value.rstrip("="):
                     return False
+    with contextlib.suppress(OSError):
+        mark.touch()
     return True
 
 
