@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from pinproof.install import record
@@ -145,7 +146,7 @@ def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
 
 def test_a_large_file_is_read_until_it_has_been_seen_whole_and_a_small_one_always(user, cache, monkeypatch):
     assert user.run("job.py").code == 0
-    package = record.read_record(Cache(cache), next(cache.glob("packages/lib-*")).name)
+    package = msgspec.json.decode(next(cache.glob("packages/lib-*/package.json")).read_bytes(), type=record.Package)
     inner = next(package.files.glob("**/inner.py"))
     content = inner.read_bytes()
     monkeypatch.setattr(record, "LARGE_BYTES", len(content))
