@@ -102,6 +102,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--index-url": {"metavar": "URL", "help": "the default package index (default: uv's setting, or else pip's)"},
     "--index": {"action": "append", "metavar": "[NAME=]URL", "help": "a further index, asked before the default one"},
     "--out": {"metavar": "DIR", "help": "where reports go (default: reports/latest)"},
+    "--verbose": {"action": "store_true", "help": "also print every cell, the known issues and what did not run"},
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
 _CELLS = ("--pin", "--with", "--group", "--python", "--device", "--as-of", "--profile", "--torch-backend")
@@ -124,13 +125,13 @@ _WATCHING = tuple(name for name in _RUNNING if name not in ("--jobs", "--repeat"
 _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "run": (
         "Run targets against real releases and report what works.",
-        ("targets", "--cell", "--dry-run", "--shard", "--scheduler", *_CELLS, *_RUNNING),
+        ("targets", "--cell", "--dry-run", "--shard", "--scheduler", *_CELLS, *_RUNNING, "--verbose"),
     ),
     "lock": (
         "Write a lock for each cell under constraints/.",
         ("targets", "--check", "--jobs", "--index-url", "--index"),
     ),
-    "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out")),
+    "report": ("Merge results, compare them and write the reports.", ("results", "--against", "--out", "--verbose")),
     "bisect": (
         "Name the release that broke a target, or fixed it.",
         ("target", "--good", "--bad", "--match", "--follow", "--tolerance", "--repo", *_CELLS, *_RUNNING),

@@ -1,6 +1,7 @@
 """`pinproof check`, on small real releases from a loopback index, and its logic in memory."""
 
 import json
+import shlex
 
 import pytest
 
@@ -50,8 +51,17 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     assert moves(answer["safe_part"]) == dict.fromkeys("abcd", "2.0")
     assert answer["cure"] == {"package": "lib", "from": "4.0", "to": "5.0"}
     assert [each["url"] for each in answer["regressions"]] == ["https://example.org/1"]
-    for words in ("regressed", "lib 2.0 -\\> 3.0", "ValueError: the bug", "<https://example.org/1>", "Keep lib==1.0"):
+    assert comment(user).startswith("### pinproof: regressed. Caused by lib 1.0 -\\> 4.0 (first bad: 3.0).")
+    for words in (
+        "lib 2.0 -\\> 3.0",
+        "`job.py:6`: `ValueError: the bug",
+        "example.org/1>). Caused by",
+        "Keep lib==1.0",
+    ):
         assert words in comment(user)
+    command = shlex.split(comment(user).partition("**Reproduce**\n\n- `")[2].partition("`")[0])
+    again = user(*command[1:], "--json", "--out", "again").json
+    assert ("--base" in command, again["regressions"]) == (False, answer["regressions"])
     results = json.loads((user.folder / "reports/latest/results.json").read_text())["results"]
     assert [(each["pins"]["lib"], each["outcome"]) for each in results] == [("1.0", "pass"), ("4.0", "fail")]
     assert user("report", "reports/latest", "--out", "again").code == 0

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from pinproof.model.report_folder import ReportFolder
+from pinproof.report.view import View
 from pinproof.report.write import write_reports
 
 
@@ -24,13 +25,13 @@ def open_report(browser, tmp_path):
     address = (tmp_path / "report.html").as_uri()
     complaints, pages = [], []
 
-    def open_report(run, baseline=None, **options):
-        write_reports(run, ReportFolder(tmp_path), baseline)
+    def open_report(run, baseline=None, allowed=None, **options):
+        write_reports(View(run, baseline, "last-week"), ReportFolder(tmp_path))
         page = browser.new_page(offline=True, **options)
         page.set_default_timeout(20_000)
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request))
+            page.on(event, lambda what: (allowed and allowed in str(what)) or complaints.append(what))
+        page.on("request", lambda request: request.url.startswith(tmp_path.as_uri()) or complaints.append(request))
         page.goto(address)
         pages.append(page)
         return page

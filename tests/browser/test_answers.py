@@ -46,6 +46,17 @@ def test_bisect_shows_its_probes_along_the_release_line(index, page_of):
     assert "the <b>bug</b>" in opened(page, page.locator("#line a.bad").first)
 
 
+def test_a_long_release_line_starts_at_its_boundary_and_failed_upgrades_are_listed(index, page_of):
+    for number in range(1, 26):
+        index.publish("lib", f"{number}.0", BUG if number > 20 else "")
+    page = page_of("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==24.0")
+    page.locator("#line").get_by_text("Scrolls sideways").wait_for()
+    assert all(0 < edge.bounding_box()["x"] < 350 for edge in page.locator("#line .edge").all())
+    upgrade = page.locator("#probes tr", has_text="lib 25.0")
+    assert "bad, tried as a way out" in upgrade.inner_text()
+    assert "the <b>bug</b>" in opened(page, upgrade.locator("a"))
+
+
 def test_bounds_shows_declared_against_working_ranges(index, page_of):
     index.publish("lib", "1.0", "import dep", requires=["dep>=2"])
     index.publish("lib", "2.0", "", requires=["dep>=3"])

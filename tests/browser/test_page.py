@@ -100,7 +100,7 @@ def test_changes_lead_to_their_cells_and_the_newest_pins_can_be_copied(open_repo
     choose(page, outcome="regressed")
     assert lit(page) == ["K"]
     page.locator("#changes a").first.click()
-    assert "regressed test_a: was pass" in panel(page, KNOWN).inner_text()
+    assert "regressed test_a: passed before, fails now" in panel(page, KNOWN).inner_text()
 
 
 def test_failure_text_stays_text(open_report):
@@ -130,3 +130,86 @@ def test_a_run_without_results_says_so(open_report):
     page = open_report(run(partial=True, planned=["lost"]))
     assert page.inner_text("h1") == "Could not tell"
     assert page.text_content("#absent li") == "lost"
+
+
+def test_any_failure_includes_crashes_and_the_address_keeps_the_filters(open_report):
+    page = open_report(varied())
+    choose(page, scenario="train", outcome="failure")
+    assert lit(page) == ["!", "K"]
+    choose(page, package="lib", version="1.1")
+    link = page.url
+    page.goto("about:blank")
+    page.goto(link)
+    # Only its writer has that version.
+    assert lit(page) == ["K"]
+    page.get_by_role("button", name="Clear").click()
+    assert page.url.endswith("report.html")
+
+
+def test_the_keyboard_passes_over_faded_cells(open_report):
+    page = open_report(varied())
+    choose(page, scenario="demo", package="store", version="0.2.1")
+    page.get_by_role("button", name="Clear").focus()
+    for key in ("Tab", "ArrowUp"):
+        page.keyboard.press(key)
+        assert focused(page) == f"known issue: {KNOWN}"
+
+
+def test_regressions_start_open_stand_out_and_name_the_other_run(open_report):
+    checks = [check("fail", f"test_{n}", known=True) for n in range(20)]
+    old = run(cell({"numpy": "1.26"}, *(check(name=each.name) for each in checks)), created="2026-01-02T03:04:05Z")
+    page = open_report(run(cell({"numpy": "2.0"}, *checks)), old)
+    assert page.inner_text("h1") == "20 regressions against last-week"
+    assert page.inner_text("#changes h2") == "Against last-week (the run of 2026-01-02T03:04:05Z)"
+    assert "numpy moved from 1.26 to 2.0" in page.locator("#changes li:visible").last.inner_text()
+    assert page.locator(".grid a.regressed").evaluate("tile => getComputedStyle(tile, '::before').content") == '"▼"'
+
+
+def test_a_cell_begins_with_its_error(open_report):
+    failing = cell(None, check(), check("fail", "test_b", text="KeyError: 'next'", frames=["train.py:7"]))
+    text = open_cell(open_report(run(failing)), failing.id).inner_text()
+    assert text.index("KeyError") < text.index("At train.py:7") < text.index("Reproduce") < text.index("test_a")
+
+
+def test_dragging_a_selection_out_keeps_the_panel_and_back_does_not_reopen_it(open_report):
+    page = open_report(varied(), viewport={"width": 1400, "height": 800})
+    open_cell(page, KNOWN).locator(".check code").first.hover()
+    page.mouse.down()
+    page.mouse.move(20, 300)
+    page.mouse.up()
+    page.locator("#difference a").click()
+    page.mouse.click(20, 300)
+    page.wait_for_url(lambda url: "#" not in url)
+    page.go_back()
+    assert page.url == "about:blank"
+
+
+def test_a_missing_cell_or_log_says_so(open_report, tmp_path):
+    cells = [cell({"lib": name}, log=log) for name, log in [("1", "logs/a.log"), ("2", "logs/b.log"), ("3", None)]]
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/a.log").write_text("<script>alert(1)</script> it printed this")
+    page = open_report(run(*cells), allowed="ERR_FILE_NOT_FOUND")
+    address = page.url
+    page.goto(f"{address}#cell=gone%2")
+    assert "no such cell" in panel(page, "gone%2").inner_text()
+    page.goto(f"{address}#cell={cells[2].id}")
+    assert "No log was kept" in panel(page, cells[2].id).inner_text()
+    page.goto(f"{address}#cell={cells[1].id}")
+    panel(page, cells[1].id).locator("#log summary").click()
+    page.get_by_text("The log is missing").wait_for()
+    page.goto(f"{address}#cell={cells[0].id}")
+    with page.expect_event("framenavigated") as shown:
+        panel(page, cells[0].id).locator("#log summary").click()
+    assert shown.value.inner_text("pre") == "<script>alert(1)</script> it printed this"
+
+
+def test_a_phone_starts_a_grid_at_its_boundary_keeps_close_in_view_and_wraps_tracebacks(open_report):
+    failed = [check("fail", f"test_{n}", detail="a long line " * 200) for n in range(40)]
+    cells = [cell({"lib": f"1.{n}"}, *(failed if n >= 20 else [check()])) for n in range(40)]
+    page = open_report(run(*cells), viewport={"width": 360, "height": 700})
+    page.get_by_text("Scrolls sideways").wait_for()
+    assert 0 < page.locator(".grid a.bad").first.bounding_box()["x"] < 300
+    opened = open_cell(page, cells[20].id)
+    assert opened.locator("pre").first.evaluate("pre => pre.scrollWidth <= pre.clientWidth")
+    opened.evaluate("panel => panel.scrollTo(0, panel.scrollHeight)")
+    assert 0 <= page.get_by_role("button", name="Close").bounding_box()["y"] < 100

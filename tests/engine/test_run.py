@@ -186,9 +186,9 @@ def test_a_cell_is_missing_if_the_matrix_lost_it_and_not_if_an_option_left_it_ou
     user.script("job.py", "pass", settings='matrix = [{ pins = { lib = ["1.0", "2.0"] } }]')
     first = user.run("job.py", "--out", "reports/baseline").results[0]["id"]
     for options in (["--cell", first], ["--pin", "lib==1.0"]):
-        assert "Against the baseline: no changes" in user("run", "job.py", *options).stdout
+        assert re.search("Against reports/baseline .*: no changes", user("run", "job.py", *options).stdout)
     user.script("job.py", "pass", settings='matrix = [{ pins = { lib = "1.0" } }]')
-    assert "Against the baseline: 1 missing" in user("run", "job.py").stdout
+    assert re.search("Against reports/baseline .*: 1 missing", user("run", "job.py").stdout)
 
 
 def test_a_traceback_names_no_folder_of_an_earlier_run(user, cache):

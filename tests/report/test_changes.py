@@ -82,7 +82,21 @@ def test_a_renamed_check_is_new_and_missing():
 
 
 def test_cells_that_came_and_went():
-    assert between(cell({"lib": "1"}), cell({"lib": "2"})) == [("new", None), ("missing", None)]
+    assert kinds(run(cell()), run(cell(), cell({"lib": "2"}, check("fail")))) == [("new", None)]
+    assert between(cell(), cell(device="simulated")) == [("new", None), ("missing", None)]
+
+
+def test_a_cell_whose_pins_moved_is_compared_with_the_nearest_that_is_gone():
+    old = run(cell({"lib": "1", "numpy": "1.26"}), cell({"lib": "2", "numpy": "1.26"}, check("fail", text="Old")))
+    new = run(*(cell({"lib": lib, "numpy": "2.0"}, check("fail", text="Old")) for lib in "12"))
+    (change,) = compare(old, new)
+    assert (change.is_regression, change.result.pins["lib"]) == (True, "1")
+    assert change.summary == "passed before, fails now (Old); numpy moved from 1.26 to 2.0"
+
+
+def test_a_package_that_moved_without_a_pin_is_named_too():
+    old, new = cell(packages={"lib": "1.0", "six": "1"}), cell(None, check("fail"), packages={"lib": "1.0", "six": "2"})
+    assert compare(run(old), run(new))[0].summary.endswith("; six moved from 1 to 2")
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ each_run = pytest.mark.parametrize("document", RUNS.values(), ids=RUNS)
 @pytest.mark.parametrize("name", ["varied", "hostile", "empty"])
 def test_every_file_is_written_and_can_be_made_again_from_results_json(name, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    write_reports(RUNS[name], ReportFolder(first), varied())
-    write_reports(load(first), ReportFolder(second), varied())
+    write_reports(View(RUNS[name], varied()), ReportFolder(first))
+    write_reports(View(load(first), varied()), ReportFolder(second))
     files = {path.name: path.read_bytes() for path in first.iterdir()}
     assert set(files) == {"results.json", "report.md", "report.html", "junit.xml", "grid.svg"}
     assert files == {path.name: path.read_bytes() for path in second.iterdir()}
@@ -81,14 +81,16 @@ def test_markdown_shows_the_grid_the_failure_and_the_way_out():
     text = markdown.render(View(varied()))
     assert "| store | lib 0.2.0 | lib 0.2.1 |" in text
     assert "| 0.2.1 | K known issue | ≠ wrong value |" in text
-    assert "`engine==2.7.1 lib==0.10.0`" in text
+    assert "CPU: `engine==2.7.1 lib==0.10.0`" in text
     assert f"<{ISSUE.url}>" in text
     assert "changes by 0.25 with lib 1.1 to 1.2" in text
     assert text.index("## Findings") < text.index("## Versions") < text.index("## Known issues")
 
 
 def test_the_headline_owns_up_to_a_regression_into_a_known_issue():
-    assert "**Nothing unexpected; 1 regression.**" in markdown.render(View(RUNS["known"], run(cell())))
+    assert View(RUNS["known"], run(cell()), "old").verdict == "1 regression against old"
+    failing = run(cell(None, check("fail")))
+    assert View(failing, run(cell())).verdict == "1 regression against the baseline; findings in 1 cell"
 
 
 def test_markdown_keeps_failure_text_inert():
@@ -111,6 +113,13 @@ def test_markdown_is_cut_to_size_with_findings_first_and_a_count():
 def test_a_failing_cell_says_how_many_of_its_checks_pass(form):
     checks = [check(name="a"), check(name="b"), check("fail", known=True), check("unsupported", "c")]
     assert "2/3" in form.render(View(run(cell(None, *checks))))
+
+
+@pytest.mark.parametrize("form", [svg, markdown, html])
+def test_a_grid_says_how_many_checks_ran_and_which_pass_rests_on_fewer(form):
+    whole, thin = [check(name=name) for name in "abc"], [check(name="a"), check("unsupported", "b")]
+    text = form.render(View(run(cell({"lib": "1"}, *whole), cell({"lib": "2"}, *thin))))
+    assert ("3 checks a cell" in text, "1/1" in text, "3/3" in text) == (True, True, False)
 
 
 def test_where_no_cell_passes_the_newest_with_the_fewest_failures_is_named():

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 from pinproof.report.causes import causes
 from pinproof.report.grid import grids
 from pinproof.report.plot import levels
-from pinproof.report.summary import newest_passing
 from pinproof.report.view import View
 from support.runs import cell, check, crossed, drift, varied
 
@@ -41,7 +40,7 @@ def test_two_crossed_packages_are_one_heat_map_in_version_order():
 
 def test_a_ragged_matrix_is_a_heat_map_and_a_strip():
     heat_map, strip = View(varied()).targets[0].grids
-    assert heat_map.caption == "engine 2.1.0, Python 3.11, CPU"
+    assert heat_map.caption == "engine 2.1.0, Python 3.11, CPU; 1 check a cell"
     assert strip.headings() == [
         ("engine", [("2.7.1", 2), ("2.16.0", 1)]),
         ("lib", [("0.9.2", 1), ("0.10.0", 1), ("0.15.0", 1)]),
@@ -62,22 +61,6 @@ def test_writers_are_rows_and_readers_are_columns():
     grid = View(varied()).targets[1].grids[-1]
     assert grid.row_axes == ("Writer's lib",)
     assert [result.outcome for result in grid.line(("1.1",))] == ["fail", "pass"]
-
-
-def test_newest_pins_come_from_a_plain_cell_that_passed():
-    newest = newest_passing(
-        [
-            cell({"lib": "0.9"}),
-            cell({"lib": "0.10"}, check(), check("unsupported", "test_b")),
-            cell({"lib": "0.10"}, check("fail", known=True), device="simulated"),
-            cell({"lib": "0.11"}, check("fail", known=True)),
-            cell({"lib": "0.12"}, check(), check("error", "test_b")),
-            cell({"lib": "0.13"}, writer={"lib": "0.9"}),
-        ]
-    )
-    assert newest.pins == "lib==0.10"
-    assert newest.note == ("Passes on Python 3.11 (CPU), with 1 check skipped. Fails on Python 3.11 (simulated CUDA).")
-    assert newest_passing([cell(None, check("unsupported"))]) is None
 
 
 def test_a_span_never_covers_a_version_that_passed():
@@ -111,3 +94,26 @@ def test_devices_are_rows_of_one_heat_map():
 def test_a_span_includes_the_resolved_version_of_what_another_cell_pins():
     (cause,) = causes([cell({"lib": "1", "base": "0.5"}, check("fail")), cell({"lib": "2"}, check("fail"))])
     assert cause.spans == {"demo": "base 0.5, 1.0; lib 1, 2"}
+
+
+def test_one_error_in_many_places_is_one_cause_but_two_assertions_are_two():
+    texts = [f"{error} (in test_it.test_{n})" for error in ("KeyError: 'x'", "AssertionError: no") for n in (1, 2)]
+    checks = [check("fail", f"test_{n}", text=text, frames=[f"test_it.py:{n}"]) for n, text in enumerate(texts)]
+    found = {cause.text: cause.places for cause in causes([cell(None, *checks)])}
+    assert found == {
+        "KeyError: 'x'": ["test_it.py:0", "test_it.py:1"],
+        texts[2]: ["test_it.py:2"],
+        texts[3]: ["test_it.py:3"],
+    }
+
+
+def test_a_finding_names_what_moved_since_the_nearest_pass_pinned_or_not():
+    def locked(lib, outcome, others):
+        packages = {"lib": lib, "same": "1", **dict.fromkeys(["aardvark", "zoo"], others)}
+        return cell({"lib": lib}, check(outcome, text="ValueError: no (in zoo.feed)"), packages=packages)
+
+    (cause,) = causes([locked("1", "pass", "1"), locked("2", "pass", "2"), locked("3", "fail", "3")])
+    assert cause.suspects == [
+        "Since the nearest cell that passes, lib moved from 2 to 3.",
+        "Not pinned, and may be the cause: zoo moved from 2 to 3, aardvark moved from 2 to 3.",
+    ]

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from pinproof.report.terminal import show
+from pinproof.report.view import View
 from support.runs import ISSUE, cell, check, crossed, hostile, run, varied
 
 
@@ -17,13 +18,13 @@ class Screen(io.TextIOWrapper):
 
 @pytest.fixture
 def shown(monkeypatch):
-    def shown(document, baseline=None, *, terminal, encoding="utf-8"):
+    def shown(document, baseline=None, *, terminal, encoding="utf-8", verbose=False):
         screen = Screen(io.BytesIO(), encoding, errors="backslashreplace")  # As cli.py configures stdout.
         screen.is_terminal = terminal
         with monkeypatch.context() as patch:
             patch.setenv("COLUMNS", "60")
             patch.setattr(sys, "stdout", screen)
-            show(document, Path("out"), baseline)
+            show(View(document, baseline), Path("out"), verbose)
         text = screen.buffer.getvalue().decode()
         return re.sub("\x1b\\[[0-9;]*m", "", text) if terminal else text
 
@@ -33,15 +34,35 @@ def shown(monkeypatch):
 on_both = pytest.mark.parametrize("terminal", [False, True])
 
 
-def test_a_pipe_gets_one_plain_line_a_cell(shown):
-    lines = shown(varied(), terminal=False).split("\n\n")[0].splitlines()
+def test_verbose_has_a_line_for_each_cell(shown):
+    lines = shown(varied(), terminal=False, verbose=True).split("\n\n")[1].splitlines()
     assert len(lines) == len(varied().results)
-    assert "fail (known issue)  demo-py3.11-engine_2.1.0-lib_0.2.0-store_0.2.1" in lines
-    assert "pass                train-py3.11-lib_1.1-cuda (simulated CUDA)" in lines
+    assert "fail (known issue)  demo-py3.11-engine_2.1.0-lib_0.2.0-store_0.2.1: 1 check ran" in lines
+    assert "pass                train-py3.11-lib_1.1-cuda (simulated CUDA): 1 check ran" in lines
 
 
-def test_a_terminal_gets_the_grid(shown):
-    rows = [line.split() for line in shown(varied(), terminal=True).splitlines()]
+@on_both
+def test_with_nothing_unexpected_there_is_only_the_answer_and_the_grid(shown, terminal):
+    known = [cell({"lib": str(n)}, check("fail", known=True, text=f"Error {n}")) for n in range(5)]
+    text = shown(run(cell(), *known), terminal=terminal)
+    assert text.startswith("Nothing unexpected.\n")
+    assert ("K" in text, "--verbose" in text, "Error" in text, "demo-py3.11" in text) == (True, True, False, False)
+
+
+def test_if_nothing_ran_the_reason_is_shown(shown):
+    assert "the reason for conflict" in shown(run(cell(None, check("conflict"), bare=True)), terminal=False)
+
+
+def test_a_finding_has_its_line_and_one_command_for_all_its_cells(shown):
+    failing = [cell({"lib": str(n)}, check("fail", frames=["test_it.py:3", "train.py:7"])) for n in (2, 3)]
+    text = shown(run(cell(), *failing), terminal=False)
+    assert "  at train.py:7\n  demo: lib 2, 3\n  Since the nearest cell that passes, lib moved from 1.0 to 2.\n" in text
+    assert text.count("reproduce: ") == 1
+
+
+@on_both
+def test_the_grid_is_drawn(shown, terminal):
+    rows = [line.split() for line in shown(varied(), terminal=terminal).splitlines()]
     assert ["store", "0.2.1", "K", "≠"] in rows
     assert ["simulated", "CUDA", "!", "✓", "·", "·"] in rows
 
@@ -56,7 +77,7 @@ def test_a_wide_grid_fits_and_loses_no_cell(shown):
 
 @on_both
 def test_each_failure_has_its_signature_link_log_and_whole_command(shown, terminal):
-    text = shown(varied(), terminal=terminal)
+    text = shown(varied(), terminal=terminal, verbose=True)
     for result in varied().results:
         if result.signature:
             assert result.signature in text
@@ -70,12 +91,12 @@ def test_each_failure_has_its_signature_link_log_and_whole_command(shown, termin
 def test_the_last_line_counts_the_cache_and_owns_up_to_a_partial_run(shown):
     document = run(cell(cached=True), cell({"lib": "2"}), partial=True)
     last = shown(document, terminal=False).splitlines()[-1]
-    assert last == "2 cells: 2 pass; 1 from the cache. Could not tell. This run is partial."
+    assert last == "2 cells: 2 pass; 2 checks ran; 1 from the cache. Could not tell. This run is partial."
 
 
 def test_changes_are_listed(shown):
     text = shown(run(cell(None, check("fail", text="Oops"))), run(cell()), terminal=False)
-    assert "regressed: demo-py3.11-lib_1.0 test_a: was pass; now fail (Oops)" in text
+    assert "regressed: demo-py3.11-lib_1.0 test_a: passed before, fails now (Oops)" in text
 
 
 @on_both
@@ -93,5 +114,5 @@ def test_a_reason_is_shown_beside_the_signature(shown):
 
 
 def test_a_terminal_ends_with_the_grids_and_the_findings(shown):
-    text = shown(varied(), terminal=True)
+    text = shown(varied(), terminal=True, verbose=True)
     assert text.rindex("Known issue in") < text.index("✓") < text.index("New failure in")

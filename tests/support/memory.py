@@ -124,6 +124,9 @@ class MemoryEngine:
         )
         return Finished(job.cell, job, replace(with_checks(result, checks), packages=dict(job.packages)), Artifacts())
 
+    def announce(self, phase, probes=None):
+        pass
+
     def refused(self, cell, why, must_resolve=False):
         result = runs.cell(dict(cell.pins), runs.check(why.outcome, text=why.reason), bare=True, id=cell.id)
         return Finished(cell, None, result, Artifacts())

@@ -62,11 +62,6 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
 
     def command(lock: str, python: str) -> str:
         """No `run` command plans a probe's cell, so a probe is reproduced by checking its lock."""
-        words = ["pinproof", "check", base.target.spelling, "--head", lock, "--python", python]
-        words += overrides.words
-        words += ["--device", base.device] if base.device != "cpu" else []
-        words += context.settings.options()
-        words += ["--", *base.target.arguments] if base.target.arguments else []
-        return context.secrets([base.target]).command(words)
+        return context.check_command(base.target, lock, python, base.device)
 
     return BisectReport(bisection, write_lock, command, commit).answer(context.created)

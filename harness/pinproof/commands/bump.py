@@ -83,6 +83,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         file.check_writable()
     comparison = UpdateComparison(Prober(engine), places)
     settler = Settler(comparison)
+    engine.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
     for result in settler.settle(comparison.with_versions({})).results:
         if result.outcome == "error" and not result.checks:

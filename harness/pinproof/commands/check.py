@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from pinproof.base.errors import Exit, InputError
-from pinproof.base.requirements import spelled
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
@@ -13,8 +12,10 @@ from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of
+from pinproof.report.answers.pull_request import UpdateWording
 from pinproof.report.answers.update import (
     COMMENT,
+    Shell,
     bullets,
     document,
     labelled_run,
@@ -48,6 +49,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     places = environments(engine, targets, context.overrides, arguments.base, arguments.head)
     comparison = UpdateComparison(Prober(engine), places)
     settler = Settler(comparison)
+    engine.announce("running the pins" if arguments.base is None else "running the old pins and the new")
     update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
     if update.verdict == "regressed" and arguments.base is not None:
         blamed = blame(comparison, settler, update)
@@ -55,34 +57,45 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         blamed = blamed if update.verdict == "regressed" else Blame()
     compared = list(review_behaviour(comparison.prober, update, tolerance, fail_on))
     behaviour = DiffReport(compared, context.secrets(targets))
-    verdict, headline = _verdict(update, blamed, behaviour, fail_on)
+    wording, command = UpdateWording(update, blamed), context.typed_command(targets)
+    verdict, headline = _verdict(update, wording, behaviour, fail_on)
     notes = list(dict.fromkeys([*blamed.notes, *_notes(update), *notes_of(update.results)]))
     notes += [*behaviour.doubts, *behaviour.notes] if fail_on or behaviour.differences else []
     sections: dict[str, Sequence[object]] = {
         "Culprit": blamed.culprits or culprits_of(behaviour.differences),
-        "How sure": [*_how_sure(update, blamed, engine.settings.repeat)],
-        "What fails": bullets(update.of_kind("regression")),
+        "What fails": bullets(update.of_kind("regression"), wording.culprit_of),
+        "Reproduce": [Shell(_reproduction(context, update, arguments.head) or command)] * (verdict == "regressed"),
         "Behaves differently": behaviour.bullets,
-        "Way out": [*_way_out(update, blamed)],
+        "Way out": [*wording.way_out()],
+        "How sure": [*_how_sure(update, blamed, engine.settings.repeat)],
         "Could not tell": bullets(update.of_kind("doubt")),
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
-        "What changed": update.changes,
+        "What changed": wording.changes,
         "Notes": notes,
     }
-    names = [change.package for change in (*blamed.culprits, *update.changes)]
-    command = context.typed_command(targets)
-    run = labelled_run(update.results, names, command, context.created)
+    run = labelled_run(update.results, [change.package for change in wording.changes], command, context.created)
     fields = {"schema": SCHEMA, "verdict": verdict, **_document(update, blamed, notes)}
     fields["differences"] = behaviour.differences
     fields["culprits"] = blamed.culprits or culprits_of(_refused(behaviour, fail_on))
     return with_comment(Answer(headline, sections, fields, _EXITS[verdict], run=run))
 
 
+def _reproduction(context: Context, update: UpdateRun, head: str) -> str | None:
+    """A command without the search. There is none if the old pins wrote the files, or decided any of the versions."""
+    pair = update.first_regressed
+    if pair is None or pair.regressions[0].files == "old" or pair.new.lock.keys() - pair.new.stated.keys():
+        return None
+    cell = pair.new.cell
+    return context.check_command(cell.target, head, cell.python, cell.device)
+
+
 def _refused(behaviour: DiffReport, fail_on: Sequence[Kind]) -> list[Difference]:
     return [each for each in behaviour.differences if each.kind in fail_on]
 
 
-def _verdict(update: UpdateRun, blamed: Blame, behaviour: DiffReport, fail_on: Sequence[Kind]) -> tuple[str, str]:
+def _verdict(
+    update: UpdateRun, wording: UpdateWording, behaviour: DiffReport, fail_on: Sequence[Kind]
+) -> tuple[str, str]:
     """The verdict and the headline. A difference in behaviour changes the verdict only if --fail-on names its kind."""
     if refused := _refused(behaviour, fail_on):
         said = f"regressed. It behaves differently: {behaviour.title(refused[0])}. {caused_by(refused)}"
@@ -90,7 +103,7 @@ def _verdict(update: UpdateRun, blamed: Blame, behaviour: DiffReport, fail_on: S
     if fail_on and behaviour.doubts:
         return "inconclusive", f"inconclusive. Its behaviour could not be compared. {behaviour.doubts[0]}"
     differently = ", but behaves differently" if behaviour.differences else ""
-    return update.verdict, f"{update.verdict}{differently}. {_gist(update, blamed)}"
+    return update.verdict, f"{update.verdict}{differently}. {wording.gist}"
 
 
 def _how_sure(update: UpdateRun, blamed: Blame, repeat: int) -> Iterator[str]:
@@ -122,28 +135,3 @@ def _document(update: UpdateRun, blamed: Blame, notes: Sequence[str]) -> dict[st
         "cure": moves([blamed.cure])[0] if blamed.cure else None,
         "notes": notes,
     }
-
-
-def _gist(update: UpdateRun, blamed: Blame) -> str:
-    if blamed.culprits:
-        return f"Caused by {summary.listing([*map(str, blamed.culprits)], 3)}."
-    if regressions := update.of_kind("regression"):
-        conflicts = all(remark.outcome == "conflict" for remark in regressions)
-        return "The new pins conflict." if conflicts else f"{summary.count(len(regressions), 'failure')}."
-    if update.verdict == "inconclusive":
-        return "Not every check could be judged." if update.of_kind("doubt") else "No check passed."
-    results = {result.id: result for pair in update.pairs for result in pair.after.results}.values()
-    passed = sum(check.outcome == "pass" for result in results for check in result.checks)
-    return f"{summary.count(passed, 'check')} passed" + (", and none got worse." if update.pairs[0].old else ".")
-
-
-def _way_out(update: UpdateRun, blamed: Blame) -> Iterator[str]:
-    if blamed.rest:
-        held = [change for change in update.changes if change.package in blamed.held]
-        yield "Keep " + ", ".join(spelled(c.package, c.good) if c.good else f"{c.package} out" for c in held) + "."
-        rest = [*map(str, blamed.rest.changes)]
-        yield f"The rest was run and is safe: {summary.listing(rest, 8)}." if rest else "Nothing else is left to take."
-    if cure := blamed.cure:
-        yield f"With {cure.package}=={cure.bad}, the whole update was run and is safe."
-    elif blamed.culprits:
-        yield "A later release, or one that comes with it, may have the fix: pinproof bump looks for such pins."

@@ -48,6 +48,14 @@ class Context:
         words = map(self._session.index.redact, self._arguments.typed) if self._session else self._arguments.typed
         return self.secrets(targets).command(["pinproof", *words])
 
+    def check_command(self, target: Target, pins: str, python: str, device: str) -> str:
+        """A command that runs one target under a pin file, with this command's options."""
+        words = ["pinproof", "check", target.spelling, "--head", pins, "--python", python, *self.overrides.words]
+        words += ["--device", device] if device != "cpu" else []
+        words += self.settings.options()
+        words += ["--", *target.arguments] if target.arguments else []
+        return self.secrets([target]).command(words)
+
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
         with open_session(self.settings) as session:

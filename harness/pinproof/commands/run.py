@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -23,10 +24,12 @@ from pinproof.install.store import Unavailable
 from pinproof.lock import committed
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
-from pinproof.model.results import SCHEMA, Run
+from pinproof.model.results import SCHEMA
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target
+from pinproof.report.terminal import near
+from pinproof.report.view import View
 from pinproof.run.job import Job
 from pinproof.system.cache import readable_size
 
@@ -49,7 +52,8 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         check_address(arguments.scheduler)
     with context.session() as session, contextlib.ExitStack() as stack:
         targets = context.targets(arguments.targets)
-        baseline = _baseline(targets)
+        baseline_folder = _baseline_folder(targets)
+        baseline = results.load(baseline_folder) if baseline_folder else None
         selection = _select(session, targets, overrides, arguments.cell or ())
         selection = shards.take(selection, *shard) if shard else selection
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
@@ -65,7 +69,8 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         # The cells that the command line left out are not missing.
         planned = set(run.planned)
         baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
-    return publish(run, baseline, context.out, results.exit_code(run), arguments.json, homes={})
+    view = View(run, baseline, _name_of(baseline_folder) if baseline_folder else "")
+    return publish(view, context.out, results.exit_code(run), arguments, homes={})
 
 
 def _select(session: Session, targets: Sequence[Target], overrides: Overrides, ids: Sequence[str]) -> Selection:
@@ -86,11 +91,14 @@ def _expand(
     return recorded or session.expand(target, sources, name, wanted)
 
 
-def _baseline(targets: Sequence[Target]) -> Run | None:
-    for owner in (project.current(), *(target.project for target in targets)):
-        if (path := owner.reports / "baseline/results.json").is_file():
-            return results.load(path)
-    return None
+def _baseline_folder(targets: Sequence[Target]) -> Path | None:
+    folders = (owner.reports / "baseline" for owner in (project.current(), *(target.project for target in targets)))
+    return next((folder for folder in folders if (folder / "results.json").is_file()), None)
+
+
+def _name_of(baseline_folder: Path) -> str:
+    """Reports get shared, so they name no path outside the working folder."""
+    return "" if (path := near(baseline_folder)).is_absolute() else str(path)
 
 
 def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:

@@ -33,6 +33,7 @@ from pinproof.run import local, progress, saved_files
 from pinproof.run.attempt import Executor
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report, Runner
+from pinproof.run.progress import Captions
 from pinproof.run.result_cache import Key, Observation
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
@@ -153,11 +154,13 @@ class Session:
             for cell, job in zip(cells, self.lock_all(cells), strict=True):
                 yield job if isinstance(job, Job) else self.describer.unrun(cell, None, job)
 
-        return self._finish(len(cells), lock_all, confirming=False)
+        return self._finish(len(cells), lock_all, confirming=False, captions=None)
 
-    def finish(self, work: Sequence[Job | Finished], *, confirming: bool = False) -> list[Finished]:
+    def finish(
+        self, work: Sequence[Job | Finished], *, confirming: bool = False, captions: Captions | None = None
+    ) -> list[Finished]:
         """Run jobs. `confirming` ignores stored results, and gives each a plain new environment and process."""
-        return self._finish(len(work), lambda: work, confirming)
+        return self._finish(len(work), lambda: work, confirming, captions)
 
     def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
         """Pair each reader with each writer's files. A writer that failed has none; an `error` passes on to them."""
@@ -180,13 +183,15 @@ class Session:
         why = NotRun("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
         return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
 
-    def _finish(self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool) -> list[Finished]:
+    def _finish(
+        self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool, captions: Captions | None
+    ) -> list[Finished]:
         if not total:
             return []
         finished: dict[int, Finished] = {}
         due: dict[Job, int] = {}
         try:
-            with progress.shown(total) as shown:
+            with progress.shown(total, captions) as shown:
 
                 def report(job: Job, seen: Observed | NotRun) -> None:
                     finished[due[job]] = self.describer.finished(job, seen)

@@ -18,6 +18,7 @@ from pinproof.model.results import FAILURES, RAN, Check, Result
 _FURTHER_FAILURE = re.compile(r"\[failure \d+\]$")
 _ADDRESS_OR_TEMPORARY = re.compile(r"\b0x[0-9a-fA-F]{5,}\b|(?:<run>|/tmp)/[^\s'\",)]*")
 _INNER_MODULES = re.compile(r"\b([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*)+(?=\.[A-Za-z_<])")
+_PLACE = re.compile(r" \(in [^\s()]+\)\Z")
 _NUMBER = re.compile(r"-?\d[\d.]*(?:e[-+]?\d+)?")
 
 
@@ -34,6 +35,16 @@ def name_of_test(name: str) -> str:
 def words_of(check: Check) -> str:
     """What a failure says. A crash has only a signature."""
     return _without_noise(check.message if check.exception else check.signature)
+
+
+def cause_of(check: Check) -> str:
+    """What failures with one cause have in common, whichever check or function ran into it.
+
+    An assertion's words say too little without its place, since two unrelated tests can both `assert False`.
+    """
+    signature = check.signature or ""
+    is_telling = check.outcome != "wrong" and not signature.startswith("Assertion") and ": " in signature
+    return _PLACE.sub("", signature) if is_telling else signature
 
 
 def _said(check: Check) -> str:

@@ -1,11 +1,12 @@
 """What changed between two runs, check by check. A failure counts even if a known issue explains it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from pinproof.judge.failures import Noise, function_of, name_of_test, same_after_edits
+from pinproof.model.nearness import Move, Neighbours, moves
 from pinproof.model.results import (
     FAILURES,
     RAN,
@@ -23,6 +24,8 @@ from pinproof_cell._events import SESSION
 ChangeKind = Literal["regressed", "fails differently", "fixed", "new", "missing"]
 SameFailure = Callable[[Check, Check], bool]
 
+_MOST_MOVES = 3
+
 
 @dataclass(frozen=True)
 class CheckChange:
@@ -33,13 +36,29 @@ class CheckChange:
     check: str | None = None
     before: Check | None = None
     after: Check | None = None
+    # The old result that it was compared with.
+    earlier: Result | None = None
 
     @property
     def is_regression(self) -> bool:
         return self.kind in ("regressed", "fails differently")
 
     @property
+    def moves(self) -> list[Move]:
+        failure = f"{self.after.signature} {self.after.detail}" if self.after else ""
+        return moves(self.earlier, self.result, failure) if self.earlier else []
+
+    @property
     def summary(self) -> str:
+        moved = self.moves
+        more = [f"{len(moved) - _MOST_MOVES:,} more changed"] if moved[_MOST_MOVES:] else []
+        return "; ".join([self._outcomes, *map(str, moved[:_MOST_MOVES]), *more])
+
+    @property
+    def _outcomes(self) -> str:
+        if self.kind == "regressed" and self.after:
+            why = self.after.signature or self.after.reason or self.after.outcome
+            return f"passed before, {'conflicts' if self.after.outcome == 'conflict' else 'fails'} now ({why})"
         if self.check is None:
             return f"{'was' if self.kind == 'missing' else 'now'} {_state(self.result)}"
         was, now = _state(self.before), _state(self.after)
@@ -50,20 +69,21 @@ class CheckChange:
 
 def compare(old: Run, new: Run) -> list[CheckChange]:
     """The changes, regressions first. An `error` on either side gives none."""
-    earlier = {result.id: result for result in old.results}
+    earlier = _predecessors(old, new)
     changes: list[CheckChange] = []
     for result in new.results:
         if result.id in earlier:
             changes += _compare_stored(earlier[result.id], result)
         elif result.outcome != "error":
             changes.append(CheckChange("new", result))
-    changes += (CheckChange("missing", result) for result in _dropped(old, new))
+    succeeded = {result.id for result in earlier.values()}
+    changes += (CheckChange("missing", result) for result in _dropped(old, new) if result.id not in succeeded)
     return sorted(changes, key=lambda change: get_args(ChangeKind).index(change.kind))
 
 
 def still_failing(old: Run, new: Run) -> list[str]:
     """The checks that fail as they did before in some cell, each named with its target."""
-    earlier = {result.id: failures(result) for result in old.results}
+    earlier = {name: failures(result) for name, result in _predecessors(old, new).items()}
     names = (
         f"{result.target} {check.name}"
         for result in new.results
@@ -74,13 +94,31 @@ def still_failing(old: Run, new: Run) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _predecessors(old: Run, new: Run) -> dict[str, Result]:
+    """For the id of each new cell, the old result to compare it with.
+
+    An id holds the cell's pins. So a cell whose pins have moved is compared with the nearest of those that are gone.
+    """
+
+    def family(result: Result) -> tuple[object, ...]:
+        return result.target, result.profile, result.device, result.writer is None
+
+    gone = defaultdict(list)
+    for result in _dropped(old, new):
+        gone[family(result)].append(result)
+    near = {key: Neighbours(results) for key, results in gone.items()}
+    same = {result.id: result for result in old.results}
+    found = ((r.id, same.get(r.id) or (near[family(r)].nearest(r) if family(r) in near else None)) for r in new.results)
+    return {name: result for name, result in found if result}
+
+
 def _compare_stored(old: Result, new: Result) -> list[CheckChange]:
     """Neither run can be repeated, so a function with as many cases as before, under other ids, keeps them in order."""
     names = [{name_of_test(check.name) for check in result.checks} for result in (old, new)]
     gone, come = (Counter(map(function_of, one - other)) for one, other in (names, names[::-1]))
     noise = Noise(unsteady=[function for function in gone if gone[function] == come[function]])
     changes = compare_cell(noise.steadied(old), noise.steadied(new), same_after_edits)
-    return [replace(change, result=new) for change in changes]
+    return [replace(change, result=new, earlier=old) for change in changes]
 
 
 def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChange]:

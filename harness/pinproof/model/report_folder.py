@@ -86,6 +86,18 @@ class ReportFolder:
         write_atomically(self.path / name, content)
         return name
 
+    def of_search(self) -> dict[str, bytes]:
+        """The content of all that pinproof wrote here, if the page is a search's own. Otherwise it is empty."""
+        page = self.path / "report.html"
+        if not self._is_ours(page.name) or b"<title>pinproof report<" in page.read_bytes()[:1000]:
+            return {}
+        beside = (
+            f"{folder}/{path.name}" for folder, end in _FOLDERS.items() for path in (self.path / folder).glob(f"*{end}")
+        )
+        names = filter(self._is_ours, [*sorted(_NAMES - {REPORT_MARK}), *beside])
+        # A link may lead to any file of the user's.
+        return {name: (self.path / name).read_bytes() for name in names if not (self.path / name).is_symlink()}
+
     def _is_free(self, name: str) -> bool:
         path = self.path / name
         return not path.exists() or (path.is_file() and not path.stat().st_size) or self._is_ours(name)

@@ -186,6 +186,10 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return min(outcomes, key=WORST_FIRST.index)
 
 
+def number_run(result: Result) -> int:
+    return sum(check.outcome in RAN for check in result.checks)
+
+
 def is_finding(result: Result) -> bool:
     """Whether something unexpected was seen. An `error` is not a finding, because it says nothing of the versions."""
     parts: Iterable[Check | Result] = result.checks or [result]

@@ -1,17 +1,21 @@
-"""Groups all checks that did not simply pass by their signature or reason."""
+"""Groups all checks that did not simply pass by their cause."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
-from pinproof.model.axes import DEVICE, Coordinates, by_target, place_of, values_by_axis
-from pinproof.model.results import WHOLE_CELL, Check, Issue, Result, checks_of
+from pinproof.judge.failures import cause_of
+from pinproof.model.axes import DEVICE, DEVICES, Coordinates, by_target, place_of, values_by_axis
+from pinproof.model.nearness import Neighbours, moves
+from pinproof.model.results import FAILURES, WHOLE_CELL, Check, Issue, Result, checks_of
 from pinproof.report.marks import MARKS, Mark, check_mark, urgency
-from pinproof.report.summary import count
+from pinproof.report.summary import count, listing
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4
 _MOST_REMARKS = 3
+_MOST_MOVES = 4
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,39 @@ class AffectedCell:
 @dataclass(frozen=True)
 class Cause:
     mark: Mark
-    # The signature, or else the reason.
-    text: str
+    # What the signatures share, or else the reason.
+    gist: str
     cases: list[AffectedCell] = field(default_factory=list)
     # For each target, the versions that its cases span.
     spans: dict[str, str] = field(default_factory=dict)
+    # All cells of the first case's target.
+    siblings: Sequence[Result] = ()
+
+    @cached_property
+    def text(self) -> str:
+        """The whole signature, if all the checks have the same."""
+        signatures = {check.signature for case in self.cases for check in case.checks}
+        return (signatures.pop() if len(signatures) == 1 else None) or self.gist
+
+    @property
+    def places(self) -> list[str]:
+        """The last line of the user's own code that each failure passed through."""
+        return list(dict.fromkeys(check.frames[-1] for case in self.cases for check in case.checks if check.frames))
+
+    @cached_property
+    def suspects(self) -> list[str]:
+        """Sentences on how the first failing cell differs from the nearest one in which its check passes."""
+        result, check = self.cases[0].result, self.cases[0].checks[0]
+        if not self.mark.finding or check.outcome not in FAILURES:
+            return []
+        alike = (each for each in self.siblings if each.writer == result.writer and _passes(each, check.name))
+        if not (passing := Neighbours(alike).nearest(result)):
+            return []
+        moved = moves(passing, result, f"{check.signature} {check.detail}")
+        pinned, others = ([str(move) for move in moved if move.pinned == wanted] for wanted in (True, False))
+        pinned += [f"the device is {DEVICES[result.device]}"] * (passing.device != result.device)
+        sentences = [f"Since the nearest cell that passes, {listing(pinned, _MOST_MOVES)}."] if pinned else []
+        return sentences + ([f"Not pinned, and may be the cause: {listing(others, _MOST_MOVES)}."] if others else [])
 
     @property
     def heading(self) -> str:
@@ -63,7 +95,7 @@ def causes(results: Sequence[Result]) -> list[Cause]:
         affected: dict[tuple[Mark, str], list[Result]] = {}
         for result in cells:
             for key, checks in _checks_by_cause(result).items():
-                found.setdefault(key, Cause(*key)).cases.append(AffectedCell(result, checks))
+                found.setdefault(key, Cause(*key, siblings=cells)).cases.append(AffectedCell(result, checks))
                 affected.setdefault(key, []).append(result)
         places = _places(cells)
         tested = {axis: {v: n for n, v in enumerate(each)} for axis, each in values_by_axis(places.values()).items()}
@@ -79,9 +111,15 @@ def _checks_by_cause(result: Result) -> dict[tuple[Mark, str], list[Check]]:
     for check in checks_of(result):
         mark = check_mark(check)
         if mark is not MARKS["pass"]:
-            text = check.signature or check.reason or f"{check.name}: {mark.label}"
+            text = cause_of(check) or check.reason or f"{check.name}: {mark.label}"
             grouped.setdefault((mark, text), []).append(check)
     return grouped
+
+
+def _passes(result: Result, name: str) -> bool:
+    """A file that does not import is a check only where it fails, so there its tests speak for it."""
+    own = [c.outcome for c in result.checks if c.name == name or c.name.startswith(f"{name}::")]
+    return "pass" in own or (not own and result.outcome == "pass")
 
 
 def _places(results: list[Result]) -> dict[int, Coordinates]:

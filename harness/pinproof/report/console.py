@@ -1,4 +1,4 @@
-"""Draws grids and styled lines on a real terminal."""
+"""Draws grids and styled lines. A pipe gets the same text without its colours."""
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -10,7 +10,7 @@ from rich.text import Text
 from pinproof.base.terminal import terminal_line
 from pinproof.report import summary
 from pinproof.report.grid import Grid
-from pinproof.report.marks import Mark, cell_mark, share
+from pinproof.report.marks import Mark, cell_mark
 from pinproof.report.view import View
 
 _STYLES = {
@@ -24,11 +24,14 @@ _STYLES = {
     "heading": "bold",
 }
 _GAP = 2
+# A log has no width of its own, and CI services show about this much.
+_PIPE_WIDTH = 120
 
 
 def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
     console = Console()
-    drawn = _drawing(view, console.width, unicode=console.encoding.startswith("utf"))
+    width = console.width if console.is_terminal else _PIPE_WIDTH
+    drawn = _drawing(view, width, unicode=console.encoding.startswith("utf"))
     before, after = ([Text(line, _STYLES.get(style, "")) for line, style in lines] for lines in (above, below))
     # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
     console.print(Text("\n").join([*before, *drawn, *after]), soft_wrap=True)
@@ -59,7 +62,7 @@ def _table(grid: Grid, unicode: bool) -> list[Text]:
     axes = enumerate(grid.column_axes)
     lines = [[_text(axis, "quiet"), *(_text(column[depth]) for column in grid.columns)] for depth, axis in axes]
     for row, label in zip(grid.rows, _row_labels(grid), strict=True):
-        lines.append([label, *(_symbol(cell_mark(result), unicode, share(result)) for result in grid.line(row))])
+        lines.append([label, *(_symbol(cell_mark(result), unicode, grid.share(result)) for result in grid.line(row))])
     return _aligned(lines, "right", "center", _GAP, indent=_GAP)
 
 

@@ -11,10 +11,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, groupby
 
 from pinproof.model.axes import DEVICE, PYTHON, Coordinates, describe, place_of, values_by_axis, version_order
-from pinproof.model.results import Result
+from pinproof.model.results import Result, number_run
 from pinproof.report.marks import share
 
 Label = tuple[str, ...]
@@ -45,11 +46,22 @@ class Grid:
     def caption(self) -> str:
         down, across = ("readers", "writers") if _WRITER in "".join(self.column_axes) else ("writers", "readers")
         lead = f"Saved files, {down} down and {across} across" if self.exchange else ""
-        return ": ".join(filter(None, [lead, describe(self.fixed)]))
+        most = self._most_checks
+        checks = f"{most:,} check{'s' * (most > 1)}{' a cell' * (len(self.cells) > 1)}" if most else ""
+        return ": ".join(filter(None, [lead, "; ".join(filter(None, [describe(self.fixed), checks]))]))
+
+    @cached_property
+    def _most_checks(self) -> int:
+        return max(map(number_run, self.cells.values()))
+
+    def share(self, result: Result | None) -> str:
+        """The fraction beside a cell's symbol. A pass has one if it rests on fewer checks than the caption says."""
+        is_thin = result and result.outcome == "pass" and (ran := number_run(result)) < self._most_checks
+        return f"{ran}/{ran}" if is_thin else share(result)
 
     @property
     def longest_share(self) -> int:
-        return max(len(share(result)) for result in self.cells.values())
+        return max(len(self.share(result)) for result in self.cells.values())
 
     def line(self, row: Label) -> list[Result | None]:
         return [self.cells.get((row, column)) for column in self.columns]

@@ -46,6 +46,6 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
         absent=absent(run),
         present={result.id for result in run.results},
         changes=regressions.by_kind(view.changes),
-        data=page_data.encode(run.results, view.changes),
+        data=page_data.encode(view),
         **extra,
     )

@@ -7,9 +7,10 @@ from pinproof.judge import regressions
 from pinproof.model.axes import cell_name
 from pinproof.model.results import Drift, Result
 from pinproof.report import escape, summary
+from pinproof.report.advice import Advice
 from pinproof.report.causes import Cause
 from pinproof.report.grid import Grid
-from pinproof.report.marks import cell_mark, share
+from pinproof.report.marks import cell_mark
 from pinproof.report.view import View
 
 # A comment holds 65,536 characters. This limit is in bytes, and a text never has more characters than bytes.
@@ -32,9 +33,9 @@ class _Section:
 
 def render(view: View) -> str:
     run, targets, found, changed = view.run, view.targets, view.causes, view.changes
-    opening = f"**{view.verdict}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
+    opening = f"**{_prose(view.verdict)}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
     if view.baseline:
-        opening += f"\n\n{summary.against(changed)}."
+        opening += f"\n\n{_prose(summary.against(changed, view.baseline_name))}."
         opening += f" {escape.markdown(escape.shorten(view.set_aside, 2000))}" if view.set_aside else ""
     worse = [change for change in changed if change.is_regression]
     other = [change for change in changed if not change.is_regression]
@@ -45,7 +46,7 @@ def render(view: View) -> str:
         _Section("## Findings", findings + [_drift(record) for record in run.drift if not record.expected]),
         _Section("## Errors", [_reason(cause) for cause in found if cause.mark.key == "error"], "\n"),
         _Section("## Notes", [f"- {escape.markdown(note)}" for note in summary.notes(run.results)], "\n", share=0.2),
-        _Section("## Newest pins that pass", [*map(_newest, targets)], "\n"),
+        _Section("## What to install", [_advice(target, view.advice[target.name]) for target in targets], "\n"),
         _Section(f"## Versions\n\n{_legend(view)}", [*_grids(targets)]),
         _Section("## Known issues", [_cause(cause) for cause in found if cause.mark.key == "known"]),
         _Section("## Recorded values", [_drift(record) for record in run.drift if record.expected]),
@@ -86,6 +87,8 @@ def _cause(cause: Cause) -> str:
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
+    facts += [f"- At {summary.listing([*map(_code, cause.places)], 3)}"] if cause.places else []
+    facts += [f"- {_prose(sentence)}" for sentence in cause.suspects]
     facts += [f"- {_code(remark)}" for remark in cause.remarks]
     if cause.checks:
         facts.append(f"- Checks: {summary.listing([*map(_code, cause.checks)], 5)}")
@@ -105,11 +108,13 @@ def _drift(record: Drift) -> str:
     return "\n".join([f"Value of {_prose(summary.drift_title(record))}", *steps])
 
 
-def _newest(target: summary.TargetSummary) -> str:
-    if target.newest is None:
-        return f"- **{_prose(target.name)}**: {_prose(summary.none_passes(target.results))}"
-    pins = escape.markdown_code(target.newest.pins) if target.newest.pins else "nothing is pinned"
-    return f"- **{_prose(target.name)}**: {pins}. {_prose(target.newest.note)}"
+def _advice(target: summary.TargetSummary, advice: Sequence[Advice]) -> str:
+    lines = [f"- **{_prose(target.name)}**" + (f": {_prose(target.title)}" if target.title else "")]
+    for each in advice:
+        pins = f"{escape.markdown_code(each.pins)}. " if each.pins else ""
+        lines.append(f"  - {each.device}: {pins}{_prose(each.verdict.text)}")
+        lines += (f"    - {_prose(caveat.text)}" for caveat in each.caveats)
+    return "\n".join(lines)
 
 
 def _legend(view: View) -> str:
@@ -141,13 +146,13 @@ def _table(grid: Grid) -> str:
         ["---"] * len(grid.row_axes) + ["---" if wordy else ":-:"] * len(columns),
     ]
     for row in grid.rows:
-        lines.append([*map(_prose, row), *(_entry(result, wordy) for result in grid.line(row))])
+        lines.append([*map(_prose, row), *(_entry(grid, result, wordy) for result in grid.line(row))])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _entry(result: Result | None, wordy: bool) -> str:
+def _entry(grid: Grid, result: Result | None, wordy: bool) -> str:
     mark = cell_mark(result)
-    return " ".join(filter(None, [mark.symbol, mark.label if wordy else "", share(result)]))
+    return " ".join(filter(None, [mark.symbol, mark.label if wordy else "", grid.share(result)]))
 
 
 def _code(text: str) -> str:

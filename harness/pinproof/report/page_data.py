@@ -4,35 +4,35 @@ Cells share most of their locks and checks, so each release and each check is st
 refers to them by position. That keeps a page of 10,000 cells to a few megabytes.
 """
 
-from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 import msgspec
 
 from pinproof.base.terminal import printable
-from pinproof.judge.regressions import CheckChange
 from pinproof.model.axes import DEVICES, PYTHON, values_by_axis
-from pinproof.model.results import Check, Result, checks_of
-from pinproof.report import escape
+from pinproof.model.results import FAILURES, Check, Result, checks_of
+from pinproof.report import escape, summary
 from pinproof.report.marks import MARKS, cell_mark, check_mark
+from pinproof.report.view import View
 
 # All tracebacks share this many characters. Each is shortened to its part, but never to less than the floor.
 _DETAIL_BUDGET = 20_000_000
 _DETAIL_FLOOR = 1000
 
 
-def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
+def encode(view: View) -> str:
     """JSON that is safe inside a script element."""
+    results = view.run.results
     locks = [{**result.pins, **result.packages, PYTHON: result.python} for result in results]
-    values = values_by_axis([*locks, *(result.pins for result in results)])
+    values = values_by_axis([*locks, *(pins for result in results for pins in (result.pins, result.writer or {}))])
     # In version order, so that the distance between two positions says how far apart two releases are.
     releases = {release: n for n, release in enumerate((k, v) for k in values for v in values[k])}
     details = {check.detail for result in results for check in result.checks if check.detail}
     longest = max(_DETAIL_FLOOR, _DETAIL_BUDGET // max(1, len(details)))
     checks: dict[bytes, int] = {}
     changed: dict[str, list[tuple[str, str | None, str]]] = {}
-    for change in changes:
+    for change in view.changes:
         changed.setdefault(change.result.id, []).append((change.kind, change.check, change.summary))
     cells = [
         {
@@ -45,6 +45,9 @@ def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
             "lock": sorted(releases[release] for release in lock.items()),
             "locked": bool(result.packages),
             "writer": result.writer,
+            "writerPins": [releases[pin] for pin in (result.writer or {}).items()],
+            "failed": any(check.outcome in FAILURES for check in checks_of(result)),
+            "ran": summary.checks_run([result]),
             "checks": [checks.setdefault(_check(check, longest), len(checks)) for check in checks_of(result)],
             "changes": changed.get(result.id, []),
             "reproduce": printable(result.reproduce),
@@ -55,6 +58,7 @@ def encode(results: Sequence[Result], changes: Sequence[CheckChange]) -> str:
         for result, lock in zip(results, locks, strict=True)
     ]
     document = {"marks": MARKS, "releases": [*releases], "checks": [*map(msgspec.Raw, checks)], "cells": cells}
+    document["baseline"] = printable(view.baseline_name)
     return msgspec.json.encode(document).replace(b"<", b"\\u003c").decode()
 
 
@@ -66,6 +70,7 @@ def _check(check: Check, longest: int) -> bytes:
             "mark": check_mark(check).key,
             "outcome": check.outcome,
             "signature": printable(check.signature or ""),
+            "place": printable("".join(check.frames[-1:])),
             "reason": printable(check.reason or ""),
             "detail": printable(escape.shorten(check.detail or "", longest)),
             "issue": issue
@@ -76,8 +81,8 @@ def _check(check: Check, longest: int) -> bytes:
 
 
 def _log_address(log: str | None) -> str | None:
-    """A link that can lead only to a file under the page's folder."""
-    if not log or PurePosixPath(log).is_absolute() or ".." in PurePosixPath(log).parts:
+    """An address that can lead only to a log under the page's folder."""
+    if not log or not log.endswith(".log") or PurePosixPath(log).is_absolute() or ".." in PurePosixPath(log).parts:
         return None
     return "./" + quote(log)
 

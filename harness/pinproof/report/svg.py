@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pinproof.report import escape, summary
 from pinproof.report.grid import Grid
-from pinproof.report.marks import Mark, cell_mark, share
+from pinproof.report.marks import Mark, cell_mark
 from pinproof.report.view import View
 
 _WIDTH = 1000
@@ -80,7 +80,7 @@ def _table(grid: Grid) -> _Box:
         for index, text in enumerate(grid.row_label(row)):
             parts.append(_text(text, sum(labels[:index]), top + 2))
         for index, result in enumerate(grid.line(row)):
-            parts.append(_tile(cell_mark(result), left + index * step, top, step - 2, share(result)))
+            parts.append(_tile(cell_mark(result), left + index * step, top, step - 2, grid.share(result)))
         top += _CELL
     return _Box(left + step * len(grid.columns), top, "\n".join(parts))
 

@@ -1,11 +1,10 @@
-"""The report on standard output."""
+"""A run's report on standard output: the answer, the grids and the findings. `--verbose` adds the rest."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from pinproof.base.terminal import for_terminal, terminal_line
+from pinproof.base.terminal import terminal_line
 from pinproof.judge import regressions
 from pinproof.model.axes import by_target, cell_name
 from pinproof.model.results import WHOLE_CELL, Run
@@ -21,24 +20,27 @@ _MOST_LISTED = 10
 _LONGEST_TEXT = 1000
 
 
-def show(run: Run, folder: Path | None, baseline: Run | None) -> None:
+def show(view: View, folder: Path | None, verbose: bool = False) -> None:
     """`folder` holds the logs and the reports, if any were written."""
-    view = View(run, baseline)
-    pressing: list[StyledLine] = []
-    foreseen: list[StyledLine] = []
-    for cause in view.causes:
-        (pressing if cause.mark.finding or cause.mark.key == "error" else foreseen).extend(_cause(cause, folder))
-    ending = [*_drift(run), *_notes(run), *(_changes(view.changes) if baseline else [])]
-    ending += [*([_line(1, view.set_aside)] if view.set_aside else []), *_closing(view, folder)]
-    if sys.stdout.isatty():
-        # Importing rich is slow, so do it only for a terminal.
-        from pinproof.report import console
+    from pinproof.report import console  # Importing rich takes time, and --json does without it.
 
-        # Expected failures go first, so that the grids and the findings are still on the screen at the end.
-        console.show(view, [*pressing, *ending], above=foreseen)
-    else:
-        lines = [*_cells(run), *pressing, *foreseen, *ending]
-        print("\n".join(for_terminal(line) for line, _ in lines), flush=True)
+    run = view.run
+    pressing = [cause for cause in view.causes if _is_pressing(cause, view)]
+    foreseen = [cause for cause in view.causes if not _is_pressing(cause, view)]
+    above = [_line(0, f"{view.verdict}.", "heading")]
+    if verbose:
+        above += [_BLANK, *_cells(run), *(line for cause in foreseen for line in _cause(cause, folder, verbose))]
+    below = [line for cause in pressing for line in _cause(cause, folder, verbose)]
+    below += [*_drift(run, verbose), *_notes(run), *(_changes(view, verbose) if view.baseline else [])]
+    below += [*([_line(1, view.set_aside)] if view.set_aside and verbose else []), _BLANK]
+    if foreseen and not verbose:
+        below.append(_line(0, "--verbose lists the known issues and what did not run, as the page does.", "quiet"))
+    console.show(view, [*below, *_closing(view, folder)], above)
+
+
+def _is_pressing(cause: Cause, view: View) -> bool:
+    """If no check ran at all, the reason for that is the answer."""
+    return cause.mark.finding or cause.mark.key == "error" or not view.has_run_checks
 
 
 def _cells(run: Run) -> Iterator[StyledLine]:
@@ -46,32 +48,35 @@ def _cells(run: Run) -> Iterator[StyledLine]:
     statuses = [summary.status(result) for result in results]
     width = max(map(len, statuses), default=0)
     for status, result in zip(statuses, results, strict=True):
-        yield _line(0, f"{status:{width}}  {cell_name(result)}")
+        yield _line(0, f"{status:{width}}  {cell_name(result)}: {summary.checks_run([result])}")
 
 
-def _cause(cause: Cause, folder: Path | None) -> Iterator[StyledLine]:
+def _cause(cause: Cause, folder: Path | None, verbose: bool) -> Iterator[StyledLine]:
+    """One cell stands for all that share the cause, unless `verbose` is set."""
     yield _BLANK
     yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
-    yield from (_line(1, escape.shorten(remark, _LONGEST_TEXT)) for remark in cause.remarks)
-    for issue in cause.issues:
-        yield _line(1, f"{issue.label}: {issue.url}  {issue.note}")
-    in_full = cause.is_failure or cause.mark.key == "error"
-    for case in (listed := cause.cases if in_full else cause.cases[:_MOST_LISTED]):
+    facts = [f"at {summary.listing(cause.places, 3)}"] if cause.places else []
+    facts += [*cause.remarks, *(f"{issue.label}: {issue.url}  {issue.note}" for issue in cause.issues)]
+    facts += [f"{target}: {span}" for target, span in cause.spans.items() if span and cause.cases[1:]][:_MOST_LISTED]
+    yield from (_line(1, escape.shorten(fact, _LONGEST_TEXT)) for fact in (*facts, *cause.suspects))
+    for case in (listed := cause.cases if verbose else cause.cases[:1]):
         names = [check.name for check in case.checks if check.name != WHOLE_CELL]
         yield _line(1, cell_name(case.result) + (f": {summary.listing(names, 3)}" if names else ""))
-        if in_full and folder and case.result.log:
-            yield _line(2, f"log: {_near(folder / case.result.log)}", "quiet")
+        if (cause.is_failure or cause.mark.key == "error") and folder and case.result.log:
+            yield _line(2, f"log: {near(folder / case.result.log)}", "quiet")
         if cause.is_failure:
             yield _line(2, f"reproduce: {case.result.reproduce}", "quiet")
     yield from _more(len(cause.cases) - len(listed))
 
 
-def _drift(run: Run) -> Iterator[StyledLine]:
+def _drift(run: Run, verbose: bool) -> Iterator[StyledLine]:
     for record in run.drift:
         if record.kind != "stable" or not record.expected:
             yield _BLANK
             yield _line(0, f"Value of {summary.drift_title(record)}", "known" if record.expected else "bad")
-            yield from (_line(1, summary.drift_step(step)) for step in record.steps)
+            steps = record.steps if verbose else record.steps[:_MOST_LISTED]
+            yield from (_line(1, summary.drift_step(step)) for step in steps)
+            yield from _more(len(record.steps) - len(steps))
 
 
 def _notes(run: Run) -> Iterator[StyledLine]:
@@ -81,25 +86,25 @@ def _notes(run: Run) -> Iterator[StyledLine]:
     yield from _more(len(notes[_MOST_LISTED:]))
 
 
-def _changes(changed: Sequence[regressions.CheckChange]) -> Iterator[StyledLine]:
+def _changes(view: View, verbose: bool) -> Iterator[StyledLine]:
     yield _BLANK
-    yield _line(0, summary.against(changed), "heading")
-    for kind, group in regressions.by_kind(changed).items():
-        in_full = group[0].is_regression
-        for change in (listed := group if in_full else group[:_MOST_LISTED]):
+    yield _line(0, summary.against(view.changes, view.baseline_name), "heading")
+    for kind, group in regressions.by_kind(view.changes).items():
+        is_regression = group[0].is_regression
+        for change in (listed := group if verbose else group[:_MOST_LISTED] if is_regression else []):
             where = " ".join(filter(None, [cell_name(change.result), change.check]))
             text = f"{kind}: {where}: {escape.shorten(change.summary, _LONGEST_TEXT)}"
-            yield _line(1, text, "bad" if in_full else "")
-        yield from _more(len(group) - len(listed))
+            yield _line(1, text, "bad" if is_regression else "")
+        yield from _more(len(group) - len(listed) if listed else 0)
 
 
 def _closing(view: View, folder: Path | None) -> Iterator[StyledLine]:
+    """The answer is said again, since the first line may have left the screen."""
     run = view.run
-    yield _BLANK
     if folder:
-        yield _line(0, f"Report: {_near(folder / 'report.html')}")
+        yield _line(0, f"Report: {near(folder / 'report.html')}")
     cached = sum(result.cached for result in run.results)
-    counts = f"{summary.counts(run.results)}; {cached:,} from the cache."
+    counts = f"{summary.counts(run.results)}; {summary.checks_run(run.results)}; {cached:,} from the cache."
     yield _line(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
 
 
@@ -111,7 +116,7 @@ def _line(depth: int, text: str, style: str = "") -> StyledLine:
     return "  " * depth + terminal_line(text), style
 
 
-def _near(path: Path) -> Path:
+def near(path: Path) -> Path:
     """The path from the working folder, if it lies inside that."""
     absolute = Path(os.path.abspath(path))
     return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path

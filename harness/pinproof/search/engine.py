@@ -18,6 +18,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
+from pinproof.search.narration import Narrator
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
 from pinproof.system.index import Index
@@ -44,6 +45,9 @@ class Engine(Protocol):
 
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]: ...
 
+    def announce(self, phase: str, probes: int | None = None) -> None:
+        """Name what the next runs are for, and about how many are left until the answer."""
+
     def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished: ...
 
     def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]: ...
@@ -60,12 +64,13 @@ class Engine(Protocol):
 
 class SessionEngine:
     def __init__(self, session: Session) -> None:
-        self._session, self.git = session, session.git
+        self._session, self.git, self._narrator = session, session.git, Narrator()
+        self.announce = self._narrator.announce
         self.index, self.settings, self.python = session.index, session.settings, session.machine.python
         self.needs, self.lock, self.readings = session.resolver.needs, session.lock, session.readings
 
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]:
-        return self._session.finish(work, confirming=confirming)
+        return self._session.finish(work, confirming=confirming, captions=self._narrator.captions(work, confirming))
 
     def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished:
         return self._session.describer.unrun(cell, None, why, must_resolve=must_resolve)

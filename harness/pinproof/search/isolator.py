@@ -10,12 +10,14 @@ from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix, smallest
-from pinproof.search.algorithms.isolate import Isolation, isolate, releases_between
+from pinproof.search.algorithms.isolate import History, Isolation, isolate, releases_between
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
 
 # A larger group that metadata ties together is one package with its helpers, such as torch with its CUDA libraries.
 LARGEST_GROUP_SPLIT = 3
+# Each side of a steady boundary is confirmed, and then run once more.
+CONFIRMING_PROBES = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Isolator:
         engine = self.prober.engine
         ahead = Ahead(engine.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
         releases = partial(history, self.prober.index(self.cell(bad)))
+        self._announce(good, bad, releases)
         found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
         found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
@@ -52,6 +55,15 @@ class Isolator:
                 break
         found = Isolation(good, smallest(good, bad, self.verdict, self._together), adjacent=False)
         return self._without_dropped_dependencies(found)
+
+    def _announce(self, good: Pins, bad: Pins, releases: History) -> None:
+        changes = difference(good, bad)
+        if changes[1:]:
+            # Halving the changes may take two probes a step, and a few more go to the culprit's own releases.
+            probes = 3 * len(changes).bit_length() // 2 + 2
+            self.prober.engine.announce(f"narrowing {len(changes)} changes", probes + CONFIRMING_PROBES)
+        elif changes and (only := changes[0]).good and only.bad:
+            announce_line(self.prober, only.package, releases_between(releases, only.package, only.good, only.bad))
 
     def _is_cheap(self, pins: Pins) -> bool:
         return self.prober.is_cheap(self.cell(pins))
@@ -92,6 +104,12 @@ class Isolator:
                 break
             names |= moved
         return names
+
+
+def announce_line(prober: Prober, package: str, versions: Sequence[str]) -> None:
+    between = len(versions) - 2
+    phase = f"searching {between + 2} releases of {package}" if between else "confirming"
+    prober.engine.announce(phase, between.bit_length() + CONFIRMING_PROBES)
 
 
 def shared_extras(old: PinFile | None, new: PinFile | None) -> tuple[FromIndex, ...]:

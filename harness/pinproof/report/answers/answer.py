@@ -8,6 +8,7 @@ from pinproof.base.errors import Exit
 from pinproof.base.terminal import terminal_line
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import Run
+from pinproof.report.terminal import near
 from pinproof.report.view import View
 from pinproof.report.write import write_reports
 
@@ -33,18 +34,21 @@ class Answer:
 
 def write(answer: Answer, folder: ReportFolder) -> None:
     if answer.run:
-        write_reports(answer.run, folder, None)
+        write_reports(View(answer.run), folder)
     for name, content in answer.files.items():
         folder.write(name, content)
 
 
 def show(answer: Answer, folder: Path) -> None:
+    """The answer comes first. It is said again at the end, by which time it may have left the screen."""
+    headline = terminal_line(answer.headline), "heading"
+    lines = [*_styled_lines(answer, folder), headline]
     if answer.drawing is None:
-        print("\n".join(text for text, _ in _styled_lines(answer, folder)))
+        print("\n".join(text for text, _ in (headline, *lines)))
     else:
         from pinproof.report import console  # Importing rich takes time, and only a drawing needs it.
 
-        console.show(answer.drawing, _styled_lines(answer, folder))
+        console.show(answer.drawing, lines, above=[headline])
 
 
 def _styled_lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
@@ -53,5 +57,4 @@ def _styled_lines(answer: Answer, folder: Path) -> Iterator[tuple[str, str]]:
         if lines:
             yield from [("", ""), (terminal_line(heading), "heading")]
             yield from (("  " * (1 + line.startswith("  ")) + terminal_line(line), "") for line in map(str, lines))
-    yield from [("", ""), (terminal_line(f"Report: {folder / 'report.html'}"), "")]
-    yield terminal_line(answer.headline), "heading"
+    yield from [("", ""), (terminal_line(f"Report: {near(folder / 'report.html')}"), "")]

@@ -4,14 +4,14 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
-from pinproof.model.results import SCHEMA, Check, Result, Run, encode
+from pinproof.model.results import SCHEMA, Check, Result, Run, account, encode, passes
 from pinproof.plan.cells import Cell
 from pinproof.report import escape, html, summary
 from pinproof.report.answers.answer import Answer
@@ -80,6 +80,7 @@ class BisectReport:
         ]
         self._names = list(dict.fromkeys(filter(None, names)))
         self.rows = [self._row(number, probe) for number, probe in enumerate(bisection.probes, 1)]
+        self.trials = [self._trial(number, probe) for number, probe in enumerate(bisection.trials, len(self.rows) + 1)]
         # For each package in question, its releases from end to end, each with the reason why it was yanked.
         probed = {name: {row.pins[name] for row in self.rows if name in row.pins} for name in self._names[:_MOST_LINES]}
         self.lines = {
@@ -156,7 +157,7 @@ class BisectReport:
         }
         # The page shows one run of each cell, which is a failed one if there is any.
         shown: dict[str, Result] = {}
-        for row in sorted(self.rows, key=lambda row: row.verdict != "bad"):
+        for row in sorted([*self.rows, *self.trials], key=lambda row: row.verdict != "bad"):
             shown.setdefault(row.result.id, row.result)
         run = Run(schema=SCHEMA, results=list(shown.values()), created=created)
         page = html.render(View(run), "bisect.html", answer=self)
@@ -200,6 +201,12 @@ class BisectReport:
         reason = symptom.obstacle(result) if verdict == "untestable" else None
         result = msgspec.structs.replace(result, reproduce=command)
         return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result)
+
+    def _trial(self, number: int, probe: ProbeRecord) -> ProbeRow:
+        """A way out may be rid of the followed failure and have another."""
+        row = self._row(number, probe)
+        reason = row.reason or (None if passes(probe.result) else account(probe.result))
+        return replace(row, reason=reason, notes=["tried as a way out", *row.notes])
 
     def _versions(self, cell: Cell, result: Result) -> dict[str, str]:
         # A conflict has no lock, so only the versions that it asked for are known.

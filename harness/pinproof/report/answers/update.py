@@ -1,12 +1,14 @@
 """The answers of `pinproof check` and `pinproof bump`, with the comment that a bot posts."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from pinproof.judge import drift
+from pinproof.judge.failures import cause_of
 from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import escape, summary
@@ -30,28 +32,48 @@ class Bullet:
     checks: str = ""
     # How often it failed, or how a recorded value changed.
     counts: str = ""
+    # The user's own files and lines at which it failed.
+    places: str = ""
+    culprit: str = ""
 
     def __str__(self) -> str:
-        said = ": ".join(filter(None, [f"{self.text} {self.checks}".rstrip(), self.quoted]))
-        return said + (f" ({self.counts})" if self.counts else "") + (f" (known issue: {self.url})" if self.url else "")
+        return self.written(str, str, str)
+
+    def written(self, prose: Callable[[str], str], code: Callable[[str], str], link: Callable[[str], str]) -> str:
+        text = prose(self.text) + (f" {code(self.checks)}" if self.checks else "")
+        text += f" at {code(self.places)}" if self.places else ""
+        text += f": {code(self.quoted)}" if self.quoted else ""
+        text += f" ({prose(self.counts)})" if self.counts else ""
+        text += f" (known issue: {link(self.url)})" if self.url else ""
+        return text + (f". Caused by {prose(self.culprit)}." if self.culprit else "")
 
 
 class Shell(str):
     """A command to copy. A comment shows it as code, and whole or not at all."""
 
 
-def bullets(remarks: Sequence[Remark]) -> list[Bullet]:
+def bullets(remarks: Sequence[Remark], culprit: Callable[[Remark], str] = lambda _: "") -> list[Bullet]:
     """One bullet for each cause, since a single failed import fails every check."""
-    groups: dict[tuple[str, str, str, str | None], list[str]] = {}
-    counts: dict[object, str] = {}
-    for remark in remarks:
-        checks = groups.setdefault(key := (remark.result.target, remark.setting, remark.message, remark.url), [])
-        counts.setdefault(key, remark.counts or remark.values)
-        checks += [remark.check] if remark.check not in (WHOLE_CELL, *checks) else []
+    groups: dict[tuple[str, str, str | None, str], list[Remark]] = defaultdict(list)
+    for each in remarks:
+        cause = cause_of(each.failed) if each.failed and each.failed.signature == each.message else each.message
+        groups[f"{each.result.target} ({each.setting})", cause, each.url, culprit(each)].append(each)
     return [
-        Bullet(f"{target} ({setting})", said, url, summary.listing(checks, 2), counts[target, setting, said, url])
-        for (target, setting, said, url), checks in groups.items()
+        Bullet(
+            text,
+            group[0].message if len({each.message for each in group}) == 1 else cause,
+            url,
+            checks=_few(each.check for each in group if each.check != WHOLE_CELL),
+            counts=group[0].counts or group[0].values,
+            places=_few(each.failed.frames[-1] for each in group if each.failed and each.failed.frames),
+            culprit=blamed,
+        )
+        for (text, cause, url, blamed), group in groups.items()
     ]
+
+
+def _few(names: Iterable[str]) -> str:
+    return summary.listing(list(dict.fromkeys(names)), 2)
 
 
 def with_values(remark: Remark) -> str:
@@ -117,10 +139,9 @@ def _comment(answer: Answer) -> Iterator[str]:
 
 def _markdown(line: object) -> str:
     if isinstance(line, Shell):
-        return escape.markdown_code(line) if len(line) <= _LONGEST_COMMAND else "See the command in bump's output."
-    item = line if isinstance(line, Bullet) else Bullet(str(line))
-    text = escape.markdown(escape.shorten(item.text, _LONGEST))
-    text += f" {escape.markdown_code(escape.shorten(item.checks, _LONGEST))}" if item.checks else ""
-    quoted = f": {escape.markdown_code(escape.shorten(item.quoted, _LONGEST))}" if item.quoted else ""
-    quoted += f" ({item.counts})" if item.counts else ""
-    return text + quoted + (f" (known issue: {escape.markdown_link(item.url)})" if item.url else "")
+        return escape.markdown_code(line) if len(line) <= _LONGEST_COMMAND else "See the command in the job's output."
+    return (line if isinstance(line, Bullet) else Bullet(str(line))).written(
+        prose=lambda text: escape.markdown(escape.shorten(text, _LONGEST)),
+        code=lambda text: escape.markdown_code(escape.shorten(text, _LONGEST)),
+        link=escape.markdown_link,
+    )

@@ -1,5 +1,5 @@
-// Shows the panel for one cell. The URL says which cell is open, so each has a link and the Back button works.
-const panel = document.getElementById("cell");
+// Draws all that is known of one cell, with its error first.
+const MOST_ERRORS_FIRST = 3;
 
 const versionsOf = (indices) => new Map(indices.map((index) => releases[index]));
 const tile = (key) => make("span", { className: `tile ${marks[key].tone}`, ariaHidden: "true" }, marks[key].symbol);
@@ -60,7 +60,7 @@ function differenceView(cell) {
   return make("div", { id: "difference" }, link, rows.length ? table : faint("The locks are the same."));
 }
 
-function checkView(check, index) {
+function checkView(check, isOpen) {
   const { issue, detail } = check;
   const repeats = Object.entries(check.repeats).map(([outcome, times]) => `${times} ${outcome}`);
   const label = make("span", { className: "faint" }, verdictOf(check));
@@ -71,10 +71,11 @@ function checkView(check, index) {
     { className: "check" },
     make("div", { className: "check-name" }, tile(check.mark), make("code", {}, check.name), label),
     check.signature && make("p", {}, make("code", {}, check.signature)),
+    check.place && make("p", {}, "At ", make("code", {}, check.place)),
     check.reason !== check.signature && check.reason && make("p", {}, check.reason),
     issue && make("p", {}, `${issue.label}: `, address, " ", issue.note),
     repeats.length && faint(`Repeats: ${repeats.join(", ")}`),
-    detail && make("details", { open: index === 0 }, traceback),
+    detail && make("details", { open: isOpen }, traceback),
   );
 }
 
@@ -84,41 +85,33 @@ function lockView(cell) {
   return make("details", { id: "lock" }, title, make("pre", {}, lines.join("\n")));
 }
 
+// The page may have been sent without its folder. An object shows its own content if its file is missing.
+function logView({ log }) {
+  if (!log) return faint("No log was kept for this cell.");
+  const missing = faint(`The log is missing. It belongs at ${decodeURIComponent(log)}, beside this page.`);
+  const view = make("details", { id: "log" }, make("summary", {}, "Log"));
+  const load = () => view.append(make("object", { type: "text/plain", data: log }, missing));
+  view.addEventListener("toggle", load, { once: true });
+  return view;
+}
+
 function cellView(cell) {
   const urgency = (check) => Object.keys(marks).indexOf(check.mark);
   const own = cell.checks.map((index) => checks[index]).sort((a, b) => urgency(a) - urgency(b));
-  const close = make("button", { autofocus: true, onclick: () => panel.close() }, "Close");
-  const title = make("h2", { id: "cell-id" }, make("a", { href: linkTo(cell) }, cell.id));
+  const troubles = own.filter((check) => urgency(check) < urgency({ mark: "pass" }) || check.mark === cell.mark);
+  const first = cell.mark === "pass" ? [] : troubles.slice(0, MOST_ERRORS_FIRST);
+  const rest = own.filter((check) => !first.includes(check));
   const change = ([kind, check, text]) => make("p", {}, make("strong", {}, kind), check && ` ${check}`, `: ${text}`);
-  return make(
-    "div",
-    {},
-    make("header", {}, tile(cell.mark), title, close),
-    make("p", {}, make("strong", {}, verdictOf(cell)), ` with ${pinList(versionsOf(cell.pins))}, ${cell.device}`),
+  const versions = ` with ${pinList(versionsOf(cell.pins))}, ${cell.device}; ${cell.ran}`;
+  return [
+    make("p", {}, make("strong", {}, verdictOf(cell)), versions),
     cell.writer && make("p", {}, `It read files written with ${pinList(Object.entries(cell.writer))}.`),
+    first.map((check, index) => checkView(check, index === 0)),
     cell.notes.map((note) => make("p", {}, note)),
-    cell.changes.length && [heading("Against the baseline"), ...cell.changes.map(change)],
-    [heading("Reproduce"), copyable(cell.reproduce), cell.log && make("p", {}, make("a", { href: cell.log }, "Log"))],
+    cell.changes.length && [heading(`Against ${baseline}`), ...cell.changes.map(change)],
+    [heading("Reproduce"), cell.reproduce && copyable(cell.reproduce), logView(cell)],
     cell.outcome !== "pass" && [heading("Nearest passing cell"), differenceView(cell)],
-    [heading("Checks"), ...own.map(checkView)],
+    rest.length && [heading(first.length ? "Other checks" : "Checks"), ...rest.map((check) => checkView(check, false))],
     [heading("Lock"), cell.locked ? lockView(cell) : faint("No packages are recorded."), faint(cell.facts)],
-  );
+  ].flat();
 }
-
-function followAddress() {
-  const cell = cellAt(location.hash);
-  if (!cell) return panel.close();
-  panel.replaceChildren(cellView(cell));
-  if (panel.open) panel.querySelector("button").focus();
-  else panel.showModal();
-  panel.scrollTop = 0;
-  // The end of a traceback names the error, so scroll to it.
-  for (const traceback of panel.querySelectorAll(".check [open] pre")) traceback.scrollTop = traceback.scrollHeight;
-}
-
-panel.addEventListener("close", () => {
-  if (!panel.open && cellAt(location.hash)) history.pushState(null, "", location.href.split("#")[0]);
-});
-panel.addEventListener("click", ({ target }) => target === panel && panel.close());
-addEventListener("hashchange", followAddress);
-followAddress();

@@ -1,17 +1,12 @@
-// Holds shared helpers, the copy buttons and the arrow keys. It runs as one module with filters.js and cell.js.
-const { marks, releases, checks, cells } = JSON.parse(document.getElementById("data").textContent);
+// Holds shared helpers, the copy buttons and the arrow keys. It runs as one module with the other scripts here.
+const { marks, releases, checks, cells, baseline } = JSON.parse(document.getElementById("data").textContent);
 const cellsById = new Map(cells.map((cell) => [cell.id, cell]));
 
 const linkTo = (cell) => `#cell=${encodeURIComponent(cell.id)}`;
 
-function cellAt(hash) {
-  if (!hash.startsWith("#cell=")) return undefined;
-  try {
-    return cellsById.get(decodeURIComponent(hash.slice("#cell=".length)));
-  } catch {
-    return undefined; // A link that was cut in the middle of an escape.
-  }
-}
+// An id may hold a plus sign, which someone who types the address does not escape.
+const idAt = (hash) => new URLSearchParams(hash.slice(1).replaceAll("+", "%2B")).get("cell");
+const cellAt = (hash) => cellsById.get(idAt(hash));
 
 // Strings become text nodes, so nothing in a result is ever read as markup.
 function make(tag, properties, ...children) {
@@ -34,17 +29,16 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });
 
-// Each grid is one tab stop, so that Tab does not have to pass through every cell.
+// Each grid is one tab stop, so that Tab does not have to pass through every cell. A faded cell is never that stop.
+function setTabStop(body, stop = body.querySelector("a:not(.dimmed)")) {
+  for (const link of body.querySelectorAll("a:not([tabindex='-1'])")) link.tabIndex = -1;
+  if (stop) stop.tabIndex = 0;
+}
+
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 for (const body of document.querySelectorAll(".grid tbody")) {
-  const links = body.querySelectorAll("a");
-  let stop = links[0];
-  for (const link of links) link.tabIndex = link === stop ? 0 : -1;
-  body.addEventListener("focusin", ({ target }) => {
-    stop.tabIndex = -1;
-    stop = target;
-    stop.tabIndex = 0;
-  });
+  setTabStop(body);
+  body.addEventListener("focusin", ({ target }) => target.matches("a:not(.dimmed)") && setTabStop(body, target));
   body.addEventListener("keydown", (event) => {
     if (!ARROWS[event.key] || event.altKey || event.metaKey) return;
     event.preventDefault();
@@ -52,12 +46,14 @@ for (const body of document.querySelectorAll(".grid tbody")) {
   });
 }
 
-// Finds the next cell in a direction. Up and down take the closest cell of the next row, so gaps do not block them.
+// Finds the next lit cell in a direction. Up and down take the closest in the next row that has one, so gaps do not
+// block them.
 function neighbour(body, link, [down, across]) {
   const column = (each) => each.parentElement.cellIndex;
-  const row = body.rows[link.closest("tr").sectionRowIndex + down];
+  let row = body.rows[link.closest("tr").sectionRowIndex + down];
+  while (down && row && !row.querySelector("a:not(.dimmed)")) row = body.rows[row.sectionRowIndex + down];
   const offset = (each) => column(each) - column(link);
-  return [...(row?.querySelectorAll("a") ?? [])]
+  return [...(row?.querySelectorAll("a:not(.dimmed)") ?? [])]
     .filter((each) => down || offset(each) * across > 0)
     .sort((a, b) => Math.abs(offset(a)) - Math.abs(offset(b)))[0];
 }

@@ -23,7 +23,7 @@ from pinproof.search.bisect.forbidden import admit_forbidden, only_allowed
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
 from pinproof.search.cells import cell_for
 from pinproof.search.evidence import jury_for
-from pinproof.search.isolator import Isolator, shared_extras
+from pinproof.search.isolator import Isolator, announce_line, shared_extras
 from pinproof.search.prober import Prober, ProbeRecord
 from pinproof.search.releases import PYTHON, history, why_yanked
 from pinproof.search.symptom import AnyFailure, Failing, Symptom
@@ -43,8 +43,9 @@ class Bisection:
     direction: Direction
     # The one package in which the ends differ, if they were given as versions.
     suspect: str | None
-    # The runs that led to the answer, without those that tried a way out.
+    # The runs that led to the answer, and the later ones that tried a way out.
     probes: Sequence[ProbeRecord]
+    trials: Sequence[ProbeRecord] = ()
     symptom: Symptom = field(default_factory=AnyFailure)
     found: Isolation | None = None
     conclusion: Conclusion | None = None
@@ -78,6 +79,7 @@ def bisect(prober: Prober, base: Cell, fixed: Collection[str], good: End, bad: E
     """`fixed` names the packages that --pin holds at both ends, and `pattern` is --match."""
     search = _Search(prober, base, fixed, good, bad)
     outcome = search.outcome
+    prober.engine.announce("running both ends")
     finished = prober.run_all(search.end_cells)
     choice = choose(prober, finished[0].job, finished[1].job, [each.result for each in finished], pattern)
     outcome.set_aside, outcome.doubt = choice.set_aside, choice.doubt
@@ -139,9 +141,11 @@ class _Search:
         try:
             outcome.cause = cause_among(self._isolator, self._jury, self._evidence, found) if found.adjacent else None
             outcome.probes = list(prober.log)
+            prober.engine.announce("looking for a way out", 2)
             self._add_ways_out(symptom, found)
         except OutOfRuns:
             outcome.notes.append("The budget of runs was used up before every way out was tried.")
+        outcome.trials = prober.log[len(outcome.probes) :]
         return conclusion
 
     def _add_ways_out(self, symptom: Failing, found: Isolation) -> None:
@@ -165,6 +169,8 @@ class _Search:
             versions = releases_between(
                 partial(history, prober.index(base)), suspect, change.good or "", change.bad or ""
             )
+
+            announce_line(prober, suspect, versions)
 
             def candidate(version: str) -> Cell:
                 return ends.in_era(base, {**shared, suspect: version}, prober)

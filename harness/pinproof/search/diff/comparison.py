@@ -65,6 +65,7 @@ class Comparison:
         self.target = base.cell.target.name
 
     def run(self) -> "Comparison":
+        self.base.engine.announce("comparing behaviour")
         if not self._required:
             self.kinds = self._first_look()
         try:

@@ -16,7 +16,7 @@ from pinproof.search.diff.recorded import RecordedKey
 from pinproof.search.diff.states import States
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.trail import Trail
-from pinproof.search.isolator import Isolator
+from pinproof.search.isolator import Isolator, announce_line
 from pinproof.search.releases import history, why_yanked
 
 
@@ -68,6 +68,7 @@ def follow(states: States, kind: Kind, tolerance: Tolerance) -> Followed:
     outcome.yanked = {release: reason for release, reason in reasons.items() if reason is not None}
     if found.adjacent:
         ways = _Ways(isolator, found, states.suspect.package if states.suspect else None)
+        states.prober.engine.announce("looking for a way out", 2)
         is_broken = outcome.direction == "broke"
         with only_allowed(states.prober, states.cells[0], isolator.cell(states.head)):
             outcome.ways_out = ways.good_side(
@@ -84,5 +85,6 @@ def _adjacent_eras(states: States, trail: Trail) -> tuple[Pins, Pins]:
     prober, candidate = states.prober, partial(states.in_era, change.package)
     releases = partial(history, states.index)
     versions = releases_between(releases, change.package, change.good or "", change.bad or "")
+    announce_line(prober, change.package, versions)
     good, bad = boundary(versions, lambda v: trail.judge(candidate(v)), lambda v: prober.is_cheap(candidate(v)))
     return states.pins(candidate(good)), states.pins(candidate(bad))

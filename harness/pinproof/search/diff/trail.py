@@ -81,6 +81,7 @@ def name_culprits(
         if followed[kind] > (1 if kind in RESOURCES else _MOST_FOLLOWED):
             continue
         trail = Trail(prober, comparison, kind, key, named)
+        prober.engine.announce(f"looking for the pin behind a difference in {kind}")
         found = Isolator(prober, cell, trail.judge).fewest_changes(base, head, trail.suspects)
         # A value is the same in every run, so one probe settles it. A measurement is not.
         is_measured = kind in RESOURCES and found.culprits != difference(base, head)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -42,6 +42,8 @@ class Blame:
     # One more pin, with which the whole update was seen to be safe.
     cure: VersionChange | None = None
     notes: list[str] = field(default_factory=list)
+    # For the key of each failure that went away when some culprits were held back, those culprits.
+    causes: dict[Hashable, list[VersionChange]] = field(default_factory=dict)
     # How sure the search is of each culprit, or of each group of them.
     conclusions: list[tuple[Isolation, Conclusion]] = field(default_factory=list)
 
@@ -50,7 +52,7 @@ def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> 
     """Hold back one cause after another, until what is left of the update no longer regresses."""
     outcome = Blame()
     seen = {remark.failure_key for remark in update.of_kind("regression")}
-    attempt = update
+    attempt, unexplained, explained = update, update.of_kind("regression"), 0
     for _ in range(_MOST_ROUNDS):
         if (pair := attempt.first_regressed) is None:
             break
@@ -67,14 +69,21 @@ def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> 
         # Holding a package back can break those that depend on its new version, which are then not to blame.
         is_knock_on = followed.outcome == "conflict" or _are_tied(comparison.prober, pair, names, outcome.held)
         if followed.failure_key in seen or not is_knock_on:
-            outcome.culprits += found.culprits
+            outcome.culprits += update.foremost_first(found.culprits)
             outcome.conclusions += [(found, conclusion)] if conclusion else []
             if not found.adjacent:
                 outcome.notes.append(f"Releases within {', '.join(map(str, found.culprits))} could not be judged.")
         outcome.held |= names
+        comparison.prober.engine.announce("trying the rest of the update", 1)
         attempt = settler.settle(comparison.attempt(partial(_held_back, comparison, outcome.held)))
+        if all(each.after.own.checks for each in attempt.pairs):
+            troubled = {(r.result.target, r.check) for r in (*attempt.of_kind("regression"), *attempt.of_kind("doubt"))}
+            cured = [each for each in unexplained if (each.result.target, each.check) not in troubled]
+            outcome.causes |= {each.failure_key: outcome.culprits[explained:] for each in cured}
+            unexplained, explained = [each for each in unexplained if each not in cured], len(outcome.culprits)
     outcome.rest = attempt if outcome.held and attempt.verdict == "safe" else None
     if len(outcome.culprits) == 1 and (pair := settler.settle(update).first_regressed) and not pair.new.refusal:
+        comparison.prober.engine.announce("looking for a later release that cures it", _MOST_CURES)
         with contextlib.suppress(OutOfRuns):
             outcome.cure = _cure(comparison, settler, pair, outcome.culprits[0].package)
     return outcome

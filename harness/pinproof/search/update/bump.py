@@ -70,9 +70,12 @@ class BumpOracle:
     def search(self) -> tuple[Pins, UpdateRun, dict[str, UpdateRun]]:
         """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
+            movable = sum(len(versions) > 1 for versions in self.choices.values())
+            self._comparison.prober.engine.announce(f"trying newer releases of {movable} of the pins")
             pins = upgrade(self.choices, self)
             known = dict(self._watched), self._settler.saw_flakiness
             blocked = self._blocked(pins)
+            self._comparison.prober.engine.announce("verifying the chosen pins", 2)
             final = self._settler.settle(self._comparison.with_versions(pins))
             if rounds_left and final.verdict != "safe" and self._watched:
                 self._watch(final, whole=rounds_left == 1)

@@ -98,6 +98,14 @@ class UpdateRun:
     def changes(self) -> list[VersionChange]:
         return sorted({change for pair in self.pairs for change in pair.changes}, key=str)
 
+    def foremost_first(self, changes: Sequence[VersionChange]) -> list[VersionChange]:
+        """A bot moves one package, and those that it requires move with it. So the one that none requires leads."""
+        moved = {change.package for change in self.changes}
+        sides = [(pair, side) for pair in self.pairs for side in (pair.old, pair.new) if side and not side.refusal]
+        needs = (each for pair, side in sides for each in pair.prober.requirements(side.cell).items())
+        brought = {required for name, listed in needs if name in moved for required in listed}
+        return sorted(changes, key=lambda change: change.package in brought)
+
     @property
     def results(self) -> list[Result]:
         seen = (each for pair in self.pairs for each in (pair.before, pair.after) if each)
