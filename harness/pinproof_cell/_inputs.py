@@ -5,7 +5,9 @@ imports nothing that Python has not loaded already. It calls only functions that
 may patch `open` or `os.path`. Each note is a kind and a path, which the host reads as a `FileUse`.
 """
 
+import genericpath
 import posix
+import posixpath
 import sys
 
 # This file, in the environment's folder, names the file for the notes and then the folders that are not watched.
@@ -33,6 +35,7 @@ def watch() -> None:
     getcwd, fspath = posix.getcwdb, posix.fspath
     seen: set[bytes] = set()
     links: dict[bytes, bytes] = {}
+    program_folders = [folder.rstrip(b"/") for folder in posix.environ.get(b"PATH", b"").split(b":") if folder]
 
     def as_bytes(path: object) -> bytes:
         name = fspath(path)  # type: ignore[call-overload]
@@ -79,6 +82,10 @@ def watch() -> None:
             note(b"named", links[link])
         elif event in _STARTING:
             command = arguments[_STARTING[event]]
+            # Any program but this Python is not watched, and may look for any other.
+            if as_bytes(arguments[0]) != as_bytes(sys.executable):
+                for each in program_folders:
+                    note(b"names", each)
             folder = absolute(arguments[2] or ".") if event == "subprocess.Popen" else getcwd()
             for argument in map(as_bytes, command if isinstance(command, (list, tuple)) else [command]):
                 # A shell's command is one argument, so its words count too.
@@ -98,4 +105,21 @@ def watch() -> None:
             except (TypeError, AttributeError, ValueError, OSError):  # It is no path, or the working folder is gone.
                 return
 
+    def watch_lookups(name: str) -> None:
+        """`shutil.which` and its like test whether a program exists, and Python raises no event for that."""
+        test = getattr(genericpath, name)
+        searched = tuple(folder.decode(encoding, "surrogateescape") + "/" for folder in program_folders)
+
+        def watched(path: object) -> object:
+            if type(path) is str and path.startswith(searched):
+                hook("open", (path, "r", 0))
+            return test(path)
+
+        for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(watched, attribute, getattr(test, attribute))
+        for module in (genericpath, posixpath):
+            setattr(module, name, watched)
+
+    watch_lookups("exists")
+    watch_lookups("isfile")
     sys.addaudithook(hook)

@@ -192,16 +192,29 @@ def test_a_project_with_too_many_files_runs_and_is_not_stored(user):
     assert "PINPROOF_MAX_FILES" in runs[1].stderr
 
 
-def test_a_result_answers_only_the_question_that_was_asked(user, tmp_path, monkeypatch, request):
+def test_a_new_program_reruns_only_the_cells_that_it_may_change(user, tmp_path, monkeypatch):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    monkeypatch.setattr(workspace, "_SYSTEM_PATH", str(programs))  # A test cannot install into /usr/bin.
+    scripts = {
+        "test_unrelated": "def test_it(): subprocess.run([sys.executable, '-c', ''])",
+        "asks_for_another": "shutil.which('sox')",
+        "asks_for_it": "shutil.which('ffmpeg')",
+        "starts_a_shell": "os.system('command -v ffmpeg')",
+        "fails": f"assert os.access('{programs}/ffmpeg', os.F_OK)",
+    }
+    files = [user.script(f"{name}.py", f"import os, shutil, subprocess, sys\n{code}") for name, code in scripts.items()]
+    assert user.run(*files).code == 1
+    (programs / "ffmpeg").touch()
+    cells = user.run(*files, "--dry-run").json["cells"]
+    kept = {cell["id"].partition("-")[0] for cell in cells if cell["state"] == "cached"}
+    assert kept == {"test_unrelated", "asks_for_another"}
+
+
+def test_a_result_answers_only_the_question_that_was_asked(user):
     user.script("job.py", "")
-    monkeypatch.setattr(workspace, "_SYSTEM_PATH", str(tmp_path))  # A test cannot install into /usr/bin.
-    request.addfinalizer(workspace.system_software.cache_clear)
-    workspace.system_software.cache_clear()
     assert user.run("job.py").code == 0
     others = (["--seed", 1], ["--profile", "full"], ["--device", "simulated"], ["--repeat", 2], ["--", "-k", "x"])
     others += (["--smoke", 5],)
     states = [user.run("job.py", "--dry-run", *words).json["cells"][0]["state"] for words in ([], *others)]
     assert states == ["cached"] + ["run"] * len(others)
-    (tmp_path / "ffmpeg").touch()
-    workspace.system_software.cache_clear()
-    assert user.run("job.py", "--dry-run").json["cells"][0]["reason"] == "the machine's software changed"

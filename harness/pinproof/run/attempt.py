@@ -26,6 +26,7 @@ from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.run.snapshot import Snapshot
 from pinproof.run.view import View, Views
+from pinproof.run.workspace import program_folders
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.processes import Ended, Processes
@@ -204,6 +205,9 @@ class Executor:
             remarks=remarks,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
         )
+        if any(check.outcome != "pass" for check in checks):
+            # A missing program is a common reason to skip or to fail, and not every way of looking for one is seen.
+            used |= {FileUse("names", folder) for folder in program_folders()}
         # A cell reads its target at least, so an empty record means that nothing was watching.
         return CellRun(observation, used, is_storable(events, ended, checks) and (folder / "inputs").exists())
 

@@ -25,7 +25,7 @@ from pinproof.run.repeats import fold_repeats
 from pinproof.run.result_cache import Key, Observation, ResultStore
 from pinproof.run.schedule import Schedule
 from pinproof.run.snapshot import Snapshot, Snapshots
-from pinproof.run.workspace import system_software
+from pinproof.run.workspace import system_libraries
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.machine import Machine
@@ -153,7 +153,7 @@ class Runner:
             "pinproof itself": code_digest(),
             "the machine's software": [
                 job.python.key,
-                system_software(),
+                system_libraries(),
                 self._machine.gpu() if job.device == "cuda" else "",
             ],
             "its variables": job.variables,

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
-from pinproof.base.files import digest, file_digest, remove_tree
+from pinproof.base.files import file_digest, remove_tree
 from pinproof.install.environments import Environment, Environments
 from pinproof.install.mirror import Mirror
 from pinproof.model.results import Device
@@ -50,10 +50,13 @@ def passed_variables(target: Target, device: Device) -> dict[str, str]:
 
 
 @functools.cache
-def system_software() -> str:
-    """The programs and shared libraries that a cell can find. Installing one can end a skip or a failure."""
-    programs = [sorted(os.listdir(folder)) for folder in _SYSTEM_PATH.split(":") if os.access(folder, os.R_OK)]
-    return digest(programs, file_digest(Path("/etc/ld.so.cache")))
+def system_libraries() -> str:
+    """The shared libraries that a cell can find. Native code loads them unseen, so any of them may matter."""
+    return file_digest(Path("/etc/ld.so.cache"))
+
+
+def program_folders() -> list[str]:
+    return _SYSTEM_PATH.split(":")
 
 
 def is_set_for_cells(name: str) -> bool:

@@ -46,6 +46,7 @@ def prepare(prober: Prober, dependents: Sequence[Dependent], overrides: Override
 
 def run(prober: Prober, trials: Sequence[Trial], fail_on: Collection[Kind], tolerance: Tolerance) -> list[Trial]:
     comparison = UpdateComparison(prober, [sides.environment for trial in trials for sides in trial.sides])
+    prober.engine.announce("running the dependents under the release and the checkout")
     settled = Settler(comparison).settle(comparison.with_versions({}, "head"))
     pairs = {pair.environment: pair for pair in settled.pairs}
     updates = [UpdateRun([pairs[sides.environment] for sides in trial.sides]) for trial in trials]
