@@ -107,7 +107,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def releases(session: nox.Session) -> None:
     """The tests that install real releases: planted faults, simulated CUDA, real breakages."""
-    install(session, "test")
+    install(session, "browser")
     session.run("pytest", "-m", "releases", "--numprocesses=auto", *(session.posargs or ["tests/releases"]))
 
 

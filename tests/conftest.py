@@ -97,6 +97,18 @@ def git_server(tmp_path):
     server.close()
 
 
+@pytest.fixture(scope="session")
+def browser():
+    # Imported here, since the other test sessions collect this folder without Playwright.
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        pytest.fail("The browser tests need Chromium on PATH. On Debian: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
 def _reset_index(server, overlay):
     server.reset()
     for name, wheel in overlay.items():

@@ -1,22 +1,8 @@
-import shutil
-
 import pytest
 
 from pinproof.model.report_folder import ReportFolder
 from pinproof.report.view import View
 from pinproof.report.write import write_reports
-
-
-@pytest.fixture(scope="session")
-def browser():
-    # Imported here, since the other test sessions collect this folder without Playwright.
-    from playwright.sync_api import sync_playwright
-
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.fail("The browser tests need Chromium on PATH. On Debian: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
