@@ -144,3 +144,11 @@ def test_if_the_second_file_cannot_be_replaced_the_first_is_put_back(monkeypatch
     with pytest.raises(trouble):
         files.write_all_atomically({Path("requirements.in"): b"new", Path("second"): b"new"})
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"requirements.in": "lib\n", "second": "old"}
+
+
+def test_an_environment_yml_can_be_searched_and_is_not_written():
+    Path("environment.yml").write_text("name: rl\ndependencies:\n  - pip:\n      - lib==1.0\n")
+    file = Editable("environment.yml", MARKERS)
+    assert file.edits({"lib": "2.0"}) == {}
+    with pytest.raises(InputError, match=r"environment\.yml, which pinproof does not write"):
+        file.check_writable()

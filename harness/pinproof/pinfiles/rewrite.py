@@ -9,7 +9,7 @@ from packaging.version import Version
 from pinproof.base.errors import InputError
 from pinproof.pinfiles import declared, requirements_txt
 from pinproof.pinfiles.declared import Declared
-from pinproof.pinfiles.formats import is_toml
+from pinproof.pinfiles.formats import is_environment_yml, is_json, is_toml
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.pasted import is_pasted
 from pinproof.pinfiles.reader import read_pins
@@ -28,7 +28,7 @@ class Editable:
         self._pins = read_pins(source, markers)
         text = self.saved.text
         hashed = next((entry for entry in self._pins.entries if entry.hashed), None)
-        is_requirements = not is_toml(text) and not is_pasted(text) and not text.lstrip().startswith("{")
+        is_requirements = not any(test(text) for test in (is_toml, is_json, is_pasted, is_environment_yml))
         self._declared: list[Declared] = []
         # The tool that has to write the file. If there is none and no refusal either, the file is edited in place.
         self.maker: Maker | None = None
@@ -41,6 +41,8 @@ class Editable:
             self.refusal = f"{self._location} is not a file that can be written to."
         elif is_pasted(text):
             self.refusal = f"{self._location} is a pasted list, which no installer reads. Give `pip freeze` output."
+        elif is_environment_yml(text):
+            self.refusal = f"{self._location} is an environment.yml, which pinproof does not write."
         elif hashed or not is_requirements:
             try:
                 self.maker = find_maker(self.saved, source, markers["python_version"])
