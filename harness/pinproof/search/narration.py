@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from pinproof.base.direct_url import brief
 from pinproof.engine.assemble import Finished
 from pinproof.run.job import Job
 from pinproof.run.progress import Captions
@@ -54,5 +55,8 @@ def _id(work: Job | Finished) -> str:
 
 def _versions(work: Job | Finished) -> dict[str, str]:
     """A cell without a lock has only the versions that it asked for."""
-    packages = work.packages if isinstance(work, Job) else work.result.packages or {**work.cell.held, **work.cell.pins}
+    if isinstance(work, Job):
+        packages = {**work.packages, **{name: brief(url).rpartition("/")[2] for name, url in work.needs.urls.items()}}
+    else:
+        packages = work.result.packages or {**work.cell.held, **work.cell.pins}
     return {**packages, "Python": work.cell.python}

@@ -38,6 +38,10 @@ class History:
             line.append(next(each for each in parents[line[-1]] if each == start or each in parents))
         return line[::-1]
 
+    def count(self, one: str, other: str) -> int:
+        """How many commits only one of the two has."""
+        return int(self._ask("rev-list", "--count", f"{one}...{other}"))
+
     def subject(self, commit: str) -> str:
         lines = self._ask("rev-list", "-1", "--encoding=UTF-8", "--format=%s", commit).split("\n", 1)
         return lines[-1].strip()

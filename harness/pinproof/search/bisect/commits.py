@@ -17,6 +17,7 @@ from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.commit_graph import Turn, find_turn
 from pinproof.search.algorithms.delta_debugging import VersionChange, mix
 from pinproof.search.bisect.commit_cells import CommitCells
+from pinproof.search.isolator import CONFIRMING_PROBES
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
 from pinproof.system.git import Git, GitFailed
@@ -123,7 +124,10 @@ class _Search:
     def run(self) -> None:
         outcome = self.outcome
         outcome.change = self._choose_package()
+        self._prober.engine.announce("running both tags")
         self._check_ends(outcome.change)
+        commits = self._history.count(self._good, self._bad)
+        self._prober.engine.announce(f"searching {commits:,} commits", commits.bit_length() + CONFIRMING_PROBES)
         if not self._examiner.settle(self._narrow):
             raise CouldNotTell("No boundary between two commits held up when it was run again.")
         line, to = self._turn.line, self._turn.to
