@@ -40,7 +40,8 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "follow a difference of this kind, as `diff` finds it, in place of a failure",
     },
     "--repo": {"metavar": "PATH|URL", "help": "go on to the commit, in this git repository of the culprit"},
-    "--vary": {"action": "append", "required": True, "metavar": "SPEC", "help": "a package and its range of releases"},
+    "--vary": {"action": "append", "metavar": "SPEC", "help": "a package and its range of releases"},
+    "--floors": {"action": "store_true", "help": "try the project's own lower bounds, and correct the false ones"},
     "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
     "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
     "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
@@ -92,6 +93,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "cuda is simulated without a GPU",
     },
     "--as-of": {"metavar": "DATE|today", "help": "resolve unpinned packages as of this date, not of the cell's era"},
+    "--pre": {"action": "store_true", "help": "admit pre-releases, in ranges and for unpinned packages"},
     "--profile": {"metavar": "NAME", "help": "default, full, deep, or one that a matrix row names"},
     "--jobs": {"type": int, "metavar": "N", "help": "cells at a time (default: the number of cores, at most 8)"},
     "--timeout": {"type": float, "metavar": "S", "help": "seconds a cell may take"},
@@ -105,7 +107,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--verbose": {"action": "store_true", "help": "also print every cell, the known issues and what did not run"},
     "--json": {"action": "store_true", "help": "print one JSON document on stdout"},
 }
-_CELLS = ("--pin", "--with", "--group", "--python", "--device", "--as-of", "--profile", "--torch-backend")
+_CELLS = ("--pin", "--with", "--group", "--python", "--device", "--as-of", "--pre", "--profile", "--torch-backend")
 _RUNNING: tuple[str, ...] = (
     "--jobs",
     "--timeout",
@@ -142,7 +144,7 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     ),
     "bounds": (
         "Run every allowed combination, and say what a wheel should declare.",
-        ("targets", "--vary", "--emit", *_CELLS, *_RUNNING),
+        ("targets", "--vary", "--floors", "--emit", "--dry-run", *_CELLS, *_RUNNING),
     ),
     "check": ("Say whether new pins are safe.", ("targets", "--head", "--base", *_BEHAVIOUR, *_CELLS, *_RUNNING)),
     "bump": (

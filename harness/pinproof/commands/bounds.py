@@ -11,12 +11,15 @@ from pinproof.base import limits, requirements
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.requirements import AxisValue, Range
 from pinproof.base.terminal import say
+from pinproof.commands import dry_run, floors
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.engine.session import Interrupted
+from pinproof.model.not_run import NotRun
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.targets import Target
 from pinproof.report.answers import bot_rules
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.bounds import BoundsReport
@@ -25,20 +28,49 @@ from pinproof.search import cells
 from pinproof.search.bounds.forbidden import forbidden_cells
 from pinproof.search.bounds.grid import Declared, MeasuredGrid, dependents_first
 from pinproof.search.bounds.set_aside import Repeats, counted, examine
-from pinproof.search.engine import Engine
+from pinproof.search.engine import Engine, SessionEngine
 from pinproof.search.prober import Prober
 from pinproof.search.releases import releases
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    return run_search(_search, arguments, [*RUN_REPORTS, "bounds.json"])
+    if arguments.floors and (arguments.vary or arguments.emit):
+        other = "--vary" if arguments.vary else "--emit"
+        raise InputError(f"--floors takes its packages from your project and runs no grid, so drop {other}.")
+    if not (arguments.floors or arguments.vary):
+        raise InputError("Give --vary with a package to try, or --floors. See `pinproof bounds --help`.")
+    if arguments.dry_run:
+        return _dry_run(arguments)
+    return run_search(floors.search if arguments.floors else _search, arguments, [*RUN_REPORTS, "bounds.json"])
 
 
-def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+def _dry_run(arguments: argparse.Namespace) -> Exit:
+    context = Context(arguments, (), is_search=True)
+    with context.session() as session:
+        engine = SessionEngine(session)
+        if arguments.floors:
+            return dry_run.show(session, floors.first_cells(engine, context, arguments), arguments.json)
+        _, planned, axes = _plan(engine, context, arguments)
+        return dry_run.show(session, planned, arguments.json, _forbidden(engine, planned, axes))
+
+
+def _plan(
+    engine: Engine, context: Context, arguments: argparse.Namespace
+) -> tuple[list[Target], list[Cell], list[str]]:
     overrides, axes = _with_axes(context.overrides, arguments.vary)
     targets = context.targets(arguments.targets)
     planned = [cell for target in targets for cell in cells.grid(target, overrides, engine.index, "--vary")]
     limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
+    dry_run.announce(planned)
+    return targets, planned, axes
+
+
+def _forbidden(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> dict[str, NotRun]:
+    return forbidden_cells(engine, planned, max(axes, key=lambda name: len({cell.pins[name] for cell in planned})))
+
+
+def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+    targets, planned, axes = _plan(engine, context, arguments)
     try:
         finished, repeats, partial = *_measure(engine, planned, axes), False
     except KeyboardInterrupt as interruption:
@@ -61,9 +93,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
 
 
 def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Repeats]:
-    longest = max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
-    say(f"resolving {len(planned):,} cells")
-    forbidden = forbidden_cells(engine, planned, longest)
+    forbidden = _forbidden(engine, planned, axes)
     allowed = [cell for cell in planned if cell.id not in forbidden]
     prober = Prober(engine)
     finished = engine.run(engine.in_parallel(prober.locked, allowed))
@@ -95,7 +125,7 @@ def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, li
 def _releases(engine: Engine, name: str, planned: Sequence[Cell]) -> set[str]:
     """All releases that a specifier could admit. Installers skip pre-releases unless the specifier names one."""
     asked = {cell.pins[name] for cell in planned}
-    early = any(Version(version).is_prerelease for version in asked)
+    early = engine.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
     listed = releases(engine.index.within(planned[0].needs.sources), name, also=("yanked", "labelled", "prerelease"))
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 

@@ -12,7 +12,7 @@ from pinproof.base.files import read_text, write_atomically
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
 from pinproof.base.terminal import terminal_line
-from pinproof.commands import options, project_needs
+from pinproof.commands import dry_run, options, project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock import committed
 from pinproof.model import results
@@ -47,6 +47,7 @@ def main(arguments: argparse.Namespace) -> Exit:
         overrides = replace(options.overrides(arguments), profile=None)
         targets = [project_needs.settle(session, target, overrides, has_other_needs=False) for target in targets]
         cells = plan.plan(targets, overrides, expand)
+        dry_run.announce(cells)
         with session.threads(2 * session.settings.jobs) as pool:
             entries = list(pool.map(functools.partial(_examine, session, arguments.check), cells))
     entries += [entry for path, found in ranges.items() for entry in _examine_ranges(path, found)]

@@ -36,6 +36,7 @@ def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> 
         index_url=given.get("index_url"),
         indexes=tuple(given.get("index") or ()),
         torch_backend=given.get("torch_backend"),
+        pre=bool(given.get("pre")),
         smoke=given.get("smoke"),
         env_options=tuple(given.get("env") or ()),
         variables=_variables(given.get("env") or ()),

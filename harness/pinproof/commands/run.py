@@ -13,25 +13,21 @@ from msgspec.structs import replace
 from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
-from pinproof.base.terminal import say, terminal_line
-from pinproof.commands import options
+from pinproof.base.terminal import say
+from pinproof.commands import dry_run
 from pinproof.commands.context import Context
 from pinproof.commands.report import publish
 from pinproof.engine import matrix, shards
 from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.engine.session import Session
-from pinproof.install.store import Unavailable
 from pinproof.lock import committed
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
-from pinproof.model.results import SCHEMA
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target
 from pinproof.report.terminal import near
 from pinproof.report.view import View
-from pinproof.run.job import Job
-from pinproof.system.cache import readable_size
 
 
 def main(arguments: argparse.Namespace) -> Exit:
@@ -59,11 +55,12 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
         if shard and not cells:
             say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
+        dry_run.announce(cells)
         _warn_of_stale_locks(session, cells)
         if arguments.scheduler:
             session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
-            return _dry_run(session, cells, arguments.json)
+            return dry_run.show(session, cells, arguments.json)
         run = matrix.run(session, selection, context.created)
     if baseline and (arguments.cell or overrides.pins or overrides.pythons or overrides.devices):
         # The cells that the command line left out are not missing.
@@ -87,7 +84,7 @@ def _expand(
 ) -> Sequence[str]:
     if name in overrides.pins:
         return session.expand(target, sources, name, wanted, "--pin")
-    recorded = None if overrides.as_of else committed.recorded_range(target, name, wanted)
+    recorded = None if overrides.as_of or session.settings.pre else committed.recorded_range(target, name, wanted)
     return recorded or session.expand(target, sources, name, wanted)
 
 
@@ -103,33 +100,10 @@ def _name_of(baseline_folder: Path) -> str:
 
 def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
     for cell in cells:
-        if cell.origin != "custom" and not cell.as_of and (path := committed.lock_path(cell)).is_file():
+        is_fresh = cell.origin == "custom" or cell.as_of or session.settings.pre
+        if not is_fresh and (path := committed.lock_path(cell)).is_file():
             try:
                 if committed.find(cell, session.resolver.needs(cell)) is None:
                     say(f"{path} is stale, so this cell is resolved afresh. `pinproof lock` updates it.")
             except CouldNotTell:
                 continue  # The cell's result will say so.
-
-
-def _dry_run(session: Session, cells: Sequence[Cell], as_json: bool) -> Exit:
-    states: dict[str, tuple[str, str | None]] = {}
-    sizes: dict[str, int] = {}
-    for cell, job in zip(cells, session.lock_all(cells), strict=True):
-        try:
-            if not isinstance(job, Job):
-                states[cell.id] = job.outcome, job.reason
-            elif session.stored(job):
-                states[cell.id] = "cached", None
-            else:
-                sizes |= session.store.download_sizes(job.wanted)
-                states[cell.id] = "run", session.why_it_runs(job)
-        except (Unavailable, CouldNotTell) as problem:
-            states[cell.id] = "unsupported" if isinstance(problem, Unavailable) else "error", str(problem)
-    if as_json:
-        listed = [{"id": name, "state": state, "reason": reason} for name, (state, reason) in states.items()]
-        options.print_json({"schema": SCHEMA, "cells": listed, "download_bytes": sum(sizes.values())})
-    else:
-        for name, (state, reason) in states.items():
-            print(terminal_line(f"{state:12}{name}" + (f": {reason}" if reason else "")))
-        print(f"{len(cells)} cells. To download: {len(sizes)} packages, {readable_size(sum(sizes.values()))}.")
-    return Exit.COULD_NOT_TELL if any(state == "error" for state, _ in states.values()) else Exit.OK

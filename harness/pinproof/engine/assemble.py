@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import replace
+from packaging.version import Version
 
 from pinproof.base.files import short_name
 from pinproof.judge import known_issues
@@ -62,6 +63,7 @@ class Describer:
             notes=[
                 *job.needs.notes(job.packages),
                 *_about_sources(job),
+                *(_prereleases(job) if self._settings.pre else ()),
                 *observation.remarks,
                 *_borrowing(observation.borrowed),
                 *_held_back(job, checks, observation.log),
@@ -130,6 +132,14 @@ class Describer:
             return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
         except OSError:  # The result is still worth having when a full disk loses its log.
             return None
+
+
+def _prereleases(job: Job) -> Iterator[str]:
+    """The cell's id shows only its pins, and a reader must not take a pre-release's failure for a released one."""
+    local = {package.name for package in job.needs.local}
+    early = [f"{name} {v}" for name, v in job.packages.items() if name not in local and Version(v).is_prerelease]
+    if early:
+        yield f"Pre-releases were installed: {', '.join(early)}."
 
 
 def _about_sources(job: Job) -> Iterator[str]:

@@ -73,7 +73,7 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
     if index is None:
         # Each cell has sources of its own. The project's are for all else, such as the requirements of a build.
         own = of_project(project.current().root, ".".join(platform.python_version_tuple()[:2]))
-        index = Index(index_settings.read(settings.index_url, settings.indexes)).within(own)
+        index = Index(index_settings.read(settings.index_url, settings.indexes), settings.pre).within(own)
     cache = Cache()
     with cache.scratch() as scratch, contextlib.closing(Processes(scratch)) as processes:
         session = Session(settings, index, cache, scratch, processes)
@@ -116,7 +116,8 @@ class Session:
         """Use the cell's committed lock if it is current. Otherwise resolve one, which is kept only in the cache."""
         try:
             needs = self.resolver.needs(cell)
-            lock = committed.find(cell, needs) or self.resolver.resolve(cell)
+            # A committed lock was resolved without pre-releases.
+            lock = (None if self.settings.pre else committed.find(cell, needs)) or self.resolver.resolve(cell)
             if isinstance(lock, NotRun):
                 return lock
             locked, lock = lock, self.resolver.for_cpu(cell, needs, lock, swap=bool(self.settings.torch_backend))

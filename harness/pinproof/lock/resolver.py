@@ -115,7 +115,8 @@ class Resolver:
     def _sources_key(self, sources: Sources) -> object:
         index = self._index.within(sources)
         strategy = index.client.variables.get("UV_INDEX_STRATEGY")
-        return index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
+        key = index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
+        return (*key, "--pre") if index.admits_prereleases else key
 
     def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
         path = self._cache.resolutions / f"{key}.json"
@@ -168,6 +169,7 @@ class Resolver:
             # A pinned release may have got its wheel for this Python months later.
             exempt=sorted({*needs.exact, *cell.held, *needs.locked}),
             portable=cell.python if portable else None,
+            prereleases=self._index.admits_prereleases,
         )
         answer = self._ask(request, cell)
         if answer.lines is None:

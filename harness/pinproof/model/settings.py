@@ -25,6 +25,8 @@ class Settings:
     index_url: str | None = None
     indexes: tuple[str, ...] = ()
     torch_backend: str | None = None
+    # Pre-releases count like any other release.
+    pre: bool = False
     # A script or a notebook that runs for this many seconds without an error passes.
     smoke: float | None = None
     # The --env options as they were typed, and the variables that they stand for.
@@ -51,4 +53,4 @@ class Settings:
         words = [word for option, value in values.items() if value is not None for word in (option, str(value))]
         words += [word for index in self.indexes for word in ("--index", without_logins(index))]
         words += [word for option in self.env_options for word in ("--env", option)]
-        return [*words, "--isolated"] if self.isolated else words
+        return words + ["--pre"] * self.pre + ["--isolated"] * self.isolated

@@ -65,6 +65,7 @@ class _Choice:
         self._constraints: list[str] = []
         self._lists: set[str] = set()
         self._of_files, self._of_lock = Sources(), Sources()
+        self._for_tests: set[Dependency] = set()
         # A phrase for each thing that was taken, and sentences about what was not.
         self._taken: list[str] = []
         self._notes: list[str] = []
@@ -84,6 +85,7 @@ class _Choice:
             elsewhere=self._elsewhere,
             missing=gathering.missing,
             lists=frozenset(self._lists),
+            for_tests=frozenset(self._for_tests),
             overrides=self._overrides,
             selected=self._selected,
             sources=self._sources(),
@@ -117,7 +119,9 @@ class _Choice:
         elif lock and lock.name == "Pipfile.lock" and not own.dependencies:  # It is the only list that there is.
             self._take_list(lock.with_name("Pipfile.lock[develop]") if with_tests else lock)
         if with_tests:
+            before = set(gathering.requirements)
             self._take_for_tests(is_synced=lock is not None and lock.suffix == ".lock")
+            self._for_tests |= set(gathering.requirements) - before
         siblings = [e.name or e.path.name for e in gathering.local.values() if e.path not in (own.folder, *named)]
         self._taken += [f"{name} from its folder" for name in siblings]
         for text in root.uv.constraint_dependencies:
@@ -172,7 +176,9 @@ class _Choice:
         if name not in self._own.groups:
             path = self._own.folder / "pyproject.toml"
             raise InputError(f"--group: {path} has no group {name!r}. {suggest(name, self._own.groups)}")
+        before = set(self._gathering.requirements)
         self._gathering.add_texts(self._own.group(name), f"the group {name}", self._own)
+        self._for_tests |= set(self._gathering.requirements) - before
         self._selected |= {name}
         self._taken.append(f"the group {name}")
 

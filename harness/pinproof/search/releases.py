@@ -34,8 +34,9 @@ def releases(
 ) -> dict[str, datetime | None]:
     """Versions with their upload times, oldest version first, that have a file for each of the Pythons.
 
-    Yanked releases and pre-releases are left out unless `also` names them. So are labelled builds such as `+cpu`,
-    other than those like the build that `after` stands for. They are written as `after` is, with or without a label.
+    Yanked releases are left out unless `also` names them, and so are pre-releases without --pre. So are labelled builds
+    such as `+cpu`, other than those like the build that `after` stands for. They are written as `after` is, with or
+    without a label.
     """
     current = index.release(name, after) if after else None
     label = Version(current.version).local if current else None
@@ -48,7 +49,7 @@ def releases(
             and (not isinstance(as_of, datetime) or bool(release.uploaded and release.uploaded <= as_of))
             and all(release.file_for(python.tags) for python in pythons)
             and (release.yanked is None or "yanked" in also)
-            and (not version.is_prerelease or "prerelease" in also)
+            and (not version.is_prerelease or "prerelease" in also or index.admits_prereleases)
             and (version.local == label or "labelled" in also)
         )
 

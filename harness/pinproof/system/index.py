@@ -30,8 +30,9 @@ class PageNotFound(CouldNotTell):
 class Index:
     """The run's indexes. `within` adds those that a cell's own files name."""
 
-    def __init__(self, settings: IndexSettings) -> None:
+    def __init__(self, settings: IndexSettings, admits_prereleases: bool = False) -> None:
         self.settings = settings
+        self.admits_prereleases = admits_prereleases
         self.sources = Sources()
         self.client = IndexClient(settings.variables)
         self.redact = self.client.redact
@@ -162,7 +163,7 @@ class Index:
     def matching(self, name: str, wanted: Range, where: str, known: Iterable[str] = ()) -> list[str]:
         """The versions that a range stands for. Like an installer, it passes over yanked releases."""
         releases = [release.version for release in self.named_releases(name, where, known) if release.yanked is None]
-        versions = list(SpecifierSet(wanted.specifier).filter(releases))
+        versions = list(SpecifierSet(wanted.specifier).filter(releases, self.admits_prereleases or None))
         if not versions:
             raise InputError(f"{where}: no release of {name} matches {wanted.specifier!r}. {self.overview(name)}")
         if wanted.take == "minor":

@@ -42,6 +42,8 @@ class ResolveRequest:
     # Take torch and its family from the index of CPU-only builds.
     cpu_builds: bool = False
     overrides: Sequence[DependencyOverride] = ()
+    # Otherwise uv takes a pre-release only where a requirement names one, or a package has no other release.
+    prereleases: bool = False
 
 
 class Uv:
@@ -75,6 +77,7 @@ class Uv:
                 arguments.append(f"--exclude-newer={request.cutoff.isoformat()}")
                 arguments += [f"--exclude-newer-package={package}=false" for package in request.exempt]
             arguments += ["--torch-backend=cpu"] if request.cpu_builds else []
+            arguments += ["--prerelease=allow"] if request.prereleases else []
             settings = as_uv_settings(request.overrides)
             if request.portable:
                 python = f"python_version == '{request.portable}'"

@@ -24,6 +24,8 @@ class Needs:
     lists: frozenset[str] = frozenset()
     # The indexes that the project, the script and these files name, and the hashes that the files give.
     sources: Sources = field(default_factory=Sources)
+    # The requirements that only its tests or its groups have. Its users do not get them.
+    for_tests: frozenset[Dependency] = frozenset()
     # Sentences for the reports. The first says what was taken.
     notes: tuple[str, ...] = ()
     overrides: tuple[DependencyOverride, ...] = ()

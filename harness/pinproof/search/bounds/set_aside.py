@@ -129,7 +129,7 @@ class _TargetCells:
         def is_behind(result: Result) -> bool:
             if not failure.had_its_chance(result):
                 return not failure.cases(result) and bool(failures(result))
-            return any(_comes_before(check, failure.check) for check in failure.cases(result))
+            return any(comes_before(check, failure.check) for check in failure.cases(result))
 
         others = [result for result in self._results if not failure.shown(result)]
         return len(self._results) - len(others) > 1 and all(map(is_behind, others))
@@ -158,7 +158,7 @@ class _TargetCells:
         return len(self._prober.log) + len(jobs) <= self._last_run
 
 
-def _comes_before(one: Check, other: Check) -> bool:
+def comes_before(one: Check, other: Check) -> bool:
     """Whether a failure is on an earlier line of the test than another."""
     if not (one.frames and other.frames):
         return False

@@ -1,0 +1,135 @@
+"""The answer of `pinproof bounds --floors`, on the terminal and as a page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from pinproof.base.dependencies import FromIndex
+from pinproof.base.errors import Exit
+from pinproof.model.results import Check, Run, encode
+from pinproof.report import escape, html, summary
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.certainty import confidence
+from pinproof.report.answers.update import notes_of
+from pinproof.report.view import View
+from pinproof.search.bounds.declared import floor_of, spelled, with_floor
+from pinproof.search.bounds.floors import FloorFinding, Floors, FloorSearch
+
+_LONGEST = 300
+_REQUIREMENTS = "Corrected requirements"
+
+
+@dataclass(frozen=True)
+class FloorsReport:
+    search: FloorSearch
+    found: Floors
+    run: Run
+
+    def _with(self, *verdicts: str) -> list[FloorFinding]:
+        return [each for each in self.found.findings if each.verdict in verdicts]
+
+    @property
+    def headline(self) -> str:
+        if self.found.obstacle:
+            return f"No working set of releases was found: {escape.shorten(self.found.obstacle, 600).rstrip('.')}"
+        total, wrong = len(self.found.findings), len(self._with("false", "conflict"))
+        if not total:
+            return "No dependency has a floor"
+        said = f"{wrong:,} of {summary.count(total, 'floor')} {'is' if wrong == 1 else 'are'} too low"
+        untried = len(self._with("untried", "unsure"))
+        return said + (f"; {untried:,} could not be tried" if untried else "")
+
+    @property
+    def requirements(self) -> list[str]:
+        """Every requirement that was tried, with the floors that work. It is empty if no set of them did."""
+        wrong = {each.floor.package: each for each in self._with("false", "conflict")}
+
+        def corrected(wanted: FromIndex) -> FromIndex:
+            finding = wrong.get(wanted.name)
+            is_the_one = finding and floor_of(wanted) == finding.floor.declared
+            return with_floor(wanted, finding.works) if finding and finding.works and is_the_one else wanted
+
+        listed = self.search.requirements if self.found.working else []
+        return list(dict.fromkeys(spelled(corrected(each)) for each in listed))
+
+    @property
+    def notes(self) -> list[str]:
+        named = {each.name for each in self.search.requirements}
+        held = [
+            f"{name} is pinned to {version}, so its floor was not tried."
+            for name, version in self.search.held.items()
+            if name in named
+        ]
+        return [*held, *self.found.notes, *notes_of(self.found.working)]
+
+    def answer(self) -> Answer:
+        found, search = self.found, self.search
+        sections = {
+            "Too low": [line for each in self._with("false", "conflict") for line in _lines(each)],
+            "Not tried": [
+                *(line for each in self._with("untried", "unsure") if each.works for line in _lines(each)),
+                *(f"{spelled(each)}: its marker or its extra leaves it out here" for each in search.inactive),
+            ],
+            "True": [line for each in self._with("true") for line in _lines(each)],
+            "No floor": [name + self._ran_with(name) for name in search.without_floor],
+            "Set aside, since they fail on every version that was tried": _checks(found.set_aside),
+            "Skipped or expected to fail at these floors, though the newest releases pass them": _checks(found.skipped),
+            "Notes": self.notes,
+            _REQUIREMENTS: self.requirements if self._with("false", "conflict") else [],
+        }
+        document = {
+            **msgspec.structs.asdict(self.run),
+            "floors": list(map(_entry, found.findings)),
+            "no_floor": search.without_floor,
+            "requirements": self.requirements,
+            "preexisting": [{"target": t, "check": c.name, "signature": c.signature} for t, c in found.set_aside],
+            "notes": [*filter(None, [found.obstacle]), *self.notes],
+        }
+        is_open = found.obstacle or self._with("unsure") or not found.findings
+        code = Exit.FINDING if self._with("false", "conflict") else Exit.COULD_NOT_TELL if is_open else Exit.OK
+        rest = {heading: lines for heading, lines in sections.items() if heading != _REQUIREMENTS}
+        page = html.render(View(self.run), "floors.html", answer=self, sections=rest, corrected=sections[_REQUIREMENTS])
+        files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
+        return Answer(f"{self.headline}.", sections, document, code, files, self.run)
+
+    def _ran_with(self, name: str) -> str:
+        version = next((result.packages[name] for result in self.found.working if name in result.packages), None)
+        return f" (it ran with {version})" if version else ""
+
+
+def _lines(finding: FloorFinding) -> Iterator[str]:
+    name, declared = finding.floor.package, finding.floor.declared
+    if finding.verdict == "true":
+        yield f"{name} {finding.works}" + (f", as {finding.reason}" if finding.reason else "")
+        return
+    yield f"{name} {declared}: the lowest release that was seen to work is {finding.works}"
+    if (failure := finding.failure) and finding.certainty:
+        yield f"  with {finding.fails}, {failure.name}: {escape.shorten(failure.signature or '', _LONGEST)}"
+        yield f"  It failed in {finding.certainty.bad}, and in {finding.certainty.good} with {finding.works}."
+    else:
+        yield f"  {escape.shorten(finding.reason, _LONGEST)}"
+
+
+def _checks(listed: Sequence[tuple[str, Check]]) -> list[str]:
+    """One line for each cause, since a single fault may fail hundreds of checks."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for target, check in listed:
+        groups.setdefault((target, check.signature or check.reason or check.outcome), []).append(check.name)
+    return [
+        f"{target} {summary.listing(names, 2)}: {escape.shorten(why, _LONGEST)}"
+        for (target, why), names in groups.items()
+    ]
+
+
+def _entry(finding: FloorFinding) -> dict[str, object]:
+    return {
+        "package": finding.floor.package,
+        "declared": str(finding.floor.declared),
+        "works": finding.works,
+        "verdict": finding.verdict,
+        "fails": finding.fails,
+        "check": finding.failure and finding.failure.name,
+        "reason": (finding.failure.signature if finding.failure else finding.reason) or None,
+        "confidence": finding.certainty and confidence(finding.certainty),
+    }

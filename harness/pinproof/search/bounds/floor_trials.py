@@ -1,0 +1,209 @@
+"""Runs one target under sets of floors, and says what is wrong with each set."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from packaging.version import Version
+
+from pinproof.base import limits
+from pinproof.base.dependencies import FromIndex
+from pinproof.judge.failures import Failure
+from pinproof.model.not_run import NotRun
+from pinproof.model.results import Result, account, failures, is_inconclusive
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.search.algorithms.boundary import Verdict
+from pinproof.search.algorithms.certainty import OutOfRuns
+from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.search.algorithms.lowest import Lines, Reach
+from pinproof.search.algorithms.specifiers import specifier
+from pinproof.search.bounds.set_aside import comes_before
+from pinproof.search.evidence import Evidence, jury_for
+from pinproof.search.prober import Prober
+from pinproof.search.releases import releases
+from pinproof.search.symptom import Failing, Occurs
+
+# The date as of which unpinned packages resolve takes part in the search under this name, as if it were a package.
+# Without that, a floor would be blamed when raising it helps only by bringing later companions.
+COMPANIONS = "(companions)"
+OWN_ERA, TODAY = "era", "today"
+
+# A failure, or the result of a cell that could not show any.
+Trouble = Failure | Result
+
+
+class FloorTrials:
+    def __init__(self, prober: Prober, template: Cell, lines: Lines) -> None:
+        self.prober = prober
+        # The project's lock would supply today's companions.
+        said = ("--floors leaves out the versions of the project's lock.",) if template.needs.locked else ()
+        self.template = replace(template, needs=replace(template.needs, locked={}, notes=template.needs.notes + said))
+        eras = {OWN_ERA: None} | ({} if template.as_of else {TODAY: datetime.max.replace(tzinfo=UTC)})
+        self.lines: Lines = {**lines, COMPANIONS: eras}
+        # Every set of pins that was examined whole, in order.
+        self.visited: list[Pins] = []
+
+    def cell(self, pins: Pins) -> Cell:
+        """`pins` may have other targets' packages too. Its companions are those of an era, or of an exact time."""
+        own = {name: pins[name] for name in self.lines if name != COMPANIONS}
+        cell = replace(self.template, pins={**self.template.pins, **own}, origin="custom")
+        if (era := pins.get(COMPANIONS, OWN_ERA)) == OWN_ERA or cell.as_of:
+            return cell
+        return replace(cell, as_of="today" if era == TODAY else datetime.fromisoformat(era), variant=era[:10])
+
+    def newest(self, reach: Reach | None = None) -> Cell:
+        """The cell with the newest of these releases that metadata allows together."""
+        reach = reach or {name: list(line) for name, line in self.lines.items()}
+        last = {name: versions[-1] for name, versions in reach.items()}
+        if isinstance(self.prober.lock(cell := self.cell(last)), Job):
+            return cell
+        index, free = self.prober.index(cell), [name for name in reach if name != COMPANIONS and reach[name][1:]]
+        ranges = (FromIndex(n, specifier(reach[n], releases(index, n, also=["yanked", "prerelease"]))) for n in free)
+        pins = {name: version for name, version in cell.pins.items() if name not in free}
+        loose = replace(
+            cell, pins=pins, requirements=(*cell.requirements, *ranges), as_of=self.template.as_of or "today"
+        )
+        if not free or not (lock := self.prober.pins(loose)):
+            return cell
+        chosen = {n: v for n in free for v in reach[n] if Version(v) == Version(Version(lock[n]).public)}
+        return self.cell({**last, **chosen})
+
+    def result(self, pins: Pins) -> Result:
+        self.visited.append(pins)
+        return self.prober.run(self.cell(pins))
+
+    def troubles(self, pins: Pins, relevant: Callable[[Failure], bool] = lambda _: True) -> Iterator[Trouble]:
+        """What any whole run of these pins has shown, less the failures that are just as flaky in newer releases."""
+        result, job = self.result(pins), self.prober.lock(self.cell(pins))
+        if not (isinstance(job, Job) and _has_verdicts(result)):
+            yield result
+            return
+        yield from (each for each in self.failures(job) if relevant(each) and not self._is_chance(each, job))
+
+    def failures(self, job: Job) -> list[Failure]:
+        noise, found = self.prober.noise, list[Failure]()
+        for record in (record for record in self.prober.records(job) if not record.only):
+            for check in failures(noise.steadied(record.result)):
+                if not any(
+                    each.test == check.name and noise.same(each.check, check, any_numbers=True) for each in found
+                ):
+                    found.append(Failure(check, noise, any_numbers=True, any_case=True))
+        return found
+
+    def jobs(self) -> list[Job]:
+        """Each job of this target that has run whole, in order."""
+        jobs: dict[str, Job] = {}
+        for run in self.prober.log:
+            if run.finished.job and not run.only and run.cell.target is self.template.target:
+                jobs.setdefault(run.result.id, run.finished.job)
+        return list(jobs.values())
+
+    def is_flaky(self, failure: Failure) -> bool:
+        return any(tally.is_mixed for tally in Evidence(self.prober, Occurs(failure, None), self.jobs()).tallies())
+
+    def _is_chance(self, failure: Failure, job: Job) -> bool:
+        if not self.is_flaky(failure):
+            return False
+        newest = self.prober.run_all([self.newest()])[0].job
+        # The newest releases may fail too early to tell, and then the latest run that got this far stands in.
+        others = (each for each in (newest, *self.jobs()[::-1]) if each and each.packages != job.packages)
+        other = next((each for each in others if failure.had_its_chance(self.prober.run(each))), None)
+        if other is None:
+            return Evidence(self.prober, Occurs(failure, None), [job]).tally(job).is_mixed
+        jury, _ = jury_for(self.prober, Occurs(failure, self.prober.run(other)), other, job)
+        return jury.conclude(lambda: (other, job)).kind == "everywhere"
+
+
+class Pursuit:
+    """The oracle for one search: for pins that can be run at all, or for pins in which one failed check passes."""
+
+    def __init__(self, trials: FloorTrials, first: Trouble) -> None:
+        self._trials, self._prober, self._first = trials, trials.prober, first
+        self._last_run = len(self._prober.log) + limits.PROBES.value()
+
+    def trouble(self, pins: Pins) -> Trouble | None:
+        result, first = self._trials.result(pins), self._first
+        if not isinstance(first, Failure):
+            return None if _has_verdicts(result) else result
+        # A check that is absent was most likely kept from running by a failure of its file or of the session.
+        is_absent = not (first.cases(result) or first.had_its_chance(result))
+        own = {first.test, *(check.name for check in first.cases(result))}
+
+        def is_relevant(failure: Failure) -> bool:
+            if is_absent:
+                return failure.test == first.test.partition("::")[0] or not _passed(result)
+            # A later line of the test is another question, so that this failure cannot hide behind an old one there.
+            return failure.test in own and not comes_before(first.check, failure.check)
+
+        return next(self._trials.troubles(pins, is_relevant), None)
+
+    def probe_for(self, trouble: Trouble, pins: Pins) -> Callable[[Reach], Verdict]:
+        judge = self._judge(trouble, self._trials.cell(pins))
+
+        def probe(reach: Reach) -> Verdict:
+            if len(self._prober.log) >= self._last_run:
+                raise OutOfRuns
+            return judge(self._trials.newest(reach))
+
+        return probe
+
+    def _judge(self, trouble: Trouble, bad: Cell) -> Callable[[Cell], Verdict]:
+        prober = self._prober
+        if isinstance(trouble, Failure):
+            newest = self._trials.newest()
+            if failures(prober.run(newest)) and isinstance(job := prober.lock(newest), Job):
+                prober.confirm([job])  # A second run shows which words of its messages change by themselves.
+            jury, _ = jury_for(prober, _Persists(trouble, prober.run(newest)), newest, bad)
+            return jury.verdict
+        if isinstance(refusal := prober.lock(bad), NotRun) and refusal.outcome == "conflict":
+            return lambda cell: "bad" if _is_conflict(prober.lock(cell)) else "good"
+        return lambda cell: "good" if _has_verdicts(prober.run(cell)) else "bad"
+
+
+class _Persists(Failing):
+    """Whether a failure is still there. Another one in its place counts as progress, and is followed next."""
+
+    def obstacle(self, result: Result) -> str | None:
+        return None if result.checks and not is_inconclusive(result) else account(result)
+
+    def selection(self) -> frozenset[str]:
+        """Failures that the newest releases do not cure are mostly many, and whole runs serve them all."""
+        return super().selection() if self.baseline and is_cured(self.failure, self.baseline) else frozenset()
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A target under pins that work, for lower pins to be compared with."""
+
+    trials: FloorTrials
+    job: Job
+
+    def attempt(self, pins: Mapping[str, str]) -> tuple[Pins, Trouble | None]:
+        """Lower pins get the companions of their own era, and then the baseline's. Either will do."""
+        for era in (OWN_ERA, TODAY if self.job.cell.as_of == "today" else self.job.lock.cutoff):
+            tried = {**pins, COMPANIONS: era}
+            if (trouble := next(self.trials.troubles(tried, self._is_new), None)) is None:
+                break
+        return tried, trouble
+
+    def _is_new(self, failure: Failure) -> bool:
+        steady = (each for each in self.trials.failures(self.job) if not self.trials.is_flaky(each))
+        old = [each.check for each in steady if each.test == failure.test]
+        return all(comes_before(failure.check, check) for check in old)
+
+
+def is_cured(failure: Failure, result: Result) -> bool:
+    return failure.had_its_chance(result) and not any(check in failures(result) for check in failure.cases(result))
+
+
+def _passed(result: Result) -> bool:
+    return any(check.outcome == "pass" for check in result.checks)
+
+
+def _has_verdicts(result: Result) -> bool:
+    return (_passed(result) or bool(failures(result))) and not is_inconclusive(result)
+
+
+def _is_conflict(job: Job | NotRun) -> bool:
+    return isinstance(job, NotRun) and job.outcome == "conflict"
