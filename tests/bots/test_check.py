@@ -77,7 +77,7 @@ def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, ind
     answer = check("lib==1.0+cpu", "lib==2.0+cpu")
     assert (answer["verdict"], "lib 2.0+cpu is run as 2.0" in answer["notes"][-1]) == ("safe", True)
     assert "would hide" in check("lib==1.0", "lib==2.0", "--pin", "lib==1.0")["error"]
-    assert "head.txt, line 1: lib does not come" in check("lib==1.0", f"lib@{index.url}/{name}")["error"]
+    assert "so it needs a hash" in check("lib==1.0", f"lib@{index.url}/{name}")["error"]
     assert "head.txt, line 1: no release of lib" in check("lib==1.0", "lib==7.0")["error"]
 
 

@@ -34,7 +34,8 @@ def pyproject(user, needs, more="", build=BUILD):
 
 def uv_lock(user, name, version):
     own = '[[package]]\nname = "mine"\nversion = "1"\nsource = { editable = "." }\ndependencies = [{ name = "lib" }]\n'
-    lib = f'[[package]]\nname = "lib"\nversion = "{version}"\nsource = {{ registry = "x" }}\n'
+    source = f'source = {{ registry = "{user.env["UV_DEFAULT_INDEX"]}" }}'
+    lib = f'[[package]]\nname = "lib"\nversion = "{version}"\n{source}\n'
     user.write(name, f"version = 1\n{own}{lib}")
 
 

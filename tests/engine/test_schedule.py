@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from pinproof.run.leases import Leases
 from pinproof.run.schedule import Schedule
@@ -21,7 +22,7 @@ class PlannedJob:
 
     @property
     def wanted(self):
-        return self.torch
+        return [SimpleNamespace(name="torch", version=self.torch)]
 
 
 class RecordingStore:
@@ -34,11 +35,12 @@ class RecordingStore:
 
     @contextlib.contextmanager
     def lease(self, wanted, ahead):
-        if wanted == "unavailable":
+        (torch,) = wanted
+        if torch.version == "unavailable":
             raise OSError
-        self.leased.append(wanted)
+        self.leased.append(torch.version)
         yield
-        self.leased.remove(wanted)
+        self.leased.remove(torch.version)
 
 
 def scheduled(jobs, store, on_new_build=lambda: None):

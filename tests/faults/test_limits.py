@@ -41,4 +41,5 @@ def test_cells_that_exceed_the_disk_budget_run_and_make_way_for_the_next(user, i
     env = {"PINPROOF_CACHE_DIR": tmp_path / "cache", "PINPROOF_DISK_BUDGET_GB": 0.0001}
     ran = user.run("job.py", "--pin", "lib>=1", "--jobs", 1, env=env)
     assert [result["outcome"] for result in ran.results] == ["pass"] * 3
-    assert [path.name[:7] for path in (tmp_path / "cache/packages").iterdir()] == ["lib-3.0"]
+    # Even the last release is over the budget, so it goes when the run ends.
+    assert list((tmp_path / "cache/packages").iterdir()) == []

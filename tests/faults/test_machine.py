@@ -89,7 +89,7 @@ def test_ctrl_c_does_not_wait_for_another_run(user, cache, monkeypatch):
     monkeypatch.setenv("PINPROOF_CACHE_DIR", str(cache))
     with Cache().claim(f"{record.parent.name}.install"):
         process = user.start("run", "job.py", "--no-cache")
-        assert "fetching" in process.stderr.readline()
+        assert any("fetching" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert user.wait(process).code == 3
 

@@ -77,7 +77,7 @@ def test_a_large_grid_is_drawn_whole_within_a_terminal_less_the_releases_that_ne
     grid = MeasuredGrid(["lib", "store"], results, {})
     show(BoundsReport(run(*results), grid, [], []).answer(), tmp_path)
     shown = capsys.readouterr().out
-    drawn = shown.split("\n\n")[0]
+    drawn = shown.split("\n\n")[1]
     assert len(drawn.splitlines()) < 35
     assert max(map(len, drawn.splitlines())) <= 80
     assert drawn.count("✓") == len(grid.points("pass"))

@@ -27,9 +27,10 @@ def wheel_of_mine(user, index, *requires, extras=()):
     return f"./{file.name}"
 
 
-def unbuildable(name, version, date):
+def unbuildable(name, version, date, tools=()):
+    system = f'requires = {list(tools)}\nbuild-backend = "backend"\nbackend-path = ["."]'
     files = {
-        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]',
+        "pyproject.toml": f"[build-system]\n{system}",
         "backend.py": "def build_wheel(*_, **__): raise SystemExit('too old for this Python')",
     }
     buffer = io.BytesIO()
@@ -98,6 +99,16 @@ def test_a_floor_that_cannot_be_installed_here_is_neither_vouched_for_nor_raised
     ] * 2
     reasons = ["there is no release 1.5", "it eats data", "has no wheel for Python", "Failed to"]
     assert all(text in each["reason"] for text, each in zip(reasons, ran.json["floors"], strict=True))
+
+
+def test_a_release_that_is_older_than_its_build_tools_gets_todays(user, index):
+    index.add("source", unbuildable("source", "1.0", "2012-01-01", tools=["tool>=2", "other"]))
+    for name in ("source", "tool", "other"):
+        index.publish(name, "2.0", date="2024-02-01")
+    user.script("job.py", "import source", "source>=1")
+    ran = user("bounds", "job.py", "--floors", "--json")
+    assert (ran.code, floors(ran)) == (0, {"source": ("1", "2.0", "untried")})
+    assert "too old for this Python" in ran.json["floors"][0]["reason"]
 
 
 def test_a_release_that_could_not_be_fetched_decides_nothing(user, index, publish):

@@ -1,5 +1,6 @@
 """Draws grids and styled lines. A pipe gets the same text without its colours."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
@@ -30,7 +31,7 @@ _PIPE_WIDTH = 120
 
 def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
     console = Console()
-    width = console.width if console.is_terminal else _PIPE_WIDTH
+    width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
     drawn = _drawing(view, width, unicode=console.encoding.startswith("utf"))
     before, after = ([Text(line, _STYLES.get(style, "")) for line, style in lines] for lines in (above, below))
     # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.

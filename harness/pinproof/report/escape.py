@@ -50,10 +50,9 @@ def xml(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     """Cut out the middle, since the start and end of a failure say the most. Call this before escaping."""
-    if len(text) <= limit:
-        return text
     half = limit // 2
-    return f"{text[:half]} [{len(text) - 2 * half:,} characters cut] {text[-half:]}"
+    cut = f"{text[:half]} [{len(text) - 2 * half:,} characters cut] {text[-half:]}"
+    return text if len(text) <= limit else min(text, cut, key=len)
 
 
 def _fence(text: str, shortest: int) -> str:

@@ -4,8 +4,10 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
+from pinproof.install.eviction import NoRoom
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.run.job import Job
 from pinproof.run.leases import Leases
@@ -25,6 +27,8 @@ class Schedule:
         self._builds = sorted(builds.values(), key=lambda lanes: not self._is_on_disk(next(iter(lanes.values()))[0]))
         self._order = {job: n for n, lanes in enumerate(self._builds) for lane in lanes.values() for job in lane}
         self._current = 0
+        # The latest build of which a job has ended.
+        self._used = -1
         self._entered: set[Hashable] = set()
         self._taken: set[Job] = set()
         self._closed = False
@@ -53,6 +57,9 @@ class Schedule:
 
     def finish(self, job: Job) -> None:
         self._leases.release(job)
+        with self._changed:
+            self._used = max(self._used, self._order[job])
+            self._changed.notify_all()
         if self._order[job] < self._current:  # It was still running when the others went on to the next build.
             self._on_new_build()
 
@@ -64,17 +71,25 @@ class Schedule:
 
     def fetch_ahead(self) -> None:
         """Install packages early, in a thread of its own. Errors are ignored, as they recur when the job runs."""
+        crowded_out = -1
         for job, build in self._order.items():
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or build <= self._current + 1)  # noqa: B023
+                self._changed.wait_for(partial(self._may_fetch, build, crowded_out))
                 if self._closed:
                     return
                 if job in self._taken:
                     continue
             with contextlib.suppress(CouldNotTell, Unavailable, Stopped, OSError, InputError):
-                self._leases.fetch_early(job)
+                try:
+                    self._leases.fetch_early(job)
+                except NoRoom:
+                    crowded_out = build
             if job in self._taken or self._closed:
                 self._leases.release(job)
+
+    def _may_fetch(self, build: int, crowded_out: int) -> bool:
+        """A build that found no room gets the next that is freed. A later one would take it, only to be evicted."""
+        return self._closed or (build <= self._current + 1 and (build == crowded_out or self._used >= crowded_out))
 
     def _is_on_disk(self, job: Job) -> bool:
         return any(self._store.has(each) for each in job.wanted if each.name == "torch")

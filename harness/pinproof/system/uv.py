@@ -17,7 +17,7 @@ from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.index import Index, index_at
 from pinproof.system.processes import Processes, TookTooLong
 from pinproof.system.uv_indexes import CARRIER, UvIndexes
-from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution, with_indexes
+from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution, unresolved_build_tools, with_indexes
 
 # uv gets only these variables. They say how to reach a compiler and the indexes, and how to search those.
 _PASSED = re.compile(
@@ -85,6 +85,9 @@ class Uv:
                 settings += f"environments = [{', '.join(systems)}]"
                 arguments += ["--universal", f"--python-version={request.portable}"]
             code, output = self._call(arguments, self._metadata_cache, folder, settings, limits.RESOLVE_SECONDS)
+            # uv holds a build's own requirements to the cutoff too, and an old release may predate every usable one.
+            if request.cutoff and (tools := unresolved_build_tools(output) - set(request.exempt)):
+                return self.resolve(replace(request, exempt=[*request.exempt, *sorted(tools)]), refresh=refresh)
             solution = None if code else with_indexes((folder / "lock.txt").read_text())
             return read_resolution(output, None if solution is None else [self._line(*each) for each in solution])
 

@@ -58,6 +58,12 @@ def missing_compiler(output: str) -> str | None:
     return (tool[1] or tool[2]) if (tool := re.search(pattern, output)) else None
 
 
+def unresolved_build_tools(output: str) -> set[str]:
+    """The requirements of a source distribution's build, if a resolution failed because uv could not resolve those."""
+    asked = re.search(r"Failed to resolve requirements from .*?when resolving: ((?:`[^`]+`(?:, )?)+)", _summary(output))
+    return set(re.findall(r"(?:^|, )`([\w.-]+)", asked[1])) if asked else set()
+
+
 def is_failed_build(output: str) -> bool:
     """Whether a resolution failed because a source distribution could not be built."""
     return bool(re.search(r"Failed to (download and )?build", output)) and project_fault(output) is not None

@@ -69,7 +69,9 @@ def follow_answer(
 
 def _doubt(outcome: Followed, report: DiffReport) -> str | None:
     if not report.differences:
-        return " ".join([f"No difference in {outcome.comparison.kinds[0]} was found between the ends.", *report.doubts])
+        if report.doubts:
+            return " ".join(["Could not tell whether the ends differ.", *report.doubts])
+        return f"No difference in {outcome.comparison.kinds[0]} was found between the ends."
     if not outcome.found:
         return "The boundary did not hold up when its two sides were compared."
     span = ", ".join(map(str, outcome.found.culprits))

@@ -103,10 +103,14 @@ class FloorSearch:
 
     def _round(self) -> Floors | None:
         """None if the repeats at its end showed something that the search has to take into account."""
+        announce = self._prober.engine.announce
+        announce("running the floors")
         first = self._prober.run_all([trials.cell(self.lowest) for trials in self.trials])
         # A second run confirms a pass, and shows whether a failure is flaky and which of its words change.
         self._prober.confirm([each.job for each in first if each.job and each.result.checks])
+        announce("raising the floors that fail")
         pins, eras = self._ascend()
+        announce("lowering what was raised too far")
         baselines = [self._baseline(trials, {**pins, COMPANIONS: eras[trials]}) for trials in self.trials]
         pins = dict(lowered(self._lines, pins, partial(_kind_of_trouble, baselines)))
         final = [self._baseline(each.trials, each.attempt(pins)[0]) for each in baselines]
@@ -138,7 +142,9 @@ class FloorSearch:
             elif isinstance(trouble, Failure):
                 endless[trials].append(trouble)
             else:
-                raise _NoWorkingSet(f"{trouble.target} cannot be run: {account(trouble)}")
+                # What stops the newest releases too, such as a missing test folder, is the cause to name.
+                newest = self._prober.run(trials.newest())
+                raise _NoWorkingSet(f"{trouble.target} cannot be run: {account(trouble if newest.checks else newest)}")
         return pins, eras
 
     def _baseline(self, trials: FloorTrials, pins: Pins) -> Baseline:
