@@ -1,4 +1,4 @@
-"""Notes tell the host which checks write or read files, and which values the checks recorded.
+"""Notes tell the host which checks write or read files, what they recorded, and how they used a simulated GPU.
 
 Unlike events, notes may come from any process of the cell, such as a check's subprocess.
 """
@@ -11,6 +11,10 @@ import tempfile
 from typing import Any
 
 from pinproof_cell import _job
+
+# A test may patch these while a mark is due. In a tuple, even pyfakefs does not find them.
+_UNPATCHED = os.open, os.close
+_CREATING = os.O_WRONLY | os.O_CREAT
 
 
 def leave(name: str, note: dict[str, Any]) -> None:
@@ -25,3 +29,10 @@ def leave(name: str, note: dict[str, Any]) -> None:
 def exists(name: str) -> bool:
     folder = _job.current().get("notes")
     return folder is not None and os.path.exists(os.path.join(folder, f"{name}.json"))
+
+
+def mark(name: str) -> None:
+    """Leave an empty note, whose name says it all. That is safe at any moment of a check."""
+    create, close = _UNPATCHED
+    if folder := _job.current().get("notes"):
+        close(create(f"{folder}/{name}", _CREATING, 0o600))

@@ -2,7 +2,8 @@
 
 In an expression, `x`, `row`, `one`, `index` and `mask` are on the GPU, and the same names ending in `_cpu`
 are on the CPU. `x` is 3 by 3, `row`, `index` and `mask` have 3 elements, and `one` has no dimensions. `gpu`
-is the device. `put(a, i, v)` does `a[i] = v` and returns `a`. The comments name torch's own source.
+is the device, and `GpuFloatTensor` is `torch.cuda.FloatTensor`.
+`put(a, i, v)` does `a[i] = v` and returns `a`. The comments name torch's own source.
 """
 
 ON_GPU = "cuda:0"
@@ -41,6 +42,24 @@ RULES = {
     "x_cpu[:0].to(gpu)": ON_GPU,
     "x.numpy()": REFUSED,
     "numpy.asarray(x)": REFUSED,
+    # A legacy constructor belongs to one device, and takes a tensor or a device only from there (tensor_new.cpp).
+    "torch.FloatTensor(x_cpu)": ON_CPU,
+    "torch.FloatTensor(x)": REFUSED,
+    "torch.LongTensor(index)": REFUSED,
+    "torch.FloatTensor([one, one])": ON_CPU,
+    "torch.FloatTensor([1, 2], device=gpu)": REFUSED,
+    "torch.Tensor(x)": ON_GPU,
+    "GpuFloatTensor([1, 2])": ON_GPU,
+    "GpuFloatTensor(2, 3).zero_()": ON_GPU,
+    "GpuFloatTensor(x)": ON_GPU,
+    "GpuFloatTensor(x_cpu)": REFUSED,
+    "x_cpu.type(GpuFloatTensor)": ON_GPU,
+    "x.new(row)": ON_GPU,
+    "x.new(row_cpu)": REFUSED,
+    "x_cpu.new(row)": REFUSED,
+    "x.new([1, 2], device=gpu)": ON_GPU,
+    "x.new([1, 2], device='cpu')": REFUSED,
+    "x_cpu.new([1, 2], device=gpu)": REFUSED,
     # A result stays with its inputs.
     "x.T[1:].detach()": ON_GPU,
     "x.data": ON_GPU,
@@ -90,7 +109,27 @@ RULES = {
     "row.scatter(0, index_cpu, row)": REFUSED,
     "row.index_select(0, index_cpu)": REFUSED,
     "torch.equal(row, row_cpu)": REFUSED,
+    # An operator that is made of others has no check of its own, so its parts decide (register_dispatch_key.py).
     "torch.allclose(row, row_cpu)": REFUSED,
+    "torch.tensor(torch.allclose(row, one_cpu))": ON_CPU,
+    "torch.tensor(torch.allclose(one_cpu, one))": ON_CPU,
+    "torch.allclose(row_cpu, one)": REFUSED,
+    "torch.isclose(row, one_cpu)": ON_GPU,
+    "torch.hstack([one, one_cpu])": REFUSED,
+    # Some functions compare devices by hand, even of scalars (TensorShape.cpp, Sorting.cpp).
+    "torch.meshgrid(row, row, indexing='ij')[1]": ON_GPU,
+    "torch.meshgrid(row, row_cpu, indexing='ij')[1]": REFUSED,
+    "torch.meshgrid([row, one_cpu], indexing='ij')[0]": REFUSED,
+    "torch.cartesian_prod(row, row_cpu)": REFUSED,
+    "torch.block_diag(x, one_cpu)": REFUSED,
+    "row.quantile(one / 4)": ON_GPU,
+    "row.quantile(one_cpu / 4)": REFUSED,
+    # Some arguments are read on the host, and must be there (TensorShape.cpp, ForeachUtils.h).
+    "x.tensor_split(index_cpu[2:])[1]": ON_GPU,
+    "x.tensor_split(index[2:])[1]": REFUSED,
+    "torch.tensor_split(x_cpu, tensor_indices_or_sections=index[2:])[1]": REFUSED,
+    "torch._foreach_addcmul([row], [row], [row], row_cpu[:1])[0]": ON_GPU,
+    "torch._foreach_addcmul([row], [row], [row], row[:1])[0]": REFUSED,
     # Reading takes indices from the CPU or the tensor's own device; writing moves them, and moves a value
     # of no dimensions (TensorAdvancedIndexing.cpp). A plain slice is written with copy_.
     "x[index]": ON_GPU,

@@ -43,6 +43,7 @@ def evaluate(expression, gpu):
         "F": torch.nn.functional,
         "array": numpy.arange(3.0),
         "gpu": gpu,
+        "GpuFloatTensor": torch.FloatTensor if gpu == "cpu" else torch.cuda.FloatTensor,
     }
     return eval(expression, names)
 

@@ -92,3 +92,43 @@ def test_a_tensor_says_where_it_is():
     tensor = torch.ones(1, device="cuda")
     said = [repr(tensor), tensor.is_cuda, tensor.is_cpu, tensor.get_device(), tensor.type()]
     assert_equal(said, ["tensor([1.], device='cuda:0')", True, False, 0, "torch.cuda.FloatTensor"], "answers")
+
+
+def test_a_legacy_type_matches_the_device_and_the_dtype():
+    kinds = [torch.cuda.FloatTensor, torch.cuda.LongTensor, torch.FloatTensor, torch.LongTensor]
+    tensors = [torch.tensor([value], device=where) for where in (device(), "cpu") for value in (1.0, 1)]
+    matches = [[isinstance(tensor, kind) for kind in kinds] for tensor in tensors]
+    assert_equal(matches, numpy.eye(4, dtype=bool), "which tensor is of which type")
+
+
+@pytest.mark.parametrize("options", [{}, {"foreach": False}, {"fused": True}], ids=["foreach", "single", "fused"])
+def test_a_scaler_steps_an_optimizer_and_skips_an_overflow(options):
+    weights = nn.Parameter(torch.zeros(2, device=device()))
+    optimizer = torch.optim.AdamW([weights], lr=0.5, weight_decay=0, **options)
+    scaler = torch.cuda.amp.GradScaler(init_scale=8.0, growth_interval=2)
+    scales = []
+    for slope in (1.0, float("inf"), 1.0, 1.0):
+        optimizer.zero_grad()
+        scaler.scale((weights * slope).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        scales.append(scaler.get_scale())
+    assert_equal(scales, [8.0, 4.0, 4.0, 8.0], "scales")
+    # With a constant gradient, each step of Adam is as long as the learning rate.
+    assert_close(weights, [-1.5, -1.5], "weights after three steps", rtol=1e-4)
+
+
+def test_gradients_on_both_devices_are_clipped_together():
+    parameters = [nn.Parameter(torch.zeros(1, device=where)) for where in (device(), "cpu")]
+    for parameter, slope in zip(parameters, (3.0, 4.0)):
+        parameter.grad = torch.full_like(parameter, slope)
+    nn.utils.clip_grad_norm_(parameters, 1.0)
+    assert_close([parameter.grad for parameter in parameters], [[0.6], [0.8]], "clipped gradients", rtol=1e-4)
+
+
+def test_data_parallel_moves_its_input():
+    model = nn.DataParallel(nn.Linear(2, 1), device_ids=[0])
+    batch = torch.ones(4, 2, requires_grad=True)
+    output = model(batch)
+    output.sum().backward()
+    assert_equal([str(output.device), str(batch.grad.device)], [device(), "cpu"], "devices of output and gradient")

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from pinproof.model.results import DEVICE_UNUSED
 from support.user import User
 
 pytestmark = pytest.mark.releases
@@ -32,7 +33,7 @@ SCRIPTS = {
     "spawns_a_child": (
         """
         def child():
-            assert torch.ones(1, device="cuda").is_cuda
+            assert torch.ones(1, device="cuda").sum().is_cuda
 
         if __name__ == "__main__":
             process = multiprocessing.get_context("spawn").Process(target=child)
@@ -46,35 +47,72 @@ SCRIPTS = {
     "hides_a_driver_call": (
         """
         try:
-            torch.cuda.get_device_properties(0)
+            torch.cuda.current_blas_handle()
         except Exception:
             pass
         """,
         "unsupported",
-        "torch.cuda.get_device_properties",
+        "torch.cuda.current_blas_handle",
     ),
     "waits_for_a_thread_that_calls_the_driver": (
         """
         done = threading.Event()
-        threading.Thread(target=lambda: (torch.cuda.Stream(), done.set())).start()
+        threading.Thread(target=lambda: (torch.cuda.CUDAGraph(), done.set())).start()
         done.wait()
         """,
         "unsupported",
-        "torch.cuda.Stream",
+        "torch.cuda.CUDAGraph",
     ),
-    "tests_for_leaks": ("assert torch.cuda.memory_allocated() == 0", "unsupported", "memory statistics"),
+    "tests_for_leaks": (
+        """
+        weights = torch.ones(4, device="cuda", requires_grad=True)
+        losses = [weights.exp().sum()]
+        before = torch.cuda.memory_allocated()
+        losses.append(weights.exp().sum())
+        assert torch.cuda.memory_allocated() == before, "it leaks"
+        """,
+        "fail",
+        "it leaks",
+    ),
+    "logs_and_then_forgets_to_move_its_input": (
+        """
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            model = torch.nn.Linear(2, 1).cuda()
+        end.record()
+        print(torch.cuda.get_device_capability(), torch.cuda.max_memory_allocated(), start.elapsed_time(end))
+        model(torch.ones(4, 2))
+        """,
+        "fail",
+        "Expected all tensors to be on the same device",
+    ),
+    "drops_the_moved_tensor": (
+        """
+        batch = torch.ones(4, 2)
+        print(batch.to("cuda").shape)
+        torch.nn.Linear(2, 1)(batch).sum().backward()
+        """,
+        "pass",
+        "",
+    ),
     "compiles": ("torch.compile(torch.sin)(torch.ones(1, device='cuda'))", "unsupported", "torch.compile"),
 }
 
 
 @pytest.fixture(scope="module", params=["2.1.0", "2.16.0"])
-def results(request, tmp_path_factory):
+def ran(request, tmp_path_factory):
     user = User(tmp_path_factory.mktemp("scripts"))
     for name, (source, _, _) in SCRIPTS.items():
         user.script(f"{name}.py", IMPORTS + textwrap.dedent(source), "torch", settings='preload = ["torch"]')
     options = ["--pin", f"torch=={request.param}", "--python", "3.11", "--device", "simulated", "--timeout", "120"]
     ran = user.run(*(f"{name}.py" for name in SCRIPTS), *options)
     assert ran.code == 1, ran.stderr
+    return ran
+
+
+@pytest.fixture(scope="module")
+def results(ran):
     return dict(zip(SCRIPTS, ran.results, strict=True))
 
 
@@ -85,6 +123,46 @@ def test_script(results, name):
 
     assert (result["device"], result["outcome"]) == ("simulated", outcome)
     assert words in (result["signature"] or result["reason"] or "")
+
+
+def test_only_the_pass_that_never_used_the_device_says_so(ran, results):
+    assert [name for name in SCRIPTS if DEVICE_UNUSED in results[name]["notes"]] == ["drops_the_moved_tensor"]
+    assert DEVICE_UNUSED in ran.stdout
+
+
+def test_placeholders_are_named_in_a_note(results):
+    (note,) = results["logs_and_then_forgets_to_move_its_input"]["notes"]
+
+    assert "placeholders for device properties, event times, memory figures, streams." in note
+    assert results["trains"]["notes"] == []
+
+
+def test_lightning_picks_the_device_and_trains(user):
+    source = """
+        import pytorch_lightning, torch
+
+        class Line(pytorch_lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.slope = torch.nn.Parameter(torch.zeros(()))
+
+            def training_step(self, xs, index):
+                assert xs.is_cuda and self.slope.is_cuda
+                return (self.slope * xs - 2 * xs).square().mean()
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), lr=0.25)
+
+        line = Line()
+        trainer = pytorch_lightning.Trainer(max_epochs=1, logger=False, precision="16-mixed", gradient_clip_val=10)
+        trainer.fit(line, torch.utils.data.DataLoader(torch.ones(2)))
+        assert abs(line.slope.item() - 1.5) < 1e-4
+        """
+    user.script("fit.py", textwrap.dedent(source), "torch==2.7.1", "pytorch-lightning==2.5.2")
+    result = user.run("fit.py", "--python", "3.11", "--device", "simulated").only
+
+    assert result["outcome"] == "pass", result
+    assert DEVICE_UNUSED not in result["notes"]
 
 
 def test_the_table_catches_a_device_that_breaks_the_rules(planted):

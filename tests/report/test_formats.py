@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from pinproof.base.errors import Exit
 from pinproof.model.report_folder import ReportFolder
-from pinproof.model.results import exit_code, load
+from pinproof.model.results import DEVICE_UNUSED, exit_code, load
 from pinproof.report import html, junit, markdown, svg
 from pinproof.report.marks import MARKS
 from pinproof.report.view import View
@@ -75,6 +75,13 @@ def test_every_format_labels_simulated_cuda_and_a_partial_run(form):
     text = form.render(View(run(cell(device="simulated"), partial=True)))
     assert "simulated CUDA" in text
     assert "partial" in text
+
+
+@pytest.mark.parametrize("form", [junit, svg, markdown, html])
+def test_every_format_says_when_nothing_ran_on_the_simulated_device(form):
+    words = "Nothing ran on the simulated GPU"
+    assert words in form.render(View(run(cell(device="simulated", notes=[DEVICE_UNUSED]))))
+    assert words not in form.render(View(run(cell(device="simulated"))))
 
 
 def test_markdown_shows_the_grid_the_failure_and_the_way_out():

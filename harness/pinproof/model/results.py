@@ -19,6 +19,8 @@ SCHEMA = 1
 
 Outcome = Literal["crash", "timeout", "wrong", "fail", "flaky", "error", "pass", "unsupported", "conflict"]
 Device = Literal["cpu", "cuda", "simulated"]
+# This note is on a simulated cell in which checks passed without using the device.
+DEVICE_UNUSED = "Nothing ran on the simulated GPU: no operator used a tensor on it, so a pass says nothing of CUDA."
 
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
 FAILURES: frozenset[Outcome] = frozenset({"crash", "timeout", "wrong", "fail", "flaky"})

@@ -26,6 +26,8 @@ def render(view: View) -> str:
             _add(properties, "property", name=axis, value=value)
         for check in checks_of(result):
             _add_outcome(_add_case(suite, check.name), result, check)
+        if result.notes:
+            _add(suite, "system-out", "\n".join(result.notes))
     if run.drift:
         suite = _add(root, "testsuite", name="drift", time="0.000")
         for record in run.drift:

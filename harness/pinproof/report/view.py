@@ -6,7 +6,7 @@ from functools import cached_property
 from pinproof.base.errors import Exit
 from pinproof.judge.regressions import CheckChange, compare, still_failing
 from pinproof.model.axes import by_target
-from pinproof.model.results import Run, exit_code, number_run
+from pinproof.model.results import DEVICE_UNUSED, Run, exit_code, number_run
 from pinproof.report import summary
 from pinproof.report.advice import Advice, Adviser
 from pinproof.report.causes import Cause, causes
@@ -76,4 +76,6 @@ class View:
             notes.append("A fraction is the checks that pass, of those that ran.")
         if any(result.device == "simulated" for result in self.run.results):
             notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
+        if unused := [result.id for result in self.run.results if DEVICE_UNUSED in result.notes]:
+            notes.append(f"Nothing ran on the simulated GPU in {summary.listing(unused, 3)}.")
         return notes

@@ -14,7 +14,7 @@ from pinproof.install.store import PackageStore
 from pinproof.model.results import FAILURES, Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
-from pinproof.run import artifacts, files_read
+from pinproof.run import artifacts, device_use, files_read
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.files_read import FileUse
 from pinproof.run.forks import Recipe
@@ -193,6 +193,7 @@ class Executor:
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         remarks = [*self._environments.overlaps(origins.packages, job.python)]
         remarks += [each for each in of_wheels if isinstance(each, str)]
+        remarks += device_use.remarks(folder / "notes", checks) if job.device == "simulated" else []
         remarks += [event.reason for event in events if event.event == "note" and event.reason]
         remarks += [
             f"Smoke test: {c.reason}." for c in checks if c.name == target.kind and c.outcome == "pass" and c.reason

@@ -1,9 +1,10 @@
 """A CUDA device made of CPU memory: tensors report `cuda:0` and obey CUDA's rules on mixing devices.
 
 `_tags` marks the storages that are on the device. `_calls` intercepts each torch call made from Python and tags its
-results, using the special cases in `_methods` and `_gradients`. `_operators` intercepts the operators under a call,
-and checks inputs from two devices against `_rules`. `_runtime` stands in for `torch.cuda`, `_driver` ends a check
-that needs a real GPU, and `_workers` carries the simulation into threads and child processes.
+results, using the special cases in `_methods`, `_gradients`, `_legacy` and `_optimizers`. `_operators` intercepts the
+operators under a call, and checks inputs from two devices against `_rules`. `_runtime`, `_random`, `_streams` and
+`_placeholders` stand in for `torch.cuda`. `_driver` ends a check that needs a real GPU, `_usage` tells the host what
+the device did, and `_workers` carries the simulation into threads and child processes.
 """
 
 import functools
@@ -12,10 +13,29 @@ import functools
 @functools.cache
 def install() -> None:
     """Simulate one GPU from now on. Call it from the main thread; a second call does nothing."""
-    from pinproof_cell._simulated_cuda import _calls, _driver, _operators, _runtime, _workers
+    from pinproof_cell._simulated_cuda import (
+        _calls,
+        _driver,
+        _legacy,
+        _operators,
+        _optimizers,
+        _placeholders,
+        _random,
+        _runtime,
+        _streams,
+        _workers,
+    )
 
-    _driver.install()
-    _runtime.install()
-    _operators.install()
-    _workers.install()
-    _calls.enter_thread()
+    for part in (
+        _driver,
+        _runtime,
+        _random,
+        _streams,
+        _placeholders,
+        _legacy,
+        _optimizers,
+        _operators,
+        _workers,
+        _calls,
+    ):
+        part.install()

@@ -11,7 +11,8 @@ import torch
 from torch import overrides
 from torch.utils import _device, _python_dispatch
 
-from pinproof_cell._simulated_cuda import _driver, _gradients, _methods, _operators
+from pinproof_cell._on_import import when_imported
+from pinproof_cell._simulated_cuda import _driver, _gradients, _legacy, _methods, _operators, _random, _rules, _usage
 from pinproof_cell._simulated_cuda._tags import (
     CPU,
     means_device,
@@ -83,7 +84,8 @@ def _create(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], dev
         return function(*args, **kwargs)
     if kwargs.get("out") is not None and not on_device(kwargs["out"]):
         raise RuntimeError("Expected out tensor to have device cuda:0, but got cpu instead")
-    result = function(*args, **{**kwargs, "device": CPU})
+    with _random.of_device(function, kwargs):
+        result = function(*args, **{**kwargs, "device": CPU})
     if isinstance(result, torch.Tensor) and result.layout is not torch.strided:
         result = result.clone()  # A sparse tensor is a view of the values it was given.
     return _on_device(result)
@@ -92,15 +94,23 @@ def _create(function: Callable[..., Any], args: Any, kwargs: dict[str, Any], dev
 def _compute(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     inputs = tensors_in([*args, *kwargs.values()])
     places = set(map(on_device, inputs))
-    if len(places) == 2:
+    if True not in places:
+        _check_generator(kwargs, False)
+        return function(*args, **kwargs)
+    _rules.check_call(function, args, kwargs, is_mixed=False in places)
+    if False in places:
         checker = _operators.RuleChecker(inputs)
-        with _operators.pushed(checker):
+        with _random.of_device(function, kwargs), _operators.pushed(checker):
             result = function(*args, **kwargs)
         checker.settle(result, True)
-        return result
-    _check_generator(kwargs, True in places)
-    result = function(*args, **kwargs)
-    return _on_device(result) if True in places else result
+    else:
+        _check_generator(kwargs, True)
+        with _random.of_device(function, kwargs):
+            result = _on_device(function(*args, **kwargs))
+    # A question such as `x.shape` gives no tensor, and is no work for the device.
+    if tensors_in([result]):
+        _usage.computed()
+    return result
 
 
 def _on_device(result: Any) -> Any:
@@ -140,9 +150,29 @@ def _register_hook(function: Callable[..., Any], tensor: torch.Tensor, hook: Cal
     return function(tensor, simulated_hook)
 
 
+def _simulate_recomputation(module: Any) -> None:
+    """A checkpoint runs its function again in the backward pass, and must draw the same random numbers there."""
+    real = module.checkpoint
+
+    @functools.wraps(real)
+    def checkpoint(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        def simulated(*inputs: Any, **named: Any) -> Any:
+            with _resumed():
+                return function(*inputs, **named)
+
+        return real(simulated, *args, **kwargs)
+
+    module.checkpoint = checkpoint
+
+
 _SIMULATION = _Simulation()
-_HANDLERS = {**_methods.HANDLERS, **_gradients.HANDLERS}
+_HANDLERS = {**_methods.HANDLERS, **_gradients.HANDLERS, **_legacy.HANDLERS}
 _HANDLERS |= {torch.Tensor.__repr__: _repr, torch.Tensor.register_hook: _register_hook}
+
+
+def install() -> None:
+    when_imported("torch.utils.checkpoint", _simulate_recomputation)
+    enter_thread()
 
 
 def enter_thread() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils import _python_dispatch as dispatch
 
-from pinproof_cell._simulated_cuda import _rules
+from pinproof_cell._simulated_cuda import _random, _rules, _usage
 from pinproof_cell._simulated_cuda._tags import (
     StorageSet,
     device_storages,
@@ -56,6 +56,9 @@ class RuleChecker(_Mode):
         foreach = _rules.family(operator).startswith("_foreach_")
         rows = [_row(values, index) for index in range(len(args[0]))] if foreach else [values]
         groups = [_rules.deciding(operator, list(self._operands(schema, row))) for row in rows]
+        if any(map(_rules.only_cpu_scalars_differ, groups)) and _rules.is_made_of_parts(operator):
+            with pushed(self):
+                return operator._op_dk(torch._C.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
         for group in groups:
             _rules.require_one_device(operator, group)
         result = operator(*args, **kwargs)
@@ -98,10 +101,12 @@ class _TagKeeper(_Mode):
             inputs = tensors_in([*args, *kwargs.values()])
             if not any(storage_of(tensor) in device_storages for tensor in inputs):
                 return operator(*args, **kwargs)
+            _usage.computed()
             checker = RuleChecker(inputs)
             if _is_hidden_indexing(operator):
                 return checker.run(operator, args, kwargs)
-            result = operator(*args, **kwargs)
+            with _random.of_device(operator, kwargs):
+                result = operator(*args, **kwargs)
             checker.settle(result, True)
             return result
 

@@ -2,7 +2,8 @@
 
 The general rule comes from the operator table that torch ships, `native_functions.yaml`. An operator gets
 a generated check that all its tensors share a device, unless it is marked `device_check: NoCheck`. Those
-are mostly elementwise, and `TensorIterator` lets them read a CPU tensor of no dimensions as a number.
+are mostly elementwise, and `TensorIterator` lets them read a CPU tensor of no dimensions as a number. An operator
+that is only made of others gets no check either, and its parts decide. The tables here hold the exceptions.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+
+from pinproof_cell._simulated_cuda._tags import on_device
 
 
 class Operand(NamedTuple):
@@ -47,17 +50,48 @@ _ANYWHERE = {
 }
 # These arguments may be on either device if they have no dimensions.
 _SCALAR_ANYWHERE = {"index_put": "values", "_index_put_impl": "values", "index_fill": "value"}
+# These functions compare devices by hand, and their parts would accept the mixture.
+_ONE_DEVICE = {"meshgrid", "cartesian_prod", "block_diag", "quantile", "nanquantile"}
+# These functions read an argument on the host, which is given here by its position and its keyword.
+_ON_HOST = {
+    "tensor_split": (1, "tensor_indices_or_sections"),
+    **dict.fromkeys(("_foreach_addcdiv", "_foreach_addcdiv_", "_foreach_addcmul", "_foreach_addcmul_"), (3, "scalars")),
+}
+
+
+def check_call(function: Any, args: Any, kwargs: dict[str, Any], *, is_mixed: bool) -> None:
+    """Apply the checks that a function makes by itself, before it calls any operator."""
+    name = getattr(function, "__name__", "")
+    if is_mixed and name in _ONE_DEVICE:
+        raise RuntimeError(f"Expected all tensors to be on the same device, but {name} got both cuda:0 and cpu")
+    if name in _ON_HOST:
+        position, keyword = _ON_HOST[name]
+        value = args[position] if position < len(args) else kwargs.get(keyword)
+        if isinstance(value, torch.Tensor) and on_device(value):
+            raise RuntimeError(f"{name} expected {keyword} to be on cpu, but it's on cuda:0")
 
 
 @functools.cache
-def _unchecked_operators() -> frozenset[str]:
+def _operator_table() -> dict[str, str]:
     spec = importlib.util.find_spec("torchgen")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("simulated CUDA reads torchgen, which this torch build lacks")
     table = Path(spec.origin).parent / "packaged" / "ATen" / "native" / "native_functions.yaml"
     entries = table.read_text(encoding="utf-8").split("\n- func: ")[1:]
-    unchecked = re.compile(r"^  device_check: NoCheck", re.MULTILINE)
-    return frozenset(entry.partition("(")[0] for entry in entries if unchecked.search(entry))
+    return {f"aten::{entry.partition('(')[0]}": entry for entry in entries}
+
+
+def is_made_of_parts(operator: Any) -> bool:
+    """Say whether an operator only calls others. It has no CUDA kernel then, and so no generated check."""
+    entry = _operator_table().get(operator.name(), "")
+    keys = re.findall(r"^    ([A-Z][\w, ]*):", entry, re.MULTILINE)
+    has_kernel = "\n  structured" in entry or any(re.search(r"\bCUDA\b", key) for key in keys)
+    return "CompositeExplicitAutograd" in keys and not has_kernel
+
+
+def only_cpu_scalars_differ(operands: list[Operand]) -> bool:
+    on_host = [operand for operand in operands if not operand.on_device]
+    return 0 < len(on_host) < len(operands) and not any(operand.tensor.dim() for operand in on_host)
 
 
 def family(operator: Any) -> str:
@@ -109,10 +143,8 @@ def deciding(operator: Any, operands: list[Operand]) -> list[Operand]:
 
 
 def _reads_cpu_scalars(operator: Any) -> bool:
-    schema = operator._schema
-    namespace, _, name = schema.name.partition("::")
-    full_name = f"{name}.{schema.overload_name}" if schema.overload_name else name
-    return namespace != "aten" or name.startswith("_foreach_") or full_name in _unchecked_operators()
+    is_unchecked = "\n  device_check: NoCheck" in _operator_table().get(operator.name(), "")
+    return is_unchecked or operator.namespace != "aten" or family(operator).startswith("_foreach_")
 
 
 def require_one_device(operator: Any, operands: list[Operand]) -> None:

@@ -30,17 +30,57 @@ class StorageSet:
             return
         self._members[storage._cdata] = StorageWeakRef(storage)
         if len(self._members) > self._sweep_at:
-            for address, reference in self._members.copy().items():
-                if reference.expired():
-                    self._members.pop(address, None)
-            self._sweep_at = max(self._SMALLEST_SWEEP, 2 * len(self._members))
+            self.sweep()
+
+    def sweep(self) -> None:
+        for address, reference in self._members.copy().items():
+            if reference.expired():
+                self._forget(address)
+        self._sweep_at = max(self._SMALLEST_SWEEP, 2 * len(self._members))
 
     def discard(self, storage: Any) -> None:
         if storage is not None:
-            self._members.pop(storage._cdata, None)
+            self._forget(storage._cdata)
+
+    def _forget(self, address: int) -> None:
+        self._members.pop(address, None)
 
 
-device_storages = StorageSet()
+class _DeviceMemory(StorageSet):
+    """The storages on the device, and how many bytes they take."""
+
+    _BLOCK = 512  # CUDA's allocator rounds each size up to a multiple of this.
+    # Counting is slow, so it is put off until the peak may have grown by this factor.
+    _PEAK_PRECISION = 1.125
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sizes: dict[int, int] = {}
+        self._at_most = self.peak_bytes = 0
+
+    def add(self, storage: Any) -> None:
+        if storage is not None and storage not in self:
+            super().add(storage)
+            self._sizes[storage._cdata] = size = -(-storage.nbytes() // self._BLOCK) * self._BLOCK
+            self._at_most += size
+            if self._at_most > self._PEAK_PRECISION * self.peak_bytes:
+                self.count_bytes()
+
+    def count_bytes(self) -> int:
+        self.sweep()
+        self._at_most = now = sum(self._sizes.copy().values())
+        self.peak_bytes = max(self.peak_bytes, now)
+        return now
+
+    def reset_peak(self) -> None:
+        self.peak_bytes = self.count_bytes()
+
+    def _forget(self, address: int) -> None:
+        self._sizes.pop(address, None)
+        super()._forget(address)
+
+
+device_storages = _DeviceMemory()
 pinned_storages = StorageSet()
 _owner: int | None = None  # This is the id of the process that first used the device.
 
@@ -63,15 +103,21 @@ def on_device(tensor: torch.Tensor) -> bool:
     return storage_of(tensor) in device_storages
 
 
-def tag_storage(storage: Any) -> None:
+def start_device() -> None:
     global _owner
     if _owner is None:
         _owner = os.getpid()
+        # Among others, `torch.utils.checkpoint` reads this to decide whether to save the device's random state.
+        torch.cuda._initialized = True
     elif _owner != os.getpid():
         raise RuntimeError(
             "Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing, "
             "you must use the 'spawn' start method"
         )
+
+
+def tag_storage(storage: Any) -> None:
+    start_device()
     device_storages.add(storage)
 
 
@@ -106,3 +152,9 @@ def means_device(device: Any) -> bool:
     if named.type == "cuda" and named.index:
         raise RuntimeError("CUDA error: invalid device ordinal")
     return bool(named.type == "cuda")
+
+
+def require_device(device: Any) -> None:
+    """Refuse a `device` argument of `torch.cuda` that is neither the GPU nor None, which means the current one."""
+    if device is not None and not isinstance(device, torch.cuda.device) and not means_device(device):
+        raise ValueError(f"Expected a cuda device, but got: {device}")

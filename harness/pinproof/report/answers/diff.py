@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from pinproof.base.errors import Exit
 from pinproof.base.secrets import Secrets
-from pinproof.model.results import SCHEMA, Run, encode
+from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run, encode
 from pinproof.report import html, summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.update import Bullet
@@ -35,6 +35,9 @@ class DiffReport:
         self.notes += [_SEEDED] if comparisons else []
         if any(each.base.job.device == "simulated" for each in comparisons):
             self.notes.append("CUDA was simulated, so values, time and memory are those of the CPU.")
+        for each in comparisons:
+            if any(DEVICE_UNUSED in result.notes for result in (*each.base.plain, *each.head.plain)):
+                self.notes.append(f"{each.target}: {DEVICE_UNUSED}")
 
     def answer(self, changes: Sequence[VersionChange], created: str) -> Answer:
         document = {
