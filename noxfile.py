@@ -86,6 +86,26 @@ def baseline(session: nox.Session) -> None:
     (ROOT / "docs/results.schema.json").write_text(str(session.run("python", "-c", schema, silent=True)))
 
 
+@nox.session(default=False)
+def grids(session: nox.Session) -> None:
+    """Measure the grids of coupled packages for `doctor`. Arguments after -- go to `pinproof run`."""
+    install(session)
+    out, scripts = Path(session.create_tmp()) / "grids", sorted(ROOT.glob("measurements/grids/*.py"))
+    # Whatever a grid does not vary is today's release, as after a `pip install`. Many cells are expected to fail.
+    options = ["--python", "3.11", "--as-of", "today", *session.posargs]
+    session.run("pinproof", "run", *scripts, "--out", out, *options, success_codes=[0, 1])
+    session.run("python", "measurements/pack_grids.py", out)
+
+
+@nox.session(default=False)
+def ends(session: nox.Session) -> None:
+    """Run both sides of each end of the known issues' ranges, and keep the results for `doctor`."""
+    install(session)
+    out = Path(session.create_tmp()) / "ends"
+    session.run("pinproof", "run", "--profile", "ends", "--out", out, *session.posargs)
+    session.run("python", "measurements/ends.py", out)
+
+
 def for_baseline(source: Path, destination: Path, history_only: bool) -> Path:
     """A copy of some results, less their logs, which hold local paths, and less cells that are gone."""
     run = json.loads(source.read_text())

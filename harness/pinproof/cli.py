@@ -68,6 +68,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--smoke": {"type": float, "metavar": "SECONDS", "help": "a script that runs this long without an error passes"},
     "doctor --env": {"metavar": "PYTHON", "help": "the interpreter whose environment to read"},
     "--lock": {"metavar": "FILE", "help": "the pins to read"},
+    "--results": {"action": "append", "metavar": "FILE", "help": "a further results.json to learn from"},
     "--shard": {"metavar": "I/N", "help": "run only the I-th of N parts, counted from 1"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run the cells on this Dask cluster"},
     "--torch-backend": {"choices": ["cpu"], "help": "use the CPU-only torch builds, which are far smaller"},
@@ -155,7 +156,7 @@ _COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "Say which of your dependents your next release would break.",
         ("dependents", "--base", "--shard", "--scheduler", *_BEHAVIOUR, *_CELLS, *_RUNNING),
     ),
-    "doctor": ("List the known issues that apply to an environment or a lock.", ("--env", "--lock")),
+    "doctor": ("Say what is known to be broken in an environment or a lock.", ("--env", "--lock", "--results")),
     "cache": ("Show the cache, or prune it.", ("action",)),
 }
 _SUMMARIES = "\n".join(f"  {name:12}{summary}" for name, (summary, _) in _COMMANDS.items())

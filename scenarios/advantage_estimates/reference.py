@@ -17,10 +17,15 @@ class Rollout(NamedTuple):
     truncated: np.ndarray
 
 
-def estimates(rollout: Rollout, gamma: float, lmbda: float) -> dict[str, np.ndarray]:
+def errors(rollout: Rollout, gamma: float) -> np.ndarray:
+    """Each step's temporal-difference error."""
     # After termination the next state is worth 0. Truncation also ends the sum, but the last state keeps its value.
     future = np.where(rollout.terminated, 0.0, rollout.next_value.astype(np.float64))
-    delta = rollout.reward + gamma * future - rollout.value
+    return rollout.reward + gamma * future - rollout.value
+
+
+def estimates(rollout: Rollout, gamma: float, lmbda: float) -> dict[str, np.ndarray]:
+    delta = errors(rollout, gamma)
     ended = rollout.terminated | rollout.truncated
     advantage = np.zeros(delta.shape)
     for env, start in np.ndindex(*delta.shape):

@@ -55,6 +55,18 @@ def test_trains_to_the_weights_of_the_cpu():
     assert_close(on_gpu, on_cpu, "trained weights", atol=1e-4)
 
 
+def test_demonstrations_load_from_disk(tmp_path):
+    # imitation imports `datasets` only here, so training alone does not show that this dependency works.
+    from imitation.data import serialize, types
+
+    observations, actions = demonstrations("discrete", seed=0)
+    serialize.save(tmp_path, [types.Trajectory(observations, actions[:-1], infos=None, terminal=True)])
+
+    (loaded,) = serialize.load(tmp_path)
+    assert_equal(loaded.obs.tolist(), observations.tolist(), "loaded observations")
+    assert_equal(loaded.acts.tolist(), actions[:-1].tolist(), "loaded actions")
+
+
 def test_policy_without_closed_form_entropy():
     torch.manual_seed(0)
     policy = ActorCriticPolicy(

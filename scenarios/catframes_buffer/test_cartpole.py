@@ -11,7 +11,7 @@ import workflow
 from judge import assert_only_raw_frames_stored, assert_sample, assert_stacks
 from reference import Stacking, steps_of
 from torchrl.data import LazyTensorStorage
-from torchrl.envs import DMControlWrapper
+from torchrl.envs import DMControlEnv
 
 BATCH_SIZE = 32
 
@@ -29,25 +29,19 @@ def test_rendered_cartpole(monkeypatch, request):
         unsupported("needs headless OpenGL: install EGL or OSMesa (Debian and Ubuntu: apt install libosmesa6)")
     # dm_control picks its backend when it is imported.
     monkeypatch.setenv("MUJOCO_GL", backend)
-    from dm_control import suite
 
-    if profile() == "full":
-        count, episode_length, height, width, seconds_a_step = 1000, 1000, 240, 320, 0.01
-    else:
-        # The picture is small, so each step has to be long for the cart's movement to be visible.
-        count, episode_length, height, width, seconds_a_step = 24, 8, 48, 64, 0.1
+    # A short run holds each action for longer, so that the cart visibly moves.
+    count, episode_length, frame_skip = (1000, 1000, 1) if profile() == "full" else (18, 6, 3)
     torch.manual_seed(seed())
-    task = suite.load("cartpole", "balance", {"random": 123 + seed()}, {"control_timestep": seconds_a_step})
+    cartpole = DMControlEnv("cartpole", "balance", from_pixels=True, pixels_only=True, frame_skip=frame_skip)
+    cartpole.set_seed(123 + seed())
     # Closing the environment leaves its renderer open, which would print tracebacks at exit.
-    request.addfinalizer(task.physics.free)
-    cartpole = DMControlWrapper(
-        task, from_pixels=True, pixels_only=True, render_kwargs={"height": height, "width": width}
-    )
+    request.addfinalizer(cartpole.physics.free)
 
     stacking = Stacking(n=4, axes=4, dim=-4)
     catframes = workflow.make_catframes(stacking)
     rollout = workflow.play(cartpole, catframes, stacking, count, episode_length)
-    assert_equal(list(rollout["pixels"].shape), [count, height, width, 3], "size of the rendered frames")
+    assert_equal(list(rollout["pixels"].shape), [count, 240, 320, 3], "size of the rendered frames")
 
     steps = steps_of(filmed_episodes(rollout, episode_length), stacking)
     # Stacks of blank or frozen frames would agree with any reference.

@@ -33,7 +33,7 @@ def make_catframes(stacking: Stacking) -> CatFrames:
 
 
 def to_images(stacking: Stacking, raw_keys: list, stacked_keys: list) -> list[Transform]:
-    transforms = [ToTensorImage(from_int=True, in_keys=raw_keys, out_keys=stacked_keys)]
+    transforms = [ToTensorImage(from_int=True, shape_tolerant=True, in_keys=raw_keys, out_keys=stacked_keys)]
     if stacking.axes == 4:
         transforms.append(UnsqueezeTransform(-4, in_keys=stacked_keys))
     elif stacking.axes < 3:

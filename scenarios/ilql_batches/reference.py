@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from statistics import fmean, pstdev
+from statistics import fmean, stdev
 
 # A dialogue is a list of exchanges, and an exchange is a prompt and the model's reply to it.
 Dialogue = list[tuple[str, str]]
@@ -18,7 +18,8 @@ def tokenize(text: str) -> list[int]:
 
 def elements(kind: str, dialogues: list[Dialogue], scores: list[int]) -> list[Record]:
     build = {"causal": _causal, "seq2seq": _seq2seq}[kind]
-    mean, spread = fmean(scores), pstdev(scores) or 1
+    # trlx divides by the sample standard deviation. One score has none, and equal scores all become 0.
+    mean, spread = fmean(scores), stdev(scores) if len(set(scores)) > 1 else 1
     return [build(dialogue, (score - mean) / spread) for dialogue, score in zip(dialogues, scores)]
 
 

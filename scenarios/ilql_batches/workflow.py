@@ -16,7 +16,9 @@ from torchrl.data import LazyTensorStorage, TensorDictReplayBuffer
 def elements(kind: str, dialogues: list[Dialogue], scores: list[int]) -> list[CausalElement]:
     build = {"causal": _causal, "seq2seq": _seq2seq}[kind]
     returns = torch.tensor(scores, dtype=torch.float64)
-    returns = (returns - returns.mean()) / returns.std(unbiased=False).clamp(min=1e-12)
+    returns = returns - returns.mean()
+    if len(returns) > 1:
+        returns = returns / (returns.std() + torch.finfo(returns.dtype).eps)
     return [
         build([torch.tensor(tokenize(text)) for exchange in dialogue for text in exchange], reward)
         for dialogue, reward in zip(dialogues, returns)

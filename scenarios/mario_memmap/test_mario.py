@@ -23,10 +23,10 @@ def random_step(rng):
     }
 
 
-def test_cache_and_recall(tmp_path):
+def cache_and_recall(storage):
     torch.manual_seed(seed())
     rng = np.random.default_rng(seed())
-    memory = TensorDictReplayBuffer(storage=LazyMemmapStorage(CAPACITY, scratch_dir=tmp_path))
+    memory = TensorDictReplayBuffer(storage=storage)
     ring = RingBuffer(CAPACITY)
 
     # The steps fill the memory two and a half times, so it is sampled while filling, when full, and after wrapping.
@@ -45,4 +45,14 @@ def test_cache_and_recall(tmp_path):
 
     # A uniform sampler misses one of 8 slots in 256 draws about once in 10**14 runs.
     assert_equal(sorted(recalled_slots), list(range(CAPACITY)), "slots that are ever recalled")
-    assert_on_disk(tmp_path, ring)
+    return ring
+
+
+def test_cache_and_recall(tmp_path):
+    storage = LazyMemmapStorage(CAPACITY, scratch_dir=tmp_path)
+    assert_on_disk(tmp_path, cache_and_recall(storage))
+
+
+def test_default_storage_folder():
+    """The tutorial names no folder, so the library chooses where the files go."""
+    cache_and_recall(LazyMemmapStorage(CAPACITY))

@@ -19,13 +19,15 @@ def weights(priorities: list[float], alpha: float, beta: float) -> np.ndarray:
     return weight / weight.max()
 
 
-def after_adding(priorities: list[float], capacity: int, count: int) -> tuple[list[int], list[float]]:
-    """Return a ring buffer's items, numbered in order of arrival, and their priorities, after adding `count` more.
+def highest(priorities: list[float]) -> float:
+    """The priority of a new item is the highest so far, and the first items came in at 1."""
+    return max(1.0, *priorities)
 
-    A new item gets the highest priority so far, and the first items came in at 1.
-    """
-    items = range(len(priorities) + count)
-    every_priority = priorities + [max(1.0, *priorities)] * count
+
+def after_adding(priorities: list[float], capacity: int, added: list[float]) -> tuple[list[int], list[float]]:
+    """Return a ring buffer's items, numbered in order of arrival, and their priorities, after adding more."""
+    every_priority = priorities + added
+    items = range(len(every_priority))
     return list(items[-capacity:]), every_priority[-capacity:]
 
 

@@ -29,15 +29,24 @@ def filled(priorities, capacity, alpha, beta=1.0):
     return buffer
 
 
-def check_frequencies(drawn, items, probability, what):
+def counted(drawn, items):
     counts = np.array([np.sum(drawn == item) for item in items])
     assert_equal(int(counts.sum()), DRAWS, "draws that are items of the buffer")
-    if not np.all(np.abs(counts - DRAWS * probability) <= reference.allowed_deviation(probability, DRAWS)):
+    return counts
+
+
+def fit(counts, probability):
+    return np.all(np.abs(counts - DRAWS * probability) <= reference.allowed_deviation(probability, DRAWS))
+
+
+def check_frequencies(drawn, items, probability, problem):
+    counts = counted(drawn, items)
+    if not fit(counts, probability):
         shares = "\n".join(
             f"item {item}: drawn {count / DRAWS:.2%} of the time, {due:.2%} due"
             for item, count, due in zip(items, counts, probability)
         )
-        raise Mismatch(f"{what} not as in the reference\n{shares}")
+        raise Mismatch(f"{problem}\n{shares}")
 
 
 def test_compiled_extension_loads():
@@ -53,7 +62,7 @@ def test_frequencies_follow_priorities(priorities, spare, alpha):
     drawn, _ = adapter.sample(filled(priorities, len(priorities) + spare, alpha), DRAWS)
 
     probability = reference.probabilities(priorities, alpha)
-    check_frequencies(drawn, range(len(priorities)), probability, "frequencies")
+    check_frequencies(drawn, range(len(priorities)), probability, "frequencies not as in the reference")
 
 
 @given(priority_lists, spare_slots, alphas, betas)
@@ -73,5 +82,10 @@ def test_new_items_get_the_highest_priority(priorities, spare, alpha, added):
 
     drawn, _ = adapter.sample(buffer, DRAWS)
 
-    items, expected = reference.after_adding(priorities, capacity, added)
-    check_frequencies(drawn, items, reference.probabilities(expected, alpha), "frequencies with new items")
+    highest = reference.highest(priorities)
+    items, expected = reference.after_adding(priorities, capacity, [highest] * added)
+    # One known mistake gets a signature of its own, so that its known issue forgives no other wrong frequency.
+    _, mistaken = reference.after_adding(priorities, capacity, [highest**alpha] * added)
+    is_mistaken = fit(counted(drawn, items), reference.probabilities(mistaken, alpha))
+    problem = "alpha is applied twice to new items" if is_mistaken else "new items not drawn as in the reference"
+    check_frequencies(drawn, items, reference.probabilities(expected, alpha), problem)

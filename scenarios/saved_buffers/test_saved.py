@@ -5,7 +5,7 @@ import reference
 from tensordict import TensorDict
 from torchrl.data import LazyMemmapStorage, ReplayBuffer
 
-from pinproof_cell import assert_equal, reads, require, writes
+from pinproof_cell import Mismatch, assert_equal, reads, require, writes
 
 CAPACITY = 8
 # More steps are added than the buffer holds, so that the saved cursor is in the middle of the ring.
@@ -21,9 +21,19 @@ def add(buffer, start, stop):
     buffer.extend(adapter.to_tensordict(reference.steps(range(start, stop))))
 
 
+def assert_rows(rows, numbers, what):
+    found, expected = adapter.to_arrays(rows), reference.steps(numbers)
+    # One known loss gets a signature of its own, so that its known issue forgives no other missing or wrong entry.
+    flat = {key: value for key, value in expected.items() if "." not in key}
+    if found.keys() == flat.keys():
+        assert_equal(found, flat, what)
+        raise Mismatch(f"the nested entries are missing\n{what} lack {sorted(expected.keys() - flat.keys())}")
+    assert_equal(found, expected, what)
+
+
 def assert_holds(buffer, added, what):
     assert_equal(len(buffer), CAPACITY, f"length {what}")
-    assert_equal(adapter.to_arrays(buffer[:]), reference.steps(reference.ring(CAPACITY, added)), f"rows {what}")
+    assert_rows(buffer[:], reference.ring(CAPACITY, added), f"rows {what}")
 
 
 @writes
@@ -48,11 +58,11 @@ def test_load_buffer(files):
 @writes
 def test_save_tensordict(files):
     mapped = adapter.to_tensordict(reference.steps(range(5))).memmap_(str(files / "steps"))
-    assert_equal(adapter.to_arrays(mapped), reference.steps(range(5)), "rows after saving")
+    assert_rows(mapped, range(5), "rows after saving")
 
 
 @reads(test_save_tensordict)
 def test_load_tensordict(files):
     loaded = TensorDict.load_memmap(str(files / "steps"))
     assert_equal(list(loaded.batch_size), [5], "batch size")
-    assert_equal(adapter.to_arrays(loaded), reference.steps(range(5)), "rows")
+    assert_rows(loaded, range(5), "rows")

@@ -1,43 +1,76 @@
 """`pinproof doctor`. It uses no network, and imports nothing from the environment that it reads."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.terminal import for_terminal, say
 from pinproof.commands import options
-from pinproof.judge.doctor import Diagnosis, MatchedIssue, diagnose, pins_of
+from pinproof.judge.doctor.diagnosis import Diagnosis
+from pinproof.judge.doctor.subjects import Subject, gather
 from pinproof.model import results
-from pinproof.model.results import SCHEMA, Result
+from pinproof.model.sightings import Requires, Series, series_of, unpack
 from pinproof.pinfiles.environment import active_python, read_environment
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python
 from pinproof.plan import project
 from pinproof.plan.targets import Target, load_targets
+from pinproof.report.answers import doctor
+
+# The nox sessions of these names write them beside the built-in baseline.
+_PACKED = ("grids.json", "ends.json")
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    if arguments.env is not None and arguments.lock is not None:
-        raise InputError("`pinproof doctor` reads --env or --lock, not both.")
-    if arguments.lock is not None:
-        file = read_for_its_python(arguments.lock)
-        if not file.entries and not file.unindexed:
-            raise InputError(f"{file.source} names no package, so there is nothing to look up.")
-    else:
-        file = read_environment(active_python() if arguments.env is None else arguments.env)
-    targets = _targets()
-    baselines = {owner: _baseline(owner) for owner in {target.project.reports for target in targets}}
-    python = file.nearest_python
-    found = (diagnose(target, file.versions, python, baselines[target.project.reports]) for target in targets)
-    diagnoses = [diagnosis for diagnosis in found if diagnosis]
+    file, installed = _read(arguments)
+    subjects, shipped = _knowledge(arguments.results or [])
+    diagnosis = Diagnosis(subjects, {**shipped, **installed}, file.versions, file.nearest_python, file.overrides)
     for note in file.notes:
         say(note)
     if arguments.json:
-        options.print_json(_document(diagnoses))
+        options.print_json(doctor.document(file, diagnosis))
     else:
-        print(for_terminal("\n".join(_lines(file, diagnoses))))
-    return Exit.FINDING if any(each.findings or each.unexplained for each in diagnoses) else Exit.OK
+        print(for_terminal("\n".join(line.replace("\n", " ") for line in doctor.lines(file, diagnosis))))
+    return Exit.FINDING if diagnosis.problems or diagnosis.conflicts else Exit.OK
+
+
+def _read(arguments: argparse.Namespace) -> tuple[PinFile, Requires]:
+    if arguments.lock is None:
+        return read_environment(active_python() if arguments.env is None else arguments.env)
+    if arguments.env is not None:
+        raise InputError("`pinproof doctor` reads --env or --lock, not both.")
+    file = read_for_its_python(arguments.lock)
+    if not file.entries and not file.unindexed:
+        raise InputError(f"{file.source} names no package, so there is nothing to look up.")
+    return file, {}
+
+
+def _knowledge(others: Sequence[str]) -> tuple[Sequence[Subject], Requires]:
+    """All that the manifests, the baselines and the results files in `others` say."""
+    targets, built_in = _targets(), project.built_in()
+    owners = {target.name: target.project.reports for target in targets}
+    series: list[Series] = []
+    for reports in sorted(set(owners.values())):
+        if (path := reports / "baseline/results.json").is_file():
+            series += (each for each in series_of(results.load(path).results) if owners.get(each.target) == reports)
+    requires: Requires = {}
+    for name in _PACKED:
+        packed, declared = unpack(built_in.reports / "baseline" / name)
+        # A project's target of the same name is another workflow, of which these runs say nothing.
+        series += (each for each in packed if owners.get(each.target, built_in.reports) == built_in.reports)
+        requires = {**requires, **declared}
+    shared = {name for name, reports in owners.items() if reports == built_in.reports}
+    series += _foreign(others, shared)
+    return gather({target.name: target.manifest for target in targets}, series), requires
+
+
+def _foreign(files: Sequence[str], shared: Collection[str]) -> Iterator[Series]:
+    """Only a built-in scenario is the same for everyone. Another team's `tests` are not the user's."""
+    for file in files:
+        for each in series_of(results.load(Path(file)).results):
+            yield each if each.target in shared else replace(each, target=f"{each.target} in {file}")
 
 
 def _targets() -> list[Target]:
@@ -46,71 +79,3 @@ def _targets() -> list[Target]:
     scenarios = load_targets(sorted({*project.built_in().scenario_folders(), *here.scenario_folders()}))
     others = load_targets([]) if here.targets or (here.defaults and here.defaults.known_issues) else []
     return list({target.name: target for target in (*scenarios, *others)}.values())
-
-
-def _baseline(reports: Path) -> Sequence[Result]:
-    path = reports / "baseline/results.json"
-    return results.load(path).results if path.is_file() else []
-
-
-def _document(diagnoses: Sequence[Diagnosis]) -> dict[str, object]:
-    issues = [
-        {
-            "target": each.target.name,
-            "url": finding.issue.url,
-            "signature": finding.signature,
-            "device": finding.issue.device,
-            "writer": finding.issue.writer or None,
-            "nearest": pins_of(finding.nearest, each.target) if finding.nearest else {},
-        }
-        for each in diagnoses
-        for finding in each.findings
-    ]
-    covered = [{"target": d.target.name, "packages": d.versions, "status": _status(d)} for d in diagnoses]
-    return {"schema": SCHEMA, "issues": issues, "targets": covered}
-
-
-def _status(diagnosis: Diagnosis) -> str:
-    if diagnosis.findings or diagnosis.unexplained:
-        return "failing"
-    return "passed" if any(result.outcome == "pass" for result in diagnosis.seen) else "untested"
-
-
-def _lines(file: PinFile, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
-    count = sum(len(each.findings) for each in diagnoses)
-    issues = f"{count or 'no'} known issue{'s apply' if count > 1 else ' applies'}"
-    yield f"{file.source} (Python {file.nearest_python}, {len(file.versions)} packages): {issues}."
-    for each in sorted(diagnoses, key=lambda each: ("failing", "untested", "passed").index(_status(each))):
-        yield ""
-        versions = ", ".join(f"{name} {version or '(no version)'}" for name, version in each.versions.items())
-        yield f"{each.target.name}: {_status(each)} with {versions}{_devices(each)}"
-        for finding in each.findings:
-            yield from _finding(each, finding, file.nearest_python)
-        yield from (f"  seen to fail, with no known issue: {signature}" for signature in each.unexplained)
-    if not diagnoses:
-        yield "No scenario is about these packages, so they are untested."
-    elif any(_status(each) == "untested" for each in diagnoses):
-        yield "\nUntested does not mean fine. `pinproof check TARGET --head FILE` runs a target under a file's pins."
-
-
-def _devices(diagnosis: Diagnosis) -> str:
-    if _status(diagnosis) != "passed":
-        return ""
-    names = {"cpu": "the CPU", "cuda": "CUDA", "simulated": "simulated CUDA"}
-    return ", on " + " and ".join(sorted({names[r.device] for r in diagnosis.seen if r.outcome == "pass"}))
-
-
-def _finding(diagnosis: Diagnosis, finding: MatchedIssue, python: str) -> Iterator[str]:
-    issue, nearest = finding.issue, finding.nearest
-    yield f"  {finding.signature}" + {None: "", "cpu": " (on the CPU only)", "cuda": " (on CUDA only)"}[issue.device]
-    if issue.writer:
-        yield f"    Only with files written under {', '.join(name + wanted for name, wanted in issue.writer.items())}."
-    yield from (f"    {text}" for text in (issue.note, issue.url) if text)
-    if nearest is None:
-        yield "    No pins were seen to pass this check."
-        return
-    pins = " ".join(f"{name}=={version}" for name, version in pins_of(nearest, diagnosis.target).items())
-    remarks = [f"Python {nearest.python}"] * (nearest.python != python)
-    remarks += ["on simulated CUDA"] * (nearest.device == "simulated")
-    remarks += ["other checks fail there"] * (nearest.outcome != "pass")
-    yield f"    Nearest pins seen to pass: {pins}" + (f" ({'; '.join(remarks)})" if remarks else "")

@@ -13,12 +13,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.model.sightings import Requires
 from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.system.processes import Command, Processes
 
 _MARK = "pinproof:"
-_DESCRIBE = f"import json, sys; print('\\n{_MARK}' + json.dumps([sys.version_info[:2], sys.path]))"
+_DESCRIBE = f"import json, sys; print('\\n{_MARK}' + json.dumps([sys.version_info[:3], sys.path]))"
 
 
 def active_python() -> str:
@@ -28,29 +30,50 @@ def active_python() -> str:
     return shutil.which("python") or shutil.which("python3") or sys.executable
 
 
-def read_environment(python: str) -> PinFile:
-    """`python` is an interpreter, a command that names one, or an environment's folder."""
+def read_environment(python: str) -> tuple[PinFile, Requires]:
+    """The packages, and what each requires. `python` is an interpreter, its command, or an environment's folder."""
     version, folders = _describe(python)
     entries: dict[str, Entry] = {}
+    requires: dict[str, dict[str, str]] = {}
     ignored = []
     # Of two copies, the earlier on the path is the one that is imported.
     for distribution in metadata.distributions(path=[folder for folder in folders if folder]):
-        name, written = _name_and_version(distribution)
+        headers = _headers(distribution)
+        name, written = canonicalize_name(_field(headers, "Name")), _field(headers, "Version")
         try:
             entries.setdefault(name, Entry(name, python, str(Version(written))))
+            requires.setdefault(f"{name}=={Version(written).public}", _requirements(headers, version))
         except InvalidVersion:
             ignored.append(f"{python}: {name or 'a package'} has no valid version, so it was not looked up.")
-    return PinFile(python, tuple(entries.values()), ignored=tuple(ignored), python=f"=={version}.*")
+    minor = version.rpartition(".")[0]
+    return PinFile(python, tuple(entries.values()), ignored=tuple(ignored), python=f"=={minor}.*"), requires
 
 
-def _name_and_version(distribution: metadata.Distribution) -> tuple[str, str]:
-    """Search the metadata for two fields. Parsing all of it would take most of a second in a large environment."""
+def _headers(distribution: metadata.Distribution) -> str:
+    """The metadata as text, to be searched. Parsing all of it would take most of a second in a large environment."""
     text = ""
     with contextlib.suppress(UnicodeDecodeError):
         text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
         text = text or distribution.read_text("") or ""  # An old .egg-info is one file.
-    name, version = (re.search(rf"(?m)^{field}: *(\S+)", text) for field in ("Name", "Version"))
-    return canonicalize_name(name[1]) if name else "", version[1] if version else ""
+    return text.partition("\n\n")[0]
+
+
+def _field(headers: str, name: str) -> str:
+    found = re.search(rf"(?m)^{name}: *(\S+)", headers)
+    return found[1] if found else ""
+
+
+def _requirements(headers: str, python: str) -> dict[str, str]:
+    """The specifier for each package that a release requires without any extra."""
+    markers = {"python_full_version": python, "python_version": python.rpartition(".")[0], "extra": ""}
+    found: dict[str, str] = {}
+    for text in re.findall(r"(?m)^Requires-Dist: *(?!.*\bextra *==)(.*[<>=].*)", headers):
+        # Old metadata may hold a line that packaging refuses.
+        with contextlib.suppress(ValueError):
+            wanted = requirements.parsed(text)
+            if wanted.specifier and (not wanted.marker or wanted.marker.evaluate(markers)):
+                found[wanted.name] = str(wanted.specifier & found.get(wanted.name, ""))
+    return found
 
 
 def _describe(python: str) -> tuple[str, list[str]]:
@@ -66,5 +89,5 @@ def _describe(python: str) -> tuple[str, list[str]]:
         raise CouldNotTell(f"{python} did not answer in a minute")
     if ended.code or not answer:
         raise InputError(f"--env: {python} did not answer as a Python interpreter does (exit code {ended.code}).")
-    (major, minor), folders = json.loads(answer[1])
-    return f"{major}.{minor}", folders
+    version, folders = json.loads(answer[1])
+    return ".".join(map(str, version)), folders

@@ -1,1 +1,1 @@
-"""The reports of the commands that search: bisect, bounds, check and bump."""
+"""The reports of the commands that search, and of `doctor`."""

@@ -1,0 +1,1 @@
+"""Works out what known issues and earlier results say about a set of versions. It runs nothing."""

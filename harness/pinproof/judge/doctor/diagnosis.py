@@ -1,0 +1,128 @@
+"""Puts together what is wrong with the user's versions, and the smallest move away from each problem."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pinproof.base.overrides import DependencyOverride
+from pinproof.judge.doctor.conflicts import Conflict, conflicts
+from pinproof.judge.doctor.problems import SEVERITIES, Known, Measured, Problem, problems
+from pinproof.judge.doctor.subjects import Point, Subject, release
+from pinproof.model.sightings import Requires, Sighting, Versions
+
+Status = Literal["failing", "untested", "passed"]
+
+# Looking further for a move that brings no new warning would cost more time than `doctor` has.
+_MOST_MOVES_WEIGHED = 12
+
+
+@dataclass(frozen=True)
+class Move:
+    """The user's packages that must change in order to match a run."""
+
+    changes: Versions
+    subject: Subject
+    seen: Sighting
+    # `doctor` would warn of something new after it, other than a corner.
+    brings_warning: bool
+
+
+class Diagnosis:
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        requires: Requires,
+        versions: Versions,
+        python: str,
+        overrides: Sequence[DependencyOverride] = (),
+    ) -> None:
+        self.versions, self.python = versions, python
+        self._subjects, self._requires, self._overrides = subjects, requires, overrides
+        self._found = {subject: problems(subject, versions, python) for subject in subjects}
+        self._warnings_after: dict[frozenset[tuple[str, str]], set[object]] = {}
+        self.conflicts = conflicts(versions, requires, overrides)
+        self.subjects = [subject for subject in subjects if self._found[subject] or subject.concerns(versions)]
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """The gravest first. A failure that several targets show is told once, for the one that varies most."""
+        found = [problem for own in self._found.values() for problem in own]
+        known = [problem for problem in found if isinstance(problem, Known)]
+        measured = [problem for problem in found if isinstance(problem, Measured)]
+        measured.sort(key=lambda problem: (not problem.is_inferred, len(problem.subject.names)))
+        told: list[Problem] = [*known, *{problem.signature: problem for problem in measured}.values()]
+        return sorted(told, key=lambda problem: SEVERITIES.index(problem.severity))
+
+    def status(self, subject: Subject) -> Status:
+        return "failing" if self._found[subject] else "passed" if self.passes(subject) else "untested"
+
+    def passes(self, subject: Subject) -> list[Sighting]:
+        """The runs that passed with the user's Python and versions."""
+        mine = subject.point(self.versions)
+        same = (seen for point, seen in subject.plain_runs if point == mine and seen.python == self.python)
+        return [seen for seen in same if seen.works and not seen.failures]
+
+    def closest(self, subject: Subject) -> tuple[Versions, Sighting] | None:
+        """The run most like the user's versions, and how it differs. None if it shares less than half of them."""
+        mine = subject.point(self.versions)
+        runs = [run for run in subject.plain_runs if run[0].keys() == mine.keys()]
+        if not runs:
+            return None
+        point, seen = min(runs, key=lambda run: self._distance(subject, mine, *run))
+        changes = self._changes(point)
+        return (changes, seen) if 2 * len(changes) <= len(mine) else None
+
+    def move_from(self, problem: Problem) -> Move | None:
+        subject = problem.subject
+        return self._smallest((subject, point, seen) for point, seen in subject.runs if problem.is_cured_in(seen))
+
+    def move_out_of(self, conflict: Conflict) -> Move | None:
+        pair = {conflict.package, conflict.dependency}
+        subjects = (subject for subject in self.subjects if pair <= subject.names)
+        runs = ((subject, point, seen) for subject in subjects for point, seen in subject.plain_runs)
+        return self._smallest(run for run in runs if run[2].works and pair & self._changes(run[1]).keys())
+
+    def _smallest(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Move | None:
+        """Prefer a run whose whole workflow passed, then a move that brings no new warning, then the shortest."""
+        listed = list(runs)
+        listed = [run for run in listed if run[2].works] or listed
+        listed.sort(key=lambda run: self._distance(run[0], run[0].point(self.versions), *run[1:]))
+        first = None
+        for move in itertools.islice(self._moves(listed), _MOST_MOVES_WEIGHED):
+            if not move.brings_warning:
+                return move
+            first = first or move
+        return first
+
+    def _distance(self, subject: Subject, mine: Point, point: Point, seen: Sighting) -> tuple[int, ...]:
+        """The packages that change, then how far they go. An upgrade wins a tie."""
+        steps = subject.steps(mine, point)
+        unlike = len(point.keys() ^ mine.keys())
+        return len(steps) + (seen.python != self.python), sum(map(abs, steps)), -sum(steps), unlike
+
+    def _moves(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Iterator[Move]:
+        for subject, point, seen in runs:
+            changes = dict(self._changes(point))
+            # A package that the target does not vary has to come along if metadata says so.
+            for conflict in conflicts({**self.versions, **changes}, self._requires, self._overrides):
+                pair = {conflict.package, conflict.dependency}
+                if pair & changes.keys():
+                    changes |= self._changes({n: release(seen.packages[n]) for n in pair & seen.packages.keys()})
+            is_worse = not self._warnings(changes) <= self._warnings({})
+            yield Move(dict(sorted(changes.items())), subject, seen, is_worse)
+
+    def _changes(self, point: Point) -> Versions:
+        mine = self.versions
+        return {name: str(to) for name, to in point.items() if name in mine and to != release(mine[name])}
+
+    def _warnings(self, changes: Versions) -> set[object]:
+        if (key := frozenset(changes.items())) not in self._warnings_after:
+            versions = {**self.versions, **changes}
+            found = (p for subject in self._subjects for p in problems(subject, versions, self.python))
+            self._warnings_after[key] = {
+                *(id(p.issue) if isinstance(p, Known) else p.signature for p in found if not p.is_corner),
+                *((c.package, c.dependency) for c in conflicts(versions, self._requires, self._overrides)),
+            }
+        return self._warnings_after[key]

@@ -1,0 +1,85 @@
+"""Gathers all that is known about one target: its manifest, if it is at hand, and its sightings from every file."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from packaging.version import InvalidVersion, Version
+
+from pinproof.base.dependencies import names_of
+from pinproof.base.errors import InputError
+from pinproof.model.sightings import Series, Sighting, Versions
+from pinproof.plan.manifest import Manifest
+
+Point = Mapping[str, Version]
+
+
+@cache
+def release(text: str) -> Version:
+    """A version without a label such as `+cpu`."""
+    try:
+        return Version(Version(text).public)
+    except InvalidVersion:
+        raise InputError(f"A results file has the version {text!r}, which is not valid.") from None
+
+
+@dataclass(eq=False)
+class Subject:
+    name: str
+    title: str
+    manifest: Manifest | None = None
+    sightings: list[Sighting] = field(default_factory=list)
+    varied: set[str] = field(default_factory=set)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The packages that the target varies or has known issues about; for one that has neither, those it needs."""
+        if self.manifest is None:
+            return self.varied or {name for seen in self.sightings for name in seen.packages}
+        names = {name for row in self.manifest.matrix for name in row.pins}
+        names |= {name for issue in self.manifest.known_issues for name in issue.when}
+        return names - {"python"} or names_of(self.manifest.dependencies)
+
+    def point(self, versions: Versions) -> Point:
+        return {name: release(versions[name]) for name in sorted(self.names & versions.keys())}
+
+    @cached_property
+    def runs(self) -> list[tuple[Point, Sighting]]:
+        return [(self.point(seen.packages), seen) for seen in self.sightings]
+
+    @cached_property
+    def plain_runs(self) -> list[tuple[Point, Sighting]]:
+        """The runs that read no other cell's files, and so speak of their own versions alone."""
+        return [(point, seen) for point, seen in self.runs if seen.writer is None]
+
+    def concerns(self, installed: Collection[str]) -> bool:
+        """Whether the user has every package that one of the target's matrix rows or cells tests."""
+        return any(names and all(name in installed for name in names) for names in self._tested)
+
+    @cached_property
+    def _tested(self) -> set[frozenset[str]]:
+        if self.manifest is None:
+            return {frozenset(point) for point, _ in self.runs}
+        return {frozenset(row.pins or names_of(self.manifest.dependencies)) for row in self.manifest.matrix}
+
+    def steps(self, start: Point, end: Point) -> list[int]:
+        """For each package that differs, how many measured releases up it is from `start` to `end`."""
+        moves = ((name, start[name], end[name]) for name in start.keys() & end.keys() if start[name] != end[name])
+        return [
+            (1 if old < new else -1) * sum(old < v <= new or new <= v < old for v in self._measured[name])
+            for name, old, new in moves
+        ]
+
+    @cached_property
+    def _measured(self) -> dict[str, set[Version]]:
+        return {name: {point[name] for point, _ in self.runs if name in point} for name in self.names}
+
+
+def gather(manifests: Mapping[str, Manifest], series: Iterable[Series]) -> Sequence[Subject]:
+    """Series of one name are taken to be of one target."""
+    subjects = {name: Subject(name, manifest.title, manifest) for name, manifest in manifests.items()}
+    for each in series:
+        subject = subjects.setdefault(each.target, Subject(each.target, each.title))
+        subject.sightings += each.sightings
+        subject.varied.update(each.varied)
+    return list(subjects.values())

@@ -1,0 +1,139 @@
+"""What `pinproof doctor` prints."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from pinproof.judge.doctor.diagnosis import Diagnosis, Move
+from pinproof.judge.doctor.problems import Known, Measured, Problem
+from pinproof.judge.doctor.subjects import Point, Subject
+from pinproof.model.axes import DEVICES
+from pinproof.model.results import SCHEMA
+from pinproof.model.sightings import Versions
+from pinproof.pinfiles.model import PinFile
+
+_HEADINGS = {"wrong": "Wrong results, with no error", "crash": "Errors", "corner": "Corner cases"}
+_STATUSES = ("failing", "untested", "passed")
+
+
+def document(file: PinFile, diagnosis: Diagnosis) -> dict[str, object]:
+    def described(problem: Problem) -> dict[str, object]:
+        move = diagnosis.move_from(problem)
+        nearest = move.subject.point(move.seen.packages) if move else {}
+        return {
+            "target": problem.subject.name,
+            "signature": problem.signature,
+            "severity": problem.severity,
+            "nearest": {name: str(version) for name, version in nearest.items()},
+            "move": move and move.changes,
+        }
+
+    def issue(known: Known) -> dict[str, object]:
+        its = known.issue
+        return described(known) | {"url": its.url, "link": its.link, "device": its.device, "writer": its.writer or None}
+
+    return {
+        "schema": SCHEMA,
+        "issues": [issue(each) for each in diagnosis.problems if isinstance(each, Known)],
+        "failures": [
+            described(each) | {"inferred": each.is_inferred, "url": each.check.url or None}
+            for each in diagnosis.problems
+            if isinstance(each, Measured)
+        ],
+        "conflicts": [
+            asdict(each) | {"move": (move := diagnosis.move_out_of(each)) and move.changes}
+            for each in diagnosis.conflicts
+        ],
+        "targets": [
+            {"target": each.name, "packages": _packages(file, each), "status": diagnosis.status(each)}
+            for each in diagnosis.subjects
+        ],
+    }
+
+
+def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
+    count = len(diagnosis.problems) + len(diagnosis.conflicts)
+    verdict = f"{count or 'no'} warning{'' if count == 1 else 's'}"
+    yield f"{file.source} (Python {diagnosis.python}, {len(file.versions)} packages): {verdict}."
+    for severity, heading in _HEADINGS.items():
+        if severity == "corner":
+            yield from _conflicts(diagnosis)
+        if problems := [problem for problem in diagnosis.problems if problem.severity == severity]:
+            yield from ("", heading)
+            for problem in problems:
+                yield f"  {problem.subject.name}: {problem.signature}"
+                details = _known(problem) if isinstance(problem, Known) else _measured(problem, diagnosis.python)
+                yield from (f"    {text}" for text in (*details, _move(diagnosis.move_from(problem), diagnosis)))
+    yield ""
+    yield "Targets" if diagnosis.subjects else "No scenario is about these packages, so they are untested."
+    for subject in sorted(diagnosis.subjects, key=lambda each: _STATUSES.index(diagnosis.status(each))):
+        yield from _target(file, diagnosis, subject)
+    if any(diagnosis.status(each) == "untested" for each in diagnosis.subjects):
+        yield ""
+        yield "Untested does not mean fine. `pinproof check SCENARIO --head FILE` runs a scenario under a file's pins."
+
+
+def _packages(file: PinFile, subject: Subject) -> dict[str, str | None]:
+    """None stands for a package that the file names without an exact version."""
+    return {name: file.versions.get(name) for name in sorted(subject.names & {entry.name for entry in file.entries})}
+
+
+def _known(known: Known) -> Iterator[str]:
+    issue = known.issue
+    if issue.device:
+        yield f"Only on {'CUDA' if issue.device == 'cuda' else 'the CPU'}."
+    if issue.writer:
+        yield f"Only with files written under {', '.join(name + wanted for name, wanted in issue.writer.items())}."
+    if issue.note:
+        yield issue.note
+    yield f"{issue.shown.label}: {issue.url}"
+
+
+def _measured(failure: Measured, python: str) -> Iterator[str]:
+    subject, first = failure.subject, failure.runs[0]
+    if subject.title:
+        yield f"The workflow: {subject.title}."
+    setting = f" on Python {first.python}" * (first.python != python)
+    setting += f" on {DEVICES[first.device]}" * (first.device != "cpu")
+    if failure.is_inferred:
+        older, newer = (_listed(subject.point(seen.packages)) for seen in failure.runs)
+        yield f"Inferred: your versions did not run. They lie between two sets that fail this way{setting}:"
+        yield f"  {older}; and {newer}."
+    else:
+        yield f"Seen with your versions{setting}."
+    if failure.check.url:
+        yield failure.check.url
+
+
+def _conflicts(diagnosis: Diagnosis) -> Iterator[str]:
+    yield from ("", "Forbidden by metadata") if diagnosis.conflicts else ()
+    for each in diagnosis.conflicts:
+        yield f"  {each.package} {each.version} requires {each.dependency}{each.requires}, and you have {each.found}."
+        if move := diagnosis.move_out_of(each):
+            yield f"    {_move(move, diagnosis)}"
+
+
+def _move(move: Move | None, diagnosis: Diagnosis) -> str:
+    if move is None:
+        return "No versions were seen to pass this check."
+    pins = " ".join(f"{name}=={version}" for name, version in move.changes.items())
+    remarks = [f"Python {move.seen.python}"] * (move.seen.python != diagnosis.python)
+    remarks += ["on simulated CUDA"] * (move.seen.device == "simulated")
+    remarks += ["other checks fail there"] * (not move.seen.works)
+    remarks += ["that brings another warning"] * move.brings_warning
+    advice = f"Smallest move to versions seen to work: {pins}" if pins else "Another run passed with your versions"
+    return advice + (f" ({'; '.join(remarks)})" if remarks else "")
+
+
+def _target(file: PinFile, diagnosis: Diagnosis, subject: Subject) -> Iterator[str]:
+    status = diagnosis.status(subject)
+    versions = _listed({name: version or "(no version)" for name, version in _packages(file, subject).items()})
+    devices = sorted({DEVICES[seen.device] for seen in diagnosis.passes(subject)}) if status == "passed" else []
+    yield f"  {subject.name}: {status} with {versions}" + (f" ({', '.join(devices)})" if devices else "")
+    if status == "untested" and (closest := diagnosis.closest(subject)):
+        changes, seen = closest
+        if failure := next((check for check in seen.failures if not check.corner), None):
+            yield f"    The closest run had {_listed(changes)}, and failed: {failure.signature}"
+
+
+def _listed(versions: Versions | Point) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
