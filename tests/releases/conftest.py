@@ -22,6 +22,16 @@ settings.load_profile("planted")
 """
 
 
+# FAULTS holds the code that plants a fault, under the name of the check that should catch it.
+PLANT_FOR_ONE_CHECK = """
+import pytest
+
+@pytest.fixture(autouse=True)
+def plant(request, monkeypatch):
+    exec(FAULTS[request.node.name], {"patch": monkeypatch.setattr})
+"""
+
+
 @pytest.fixture
 def user(tmp_path):
     return User(tmp_path / "work")
@@ -51,6 +61,22 @@ def planted(user, copy_scenario):
         if not result["checks"] and result["outcome"] == "unsupported":
             pytest.skip(result["reason"])  # No wheels for this platform.
         return result
+
+    return run
+
+
+@pytest.fixture
+def caught(planted):
+    """Runs a cell once, and plants each fault only while its own check runs. Returns the checks that came out wrong.
+
+    A fault's code replaces things by calling `patch(owner, name, value)`. A known issue does not count as a catch.
+    """
+
+    def run(cell, faults):
+        code = f"FAULTS = {faults!r}\n{PLANT_FOR_ONE_CHECK}"
+        result = planted(cell.partition("-")[0], code, cell=cell, select=" or ".join(faults), shrink=False)
+        wrong = [check for check in result["checks"] if check["outcome"] == "wrong" and not check["expected"]]
+        return {check["name"].partition("::")[2] for check in wrong}
 
     return run
 
