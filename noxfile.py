@@ -102,7 +102,8 @@ def ends(session: nox.Session) -> None:
     """Run both sides of each end of the known issues' ranges, and keep the results for `doctor`."""
     install(session)
     out = Path(session.create_tmp()) / "ends"
-    session.run("pinproof", "run", "--profile", "ends", "--out", out, *session.posargs)
+    # Old releases have further faults, which `doctor` learns from. Only the declared ends are judged, by the script.
+    session.run("pinproof", "run", "--profile", "ends", "--out", out, *session.posargs, success_codes=[0, 1])
     session.run("python", "measurements/ends.py", out)
 
 

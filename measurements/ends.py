@@ -72,7 +72,9 @@ def main(folder: Path) -> int:
                 for side, name, wanted in sides + [("writer", *each) for each in issue.writer.items()]:
                     if not wanted or name == "python":
                         continue
-                    listed = list(releases(session.index, name, pythons=pythons))
+                    # A yanked release counts only if it ran, since nobody gets one without asking for it.
+                    usual = {*releases(session.index, name, pythons=pythons), *(c.pins.get(name) for c in cells)}
+                    listed = [v for v in releases(session.index, name, pythons=pythons, also=["yanked"]) if v in usual]
                     words = []
                     for version, is_inside in ends(listed, wanted):
                         seen = standing(issue, side, name, version, cells)

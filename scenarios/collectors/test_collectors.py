@@ -30,13 +30,18 @@ def running(make, envs, policy, frames_per_batch, **options):
         collector.shutdown()
 
 
+def by_environment(batch):
+    """Before torchrl 0.11, the rows come in the order in which the workers first answered, and no order is promised."""
+    return batch[batch["observation"][:, 0, 0].argsort()].clone()
+
+
 def collect(collector, policy, gains):
     """The training loop: take a batch, change the policy, and hand its weights to the collector."""
     batches, iterator = [], iter(collector)
     for gain in gains:
         adapter.set_gain(policy, gain)
         collector.update_policy_weights_()
-        batches.append(next(iterator).clone())
+        batches.append(by_environment(next(iterator)))
     return torch.cat(batches, dim=1)
 
 
@@ -114,7 +119,7 @@ def test_split_trajectories(seed, lengths, steps):
 @given(lengths=episode_lengths, steps=step_counts)
 @example(lengths=[2, 5], steps=3)
 def test_ids_of_split_trajectories(lengths, steps):
-    batches = [torch.cat(trajectories).reshape(2, steps) for trajectories in split_batches(lengths, steps)]
+    batches = [by_environment(torch.cat(each).reshape(2, steps)) for each in split_batches(lengths, steps)]
 
     check_trajectory_ids(batches[0], lengths, "ids in the first batch")
     check_trajectory_ids(torch.cat(batches, dim=1)[:1], lengths[:1], "the first worker's ids")
@@ -127,7 +132,7 @@ def test_workers_with_a_postprocessing_function():
 
     options = {"postproc": doubled, "cat_results": "stack"}
     with running(adapter.MultiSyncCollector, adapter.makers([2, 3]), adapter.policy(1), 8, **options) as collector:
-        rewards = next(iter(collector))["next", "reward"].squeeze(-1).tolist()
+        rewards = by_environment(next(iter(collector)))["next", "reward"].squeeze(-1).tolist()
 
     frames = [reference.frames(number, length, [1] * 4) for number, length in enumerate([2, 3])]
     assert_equal(rewards, [[2 * frame.reward for frame in row] for row in frames], "postprocessed rewards")

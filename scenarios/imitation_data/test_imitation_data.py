@@ -92,12 +92,20 @@ def test_policy_checkpoint(tmp_path):
     assert_equal(workflow.weights(loaded), workflow.weights(policy), "weights")
 
 
-def test_dagger_checkpoint(tmp_path):
-    trainer = workflow.dagger_trainer(workflow.walks([2], [3]), tmp_path)
+def trained_and_resumed(folder):
+    trainer = workflow.dagger_trainer(workflow.walks([2], [3]), folder)
     workflow.play_round(trainer)
     trainer.save_trainer()
+    return trainer, dagger.reconstruct_trainer(folder, workflow.walks([2], [3]), trainer.logger, device="cpu")
 
-    resumed = dagger.reconstruct_trainer(tmp_path, workflow.walks([2], [3]), trainer.logger, device="cpu")
+
+def test_dagger_checkpoint(tmp_path):
+    trainer, resumed = trained_and_resumed(tmp_path)
 
     assert_equal(workflow.weights(resumed.policy), workflow.weights(trainer.policy), "weights")
+
+
+def test_training_goes_on_from_a_checkpoint(tmp_path):
+    _, resumed = trained_and_resumed(tmp_path)
+
     assert_equal(workflow.play_round(resumed), [reference.demonstration(2, 3, always_right)], "the next round")

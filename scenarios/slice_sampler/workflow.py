@@ -11,7 +11,7 @@ from reference import Window
 from tensordict import TensorDict
 from torchrl.data import LazyTensorStorage, TensorDictReplayBuffer
 
-from pinproof_cell import seed
+from pinproof_cell import assert_equal, seed
 
 # The two ways to tell a sampler where episodes end.
 BOUNDARIES = {"episode_ids": {"traj_key": "episode"}, "done_flags": {"end_key": ("next", "done")}}
@@ -43,4 +43,5 @@ def sample(buffer: TensorDictReplayBuffer, batch_size: int) -> list[Window]:
     """The sampler marks the last step of each slice as truncated."""
     batch = buffer.sample(batch_size)
     steps, ends = batch["step"].tolist(), (batch["next", "truncated"].flatten().nonzero().flatten() + 1).tolist()
+    assert_equal(ends[-1:], [len(steps)], "the mark of the last slice's end")
     return [tuple(steps[start:end]) for start, end in zip([0, *ends], ends)]

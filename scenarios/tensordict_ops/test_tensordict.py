@@ -102,6 +102,8 @@ def test_arithmetic_with(operand, side, shape, operation, number):
     batch = reference.numbered(shape)
     if operand == "tensor":
         require("tensordict>=0.7", "earlier releases do not broadcast a tensor over the batch dimensions")
+    if side == "left":
+        require("tensordict>=0.7", "earlier releases take no operand on the left")
     other = number if operand == "number" else torch.tensor(number + reference.positions(batch))
     in_order = operation if side == "left" else lambda a, b: operation(b, a)
 

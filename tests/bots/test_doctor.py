@@ -126,7 +126,9 @@ def test_a_move_does_not_lead_into_another_known_issue(patient):
 
 def test_another_teams_target_is_not_taken_for_ones_own_of_that_name(patient):
     file = patient.write("theirs.json", results.encode(runs.run(runs.cell({"lib": "5.0"}, target="job"))).decode())
-    statuses = {each["target"]: each["status"] for each in doctor(patient, "lib==5.0", "--results", file).json["targets"]}
+    statuses = {
+        each["target"]: each["status"] for each in doctor(patient, "lib==5.0", "--results", file).json["targets"]
+    }
     assert statuses == {"job": "untested", f"job in {file}": "passed"}
     assert doctor(patient, "lib==5.0", "--results", patient.write("theirs.json", "[]")).code == 2
 

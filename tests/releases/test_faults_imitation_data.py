@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.releases
 
-CELL = "imitation_data-py3.11-datasets_3.2.0-imitation_1.0.1-stable-baselines3_2.2.1-torch_2.1.0"
+CELL = "imitation_data-py3.11-datasets_2.19.2-imitation_1.0.1-stable-baselines3_2.2.1-torch_2.1.0"
 
 LAST_OBSERVATION_IS_THE_NEXT_RESET = """
 from stable_baselines3.common.vec_env import DummyVecEnv
