@@ -1,10 +1,11 @@
 """Notes each file and folder outside the environment that a cell reads, so that an edit is never missed.
 
 A .pth file starts this in every Python process of the cell, as the top-level module `_pinproof_inputs`. It therefore
-imports nothing that Python has not loaded already. It calls only functions that it took at the start, since a test
+imports only what Python has built in or loaded already. It calls only functions that it took at the start, since a test
 may patch `open` or `os.path`. Each note is a kind and a path, which the host reads as a `FileUse`.
 """
 
+import atexit
 import genericpath
 import posix
 import posixpath
@@ -17,6 +18,7 @@ _STARTING = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.syste
 _OPENING = ("open", "ctypes.dlopen", "sqlite3.connect", "os.link")
 _EVENTS = frozenset({"exec", "import", "os.listdir", "os.scandir", "os.symlink", *_OPENING, *_STARTING})
 _WRITE_ONLY, _APPENDING = posix.O_WRONLY, posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT
+_LIBRARY_LIST = "/etc/ld.so.cache"
 _watching = False
 
 
@@ -35,6 +37,7 @@ def watch() -> None:
     getcwd, fspath = posix.getcwdb, posix.fspath
     seen: set[bytes] = set()
     links: dict[bytes, bytes] = {}
+    extensions: set[str] = set()
     program_folders = [folder.rstrip(b"/") for folder in posix.environ.get(b"PATH", b"").split(b":") if folder]
 
     def as_bytes(path: object) -> bytes:
@@ -71,8 +74,11 @@ def watch() -> None:
         if event in _OPENING:
             if event != "open" or not arguments[2] & _WRITE_ONLY:
                 note(b"file", arguments[0])
+            if event == "ctypes.dlopen" and b"/" not in as_bytes(arguments[0]):
+                note(b"libraries", _LIBRARY_LIST)
         elif event == "import":  # The path is that of a compiled extension, or None.
             note(b"file" if "." in arguments[0] else b"import", arguments[1])
+            extensions.add(arguments[0])
         elif event == "exec":
             if (source := arguments[0].co_filename).startswith("/"):
                 note_source(source)
@@ -82,8 +88,9 @@ def watch() -> None:
             note(b"named", links[link])
         elif event in _STARTING:
             command = arguments[_STARTING[event]]
-            # Any program but this Python is not watched, and may look for any other.
+            # Any program but this Python is not watched, and may look for any other, or for a library.
             if as_bytes(arguments[0]) != as_bytes(sys.executable):
+                note(b"libraries", _LIBRARY_LIST)
                 for each in program_folders:
                     note(b"names", each)
             folder = absolute(arguments[2] or ".") if event == "subprocess.Popen" else getcwd()
@@ -120,6 +127,12 @@ def watch() -> None:
         for module in (genericpath, posixpath):
             setattr(module, name, watched)
 
+    def note_failed_extensions() -> None:
+        """An extension that did not load may lack a library, and the program may then have done without it."""
+        if extensions - sys.modules.keys():
+            note(b"libraries", _LIBRARY_LIST)
+
+    atexit.register(note_failed_extensions)
     watch_lookups("exists")
     watch_lookups("isfile")
     sys.addaudithook(hook)

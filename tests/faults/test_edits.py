@@ -1,12 +1,13 @@
 """An edit to anything that a cell could see is never answered with a stored result."""
 
+import functools
 import os
 import subprocess
 
 import pytest
 
 from pinproof.plan.manifest import Inputs
-from pinproof.run import workspace
+from pinproof.run import libraries, workspace
 from pinproof.run.snapshot import Snapshot
 from support.user import User
 
@@ -209,6 +210,32 @@ def test_a_new_program_reruns_only_the_cells_that_it_may_change(user, tmp_path, 
     cells = user.run(*files, "--dry-run").json["cells"]
     kept = {cell["id"].partition("-")[0] for cell in cells if cell["state"] == "cached"}
     assert kept == {"test_unrelated", "asks_for_another"}
+
+
+def test_a_new_library_reruns_only_some_cells_and_a_lost_one_all(user, tmp_path, monkeypatch):
+    def kept_with(*paths):
+        (tmp_path / "list").write_text("\0".join(["", *paths, ""]))
+        libraries.installed.cache_clear()
+        cells = user.run(*files, "--dry-run").json["cells"]
+        return {cell["id"].partition("-")[0] for cell in cells if cell["state"] == "cached"}
+
+    monkeypatch.setattr(libraries, "LIST", tmp_path / "list")  # A test cannot install into /usr/lib.
+    monkeypatch.setattr(libraries, "installed", functools.cache(libraries.installed.__wrapped__))
+    user.write("optional.so", "This is no library.")
+    scripts = {
+        "unrelated": "import _csv, _decimal",
+        "asks_by_name": "with contextlib.suppress(OSError): ctypes.CDLL('libnothing.so.1')",
+        "asks_ldconfig": "ctypes.util.find_library('nothing')",
+        "does_without": "with contextlib.suppress(ImportError): import optional",
+        "fails": "assert False",
+    }
+    files = [user.script(f"{name}.py", f"import contextlib, ctypes.util\n{code}") for name, code in scripts.items()]
+    assert kept_with("/lib/libm.so.6") == set()
+    assert user.run(*files).code == 1
+    assert kept_with("/lib/libm.so.6") == set(scripts)
+    assert kept_with("/lib/libm.so.6", "/lib/libjq.so.1") == {"unrelated"}
+    assert kept_with("/lib/libm.so.6", "/usr/local/lib/libm.so.6") == set()
+    assert kept_with("/lib/libjq.so.1") == set()
 
 
 def test_a_result_answers_only_the_question_that_was_asked(user):

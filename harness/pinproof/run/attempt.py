@@ -14,7 +14,7 @@ from pinproof.install.store import PackageStore
 from pinproof.model.results import FAILURES, Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
-from pinproof.run import artifacts, device_use, files_read
+from pinproof.run import artifacts, device_use, files_read, libraries
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.files_read import FileUse
 from pinproof.run.forks import Recipe
@@ -207,8 +207,9 @@ class Executor:
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
         )
         if any(check.outcome != "pass" for check in checks):
-            # A missing program is a common reason to skip or to fail, and not every way of looking for one is seen.
+            # A missing program or library is a common reason to skip or to fail, and not every lookup is seen.
             used |= {FileUse("names", folder) for folder in program_folders()}
+            used.add(FileUse("libraries", str(libraries.LIST)))
         # A cell reads its target at least, so an empty record means that nothing was watching.
         return CellRun(observation, used, is_storable(events, ended, checks) and (folder / "inputs").exists())
 

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinproof.base.files import LARGE_BYTES, digest, file_digest
+from pinproof.run import libraries
 from pinproof.run.listing import is_within
 
 
 class FileUse(NamedTuple):
     # What the cell used at the path: a `file`, a file that is `maybe` absent, or of a folder its `names`, its `modules`
     # or the `files` directly in it. A `module` is a file that was imported, and an `import` is a top-level one.
+    # With `libraries`, the cell may have looked for a shared library that the system lacks.
     kind: str
     path: str
 
@@ -49,6 +51,8 @@ def observed(record: Path, view_prefix: str, named: Iterable[str], ours: Iterabl
 def state(use: FileUse) -> str:
     path = Path(use.path)
     try:
+        if use.kind == "libraries":
+            return digest(libraries.installed())
         if use.kind == "files":
             files = _files_in(path)
             return digest([(file.name, file_digest(file, LARGE_BYTES // len(files))) for file in files])

@@ -25,7 +25,6 @@ from pinproof.run.repeats import fold_repeats
 from pinproof.run.result_cache import Key, Observation, ResultStore
 from pinproof.run.schedule import Schedule
 from pinproof.run.snapshot import Snapshot, Snapshots
-from pinproof.run.workspace import system_libraries
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 from pinproof.system.machine import Machine
@@ -151,11 +150,7 @@ class Runner:
                 job.forced,
             ],
             "pinproof itself": code_digest(),
-            "the machine's software": [
-                job.python.key,
-                system_libraries(),
-                self._machine.gpu() if job.device == "cuda" else "",
-            ],
+            "the machine's software": [job.python.key, self._machine.gpu() if job.device == "cuda" else ""],
             "its variables": job.variables,
             "its arguments": [target.kind, target.path, target.root, target.start, target.is_bare, target.arguments],
             # A check that a known issue names is not shrunk.

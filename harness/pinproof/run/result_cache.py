@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.terminal import say
 from pinproof.model.results import Check
-from pinproof.run import files_read
+from pinproof.run import files_read, libraries
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.files_read import FileUse
 from pinproof.run.snapshot import Snapshot
@@ -52,6 +52,8 @@ class _Stored(msgspec.Struct):
     key: str
     observation: Observation
     inputs: list[tuple[FileUse, str]]
+    # The name under which the system's libraries of that time are kept.
+    libraries: str
 
 
 class _LastRun(msgspec.Struct):
@@ -67,6 +69,7 @@ class ResultStore:
         self._began = time.time_ns()
         self._states: Memo[FileUse, str] = Memo()
         self._changed_files: Memo[tuple[str, str], list[str]] = Memo()
+        self._lost_libraries: Memo[str, list[str]] = Memo()
         self._warned: Memo[None, None] = Memo()
 
     def get(self, key: Key) -> Observation | None:
@@ -89,7 +92,7 @@ class ResultStore:
             if not self._path(key.snapshot.digest, ".files").exists():
                 self._save(key.snapshot.digest, ".files", key.snapshot.states)
             if observation and is_sound:
-                self._save(key.digest, ".json", _Stored(key.digest, observation, inputs))
+                self._save(key.digest, ".json", _Stored(key.digest, observation, inputs, self._libraries))
         except OSError as error:
             message = f"pinproof: results cannot be stored in {self._folder}: {error.strerror}."
             self._warned.get(None, lambda: say(message))
@@ -117,7 +120,19 @@ class ResultStore:
         return sorted(map(os.path.relpath, paths)) or ["the project's files"]
 
     def _changed_inputs(self, stored: _Stored) -> list[str]:
-        return [use.path for use, was in stored.inputs if self._states.get(use, lambda: files_read.state(use)) != was]  # noqa: B023
+        files = [use.path for use, was in stored.inputs if self._states.get(use, partial(files_read.state, use)) != was]
+        return files + self._lost_libraries.get(stored.libraries, partial(self._lost_since, stored.libraries))
+
+    @cached_property
+    def _libraries(self) -> str:
+        self._save(name := digest(libraries.installed()), ".libraries", libraries.installed())
+        return name
+
+    def _lost_since(self, name: str) -> list[str]:
+        """Any cell may have loaded a library that has since gone or moved. A new one matters only to some."""
+        if (before := self._load(name, ".libraries", dict[str, str])) is None:
+            return ["the system's libraries"]
+        return sorted(library for library, _ in before.items() - libraries.installed().items())
 
     def _load(self, name: str, suffix: str, kind: type[_T]) -> _T | None:
         try:

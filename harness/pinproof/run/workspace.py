@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 from pathlib import Path
 
-from pinproof.base.files import file_digest, remove_tree
+from pinproof.base.files import remove_tree
 from pinproof.install.environments import Environment, Environments
 from pinproof.install.mirror import Mirror
 from pinproof.model.results import Device
@@ -47,12 +47,6 @@ def passed_variables(target: Target, device: Device) -> dict[str, str]:
     names = (*_MACHINE, *target.manifest.pass_env, "CUDA_VISIBLE_DEVICES")
     passed = {name: os.environ[name] for name in names if name in os.environ}
     return passed if device == "cuda" else passed | {"CUDA_VISIBLE_DEVICES": ""}
-
-
-@functools.cache
-def system_libraries() -> str:
-    """The shared libraries that a cell can find. Native code loads them unseen, so any of them may matter."""
-    return file_digest(Path("/etc/ld.so.cache"))
 
 
 def program_folders() -> list[str]:
