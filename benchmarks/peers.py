@@ -1,7 +1,7 @@
-"""Times pinproof beside a plain noxfile and tox-uv, on 24 Mario cells with the same locks and the same test.
+"""Times pinproof beside a plain noxfile and tox-uv, with the same locks and the same tests.
 
 Each tool has its downloads cached, writes bytecode, runs two cells at a time, and must reach the same
-verdict in every cell. Needs about 12 GB of disk and, on two cores, a quarter of an hour.
+verdict in every cell. Needs about 12 GB of disk and, on two cores, half an hour.
 """
 
 from __future__ import annotations
@@ -9,22 +9,23 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from projects import download, unpack
+from timing import Timed, spread, timed
+
 from pinproof.base.own_code import CELL_PACKAGE
 from pinproof.plan import project
-from pinproof.system.cache import Cache, disk_usage
+from pinproof.system.cache import disk_usage
 
-MANIFEST = """
+MARIO = """
 dependencies = ["torch", "torchrl", "tensordict", "numpy"]
 preload = ["torch", "torch._dynamo"]
 [[matrix]]
@@ -33,116 +34,142 @@ torch = "2.7.1"
 torchrl = ["0.6.0", "0.7.0", "0.7.1", "0.7.2"]
 tensordict = ["0.7.0", "0.7.1", "0.7.2", "0.8.3", "0.9.1", "0.10.0"]
 """
+FLASK = """
+[tool.pinproof]
+targets = ["tests"]
+matrix = [{ pins = { werkzeug = ["3.1.1", "3.1.2", "3.1.3"], jinja2 = ["3.1.5", "3.1.6"] } }]
+"""
 NOXFILE = """
 import nox
 
 @nox.session(venv_backend="uv", allow_parallel=True)
 @nox.parametrize("cell", [nox.param(cell, id=cell) for cell in {cells!r}])
 def test(session, cell):
-    session.install("-r", f"peer-locks/{{cell}}.txt")
-    session.run("pytest", "-q", "-p", "no:cacheprovider", "scenarios/mario", f"--junitxml=junit/{{cell}}.xml")
+    session.install("-r", f"../locks/{{cell}}.txt")
+    session.run("pytest", "-q", "-p", "no:cacheprovider", {tests!r}, f"--junitxml=../junit/{{cell}}.xml")
 """
 TOX_INI = """
 [tox]
 env_list = {cells}
 [testenv]
-skip_install = true
+{packaging}
 pass_env = PYTHONPATH, *_NUM_THREADS
-deps = -r peer-locks/{{env_name}}.txt
-commands = pytest -q -p no:cacheprovider scenarios/mario --junitxml=junit/{{env_name}}.xml
+deps = -r ../locks/{{env_name}}.txt
+commands = pytest -q -p no:cacheprovider {tests} --junitxml=../junit/{{env_name}}.xml
 """
-STAGES = ("first run", "after an edit", "nothing changed")
+FIRST, EDITED, UNCHANGED = STAGES = ("First run", "After an edit", "Nothing changed")
+# Each tool's command for a first run, and for a later one.
+COMMANDS = {
+    "pinproof": ("pinproof run --jobs 2", "pinproof run --jobs 2"),
+    "nox with uv": ("nox -j 2", "nox -j 2 -R"),
+    "tox-uv": ("tox -p 2", "tox -p 2"),
+}
+
+
+def write_mario(folder: Path) -> None:
+    others = shutil.ignore_patterns("__pycache__", "test_emulator.py", "test_properties.py")
+    shutil.copytree(project.built_in().scenarios / "mario_memmap", folder / "scenarios/mario", ignore=others)
+    (folder / "scenarios/mario/scenario.toml").write_text(MARIO)
+    (folder / "pyproject.toml").write_text("[tool.pinproof]\n")
+
+
+def write_flask(folder: Path) -> None:
+    unpack(download("flask", folder.parent), folder.with_name("sdist")).rename(folder)
+    with (folder / "pyproject.toml").open("a") as file:
+        file.write(FLASK)
 
 
 @dataclass(frozen=True)
-class Timed:
-    seconds: float
-    # Of the tool's own process; pinproof's cells are not its children.
-    megabytes: float
+class Workload:
+    write: Callable[[Path], None]
+    cells: int
+    tests: str
+    edited: str
+    peers: tuple[str, ...]
+    # How tox installs the project itself.
+    packaging: str
+
+
+WORKLOADS = {
+    "mario": Workload(
+        write_mario, 24, "scenarios/mario", "test_mario.py", ("nox with uv", "tox-uv"), "skip_install = true"
+    ),
+    # These are Flask's own settings for tox: one wheel is built for all environments.
+    "flask": Workload(write_flask, 6, "tests", "test_basic.py", ("tox-uv",), "package = wheel\nwheel_build_env = .pkg"),
+}
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.test = folder / "scenarios/mario/test_mario.py"
+    def __init__(self, workload: Workload, folder: Path) -> None:
+        self.workload, self.folder, self.project = workload, folder, folder / "project"
         self.env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         self.env |= {"PINPROOF_CACHE_DIR": str(folder / "cache"), "UV_CACHE_DIR": str(folder / "uv-cache")}
         # The peers get what pinproof gives its cells: one thread each, and the comparisons that the test imports.
         self.env |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
         self.env["PYTHONPATH"] = str(folder / "shared")
         self.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{self.env['PATH']}"
+        # For each of the peers' cells, pinproof's id.
         self.cells: dict[str, str] = {}
 
-    def call(self, *argv: str, offline: bool = False) -> Timed:
-        with (self.folder / "output.log").open("ab") as log, socket.socket() as deaf:
+    def call(self, command: str, offline: bool = False) -> Timed:
+        with socket.socket() as deaf:
             # A port that is bound and not listening refuses, so a tool that needed the network would fail.
             deaf.bind(("127.0.0.1", 0))
             proxy = f"http://127.0.0.1:{deaf.getsockname()[1]}"
             cut = {"HTTPS_PROXY": proxy, "https_proxy": proxy} if offline else {}
-            began = time.perf_counter()
-            process = subprocess.Popen(argv, cwd=self.folder, env=self.env | cut, stdout=log, stderr=log)
-            peak = 0.0
-            while process.poll() is None:
-                peak = max(peak, _peak_megabytes(process.pid))
-                time.sleep(0.01)
-        return Timed(time.perf_counter() - began, peak)
+            return timed(command.split(), self.project, self.env | cut, self.folder / "output.log")
 
     def prepare(self) -> None:
         """Write the project, lock it, and fill both tools' download caches."""
-        source = project.built_in().scenarios / "mario_memmap"
-        others = [path.name for path in source.glob("test_*.py") if path.name != self.test.name]
-        ignore = shutil.ignore_patterns("__pycache__", *others)
-        shutil.copytree(source, self.test.parent, ignore=ignore, dirs_exist_ok=True)
-        shutil.copytree(CELL_PACKAGE, self.folder / "shared/pinproof_cell", ignore=ignore, dirs_exist_ok=True)
-        (self.test.parent / "scenario.toml").write_text(MANIFEST)
-        (self.folder / "pyproject.toml").write_text("[tool.pinproof]\n")
-        self.call("pinproof", "lock")
-        (self.folder / "peer-locks").mkdir(exist_ok=True)
-        for number, lock in enumerate(sorted(self.folder.glob("constraints/mario/*.txt"))):
-            self.cells[f"cell{number}"] = f"mario-{lock.stem}"
-            shutil.copy(lock, self.folder / f"peer-locks/cell{number}.txt")
-            self.call("uv", "venv", "--clear", "warm")
-            self.call("uv", "pip", "install", "--python", "warm", "-r", str(lock))
-        if len(self.cells) != 24:
-            sys.exit(f"Only {len(self.cells)} of 24 cells could be locked. See {self.folder / 'output.log'}.")
-        (self.folder / "noxfile.py").write_text(NOXFILE.format(cells=list(self.cells)))
-        (self.folder / "tox.ini").write_text(TOX_INI.format(cells=",".join(self.cells)))
-        self.call("pinproof", "run", "--jobs", "2")
+        workload = self.workload
+        for name in ("project", "locks", "shared"):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+        (self.folder / "locks").mkdir(parents=True)
+        workload.write(self.project)
+        shutil.copytree(CELL_PACKAGE, self.folder / "shared/pinproof_cell")
+        self.call("pinproof lock")
+        for number, lock in enumerate(sorted(self.project.glob("constraints/*/*.txt"))):
+            self.cells[f"cell{number}"] = f"{lock.parent.name}-{lock.stem}"
+            shutil.copy(lock, self.folder / f"locks/cell{number}.txt")
+            self.call("uv venv --no-project --clear ../warm")
+            self.call(f"uv pip install --python ../warm -r ../locks/cell{number}.txt")
+        if len(self.cells) != workload.cells:
+            sys.exit(f"Only {len(self.cells)} cells could be locked. See {self.folder / 'output.log'}.")
+        (self.project / "noxfile.py").write_text(NOXFILE.format(cells=list(self.cells), tests=workload.tests))
+        settings = TOX_INI.format(cells=",".join(self.cells), tests=workload.tests, packaging=workload.packaging)
+        (self.project / "tox.ini").write_text(settings)
+        self.call(COMMANDS["pinproof"][0])
 
     def forget_all_but_downloads(self) -> None:
         """pinproof's `packages` are hard links to its unpacked downloads, and neither is trusted without the other."""
         cache = self.folder / "cache"
-        for path in [
-            *cache.glob("packages/*/*/compiled"),
-            *cache.iterdir(),
-            self.folder / ".nox",
-            self.folder / ".tox",
-        ]:
-            if path.is_dir() and path.name not in ("downloads", "packages"):
-                shutil.rmtree(path)
+        made = [*cache.glob("packages/*/*/compiled"), *self.project.glob(".[nt]ox"), *self.project.rglob("__pycache__")]
+        # `metadata` is uv's own cache, which holds the downloads of a build.
+        made += [path for path in cache.iterdir() if path.name not in ("downloads", "packages", "metadata", "claims")]
+        for path in filter(Path.is_dir, made):
+            shutil.rmtree(path)
         os.sync()
 
-    def stages(
-        self, first: Sequence[str], again: Sequence[str], passed: Callable[[], set[str]], stages: Sequence[str]
-    ) -> list[Timed]:
+    def stages(self, tool: str) -> dict[str, Timed]:
         self.forget_all_but_downloads()
-        times, verdicts = [], []
-        for stage in stages:
-            if stage == "after an edit":
-                self.test.write_text(self.test.read_text() + "# An edit.\n")
+        times = {}
+        for stage in STAGES if tool == "pinproof" else (FIRST, EDITED):
+            if stage == EDITED:
+                with (self.project / self.workload.tests / self.workload.edited).open("a") as test:
+                    test.write("# An edit.\n")
             shutil.rmtree(self.folder / "junit", ignore_errors=True)
-            argv = first if stage == "first run" else again
-            times.append(self.call(*argv, offline=stage == "nothing changed"))
-            verdicts.append(passed())
-            print(f"{first[0]:9}{stage:17}{times[-1].seconds:7.2f} s, {len(verdicts[-1])} of 24 pass", flush=True)
-        if any(verdict != self.passed_under_pinproof() for verdict in verdicts):
-            sys.exit(f"{first[0]} and pinproof disagree on which cells pass, so the times mean nothing.")
-        return times
+            times[stage] = self.call(COMMANDS[tool][stage != FIRST], offline=stage == UNCHANGED)
+            passed = self.passed_under_pinproof() if tool == "pinproof" else self.passed_under_a_peer()
+            print(f"{tool:12}{stage:17}{times[stage].seconds:7.2f} s, {len(passed)} cells pass", flush=True)
+            if passed != self.passed_under_pinproof():
+                sys.exit(f"{tool} and pinproof disagree on which cells pass, so the times mean nothing.")
+        # The peers store no results, so with nothing changed they do just what they do after an edit.
+        return {UNCHANGED: times[EDITED], **times}
 
     def passed_under_pinproof(self) -> set[str]:
-        results = json.loads((self.folder / "reports/latest/results.json").read_text())["results"]
+        results = json.loads((self.project / "reports/latest/results.json").read_text())["results"]
         if any(result["outcome"] not in ("pass", "fail") for result in results):
-            sys.exit(f"Some cells did not run. See {self.folder / 'reports/latest'}.")
+            sys.exit(f"Some cells did not run. See {self.project / 'reports/latest'}.")
         return {result["id"] for result in results if result["outcome"] == "pass"}
 
     def passed_under_a_peer(self) -> set[str]:
@@ -150,43 +177,37 @@ class Bench:
         return {cell for cell, report in reports.items() if 'errors="0" failures="0"' in report}
 
 
-def _peak_megabytes(pid: int) -> float:
-    try:
-        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    except OSError:
-        return 0.0
-    return int(found[1]) / 1024 if found else 0.0
-
-
-def measure(bench: Bench, with_peers: bool) -> None:
+def measure(bench: Bench, peers: tuple[str, ...], rounds: int) -> None:
+    """The tools take turns, so that a change in the machine's speed falls on all of them."""
     bench.prepare()
-    run = ("pinproof", "run", "--jobs", "2")
-    ours = bench.stages(run, run, bench.passed_under_pinproof, STAGES)
-    os.environ["PINPROOF_CACHE_DIR"] = bench.env["PINPROOF_CACHE_DIR"]
-    print(f"pinproof's cache for all 24 cells: {disk_usage(Cache().root) / 1e9:.2f} GB")
-    print(f"pinproof's host process at its peak: {max(timed.megabytes for timed in ours):.0f} MB")
-    print(f"pinproof --help, best of 5: {min(bench.call('pinproof', '--help').seconds for _ in range(5)):.3f} s")
-    if not with_peers:
-        return
-    nox = bench.stages(("nox", "-j", "2"), ("nox", "-j", "2", "-R"), bench.passed_under_a_peer, STAGES[:2])
-    tox = bench.stages(("tox", "-p", "2"), ("tox", "-p", "2"), bench.passed_under_a_peer, STAGES[:2])
-    # The peers store no results, so with nothing changed they do just what they do after an edit.
-    nox, tox = [*nox, nox[-1]], [*tox, tox[-1]]
-    print("\n| | pinproof | nox with uv | tox-uv | Against the faster peer |\n|---|---|---|---|---|")
-    for stage, *times in zip(STAGES, ours, nox, tox, strict=True):
-        ratio = min(times[1].seconds, times[2].seconds) / times[0].seconds
-        print(f"| {stage} | {' | '.join(f'{timed.seconds:.1f} s' for timed in times)} | {ratio:.1f}x |")
+    times: dict[str, list[dict[str, Timed]]] = defaultdict(list)
+    for _ in range(rounds):
+        for tool in ("pinproof", *peers):
+            times[tool].append(bench.stages(tool))
+    print(f"\n| | {' | '.join(times)} | Against the faster peer |\n|---|---|{'---|' * len(times)}")
+    for stage in STAGES:
+        ours, *theirs = seconds = [[each[stage].seconds for each in own] for own in times.values()]
+        ratios = [min(others) / own for own, *others in zip(ours, *theirs, strict=True) if others]
+        columns = [*(spread(each, " s") for each in seconds), spread(ratios, "x") if ratios else ""]
+        print(f"| {stage} | {' | '.join(columns)} |")
+    peak = max(each.megabytes for stages in times["pinproof"] for each in stages.values())
+    print(
+        f"pinproof's cache holds {disk_usage(bench.folder / 'cache') / 1e9:.2f} GB. Its host peaked at {peak:.0f} MB."
+    )
+    print(f"pinproof --help, best of 5: {min(bench.call('pinproof --help').seconds for _ in range(5)):.2f} s\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=WORKLOADS, help="time just this workload")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="work here and keep it, with its downloads")
     parser.add_argument("--alone", action="store_true", help="time only pinproof, for tuning")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = (arguments.folder or Path(temporary)).resolve()
-        folder.mkdir(parents=True, exist_ok=True)
-        measure(Bench(folder), with_peers=not arguments.alone)
+        for name in [arguments.only] if arguments.only else WORKLOADS:
+            bench = Bench(WORKLOADS[name], (arguments.folder or Path(temporary)).resolve() / name)
+            measure(bench, () if arguments.alone else bench.workload.peers, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from pinproof.plan.targets import load_targets
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
+from pinproof.run.leases import Leases
 from pinproof.run.result_cache import Observation
 from pinproof.run.schedule import Schedule
 from pinproof.system.index import Index
@@ -67,7 +68,7 @@ def steps(folder: Path, size: int) -> Iterator[str]:
         selection = plan.select(plan.plan(load_targets([str(folder / "demo")]), plan.Overrides(), lambda *_: []), ())
         parts = shards.split(selection.cells, SHARDS)
         jobs = [job(session, cell) for cell in selection.cells]
-        schedule, taken = Schedule(jobs, session.store, lambda: None), None
+        schedule, taken = Schedule(jobs, session.store, Leases(session.store, lambda: None), lambda: None), None
         while taken := schedule.take(taken):
             schedule.finish(taken)
         yield "Plan, split and order"
