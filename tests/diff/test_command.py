@@ -70,6 +70,15 @@ def test_a_progress_bar_that_is_redrawn_more_often_raises_no_alarm(user, publish
     assert (outcome.code, brief(outcome)) == (0, [])
 
 
+def test_a_release_that_renamed_an_extra_is_the_culprit_and_not_the_package_that_it_dropped(user, publish):
+    publish("speed", "")
+    publish("dep", *({"requires": [f"speed; extra == '{name}'"]} for name in ("fast", "turbo")))
+    user.write("job.py", "import importlib.util\nprint(bool(importlib.util.find_spec('speed')))")
+    files = [user.write(f"{version}.txt", f"dep[fast]=={version}") for version in ("1.0", "2.0")]
+    outcome = user("diff", "job.py", "--base", files[0], "--head", files[1], "--json")
+    assert outcome.json["culprits"] == [{"package": "dep", "good": "1.0", "bad": "2.0"}]
+
+
 def test_two_differences_each_get_their_own_culprit(user, publish):
     for name in ("dep", "other"):
         publish(name, "VALUE = 1", "VALUE = 2")

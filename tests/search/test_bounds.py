@@ -11,6 +11,7 @@ from pinproof.report.answers import bot_rules
 from pinproof.report.answers.answer import show
 from pinproof.report.answers.bounds import BoundsReport
 from pinproof.search.bounds.grid import MeasuredGrid
+from pinproof.search.bounds.set_aside import comes_before
 from support.memory import InMemory
 from support.runs import cell, check, crossed, run
 
@@ -61,6 +62,12 @@ def test_no_bound_admits_a_release_that_skips_or_xfails_what_others_pass(user, p
     whole = "import lib, pytest\nif lib.VERSION == '4.0': pytest.skip('gone', allow_module_level=True)"
     user.write("suite/test_whole.py", f"{whole}\ndef test_more(): pass")
     assert spelled(user("bounds", "suite", "--vary", "lib", "--json")) == [({}, "lib", "==1.0")]
+
+
+@pytest.mark.parametrize("place", ["test_it.py:{}", "train.ipynb:cell {}"])
+def test_failures_are_ordered_by_their_line_or_their_notebook_cell(place):
+    early, late = (check("fail", frames=[place.format(number)]) for number in (9, 10))
+    assert (comes_before(early, late), comes_before(late, early)) == (True, False)
 
 
 def test_no_release_is_banned_when_nothing_passes():

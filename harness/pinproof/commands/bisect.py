@@ -17,9 +17,9 @@ from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
 from pinproof.search.bisect.commit_jury import commit_of_failure
 from pinproof.search.bisect.commits import CommitSearch, open_repository
+from pinproof.search.bisect.span import Span
 from pinproof.search.diff.commit_trail import commit_of_difference
 from pinproof.search.diff.following import follow
-from pinproof.search.diff.states import States
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
@@ -30,7 +30,6 @@ def main(arguments: argparse.Namespace) -> Exit:
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    overrides = context.overrides
     good, bad = ends.parse(arguments.good, "--good"), ends.parse(arguments.bad, "--bad")
     try:
         re.compile(arguments.match or "")
@@ -41,6 +40,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     repository = None if arguments.repo is None else open_repository(arguments.repo, engine.git)
     base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
     prober = Prober(engine)
+    span = Span(prober, base, context.overrides.pins, good, bad, regardless=True)
 
     def write_lock(cell: Cell, name: str) -> str:
         job = prober.lock(cell)
@@ -53,11 +53,10 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         return CommitReport(search, write_lock) if search else None
 
     if arguments.follow:
-        states = States(prober, base, overrides.pins, good, bad, regardless=True)
-        outcome = follow(states, arguments.follow, Tolerance(arguments.tolerance))
+        outcome = follow(span, arguments.follow, Tolerance(arguments.tolerance))
         commit = reported(commit_of_difference(repository, outcome)) if repository else None
         return follow_answer(outcome, write_lock, context.secrets([base.target]), context.created, commit)
-    bisection = bisect(prober, base, overrides.pins, good, bad, arguments.match)
+    bisection = bisect(span, arguments.match)
     commit = reported(commit_of_failure(prober, repository, bisection)) if repository else None
 
     def command(lock: str, python: str) -> str:

@@ -8,9 +8,11 @@ from pinproof.commands.searching import run_search, start_of
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import DiffReport
 from pinproof.search.bisect import ends
+from pinproof.search.bisect.span import Span
+from pinproof.search.diff.ends import compare_ends
 from pinproof.search.diff.model import KINDS
-from pinproof.search.diff.states import States
 from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.trail import name_culprits
 from pinproof.search.engine import Engine
 from pinproof.search.prober import Prober
 
@@ -23,13 +25,14 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     tolerance = Tolerance(arguments.tolerance)
     typed = ends.parse(arguments.base, "--base"), ends.parse(arguments.head, "--head")
     targets, prober = context.targets(arguments.targets), Prober(engine)
-    all_states = []
+    spans = []
     for target in targets:
         template, base, head = start_of(engine, context, target, *typed)
-        all_states.append(States(prober, template, context.overrides.pins, base, head))
-    comparisons = [states.compare(KINDS, tolerance) for states in all_states]
-    for states, comparison in zip(all_states, comparisons, strict=True):
-        states.name_culprits(comparison)
-    changes = [change for states in all_states for change in states.changes]
+        spans.append(Span(prober, template, context.overrides.pins, base, head, regardless=False))
+    comparisons = [compare_ends(span, KINDS, tolerance) for span in spans]
+    for span, comparison in zip(spans, comparisons, strict=True):
+        between = span.cell_between(span.good, span.bad)
+        name_culprits(prober, comparison, between, span.good, span.bad, named=list(span.ends[1].versions))
+    changes = [change for span in spans for change in span.changes]
     report = DiffReport(comparisons, context.secrets(targets))
     return report.answer([*dict.fromkeys(changes)], context.created)

@@ -63,6 +63,11 @@ def unpack(file: Path, folder: Path) -> None:
         raise InputError(f"{file.name} is neither a wheel nor an archive of source code: {error}") from None
 
 
+def only_folder(top: Path) -> Path:
+    """An archive has its files in one folder, which is named for the release."""
+    return inside[0] if len(inside := list(top.iterdir())) == 1 and inside[0].is_dir() else top
+
+
 def _hash(path: Path, like: str) -> str:
     algorithm = like.partition(":")[0]
     with path.open("rb") as file:

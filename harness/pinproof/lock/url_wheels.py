@@ -76,8 +76,7 @@ class UrlPackages:
     ) -> LocalPackage:
         def laid_out() -> Path:
             fill(top := Path(tempfile.mkdtemp(dir=self._scratch), "files"))
-            # An archive has its files in one folder, which is named for the release.
-            top = inside[0] if len(inside := list(top.iterdir())) == 1 and not url.is_git else top
+            top = top if url.is_git else archives.only_folder(top)
             if not any((top / url.subdirectory / name).is_file() for name in ("pyproject.toml", "setup.py")):
                 raise CouldNotTell(
                     f"{url} has no pyproject.toml or setup.py. Name the folder that does with #subdirectory=FOLDER."

@@ -1,1 +1,1 @@
-"""Pins as people keep them: requirements and constraints files, uv.lock, poetry.lock and pylock.toml."""
+"""Pins as people keep them: requirements files, the locks of their tools, and pasted lists."""

@@ -163,7 +163,8 @@ def comes_before(one: Check, other: Check) -> bool:
     if not (one.frames and other.frames):
         return False
     (path, _, line), (other_path, _, other_line) = (check.frames[0].rpartition(":") for check in (one, other))
-    return path == other_path and int(line) < int(other_line)
+    # A place in a notebook is written as `cell 3`.
+    return path == other_path and int(line.split()[-1]) < int(other_line.split()[-1])
 
 
 def counted(result: Result, repeats: Repeats, noise: Noise) -> Result:

@@ -53,11 +53,11 @@ class Fetcher:
             archives.unpack(packed, folder)
             packed.unlink()
 
-        return _only_folder(self._kept(digest(file.source.address, file.link.filename, file.link.hashes), fill))
+        return archives.only_folder(self._kept(digest(file.source.address, file.link.filename, file.link.hashes), fill))
 
     def _archive(self, url: DirectUrl) -> Path:
         file, matched = archives.download(url, "DEPENDENT", self._git.cache, self._git.processes.stopped)
-        return _only_folder(self._kept(digest(matched), partial(archives.unpack, file)))
+        return archives.only_folder(self._kept(digest(matched), partial(archives.unpack, file)))
 
     def _commit(self, url: DirectUrl) -> tuple[Path, str]:
         repository = self._git.repository(url)
@@ -75,8 +75,3 @@ class Fetcher:
                 fill(draft)
                 draft.rename(folder)
         return folder
-
-
-def _only_folder(top: Path) -> Path:
-    """An archive has its files in one folder, which is named for the release."""
-    return inside[0] if len(inside := list(top.iterdir())) == 1 and inside[0].is_dir() else top
