@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell, Exit, InputError
+from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
 from pinproof.pinfiles.rewrite import Editable
-from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import (
@@ -108,7 +108,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     command = context.typed_command(targets)
     to_run = None if arguments.write or not upgraded else _command_to_run(draft, command, arguments)
     moved = "moved" if arguments.write else "can be upgraded"
-    done = f"{summary.count(len(upgraded), 'pin')} {moved}, {len(held)} held back."
+    done = f"{count(len(upgraded), 'pin')} {moved}, {len(held)} held back."
     sections: dict[str, Sequence[object]] = {
         "Upgraded" if arguments.write else "Can be upgraded": upgraded,
         "Pins that moved with them" if arguments.write else "Pins that move with them": draft.pins * bool(upgraded),
@@ -153,10 +153,10 @@ def _held(oracle: BumpOracle, pins: Pins, attempts: Mapping[str, UpdateRun], obj
 
 def _notes(oracle: BumpOracle, final: UpdateRun) -> Iterator[str]:
     if unpinned := [str(change) for change in final.changes if change.bad and change.package not in oracle.choices]:
-        yield f"These come with the new pins, and the file does not pin them: {summary.listing(unpinned, 20)}."
+        yield f"These come with the new pins, and the file does not pin them: {listing(unpinned, 20)}."
     for why in dict.fromkeys(oracle.left.values()):
         names = [name for name in oracle.left if oracle.left[name] == why]
-        yield f"Left alone, since {why}: {summary.listing(names, 20)}."
+        yield f"Left alone, since {why}: {listing(names, 20)}."
     for name, (newest, objection) in oracle.capped.items():
         yield f"{name} {newest} was not tried, since {objection}."
     yield from map(str, bullets(final.of_kind("note")))

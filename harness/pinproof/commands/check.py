@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from pinproof.base.errors import Exit, InputError
+from pinproof.base.phrases import listing
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA
-from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of
@@ -108,7 +108,7 @@ def _verdict(
 
 def _how_sure(update: UpdateRun, blamed: Blame, repeat: int) -> Iterator[str]:
     for found, conclusion in blamed.conclusions:
-        yield f"{summary.listing([change.package for change in found.culprits], 3)}: {how_sure(conclusion)}"
+        yield f"{listing([change.package for change in found.culprits], 3)}: {how_sure(conclusion)}"
     if update.verdict == "safe" and repeat == 1:
         yield "A check that passed ran once, so a rare failure can be missed. --repeat N runs each N times."
 
@@ -117,7 +117,7 @@ def _notes(update: UpdateRun) -> Iterator[str]:
     pairs = update.pairs
     asked = {c.package for p in pairs if p.old for c in difference(p.old.stated, p.new.stated) if c.bad}
     if unused := sorted(asked - {change.package for change in update.changes}):
-        yield f"Changed in the file and installed for no target, so untested: {summary.listing(unused, 20)}."
+        yield f"Changed in the file and installed for no target, so untested: {listing(unused, 20)}."
     elif pairs[0].old and not update.changes:
         yield "Both files give the same versions here."
     yield from map(str, bullets(update.of_kind("note")))

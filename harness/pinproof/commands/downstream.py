@@ -5,13 +5,13 @@ import contextlib
 from functools import partial
 
 from pinproof.base.errors import CouldNotTell, Exit
+from pinproof.base.phrases import count
 from pinproof.base.terminal import say
 from pinproof.commands.context import Context
 from pinproof.commands.searching import deliver
 from pinproof.engine import shards
 from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.model.report_folder import RUN_REPORTS
-from pinproof.report import summary
 from pinproof.report.answers.downstream import JSON_NAME, DownstreamReport
 from pinproof.report.answers.update import COMMENT
 from pinproof.search.diff.model import parse_kinds
@@ -33,7 +33,7 @@ def main(arguments: argparse.Namespace) -> Exit:
         prober = Prober(SessionEngine(session))
         mine = candidate.find(prober.engine, context.overrides, base)
         session.before_running()
-        say(f"{mine.name} {mine.base} against your {mine.package.version}: {summary.count(len(listed), 'dependent')}.")
+        say(f"{mine.name} {mine.base} against your {mine.package.version}: {count(len(listed), 'dependent')}.")
         fetcher = Fetcher(session.index, session.git, context.overrides.as_of)
         listed = prober.engine.in_parallel(partial(dependents.fetched, fetcher), listed)
         prepared = trials.prepare(prober, dependents.load(listed, arguments.target_arguments), context.overrides, mine)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pinproof.base.errors import CouldNotTell, Exit
+from pinproof.base.phrases import count
 from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
 from pinproof.engine.session import Session
@@ -10,14 +11,13 @@ from pinproof.install.store import Unavailable
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import SCHEMA
 from pinproof.plan.cells import Cell
-from pinproof.report import summary
 from pinproof.run.job import Job
 from pinproof.system.cache import readable_size
 
 
 def announce(cells: Sequence[Cell]) -> None:
     """Resolving a large plan takes minutes, so its size comes first, in time to press Ctrl-C."""
-    say(f"The plan has {summary.count(len(cells), 'cell')}.")
+    say(f"The plan has {count(len(cells), 'cell')}.")
 
 
 def show(session: Session, cells: Sequence[Cell], as_json: bool, refused: Mapping[str, NotRun] | None = None) -> Exit:

@@ -2,11 +2,11 @@
 
 import argparse
 
+from pinproof.base.phrases import count
 from pinproof.base.terminal import say
 from pinproof.commands.context import Context
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
-from pinproof.report import summary
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.floors import FloorsReport
 from pinproof.report.answers.update import labelled_run
@@ -38,7 +38,7 @@ def _plan(prober: Prober, context: Context, arguments: argparse.Namespace) -> Fl
     planned = FloorSearch(prober, [cells.template(each, context.overrides, prober.engine.index) for each in targets])
     later = sum(len(floor.line) - 1 for floor in planned.floors)
     say(
-        f"The plan has {summary.count(len(targets), 'cell')} with {summary.count(len(planned.floors), 'floor')}. "
-        f"A false floor adds a bisection of up to {summary.count(later, 'later release')}."
+        f"The plan has {count(len(targets), 'cell')} with {count(len(planned.floors), 'floor')}. "
+        f"A false floor adds a bisection of up to {count(later, 'later release')}."
     )
     return planned

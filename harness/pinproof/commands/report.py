@@ -9,13 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pinproof.base.errors import Exit, InputError
+from pinproof.base.phrases import count
 from pinproof.base.terminal import say, terminal_line
 from pinproof.commands import options
 from pinproof.judge.merge import merge
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
 from pinproof.model.results import Result
-from pinproof.report.summary import count
 from pinproof.report.terminal import near, show
 from pinproof.report.view import View
 from pinproof.report.write import write_reports

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from pinproof.base.files import short_name
+from pinproof.base.phrases import listing
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
@@ -150,8 +151,7 @@ def _about_sources(job: Job) -> Iterator[str]:
         yield f"The CPU build of torch does without these pins: {', '.join(lock.dropped)}."
     for address in dict.fromkeys(indexes.values()):
         names = [name for name in indexes if indexes[name] == address]
-        more = f" and {len(names) - 5} more" if names[5:] else ""
-        yield f"From the index {address}: {', '.join(names[:5])}{more}."
+        yield f"From the index {address}: {listing(names, 5)}."
 
 
 def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:

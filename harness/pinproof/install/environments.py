@@ -15,6 +15,7 @@ from pathlib import Path
 from pinproof.base.files import remove_tree
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import CELL_PACKAGE
+from pinproof.base.phrases import listing
 from pinproof.install import bytecode
 from pinproof.install.mirror import Layout, Mirror, Source
 from pinproof.install.record import Package, PackageSpec
@@ -51,8 +52,8 @@ class Environments:
                 if is_code and not filecmp.cmp(owners[path].files / path, package.files / path, shallow=False):
                     clashes[owners[path].name].append(module)
             for other, modules in clashes.items():
-                more = f" and {len(modules) - 1} more" if modules[1:] else ""
-                yield f"{other} and {package.name} both install {modules[0]}{more}. {package.name} was installed last."
+                clash = f"{other} and {package.name} both install {listing(modules, 1)}"
+                yield f"{clash}. {package.name} was installed last."
             owners.update(dict.fromkeys(files, package))
 
     def install(

@@ -1,7 +1,6 @@
 """conda's packages. pinproof installs from indexes, so it takes those that have a twin there, and names the rest."""
 
 import re
-from collections.abc import Collection
 
 from packaging.utils import canonicalize_name
 
@@ -29,8 +28,3 @@ def is_on_the_index(name: str, build: str) -> bool:
 def is_build_folder(path: str) -> bool:
     """For a package from conda, `pip freeze` prints the folder in which conda's makers built it."""
     return bool(_BUILD_FOLDER.search(path))
-
-
-def listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join([*names][:5]) + more

@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base import limits
 from pinproof.base.errors import InputError
+from pinproof.base.phrases import listing
 from pinproof.pinfiles import conda
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry, PinFile
@@ -38,7 +39,7 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
     file = parser.pin_file(location, python)
     # pip runs last, so its version is the one that is installed.
     from_pip = {entry.name for entry in file.entries} | {item.name for item in file.unindexed}
-    notes = [f"{location}: these come from conda, and were left out: {conda.listed(left_out)}."] if left_out else []
+    notes = [f"{location}: these come from conda, and were left out: {listing(left_out, 5)}."] if left_out else []
     return replace(
         file,
         entries=(*(pin for pin in pins if pin.name not in from_pip), *file.entries),

@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base import limits
 from pinproof.base.errors import InputError
+from pinproof.base.phrases import listing
 from pinproof.pinfiles import conda
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
@@ -59,7 +60,7 @@ def read(location: Location, text: str) -> PinFile:
         except InvalidVersion:
             ignored.append(f"{where}: {name} has no valid version, so it was left out.")
     if not_python:
-        ignored.append(f"{location}: these are conda's own, and were left out: {conda.listed(not_python)}.")
+        ignored.append(f"{location}: these are conda's own, and were left out: {listing(not_python, 5)}.")
     python = _PYTHON.search(text)
     pythons = f"=={python[1]}.*" if python else ""
     return PinFile(

@@ -16,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base import files, limits, requirements
 from pinproof.base.errors import InputError, suggest
+from pinproof.base.phrases import listing
 from pinproof.base.sources import IndexSource
 from pinproof.lock import lockfile
 from pinproof.pinfiles import conda
@@ -110,7 +111,7 @@ class Parser:
         notes = list(self.ignored)
         if unversioned := [entry.name for entry in self.entries if entry.name in self.from_conda]:
             notes.append(
-                f"{location} has no versions for the packages that conda installed: {conda.listed(unversioned)}. "
+                f"{location} has no versions for the packages that conda installed: {listing(unversioned, 5)}. "
                 "`pip list --format=freeze` prints them."
             )
         indexes = sorted(dict.fromkeys(self.indexes), key=lambda index: index.default)

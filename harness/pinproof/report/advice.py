@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pinproof.base.phrases import listing
 from pinproof.model.axes import DEVICES, values_by_axis, version_order
 from pinproof.model.results import FAILURES, Check, Result, failed_corners, works
 from pinproof.report.marks import share
-from pinproof.report.summary import listing
 
 _MOST_NAMES = 4
 

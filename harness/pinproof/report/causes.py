@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
+from pinproof.base.phrases import count, listing
 from pinproof.judge.failures import cause_of
 from pinproof.model.axes import DEVICE, DEVICES, Coordinates, by_target, place_of, values_by_axis
 from pinproof.model.nearness import Neighbours, moves
 from pinproof.model.results import FAILURES, WHOLE_CELL, Check, Issue, Result, checks_of
 from pinproof.report.marks import MARKS, Mark, check_mark, urgency
-from pinproof.report.summary import count, listing
 
 # Fewer neighbouring versions than this read better as a list.
 _SHORTEST_RANGE = 4

@@ -3,6 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
+from pinproof.base.phrases import count, listing
 from pinproof.base.terminal import printable
 from pinproof.judge import regressions
 from pinproof.judge.merge import absent
@@ -30,6 +31,8 @@ def render(view: View, template: str = "base.html", **extra: object) -> str:
     environment.globals.update(
         axes=axes,
         summary=summary,
+        count=count,
+        listing=listing,
         plot=plot,
         escape=escape,
         cell_mark=cell_mark,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pinproof.base.phrases import listing
 from pinproof.judge import regressions
 from pinproof.model.axes import cell_name
 from pinproof.model.results import Drift, Result
@@ -87,19 +88,19 @@ def _cause(cause: Cause) -> str:
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
-    facts += [f"- At {summary.listing([*map(_code, cause.places)], 3)}"] if cause.places else []
+    facts += [f"- At {listing([*map(_code, cause.places)], 3)}"] if cause.places else []
     facts += [f"- {_prose(sentence)}" for sentence in cause.suspects]
     facts += [f"- {_code(remark)}" for remark in cause.remarks]
     if cause.checks:
-        facts.append(f"- Checks: {summary.listing([*map(_code, cause.checks)], 5)}")
+        facts.append(f"- Checks: {listing([*map(_code, cause.checks)], 5)}")
     facts += [f"- {i.label}: {escape.markdown_link(i.url)} {_prose(i.note)}".rstrip() for i in cause.issues]
     command = escape.markdown_block(cause.cases[0].result.reproduce)
     return "\n\n".join([f"**{cause.heading}:** {_code(cause.text)}", "\n".join(facts), command])
 
 
 def _reason(cause: Cause) -> str:
-    cells = summary.listing([_code(cell_name(case.result)) for case in cause.cases], 3)
-    checks = f", for {summary.listing([*map(_code, cause.checks)], 3)}" if cause.checks else ""
+    cells = listing([_code(cell_name(case.result)) for case in cause.cases], 3)
+    checks = f", for {listing([*map(_code, cause.checks)], 3)}" if cause.checks else ""
     return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}{checks}"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.judge.merge import absent
 from pinproof.judge.regressions import CheckChange, by_kind
 from pinproof.model.results import (
@@ -80,15 +81,6 @@ def drift_step(step: DriftStep) -> str:
     size = "changes" if step.difference is None else f"changes by {step.difference:.3g}"
     cause = f"with {listing(moves, 8)}" if moves else f"from {step.before} to {step.after}"
     return f"{size} {cause}" + (f" ({step.values})" if step.values else "")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(items: Sequence[str], most: int) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
 
 
 def status(result: Result) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from pinproof.base.phrases import listing
 from pinproof.base.terminal import terminal_line
 from pinproof.judge import regressions
 from pinproof.model.axes import by_target, cell_name
@@ -55,13 +56,13 @@ def _cause(cause: Cause, folder: Path | None, verbose: bool) -> Iterator[StyledL
     """One cell stands for all that share the cause, unless `verbose` is set."""
     yield _BLANK
     yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
-    facts = [f"at {summary.listing(cause.places, 3)}"] if cause.places else []
+    facts = [f"at {listing(cause.places, 3)}"] if cause.places else []
     facts += [*cause.remarks, *(f"{issue.label}: {issue.url}  {issue.note}" for issue in cause.issues)]
     facts += [f"{target}: {span}" for target, span in cause.spans.items() if span and cause.cases[1:]][:_MOST_LISTED]
     yield from (_line(1, escape.shorten(fact, _LONGEST_TEXT)) for fact in (*facts, *cause.suspects))
     for case in (listed := cause.cases if verbose else cause.cases[:1]):
         names = [check.name for check in case.checks if check.name != WHOLE_CELL]
-        yield _line(1, cell_name(case.result) + (f": {summary.listing(names, 3)}" if names else ""))
+        yield _line(1, cell_name(case.result) + (f": {listing(names, 3)}" if names else ""))
         if (cause.is_failure or cause.mark.key == "error") and folder and case.result.log:
             yield _line(2, f"log: {near(folder / case.result.log)}", "quiet")
         if cause.is_failure:

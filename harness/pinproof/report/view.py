@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.judge.regressions import CheckChange, compare, still_failing
 from pinproof.model.axes import by_target
 from pinproof.model.results import DEVICE_UNUSED, Run, exit_code, number_run
@@ -54,7 +55,7 @@ class View:
     def set_aside(self) -> str | None:
         """A sentence on the failures that the baseline has too."""
         names = still_failing(self.baseline, self.run) if self.baseline else []
-        return f"Set aside, since they fail in the baseline too: {summary.listing(names, 10)}." if names else None
+        return f"Set aside, since they fail in the baseline too: {listing(names, 10)}." if names else None
 
     @property
     def verdict(self) -> str:
@@ -62,7 +63,7 @@ class View:
         own = summary.verdict(self.run)
         if not (regressions := sum(change.is_regression for change in self.changes)):
             return own
-        said = f"{summary.count(regressions, 'regression')} against {self.baseline_path or 'the baseline'}"
+        said = f"{count(regressions, 'regression')} against {self.baseline_path or 'the baseline'}"
         return said if exit_code(self.run) == Exit.OK else f"{said}; {own[0].lower()}{own[1:]}"
 
     @property
@@ -77,5 +78,5 @@ class View:
         if any(result.device == "simulated" for result in self.run.results):
             notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
         if unused := [result.id for result in self.run.results if DEVICE_UNUSED in result.notes]:
-            notes.append(f"Nothing ran on the simulated GPU in {summary.listing(unused, 3)}.")
+            notes.append(f"Nothing ran on the simulated GPU in {listing(unused, 3)}.")
         return notes

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pinproof.base.phrases import count
 from pinproof.base.terminal import say
 from pinproof.model.results import Result, number_run
 
@@ -56,15 +57,15 @@ class Progress:
         """A run that is watched for `diff` gives no verdict, so its outcome is not shown."""
         with self._guard:
             self._done += 1
-            count = f"{self._done}/{self._total}"
+            done = f"{self._done}/{self._total}"
             if self._live is None or self._bar is None:
                 took = "cached" if result.cached else f"{result.seconds:.1f} s"
                 simulated = ", simulated CUDA" if result.device == "simulated" else ""
-                ran = f"{number:,} check{'s' * (number > 1)}, " if (number := number_run(result)) else ""
-                outcome, heading = "watched" if is_watched else result.outcome, self._captions.heading or count
+                ran = f"{count(number, 'check')}, " if (number := number_run(result)) else ""
+                outcome, heading = "watched" if is_watched else result.outcome, self._captions.heading or done
                 say(f"[{heading}] {outcome} {self._name(result.id)} ({ran}{took}{simulated})")
                 return
-            self._live.update(self._bar, completed=self._done, description=self._captions.heading or f"{count} cells")
+            self._live.update(self._bar, completed=self._done, description=self._captions.heading or f"{done} cells")
             if result.id in self._rows:
                 self._live.remove_task(self._rows.pop(result.id))
 

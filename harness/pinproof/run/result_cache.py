@@ -13,6 +13,7 @@ import msgspec
 
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
+from pinproof.base.phrases import listing
 from pinproof.base.terminal import say
 from pinproof.model.results import Check
 from pinproof.run import files_read, libraries
@@ -109,8 +110,7 @@ class ResultStore:
         )
         if not changed and (stored := self._load(key.digest, ".json", _Stored)):
             changed = self._changed_inputs(stored)
-        more = f" and {len(changed) - 2:,} more" if changed[2:] else ""
-        return f"{', '.join(changed[:2])}{more} changed" if changed else "its last result could not be kept"
+        return f"{listing(changed, 2)} changed" if changed else "its last result could not be kept"
 
     def _edited(self, last: _LastRun, snapshot: Snapshot) -> list[str]:
         if last.snapshot == snapshot.digest:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pinproof.base.direct_url import brief
+from pinproof.base.phrases import count, listing
 from pinproof.engine.assemble import Finished
 from pinproof.run.job import Job
 from pinproof.run.progress import Captions
@@ -28,7 +29,7 @@ class Narrator:
         heading = "confirming" if confirming else self._phase
         if self._left is not None:
             left = max(self._left, len(work))
-            heading += f", about {left} probe{'s' * (left > 1)} left"
+            heading += f", about {count(left, 'probe')} left"
             self._left = left - len(work)
         # In a batch of two ends, only the second shows which packages tell them apart.
         for each in work:
@@ -45,8 +46,7 @@ class Narrator:
     def _name(self, work: Job | Finished) -> str:
         versions = _versions(work)
         shown = [f"{name} {versions[name]}" for name in self._moved(work) or work.cell.pins if name in versions]
-        more = f" and {len(shown) - _MOST_VERSIONS} more" if shown[_MOST_VERSIONS:] else ""
-        return work.cell.target.name + (f" with {', '.join(shown[:_MOST_VERSIONS])}{more}" if shown else "")
+        return work.cell.target.name + (f" with {listing(shown, _MOST_VERSIONS)}" if shown else "")
 
 
 def _id(work: Job | Finished) -> str:

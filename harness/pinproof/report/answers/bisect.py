@@ -11,9 +11,10 @@ import msgspec
 from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
+from pinproof.base.phrases import count, listing
 from pinproof.model.results import SCHEMA, Check, Result, Run, account, encode, passes
 from pinproof.plan.cells import Cell
-from pinproof.report import escape, html, summary
+from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.commit import CommitReport
@@ -50,7 +51,7 @@ class ProbeRow:
     @property
     def label(self) -> str:
         pins = [brief(f"{name} {version}") for name, version in self.pins.items()]
-        others = [summary.count(self.others, "other change" if pins else "change")] if self.others else []
+        others = [count(self.others, "other change" if pins else "change")] if self.others else []
         return ", ".join(pins + others) or "the good end"
 
     def has(self, name: str, version: str) -> bool:
@@ -109,7 +110,7 @@ class BisectReport:
             return f"{self._named(cause)} {direction} it; metadata makes {tied} move with it"
         verb = direction + (" it together" if len(culprits) > 1 else " it")
         verb += ", installed against metadata" if self.is_forced else ""
-        return f"{summary.listing([self._named(change) for change in culprits], 4)} {verb}"
+        return f"{listing([self._named(change) for change in culprits], 4)} {verb}"
 
     def is_edge(self, name: str, version: str) -> bool:
         edges = [self.bisection.cause] if self.bisection.cause else self.difference

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from pinproof.base.phrases import listing
 from pinproof.base.terminal import terminal_line
 from pinproof.model.results import account, failures
 from pinproof.report import escape
-from pinproof.report.summary import listing
 from pinproof.search.algorithms.specifiers import Point
 from pinproof.search.bounds.grid import MeasuredGrid, is_broken, is_clear
 

@@ -8,8 +8,9 @@ import msgspec
 from packaging.version import Version
 
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.model.results import Result, Run, encode, is_conclusive
-from pinproof.report import escape, html, summary
+from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.causes import Cause
 from pinproof.report.view import View
@@ -46,7 +47,7 @@ class BoundsReport:
         broken, untested = len(self.grid.points("fail")), len(self.grid.points("untested"))
         noun = {1: "release", 2: "pair"}.get(len(self.grid.axes), "combination")
         ran = broken + len(self.grid.points("pass"))
-        said = f"{broken:,} of {summary.count(ran, f'allowed {noun}')} {'is' if broken == 1 else 'are'} broken"
+        said = f"{broken:,} of {count(ran, f'allowed {noun}')} {'is' if broken == 1 else 'are'} broken"
         more = f"; {untested:,} more could not be tested" if untested else ""
         return said + more if ran else f"No {noun} could be tested"
 
@@ -60,7 +61,7 @@ class BoundsReport:
     @property
     def left_out(self) -> list[str]:
         return [
-            f"Not drawn, since no cell with them could be installed: {name} {summary.listing(idle, 12)}."
+            f"Not drawn, since no cell with them could be installed: {name} {listing(idle, 12)}."
             for name, idle in self._idle.items()
             if idle
         ]
@@ -112,9 +113,9 @@ def _is_set_aside(cause: Cause) -> bool:
 
 
 def _cause(cause: Cause) -> Iterator[str]:
-    cells = summary.count(len(cause.cases), "cell")
+    cells = count(len(cause.cases), "cell")
     if cause.mark.key == "unsupported" and all(case.result.outcome != "unsupported" for case in cause.cases):
-        yield f"{cells} skipped {summary.listing(cause.checks, 2)}: {escape.shorten(cause.text, 300)}"
+        yield f"{cells} skipped {listing(cause.checks, 2)}: {escape.shorten(cause.text, 300)}"
         return
     kind = "" if cause.mark.key == "fail" else f", {cause.mark.label}"
     yield f"{cells}{kind}: {escape.shorten(cause.text, 300)}"

@@ -7,8 +7,9 @@ import msgspec
 
 from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import listing
 from pinproof.plan.cells import Cell
-from pinproof.report import escape, summary
+from pinproof.report import escape
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bisect.commits import Commit, CommitProbe, CommitSearch
@@ -29,7 +30,7 @@ class CommitReport:
         if not (search.commit and search.change):
             return f"{of_releases} No commit is named. {search.doubt}"
         commit = f'{search.commit.hash[:12]}, "{escape.shorten(search.commit.subject, 120)}"'
-        files = summary.listing(search.files, 3) or "no file"
+        files = listing(search.files, 3) or "no file"
         return f"{of_releases} The commit that {self._direction} it is {commit}, which changed {files}."
 
     @property

@@ -7,9 +7,10 @@ from typing import TypeVar
 from msgspec.structs import asdict, replace
 
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run, encode
-from pinproof.report import html, summary
+from pinproof.report import html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.update import Bullet
 from pinproof.report.view import View
@@ -95,7 +96,7 @@ class DiffReport:
     @property
     def gist(self) -> str:
         first, *others = self.differences
-        return self.title(first) + (f", and {summary.count(len(others), 'more difference')}" if others else "")
+        return self.title(first) + (f", and {count(len(others), 'more difference')}" if others else "")
 
     def title(self, difference: Difference) -> str:
         visit = f", visit {difference.visit:,}" if difference.visit and difference.visit > 1 else ""
@@ -105,10 +106,10 @@ class DiffReport:
         if difference.called:
             yield f"The function called is {difference.called}."
         if difference.check not in (None, "script", "notebook"):
-            others = f" and {summary.count(difference.other_checks, 'other check')}" if difference.other_checks else ""
+            others = f" and {count(difference.other_checks, 'other check')}" if difference.other_checks else ""
             yield f"In {difference.check}{others}."
         if difference.later:
-            yield f"Not listed: {summary.count(difference.later, 'later difference')}."
+            yield f"Not listed: {count(difference.later, 'later difference')}."
         if difference.culprits:
             yield caused_by([difference])
 
@@ -150,8 +151,8 @@ def caused_by(differences: Sequence[Difference]) -> str:
     """A sentence, or nothing if no culprit is known."""
     culprits = culprits_of(differences)
     tied = {change for each in differences for change in each.tied}.difference(culprits)
-    helpers = f", with {summary.count(len(tied), 'more pin')} tied by metadata" if tied else ""
-    return f"Caused by {summary.listing([*map(str, culprits)], 3)}{helpers}." if culprits else ""
+    helpers = f", with {count(len(tied), 'more pin')} tied by metadata" if tied else ""
+    return f"Caused by {listing([*map(str, culprits)], 3)}{helpers}." if culprits else ""
 
 
 def _named(finding: Finding) -> str:
@@ -168,7 +169,7 @@ def _shortened(items: Sequence[Sequence[str]]) -> list[str]:
 def _compared(comparison: Comparison) -> Iterator[str]:
     target, findings = comparison.target, comparison.findings
     nouns = {"value": "value", "output": "printed line"}
-    if counts := [summary.count(found.compared, nouns[kind]) for kind, found in findings.items() if kind in nouns]:
+    if counts := [count(found.compared, nouns[kind]) for kind, found in findings.items() if kind in nouns]:
         runs = f"{len(comparison.base.traces)} traced runs of the base and {len(comparison.head.traces)} of the head"
         yield f"{target}: {' and '.join(counts)}, in {runs}, to a tolerance of {comparison.tolerance.relative:g}."
     for each in (each for each in comparison.measurements if not each.test):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from pinproof.base.phrases import count
 from pinproof.judge.doctor.diagnosis import Diagnosis, Move
 from pinproof.judge.doctor.problems import Known, Measured, Problem
 from pinproof.judge.doctor.subjects import Point, Subject
@@ -51,8 +52,8 @@ def document(file: PinFile, diagnosis: Diagnosis) -> dict[str, object]:
 
 
 def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
-    count = len(diagnosis.problems) + len(diagnosis.conflicts)
-    verdict = f"{count or 'no'} warning{'' if count == 1 else 's'}"
+    warnings = len(diagnosis.problems) + len(diagnosis.conflicts)
+    verdict = count(warnings, "warning") if warnings else "no warnings"
     yield f"{file.source} (Python {diagnosis.python}, {len(file.versions)} packages): {verdict}."
     for severity, heading in _HEADINGS.items():
         if severity == "corner":

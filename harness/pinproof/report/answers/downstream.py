@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.judge.update import UpdateVerdict
 from pinproof.model.results import SCHEMA, Result, account, encode
-from pinproof.report import html, summary
+from pinproof.report import html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import Bullet, bullets, document, labelled_run, moves, notes_of, with_comment
@@ -47,8 +48,8 @@ class DependentReport:
         if regressions and all(remark.outcome == "conflict" for remark in regressions):
             return "it can no longer be installed"
         passed = sum(check.outcome == "pass" for result in self._new_results for check in result.checks)
-        parts = [summary.count(len(regressions), "regression")] if regressions else []
-        parts.append(f"{summary.count(passed, 'check')} passed")
+        parts = [count(len(regressions), "regression")] if regressions else []
+        parts.append(f"{count(passed, 'check')} passed")
         if old := self.update.of_kind("preexisting"):
             parts.append(f"{len(old):,} failed under {self._candidate.base} too")
         return ", ".join(parts)
@@ -67,7 +68,7 @@ class DependentReport:
         if not all(sides.is_required for sides in self.trial.sides):
             notes.append(f"It does not require {name}, which was installed all the same. Its tests may not use it.")
         if self.changes:
-            notes.append(f"What {name} requires has changed, so: {summary.listing([*map(str, self.changes)], 8)}.")
+            notes.append(f"What {name} requires has changed, so: {listing([*map(str, self.changes)], 8)}.")
         notes += map(str, bullets(self.update.of_kind("note")))
         notes += (note for pair in self.update.pairs for note in pair.environment.notes)
         notes += (note for note in notes_of(self.update.results) if not note.startswith(caps.ORIGIN))
@@ -108,7 +109,7 @@ class DependentReport:
             if pair.before and not any(check.outcome == "pass" for check in pair.before.own.checks):
                 return f"no check passes under {release} ({account(pair.before.own)})"
         doubts = bullets(self.update.of_kind("doubt"))
-        return summary.listing([str(replace(each, text="")).lstrip(": ") for each in doubts], 2) or "no check passed"
+        return listing([str(replace(each, text="")).lstrip(": ") for each in doubts], 2) or "no check passed"
 
 
 class DownstreamReport:
@@ -131,12 +132,12 @@ class DownstreamReport:
     def headline(self) -> str:
         if not self.dependents:
             return "This shard is empty, since there are fewer dependents than shards."
-        package, total = self.candidate.package, summary.count(len(self.dependents), "dependent")
+        package, total = self.candidate.package, count(len(self.dependents), "dependent")
         lead = f"{self.verdict}. Against {self.candidate.base}, your {package.name} {package.version}"
         unknown = self._counts["inconclusive"]
         if broken := [each.dependent.name for each in self.dependents if each.verdict == "regressed"]:
             rest = f" {unknown:,} more could not be judged." if unknown else ""
-            return f"{lead} breaks {len(broken):,} of {total}: {summary.listing(broken, 5)}.{rest}"
+            return f"{lead} breaks {len(broken):,} of {total}: {listing(broken, 5)}.{rest}"
         if self.verdict == "safe":
             return f"{lead} breaks none of {total}."
         return f"{lead} is safe for {self._counts['safe']:,} of {total}, and {unknown:,} could not be judged."
@@ -148,7 +149,7 @@ class DownstreamReport:
         return [*self.candidate.notes, *(unseen if self.commands and self.is_uncommitted else ()), *named]
 
     def title(self, cause: Cause) -> str:
-        return f"{summary.count(cause.failures, 'failure')} in {summary.count(len(cause.remarks), 'dependent')}"
+        return f"{count(cause.failures, 'failure')} in {count(len(cause.remarks), 'dependent')}"
 
     def bullets(self, cause: Cause) -> list[Bullet]:
         """The first failure of each dependent comes before any dependent's second, since the list may be cut."""

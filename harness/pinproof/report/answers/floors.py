@@ -7,8 +7,9 @@ import msgspec
 
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import Exit
+from pinproof.base.phrases import count, listing
 from pinproof.model.results import Check, Run, encode
-from pinproof.report import escape, html, summary
+from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence
 from pinproof.report.answers.update import notes_of
@@ -36,7 +37,7 @@ class FloorsReport:
         total, wrong = len(self.found.findings), len(self._with("false", "conflict"))
         if not total:
             return "No dependency has a floor"
-        said = f"{wrong:,} of {summary.count(total, 'floor')} {'is' if wrong == 1 else 'are'} too low"
+        said = f"{wrong:,} of {count(total, 'floor')} {'is' if wrong == 1 else 'are'} too low"
         untried = len(self._with("untried", "unsure"))
         return said + (f"; {untried:,} could not be tried" if untried else "")
 
@@ -116,10 +117,7 @@ def _checks(listed: Sequence[tuple[str, Check]]) -> list[str]:
     groups: dict[tuple[str, str], list[str]] = {}
     for target, check in listed:
         groups.setdefault((target, check.signature or check.reason or check.outcome), []).append(check.name)
-    return [
-        f"{target} {summary.listing(names, 2)}: {escape.shorten(why, _LONGEST)}"
-        for (target, why), names in groups.items()
-    ]
+    return [f"{target} {listing(names, 2)}: {escape.shorten(why, _LONGEST)}" for (target, why), names in groups.items()]
 
 
 def _entry(finding: FloorFinding) -> dict[str, object]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from pinproof.base.phrases import count, listing
 from pinproof.base.requirements import spelled
 from pinproof.judge.update import Remark
-from pinproof.report import summary
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.isolator import LARGEST_GROUP_SPLIT
 from pinproof.search.update.blame import Blame
@@ -26,12 +26,12 @@ class UpdateWording:
             return f"Caused by {self._listed(self._blamed.culprits)}."
         if regressions := update.of_kind("regression"):
             conflicts = all(remark.outcome == "conflict" for remark in regressions)
-            return "The new pins conflict." if conflicts else f"{summary.count(len(regressions), 'failure')}."
+            return "The new pins conflict." if conflicts else f"{count(len(regressions), 'failure')}."
         if update.verdict == "inconclusive":
             return "Not every check could be judged." if update.of_kind("doubt") else "No check passed."
         results = {result.id: result for pair in update.pairs for result in pair.after.results}.values()
         passed = sum(check.outcome == "pass" for result in results for check in result.checks)
-        said = f"{summary.count(passed, 'check')} passed" + (", and none got worse." if update.pairs[0].old else ".")
+        said = f"{count(passed, 'check')} passed" + (", and none got worse." if update.pairs[0].old else ".")
         old = len(update.of_kind("preexisting"))
         return said + (f" {old:,} {'fails' if old == 1 else 'fail'} on both sides." if old else "")
 
@@ -43,9 +43,9 @@ class UpdateWording:
         if blamed.rest:
             held = [change for change in self.changes if change.package in blamed.held]
             kept = [spelled(c.package, c.good) if c.good else f"{c.package} out" for c in held]
-            yield f"Keep {summary.listing(kept, 2 * LARGEST_GROUP_SPLIT)}."
+            yield f"Keep {listing(kept, 2 * LARGEST_GROUP_SPLIT)}."
             rest = [*map(str, self._update.foremost_first(blamed.rest.changes))]
-            said = f"The rest was run and is safe: {summary.listing(rest, 8)}."
+            said = f"The rest was run and is safe: {listing(rest, 8)}."
             yield said if rest else "Nothing else is left to take."
         if cure := blamed.cure:
             yield f"With {cure.package}=={cure.bad}, the whole update was run and is safe."
@@ -53,7 +53,7 @@ class UpdateWording:
             yield "A later release, or one that comes with it, may have the fix: pinproof bump looks for such pins."
 
     def _listed(self, culprits: Sequence[VersionChange]) -> str:
-        return summary.listing([*map(self._as_in_the_update, culprits)], LARGEST_GROUP_SPLIT)
+        return listing([*map(self._as_in_the_update, culprits)], LARGEST_GROUP_SPLIT)
 
     def _as_in_the_update(self, culprit: VersionChange) -> str:
         """The search names two adjacent releases, of which the update may have neither."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pinproof.base.phrases import listing
 from pinproof.judge import drift
 from pinproof.judge.failures import cause_of
 from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
-from pinproof.report import escape, summary
+from pinproof.report import escape
 from pinproof.report.answers.answer import Answer
 from pinproof.search.algorithms.delta_debugging import VersionChange
 
@@ -73,7 +74,7 @@ def bullets(remarks: Sequence[Remark], culprit: Callable[[Remark], str] = lambda
 
 
 def _few(names: Iterable[str]) -> str:
-    return summary.listing(list(dict.fromkeys(names)), 2)
+    return listing(list(dict.fromkeys(names)), 2)
 
 
 def with_values(remark: Remark) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.phrases import listing
 from pinproof.model.results import Check
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
@@ -227,8 +228,7 @@ class Comparison:
         names = {check.name for check in self.base.plain[0].checks}
         steady = names.intersection(*(side.endings(also_traced=True) for side in sides))
         if left_out := sorted(names - steady):
-            more = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
-            said = f"{left_out[0]}{more} did not end the same way in every run, traced or not, and so went uncompared"
+            said = f"{listing(left_out, 1)} did not end the same way in every run, traced or not, and went uncompared"
             self._cannot_tell(_TRACED if len(left_out) >= len(steady) else (), said)
         if any(trace.is_full for side in sides for trace in side.traces):
             self.doubts.append(f"tracing stopped after {MOST_VALUES:,} values. Compare fewer tests at a time")
