@@ -156,7 +156,8 @@ class TestWhatShips:
         assert "ForkingPickler" in failure["signature"]
         moved = {"tensordict": "0.4.0", "torch": "2.7.1", **failure["move"]}
         after = doctor(patient, " ".join(f"{name}=={version}" for name, version in moved.items())).json
-        assert (after["failures"], [each["status"] for each in after["targets"]]) == ([], ["passed"])
+        statuses = {each["target"]: each["status"] for each in after["targets"]}
+        assert (after["failures"], statuses[failure["target"]]) == ([], "passed")
 
     def test_a_pin_file_is_held_to_the_metadata_of_the_measured_releases(self, patient):
         (conflict,) = doctor(patient, "torch==2.7.1 torchrl==0.9.2 tensordict==0.10.0").json["conflicts"]

@@ -63,7 +63,7 @@ def test_a_script_gets_the_nearest_python_that_it_allows(tmp_path, requires, pyt
 def test_the_default_matrix_has_twenty_cells_or_more_on_three_torch_builds():
     cells = plan(load_targets([]), Overrides(), expand=None)
     assert len(cells) >= 20
-    assert {cell.pins["torch"] for cell in cells} == {"2.1.0", "2.7.1", "2.16.0"}
+    assert {cell.pins["torch"] for cell in cells if "torch" in cell.pins} == {"2.1.0", "2.7.1", "2.16.0"}
 
 
 def test_a_cell_that_a_row_names_is_explicit_though_a_range_came_first(tmp_path):

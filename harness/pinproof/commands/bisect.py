@@ -40,7 +40,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     repository = None if arguments.repo is None else open_repository(arguments.repo, engine.git)
     base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
     prober = Prober(engine)
-    span = Span(prober, base, context.overrides.pins, good, bad, regardless=True)
+    span = Span(prober, base, context.overrides.pins, good, bad, to_bisect=True)
 
     def write_lock(cell: Cell, name: str) -> str:
         job = prober.lock(cell)

@@ -28,7 +28,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     spans = []
     for target in targets:
         template, base, head = start_of(engine, context, target, *typed)
-        spans.append(Span(prober, template, context.overrides.pins, base, head, regardless=False))
+        spans.append(Span(prober, template, context.overrides.pins, base, head, to_bisect=False))
     comparisons = [compare_ends(span, KINDS, tolerance) for span in spans]
     for span, comparison in zip(spans, comparisons, strict=True):
         between = span.cell_between(span.good, span.bad)

@@ -1,7 +1,7 @@
 """A whole bisection: both ends, the line of releases, the control, the narrowing and the confirmation."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -9,7 +9,6 @@ from packaging.version import Version
 
 from pinproof.base import limits
 from pinproof.base.direct_url import is_url
-from pinproof.base.errors import InputError
 from pinproof.model.results import Check, Result
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
@@ -74,8 +73,6 @@ class Bisection:
 
 def bisect(span: Span, pattern: str | None) -> Bisection:
     """`pattern` is --match."""
-    if span.typed == [] or replace(span.ends[0], option="") == replace(span.ends[1], option=""):
-        raise InputError("--good and --bad are the same, so there is nothing between them.")
     search, prober = _Search(span), span.prober
     outcome = search.outcome
     prober.engine.announce("running both ends")

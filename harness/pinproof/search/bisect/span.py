@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from pinproof.base.errors import InputError
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import releases_between
@@ -21,21 +22,23 @@ Direction = Literal["broke", "fixed"]
 
 class Span:
     def __init__(
-        self, prober: Prober, template: Cell, fixed: Collection[str], good: End, bad: End, *, regardless: bool
+        self, prober: Prober, template: Cell, fixed: Collection[str], good: End, bad: End, *, to_bisect: bool
     ) -> None:
         """`fixed` names the packages that --pin holds at both ends. Bad input is raised here.
 
-        With `regardless`, an end that metadata forbids is installed all the same.
+        Ends `to_bisect` must differ, and one that metadata forbids is installed all the same.
         """
         self.prober = prober
         self.cells = [ends.cell_of(end, template, fixed, prober) for end in (good, bad)]
-        self.notes = admit_forbidden(prober, self.cells) if regardless else []
-        self.ends = ends.with_ages(good, self.cells[0], prober), ends.with_ages(bad, self.cells[1], prober)
-        # The lock of each end, or nothing if it has none.
-        self.good, self.bad = map(self.pins, self.cells)
         # What differs between the ends as they were typed. None unless both were given as versions.
         typed = map(self._with_python, (good.versions, bad.versions), self.cells)
         self.typed = difference(*typed) if good.versions and bad.versions else None
+        if to_bisect and (self.typed == [] or replace(good, option="") == replace(bad, option="")):
+            raise InputError("--good and --bad are the same, so there is nothing between them.")
+        self.notes = admit_forbidden(prober, self.cells) if to_bisect else []
+        self.ends = ends.with_ages(good, self.cells[0], prober), ends.with_ages(bad, self.cells[1], prober)
+        # The lock of each end, or nothing if it has none.
+        self.good, self.bad = map(self.pins, self.cells)
         # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
         self.installs_all = bool(good.file or bad.file or (good.versions.keys() ^ bad.versions.keys()) - {PYTHON})
         template = replace(template, python=self.cells[0].python)
