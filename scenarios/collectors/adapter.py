@@ -65,7 +65,8 @@ def batched_env(kind: str, lengths: list[int]) -> EnvBase:
 def policy(gain: float) -> TensorDictModule:
     module = TensorDictModule(torch.nn.Linear(2, 1, bias=False), ["observation"], ["action"])
     set_gain(module, gain)
-    return module
+    # Old releases count on the weights being shared, which spawning a worker sees to and forking one does not.
+    return module if installed("torchrl>=0.11") else module.share_memory()
 
 
 def set_gain(module: TensorDictModule, gain: float) -> None:
