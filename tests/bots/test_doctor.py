@@ -161,4 +161,5 @@ class TestWhatShips:
 
     def test_a_pin_file_is_held_to_the_metadata_of_the_measured_releases(self, patient):
         (conflict,) = doctor(patient, "torch==2.7.1 torchrl==0.9.2 tensordict==0.10.0").json["conflicts"]
-        assert (conflict["dependency"], conflict["move"]) == ("tensordict", {"tensordict": "0.9.1"})
+        assert (conflict["dependency"], conflict["move"]) == ("tensordict", {"torchrl": "0.10.1"})
+        assert doctor(patient, "torch==2.7.1 torchrl==0.10.1 tensordict==0.10.0").json["conflicts"] == []

@@ -116,3 +116,9 @@ def test_a_reason_is_shown_beside_the_signature(shown):
 def test_a_terminal_ends_with_the_grids_and_the_findings(shown):
     text = shown(varied(), terminal=True, verbose=True)
     assert text.rindex("Known issue in") < text.index("✓") < text.index("New failure in")
+
+
+def test_a_note_that_several_targets_share_is_said_once(shown):
+    document = run(*(cell(target=target, notes=["Mind the gap."]) for target in ("one", "two")))
+    notes = [line for line in shown(document, terminal=False).splitlines() if line.startswith("Note")]
+    assert notes == ["Note: one, two, in 2 cells: Mind the gap."]

@@ -6,6 +6,7 @@ from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
 from pinproof.judge.merge import absent
 from pinproof.judge.regressions import CheckChange, by_kind
+from pinproof.model.axes import by_target
 from pinproof.model.results import (
     Drift,
     DriftStep,
@@ -93,12 +94,13 @@ def status(result: Result) -> str:
 
 
 def notes(results: Sequence[Result]) -> list[str]:
-    """Each note once, after the target or the cell that it is about."""
-    cells: dict[tuple[str, str], list[Result]] = {}
+    """Each note once, after the cell or the targets that it is about."""
+    cells: dict[str, list[Result]] = {}
     for result in results:
         for note in result.notes:
-            cells.setdefault((result.target, note), []).append(result)
-    return [
-        f"{about[0].id if len(about) == 1 else f'{target}, in {len(about):,} cells'}: {note}"
-        for (target, note), about in cells.items()
-    ]
+            cells.setdefault(note, []).append(result)
+    return [f"{_name_of(about)}: {note}" for note, about in cells.items()]
+
+
+def _name_of(cells: Sequence[Result]) -> str:
+    return cells[0].id if len(cells) == 1 else f"{listing([*by_target(cells)], 3)}, in {len(cells):,} cells"
