@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 
+from support.git import Repository
 from support.index import File
 from support.memory import InMemory
 
@@ -82,6 +83,22 @@ def test_a_projects_suite_runs_without_its_lock_and_the_floors_of_its_tests_are_
     assert ran.stdout.endswith("1 of 1 floor is too low.\n")
     results = json.loads((user.folder / "reports/latest/results.json").read_text())["results"]
     assert {result["pins"]["lib"]: result["packages"]["companion"] for result in results}["2.0"] == "2.0"
+
+
+def test_the_pins_beside_a_package_that_states_its_dependencies_in_its_build_are_no_floors(user, publish):
+    publish("lib", OLD, NEW, NEW)
+    for name in ("loose", "helper"):
+        publish(name, "", "")
+    Repository(user.folder, "mine")
+    for name, old, new in (
+        ("pyproject.toml", "dependencies = []", 'dynamic = ["dependencies"]'),
+        ("backend.py", 'project["dependencies"]', '["lib>=1", "loose"]'),
+    ):
+        user.write(name, (user.folder / name).read_text().replace(old, new))
+    user.write("requirements.txt", "lib>=3\nloose==2.0\nhelper==2.0")
+    user.write("test_it.py", "import helper, lib\ndef test_it(): lib.feature()")
+    ran = user("bounds", "--floors", "--json")
+    assert (ran.code, floors(ran), ran.json["no_floor"]) == (1, {"lib": ("1", "2.0", "false")}, ["loose"])
 
 
 def test_a_floor_that_cannot_be_installed_here_is_neither_vouched_for_nor_raised(user, index, publish):

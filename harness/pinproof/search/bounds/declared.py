@@ -8,7 +8,7 @@ from packaging.specifiers import Specifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinproof.base.dependencies import FromIndex, from_index, from_paths
+from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
 from pinproof.base.errors import InputError
 from pinproof.lock.inputs import LockInputs
 from pinproof.lock.own_pins import stated
@@ -58,6 +58,21 @@ def statements_of(cell: Cell, needs: LockInputs) -> Statements:
         of_siblings,
         [each for each in inactive if each.name not in elsewhere and floor_of(each)],
     )
+
+
+def as_published(cell: Cell, needs: LockInputs) -> Cell:
+    """Where the project's wheel states its dependencies, users get those, and never its requirements.txt.
+
+    The packages of that file are still installed for the tests, but its versions are no floors and hold nothing.
+    """
+    own, wheels = statements_of(cell, needs).own, {package.name for package in needs.local}
+    is_built = any(each.path == cell.target.project.root for each in from_paths(cell.requirements))
+    if not (is_built and any(each.origin in wheels for each in own)):
+        return cell
+    freed: dict[Dependency, Dependency] = {e: replace(e, specifier="") for e in own if e.origin in cell.needs.lists}
+    requirements = tuple(freed.get(each, each) for each in cell.requirements)
+    for_tests = cell.needs.for_tests.union(freed.values())
+    return replace(cell, requirements=requirements, needs=replace(cell.needs, for_tests=for_tests))
 
 
 def floor_of(wanted: FromIndex) -> Version | None:

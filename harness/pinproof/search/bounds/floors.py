@@ -16,7 +16,7 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import lowered, raised
-from pinproof.search.bounds.declared import Floor, floor_for, statements_of
+from pinproof.search.bounds.declared import Floor, as_published, floor_for, statements_of
 from pinproof.search.bounds.floor_trials import COMPANIONS, OWN_ERA, Baseline, FloorTrials, Pursuit, Trouble, is_cured
 from pinproof.search.evidence import jury_for
 from pinproof.search.prober import Prober
@@ -64,6 +64,7 @@ class FloorSearch:
     def __init__(self, prober: Prober, templates: Sequence[Cell]) -> None:
         """Reads the floors and their releases. It resolves nothing and runs nothing."""
         engine, self._prober = prober.engine, prober
+        templates = [as_published(cell, engine.needs(cell)) for cell in templates]
         statements = [statements_of(cell, engine.needs(cell)) for cell in templates]
         self.requirements: list[FromIndex] = list(dict.fromkeys(each for part in statements for each in part.own))
         self.inactive = list(dict.fromkeys(each for part in statements for each in part.inactive))
