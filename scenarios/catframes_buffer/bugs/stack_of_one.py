@@ -7,8 +7,10 @@ import torch
 from tensordict import TensorDict
 from torchrl.envs import CatFrames
 
-after = {"done": torch.zeros(5, 1, dtype=torch.bool)}
-steps = TensorDict({"frame": torch.rand(5, 3, 4), "next": after}, batch_size=[5], names=["time"])
+frames = torch.rand(6, 3, 4)
+after = {"frame": frames[1:], "done": torch.zeros(5, 1, dtype=torch.bool)}
+steps = TensorDict({"frame": frames[:-1], "next": after}, batch_size=[5], names=["time"])
 
-stacked = CatFrames(N=1, dim=-2, in_keys=["frame"])(steps)
-assert stacked["frame"].shape == (5, 3, 4)
+# These are the keys that make_rb_transform_and_sampler gives a replay buffer. With the first alone, all is well.
+stacked = CatFrames(N=1, dim=-2, in_keys=["frame", ("next", "frame")])(steps)
+assert stacked["next", "frame"].shape == (5, 3, 4)

@@ -4,6 +4,15 @@
 """Every shape check of torchtyping reads Tensor.names, which torch has removed."""
 
 import torch
-from torchtyping import TensorType
+from torchtyping import TensorType, patch_typeguard
+from typeguard import typechecked
 
-assert isinstance(torch.zeros(3), TensorType[3])
+patch_typeguard()
+
+
+@typechecked
+def total(values: TensorType[3]) -> float:
+    return values.sum().item()
+
+
+assert total(torch.ones(3)) == 3
