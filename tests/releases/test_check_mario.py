@@ -23,7 +23,7 @@ def test_tensordict_alone_regresses_although_the_issue_is_known(check):
     assert (ran.code, ran.json["verdict"]) == (1, "regressed"), ran.stderr
     assert ran.json["culprits"] == [{"package": "tensordict", "good": "0.2.0", "bad": "0.2.1"}]
     assert {each["url"] for each in ran.json["regressions"]} == {"https://github.com/pytorch/tensordict/issues/547"}
-    assert ran.json["cure"] == {"package": "tensordict", "from": "0.2.1", "to": "0.3.0"}
+    assert ran.json["cure"] == {"package": "torchrl", "from": "0.2.0", "to": "0.2.1"}
 
 
 def test_the_pair_is_safe(check):

@@ -12,10 +12,15 @@ from torchrl.envs import SerialEnv
 patch(SerialEnv, "maybe_reset", lambda self, data: self.reset() if data["done"].any() else data)
 """
 
+# The workers share the memory of the policy that they are given, so only a copy of it can go stale.
 WORKERS_KEEP_OLD_WEIGHTS = """
+from copy import deepcopy
 from torchrl.collectors import MultiSyncCollector
 
-patch(MultiSyncCollector, "update_policy_weights_", lambda self, *_, **__: None)
+def with_a_copy(self, envs, policy, start=MultiSyncCollector.__init__, **options):
+    start(self, envs, deepcopy(policy), **options)
+
+patch(MultiSyncCollector, "__init__", with_a_copy)
 """
 
 EPISODES_KEEP_THEIR_ID = """
