@@ -32,6 +32,20 @@ def test_progress_names_the_phase_the_versions_and_the_probes_left_and_the_page_
     assert not (user.folder / "again/bisect.json").exists()
 
 
+@pytest.mark.in_process
+def test_progress_names_the_package_that_moved_before_those_that_it_brought(user, index):
+    helpers = [f"helper{n}" for n in range(4)]
+    for name in helpers:
+        index.publish(name, "1.0")
+    index.publish("lib", "1.0")
+    index.publish("lib", "2.0", requires=helpers)
+    user.write("job.py", "import lib")
+    ran = user(
+        "check", "job.py", "--base", user.write("old.txt", "lib==1.0"), "--head", user.write("new.txt", "lib==2.0")
+    )
+    assert "job with lib 2.0, helper0 1.0" in ran.stderr
+
+
 class TestComment(InMemory):
     def comment(self, user, old, new):
         user("check", "test_it.py", "--base", user.write("old.txt", old), "--head", user.write("new.txt", new))

@@ -40,7 +40,8 @@ class Narrator:
         target, versions = work.cell.target.name, _versions(work)
         first = self._first.setdefault(target, versions)
         if moved := [name for name in versions if versions[name] != first.get(name)]:
-            self._varied[target] = sorted(moved, key=lambda name: name not in work.cell.pins)
+            # A package that the first probe lacked only came along with one that moved.
+            self._varied[target] = sorted(moved, key=lambda name: (name not in work.cell.pins, name not in first))
         return self._varied.get(target, [])
 
     def _name(self, work: Job | Finished) -> str:
