@@ -151,6 +151,12 @@ class TestWhatShips:
         assert {name for each in found["issues"] for name in each["move"] or ()} == {"torchrl"}
         assert {name for each in found["targets"] for name in each["packages"]} == {"torchrl"}
 
+    def test_a_move_of_torchrl_takes_along_the_tensordict_that_it_ran_with(self, patient):
+        issues = doctor(patient, "torch==2.7.1 torchrl==0.8.1 tensordict==0.8.3").json["issues"]
+        moves = [each["move"] for each in issues if "torchrl" in (each["move"] or ())]
+        assert {"tensordict": "0.5.0", "torch": "2.4.0", "torchrl": "0.5.0"} in moves
+        assert all("tensordict" in move for move in moves)
+
     def test_an_import_failure_comes_with_a_move_that_ends_it(self, patient):
         (failure,) = doctor(patient, "tensordict==0.4.0 torch==2.7.1").json["failures"]
         assert "ForkingPickler" in failure["signature"]

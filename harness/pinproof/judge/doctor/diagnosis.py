@@ -105,7 +105,10 @@ class Diagnosis:
     def _moves(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Iterator[Move]:
         for subject, point, seen in runs:
             changes = dict(self._changes(point))
-            # A package that the target does not vary has to come along if metadata says so.
+            # Metadata allows many pairs that break, so packages that any target varies together also move together.
+            coupled = {name for each in self._subjects if each.names & changes.keys() for name in each.names}
+            changes |= self._changes({name: release(seen.packages[name]) for name in coupled & seen.packages.keys()})
+            # Any other package has to come along only if metadata says so.
             for conflict in conflicts({**self.versions, **changes}, self._requires, self._overrides):
                 pair = {conflict.package, conflict.dependency}
                 if pair & changes.keys():
