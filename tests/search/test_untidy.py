@@ -78,6 +78,22 @@ class TestBesideARealRegression(Searches):
         assert len(ran.json["preexisting"]) == (habit not in ("clock in the id", "needs an earlier test"))
 
 
+class TestWhatIsPrinted(Searches):
+    @pytest.fixture(autouse=True)
+    def _world(self, publish, suite):
+        publish("lib", FINE, FINE, BUG, BUG)
+        suite(REAL, *(f"def test_old{number}(): raise OSError('no disk')" for number in range(5)))
+
+    @pytest.mark.parametrize("search", ["bounds --vary lib", "bisect --good lib==1.0 --bad lib==4.0"])
+    def test_checks_that_are_set_aside_for_one_cause_take_one_line(self, user, search):
+        [line] = [line for line in user(*search.split(), "test_it.py").stdout.splitlines() if "no disk" in line]
+        assert "test_it.py::test_old0, test_it.py::test_old1 and 3 more: OSError: no disk" in line
+
+    def test_bisect_gives_the_check_the_line_and_the_error_before_its_probes(self, user):
+        said = user("bisect", "test_it.py", "--good", "lib==1.0", "--bad", "lib==4.0").stdout
+        assert "test_it.py::test_real at own.py:2\n  ValueError: the bug" in said.partition("Probes")[0]
+
+
 class TestTheSameFailure(Searches):
     def test_an_earlier_assertion_does_not_hide_behind_a_later_one(self, user, publish, suite, check, bisect):
         publish("lib", "A = 1", "A = 1", "A = 0", "A = 0", "A = 0")

@@ -1,6 +1,5 @@
 """The answer of `pinproof bisect`. Its page reads the report's attributes."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,12 +11,13 @@ from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
 from pinproof.base.phrases import count, listing
-from pinproof.model.results import SCHEMA, Check, Result, Run, account, encode, passes
+from pinproof.model.results import SCHEMA, Result, Run, account, encode, passes
 from pinproof.plan.cells import Cell
 from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.commit import CommitReport
+from pinproof.report.answers.failing_checks import lines_by_cause
 from pinproof.report.view import View
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
@@ -95,10 +95,12 @@ class BisectReport:
         self.reproduce = command(self.locks["bad"], sides["bad"][0].python) if sides else None
         self.how_sure = how_sure(bisection.conclusion) if sides and bisection.conclusion else None
         self.is_forced = any(probe.forced and probe.result is sides["bad"][1] for probe in bisection.probes if sides)
-        cells = (note for probe in bisection.probes for note in probe.result.notes)
-        others = (f"Also new at the bad end, and not followed: {_described(c)}" for c in bisection.not_followed)
-        self.notes = list(dict.fromkeys([*bisection.notes, *itertools.islice(others, _MOST_OTHERS), *cells]))
-        self.set_aside = list(map(_described, bisection.set_aside))
+        # The answer rests on the two sides of the boundary. The other probes keep their notes on the page.
+        noted = [result for _, result in sides.values()] or [probe.result for probe in bisection.probes]
+        unfollowed = lines_by_cause(("", check) for check in bisection.not_followed)[:_MOST_OTHERS]
+        others = (f"Also new at the bad end, and not followed: {line}" for line in unfollowed)
+        self.notes = list(dict.fromkeys([*bisection.notes, *others, *(note for each in noted for note in each.notes)]))
+        self.set_aside = lines_by_cause(("", check) for check in bisection.set_aside)
 
     @property
     def headline(self) -> str:
@@ -111,6 +113,11 @@ class BisectReport:
         verb = direction + (" it together" if len(culprits) > 1 else " it")
         verb += ", installed against metadata" if self.is_forced else ""
         return f"{listing([self._named(change) for change in culprits], 4)} {verb}"
+
+    @property
+    def place(self) -> str | None:
+        """The check that fails, and the last line of the user's own code that its failure passed through."""
+        return " at ".join([self.failure.name, *self.failure.frames[-1:]]) if self.failure else None
 
     def is_edge(self, name: str, version: str) -> bool:
         edges = [self.bisection.cause] if self.bisection.cause else self.difference
@@ -141,20 +148,21 @@ class BisectReport:
             "preexisting": [{"check": check.name, "signature": check.signature} for check in bisection.set_aside],
             "notes": self.notes,
         }
+        known = f"{issue.label}: {issue.url}  {issue.note}" if issue else None
         sections: dict[str, list[str]] = {
-            "Probes": [*self._probe_lines()],
-            "How sure": [self.how_sure] if self.how_sure else [],
-            "Set aside, since the good end fails so too": self.set_aside,
-            "Notes": self.notes,
-            "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
-            "Signature": [line for line in (signature, issue and f"{issue.label}: {issue.url}  {issue.note}") if line],
-            "Lock difference, from good to bad": [*map(str, self.difference)],
-            "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
+            "What fails": [line for line in (self.place, signature, known) if line],
             "Reproduce": [self.reproduce] if self.reproduce else [],
             "Ways out, each seen to pass": [
                 f"{way.kind}: {way} (lock: {lock}{'' if way.whole else '; only the followed check was run'})"
                 for way, lock in self.ways_out
             ],
+            "How sure": [self.how_sure] if self.how_sure else [],
+            "Set aside, since the good end fails so too": self.set_aside,
+            "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
+            "Lock difference, from good to bad": [*map(str, self.difference)],
+            "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
+            "Probes": [*self._probe_lines()],
+            "Notes": self.notes,
         }
         # The page shows one run of each cell, which is a failed one if there is any.
         shown: dict[str, Result] = {}
@@ -220,7 +228,3 @@ class BisectReport:
         if before and after:
             return brief(f"{change.package} {after} (from {before})")
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
-
-
-def _described(check: Check) -> str:
-    return f"{check.name}: {escape.shorten(check.signature or check.outcome, 300)}"

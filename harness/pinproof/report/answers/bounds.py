@@ -12,6 +12,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.model.results import Result, Run, encode, is_conclusive
 from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.failing_checks import lines_by_cause
 from pinproof.report.causes import Cause
 from pinproof.report.view import View
 from pinproof.search.algorithms.specifiers import Bound
@@ -31,10 +32,7 @@ class BoundsReport:
 
     @property
     def set_aside(self) -> list[str]:
-        listed = self.repeats.listed
-        return list(
-            dict.fromkeys(f"{target} {c.name}: {escape.shorten(c.signature or '', 300)}" for target, c in listed)
-        )
+        return lines_by_cause(self.repeats.listed)
 
     @property
     def notes(self) -> list[str]:

@@ -1,17 +1,18 @@
 """The answer of `pinproof bounds --floors`, on the terminal and as a page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
 
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import Exit
-from pinproof.base.phrases import count, listing
-from pinproof.model.results import Check, Run, encode
+from pinproof.base.phrases import count
+from pinproof.model.results import Run, encode
 from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence
+from pinproof.report.answers.failing_checks import lines_by_cause
 from pinproof.report.answers.update import notes_of
 from pinproof.report.view import View
 from pinproof.search.bounds.declared import floor_of, spelled, with_floor
@@ -74,8 +75,10 @@ class FloorsReport:
             ],
             "True": [line for each in self._with("true") for line in _lines(each)],
             "No floor": [name + self._ran_with(name) for name in search.without_floor],
-            "Set aside, since they fail on every version that was tried": _checks(found.set_aside),
-            "Skipped or expected to fail at these floors, though the newest releases pass them": _checks(found.skipped),
+            "Set aside, since they fail on every version that was tried": lines_by_cause(found.set_aside),
+            "Skipped or expected to fail at these floors, though the newest releases pass them": lines_by_cause(
+                found.skipped
+            ),
             "Notes": self.notes,
             _REQUIREMENTS: self.requirements if self._with("false", "conflict") else [],
         }
@@ -110,14 +113,6 @@ def _lines(finding: FloorFinding) -> Iterator[str]:
         yield f"  It failed in {finding.certainty.bad}, and in {finding.certainty.good} with {finding.works}."
     else:
         yield f"  {escape.shorten(finding.reason, _LONGEST)}"
-
-
-def _checks(listed: Sequence[tuple[str, Check]]) -> list[str]:
-    """One line for each cause, since a single fault may fail hundreds of checks."""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for target, check in listed:
-        groups.setdefault((target, check.signature or check.reason or check.outcome), []).append(check.name)
-    return [f"{target} {listing(names, 2)}: {escape.shorten(why, _LONGEST)}" for (target, why), names in groups.items()]
 
 
 def _entry(finding: FloorFinding) -> dict[str, object]:
