@@ -59,6 +59,19 @@ def test_a_build_larger_than_the_disk_is_an_error_that_stops_no_other(user, inde
     assert "the disk filled up while torch 0.1 was being installed" in first["reason"]
 
 
+def test_cells_whose_files_do_not_fit_side_by_side_take_turns(user, index, on_small_disk):
+    publish_builds(user, index, 0)
+    holds_a_large_file = """
+import tempfile, time
+with tempfile.TemporaryFile() as file:
+    file.write(bytes(11 * 10**6))
+    time.sleep(2)
+"""
+    user.script("writes.py", holds_a_large_file)
+    results = on_small_disk("pinproof run writes.py --pin 'small<3' --jobs 2")
+    assert [result["outcome"] for result in results] == ["pass", "pass"]
+
+
 def test_a_disk_that_something_else_has_filled_is_eased_without_any_download(user, index, on_small_disk):
     publish_builds(user, index, 4)
     user.script("writes.py", "open('big', 'wb').write(bytes(2 * 10**6))", "small==1")

@@ -29,12 +29,16 @@ class Leases:
             self._early.pop(job, contextlib.ExitStack()).close()
 
     @contextlib.contextmanager
-    def lease(self, job: Job) -> Iterator[None]:
+    def lease(self, job: Job, *, alone: bool) -> Iterator[None]:
+        """Without `alone`, the job runs beside others for as long as its packages find room."""
         with contextlib.ExitStack() as stack:
-            try:
+            if not alone:
                 stack.enter_context(self._turn(alone=False))
-                stack.enter_context(self._store.lease(job.wanted))
-            except NoRoom:
+                try:
+                    stack.enter_context(self._store.lease(job.wanted))
+                except NoRoom:
+                    alone = True
+            if alone:
                 with self._queued():
                     stack.close()
                     stack.enter_context(self._turn(alone=True))

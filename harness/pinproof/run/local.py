@@ -1,6 +1,8 @@
 """Runs jobs on this machine, and keeps their results."""
 
 import contextlib
+import errno
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -110,12 +112,17 @@ class Runner:
         fetcher.join()
 
     def attempt(self, job: Job, isolated: bool, shown: Progress, snapshot: Snapshot) -> CellRun | NotRun:
+        """Another cell or a download may be what filled the disk, so a job that met that gets a try by itself."""
+        ran = self._attempt(job, isolated, shown, snapshot, alone=False)
+        return self._attempt(job, isolated, shown, snapshot, alone=True) if _met_a_full_disk(ran) else ran
+
+    def _attempt(self, job: Job, isolated: bool, shown: Progress, snapshot: Snapshot, alone: bool) -> CellRun | NotRun:
         """Run a job as many times as --repeat says, and fold the runs into one."""
         numbers = [job.repeat or self._settings.repeat] if job.again or job.repeat else range(self._settings.repeat)
         try:
             if not all(map(self._store.has, job.wanted)):
                 shown.begin(job.id, "fetching packages for")
-            with self._leases.lease(job):
+            with self._leases.lease(job, alone=alone):
                 shown.begin(job.id, "running")
                 attempts = [self._executor.attempt(job, number, isolated, snapshot) for number in numbers]
         except Unavailable as lack:
@@ -161,6 +168,11 @@ class Runner:
         }
         cell = digest(target.path, job.id, sorted(job.only), job.again, isolated)
         return Key(cell, {name: digest(part) for name, part in parts.items()}, self.snapshots.of(target))
+
+
+def _met_a_full_disk(ran: CellRun | NotRun) -> bool:
+    said = [ran] if isinstance(ran, NotRun) else ran.observation.checks
+    return any(each.outcome == "error" and os.strerror(errno.ENOSPC) in (each.reason or "") for each in said)
 
 
 def _folded(seen: Sequence[Observation]) -> Observation:
