@@ -110,6 +110,11 @@ def test_a_rise_of_the_total_is_listed_once_and_names_the_test_that_gained_most(
     assert suite_findings({"a": 1, "b": 1}, {"a": 3, "b": 7}) == [(None, "b", 5, 0)]
 
 
+@pytest.mark.parametrize(("pairs", "verdict"), [(2, "undecided"), (4, "rise")])
+def test_a_start_up_that_was_quicker_by_chance_hides_no_rise(pairs, verdict):
+    assert measured([0.02] * pairs, [0.17] * pairs, imports=(0.32, 0.26)).verdict == verdict
+
+
 def test_a_first_run_that_compiles_its_imports_hides_no_rise():
     head = Journal(work=Cost(2, 0), imports=Cost(0.5, 0))
     cold, warm = (Journal(work=Cost(1, 0), imports=Cost(seconds, 0)) for seconds in (4, 0.5))

@@ -54,11 +54,8 @@ class Measurement:
 
     @property
     def verdict(self) -> Literal["no rise", "rise", "undecided"]:
-        # Work that a library has only put off from its import to its first use is no rise. One pair cannot show that,
-        # because a first run may also compile what it imports.
-        put_off = max(0, self._imports(self.base) - self._imports(self.head)) if self.head[1:] else 0
         least_ratio = _LEAST_RATIO_OF_A_TEST if self.test else _LEAST_RATIO
-        if self.ratio < least_ratio or self.gain - put_off < _LEAST_RISE[self.resource]:
+        if self.ratio < least_ratio or self.gain < _LEAST_RISE[self.resource] or self._is_only_put_off:
             return "no rise"
         return "rise" if self.interval and self.interval[0] > _SURELY_OVER else "undecided"
 
@@ -97,6 +94,19 @@ class Measurement:
 
     def is_nearer_head(self, run: Journal) -> bool:
         return self._work(run) > math.sqrt(self.work(self.base) * self.work(self.head))
+
+    @property
+    def _is_only_put_off(self) -> bool:
+        """Work that a library has only moved from its import to its first use is no rise.
+
+        Start-up varies by as much as a small rise, so this takes as many pairs as a rise does, and must explain most
+        of it. The first pair is left out, because a first run may also compile what it imports.
+        """
+        if self.interval is None:
+            return False
+        pairs = list(zip(self.base, self.head, strict=True))[1:]
+        fall = median(self._imports([old]) - self._imports([new]) for old, new in pairs)
+        return fall > max(self.gain / 2, self.gain - _LEAST_RISE[self.resource])
 
     @property
     def _log_ratios(self) -> list[float]:
