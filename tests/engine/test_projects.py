@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -148,6 +149,17 @@ def test_needs_that_cannot_be_had_are_bad_input_unless_the_command_brings_its_ow
     assert (result["outcome"], result["packages"]) == ("pass", {"lib": "3.0"})
     assert result["notes"][0].startswith("The project's needs are left out")
     assert "/simple/aid/" not in index.requests
+
+
+@pytest.mark.parametrize("first", ["run", "lock"])
+def test_needs_that_are_known_to_resolve_are_not_resolved_again(user, index, cache, first):
+    pyproject(user, ["lib"], '[tool.pinproof]\nmatrix = [{ pins = { aid = "1.0" } }]', build="")
+    user.write("test_it.py", "def test_it(): import aid, lib")
+    assert user(first, "test_it.py").code == user("run", "test_it.py").code == 0
+    if first == "lock":
+        shutil.rmtree(cache / "resolutions")
+    index.requests.clear()
+    assert (user.run("test_it.py").only["cached"], index.requests) == (True, [])
 
 
 def test_a_lock_of_inferred_needs_goes_stale_with_the_projects_lock(user):

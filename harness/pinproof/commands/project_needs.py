@@ -1,10 +1,12 @@
 """Says what each target takes from its project, and does without that where it cannot be installed."""
 
+import contextlib
 from dataclasses import replace
 
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.terminal import say
 from pinproof.engine.session import Session
+from pinproof.lock import committed
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, Overrides, plan
 from pinproof.plan.manifest import Row
@@ -16,7 +18,7 @@ from pinproof.system.uv_messages import UvFailed, is_failed_build
 def settle(session: Session, target: Target, overrides: Overrides, has_other_needs: bool) -> Target:
     """`has_other_needs` says that the command brings versions of its own, as every search does."""
     has_other_needs |= bool(overrides.pins or overrides.requirements or target.package_names())
-    if target.takes_project and has_other_needs and not overrides.files:
+    if target.takes_project and has_other_needs and not overrides.files and not _is_locked(session, target, overrides):
         alone = replace(target, takes_project=False)
         if (obstacle := _obstacle(session, target, overrides)) and not _obstacle(session, alone, overrides):
             target = replace(
@@ -26,6 +28,16 @@ def settle(session: Session, target: Target, overrides: Overrides, has_other_nee
         for note in _sample(target, overrides).needs.notes:
             say(f"pinproof: {target.spelling}: {note}")
     return target
+
+
+def _is_locked(session: Session, target: Target, overrides: Overrides) -> bool:
+    """Whether a committed lock is current. It shows that the needs can be installed, without asking the index."""
+    if not target.constraints.is_dir():
+        return False
+    with contextlib.suppress(InputError, CouldNotTell):
+        for cell in plan([target], overrides, lambda _, __, *axis: committed.recorded_range(target, *axis) or ())[:1]:
+            return committed.find(cell, session.resolver.needs(cell)) is not None
+    return False
 
 
 def _sample(target: Target, overrides: Overrides) -> Cell:
@@ -42,7 +54,8 @@ def _obstacle(session: Session, target: Target, overrides: Overrides) -> str | N
         cell = _sample(target, overrides)
         if target.takes_project and not cell.needs.notes and not target.requires_python:
             return None
-        session.resolver.needs(cell)
+        if session.resolver.was_solved(cell):
+            return None
     except (InputError, CouldNotTell) as problem:
         return session.index.redact(str(problem))
     try:

@@ -39,6 +39,8 @@ _ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
 class _StoredResolution(msgspec.Struct):
     lock: Lock | None = None
     conflict: str = ""
+    # There was a lock, which is not kept since the index can still change it.
+    was_solved: bool = False
 
 
 def timestamp(moment: datetime) -> str:
@@ -77,13 +79,21 @@ class Resolver:
         """A portable lock holds on Linux and macOS; any other, on this machine."""
         return self._resolve(cell, self.needs(cell), portable)
 
+    def was_solved(self, cell: Cell) -> bool:
+        """Whether the cell is known to have a lock, without asking the index for today's."""
+        stored = self._stored(self._key(cell, self.needs(cell), False))
+        return bool(stored.lock or stored.was_solved)
+
     def _resolve(self, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
+        key = self._key(cell, needs, portable)
+        return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
+
+    def _key(self, cell: Cell, needs: LockInputs, portable: bool) -> str:
         local = [(package.name, package.version) for package in needs.local]
         question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
         tools = (cell.target.kind, cell.target.oldest_tools, cell.tools_as_of)
         overridden = [str(each.wanted) for each in needs.overridden]
-        key = digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._sources_key(cell.sources))
-        return self._resolved.get(key, lambda: self._stored_or_new(key, cell, needs, portable))
+        return digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._sources_key(cell.sources))
 
     def for_cpu(self, cell: Cell, needs: LockInputs, lock: Lock, swap: bool) -> Lock:
         """Drop the packages that only torch's GPU build needs, if the lock has the CPU build or is to `swap` it in."""
@@ -118,21 +128,28 @@ class Resolver:
         key = index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
         return (*key, "--pre") if index.admits_prereleases else key
 
-    def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
+    def _stored(self, key: str) -> _StoredResolution:
+        """A lock holds for good. All else holds for a day, since a later release can end a conflict."""
         path = self._cache.resolutions / f"{key}.json"
         with contextlib.suppress(OSError, ValueError):
             stored = msgspec.json.decode(path.read_bytes(), type=_StoredResolution)
-            # A later release of some dependency can end a conflict.
-            recent = datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600
-            if not portable and (stored.lock or (stored.conflict and recent)):
-                return stored.lock or NotRun("conflict", stored.conflict)
+            if stored.lock or datetime.now().timestamp() - path.stat().st_mtime < 24 * 3600:
+                return stored
+        return _StoredResolution()
+
+    def _stored_or_new(self, key: str, cell: Cell, needs: LockInputs, portable: bool) -> Lock | NotRun:
+        path, stored = self._cache.resolutions / f"{key}.json", self._stored(key)
+        if not portable and (stored.lock or stored.conflict):
+            return stored.lock or NotRun("conflict", stored.conflict)
         began = timestamp(datetime.now(UTC))
         result = self._solve_with_or_without_era(cell, needs, portable)
         with contextlib.suppress(OSError):
             # Until a cutoff has passed, the index can still change the answer.
             if isinstance(result, Lock) and result.cutoff < began:
                 write_atomically(path, msgspec.json.encode(_StoredResolution(lock=result)))
-            elif isinstance(result, NotRun) and result.outcome == "conflict" and cell.as_of != "today":
+            elif isinstance(result, Lock):
+                write_atomically(path, msgspec.json.encode(_StoredResolution(was_solved=True)))
+            elif result.outcome == "conflict" and cell.as_of != "today":
                 write_atomically(path, msgspec.json.encode(_StoredResolution(conflict=result.reason)))
         return result
 
