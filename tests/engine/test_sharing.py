@@ -129,3 +129,13 @@ def test_a_native_library_finds_its_neighbour_in_another_package(user, index, tm
     code = "import ctypes, outer\nassert ctypes.CDLL(outer.__path__[0] + '/lib/libouter.so').outer() == 42"
     user.script("job.py", code, "outer")
     assert user.run("job.py").only["outcome"] == "pass"
+
+
+def test_a_workspace_that_passes_to_another_parent_keeps_nothing_of_the_first(user, publish):
+    leaves = "import pathlib\n(pathlib.Path.home() / 'left-by-{}').touch()"
+    publish("lib", *map(leaves.format, range(4)))
+    code = "import os, lib\nassert len(os.listdir(os.path.expanduser('~'))) == 1\nprint(os.environ['HOME'][-7:])"
+    user.script("job.py", code, settings='preload = ["lib"]')
+    results = user.run("job.py", "--pin", "lib>=1", "--jobs", 1).results
+    assert [result["outcome"] for result in results] == ["pass"] * 4
+    assert len({user.log(result) for result in results}) == 2

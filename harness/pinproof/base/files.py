@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from pinproof.base.errors import InputError
 # An empty file that marks a folder as one that reports are written to.
 REPORT_MARK = ".pinproof-report"
 _GENERATED = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
+_WALKING = threading.Lock()
 
 
 def read_bytes(path: Path, limit: limits.Limit = limits.INPUT_BYTES) -> bytes:
@@ -123,6 +125,21 @@ def remove_tree(path: Path) -> None:
                 if not os.path.islink(folder):
                     os.chmod(folder, stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def in_turn() -> Iterator[None]:
+    """Let threads take turns at going through many files.
+
+    Side by side they pass Python's lock back and forth at every system call, which takes longer than the calls do.
+    Nobody waits for long, because on a network disk the calls are slow and should overlap.
+    """
+    is_our_turn = _WALKING.acquire(timeout=0.5)
+    try:
+        yield
+    finally:
+        if is_our_turn:
+            _WALKING.release()
 
 
 def entries(folder: str) -> Iterator[os.DirEntry[str]]:

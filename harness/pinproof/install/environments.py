@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from pinproof.base.files import remove_tree
+from pinproof.base.files import in_turn, remove_tree
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import CELL_PACKAGE
 from pinproof.base.phrases import listing
@@ -131,23 +131,24 @@ class Environment:
         compiled = {path: source for path, source in sources.items() if source in self._held.files}
         is_intact = not altered
         if is_intact and self._environments.all_load([f"{self._mirror.folder}/{p}" for p in compiled], self._python):
-            for path, source in compiled.items():
-                with contextlib.suppress(OSError):
-                    self._keep(path, str(source))
+            with in_turn():
+                for path, source in compiled.items():
+                    with contextlib.suppress(OSError):
+                        self._keep(path, str(source))
         return is_intact
 
     def _keep(self, path: str, module: str) -> None:
         owners = (each for each in reversed(self._packages) if module in self._environments.layout(each.files).files)
         owner = next(owners, None)
         if owner and bytecode.is_portable(path):
-            layout, kept = self._environments.layout(owner.bytecode), owner.bytecode / path
+            layout, kept = self._environments.layout(owner.bytecode), f"{owner.bytecode}/{path}"
         else:
             layout = self._local[owner.root] if owner else self._base
-            kept = self._mirror.folder.with_name("bytecode") / uuid.uuid4().hex
-        kept.parent.mkdir(parents=True, exist_ok=True)
+            kept = f"{self._mirror.folder.with_name('bytecode')}/{uuid.uuid4().hex}"
+        os.makedirs(os.path.dirname(kept), exist_ok=True)
         with contextlib.suppress(FileExistsError):
-            os.link(self._mirror.folder / path, kept)
-        layout.add(path, source := Source("hard link", str(kept)))
+            os.link(f"{self._mirror.folder}/{path}", kept)
+        layout.add(path, source := Source("hard link", kept))
         self._mirror.adopt(path, source)
 
     def _scripts(self, installed: Layout) -> Layout:
@@ -163,6 +164,7 @@ class Environment:
         return scripts
 
 
+@in_turn()
 def _linked(root: Path) -> Layout:
     layout = Layout()
     for parent, _, names in os.walk(root):

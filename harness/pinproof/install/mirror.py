@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pinproof.base.files import LARGE_BYTES, entries, remove_tree
+from pinproof.base.files import LARGE_BYTES, entries, in_turn, remove_tree
 
 # `cp` shares a large file's blocks with the original where the file system can, which Python cannot do.
 _CLONE = ["cp", "-pc"] if sys.platform == "darwin" else ["cp", "-p", "--reflink=auto"]
@@ -34,6 +34,8 @@ class Layout:
 
     files: dict[str, Source] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    # The modes of some of the folders. Their owner may write to them all the same.
+    modes: dict[str, int] = field(default_factory=dict)
 
     def add(self, path: str, source: Source) -> None:
         self.add_folder(os.path.dirname(path))
@@ -64,6 +66,7 @@ class Mirror:
         self._modes: dict[str, int] = {}
         self._strays: set[str] = set()
 
+    @in_turn()
     def hold(self, wanted: Layout) -> None:
         """Call `survey` first if anything else has written to the folder."""
         outdated = {path for path, source in self._sources.items() if wanted.files.get(path) != source}
@@ -72,6 +75,8 @@ class Mirror:
         self._strays.clear()
         for path in sorted(wanted.folders - self._modes.keys()):
             os.mkdir(f"{self.folder}/{path}")
+            if path in wanted.modes:
+                os.chmod(f"{self.folder}/{path}", wanted.modes[path] | stat.S_IRWXU)
             self._modes[path] = os.lstat(f"{self.folder}/{path}").st_mode
         for path in wanted.files.keys() - self._sources.keys():
             try:
@@ -94,27 +99,27 @@ class Mirror:
             self._strays.remove(folder)
             self._modes[folder] = os.lstat(f"{self.folder}/{folder}").st_mode
 
+    @in_turn()
     def survey(self) -> Changes:
         """Find what has changed since `hold`. The next `hold` undoes it."""
-        intact: set[str] = set()
-        added, pending = [], [""]
+        unseen_files, unseen_folders = self._stamps.copy(), self._modes.copy()
+        strays, pending = set(), [""]
         while pending:
             parent = pending.pop()
             for entry in entries(f"{self.folder}/{parent}"):
                 path, status = parent + entry.name, entry.stat(follow_symlinks=False)
-                if path in self._sources and self._stamps[path] == _stamp(status, self._sources[path]):
-                    intact.add(path)
-                elif self._modes.get(path) == status.st_mode:
-                    intact.add(path)
+                if path in unseen_files and unseen_files[path] == _stamp(status, self._sources[path]):
+                    del unseen_files[path]
+                elif unseen_folders.get(path) == status.st_mode:
+                    del unseen_folders[path]
                     pending.append(f"{path}/")
                 else:
-                    self._strays.add(path)
-                    added.append(path)
+                    strays.add(path)
                     pending += [f"{path}/"] if entry.name == "__pycache__" and stat.S_ISDIR(status.st_mode) else []
-        altered = list(self._sources.keys() - intact)
-        for path in (*altered, *(self._modes.keys() - intact)):
+        self._strays |= strays
+        for path in (*unseen_files, *unseen_folders):
             self._forget(path)
-        return Changes(altered, sorted(set(added).difference(altered)))
+        return Changes(list(unseen_files), sorted(strays - unseen_files.keys()))
 
     def _remove(self, path: str) -> None:
         try:

@@ -9,6 +9,7 @@ import filecmp
 import hashlib
 import os
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import msgspec
 from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.files import LARGE_BYTES, digest, entries, remove_tree
+from pinproof.base.files import LARGE_BYTES, digest, entries, in_turn, remove_tree
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.system.cache import Cache
@@ -35,7 +36,7 @@ class PackageSpec:
     # The cell's sources. They say how to log in to the index, and where a build finds its own requirements.
     sources: Sources = field(default_factory=Sources, compare=False)
 
-    @property
+    @cached_property
     def key(self) -> str:
         source = self.source if isinstance(self.source, str) else self.source.content
         return f"{self.name}-{self.version}-{digest(self.python.version, PLATFORM, source, *sorted(self.hashes))[:8]}"
@@ -53,7 +54,7 @@ class PackageSpec:
         return f"{self.name}=={self.version}" if isinstance(self.source, str) else str(self.source.wheel)
 
 
-class Package(msgspec.Struct, frozen=True):
+class Package(msgspec.Struct, frozen=True, dict=True):
     """A release in the store. Its record is written last, so a half-made one has none."""
 
     key: str
@@ -69,15 +70,16 @@ class Package(msgspec.Struct, frozen=True):
     # The names directly in site-packages.
     tops: list[str]
 
-    @property
+    @cached_property
     def files(self) -> Path:
         return Path(self.root, "files")
 
-    @property
+    @cached_property
     def bytecode(self) -> Path:
         return Path(self.root, "compiled")
 
 
+@in_turn()
 def fingerprint(root: Path) -> str:
     """A digest that changes when any file below a folder is written, added or removed. Links are not followed."""
     lines, pending = [], [""]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import glob
 import os
 import re
@@ -123,13 +125,17 @@ class ManifestTable(Table):
     corners: list[_Text] = []
 
 
+# A run reads its pyproject.toml and its lock many times over, and tomllib is slow.
+_parse_toml = functools.lru_cache(maxsize=8)(tomllib.loads)
+
+
 def load_toml(text: str, source: object) -> dict[str, Any]:
     too_deep = InputError(f"{source} is nested too deeply to be read.")
     # tomllib's time and memory grow with the square of a dotted key's depth.
     if re.search(r"""(?:\.[ \t]*[\w"'-]+[ \t]*){500}""", text):
         raise too_deep
     try:
-        return tomllib.loads(text)
+        return copy.deepcopy(_parse_toml(text))
     except RecursionError:
         raise too_deep from None
     except tomllib.TOMLDecodeError as error:

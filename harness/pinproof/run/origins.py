@@ -42,7 +42,8 @@ class Origins:
         """A flat layout puts the checkout before the wheel, as in a plain run. That is noted, and it is a failure if
         the wheel was asked for and lacks a module that ran."""
         target = self.job.cell.target
-        tests = {target.path, *((target.folder / check.name.partition("::")[0]).resolve() for check in checks)}
+        files = {check.name.partition("::")[0] for check in checks}
+        tests = {target.path, *((target.folder / file).resolve() for file in files)}
         modules = sorted(Path(use.path) for use in used if use.kind == "module")
         from_folders = [package for package in self.job.needs.local if not package.url]
         for wanted, own in zip(from_paths(self.job.cell.requirements), from_folders, strict=True):

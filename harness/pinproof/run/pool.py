@@ -31,6 +31,14 @@ class Seat:
     # The borrower sets this once the workspace is fit for another cell.
     is_reusable: bool = False
 
+    def without_parent(self) -> Seat:
+        """End the parent, and forget what its imports left behind."""
+        if self.parent:
+            self.parent.close()
+            self.parent = None
+            self.workspace.forget_saved_folders()
+        return self
+
 
 class Pool:
     def __init__(self, scratch: Path, environments: Environments, processes: Processes, keep: int) -> None:
@@ -46,6 +54,7 @@ class Pool:
         self._removals: set[Future[None]] = set()
         self._numbers = itertools.count()
         self._guard = threading.Lock()
+        self._seats: set[Seat] = set()
         # The longest unused comes first.
         self._idle: list[Seat] = []
         # Parents that could not serve. They are kept so that no other cell waits to find out the same.
@@ -116,11 +125,17 @@ class Pool:
             for seat in (*served, *(seat for seat in seats if seat.parent is None)):
                 self._idle.remove(seat)
                 return seat
-        return self._new(python)
+            # A new workspace would soon push the longest unused one out, and that has most of the files in place.
+            stale = seats[-1] if seats and len(self._seats) >= self._keep else None
+            if stale:
+                self._idle.remove(stale)
+        return stale.without_parent() if stale else self._new(python)
 
     def _new(self, python: Interpreter) -> Seat:
         name = str(next(self._numbers))
-        return Seat(Workspace(self._scratch / name, self._short / name, python, self._environments, self._remover))
+        seat = Seat(Workspace(self._scratch / name, self._short / name, python, self._environments, self._remover))
+        self._seats.add(seat)
+        return seat
 
     def _give_back(self, seat: Seat) -> None:
         if not seat.is_reusable:
@@ -130,6 +145,7 @@ class Pool:
         return self.trim(self._keep)
 
     def _discard(self, seat: Seat) -> None:
+        self._seats.discard(seat)
         if seat.parent:
             seat.parent.close()
         self._removals.add(removal := seat.workspace.discard())

@@ -6,6 +6,7 @@ project holds. Elsewhere, as on macOS and in most containers, the cells that run
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -75,6 +76,8 @@ class Views:
                 layout.add(path[1:], Source("symlink", path))
         for folder, files in listing.folders.items():
             layout.add_folder(folder[1:])
+            with contextlib.suppress(FileNotFoundError):
+                layout.modes[folder[1:]] = os.stat(folder).st_mode
             for name, stamp in files.items():
                 path = f"{folder}/{name}"
                 there = os.path.realpath(path) if stamp.link else path

@@ -8,6 +8,7 @@ import functools
 import itertools
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future
 from pathlib import Path
@@ -124,6 +125,11 @@ class Workspace:
         for name in _EMPTIED:
             shutil.copytree(self.folder / name, self.folder / "saved" / name, symlinks=True)
 
+    def forget_saved_folders(self) -> None:
+        with self.process_folder() as trash:
+            (self.folder / "saved").rename(trash / "saved")
+            self.empty_folders(trash)
+
     def empty_folders(self, trash: Path) -> None:
         for name in _EMPTIED:
             with contextlib.suppress(FileNotFoundError):
@@ -134,4 +140,9 @@ class Workspace:
 
     def discard(self) -> Future[None]:
         # Removing folders is mostly waiting for the disk, which the next cell need not do.
-        return self._remover.submit(remove_tree, self.folder)
+        return self._remover.submit(self._remove)
+
+    def _remove(self) -> None:
+        # `rm` is the quickest for so many files. It leaves what a cell has made read-only.
+        subprocess.run(["rm", "-rf", self.folder], capture_output=True)
+        remove_tree(self.folder)
