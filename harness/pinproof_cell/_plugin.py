@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import os
+import sys
 import traceback
 from collections.abc import Generator
 from pathlib import Path
@@ -147,6 +148,24 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
     _events.emit("end", name=check_name(nodeid))
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """For its summary, hypothesis's plugin imports all of hypothesis, which a plain run of this project lacks."""
+    plugins = session.config.pluginmanager
+    if "hypothesis" in _JOB["overlay"] and "hypothesis" not in sys.modules and plugins.has_plugin("hypothesispytest"):
+        plugins.unregister(name="hypothesispytest")
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Show what passing tests printed. So does `-rP`, in a time that grows with the square of their number."""
+    passed = terminalreporter.stats.get("passed", [])
+    # A test's last report has the output of all its phases.
+    last = {report.nodeid: report for report in terminalreporter.stats.get("", []) if report.when == "teardown"}
+    for report in (last.get(each.nodeid, each) for each in passed):
+        for title, content in report.sections:
+            terminalreporter.write_sep("-", f"{title} of {report.nodeid}")
+            terminalreporter.write_line(content.removesuffix("\n"))
 
 
 def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:

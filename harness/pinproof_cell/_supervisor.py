@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import json
 import os
+import select
 import selectors
 import signal
 import socket
@@ -21,6 +22,7 @@ from pinproof_cell import _overlay
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_LITTLE = 256
 
 
 class _Log:
@@ -130,6 +132,8 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
                 selector.unregister(key.fd)
             elif key.fd == output:
                 log.add(chunk)
+                if len(chunk) < _LITTLE:  # Waking for each word of an unbuffered process would slow that process.
+                    select.select([woken], [], [], 0.02)
 
     seconds = time.monotonic() - started
     _end_descendants(child)

@@ -120,3 +120,19 @@ def test_the_exit_code_and_the_checks_must_agree(results, name):
 
 def test_a_file_is_not_skipped_for_a_release_that_does_not_import(results):
     assert results["test_file"]["signature"] == "ModuleNotFoundError: No module named 'undeclared' (in broken.<module>)"
+
+
+def test_the_log_has_what_a_passing_test_printed_and_an_unused_hypothesis_is_never_imported(user):
+    code = """
+        import atexit, sys, pytest
+        atexit.register(lambda: print("imported:", "hypothesis" in sys.modules))
+        @pytest.fixture
+        def noisy():
+            print("before")
+            yield
+            print("after", file=sys.stderr)
+        def test_it(noisy): print("during")
+    """
+    user.write("test_it.py", code)
+    lines = user.log(user.run("test_it.py").only).splitlines()
+    assert [lines.count(line) for line in ("before", "during", "after", "imported: False")] == [1] * 4

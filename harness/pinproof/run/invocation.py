@@ -29,17 +29,17 @@ class Invocation:
     @property
     def start(self) -> Path:
         start = self.job.cell.target.start
-        return Path(self._in_view(start)) if start else self.workspace.folder / "work"
+        return Path(self.in_view(start)) if start else self.workspace.folder / "work"
 
     def write(self, artifacts: Mapping[str, object], tool_modules: Sequence[str], run_folders: Sequence[Path]) -> None:
         job, target = self.job, self.job.cell.target
         description = {
             "kind": target.kind,
-            "path": self._in_view(target.path),
-            "folder": self._in_view(target.folder),
+            "path": self.in_view(target.path),
+            "folder": self.in_view(target.folder),
             # Python puts a script's real folder on the path, even if it was started through a symlink.
-            "real_folder": self._in_view(target.path.resolve().parent),
-            "root": self._in_view(target.root),
+            "real_folder": self.in_view(target.path.resolve().parent),
+            "root": self.in_view(target.root),
             "arguments": target.arguments,
             "device": job.device,
             "profile": self.settings.profile,
@@ -47,11 +47,12 @@ class Invocation:
             "events": str(self.folder / "events"),
             "known_failures": job.known_failures,
             "only": sorted(job.reading.folders if job.reading else job.only),
+            "overlay": sorted(job.overlay),
             "tool_modules": tool_modules,
             # Paths that would make a signature differ from run to run, each with the text to show in its place.
             "places": [
                 (str(self.workspace.prefix), "<run>"),
-                (self._in_view(target.folder) + "/", "./"),
+                (self.in_view(target.folder) + "/", "./"),
                 *([(self.view_prefix, "")] if self.view_prefix else []),
                 *((str(folder), "<run>") for folder in run_folders),
             ],
@@ -72,7 +73,7 @@ class Invocation:
 
     def _for_pytest(self, target: Suite) -> dict[str, object]:
         found = pytest_settings.find(target.folder, target.root)
-        rootdir = self._in_view(found.parent if found else target.root)
+        rootdir = self.in_view(found.parent if found else target.root)
         # pytest finds the project's settings by itself. If there are none, it must not look in the folders above.
         fence = [] if found else [f"--rootdir={self._as_typed(target.root)}", f"--confcutdir={rootdir}"]
         # `-c` also hides the settings beside a path among the arguments, so it is given only where it is needed.
@@ -84,8 +85,8 @@ class Invocation:
             *("-p", "pinproof_cell._plugin", *fence),
             *(["-p", "pinproof_cell._trace._pytest_plugin"] if self.job.watch else []),
             *("-o", f"cache_dir={self.workspace.tmp / 'pytest-cache'}"),
-            # A project's tests may rely on pytest's capturing, so the log gets their output from the summary.
-            *(["--capture=no"] if isinstance(target, Scenario) else ["-rfEP"]),
+            # A project's tests may rely on pytest's capturing, so the plugin puts their output into the summary.
+            *(["--capture=no"] if isinstance(target, Scenario) else ["-rfE"]),
             *("--color=no", "--tb=short", "--verbose", "--maxfail=0", "--continue-on-collection-errors"),
             # For a verbose header, hypothesis's plugin would import all of hypothesis into every suite.
             "--no-header",
@@ -101,7 +102,7 @@ class Invocation:
     def _as_typed(self, path: Path) -> str:
         """pytest gives `[` and `$` in a path a meaning, so the names of the folders above are best left out."""
         start = self.job.cell.target.start
-        return os.path.join(".", os.path.relpath(path, start)) if start else self._in_view(path)
+        return os.path.join(".", os.path.relpath(path, start)) if start else self.in_view(path)
 
-    def _in_view(self, path: Path) -> str:
+    def in_view(self, path: Path) -> str:
         return self.view_prefix + os.path.abspath(path)
