@@ -130,7 +130,9 @@ class Bench:
         self.call("pinproof lock")
         for number, lock in enumerate(sorted(self.project.glob("constraints/*/*.txt"))):
             self.cells[f"cell{number}"] = f"{lock.parent.name}-{lock.stem}"
-            shutil.copy(lock, self.folder / f"locks/cell{number}.txt")
+            # The peers need pinproof's overlay of test tools only if the project brings no pytest.
+            own = (whole := lock.read_text()).partition("# The overlay")[0]
+            (self.folder / f"locks/cell{number}.txt").write_text(own if "\npytest==" in own else whole)
             self.call("uv venv --no-project --clear ../warm")
             self.call(f"uv pip install --python ../warm -r ../locks/cell{number}.txt")
         if len(self.cells) != workload.cells:
