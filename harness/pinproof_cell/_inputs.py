@@ -101,8 +101,10 @@ def watch() -> None:
                         note(b"argument", path)
         else:
             # Importing and collecting care for the modules in a folder, and not for a report that is written there.
-            caller = sys._getframe(2).f_globals.get("__name__", "")
-            for_code = caller.startswith(("importlib", "_frozen_importlib", "_pytest"))
+            frame = sys._getframe(2)
+            while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("pathlib", "glob"):
+                frame = frame.f_back
+            for_code = frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen_importlib", "_pytest"))
             note(b"modules" if for_code else b"names", arguments[0] or ".")
 
     def hook(event: str, arguments: tuple) -> None:  # type: ignore[type-arg]

@@ -46,12 +46,6 @@ def project(user, publish):
     return user
 
 
-@pytest.fixture(params=["as this machine allows", "copy"])
-def _each_view(request, monkeypatch):
-    if request.param == "copy":
-        monkeypatch.setattr(Views, "_overlay", lambda *_: None)
-
-
 @pytest.mark.usefixtures("_each_view")
 def test_relative_paths_work_and_writes_reach_neither_the_user_nor_another_cell(project):
     project.script("new.py", VANDAL)

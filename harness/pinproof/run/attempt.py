@@ -20,8 +20,10 @@ from pinproof.run.files_read import FileUse
 from pinproof.run.forks import Recipe
 from pinproof.run.invocation import Invocation
 from pinproof.run.job import Job
+from pinproof.run.listing import Listing
 from pinproof.run.origins import Origins
 from pinproof.run.pool import Pool, Seat
+from pinproof.run.project_bytecode import ProjectBytecode
 from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.run.snapshot import Snapshot
@@ -48,7 +50,7 @@ class Unjudged(CouldNotTell):
 
 
 class _RunAgain(Exception):
-    """The cell's fork or its overlay made it differ from a plain run. The next try goes without that."""
+    """The cell's fork, overlay or bytecode made it differ from a plain run. The next try goes without that."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ class CellRun:
     # The local files and folders that the cell used.
     read: set[FileUse]
     storable: bool
+
+
+@dataclass(frozen=True)
+class _Try:
+    job: Job
+    packages: Sequence[Package]
+    view: View
+    # Which of the job's repeats this is.
+    number: int
+    # The project's files, if the cell is to get the bytecode that earlier cells compiled from them.
+    listing: Listing | None
 
 
 class Executor:
@@ -70,10 +83,12 @@ class Executor:
         self._store = store
         self._environments = Environments(uv, store)
         self._views = Views(cache)
+        self._bytecode = ProjectBytecode(cache, processes, use_stored=not settings.no_cache)
         self.archives = Archives(cache.written)
         self.pool = Pool(scratch, self._environments, processes, keep=settings.jobs + 1)
 
     def close(self) -> None:
+        self._bytecode.save()
         self.pool.close()
 
     def timeout(self, job: Job) -> float:
@@ -89,9 +104,11 @@ class Executor:
                 conflict = consistency.first_conflict(asked, packages, job.python.markers, overrides)
                 if conflict and not job.forced:
                     raise Conflict(conflict)
-                view = self._views.of(job.cell.target, snapshot)
+                # `diff` compares times and warnings, so both of its sides must compile the project.
+                listing = None if isolated or job.watch or not job.cell.target.has_view else snapshot.listing
+                this = _Try(job, packages, self._views.of(job.cell.target, snapshot), number, listing)
                 try:
-                    outcome, damaged = self._in_workspace(job, packages, view, number, copied if isolated else None)
+                    outcome, damaged = self._in_workspace(this, copied if isolated else None)
                 except _RunAgain:
                     continue
                 if damaged:
@@ -113,12 +130,11 @@ class Executor:
         damaged = self._store.discard_damaged(packages, thoroughly=True)
         return bool(damaged) or self._environments.discard_damaged_bytecode(packages, job.python)
 
-    def _in_workspace(
-        self, job: Job, packages: Sequence[Package], view: View, number: int, copied: Collection[str] | None
-    ) -> tuple[CellRun | CouldNotTell, set[str]]:
+    def _in_workspace(self, this: _Try, copied: Collection[str] | None) -> tuple[CellRun | CouldNotTell, set[str]]:
         """Return the outcome, and the packages whose shared files changed. With `copied`, the cell is isolated."""
+        job, packages = this.job, this.packages
         # Forks share a hash seed and an address layout, which repeats should vary.
-        recipe = None if number else Recipe.of(job, view)
+        recipe = None if this.number else Recipe.of(job, this.view)
         borrowed = self.pool.borrow(job, packages, recipe, self.timeout(job))
         with borrowed if copied is None else self.pool.fresh(job.python) as seat:
             workspace = seat.workspace
@@ -126,7 +142,7 @@ class Executor:
                 self._environments.install(workspace.prefix, job.python, job.wanted, copied)
             with workspace.process_folder() as folder:
                 try:
-                    outcome: CellRun | CouldNotTell = self._run(job, packages, view, seat, folder, number)
+                    outcome: CellRun | CouldNotTell = self._run(this, seat, folder)
                 except CouldNotTell as problem:
                     outcome = problem
                 # A workspace that a cell has made unreadable is not used again.
@@ -137,16 +153,18 @@ class Executor:
                 copied or ()
             )
 
-    def _run(self, job: Job, packages: Sequence[Package], view: View, seat: Seat, folder: Path, number: int) -> CellRun:
-        workspace, origins = seat.workspace, Origins(job, packages)
+    def _run(self, this: _Try, seat: Seat, folder: Path) -> CellRun:
+        job, view, workspace, origins = this.job, this.view, seat.workspace, Origins(this.job, this.packages)
         invocation = Invocation(job, self._settings, workspace, folder, workspace.enter(view))
         given = artifacts.prepare(folder, job.reading, self.archives)
         invocation.write(given, sorted(origins.tool_modules()), [self._scratch, workspace.tmp])
-        variables = job.variables | ({"PYTHONHASHSEED": str(number)} if number else {})
+        variables = job.variables | ({"PYTHONHASHSEED": str(this.number)} if this.number else {})
         site = workspace.prefix / job.python.site_packages
         distributions = sorted(site.glob("*.dist-info"))
 
         command = workspace.command([], variables, view, invocation.start, folder, self.timeout(job))
+        changes = command.layers[0][1] / "upper" if view.overlaid else Path(invocation.in_view(job.cell.target.root))
+        loan = this.listing and self._bytecode.lend(job, this.packages, this.listing, changes, invocation.view_prefix)
         ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
         if seat.parent and any(e.event == "unforkable" for e in parse_events((folder / "events").read_bytes())):
@@ -172,6 +190,9 @@ class Executor:
         unpassed = [f"{c.detail}{c.reason}" for c in ran.observation.checks if c.outcome != "pass"]
         if view.overlaid and unpassed and any("cross-device link" in text for text in (log, *unpassed)):
             self._views.refuse_overlay(job.cell.target)
+            raise _RunAgain
+        may_have_noticed = loan and loan.take_back(ran.read)
+        if may_have_noticed and any(check.outcome in FAILURES for check in ran.observation.checks):
             raise _RunAgain
         return ran
 

@@ -32,6 +32,8 @@ class Cache:
         self.wheels = self.root / "wheels"
         # Copies of git repositories, and the files that were downloaded from URLs.
         self.sources = self.root / "sources"
+        # The bytecode of projects' own files.
+        self.compiled = self.root / "compiled"
         self.results = self.root / "results"
         # The files that checks wrote for other cells to read.
         self.written = self.root / "written"
@@ -45,6 +47,7 @@ class Cache:
             self.metadata: "metadata-{}",
             self.wheels: "wheel-{}",
             self.sources: "source-{}",
+            self.compiled: "compiled-{}",
             self.runs: "run-{}",
         }
 
