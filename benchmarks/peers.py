@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shutil
 import socket
 import sys
@@ -130,9 +131,8 @@ class Bench:
         self.call("pinproof lock")
         for number, lock in enumerate(sorted(self.project.glob("constraints/*/*.txt"))):
             self.cells[f"cell{number}"] = f"{lock.parent.name}-{lock.stem}"
-            # The peers need pinproof's overlay of test tools only if the project brings no pytest.
-            own = (whole := lock.read_text()).partition("# The overlay")[0]
-            (self.folder / f"locks/cell{number}.txt").write_text(own if "\npytest==" in own else whole)
+            # pinproof adds hypothesis to every lock. These tests do not use it, and it would slow the peers.
+            (self.folder / f"locks/cell{number}.txt").write_text(re.sub(r"(?m)^hypothesis==.*", "", lock.read_text()))
             self.call("uv venv --no-project --clear ../warm")
             self.call(f"uv pip install --python ../warm -r ../locks/cell{number}.txt")
         if len(self.cells) != workload.cells:
