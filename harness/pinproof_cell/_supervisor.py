@@ -22,7 +22,8 @@ from pinproof_cell import _overlay
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_LITTLE = 256
+# Bytes of output a second. A pipe holds far more than comes at this rate during a pause.
+_TRICKLE = 100_000
 
 
 class _Log:
@@ -31,18 +32,18 @@ class _Log:
     def __init__(self, path: str, limit: int) -> None:
         self._file = open(path, "wb", buffering=0)  # noqa: SIM115
         self._half = max(1, limit // 2)
-        self._seen = 0
+        self.seen = 0
         self._tail = bytearray()
 
     def add(self, chunk: bytes) -> None:
-        room = max(0, self._half - self._seen)
-        self._seen += len(chunk)
+        room = max(0, self._half - self.seen)
+        self.seen += len(chunk)
         self._file.write(chunk[:room])
         self._tail += chunk[room:]
         del self._tail[: -self._half]
 
     def close(self) -> None:
-        if (dropped := self._seen - 2 * self._half) > 0:
+        if (dropped := self.seen - 2 * self._half) > 0:
             self._file.write(b"\n[%d bytes left out; PINPROOF_MAX_LOG_MB keeps more]\n" % dropped)
         self._file.write(self._tail)
         self._file.close()
@@ -132,7 +133,8 @@ def _watch(child: int, output: int, lifeline: socket.socket, log: _Log, timeout:
                 selector.unregister(key.fd)
             elif key.fd == output:
                 log.add(chunk)
-                if len(chunk) < _LITTLE:  # Waking for each word of an unbuffered process would slow that process.
+                # Waking for each word of an unbuffered process would take the processor from it.
+                if log.seen < _TRICKLE * (time.monotonic() - started):
                     select.select([woken], [], [], 0.02)
 
     seconds = time.monotonic() - started
