@@ -59,7 +59,7 @@ class ProjectBytecode:
         root = job.cell.target.root
         path = self._cache.entry(self._cache.compiled, digest(root, job.python.key)) / "files"
         project = self._projects.get(path) or self._projects.setdefault(path, _Project(self._load(path)))
-        loan = Loan(project, str(root), listing, changes, _rewriter(job, packages, view_prefix))
+        loan = Loan(project, str(root), listing, changes, _rewriter(job, packages, listing, view_prefix))
         with project.guard:
             project.rewriters.add(loan.rewriter)
             placed = loan.place()
@@ -159,10 +159,12 @@ class Loan:
                 os.chown(there, status.st_uid, status.st_gid)
 
 
-def _rewriter(job: Job, packages: Sequence[Package], view_prefix: str) -> str:
+def _rewriter(job: Job, packages: Sequence[Package], listing: Listing, view_prefix: str) -> str:
     """All but the source that may shape what pytest makes of a test file. The file's path is written into it."""
     target = job.cell.target
-    settings = pytest_settings.find(target.folder, target.root)
+    settings = [pytest_settings.find(target.folder, target.root)]
+    settings += [Path(folder, "conftest.py") for folder, files in listing.folders.items() if "conftest.py" in files]
     plugins = [each.key for each in packages if any(point.startswith("pytest11 ") for point in each.entry_points)]
     version = {**job.packages, **job.overlay}.get("pytest")
-    return digest(version, plugins, settings and file_digest(settings), target.arguments, job.variables, view_prefix)
+    contents = [file_digest(path) for path in settings if path]
+    return digest(version, plugins, contents, target.arguments, job.variables, view_prefix)
