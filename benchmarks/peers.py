@@ -1,7 +1,7 @@
 """Times pinproof beside a plain noxfile and tox-uv, with the same locks and the same tests.
 
 Each tool has its downloads cached, writes bytecode, runs two cells at a time, and must reach the same
-verdict in every cell. Needs about 12 GB of disk and, on two cores, half an hour.
+verdict in every cell. Needs about 12 GB of disk and, on two cores, 40 minutes.
 """
 
 from __future__ import annotations
