@@ -101,10 +101,12 @@ def watch() -> None:
                         note(b"argument", path)
         else:
             # Importing and collecting care for the modules in a folder, and not for a report that is written there.
-            frame = sys._getframe(2)
-            while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("pathlib", "glob"):
-                frame = frame.f_back
-            for_code = frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen_importlib", "_pytest"))
+            frame = caller = sys._getframe(2)
+            while caller.f_back and caller.f_globals.get("__name__", "").partition(".")[0] in ("pathlib", "glob"):
+                caller = caller.f_back
+            # Through pathlib, pytest's settings look for conftest files. Its other parts go through a test's own glob.
+            own = ("importlib", "_frozen_importlib", "_pytest") if caller is frame else "_pytest.config"
+            for_code = caller.f_globals.get("__name__", "").startswith(own)
             note(b"modules" if for_code else b"names", arguments[0] or ".")
 
     def hook(event: str, arguments: tuple) -> None:  # type: ignore[type-arg]

@@ -100,6 +100,20 @@ def test_other_edits_outside_the_project_rerun_nothing(states):
     assert states[1]["untouched"]
 
 
+def test_a_new_case_in_a_folder_that_pytest_lists_on_a_tests_behalf_is_noticed(user):
+    cases = User(user.folder.parent / "cases")
+    cases.write("1.txt", "good")
+    code = f"""
+        import pathlib, pytest
+        @pytest.mark.parametrize("case", pathlib.Path({str(cases.folder)!r}).glob("*.txt"))
+        def test_it(case): assert case.read_text() == "good"
+    """
+    user.write("test_it.py", code)
+    assert [user.run("test_it.py").only["cached"] for _ in range(2)] == [False, True]
+    cases.write("2.txt", "bad")
+    assert user.run("test_it.py").only["outcome"] == "fail"
+
+
 def _same_size_and_time(path):
     status = path.stat()
     path.write_text("2" * status.st_size)
