@@ -31,6 +31,7 @@ from pinproof.plan import cells as plan
 from pinproof.plan.targets import load_targets
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.attempt import CellRun
+from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 from pinproof.run.leases import Leases
 from pinproof.run.result_cache import Observation
@@ -52,7 +53,7 @@ def job(session: Session, cell: plan.Cell) -> Job:
 def attempt(cell: plan.Cell) -> CellRun:
     loss = struct.pack("<d", int(cell.pins["lib"].partition(".")[2]) // 20)
     value = Recorded(check="test_0", name="loss", shape=[], numbers=loss, rtol=0, atol=0, runs=2)
-    return CellRun(Observation(CHECKS, 1.0, "log\n" * 200, Artifacts(recorded=[value])), set(), storable=True)
+    return CellRun(Observation(CHECKS, 1.0, "log\n" * 200, Artifacts(recorded=[value])), FileUse(), storable=True)
 
 
 def steps(folder: Path, size: int) -> Iterator[str]:
@@ -60,7 +61,7 @@ def steps(folder: Path, size: int) -> Iterator[str]:
     pins = {"torch": [f"2.{n}" for n in range(10)], "lib": [f"1.{n}" for n in range(size // 10)]}
     (folder / "demo").mkdir()
     axes = [f"pins.{name} = {json.dumps(versions)}" for name, versions in pins.items()]
-    (folder / "demo/scenario.toml").write_text("\n".join(["[[matrix]]", *axes]))
+    (folder / "demo/scenario.toml").write_text("\n".join(['inputs = ["."]', "[[matrix]]", *axes]))
     os.environ["PINPROOF_CACHE_DIR"] = str(folder / "cache")
     with open_session(Settings(), Index(IndexSettings())) as session:
         session.machine.python(f"{sys.version_info.major}.{sys.version_info.minor}")

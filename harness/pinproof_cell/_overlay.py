@@ -5,6 +5,7 @@ This is Linux's overlay file system, in a mount namespace that only the process 
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 from typing import Any
@@ -14,8 +15,8 @@ _MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
 _CAPABILITY_VERSION = 0x20080522
 
 
-def enter(layers: list[list[str]], kept: str | None) -> None:
-    """Each layer is a folder, and an empty place for its changes. The folder `kept` stays as it really is."""
+def enter(folders: list[str], kept: list[str], changes: str) -> None:
+    """What is written to the folders goes below `changes`. The paths in `kept` stay as they really are."""
     libc = ctypes.CDLL(None, use_errno=True)
 
     def call(name: str, *arguments: Any) -> None:
@@ -26,6 +27,14 @@ def enter(layers: list[list[str]], kept: str | None) -> None:
         call("mount", *map(os.fsencode, (source, target, kind)), ctypes.c_ulong(flags), options.encode())
 
     user, group = os.geteuid(), os.getegid()
+    layers = {folder: f"{changes}/{number}" for number, folder in enumerate(folders)}
+    for folder, layer in layers.items():
+        os.makedirs(f"{layer}/work")
+        # An overlay shows the owner and the mode of this folder in place of the real one's.
+        os.mkdir(f"{layer}/upper")
+        os.chmod(f"{layer}/upper", (status := os.stat(folder)).st_mode)
+        with contextlib.suppress(OSError):
+            os.chown(f"{layer}/upper", status.st_uid, status.st_gid)
     call("unshare", _CLONE_NEWNS | (_CLONE_NEWUSER if user else 0))
     if user:
         for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
@@ -34,15 +43,18 @@ def enter(layers: list[list[str]], kept: str | None) -> None:
     # Without this, the mounts below would also appear for every other process of the machine.
     mount("none", "/", "", _MS_REC | _MS_SLAVE)
     # Mount options cannot hold every file name, so folders are named by their descriptors.
-    paths = [path for folder, changes in layers for path in (folder, f"{changes}/upper", f"{changes}/work")]
-    opened = {path: os.open(path, os.O_PATH) for path in {*paths, kept or "/"}}
+    paths = [path for folder, layer in layers.items() for path in (folder, f"{layer}/upper", f"{layer}/work")]
+    kept = [path for path in kept if os.path.exists(path)]  # A service may have removed its socket meanwhile.
+    opened = {path: os.open(path, os.O_PATH) for path in {*paths, *kept}}
     names = {path: f"/proc/self/fd/{descriptor}" for path, descriptor in opened.items()}
-    for folder, changes in layers:
-        places = f"lowerdir={names[folder]},upperdir={names[f'{changes}/upper']},workdir={names[f'{changes}/work']}"
-        # `volatile` spares a sync of the whole disk at the end. Only root may have folders renamed in place.
-        mount("overlay", folder, "overlay", 0, f"{places},volatile,{'userxattr' if user else 'redirect_dir=on'}")
-    if kept:
-        mount(names[kept], kept, "", _MS_BIND)
+    # A path comes after those that hold it, or they would hide its mount.
+    for path in sorted([*layers, *kept]):
+        if layer := layers.get(path, ""):
+            places = f"lowerdir={names[path]},upperdir={names[f'{layer}/upper']},workdir={names[f'{layer}/work']}"
+            # `volatile` spares a sync of the whole disk at the end. Only root may have folders renamed in place.
+            mount("overlay", path, "overlay", 0, f"{places},volatile,{'userxattr' if user else 'redirect_dir=on'}")
+        else:
+            mount(names[path], path, "", _MS_BIND | _MS_REC)
     for descriptor in opened.values():
         os.close(descriptor)
     if user:  # The new user namespace gave every capability, with which a test could write to a read-only file.

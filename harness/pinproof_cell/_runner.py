@@ -15,7 +15,7 @@ def run() -> None:
     job = _job.current()
     faulthandler.enable()
     # A fork did not run the .pth file that starts this in a new process.
-    importlib.import_module("_pinproof_inputs").watch()
+    importlib.import_module("_pinproof_file_use").watch()
     _events.claim(job["events"])
     _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
     if job["watch"] and job["kind"] != "notebook":  # A notebook is watched from inside its kernel.

@@ -92,8 +92,8 @@ def _enter(request: dict[str, Any], writer: int) -> None:
         # Out of memory, the kernel should pick this process and not the host.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
-        if request["layers"]:
-            _overlay.enter(request["layers"], request["kept"])
+        if request["overlays"][0]:
+            _overlay.enter(*request["overlays"])
         os.chdir(request["cwd"])
         # A shell ignores SIGINT in background jobs, and children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -66,18 +66,6 @@ def test_what_a_live_run_has_used_stays_until_it_ends(cache, tmp_path):
     assert Inventory(cache).size() == 0
 
 
-def test_what_the_first_version_left_is_pruned_and_a_users_files_beside_it_are_not(cache):
-    old = [fill(cache.root / "bytecode" / ("ab" * 16) / "json/a.pyc"), fill(cache.metadata / "simple-v28/lib.rkyv")]
-    names = (f"bytecode/{'cd' * 16}/notes.txt", "bytecode/mine/a.pyc", "metadata/model-v2/weights")
-    mine = [fill(cache.root / name) for name in names]
-    assert Inventory(cache).size() == SIZE  # Nothing shows yet that uv made the folder in metadata/.
-    for name in (".lock", ".gitignore", "CACHEDIR.TAG"):
-        (cache.metadata / name).touch()
-    assert Inventory(cache).size() == 2 * SIZE
-    prune(cache)
-    assert [path for path in (*old, *mine) if path.exists()] == mine
-
-
 def test_downloads_that_are_under_way_count_together_and_a_shared_one_counts_once(cache, monkeypatch):
     monkeypatch.setenv("PINPROOF_DISK_BUDGET_GB", "0.001")
     room = Room(cache)

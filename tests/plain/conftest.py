@@ -1,9 +1,9 @@
 import pytest
 
-from pinproof.run.view import Views
+from pinproof.system.views.private import Views
 
 
 @pytest.fixture(params=["as this machine allows", "copy"])
 def _each_view(request, monkeypatch):
     if request.param == "copy":
-        monkeypatch.setattr(Views, "_overlay", lambda *_: None)
+        monkeypatch.setattr(Views, "_can_mount", lambda *_: False)

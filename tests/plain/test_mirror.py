@@ -9,7 +9,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.install.mirror import Layout, Mirror, Source
+from pinproof.system.views.mirror import Layout, Mirror, Source
 
 FILES = ["f", "a/f", "a/g", "a/b/f", "c/f", "a/__pycache__/f"]
 PATHS = st.sampled_from([*FILES, "a", "a/b", "c", "new", "a/new", "a/__pycache__", "c/__pycache__/x"])

@@ -4,9 +4,8 @@ import subprocess
 
 import pytest
 
-from pinproof.plan.manifest import Inputs
 from pinproof.plan.targets import load_targets
-from pinproof.run.snapshot import Snapshot
+from pinproof.system.views.snapshot import Snapshot
 from support.user import User
 
 
@@ -43,7 +42,7 @@ def test_a_commit_or_a_tag_changes_the_state_of_a_member_and_of_a_worktree(tmp_p
     states = []
     for words in (["log"], ["status"], ["commit", "--allow-empty", "-m", "two"], ["tag", "v1"]):
         git(folder, *words)
-        states.append(Snapshot(Inputs(paths=(str(tmp_path / folder),))).digest)
+        states.append(Snapshot([str(tmp_path / folder)]).digest)
     assert [states.index(state) for state in states] == [0, 0, 2, 3]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pinproof.run.view import Views
+from pinproof.system.views.private import Views
 from support.user import User
 
 pytestmark = pytest.mark.in_process
@@ -142,14 +142,14 @@ def test_the_names_of_the_folders_above_mean_nothing_to_pytest(user):
 
 
 def test_a_cache_inside_the_project_works(user):
-    user.script("job.py", "open('made', 'w')")
+    user.script("job.py", "open('made', 'w')", settings='inputs = ["."]')
     runs = [user.run("job.py", env={"PINPROOF_CACHE_DIR": user.folder / "cache"}).only for _ in range(2)]
     assert [(result["outcome"], result["cached"]) for result in runs] == [("pass", False), ("pass", True)]
     assert not (user.folder / "made").exists()
 
 
 def test_a_project_that_is_too_large_to_copy_is_an_error_that_names_its_largest_part(project, monkeypatch):
-    monkeypatch.setattr(Views, "_overlay", lambda *_: None)
+    monkeypatch.setattr(Views, "_can_mount", lambda *_: False)
     project.write("checkpoints/last.pt", "1" * 5000)
     project.script("job.py", "")
     result = project.run("job.py", env={"PINPROOF_MAX_COPY_GB": 1e-6}).only

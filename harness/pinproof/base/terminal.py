@@ -1,7 +1,9 @@
 """Text for a terminal or a CI log, escaped so that a failure's message cannot act as a command there."""
 
+import functools
 import re
 import sys
+from collections.abc import Callable
 
 from pinproof.base.secrets import without_url_passwords
 
@@ -30,3 +32,8 @@ def terminal_line(text: str) -> str:
 
 def say(message: str) -> None:
     sys.stderr.write(terminal_line(without_url_passwords(message)) + "\n")
+
+
+def saying_once() -> Callable[[str], None]:
+    """Give a `say` that leaves out what it has said before."""
+    return functools.cache(say)

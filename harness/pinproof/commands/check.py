@@ -8,7 +8,7 @@ from pinproof.base.phrases import listing
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
 from pinproof.model.report_folder import RUN_REPORTS
-from pinproof.model.results import SCHEMA
+from pinproof.model.results import SCHEMA, failures
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of
@@ -51,12 +51,17 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     settler = Settler(comparison)
     engine.announce("running the pins" if arguments.base is None else "running the old pins and the new")
     update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
+    compared = list(review_behaviour(comparison.prober, update, tolerance, fail_on))
+    # Those runs had the next hash seed. No verdict comes from them, so a failure there is looked for in a plain run.
+    if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
+        comparison.prober.again(failing)
+        update = settler.settle(update)
     if update.verdict == "regressed" and arguments.base is not None:
         blamed = blame(comparison, settler, update)
         update = settler.settle(update)  # The search has run both sides again, which may have changed the verdict.
         blamed = blamed if update.verdict == "regressed" else Blame()
-    compared = list(review_behaviour(comparison.prober, update, tolerance, fail_on))
-    behaviour = DiffReport(compared, context.secrets(targets))
+        compared = list(review_behaviour(comparison.prober, update, tolerance, fail_on))
+    behaviour = DiffReport(compared if update.verdict == "safe" else [], context.secrets(targets))
     wording, command = UpdateWording(update, blamed), context.typed_command(targets)
     verdict, headline = _verdict(update, wording, behaviour, fail_on)
     notes = list(dict.fromkeys([*blamed.notes, *_notes(update), *notes_of(update.results)]))
@@ -120,6 +125,8 @@ def _notes(update: UpdateRun) -> Iterator[str]:
         yield f"Changed in the file and installed for no target, so untested: {listing(unused, 20)}."
     elif pairs[0].old and not update.changes:
         yield "Both files give the same versions here."
+    if update.verdict == "safe" and (seeds := {result.hash_seed for result in update.results} - {None, 0}):
+        yield f"Python's hash seed was {listing(sorted(map(str, seeds)), 3)}. --repeat N tries N of them."
     yield from map(str, bullets(update.of_kind("note")))
     yield from (note for pair in pairs for note in pair.environment.notes)
 

@@ -58,7 +58,7 @@ class Context:
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Session]:
-        with open_session(self.settings) as session:
+        with open_session(self.settings, words=self._arguments.typed) as session:
             session.before_running = functools.cache(self.out.begin)
             self._session = session
             yield session

@@ -16,17 +16,18 @@ from pinproof.base.phrases import listing
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Check, Result
+from pinproof.model.results import Check, Result, failures
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
 from pinproof.run.local import Observed
-from pinproof.run.workspace import is_set_for_cells
+from pinproof.system import shell
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
 
 _LAST_WORDS = 1000
+_SET_FOR_CELLS = {"HOME", "TMPDIR", "VIRTUAL_ENV", "PYTHONUNBUFFERED", "PYTHONHASHSEED"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,11 @@ class Describer:
                 *_held_back(job, checks, observation.log),
             ],
             borrowed=observation.borrowed,
+            hash_seed=observation.hash_seed,
         )
+        if failures(result) and target.in_users_shell and "PYTHONHASHSEED" not in self._settings.variables:
+            seed = ["--env", f"PYTHONHASHSEED={observation.hash_seed}"] * (self._settings.repeat == 1)
+            result = replace(result, reproduce=self._reproduce(job.cell, writer, result.id, seed))
         return Finished(job.cell, job, result, observation.notes)
 
     def unrun(
@@ -118,11 +123,11 @@ class Describer:
             checks=[],
         )
 
-    def _reproduce(self, cell: Cell, writer: Cell | None, name: str) -> str:
+    def _reproduce(self, cell: Cell, writer: Cell | None, name: str, more: Sequence[str] = ()) -> str:
         words = ["pinproof", "run", cell.target.spelling, *cell.options, *_more_options(cell, writer), "--cell", name]
         if cell.as_of:
             words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
-        words += self._settings.options()
+        words += [*self._settings.options(), *more]
         words += ["--", *cell.target.arguments] if cell.target.arguments else []
         return self._settings.secrets(cell.target.manifest.pass_env).command(words)
 
@@ -160,14 +165,18 @@ def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:
 
 
 def _held_back(job: Job, checks: Sequence[Check], log: str) -> Iterator[str]:
-    """Name the user's variables that a failure or a skip mentions, and that the cell did not get."""
+    """Name the user's variables that the cell did not get, if a check may have failed or skipped for want of one."""
     said = " ".join(f"{c.signature} {c.reason} {c.detail}" for c in checks if c.outcome != "pass")
     # A script may print its complaint, and then only exit.
     if any(check.name == "script" and check.outcome != "pass" for check in checks):
         said += f" {log[-_LAST_WORDS:]}"
-    for name in sorted((os.environ.keys() - job.variables.keys()).intersection(re.findall(r"\b[A-Za-z]\w+", said))):
-        if not is_set_for_cells(name):
-            yield f"{name} is set here, and a check that did not pass names it. A cell gets it only with --env {name}."
+    held, named = os.environ.keys() - job.variables.keys() - _SET_FOR_CELLS, set(re.findall(r"\b[A-Za-z]\w+", said))
+    for name in sorted(held & named):
+        yield f"{name} is set here, and a check that did not pass names it. A cell gets it only with --env {name}."
+    # A skip's reason, such as "no account", need not name the variable.
+    if job.cell.target.in_users_shell and any(check.outcome == "unsupported" for check in checks):
+        for name in sorted(held & shell.current().credentials - named):
+            yield f"Checks were skipped, and the credential {name} was held back. --env {name} passes it."
 
 
 def _more_options(reader: Cell, writer: Cell | None) -> list[str]:

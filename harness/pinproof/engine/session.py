@@ -16,6 +16,7 @@ from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
+from pinproof.base.terminal import saying_once
 from pinproof.engine.assemble import Describer, Finished
 from pinproof.engine.lenders import Lenders
 from pinproof.install.store import PackageStore
@@ -29,12 +30,12 @@ from pinproof.plan import index_settings, project
 from pinproof.plan.cells import Cell
 from pinproof.plan.declared_sources import of_project
 from pinproof.plan.targets import Target
-from pinproof.run import local, progress, saved_files
+from pinproof.run import local, progress, result_cache, saved_files
 from pinproof.run.attempt import Executor
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report, Runner
 from pinproof.run.progress import Captions
-from pinproof.run.result_cache import Key, Observation
+from pinproof.run.result_cache import Key, Observation, ResultStore
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
@@ -42,6 +43,7 @@ from pinproof.system.index import Index
 from pinproof.system.machine import Machine
 from pinproof.system.processes import Processes
 from pinproof.system.uv import Uv
+from pinproof.system.views.private import Views
 
 
 class Backend(Protocol):
@@ -65,7 +67,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextlib.contextmanager
-def open_session(settings: Settings, index: Index | None = None) -> Iterator[Session]:
+def open_session(settings: Settings, index: Index | None = None, words: tuple[str, ...] = ()) -> Iterator[Session]:
+    """`words` are the command line, by which an interrupted command finds its results again."""
     # Each package in use holds a file lock open, and macOS allows only 256 by default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
@@ -75,17 +78,27 @@ def open_session(settings: Settings, index: Index | None = None) -> Iterator[Ses
         own = of_project(project.current().root, ".".join(platform.python_version_tuple()[:2]))
         index = Index(index_settings.read(settings.index_url, settings.indexes), settings.pre).within(own)
     cache = Cache()
-    with cache.scratch() as scratch, contextlib.closing(Processes(scratch)) as processes:
-        session = Session(settings, index, cache, scratch, processes)
-        try:
+    with (
+        cache.scratch() as scratch,
+        contextlib.closing(Processes(scratch)) as processes,
+        result_cache.of_command(cache, words, scratch) as unfinished,
+    ):
+        session = Session(settings, index, cache, scratch, processes, unfinished)
+        with contextlib.closing(session.executor.pool):
             yield session
-        finally:
-            session.executor.close()
     session.store.room.keep_to_budget()
 
 
 class Session:
-    def __init__(self, settings: Settings, index: Index, cache: Cache, scratch: Path, processes: Processes) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        index: Index,
+        cache: Cache,
+        scratch: Path,
+        processes: Processes,
+        unfinished: ResultStore,
+    ) -> None:
         uv = Uv(processes, index, scratch, cache.entry(cache.metadata, "pinproof"))
         self.settings = settings
         self.index = index
@@ -95,10 +108,13 @@ class Session:
         self.git = Git(processes, cache, scratch)
         self.store = PackageStore(cache, uv, index)
         self._lenders = Lenders(self.lock, index, self.store, uv)
-        wheels = LocalPackages(uv, self.git, cache, scratch)
+        views = Views(cache, processes)
+        wheels = LocalPackages(uv, self.git, cache, views, scratch)
         self.resolver = Resolver(uv, index, self.machine, wheels, cache, self._lenders.before_locking)
-        self.executor = Executor(settings, cache, scratch, processes, uv, self.store)
-        self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor)
+        self.executor = Executor(settings, cache, scratch, views, uv, self.store)
+        self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor, unfinished)
+        self._unfinished = unfinished
+        self._say = saying_once()
         self.describer = Describer(settings, index, self.machine)
         self.backend: Backend = self.runner
         # This is called once the cells are locked, by which time all bad input has been refused.
@@ -144,9 +160,9 @@ class Session:
 
     def why_it_runs(self, job: Job) -> str | None:
         """Say what has changed for a job that ran before and has no stored result now."""
-        if self.settings.no_cache or job.repeat:
+        if self.settings.no_cache or job.repeat or not job.cell.target.declares_inputs:
             return None
-        return self.runner.results.why_not(self.backend.key(job, self.settings.isolated))
+        return self.runner.results(job).why_not(self.backend.key(job, self.settings.isolated))
 
     def finish_cells(self, cells: Sequence[Cell]) -> list[Finished]:
         """Lock and run cells. Bad input in any of them is raised before one runs."""
@@ -206,12 +222,17 @@ class Session:
                         shown.finish(each.result)
                 self.before_running()
                 for job in due:
+                    if held := job.held_back:
+                        self._say(f"pinproof: held back from the cells: {', '.join(held)}. --env NAME passes one.")
                     if not confirming and (stored := self.stored(job)):
+                        if not job.cell.target.declares_inputs:
+                            self._say("This command was interrupted before, and resumes. --no-cache starts anew.")
                         report(job, Observed(stored, self.backend.device(job), cached=True))
                     elif not confirming and (why := self.why_it_runs(job)):
                         shown.explain(job.id, why)
                 if jobs := [job for job, position in due.items() if position not in finished]:
                     self.backend.execute(jobs, confirming or self.settings.isolated, shown, report)
         except KeyboardInterrupt:
+            self._unfinished.is_resumable = True
             raise Interrupted([finished[position] for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

@@ -10,6 +10,7 @@ import shlex
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from pinproof.base.files import in_turn, remove_tree
@@ -17,11 +18,11 @@ from pinproof.base.memo import Memo
 from pinproof.base.own_code import CELL_PACKAGE
 from pinproof.base.phrases import listing
 from pinproof.install import bytecode
-from pinproof.install.mirror import Layout, Mirror, Source
 from pinproof.install.record import Package, PackageSpec
 from pinproof.install.store import PackageStore
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
+from pinproof.system.views.mirror import Layout, Mirror, Source
 
 # Folders that careless wheels put beside their package, and that nothing imports.
 STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}
@@ -35,7 +36,7 @@ class Environments:
         self._uv = uv
         self._store = store
         self._layouts: Memo[Path, Layout] = Memo()
-        self._checked_bytecode: Memo[str, bool] = Memo()
+        self._checked_bytecode: Memo[str, None] = Memo()
 
     def layout(self, folder: Path) -> Layout:
         """The files below a folder of the store."""
@@ -70,21 +71,17 @@ class Environments:
     def all_load(self, paths: Sequence[str], python: Interpreter) -> bool:
         return bytecode.all_load(paths, python, self._uv.processes)
 
-    def discard_damaged_bytecode(self, packages: Sequence[Package], python: Interpreter) -> bool:
-        """Return whether there was any. Each package's is tested once in a run."""
+    def discard_damaged_bytecode(self, packages: Sequence[Package], python: Interpreter) -> None:
+        """Each package's is tested once in a run."""
 
-        def is_damaged(package: Package) -> bool:
+        def check(package: Package) -> None:
             kept = self.layout(package.bytecode)
-            if self.all_load([source.origin for source in list(kept.files.values())], python):
-                return False
-            kept.files.clear()
-            remove_tree(package.bytecode)
-            return True
+            if not self.all_load([source.origin for source in list(kept.files.values())], python):
+                kept.files.clear()
+                remove_tree(package.bytecode)
 
-        damaged = [each for each in packages if self._checked_bytecode.get(each.root, lambda: is_damaged(each))]  # noqa: B023
-        for package in damaged:
-            self._checked_bytecode.forget(package.root)
-        return bool(damaged)
+        for package in packages:
+            self._checked_bytecode.get(package.root, partial(check, package))
 
 
 class Environment:
@@ -183,7 +180,7 @@ def _own_files(python: Interpreter) -> Layout:
     """The part of pinproof that runs in a cell. It is not linked, so that no cell can write to the original."""
     site, layout = python.site_packages, Layout()
     for path in CELL_PACKAGE.rglob("*.py"):
-        name = "_pinproof_inputs.py" if path.name == "_inputs.py" else path.relative_to(CELL_PACKAGE.parent)
+        name = "_pinproof_file_use.py" if path.name == "_file_use.py" else path.relative_to(CELL_PACKAGE.parent)
         layout.add(str(site / name), Source("text", path.read_text("utf-8")))
-    layout.add(f"{site}/pinproof_cell.pth", Source("text", "import _pinproof_inputs; _pinproof_inputs.watch()\n"))
+    layout.add(f"{site}/pinproof_cell.pth", Source("text", "import _pinproof_file_use; _pinproof_file_use.watch()\n"))
     return layout

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,6 @@ from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache, disk_usage, modified
 
 _DIGEST = "[0-9a-f]" * 32
-_UV_FOLDER = re.compile(r"(archive|builds|environments|flat-index|git|interpreter|sdists|simple|wheels)-v\d+")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Inventory:
 
     def entries(self) -> list[Entry]:
         """The longest unused comes first."""
-        found = (*self._packages(), *self._claimed(), *self._written(), *self._of_first_version())
+        found = (*self._packages(), *self._claimed(), *self._written())
         return sorted(found, key=lambda entry: entry.last_used)
 
     def results(self) -> list[Path]:
@@ -85,19 +83,6 @@ class Inventory:
         for path in archives.paths():
             if size := self._sizes.get((path, modified(path)), partial(archives.size, path.stem)):
                 yield Entry(modified(path), size, partial(self._if_unused, path), partial(path.unlink, True))
-
-    def _of_first_version(self) -> Iterator[Entry]:
-        """The first release tagged the cache, and left two things in it unclaimed. What they hold identifies them."""
-        cache = self._cache
-        if not cache.is_tagged():
-            return
-        folders = (cache.root / "bytecode").glob(_DIGEST)
-        made = [each for each in folders if all(p.suffix == ".pyc" or p.is_dir() for p in each.rglob("*"))]
-        if all((cache.metadata / name).exists() for name in (".lock", ".gitignore", "CACHEDIR.TAG")):
-            made += [each for each in cache.metadata.iterdir() if _UV_FOLDER.fullmatch(each.name)]
-        for path in made:
-            size = self._sizes.get((path, 0), partial(disk_usage, path))
-            yield Entry(0, size, partial(self._if_unused, path), partial(remove_tree, path))
 
     @contextlib.contextmanager
     def _if_unclaimed(self, claim: Path) -> Iterator[bool]:

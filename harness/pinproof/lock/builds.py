@@ -30,7 +30,7 @@ from pinproof.lock.wheel_cache import LocalPackage, WheelCache
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.metadata import BuildSystem
 from pinproof.system.machine import Interpreter
-from pinproof.system.uv import Uv
+from pinproof.system.uv import BuildPlace, Uv
 from pinproof.system.uv_messages import UvFailed, project_fault
 
 # These only pack the wheel. A cell often holds an old one, which could not read today's project files.
@@ -80,8 +80,8 @@ class Source:
     label: str
     # Gives a folder in which the project's files can be read.
     folder: Callable[[], Path]
-    # Puts the files below a folder, where a build may change them, and gives the project's own folder there.
-    copy: Callable[[Path], Path]
+    # Is given a new folder to work in, and gives a place where a build may change the project's files.
+    place: Callable[[Path], BuildPlace]
     # Gives the time at which a commit was made.
     date: Callable[[], datetime | None] = lambda: None
 
@@ -159,7 +159,7 @@ class Builder:
         def build(era: datetime | None) -> tuple[str, bytes]:
             with tempfile.TemporaryDirectory(dir=self._scratch) as name, contextlib.ExitStack() as stack:
                 work = Path(name)
-                project, interpreter = source.copy(work / "source"), python.path
+                project, interpreter = source.place(work / "source"), python.path
                 if lender:
                     stack.enter_context(lender.environment(lent, work / "env"))
                 elif elsewhere:
@@ -169,7 +169,7 @@ class Builder:
                 try:
                     self._uv.build_wheel(project, interpreter, work / "out", isolated=is_isolated, cutoff=era)
                 except UvFailed as error:
-                    output = error.output.replace(str(project), source.label)
+                    output = error.output.replace(str(project.folder), source.label)
                     if fault := project_fault(output):
                         setting = f"Python {python.version}" + (f" against {_listed(lent)}" if lent else "")
                         raise DoesNotBuild(f"{source.label} does not build on {setting}: {fault}", output) from None
@@ -194,7 +194,7 @@ class Builder:
         return self._built.get(key, lambda: self._wheels.kept(key, source.label, make))
 
     def _add_tools(
-        self, project: Path, system: BuildSystem, python: Path, lent: Mapping[str, str], era: datetime | None
+        self, project: BuildPlace, system: BuildSystem, python: Path, lent: Mapping[str, str], era: datetime | None
     ) -> None:
         wanted = [*system.requires, *(f"{name}=={version}" for name, version in lent.items())]
         self._uv.add_packages(wanted, python, era)

@@ -1,24 +1,21 @@
 """The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
-import contextlib
 import copy
 import re
-import shutil
+import uuid
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from pinproof.base.dependencies import FromPath, bracketed
 from pinproof.base.errors import InputError
-from pinproof.base.files import digest, file_digest
+from pinproof.base.files import digest, file_digest, source_files
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.base.sources import Sources
 from pinproof.lock import wheel_edits
-from pinproof.lock.build_files import build_files, without_data
 from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
 from pinproof.lock.own_pins import stated
 from pinproof.lock.url_wheels import UrlPackages
@@ -26,23 +23,24 @@ from pinproof.lock.wheel_cache import LocalPackage, WheelCache
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.needs.metadata import Metadata
-from pinproof.plan.project import enclosing
+from pinproof.system import shell
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
 from pinproof.system.machine import Interpreter
-from pinproof.system.uv import Uv
-
-# Which files a build is given: the project's without its data, all of the project's, or the repository's too.
-_Reach = Literal["code", "project", "repository"]
+from pinproof.system.uv import BuildPlace, Uv
+from pinproof.system.views.listing import git_folders, repository_of
+from pinproof.system.views.mirror import Mirror
+from pinproof.system.views.private import Views
+from pinproof.system.views.snapshot import Snapshot
 
 
 class LocalPackages:
-    def __init__(self, uv: Uv, git: Git, cache: Cache, scratch: Path) -> None:
+    def __init__(self, uv: Uv, git: Git, cache: Cache, views: Views, scratch: Path) -> None:
         self._wheels = WheelCache(cache, uv.processes.stopped)
         self._builder = Builder(uv, self._wheels, scratch)
         self.urls = UrlPackages(git, self._builder, scratch)
-        self._files: Memo[tuple[Path, _Reach], list[Path]] = Memo()
-        self._keys: Memo[tuple[Path, _Reach], str] = Memo()
+        self._cache, self._views = cache, views
+        self._keys: Memo[Path, str] = Memo()
         self._located: Memo[tuple[Path, Path], tuple[Path | None, tuple[str, ...]]] = Memo()
         self._derived: Memo[str, LocalPackage] = Memo()
 
@@ -102,68 +100,37 @@ class LocalPackages:
     def _prepare(self, wanted: FromPath, python: Interpreter, lender: FindLender) -> LocalPackage:
         path = wanted.path
         if path.is_file():
-            key = self._key(path, "project")
+            key = self._keys.get(path, lambda: digest(path.name, file_digest(path)))
             return self._derived.get(key, lambda: self._wheels.kept(key, path, lambda: (path.name, path.read_bytes())))
-        # A wheel that the user asked for is built from everything, since it may pack any file of theirs.
-        if wanted.inferred and len(self._listed(path, "code")) < len(self._listed(path, "project")):
-            with contextlib.suppress(DoesNotBuild):
-                return self._from_files(path, "code", python, lender)
-        try:
-            return self._from_files(path, "project", python, lender)
-        except DoesNotBuild:
-            if _repository(path) not in enclosing(path):
-                raise
         # A package deep in a repository may read files above it, such as ../README.md or ../VERSION.
-        return self._from_files(path, "repository", python, lender)
-
-    def _listed(self, path: Path, reach: _Reach) -> list[Path]:
-        def listed() -> list[Path]:
-            if reach == "project":
-                return build_files(path)
-            files, top = self._listed(path, "project"), _repository(path)
-            return (
-                without_data(path, files) if reach == "code" else sorted({*files, *without_data(top, build_files(top))})
-            )
-
-        return self._files.get((path, reach), listed)
-
-    def _key(self, path: Path, reach: _Reach) -> str:
-        def key() -> str:
-            # Tools such as setuptools-scm take the version from git.
-            top = _repository(path)
-            history = [top / ".git/HEAD", top / ".git/packed-refs", *sorted(top.glob(".git/refs/**/*"))]
-            files = [(str(file.relative_to(top)), file_digest(file)) for file in self._listed(path, reach) + history]
-            return digest(path.name if path.is_file() else "", files)
-
-        return self._keys.get((path, reach), key)
-
-    def _from_files(self, path: Path, reach: _Reach, python: Interpreter, lender: FindLender) -> LocalPackage:
-        files = self._listed(path, reach)
-        source = Source(self._key(path, reach), str(path), lambda: path, partial(_copy, path, files))
+        top = repository_of(path) or path
+        # What pinproof fetched is not the user's own, so it is built without their variables.
+        variables = {} if path.is_relative_to(self._cache.root) else shell.lasting(shell.current().variables)
+        key = digest(self._keys.get(top, partial(_state, top)), path, variables)
+        source = Source(key, str(path), lambda: path, partial(self._place, path, top, variables))
         package = self._builder.wheel(source, python, lender)
 
         def locate() -> tuple[Path | None, tuple[str, ...]]:
+            leftovers = (f"{path}/build/", f"{path}/dist/")
+            files = [file for file in source_files(path, follow_links=True) if not str(file).startswith(leftovers)]
             with zipfile.ZipFile(package.wheel) as archive:
-                return wheel_edits.find_source(
-                    archive.namelist(), [file for file in files if file.is_relative_to(path)]
-                )
+                return wheel_edits.find_source(archive.namelist(), files)
 
         folder, generated = self._located.get((path, package.wheel), locate)
         return replace(package, source=folder, generated=generated)
 
+    def _place(self, project: Path, top: Path, variables: Mapping[str, str], work: Path) -> BuildPlace:
+        """A build sees all that pip's would, in a private view."""
+        view, mirror = self._views.for_tool(top), Mirror(work / "view")
+        if view.copy:
+            mirror.hold(view.copy)
+            project = mirror.folder / project.relative_to(project.anchor)
+        # setuptools would take what an earlier build left in build/: deleted modules, and code for another torch.
+        (work / "setuptools.cfg").write_text(f"[build]\nbuild_base = {str(work).replace('%', '%%')}/build\n")
+        return BuildPlace(project, view.overlays, {"DIST_EXTRA_CONFIG": str(work / "setuptools.cfg"), **variables})
 
-def _copy(project: Path, files: list[Path], destination: Path) -> Path:
-    """A build gets a copy, so that it leaves nothing in the user's folder."""
-    top = _repository(project)
-    for file in files:
-        (copy := destination / file.relative_to(top)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(file, copy)
-    if (top / ".git").exists():
-        (destination / ".git").symlink_to(top / ".git")
-    return destination / project.relative_to(top)
 
-
-def _repository(path: Path) -> Path:
-    """The top of the git repository that holds a project, or else the project's own folder."""
-    folders = (path, *path.parents) if path.is_dir() else ()
-    return next((folder for folder in folders if (folder / ".git").exists()), path)
+def _state(top: Path) -> str:
+    """Changes whenever a build might. Tools such as setuptools-scm take the version and the files from git."""
+    snapshot = Snapshot([str(top), f"{git_folders(str(top / '.git'))[0]}/index"])
+    return snapshot.digest if snapshot.is_complete else uuid.uuid4().hex

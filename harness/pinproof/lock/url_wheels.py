@@ -19,6 +19,7 @@ from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
 from pinproof.lock.wheel_cache import LocalPackage, describe
 from pinproof.system.git import Git
 from pinproof.system.machine import Interpreter
+from pinproof.system.uv import BuildPlace
 
 
 class OtherPackage(InputError):
@@ -86,8 +87,8 @@ class UrlPackages:
         def top() -> Path:
             return self._folders.get(str(url), laid_out)
 
-        def copy(folder: Path) -> Path:
-            return shutil.copytree(top(), folder, symlinks=True) / url.subdirectory
+        def copy(folder: Path) -> BuildPlace:
+            return BuildPlace(shutil.copytree(top(), folder, symlinks=True) / url.subdirectory)
 
         def date() -> datetime | None:
             return self._git.repository(url).date(url.revision) if url.is_git else None

@@ -114,6 +114,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     torch_backend: str | None = None
     profile: str = "default"
     seed: int | None = None
+    # PYTHONHASHSEED. Each further run under --repeat has the next number.
+    hash_seed: int | None = None
     seconds: float = 0.0
     # Relative to the folder of results.json.
     log: str | None = None

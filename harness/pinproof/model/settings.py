@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ class Settings:
     repeat: int = 1
     # With None, hypothesis draws the same examples in every run.
     seed: int | None = None
+    # The hash seed of the cells that run in the user's shell. It is drawn anew for each command, as Python draws one.
+    hash_seed: int = field(default_factory=lambda: random.SystemRandom().randrange(1, 2**32))
     profile: str = "default"
     no_cache: bool = False
     isolated: bool = False

@@ -66,15 +66,29 @@ class Target:
     takes_project: bool = False
     # Says why it goes without the needs of its project, although it declares none.
     left_out: str = ""
+    # pinproof downloaded it, so it is not the user's own code.
+    is_fetched: bool = False
 
     @property
     def folder(self) -> Path:
         return self.path.parent if self.path.suffix in (".py", ".ipynb") else self.path
 
+    @property
+    def declares_inputs(self) -> bool:
+        """Only then does a later command reuse its results."""
+        return self.manifest.inputs != Inputs()
+
+    @property
+    def in_users_shell(self) -> bool:
+        """Otherwise its cells get a clean environment, which is the same on any machine."""
+        return not (self.declares_inputs or self.is_fetched or isinstance(self, Scenario))
+
     @cached_property
     def inputs(self) -> Inputs:
         """The whole project, unless the manifest's `inputs` names some of it."""
-        declared, root = self.manifest.inputs, self.enclosing or self.project.root
+        # A manifest reaches a result through the lock and the settings, so editing a known issue reruns nothing.
+        declared = replace(self.manifest.inputs, excluded=(*self.manifest.inputs.excluded, "*/scenario.toml"))
+        root = self.enclosing or self.project.root
         if not any(Path(path).is_relative_to(self.project.root) for path in declared.paths):
             return replace(declared, paths=(str(root if self.has_view else self.path), *declared.paths))
         # pytest looks for these in each folder, so one that appears later counts too.

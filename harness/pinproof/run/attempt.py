@@ -1,40 +1,48 @@
 """Runs one job once, in an environment that is known to have stayed as it was installed."""
 
 import contextlib
+import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.terminal import saying_once
 from pinproof.install import consistency
 from pinproof.install.environments import Environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
-from pinproof.model.results import FAILURES, Check
+from pinproof.model.results import Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
-from pinproof.run import artifacts, device_use, files_read, libraries
+from pinproof.run import artifacts, device_use, file_use
 from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
-from pinproof.run.files_read import FileUse
+from pinproof.run.file_use import FileUse
 from pinproof.run.forks import Recipe
 from pinproof.run.invocation import Invocation
 from pinproof.run.job import Job
-from pinproof.run.listing import Listing
 from pinproof.run.origins import Origins
 from pinproof.run.pool import Pool, Seat
-from pinproof.run.project_bytecode import ProjectBytecode
 from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
-from pinproof.run.snapshot import Snapshot
-from pinproof.run.view import View, Views
-from pinproof.run.workspace import program_folders
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
-from pinproof.system.processes import Ended, Processes
+from pinproof.system.processes import Ended, Overlays, Processes
 from pinproof.system.uv import Uv
+from pinproof.system.views.private import View, Views, replaces_files
 
 _MOST_TRIES = 6
+
+
+@dataclass(frozen=True)
+class Manner:
+    """Which shortcuts a run does without."""
+
+    # uv makes a new environment for it, with no bytecode from other cells, and it is no fork.
+    isolated: bool = False
+    # No other cell runs meanwhile, it is no fork, and it works in a copy of the project.
+    alone: bool = False
 
 
 class Conflict(Exception):
@@ -49,15 +57,14 @@ class Unjudged(CouldNotTell):
         self.log = log
 
 
-class _RunAgain(Exception):
-    """The cell's fork, overlay or bytecode made it differ from a plain run. The next try goes without that."""
+class _Unforkable(Exception):
+    """The fork could not do what a new process would have done, so even its pass says nothing."""
 
 
 @dataclass(frozen=True)
 class CellRun:
     observation: Observation
-    # The local files and folders that the cell used.
-    read: set[FileUse]
+    used: FileUse
     storable: bool
 
 
@@ -66,37 +73,34 @@ class _Try:
     job: Job
     packages: Sequence[Package]
     view: View
-    # Which of the job's repeats this is.
-    number: int
-    # The project's files, if the cell is to get the bytecode that earlier cells compiled from them.
-    listing: Listing | None
+    variables: Mapping[str, str]
+    may_fork: bool
 
 
 class Executor:
     def __init__(
-        self, settings: Settings, cache: Cache, scratch: Path, processes: Processes, uv: Uv, store: PackageStore
+        self, settings: Settings, cache: Cache, scratch: Path, views: Views, uv: Uv, store: PackageStore
     ) -> None:
         self._settings = settings
         self._cache = cache
         self._scratch = scratch
-        self._processes = processes
+        self._processes: Processes = uv.processes
         self._store = store
         self._environments = Environments(uv, store)
-        self._views = Views(cache)
-        self._bytecode = ProjectBytecode(cache, processes, use_stored=not settings.no_cache)
+        self._views = views
+        self._say = saying_once()
+        # The projects of which a cell has written over a file of the user's, in its overlay.
+        self._overwriting: set[Path] = set()
         self.archives = Archives(cache.written)
-        self.pool = Pool(scratch, self._environments, processes, keep=settings.jobs + 1)
-
-    def close(self) -> None:
-        self._bytecode.save()
-        self.pool.close()
+        self.pool = Pool(scratch, self._environments, uv.processes, keep=settings.jobs + 1)
 
     def timeout(self, job: Job) -> float:
         return self._smoke(job) or self._settings.timeout or job.cell.target.manifest.timeout
 
-    def attempt(self, job: Job, number: int, isolated: bool, snapshot: Snapshot) -> CellRun:
-        """Run a job once, and again for as long as pinproof's own arrangements may have decided its outcome."""
+    def attempt(self, job: Job, number: int, manner: Manner) -> CellRun:
+        """Run a job once. `number` says which of its repeats this is."""
         copied: set[str] = set()
+        view, variables = self._view(job, manner), job.variables | self._hash_seed(job, number)
         for _ in range(_MOST_TRIES):
             with self._store.lease(job.wanted) as packages:
                 asked = [str(each) for each in job.needs.indexed if each.name not in job.lock.dropped]
@@ -104,37 +108,51 @@ class Executor:
                 conflict = consistency.first_conflict(asked, packages, job.python.markers, overrides)
                 if conflict and not job.forced:
                     raise Conflict(conflict)
-                # `diff` compares times and warnings, so both of its sides must compile the project.
-                listing = None if isolated or job.watch or not job.cell.target.has_view else snapshot.listing
-                this = _Try(job, packages, self._views.of(job.cell.target, snapshot), number, listing)
-                try:
-                    outcome, damaged = self._in_workspace(this, copied if isolated else None)
-                except _RunAgain:
+                if manner.alone and manner.isolated and self._discard_if_cache_damaged(job, packages):
                     continue
-                if damaged:
-                    # Nobody can say which cell wrote to shared files, so each that used them gets copies of its own.
-                    copied, isolated = copied | damaged, True
-                elif not self._was_let_down(job, packages, outcome):
+                # Forks share a hash seed and an address layout, which repeats should vary.
+                this = _Try(job, packages, view, variables, may_fork=not (number or manner.alone))
+                try:
+                    outcome, written_to = self._in_workspace(this, copied if manner.isolated or copied else None)
+                except _Unforkable:
+                    continue
+                # Nobody can say which cell wrote to shared files, so each that used them gets copies of its own.
+                copied |= written_to
+                if not written_to:
                     if isinstance(outcome, CouldNotTell):
                         raise outcome
                     return outcome
         raise CouldNotTell(f"installed files keep changing while the cell runs: {', '.join(sorted(copied))}")
 
-    def _was_let_down(self, job: Job, packages: Sequence[Package], outcome: CellRun | CouldNotTell) -> bool:
-        """Before a release is blamed, make sure that its files in the cache are whole. Damaged ones are removed."""
-        checks = [] if isinstance(outcome, CouldNotTell) else outcome.observation.checks
-        failed = (check for check in checks if check.outcome in FAILURES and not check.expected)
-        # Reading every byte of torch takes seconds, and damage would not fail just as a known issue says.
-        if checks and all(any(re.search(issue.signature, c.signature or "") for issue in job.issues) for c in failed):
-            return False
-        damaged = self._store.discard_damaged(packages, thoroughly=True)
-        return bool(damaged) or self._environments.discard_damaged_bytecode(packages, job.python)
+    def _view(self, job: Job, manner: Manner) -> View:
+        target = job.cell.target
+        if not target.has_view:
+            return View()
+        home = job.variables.get("HOME") if target.in_users_shell else None
+        view = (self._views.as_copy if manner.alone else self._views.for_cell)(target.root, home)
+        for warning in view.warnings:
+            self._say(f"pinproof: {warning}")
+        # Overlays put an ordinary user into a namespace in which root's files have another owner, and ssh refuses
+        # those. They stay only if they are needed.
+        is_needless = view.is_whole and os.geteuid() and target.root not in self._overwriting
+        return replace(view, overlays=Overlays()) if is_needless else view
+
+    def _hash_seed(self, job: Job, number: int) -> dict[str, str]:
+        """All cells of a command share a seed, so that it is never taken for a difference between their versions."""
+        if re.fullmatch("[0-9]+", job.variables.get("PYTHONHASHSEED", "")):
+            return {}
+        drawn = self._settings.hash_seed if job.cell.target.in_users_shell else 0
+        return {"PYTHONHASHSEED": str((drawn + number) % 2**32)}
+
+    def _discard_if_cache_damaged(self, job: Job, packages: Sequence[Package]) -> bool:
+        """Even a new environment is made from the cache. Return whether any package must be installed again."""
+        self._environments.discard_damaged_bytecode(packages, job.python)
+        return bool(self._store.discard_damaged(packages, thoroughly=True))
 
     def _in_workspace(self, this: _Try, copied: Collection[str] | None) -> tuple[CellRun | CouldNotTell, set[str]]:
         """Return the outcome, and the packages whose shared files changed. With `copied`, the cell is isolated."""
         job, packages = this.job, this.packages
-        # Forks share a hash seed and an address layout, which repeats should vary.
-        recipe = None if this.number else Recipe.of(job, this.view)
+        recipe = Recipe.of(job, this.view, this.variables) if this.may_fork else None
         borrowed = self.pool.borrow(job, packages, recipe, self.timeout(job))
         with borrowed if copied is None else self.pool.fresh(job.python) as seat:
             workspace = seat.workspace
@@ -149,27 +167,26 @@ class Executor:
                 with contextlib.suppress(OSError):
                     workspace.empty_folders(folder)
                     seat.is_reusable = copied is None and workspace.environment.settle()
-            return outcome, set() if seat.is_reusable else self._store.discard_damaged(packages).difference(
-                copied or ()
-            )
+            return outcome, set() if seat.is_reusable else self._store.discard_damaged(packages) - {*(copied or ())}
 
     def _run(self, this: _Try, seat: Seat, folder: Path) -> CellRun:
         job, view, workspace, origins = this.job, this.view, seat.workspace, Origins(this.job, this.packages)
         invocation = Invocation(job, self._settings, workspace, folder, workspace.enter(view))
         given = artifacts.prepare(folder, job.reading, self.archives)
         invocation.write(given, sorted(origins.tool_modules()), [self._scratch, workspace.tmp])
-        variables = job.variables | ({"PYTHONHASHSEED": str(this.number)} if this.number else {})
         site = workspace.prefix / job.python.site_packages
         distributions = sorted(site.glob("*.dist-info"))
 
-        command = workspace.command([], variables, view, invocation.start, folder, self.timeout(job))
-        changes = command.layers[0][1] / "upper" if view.overlaid else Path(invocation.in_view(job.cell.target.root))
-        loan = this.listing and self._bytecode.lend(job, this.packages, this.listing, changes, invocation.view_prefix)
+        command = workspace.command([], this.variables, view, invocation.start, folder, self.timeout(job))
         ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
-        if seat.parent and any(e.event == "unforkable" for e in parse_events((folder / "events").read_bytes())):
-            self.pool.refuse(seat)
-            raise _RunAgain
+        if os.geteuid() and replaces_files(command):
+            self._overwriting.add(job.cell.target.root)
+        if seat.parent:
+            kinds = {event.event for event in parse_events((folder / "events").read_bytes())}
+            if "unforkable" in kinds or "started" not in kinds:
+                self.pool.refuse(seat)
+                raise _Unforkable
         # `diff` needs the carriage returns, by which it tells a progress bar's redrawing from a new line.
         with command.log.open(errors="replace", newline="" if job.watch else None) as file:
             log = file.read()
@@ -179,31 +196,18 @@ class Executor:
         try:
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
-            ran = self._read(invocation, origins, ended, log, scrubber)
+            return self._read(this, invocation, origins, ended, log, scrubber)
         except CouldNotTell as problem:
-            if view.overlaid and ended.code == 127 and log.startswith("cannot start"):
-                self.pool.refuse(seat) if seat.parent else self._views.refuse_overlay(job.cell.target)
-                raise _RunAgain from None
             raise Unjudged(scrubber.text(str(problem)), log) from None
-        # An overlay is a file system of its own, so renaming or linking across its edge fails.
-        # If that happens in a subprocess, only the log tells.
-        unpassed = [f"{c.detail}{c.reason}" for c in ran.observation.checks if c.outcome != "pass"]
-        if view.overlaid and unpassed and any("cross-device link" in text for text in (log, *unpassed)):
-            self._views.refuse_overlay(job.cell.target)
-            raise _RunAgain
-        may_have_noticed = loan and loan.take_back(ran.read)
-        if may_have_noticed and any(check.outcome in FAILURES for check in ran.observation.checks):
-            raise _RunAgain
-        return ran
 
-    def _read(self, invocation: Invocation, origins: Origins, ended: Ended, log: str, scrubber: Scrubber) -> CellRun:
+    def _read(
+        self, this: _Try, invocation: Invocation, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
+    ) -> CellRun:
         """Work out what a process that has ended showed."""
-        job, target, folder = invocation.job, invocation.job.cell.target, invocation.folder
+        job, target, folder = this.job, this.job.cell.target, invocation.folder
         events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
-        named = files_read.named_paths((*job.variables.values(), *target.arguments), invocation.start)
-        ours = (self._scratch, self._cache.packages, invocation.workspace.tmp)
-        used = files_read.observed(folder / "inputs", invocation.view_prefix, named, ours)
+        used = file_use.read(folder / "file-use", invocation.view_prefix)
         confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
         origins.refuse_hidden_releases(used)
         if isinstance(target, Suite):
@@ -212,7 +216,7 @@ class Executor:
             checks = script_checks(target.kind, events, ended, log, self._smoke(job))
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
-        remarks = [*self._environments.overlaps(origins.packages, job.python)]
+        remarks = [*map(scrubber.text, this.view.warnings), *self._environments.overlaps(origins.packages, job.python)]
         remarks += [each for each in of_wheels if isinstance(each, str)]
         remarks += device_use.remarks(folder / "notes", checks) if job.device == "simulated" else []
         remarks += [event.reason for event in events if event.event == "note" and event.reason]
@@ -226,13 +230,9 @@ class Executor:
             notes=artifacts.collect(folder, checks, self.archives, log),
             remarks=remarks,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
+            hash_seed=int(this.variables["PYTHONHASHSEED"]),
         )
-        if any(check.outcome != "pass" for check in checks):
-            # A missing program or library is a common reason to skip or to fail, and not every lookup is seen.
-            used |= {FileUse("names", folder) for folder in program_folders()}
-            used.add(FileUse("libraries", str(libraries.LIST)))
-        # A cell reads its target at least, so an empty record means that nothing was watching.
-        return CellRun(observation, used, is_storable(events, ended, checks) and (folder / "inputs").exists())
+        return CellRun(observation, used, is_storable(events, ended, checks))
 
     def _smoke(self, job: Job) -> float | None:
         return None if isinstance(job.cell.target, Suite) else self._settings.smoke

@@ -19,10 +19,10 @@ from packaging.utils import canonicalize_name
 
 from pinproof.install.record import Package
 from pinproof.run.job import Job
-from pinproof.run.view import View
 from pinproof.run.workspace import Workspace
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
+from pinproof.system.views.private import View
 
 
 class Imported(msgspec.Struct, frozen=True):
@@ -50,15 +50,15 @@ class Recipe:
     view: View
 
     @classmethod
-    def of(cls, job: Job, view: View) -> Recipe | None:
+    def of(cls, job: Job, view: View, variables: Mapping[str, str]) -> Recipe | None:
         target = job.cell.target
         # CUDA does not survive a fork, and on macOS the system's own libraries may not. With PYTHONPATH, a parent
         # would import from files that may change.
-        is_safe = sys.platform == "linux" and job.device != "cuda" and "PYTHONPATH" not in job.variables
+        is_safe = sys.platform == "linux" and job.device != "cuda" and "PYTHONPATH" not in variables
         if not (is_safe and target.manifest.preload and target.can_fork):
             return None
         modules = (*target.tools, *target.manifest.preload)
-        return cls(job.python, modules, job.variables, target.start, view if target.start else View())
+        return cls(job.python, modules, variables, target.start, view if target.start else View())
 
 
 class Parent:

@@ -13,7 +13,7 @@ from pinproof.plan import pytest_settings
 from pinproof.plan.targets import Scenario, Suite
 from pinproof.run.job import Job
 from pinproof.run.workspace import Workspace
-from pinproof_cell import _inputs, _job
+from pinproof_cell import _file_use, _job
 from pinproof_cell._trace import _rewrite
 
 
@@ -55,6 +55,7 @@ class Invocation:
                 (self.in_view(target.folder) + "/", "./"),
                 *([(self.view_prefix, "")] if self.view_prefix else []),
                 *((str(folder), "<run>") for folder in run_folders),
+                *((path.rstrip("/") + "/", shown) for path, shown in self._users_folders() if len(path) > 1),
             ],
             "watch": self._prepare_watching() if job.watch else None,
             **artifacts,
@@ -63,9 +64,13 @@ class Invocation:
         (self.workspace.prefix / _job.FILE_NAME).write_text(json.dumps(description))
         (self.folder / "events").touch()
         unwatched = (*self.workspace.private_folders, self.folder, job.python.stdlib, Path("/proc"), Path("/sys"))
-        (self.workspace.prefix / _inputs.SETTINGS).write_bytes(
-            b"\0".join(map(bytes, (self.folder / "inputs", *unwatched)))
+        (self.workspace.prefix / _file_use.SETTINGS).write_bytes(
+            b"\0".join(map(bytes, (self.folder / "file-use", *unwatched)))
         )
+
+    def _users_folders(self) -> list[tuple[str, str]]:
+        variables = self.job.variables
+        return [(variables.get("TMPDIR", ""), "<run>/"), (variables.get("HOME", ""), "~/")]
 
     def _prepare_watching(self) -> dict[str, object]:
         (self.workspace.prefix / self.job.python.site_packages / "pinproof-trace.pth").write_text(_rewrite.STAND_IN)

@@ -1,5 +1,6 @@
 """A cell with its lock, ready to run on this machine."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,8 +14,22 @@ from pinproof.plan.cells import Cell
 from pinproof.plan.issue_scope import applicable
 from pinproof.plan.manifest import KnownIssue
 from pinproof.run.saved_files import Reading
-from pinproof.run.workspace import passed_variables
+from pinproof.system import shell
 from pinproof.system.machine import Interpreter
+
+# A machine may need these variables in order to run its Python and its BLAS at all.
+_OF_THE_MACHINE = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "CUDA_VISIBLE_DEVICES")
+SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
+_CLEAN = {
+    "PATH": SYSTEM_PATH,
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "USER": "pinproof",
+    # Sums depend on the number of threads, and cells already run side by side.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +66,19 @@ class Job:
 
     @property
     def variables(self) -> dict[str, str]:
-        """The environment variables that the cell takes from outside."""
-        variables = {**passed_variables(self.cell.target, self.device), **self.passed}
+        """The cell's variables, apart from those that name its own folders."""
+        target = self.cell.target
+        usual = shell.current().variables if target.in_users_shell else _CLEAN
+        named = {name: os.environ[name] for name in (*_OF_THE_MACHINE, *target.manifest.pass_env) if name in os.environ}
+        variables = {**usual, **named, **({} if self.device == "cuda" else {"CUDA_VISIBLE_DEVICES": ""}), **self.passed}
         return {name: value for name, value in variables.items() if value is not None}
+
+    @property
+    def held_back(self) -> list[str]:
+        """The names of the variables that are missing from a cell which runs in the user's shell."""
+        users = shell.current()
+        names = users.credentials | users.redirecting if self.cell.target.in_users_shell else frozenset()
+        return sorted(names - {*self.passed, *self.cell.target.manifest.pass_env})
 
     @cached_property
     def packages(self) -> Mapping[str, str]:

@@ -15,7 +15,7 @@ from pinproof.install import consistency
 from pinproof.install.environments import STRAYS
 from pinproof.install.record import Package
 from pinproof.model.results import Check
-from pinproof.run.files_read import FileUse
+from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 
 WHEEL = "(wheel)"
@@ -26,7 +26,7 @@ class Origins:
     job: Job
     packages: Sequence[Package]
 
-    def refuse_hidden_releases(self, used: Collection[FileUse]) -> None:
+    def refuse_hidden_releases(self, used: FileUse) -> None:
         """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
         asked = names_of(self.job.needs.indexed) - {own.name for own in self.job.needs.local}
         asked |= self.job.needs.urls.keys()
@@ -38,13 +38,13 @@ class Origins:
                     "or test it as your own package with `--with .`."
                 )
 
-    def compare_with_wheels(self, used: Collection[FileUse], checks: Iterable[Check]) -> Iterator[Check | str]:
+    def compare_with_wheels(self, used: FileUse, checks: Iterable[Check]) -> Iterator[Check | str]:
         """A flat layout puts the checkout before the wheel, as in a plain run. That is noted, and it is a failure if
         the wheel was asked for and lacks a module that ran."""
         target = self.job.cell.target
         files = {check.name.partition("::")[0] for check in checks}
         tests = {target.path, *((target.folder / file).resolve() for file in files)}
-        modules = sorted(Path(use.path) for use in used if use.kind == "module")
+        modules = sorted(map(Path, used.modules))
         from_folders = [package for package in self.job.needs.local if not package.url]
         for wanted, own in zip(from_paths(self.job.cell.requirements), from_folders, strict=True):
             package = next(package for package in self.packages if package.name == own.name)
@@ -94,10 +94,9 @@ def _modules(package: Package) -> set[str]:
     )
 
 
-def _stand_ins(package: Package, used: Collection[FileUse]) -> list[Path]:
+def _stand_ins(package: Package, used: FileUse) -> list[Path]:
     """The local files and folders that were imported under the name of one of a package's modules."""
-    files = (Path(use.path) for use in used if use.kind == "import")
-    paths = (file.parent if file.name == "__init__.py" else file for file in files)
+    paths = (file.parent if file.name == "__init__.py" else file for file in map(Path, used.tops))
     modules = _modules(package)
     names = {module for module in modules if canonicalize_name(module) == package.name} or modules
     return sorted(path for path in paths if path.name.partition(".")[0] in names)

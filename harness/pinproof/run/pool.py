@@ -43,7 +43,7 @@ class Seat:
 class Pool:
     def __init__(self, scratch: Path, environments: Environments, processes: Processes, keep: int) -> None:
         self._scratch = self._short = scratch
-        if len(os.fsencode(scratch)) > _LONGEST_SCRATCH:
+        if len(os.fsencode(scratch)) > _LONGEST_SCRATCH or ":" in str(scratch):
             with contextlib.suppress(OSError):
                 short_link(scratch).symlink_to(scratch)
                 self._short = short_link(scratch)

@@ -1,27 +1,31 @@
-"""Stored results. Each is kept under a key of all that can change it, with the state of other files that it read."""
+"""Stored results. Each is kept under a key of all that is known to change it.
+
+What a program reads cannot be discovered, so a later command reuses a result only if its target declares `inputs`.
+"""
 
 import contextlib
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from pinproof.base.files import digest, write_atomically
+from pinproof.base.files import digest, remove_tree, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.phrases import listing
-from pinproof.base.terminal import say
+from pinproof.base.terminal import saying_once
 from pinproof.model.results import Check
-from pinproof.run import files_read, libraries
 from pinproof.run.artifacts import Artifacts
-from pinproof.run.files_read import FileUse
-from pinproof.run.snapshot import Snapshot
+from pinproof.system.cache import Cache, modified
+from pinproof.system.views.snapshot import Snapshot
 
 _T = TypeVar("_T")
+# The longer ago a command was interrupted, the likelier it is that a service or some data has changed since.
+_RESUMABLE_SECONDS = 24 * 3600
 
 
 class Observation(msgspec.Struct, frozen=True):
@@ -34,6 +38,7 @@ class Observation(msgspec.Struct, frozen=True):
     # Sentences on what was unusual about the run, which become the result's `notes`.
     remarks: list[str] = []
     borrowed: dict[str, list[str]] = {}
+    hash_seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,6 @@ class Key:
 class _Stored(msgspec.Struct):
     key: str
     observation: Observation
-    inputs: list[tuple[FileUse, str]]
-    # The name under which the system's libraries of that time are kept.
-    libraries: str
 
 
 class _LastRun(msgspec.Struct):
@@ -64,52 +66,62 @@ class _LastRun(msgspec.Struct):
     snapshot: str
 
 
+@contextlib.contextmanager
+def of_command(cache: Cache, words: tuple[str, ...], scratch: Path) -> Iterator["ResultStore"]:
+    """Give the store that lets this very command resume. It outlasts the block only if `is_resumable` is set then."""
+    folder = cache.entry(cache.unfinished, name := digest(os.getcwd(), words))
+    with cache.claim(f"running-{name}", wait=False) as is_ours:
+        folder = folder if is_ours and words else scratch / "results"
+        if time.time() - modified(folder / "began") > _RESUMABLE_SECONDS:
+            remove_tree(folder)
+            write_atomically(folder / "began", "")
+        store = ResultStore(folder)
+        try:
+            yield store
+        except KeyboardInterrupt:
+            store.is_resumable = True
+            raise
+        finally:
+            if not store.is_resumable:
+                remove_tree(folder)
+
+
 class ResultStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._began = time.time_ns()
-        self._states: Memo[FileUse, str] = Memo()
         self._changed_files: Memo[tuple[str, str], list[str]] = Memo()
-        self._lost_libraries: Memo[str, list[str]] = Memo()
-        self._warned: Memo[None, None] = Memo()
+        self._say = saying_once()
+        self.is_resumable = False
 
     def get(self, key: Key) -> Observation | None:
         stored = self._load(key.digest, ".json", _Stored)
-        if not stored or stored.key != key.digest or not stored.observation.checks or self._changed_inputs(stored):
+        if not stored or stored.key != key.digest or not stored.observation.checks:
             return None
         # A result that could not be removed may have been contradicted by a later run.
         return stored.observation if os.access(self._path(key.digest, ".json").parent, os.W_OK) else None
 
-    def put(self, key: Key, observation: Observation | None, read: Collection[FileUse]) -> None:
+    def put(self, key: Key, observation: Observation | None) -> None:
         """Replace the stored result. Without an observation that may be stored, the old one is only removed."""
-        outside = sorted(use for use in read if not key.snapshot.covers(use.path))
-        inputs = [(use, files_read.state(use)) for use in outside]
-        is_sound = key.snapshot.listing.is_complete and not any(
-            files_read.changed_since(u, self._began) for u in outside
-        )
         try:
             self._path(key.digest, ".json").unlink(missing_ok=True)
             self._save(key.cell, ".last", _LastRun(dict(key.parts), key.snapshot.digest))
             if not self._path(key.snapshot.digest, ".files").exists():
                 self._save(key.snapshot.digest, ".files", key.snapshot.states)
-            if observation and is_sound:
-                self._save(key.digest, ".json", _Stored(key.digest, observation, inputs, self._libraries))
+            if observation and key.snapshot.is_complete:
+                self._save(key.digest, ".json", _Stored(key.digest, observation))
         except OSError as error:
-            message = f"pinproof: results cannot be stored in {self._folder}: {error.strerror}."
-            self._warned.get(None, lambda: say(message))
+            self._say(f"pinproof: results cannot be stored in {self._folder}: {error.strerror}.")
 
     def why_not(self, key: Key) -> str | None:
         """Say why a cell that has run before has no stored result now."""
-        if not key.snapshot.listing.is_complete:
-            return "the project has more files than PINPROOF_MAX_FILES, and `inputs` does not narrow them"
         if (last := self._load(key.cell, ".last", _LastRun)) is None:
             return None
+        if not key.snapshot.is_complete:
+            return "its inputs are more files than PINPROOF_MAX_FILES"
         changed = [name for name, part in key.parts.items() if last.parts.get(name) != part]
         changed += self._changed_files.get(
             (last.snapshot, key.snapshot.digest), lambda: self._edited(last, key.snapshot)
         )
-        if not changed and (stored := self._load(key.digest, ".json", _Stored)):
-            changed = self._changed_inputs(stored)
         return f"{listing(changed, 2)} changed" if changed else "its last result could not be kept"
 
     def _edited(self, last: _LastRun, snapshot: Snapshot) -> list[str]:
@@ -118,21 +130,6 @@ class ResultStore:
         before = self._load(last.snapshot, ".files", dict[str, str])
         paths = {path for path, _ in before.items() ^ snapshot.states.items()} if before else ()
         return sorted(map(os.path.relpath, paths)) or ["the project's files"]
-
-    def _changed_inputs(self, stored: _Stored) -> list[str]:
-        files = [use.path for use, was in stored.inputs if self._states.get(use, partial(files_read.state, use)) != was]
-        return files + self._lost_libraries.get(stored.libraries, partial(self._lost_since, stored.libraries))
-
-    @cached_property
-    def _libraries(self) -> str:
-        self._save(name := digest(libraries.installed()), ".libraries", libraries.installed())
-        return name
-
-    def _lost_since(self, name: str) -> list[str]:
-        """Any cell may have loaded a library that has since gone or moved. A new one matters only to some."""
-        if (before := self._load(name, ".libraries", dict[str, str])) is None:
-            return ["the system's libraries"]
-        return sorted(library for library, _ in before.items() - libraries.installed().items())
 
     def _load(self, name: str, suffix: str, kind: type[_T]) -> _T | None:
         try:

@@ -1,4 +1,4 @@
-"""Where a cell's process runs: its environment, its home, its temporary folder and its variables.
+"""Where a cell's process runs: its environment, its temporary folder, and a home if it gets a new one.
 
 A workspace serves one cell after another, and is put back as it was between them.
 """
@@ -15,47 +15,15 @@ from pathlib import Path
 
 from pinproof.base.files import remove_tree
 from pinproof.install.environments import Environment, Environments
-from pinproof.install.mirror import Mirror
-from pinproof.model.results import Device
-from pinproof.plan.targets import Target
-from pinproof.run.view import View
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Command
+from pinproof.system.views.mirror import Mirror
+from pinproof.system.views.private import View
 
-# A machine may need these variables in order to run its Python and its BLAS at all.
-_MACHINE = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-_FIXED = {
-    "LANG": "C.UTF-8",
-    "TZ": "UTC",
-    "USER": "pinproof",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONNOUSERSITE": "1",
-    "PYTHONHASHSEED": "0",
-    # Sums depend on the number of threads, and cells already run side by side.
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
-_SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"
 # `python -c` puts the working folder on the path, and pinproof's own imports must not come from there.
 _START = "import sys; del sys.path[0]; from pinproof_cell._start import main; main()"
 # These folders are emptied after each cell. A scenario starts in `work`.
 _EMPTIED = ("home", "tmp", "work")
-
-
-def passed_variables(target: Target, device: Device) -> dict[str, str]:
-    """The host's variables that a cell gets. They are part of a result's key."""
-    names = (*_MACHINE, *target.manifest.pass_env, "CUDA_VISIBLE_DEVICES")
-    passed = {name: os.environ[name] for name in names if name in os.environ}
-    return passed if device == "cuda" else passed | {"CUDA_VISIBLE_DEVICES": ""}
-
-
-def program_folders() -> list[str]:
-    return _SYSTEM_PATH.split(":")
-
-
-def is_set_for_cells(name: str) -> bool:
-    return name in (*_FIXED, "HOME", "TMPDIR", "PATH", "VIRTUAL_ENV")
 
 
 class Workspace:
@@ -110,15 +78,13 @@ class Workspace:
         folder: Path,
         timeout: float | None,
     ) -> Command:
-        env = {**_FIXED, "HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), **variables}
-        env |= {"PATH": f"{self.prefix / 'bin'}:{variables.get('PATH', _SYSTEM_PATH)}", "VIRTUAL_ENV": str(self.prefix)}
-        layers = [(overlaid, folder / f"layer-{number}") for number, overlaid in enumerate(view.overlaid)]
-        for overlaid, changes in layers:
-            for name in ("upper", "work"):
-                (changes / name).mkdir(parents=True)
-            shutil.copymode(overlaid, changes / "upper")
+        # PATH has no way to hold a colon.
+        programs = (self.tmp.parent / "env" if ":" in str(self.prefix) else self.prefix) / "bin"
+        env = {"HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), "PYTHONUNBUFFERED": "1", **variables}
+        env |= {"PATH": f"{programs}:{variables.get('PATH', os.defpath)}", "VIRTUAL_ENV": str(self.prefix)}
+        env |= {"PWD": str(start)} if "PWD" in env else {}
         argv = [str(self.prefix / "bin/python"), "-c", _START, *arguments]
-        return Command(argv, env, start, folder / "log", timeout, layers, view.kept)
+        return Command(argv, env, start, folder / "log", timeout, view.overlays)
 
     def save_folders(self) -> None:
         """Let each later cell begin with what a fork server's imports have left in its home and temporary folder."""

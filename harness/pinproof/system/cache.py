@@ -32,8 +32,8 @@ class Cache:
         self.wheels = self.root / "wheels"
         # Copies of git repositories, and the files that were downloaded from URLs.
         self.sources = self.root / "sources"
-        # The bytecode of projects' own files.
-        self.compiled = self.root / "compiled"
+        # The results of commands that have not ended, by which they resume.
+        self.unfinished = self.root / "unfinished"
         self.results = self.root / "results"
         # The files that checks wrote for other cells to read.
         self.written = self.root / "written"
@@ -47,7 +47,7 @@ class Cache:
             self.metadata: "metadata-{}",
             self.wheels: "wheel-{}",
             self.sources: "source-{}",
-            self.compiled: "compiled-{}",
+            self.unfinished: "unfinished-{}",
             self.runs: "run-{}",
         }
 
@@ -68,9 +68,6 @@ class Cache:
     def first_run_began(self) -> float:
         """When the oldest of the runs that are under way began."""
         return min((modified(self._claim_of(run)) for run in self.entries(self.runs)), default=0)
-
-    def is_tagged(self) -> bool:
-        return (self.root / _TAG).exists() and (self._claims / "runs").exists()
 
     @contextlib.contextmanager
     def claim(

@@ -12,11 +12,12 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell, Stopped
+from pinproof.base.files import remove_tree
 from pinproof.base.own_code import CELL_PACKAGE
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
@@ -28,15 +29,27 @@ class TookTooLong(CouldNotTell):
 
 
 @dataclass(frozen=True)
+class Overlays:
+    """The folders in which a process keeps its changes to itself, the outermost first."""
+
+    folders: tuple[str, ...] = ()
+    # The paths within them that stay the real ones.
+    kept: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Command:
     argv: Sequence[str | Path]
     env: Mapping[str, str]
     cwd: Path
     log: Path
     timeout: float | None = None
-    # Folders whose changes the process keeps to itself, each with a place for them. `kept` is exempt from that.
-    layers: Sequence[tuple[Path, Path]] = ()
-    kept: Path | None = None
+    overlays: Overlays = field(default_factory=Overlays)
+
+    @property
+    def changes(self) -> Path:
+        """Where the overlays hold what the process writes. It has a folder for each, named by its position."""
+        return self.log.with_suffix(".changes")
 
 
 @dataclass(frozen=True)
@@ -70,14 +83,21 @@ class Processes:
             raise CouldNotTell("the disk is full. Run `pinproof cache prune`, or set PINPROOF_CACHE_DIR.")
 
     def capture(
-        self, argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path | None = None, seconds: float = 3 * 3600
+        self,
+        argv: Sequence[str | Path],
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        seconds: float = 3 * 3600,
+        overlays: Overlays | None = None,
     ) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
-        command = Command(argv, env, cwd or self._scratch, self._scratch / f"{uuid.uuid4().hex}.log", seconds)
+        log = self._scratch / f"{uuid.uuid4().hex}.log"
+        command = Command(argv, env, cwd or self._scratch, log, seconds, overlays or Overlays())
         with self._started(command, None, None, 10**9) as lifeline:
             ended = self._wait_for_end(lifeline)
         output = command.log.read_text(errors="replace")
         command.log.unlink()
+        remove_tree(command.changes)
         if ended.code is None:
             raise TookTooLong(f"{Path(argv[0]).name} did not finish in {ended.seconds:.0f} s")
         return ended.code, output
@@ -136,8 +156,7 @@ class Processes:
             "log": str(command.log),
             "log_limit": log_limit,
             "timeout": command.timeout,
-            "layers": [[str(folder), str(changes)] for folder, changes in command.layers],
-            "kept": command.kept and str(command.kept),
+            "overlays": [command.overlays.folders, command.overlays.kept, str(command.changes)],
             "exec": parent is None,
         }
         ours, theirs = socket.socketpair()

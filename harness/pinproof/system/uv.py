@@ -15,7 +15,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.overrides import DependencyOverride, as_uv_settings
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.index import Index, index_at
-from pinproof.system.processes import Processes, TookTooLong
+from pinproof.system.processes import Overlays, Processes, TookTooLong
 from pinproof.system.uv_indexes import CARRIER, UvIndexes
 from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution, unresolved_build_tools, with_indexes
 
@@ -44,6 +44,16 @@ class ResolveRequest:
     overrides: Sequence[DependencyOverride] = ()
     # Otherwise uv takes a pre-release only where a requirement names one, or a package has no other release.
     prereleases: bool = False
+
+
+@dataclass(frozen=True)
+class BuildPlace:
+    """Where a build backend runs."""
+
+    folder: Path
+    overlays: Overlays = field(default_factory=Overlays)
+    # The variables that it gets besides uv's own.
+    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 class Uv:
@@ -129,10 +139,16 @@ class Uv:
     def create_environment(self, python: Path, folder: Path) -> None:
         self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
 
-    def build_wheel(self, source: Path, python: Path, out: Path, *, isolated: bool, cutoff: datetime | None) -> None:
-        arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(source)]
+    def build_wheel(
+        self, place: BuildPlace, python: Path, out: Path, *, isolated: bool, cutoff: datetime | None
+    ) -> None:
+        arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(place.folder)]
         arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
-        self._checked("build the package", arguments + ["--no-build-isolation"] * (not isolated))
+        code, output = self._call(
+            arguments + ["--no-build-isolation"] * (not isolated), self._metadata_cache, place=place
+        )
+        if code:
+            raise UvFailed("build the package", output)
 
     def add_packages(self, wanted: Sequence[str], python: Path, cutoff: datetime | None) -> None:
         """Install what a build requires, with its dependencies, into python's environment."""
@@ -150,11 +166,10 @@ class Uv:
         names = (canonicalize_name(name[0]) for text in wanted if (name := re.match(r"[\w.-]+", text)))
         return {name: [*map(index.recorded, index.sources_of(name))] for name in names if index.has_own_source(name)}
 
-    def run_python(self, python: Path, arguments: Sequence[str], folder: Path) -> None:
+    def run_python(self, python: Path, arguments: Sequence[str], place: BuildPlace) -> None:
         """Run Python with the variables that a build has. Whether it succeeds is not checked."""
-        self._call(
-            ["run", "--no-project", f"--python={python}", "--", "python", *arguments], self._metadata_cache, folder
-        )
+        words = ["run", "--no-project", f"--python={python}", "--", "python", *arguments]
+        self._call(words, self._metadata_cache, place.folder, place=place)
 
     def find_python(self, version: str) -> Path | None:
         code, output = self._call(["python", "find", "--system", "--no-project", version], self._metadata_cache)
@@ -174,10 +189,12 @@ class Uv:
         folder: Path | None = None,
         settings: str = "",
         limit: limits.Limit = limits.INSTALL_SECONDS,
+        place: BuildPlace | None = None,
     ) -> tuple[int, str]:
         from uv import find_uv_bin
 
         env = {name: value for name, value in self._index.client.variables.items() if _PASSED.fullmatch(name)}
+        env |= place.variables if place else {}
         env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
         env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
         with tempfile.TemporaryDirectory(dir=self._scratch) as home:
@@ -198,7 +215,10 @@ class Uv:
             else:
                 env["UV_CONFIG_FILE"] = str(own_settings)
             try:
-                code, output = self.processes.capture([find_uv_bin(), *arguments], env, folder, limit.value())
+                argv = [find_uv_bin(), *arguments]
+                code, output = self.processes.capture(
+                    argv, env, folder, limit.value(), place.overlays if place else None
+                )
             except TookTooLong as problem:
                 # uv's own timeout begins anew with each byte, so it never ends a download that trickles.
                 raise CouldNotTell(f"{problem}. If the index is just slow, raise {limit.variable}.") from None

@@ -21,7 +21,6 @@ from pinproof.engine.session import Session
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device
 from pinproof.plan.targets import Target
-from pinproof.run import files_read
 from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
 from pinproof.run.local import Observed, Report
@@ -52,7 +51,7 @@ class Cluster:
         self._outgoing = Archives(session.scratch / "outgoing")
         self._packed: Memo[object, str] = Memo()
         # The workers get the files as they are now, so results are stored under this state whatever happens later.
-        self._snapshots = {target.inputs: session.runner.snapshots.of(target) for target in targets}
+        self._snapshots = {target.inputs: session.runner.snapshot(target) for target in targets}
         self._parcels = {t.inputs: parcels.gather(self._snapshots[t.inputs], t.start or t.root) for t in targets}
 
     def close(self) -> None:
@@ -137,10 +136,7 @@ class Cluster:
                 self._session.executor.archives.receive(content)
         except OSError as problem:
             return NotRun("error", f"its files could not be kept: {problem}", done.observation.log)
-        # The host cannot see a change to a file that only the worker has.
-        watched = all(files_read.state(entry) == state for entry, state in done.read_there.items())
-        storable = done.storable and watched
-        ran = CellRun(done.observation, {*done.read, *done.read_there}, storable)
+        ran = CellRun(done.observation, done.used, done.storable)
         self._session.runner.keep(
             job, replace(self.key(job, isolated, done.device), snapshot=self._snapshots[job.cell.target.inputs]), ran
         )

@@ -7,7 +7,7 @@ from pinproof.base.own_code import code_digest
 from pinproof.base.sources import IndexSettings
 from pinproof.model.results import Device
 from pinproof.model.settings import Settings
-from pinproof.run.files_read import FileUse
+from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 from pinproof.run.result_cache import Observation
 from pinproof.system.machine import PLATFORM
@@ -55,9 +55,7 @@ class Done:
     observation: Observation
     device: Device
     storable: bool
-    # The host's files that the cell read, by their paths on the host.
-    read: set[FileUse]
-    # The other files that it read, each with its state on the worker.
-    read_there: Mapping[FileUse, str]
+    # Its paths are the host's.
+    used: FileUse
     # The archives of its writing checks.
     written: list[bytes]

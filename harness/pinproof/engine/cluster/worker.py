@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import msgspec
@@ -23,9 +23,7 @@ from pinproof.base.secrets import without_logins
 from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
 from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
-from pinproof.plan.manifest import Inputs
-from pinproof.run import files_read
-from pinproof.run.files_read import FileUse
+from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 from pinproof.run.progress import Progress
 from pinproof.run.result_cache import Observation
@@ -35,8 +33,6 @@ from pinproof.system.index import Index
 
 # A host that is killed between two tasks says nothing, so a session does not wait long for the next.
 _IDLE_SECONDS = 20
-# These belong to the machine, as its Python does, and are expected to differ from the host's.
-_SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/sbin/", "/usr/", "/System/")
 
 _guard = threading.Lock()
 _served_runs: dict[tuple[str, str], _ServedRun] = {}
@@ -121,23 +117,19 @@ class _ServedRun:
         if self._build != job.build:  # An idle parent would hold the last build against eviction.
             self._build = job.build
             self.session.executor.pool.trim(0)
-        ran = self.session.runner.attempt(
-            job, task.isolated, Progress(0, None), self.session.runner.snapshots.of(job.cell.target)
-        )
+        ran = self.session.runner.attempt(job, task.isolated, Progress(0, None))
         if isinstance(ran, NotRun):
             return ran
         mirror = str(self._unpack(task.target))
-        read = {entry for entry in ran.read if entry.path.startswith(f"{mirror}/")}
-        machine = (*_SYSTEM, f"{job.python.stdlib.parent}/", f"{job.python.path}/")
-        others = {entry for entry in ran.read - read if not f"{entry.path}/".startswith(machine)}
+        # A path outside the copy means the worker's own file.
+        used = (frozenset(path.removeprefix(mirror) for path in paths) for paths in astuple(ran.used))
         # Paths become the host's, so that a result reads the same whichever worker it came from.
         text = msgspec.json.encode(ran.observation).replace(msgspec.json.encode(mirror)[1:-1], b"")
         return Done(
             observation=msgspec.json.decode(text, type=Observation),
             device=job.device,
             storable=ran.storable,
-            read={FileUse(entry.kind, entry.path.removeprefix(mirror)) for entry in read},
-            read_there={entry: files_read.state(entry) for entry in others},
+            used=FileUse(*used),
             written=[self._archives.read(role.folder) for role in ran.observation.notes.writers],
         )
 
@@ -147,7 +139,7 @@ class _ServedRun:
         project = replace(target.project, root=self._copy(task.target, target.project.root))
         target = replace(target, path=self._copy(task.target, target.path), project=project)
         start, enclosing = (each and self._copy(task.target, each) for each in (target.start, target.enclosing))
-        target = replace(target, start=start, enclosing=enclosing, manifest=replace(target.manifest, inputs=Inputs()))
+        target = replace(target, start=start, enclosing=enclosing)
         local = tuple(
             replace(package, wheel=self._copy(digest, package.wheel))
             for package, digest in zip(job.needs.local, task.wheels, strict=True)

@@ -108,7 +108,10 @@ def load(dependents: Sequence[Dependent], arguments: Sequence[str]) -> list[Depe
         seen[plain := re.sub(r"[^\w.+-]", "_", dependent.name)] += 1
         name = dependent.name + (f"-{seen[plain]}" if seen[plain] > 1 else "")
         has_several = len(dependent.targets) > 1
-        targets = [replace(each, name=f"{name}.{each.name}" if has_several else name) for each in dependent.targets]
+        targets = [
+            replace(each, name=f"{name}.{each.name}" if has_several else name, is_fetched=bool(dependent.remote))
+            for each in dependent.targets
+        ]
         loaded.append(replace(dependent, name=name, targets=targets))
     return loaded
 

@@ -1,4 +1,4 @@
-"""Puts the files of a dependent from an index or a URL into the cache. They stay there, so that stored results hold."""
+"""Puts the files of a dependent from an index or a URL into the cache."""
 
 from collections.abc import Callable
 from functools import partial

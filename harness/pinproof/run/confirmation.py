@@ -1,0 +1,125 @@
+"""The rule that a shortcut never decides a failure.
+
+Cells run side by side, as forks, on shared files and in an overlay. Any of those can make a sound release fail. So a
+failure is believed only once it has been seen in a cell that ran alone and without them. It runs nothing itself.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+
+from pinproof.base.phrases import listing
+from pinproof.model.not_run import NotRun
+from pinproof.model.results import FAILURES, Check
+from pinproof.plan.targets import Suite
+from pinproof.run.attempt import CellRun, Manner
+from pinproof.run.job import Job
+
+Ran = CellRun | NotRun
+# A flaky check may well pass once by chance, so a failure gets this many runs in which to show itself again.
+_TRIES = 3
+
+
+class _Failure(NamedTuple):
+    """What two runs have in common if they fail in the same way, whatever their versions."""
+
+    test: str
+    exception: str | None
+    frames: tuple[str, ...]
+    words: str
+
+
+@dataclass
+class _Record:
+    """The failures of one target on one device."""
+
+    seen_alone: set[_Failure]
+    # These did not come again when their cell ran alone.
+    vanished: set[_Failure]
+
+
+class Confirmation:
+    def __init__(self) -> None:
+        self._records: dict[tuple[str, str], _Record] = defaultdict(lambda: _Record(set(), set()))
+        self._one_at_a_time = threading.Lock()
+
+    def settled(self, job: Job, usual: Manner, run: Callable[[Job, Manner], Ran]) -> Ran:
+        """Run a job, and return a run whose failures have all been seen alone."""
+        record = self._records[job.cell.target.name, job.device]
+
+        def run_alone(job: Job, isolated: bool = True) -> Ran:
+            ran = run(job, Manner(isolated, alone=True))
+            record.seen_alone.update(_failures(ran))
+            return ran
+
+        # The shortcuts have misled this target before. If that failure has since come alone too, it was only flaky.
+        if record.vanished - record.seen_alone:
+            return run_alone(job)
+        first = run(job, usual)
+        if not (failures := _failures(first)).keys() - record.seen_alone:
+            return first
+        with self._one_at_a_time:
+            due = {failure: check for failure, check in failures.items() if failure not in record.seen_alone}
+            # Compiling and hashing torch again takes long, and damaged files would not fail just as a known issue says.
+            isolated = usual.isolated or not all(_is_known(job, check) for check in due.values())
+            tries = 1 if due.keys() <= record.vanished else _TRIES
+            few = _only(job, first, due)
+            again = first
+            for attempt in [*[few or job] * tries, *[job] * bool(few)]:
+                if due.keys() <= record.seen_alone:
+                    return first
+                again = run_alone(attempt, isolated)
+                if attempt is job and {each.test for each in due} <= {each.test for each in _failures(again)}:
+                    # The same checks fail. If they do so in other words, those of the run alone count.
+                    return first if due.keys() <= record.seen_alone else again
+            if not (vanished := due.keys() - record.seen_alone):
+                return first
+            record.vanished |= vanished
+            return _with_remark(again, [due[each] for each in due if each in vanished])
+
+
+def _failures(ran: Ran) -> dict[_Failure, Check]:
+    """An `error` counts too, since another cell may be what filled the disk."""
+    if isinstance(ran, NotRun):
+        checks = [Check(name="the cell", outcome=ran.outcome, expected=False, signature=None, reason=ran.reason)]
+    else:
+        checks = ran.observation.checks
+    return {_failure(c): c for c in checks if c.outcome in {*FAILURES, "error"} and not c.expected}
+
+
+def _failure(check: Check) -> _Failure:
+    # The time runs out in whichever check is running, and the id of a test's case may hold a clock.
+    test = "" if check.outcome in ("timeout", "error") else check.name.partition("[")[0]
+    words = re.sub(r"\d+", "0", f"{check.outcome} {check.signature or check.reason}")
+    return _Failure(test, check.exception, tuple(check.frames), words)
+
+
+def _is_known(job: Job, check: Check) -> bool:
+    return bool(check.signature) and any(re.search(issue.signature, check.signature or "") for issue in job.issues)
+
+
+def _only(job: Job, first: Ran, due: dict[_Failure, Check]) -> Job | None:
+    """The job that runs just the tests that failed, if they can be picked out and that saves anything."""
+    names = frozenset(check.name for check in due.values())
+    can_be_picked = isinstance(job.cell.target, Suite) and not job.reading and all("::" in name for name in names)
+    saves = isinstance(first, CellRun) and len(first.observation.checks) > len(names)
+    return replace(job, only=names) if can_be_picked and saves and all(each.test for each in due) else None
+
+
+def _with_remark(ran: Ran, vanished: list[Check]) -> Ran:
+    if isinstance(ran, NotRun):
+        return ran
+    said = listing([f"{check.name} ({check.signature or check.reason})" for check in vanished], 3)
+    remark = (
+        f"{said} failed at first, and not when the cell ran again alone. It may be flaky, which --repeat shows, "
+        "or share a port or a folder with other cells."
+    )
+    observation = msgspec.structs.replace(ran.observation, remarks=[*ran.observation.remarks, remark])
+    return replace(ran, observation=observation)
