@@ -1,3 +1,3 @@
-"""These tests hold pinproof to what commit e23ed2c documented and wrote. They import nothing from `pinproof`."""
+"""These tests hold pinproof to what e23ed2c and db4ff85 documented and wrote. They import nothing from `pinproof`."""
 
 collect_ignore = ["stored"]

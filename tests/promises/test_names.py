@@ -1,4 +1,4 @@
-"""The commands, options, Action, nox sessions and `pinproof_cell` names of the release are all still there."""
+"""The commands, options, Action, nox sessions and `pinproof_cell` names of the releases are all still there."""
 
 import ast
 import inspect
@@ -14,22 +14,25 @@ from support.user import User
 ROOT = Path(__file__).parents[2]
 
 # A colon marks an option that takes a value, and its choices follow where it has any.
-SHARED = (
-    "--pin: --with: --python: --device:cpu,cuda,simulated --as-of: --profile: --torch-backend:cpu --jobs: --timeout: "
-    "--repeat: --seed: --no-cache --isolated --index-url: --out: --json"
+SHARED_WITH_DIFF = (
+    "--pin: --with: --group: --python: --device:cpu,cuda,simulated --as-of: --pre --profile: --torch-backend:cpu "
+    "--timeout: --env: --smoke: --seed: --isolated --index-url: --index: --out: --json"
 )
+SHARED = f"--jobs: --repeat: --no-cache {SHARED_WITH_DIFF}"
 OPTIONS = {
-    "run": f"--cell: --dry-run --shard: --scheduler: {SHARED}",
-    "lock": "--check --jobs: --index-url: --json",
-    "report": "--against: --out: --json",
-    "bisect": f"--good: --bad: --match: {SHARED}",
-    "bounds": f"--vary: --emit:renovate,dependabot {SHARED}",
-    "check": f"--head: --base: {SHARED}",
-    "bump": f"--write {SHARED}",
-    "doctor": "--env: --lock: --json",
+    "run": f"--cell: --dry-run --shard: --scheduler: --verbose {SHARED}",
+    "lock": "--check --jobs: --index-url: --index: --json",
+    "report": "--against: --out: --verbose --json",
+    "bisect": f"--good: --bad: --match: --follow:value,output,warning,time,memory --tolerance: --repo: {SHARED}",
+    "diff": f"--base: --head: --tolerance: {SHARED_WITH_DIFF}",
+    "bounds": f"--vary: --emit:renovate,dependabot --floors --dry-run {SHARED}",
+    "check": f"--head: --base: --fail-on: --tolerance: {SHARED}",
+    "bump": f"--write --fail-on: --tolerance: {SHARED}",
+    "downstream": f"--base: --fail-on: --tolerance: --shard: --scheduler: {SHARED}",
+    "doctor": "--env: --lock: --results: --json",
     "cache": "--json",
 }
-NOX_SESSIONS = {"matrix", "cell", "properties", "lock", "baseline", "tests", "releases", "browser", "lint", "benchmark"}
+NOX_SESSIONS = "matrix cell properties lock baseline ends grids tests releases browser lint benchmark"
 # Each function's parameters: those that are required, and the defaults of those that are given by keyword.
 CELL_FUNCTIONS = {
     "assert_equal": (["actual", "expected", "what"], {}),
@@ -64,7 +67,7 @@ def helps(user):
 def test_a_command_keeps_its_options_and_their_choices(helps, command):
     assert helps[command].code == 0, helps[command].stderr
     usage = helps[command].stdout.partition("\n\n")[0]
-    offered = dict(re.findall(r"(--[a-z-]+)(?: ([A-Z{][^\s\]]*))?", usage))
+    offered = dict(re.findall(r"(--[a-z-]+)(?: ([A-Z{\[][^\s\]]*))?", usage))
     for option in OPTIONS[command].split():
         name, takes_value, choices = option.partition(":")
         assert name in offered
@@ -79,7 +82,7 @@ def test_the_cache_can_be_pruned(user):
 
 def test_the_action_keeps_its_inputs_and_outputs():
     action = YAML(typ="safe").load(ROOT / "action.yml")
-    assert {"pins", "targets", "base", "arguments", "python-version"} <= action["inputs"].keys()
+    assert {"pins", "targets", "base", "fail-on", "arguments", "python-version"} <= action["inputs"].keys()
     assert [name for name, spec in action["inputs"].items() if spec.get("required")] == ["pins"]
     assert {"verdict", "reports"} <= action["outputs"].keys()
 
@@ -90,7 +93,7 @@ def test_the_nox_sessions_are_there():
         node for node in ast.parse((ROOT / "noxfile.py").read_text()).body if isinstance(node, ast.FunctionDef)
     ]
     sessions = {f.name for f in functions if any(ast.unparse(d).startswith("nox.session") for d in f.decorator_list)}
-    assert sessions >= NOX_SESSIONS
+    assert sessions >= set(NOX_SESSIONS.split())
 
 
 @pytest.mark.parametrize("name", CELL_FUNCTIONS)
