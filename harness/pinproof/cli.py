@@ -201,9 +201,9 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _masked(message: str, words: Sequence[str]) -> str:
-    from pinproof.base.secrets import in_message
+    from pinproof.base.secrets import Secrets
 
-    return in_message(message, words)
+    return Secrets(os.environ, words).mask(message)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
+from pinproof.base.secrets import without_path_tokens
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class IndexSource:
     @cached_property
     def address(self) -> str:
         """The URL in one spelling and without its credentials, so it is safe to compare, to show and to store."""
+        return without_path_tokens(self.location)
+
+    @cached_property
+    def location(self) -> str:
+        """Where requests go. It has no login, but its path may hold a token."""
         parts = urlsplit(self.url)
         host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443" if parts.scheme == "https" else ":80")
         return parts._replace(netloc=host).geturl().rstrip("/")

@@ -41,7 +41,9 @@ class Context:
         return [project_needs.settle(self._session, target, self.overrides, self._is_search) for target in targets]
 
     def secrets(self, targets: Sequence[Target]) -> Secrets:
-        return self.settings.secrets(name for target in targets for name in target.manifest.pass_env)
+        return self.settings.secrets(
+            (name for each in targets for name in each.manifest.pass_env), self._arguments.typed
+        )
 
     def typed_command(self, targets: Sequence[Target]) -> str:
         """The command line that is being carried out, without its credentials."""

@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from pinproof.base.files import short_name
 from pinproof.base.phrases import listing
+from pinproof.base.secrets import without_path_tokens
 from pinproof.judge import known_issues
 from pinproof.lock.resolver import timestamp
 from pinproof.model.not_run import NotRun
@@ -108,7 +109,7 @@ class Describer:
             writer_id=writer.id if writer else None,
             packages=dict(job.packages) if job else {},
             overlay=dict(job.overlay) if job else {},
-            sources={**job.indexes, **job.needs.urls} if job else {},
+            sources={**_indexes(job), **job.needs.urls} if job else {},
             cutoff=job.lock.cutoff if job else None,
             platform=PLATFORM,
             torch_backend=self._settings.torch_backend,
@@ -148,8 +149,12 @@ def _prereleases(job: Job) -> Iterator[str]:
         yield f"Pre-releases were installed: {', '.join(early)}."
 
 
+def _indexes(job: Job) -> dict[str, str]:
+    return {name: without_path_tokens(address) for name, address in job.indexes.items()}
+
+
 def _about_sources(job: Job) -> Iterator[str]:
-    lock, indexes = job.lock, job.indexes
+    lock, indexes = job.lock, _indexes(job)
     if lock.note:
         yield lock.note
     if lock.dropped:

@@ -39,7 +39,7 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
 def find(cell: Cell, needs: LockInputs) -> Lock | None:
     """Find a committed lock that was resolved from the cell's present inputs. One for another device will do."""
     for path in _candidates(cell):
-        lock, header = lockfile.parse(read_text(path), path)
+        lock, header = lockfile.parse(needs.provenance.respelt(read_text(path)), path)
         if _fits(lock, header, needs):
             return lock
     return None
@@ -64,10 +64,11 @@ def _candidates(cell: Cell) -> list[Path]:
 def is_current(path: Path, needs: LockInputs) -> bool:
     """Whether a lock is as `pinproof lock` wrote it, from the same needs."""
     try:
-        lock, header = lockfile.parse(read_text(path), path)
+        written, _ = lockfile.parse(text := read_text(path), path)
+        lock, header = lockfile.parse(needs.provenance.respelt(text), path)
     except InputError:
         return False
-    is_unedited = header.get("checksum") == lockfile.checksum(lock)
+    is_unedited = header.get("checksum") == lockfile.checksum(written)
     return _fits(lock, header, needs) and is_unedited and needs.provenance.would_give(lock, header.get("indexes", ""))
 
 

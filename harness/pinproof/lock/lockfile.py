@@ -12,6 +12,7 @@ from packaging.markers import Marker
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
+from pinproof.base.secrets import without_path_tokens
 from pinproof.lock.wheel_cache import LocalPackage
 
 FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
@@ -34,7 +35,7 @@ class Pin(msgspec.Struct, frozen=True, array_like=True):
 
     def __str__(self) -> str:
         line = f"{self.name}=={self.version}" + (f" ; {self.marker}" if self.marker else "")
-        return f"{line}  # from {self.index}" if self.index else line
+        return f"{line}  # from {without_path_tokens(self.index)}" if self.index else line
 
 
 class Lock(msgspec.Struct, frozen=True):

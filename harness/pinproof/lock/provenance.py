@@ -1,5 +1,6 @@
 """Where a cell's packages must come from, in the addresses that locks record."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +8,7 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.secrets import untagged, without_path_tokens
 from pinproof.lock.lockfile import Lock, index_of
 from pinproof.plan.cells import Cell
 from pinproof.system.index import Index, index_at
@@ -27,6 +29,15 @@ class Provenance:
     def of(cls, index: Index) -> "Provenance":
         assigned = {name: index.recorded(each) for name, each in sorted(index.sources.assigned.items())}
         return cls(tuple(index.declared), assigned, tuple(map(index.recorded, index.searched)))
+
+    def respelt(self, text: str) -> str:
+        """A lock's text with today's addresses. A token in its own may be written out, or be someone else's."""
+        known = {key(each): each for key in (untagged, str) for each in (*self.searched, *self.assigned.values())}
+
+        def address(url: re.Match[str]) -> str:
+            return known.get(masked := without_path_tokens(url[0])) or known.get(untagged(masked), url[0])
+
+        return re.sub(r"https?://\S+", address, text)
 
     def allows(self, name: str, address: str) -> bool:
         return address == self.assigned[name] if name in self.assigned else address in self.searched

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pinproof.base.secrets import Secrets, without_logins
@@ -38,9 +38,9 @@ class Settings:
     # Logs are written below this folder. With None, no logs are kept.
     out: ReportFolder | None = None
 
-    def secrets(self, pass_env: Iterable[str]) -> Secrets:
-        """The credentials among the variables that cells get from --env, and from their targets' `pass_env`."""
-        return Secrets({**{name: os.environ.get(name, "") for name in pass_env}, **self.variables})
+    def secrets(self, pass_env: Iterable[str], words: Sequence[str] = ()) -> Secrets:
+        """The credentials among these words of a command, and among the variables from --env and from `pass_env`."""
+        return Secrets({**{name: os.environ.get(name, "") for name in pass_env}, **self.variables}, words)
 
     def options(self) -> list[str]:
         """The command-line options that reproduce these settings, without the index's credentials."""

@@ -19,7 +19,9 @@ class Scrubber:
 
     def __init__(self, job: Job, cache: Cache, scratch: Path) -> None:
         target = job.cell.target
-        self.secrets = Secrets(job.variables, target.arguments)
+        self._plain = Secrets(job.variables, target.arguments)
+        # `diff` compares the logs of watched runs, and must see that a secret has changed.
+        self.secrets = Secrets(job.variables, target.arguments, tagged=True) if job.watch else self._plain
         places = {target.root: "<project>/", target.folder: "./", scratch: "<run>/", cache.packages: "<run>/"}
         places[cache.runs] = "<run>/"  # Shared bytecode can name the run that compiled it.
         places |= {job.python.stdlib: "<stdlib>/", Path.home(): places.get(Path.home(), "~/")}
@@ -34,14 +36,14 @@ class Scrubber:
     def text(self, text: str) -> str:
         for pattern, name in self._patterns:
             text = re.sub(pattern, name, text)
-        return self.secrets.mask(text)
+        return self._plain.mask(text)
 
     def event(self, event: Event) -> Event:
         """Mask an event before checks are made of it, so that two tests whose ids become the same are summed up."""
-        texts = {field: getattr(event, field) for field in ("name", "signature", "reason", "detail", "message")}
-        masked = {field: text and self.secrets.mask(text) for field, text in texts.items()}
-        circumstances = list(map(self.text, event.circumstances))
-        return replace(event, names=list(map(self.secrets.mask, event.names)), circumstances=circumstances, **masked)
+        texts = {field: getattr(event, field) for field in ("signature", "reason", "detail", "message")}
+        masked = {field: text and self._plain.mask(text) for field, text in texts.items()}
+        name, *names = (each and self._plain.check_name(each) for each in (event.name, *event.names))
+        return replace(event, name=name, names=names, circumstances=[*map(self.text, event.circumstances)], **masked)
 
     def check(self, check: Check) -> Check:
         texts = {"detail": check.detail, "reason": check.reason, "message": check.message}

@@ -51,7 +51,7 @@ def _stored(index: IndexSource, user: str, variables: Mapping[str, str]) -> Iter
         name, _, password = base64.b64decode(answer["headers"]["Authorization"][0].split()[1]).decode().partition(":")
         yield name, password
     if variables.get("UV_KEYRING_PROVIDER") == "subprocess" and (user or index.authenticate == "always"):
-        for service in (index.address, urlsplit(index.address).netloc):
+        for service in (index.location, urlsplit(index.address).netloc):
             lines = _output(["keyring", "get", service, *([user] if user else ["--mode", "creds"])]).splitlines()
             if len(lines) >= (1 if user else 2):
                 yield (user, lines[0]) if user else (lines[0], lines[1])

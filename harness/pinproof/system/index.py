@@ -16,6 +16,7 @@ from packaging.version import Version
 from pinproof.base.errors import CouldNotTell, InputError, did_you_mean
 from pinproof.base.memo import Memo
 from pinproof.base.requirements import Range
+from pinproof.base.secrets import MASK, untagged
 from pinproof.base.sources import IndexSettings, IndexSource, Sources, is_public
 from pinproof.system import credentials, index_pages
 from pinproof.system.credentials import Login
@@ -97,7 +98,12 @@ class Index:
         index = next((each for each in settings.typed if each.name and each.name == index.name), index)
         if not index.url or (is_public(index) and (settings.stands_for_public or not settings.default.url)):
             index = settings.default
-        same = [each for each in (*self._named, index) if unquote(each.address) == unquote(index.address)]
+        if MASK in index.location:  # Any token that the settings have for this index will do, and its own is best.
+            whole = [
+                e for e in self._named if MASK not in e.location and untagged(e.address) == untagged(index.address)
+            ]
+            index = max(whole, key=lambda each: each.address == index.address, default=index)
+        same = [each for each in (*self._named, index) if unquote(each.location) == unquote(index.location)]
         best = max(same, key=lambda each: (bool(credentials.stated_login(each, self.client.variables)), each.name))
         flat = any(each.flat for each in same) or index_pages.looks_flat(index)
         return replace(best, explicit=False, default=False, flat=flat, merged=any(each.merged for each in same))
@@ -110,6 +116,8 @@ class Index:
 
     def login(self, index: IndexSource) -> Login | None:
         """Like uv, an index that has no credentials of its own uses those of another on the same host."""
+        if MASK in index.location:
+            raise CouldNotTell(f"the token of {index_at(index.address)} is masked. Give its whole URL with --index.")
         host = urlsplit(index.address)[:2]
         neighbours = (each for each in self._named if urlsplit(each.address)[:2] == host)
         candidates = () if index.authenticate == "never" else (index, *neighbours)
@@ -195,8 +203,8 @@ class Index:
                 if page.status < 400:
                     return index_pages.files_on(page.body, page.content_type)
             except OSError as error:  # All of requests' errors are of this kind.
-                cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))
-                raise CouldNotTell(f"{subject} could not be reached: {cause[1] if cause else error}") from None
+                cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", said := self.redact(str(error)))
+                raise CouldNotTell(f"{subject} could not be reached: {cause[1] if cause else said}") from None
             except ValueError as error:
                 raise CouldNotTell(f"{subject} sent something that is no package page: {error!s:.200}") from None
             kind = PageNotFound if page.status in _absence_codes(index) and not index.flat else CouldNotTell

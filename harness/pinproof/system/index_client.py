@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from pinproof.base import limits
 from pinproof.base.errors import Stopped
 from pinproof.base.memo import Memo
-from pinproof.base.secrets import MASK, SHORTEST_SECRET, without_logins
+from pinproof.base.secrets import Secrets, without_logins
 from pinproof.base.sources import IndexSource, public_url
 from pinproof.system import credentials, index_pages
 from pinproof.system.credentials import Login
@@ -45,25 +45,20 @@ class IndexClient:
         self.variables = {**os.environ, **settings}
         self.stopped = threading.Event()
         self._logins: Memo[IndexSource, Login | None] = Memo()
-        self._secrets: frozenset[str] = frozenset()
+        self._secrets = Secrets({})
         self._guard = threading.Lock()
 
     def login(self, index: IndexSource) -> Login | None:
         def find() -> Login | None:
             login = credentials.find_login(index, self.variables)
-            # Masking a very short secret would also mask ordinary words and versions, which uv's answers are read for.
-            if login and len(secret := login[1] or login[0]) >= SHORTEST_SECRET:
-                with self._guard:
-                    self._secrets |= {secret, quote(secret, safe="")}
+            with self._guard:
+                self._secrets.learn([("index", index.location), ("password", login[1] or login[0] if login else "")])
             return login
 
         return self._logins.get(index, find)
 
     def redact(self, text: str) -> str:
-        text = without_logins(text)
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, MASK)
-        return text
+        return self._secrets.mask(without_logins(text))
 
     def request(self, method: str, index: IndexSource, path: str, login: Login | None) -> Page:
         """Make the request in a daemon thread, so that neither Ctrl-C nor the deadline waits for a slow server.
@@ -72,7 +67,7 @@ class IndexClient:
         """
         from requests.exceptions import ChunkedEncodingError
 
-        url = (index.address or public_url()) + path
+        url = (index.location or public_url()) + path
         seconds = limits.REQUEST_SECONDS.value()
         deadline = time.monotonic() + seconds
         answer: Future[Page] = Future()

@@ -205,6 +205,10 @@ class Uv:
                 indexes = UvIndexes(self._index)
                 own_settings.write_text(indexes.settings())
                 env |= indexes.variables()
+                if indexes.has_path_token:  # uv's cache holds whole URLs, so it must not outlast the run.
+                    env["UV_CACHE_DIR"] = str(
+                        (self._scratch if cache == self._metadata_cache else Path(home)) / "cache"
+                    )
             if folder and settings:
                 # uv takes these settings only from a pyproject.toml, which UV_CONFIG_FILE would hide. So the user's
                 # own settings are hidden by putting ours in their place.

@@ -20,6 +20,7 @@ class UvIndexes:
         self.assigned = {name: each for name, each in assigned.items() if [each] != searched}
         in_use = dict.fromkeys([*searched, *self.assigned.values()])
         self._names = {each: f"index{number}" for number, each in enumerate(in_use)}
+        self.has_path_token = any(each.address != each.location for each in in_use)
 
     def settings(self) -> str:
         """The content of a uv.toml."""
@@ -38,7 +39,7 @@ class UvIndexes:
             if login := self._index.login(each):
                 found[f"UV_INDEX_{name.upper()}_USERNAME"], found[f"UV_INDEX_{name.upper()}_PASSWORD"] = login
             if each.merged and each in self._searched:
-                parts = urlsplit(each.address)
+                parts = urlsplit(each.location)
                 user = ":".join(quote(part, safe="") for part in login) + "@" if login else ""
                 links.append(parts._replace(netloc=user + parts.netloc).geturl().replace(",", "%2C"))
         return found | ({"UV_FIND_LINKS": ",".join(links)} if links else {})
@@ -66,7 +67,7 @@ class UvIndexes:
         return f"{CARRIER}[one,other] @ {self.write_carrier(folder, never).as_uri()}"
 
     def _table(self, index: IndexSource, **flags: bool) -> str:
-        fields: dict[str, object] = {"name": self._names[index], "url": index.address or public_url(), **flags}
+        fields: dict[str, object] = {"name": self._names[index], "url": index.location or public_url(), **flags}
         fields |= {"format": "flat" if index.flat else "simple", "authenticate": index.authenticate}
         fields |= {"ignore-error-codes": index.ignored_codes} if index.ignored_codes else {}
         pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())

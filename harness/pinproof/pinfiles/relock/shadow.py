@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.secrets import Secrets
+from pinproof.base.secrets import Secrets, without_path_tokens
 from pinproof.system.processes import Command, Processes
 
 # These would turn a tool to the real folder, or keep it from writing its lock.
@@ -55,7 +55,8 @@ class Shadow:
         argv = [find_program(words[0]) or words[0], *words[1:]]
         ended = self._processes.run(Command(argv, self._variables, self.path(folder), log, _PATIENCE))
         if ended.code != 0:
-            output = Secrets(self._variables, words).mask(log.read_text(errors="replace").replace(str(self._root), ""))
+            said = without_path_tokens(log.read_text(errors="replace").replace(str(self._root), ""))
+            output = Secrets(self._variables, words).mask(said)
             why = f"it took over {_PATIENCE} s" if ended.code is None else " ".join(output.split())[-900:]
             raise ToolFailed(f"`{' '.join(word for word in words[:2] if word[0] != '-')}` failed: {why}")
 

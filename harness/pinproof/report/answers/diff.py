@@ -28,6 +28,9 @@ _SEEDED = "To compare runs, the generators of Python, NumPy and torch were seede
 class DiffReport:
     def __init__(self, comparisons: Sequence[Comparison], secrets: Secrets) -> None:
         self._comparisons, self._secrets = comparisons, secrets
+        secrets.learn(
+            {named for each in comparisons for side in (each.base, each.head) for named in side.named_texts()}
+        )
         self._roots = {each.target: each.base.job.cell.target.root for each in comparisons}
         self.differences = [self._masked(found) for each in comparisons for found in each.differences.values()]
         self.noisy = [self._masked(found) for each in comparisons for found in each.noisy]
@@ -140,6 +143,8 @@ class DiffReport:
 
     def _masked(self, finding: _F) -> _F:
         texts = {name: self._secrets.mask(value) for name, value in asdict(finding).items() if isinstance(value, str)}
+        if isinstance(finding, Difference) and finding.base != finding.head and texts.get("base") == texts.get("head"):
+            texts["summary"] += "; it differs in a secret"
         return replace(finding, **{**texts, "kind": finding.kind, "target": finding.target})
 
 

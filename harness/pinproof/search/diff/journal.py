@@ -1,18 +1,25 @@
 """Reads what a watched cell has written down."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
 
+from pinproof.base.secrets import Secrets
+from pinproof_cell._trace._fingerprint import Part
 from pinproof_cell._trace._own_code import Place
 from pinproof_cell._trace._rewrite import Site
 from pinproof_cell._trace._text import comparable
 
 # A file, and the number of a site in it.
 SiteKey = tuple[str, int]
+# A value is named by its variable or key, by the text that it was looked up with, or by the function that made it.
+_NAME = re.compile(r"""([\w-]+)(?:['"](?:,[^()]*)?[\])]|\([^'"]*\))?$""")
+_QUOTES = re.compile(r"""^b?['"]|(['"]|\.\.\.)$""")
+decode_parts = msgspec.json.Decoder(dict[str, Part]).decode
 
 
 class Sample(NamedTuple):
@@ -55,6 +62,17 @@ class Journal:
     # What each line cost in each check.
     by_line: dict[tuple[str, Place], Cost] = field(default_factory=dict)
 
+    def named_texts(self) -> Iterator[tuple[str, str]]:
+        """Each text that was traced, with its name. That is in lower case, as it is no variable of the shell."""
+        seen = {(key, sample.parts) for samples in self.samples.values() for (key, _), sample in samples.items()}
+        for key, parts in ((key, decode_parts(parts)) for key, parts in seen if b"'" in parts):
+            for path, part in parts.items():
+                name = _NAME.search(self.sites[key].source + path)
+                pairs = [(name[1] if name else "", part.shown)] if "'" in part.shown else []
+                if values := parts.get(f"{path}.values()"):  # A large dictionary shows its keys apart from its values.
+                    pairs += zip(*(each.shown.strip("[]").split(", ") for each in (part, values)), strict=False)
+                yield from ((n.strip("'").lower(), _QUOTES.sub("", text).replace("\\n", "\n")) for n, text in pairs)
+
 
 class _Value(msgspec.Struct, array_like=True, tag="value"):
     handle: int
@@ -63,12 +81,13 @@ class _Value(msgspec.Struct, array_like=True, tag="value"):
     parts: msgspec.Raw
 
 
-def read(content: bytes, log: str | None, mask: Callable[[str], str] = str) -> Journal:
+def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Journal:
     """`log` is the output of a script or a notebook. That of a suite is in the journal, test by test.
 
-    `mask` hides secrets in the names of checks, as results do, and in output, whose lines are later taken apart.
+    `secrets` are masked in the names of checks, as results do, and in output, whose lines are later taken apart.
     """
-    journal, check = Journal(), ""
+    journal, check, secrets = Journal(), "", secrets or Secrets({})
+    mask = secrets.check_name
     keys: dict[int, SiteKey] = {}
     decode_value = msgspec.json.Decoder(_Value).decode
     # A run that was killed may have left half a line at the end.
@@ -87,7 +106,7 @@ def read(content: bytes, log: str | None, mask: Callable[[str], str] = str) -> J
             case ["places", places] if log is not None:
                 journal.output[check] = comparable(log, places)
             case ["output", text]:
-                journal.output[check] = mask(text)
+                journal.output[check] = secrets.mask(text)
             case ["warning", category, message, place]:
                 journal.warnings.append(Warned(check, category, message, place and _place(place)))
             case ["recorded", name, list(place)]:

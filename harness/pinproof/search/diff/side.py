@@ -1,6 +1,8 @@
 """The watched runs of one set of pins."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinproof.base.errors import CouldNotTell
@@ -12,6 +14,8 @@ from pinproof.run.job import Job
 from pinproof.search.diff import journal
 from pinproof.search.diff.journal import Journal
 from pinproof.search.engine import Engine
+
+_SETTINGS = (".env*", "*.env", "*.toml", "*.y*ml", "*.ini", "*.cfg", "*.conf", "*.json")
 
 
 @dataclass
@@ -52,6 +56,17 @@ class Side:
         endings = self.endings()
         return {check.name: check for check in self.plain[0].checks if check.name in endings}
 
+    def named_texts(self) -> Iterator[tuple[str, str]]:
+        """What the program was given and what it held, each with a name. These tell which values are secrets."""
+        target = self.job.cell.target
+        yield from [*self.job.variables.items(), *set().union(*(trace.named_texts() for trace in self.traces))]
+        # A library may read a file of settings where no trace sees it.
+        for folder, depth, pattern in itertools.product({target.root, target.folder}, ("", "*/"), _SETTINGS):
+            for path in itertools.islice(folder.glob(depth + pattern), 20):
+                with contextlib.suppress(OSError):
+                    if path.is_file() and path.stat().st_size < 100_000:
+                        yield "", path.read_text(errors="replace")
+
     @staticmethod
     def listen_together(sides: Sequence["Side"]) -> None:
         all_finished = sides[0].engine.run([side._watched("listen", {}) for side in sides])
@@ -70,5 +85,5 @@ class Side:
     def _read(self, finished: Finished) -> tuple[Result, Journal]:
         target = self.job.cell.target
         log = None if isinstance(target, Suite) else finished.notes.output
-        secrets = Secrets(self.job.variables, target.arguments)
-        return finished.result, journal.read(finished.notes.journal, log, secrets.mask)
+        secrets = Secrets(self.job.variables, target.arguments, tagged=True)
+        return finished.result, journal.read(finished.notes.journal, log, secrets)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from pinproof.search.diff.journal import Journal, SiteKey
+from pinproof.search.diff.journal import Journal, SiteKey, decode_parts
 from pinproof.search.diff.model import Difference, Finding, Findings
 from pinproof.search.diff.tolerance import Tolerance, gap, has_same_form
 from pinproof_cell._trace._fingerprint import Part
 
-_decode = msgspec.json.Decoder(dict[str, Part]).decode
 # These return an address, or memory that was never written. Either can be the same in every run of one side.
 _ARBITRARY = re.compile(r"builtins\.id|numpy\.ndarray|.*\.(new_)?empty(_like|_strided)?")
 # A result may be off by this many times its inputs' rounding error, as when two close numbers are subtracted.
@@ -180,7 +179,7 @@ class Values:
 
     def _series(self, check: str, site: SiteKey, path: str) -> Iterator[tuple[int, float, float]]:
         for pair in (pair for pair in self._pairs(check) if pair.site == site):
-            base, head = (_decode(parts).get(path) for parts in (pair.base, pair.head))
+            base, head = (decode_parts(parts).get(path) for parts in (pair.base, pair.head))
             if base and head and base.numbers and head.numbers:
                 # An array's second number is its mean.
                 yield pair.visit, base.numbers[:2][-1], head.numbers[:2][-1]
@@ -188,8 +187,8 @@ class Values:
 
 def _common(one: bytes, other: bytes) -> Iterator[tuple[str, Part, Part]]:
     """A part that one side lacks is an attribute that was renamed, or an item of a container that itself differs."""
-    others = _decode(other)
-    return ((path, part, others[path]) for path, part in _decode(one).items() if path in others)
+    others = decode_parts(other)
+    return ((path, part, others[path]) for path, part in decode_parts(one).items() if path in others)
 
 
 def _is_one_number(path: str, part: Part) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.secrets import without_url_passwords
+from pinproof.base.secrets import without_path_tokens, without_url_passwords
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.rehearsal import Rehearsal, rehearse
 from pinproof.pinfiles.relock.makers import Maker, Moves, every_pin
@@ -162,4 +162,4 @@ def _remarks(maker: Maker, file: SavedFile, rehearsal: Rehearsal, versions: Pins
 def _shown(maker: Maker, moves: Moves) -> str | None:
     """A command that holds a password cannot be shown, and would not work without it."""
     line = maker.shell_line(moves)
-    return line if without_url_passwords(line) == line else None
+    return line if without_path_tokens(without_url_passwords(line)) == line else None
