@@ -113,3 +113,12 @@ def test_an_error_shows_no_token(user, private, cache, fault):
     ran = user.run("job.py", env={"UV_HTTP_RETRIES": 0})
     assert ran.code == (2 if fault == "query" else 3)
     assert_hidden([ran], user.folder / "reports", cache)
+
+
+def test_the_login_of_a_page_of_links_is_not_kept(user, private, cache):
+    private.html, private.credentials = True, f"me:{TOKEN}"
+    private.publish("own", "1.0")
+    user.env["UV_FIND_LINKS"] = private.url.replace("//", f"//me:{TOKEN}@") + "/own"
+    ran = user.run(user.script("job.py", "import own", "own==1.0"))
+    passed(ran)
+    assert_hidden([ran], user.folder / "reports", cache)
