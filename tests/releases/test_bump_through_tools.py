@@ -100,7 +100,7 @@ def test_pip_compile_renews_the_hashes_and_its_password_stays_out(user_with, ind
     shell(user, "uv venv ../check && uv pip install -p ../check --require-hashes -r requirements.txt")
 
 
-def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves(user_with, index):
+def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves_and_its_hook_changes_no_file(user_with, index):
     user = user_with("pdm[locked]")
     text = f"""
         [project]
@@ -110,6 +110,7 @@ def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves(user_with, index)
         dev = ["fine{{}}"]
         [tool.pdm]
         distribution = false
+        scripts.post_lock = "pdm export -o exported.txt"
         source = [{{{{ name = "pypi", url = "{index.url}" }}}}]
     """
     user.write("pyproject.toml", text.format("1.0", "==1.0"))
@@ -117,6 +118,7 @@ def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves(user_with, index)
     user.write("pyproject.toml", text.format("1.0", ""))
     shell(user, "pdm lock --update-reuse")
     user.write("pyproject.toml.before-bump", "The user's own.")
+    assert "lib==1.0" in (user.folder / "exported.txt").read_text()
     before = snapshot(user)
     bump(user, "pdm.lock", "--write")
     assert pins_of(user, "pdm.lock") == VERIFIED

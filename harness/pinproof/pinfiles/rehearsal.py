@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from pinproof.base.errors import InputError
 from pinproof.base.secrets import without_url_passwords
@@ -39,17 +38,17 @@ def rehearse(
     assert maker
     made = [file.saved, *(each for each in file.related if each.path == maker.lock)]
     contents = {each: each.data for each in (file.saved, *file.related)} | file.edits(versions)
-    copies = {path: path.read_bytes() for path in map(_anchor, file.local_paths) if path.is_file()}
-    copies |= {each.path: data for each, data in contents.items()}
+    copies = {each.path: data for each, data in contents.items()}
     # The tools read their own files only as they write them, whatever has become of these in an editor or a shell.
     copies |= {each.path: each.plain_text.encode("utf-8", "surrogateescape") for each in made}
-    with shadow_of(copies, maker.folder, variables) as shadow:
+    steps = [*maker.steps(moves), *([maker.check] if maker.check else [])]
+    with shadow_of(copies, maker.folder, variables, steps) as shadow:
 
         def read() -> list[PinFile]:
             return [read_pins(str(shadow.path(file.saved.path)), each, maker.folder) for each in pythons.values()]
 
         before = read()
-        for step in [*maker.steps(moves), *([maker.check] if maker.check else [])]:
+        for step in steps:
             shadow.run(step, maker.folder)
         for each in made:
             text = _as_to_be_written(each, shadow.read(each.path), maker)
@@ -59,11 +58,6 @@ def rehearse(
             return Rehearsal(contents, dict(zip(pythons, zip(before, read(), strict=True), strict=True)))
         except InputError as error:
             raise ToolFailed(f"what {maker.program} wrote cannot be read back: {error}") from None
-
-
-def _anchor(path: Path) -> Path:
-    """A file to copy, so that a local package is no link in the shadow. Poetry would lock the link's destination."""
-    return next((each for each in (path / "pyproject.toml", path / "setup.py") if each.is_file()), path)
 
 
 def _as_to_be_written(old: SavedFile, text: str, maker: Maker) -> str:

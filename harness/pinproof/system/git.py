@@ -23,7 +23,7 @@ from pinproof.system.cache import Cache
 from pinproof.system.processes import Command, Processes
 
 # A git hook sets these, and they would turn every call on the user's own repository.
-_OF_ANOTHER_REPOSITORY = re.compile(
+OF_ANOTHER_REPOSITORY = re.compile(
     r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES)"
     r"|PREFIX|NAMESPACE|QUARANTINE_PATH)"
 )
@@ -72,7 +72,7 @@ class Git:
         """Return what git prints on standard output. `doing` completes the sentence "git could not ..."."""
         if not (program := shutil.which("git")):
             raise CouldNotTell(f"git is not installed, and is needed in order to {doing}")
-        variables = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(name)}
+        variables = {name: value for name, value in os.environ.items() if not OF_ANOTHER_REPOSITORY.fullmatch(name)}
         variables |= {**_NO_PROMPTS, **_AS_COMMITTED, "LC_ALL": "C", **(env or {})}
         git = [program, *(word for setting in _SETTINGS for word in ("-c", setting)), *words]
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:

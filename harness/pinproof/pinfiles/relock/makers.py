@@ -15,7 +15,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.secrets import MASK
 from pinproof.pinfiles.relock import header as headers
 from pinproof.pinfiles.relock.header import Header
-from pinproof.pinfiles.relock.shadow import KEPT_PYPROJECT, ToolFailed, find_program, shadow_of
+from pinproof.pinfiles.relock.shadow import ToolFailed, find_program, shadow_of
 from pinproof.pinfiles.saved import SavedFile
 from pinproof.plan import manifest, project
 from pinproof.plan.needs import metadata
@@ -24,7 +24,7 @@ from pinproof.plan.needs.workspace import Workspace
 Step = list[str]
 # A specifier, such as `==2.0`, for each package that is to move.
 Moves = Mapping[str, str]
-_PYPROJECT = "pyproject.toml"
+_PYPROJECT, _KEPT_PYPROJECT = "pyproject.toml", "pyproject.toml.before-bump"
 # pip-compile reads the first of these, if it is given none.
 _DEFAULT_INPUTS = ("requirements.in", "setup.py", _PYPROJECT, "setup.cfg")
 _MOST_EXPORTS = 40
@@ -111,7 +111,7 @@ def _while_pinned(adding: Sequence[Step], locking: Step) -> list[Step]:
 
     The project file is then put back, and locked again. That keeps the versions, whereas `remove` would free them.
     """
-    return [["cp", "-p", _PYPROJECT, KEPT_PYPROJECT], *adding, ["mv", KEPT_PYPROJECT, _PYPROJECT], locking]
+    return [["cp", "-p", _PYPROJECT, _KEPT_PYPROJECT], *adding, ["mv", _KEPT_PYPROJECT, _PYPROJECT], locking]
 
 
 def _poetry(lock: SavedFile, where: str) -> Maker:
@@ -155,7 +155,7 @@ def _poetry_export(file: SavedFile, maker: Maker, where: str) -> Maker:
     require_program("poetry", where)
     lock, output = maker.folder / "poetry.lock", os.path.relpath(file.path, maker.folder)
     contents = {path: path.read_bytes() for path in (lock, *maker.inputs, file.path)}
-    with shadow_of(contents, maker.folder, {}) as shadow:
+    with shadow_of(contents, maker.folder, {}, []) as shadow:
         for options in itertools.islice(_export_options(maker.folder), _MOST_EXPORTS):
             export = ["poetry", "export", *options, f"--output={output}"]
             try:
