@@ -1,11 +1,9 @@
 """What `bump --write` takes from a header and from the files that people write, without running any tool."""
 
-import os
 from pathlib import Path
 
 import pytest
 
-from pinproof.base import files
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.rewrite import Editable
@@ -128,22 +126,6 @@ def test_an_input_that_was_edited_meanwhile_stops_the_whole_write():
     with pytest.raises(CouldNotTell, match=r"requirements\.in was edited"):
         write_together({file.saved: b"new", **{each: each.data for each in file.related}})
     assert PINS in Path("pins.txt").read_text()
-
-
-@pytest.mark.parametrize("trouble", [KeyboardInterrupt, PermissionError])
-def test_if_the_second_file_cannot_be_replaced_the_first_is_put_back(monkeypatch, trouble):
-    Path("second").write_text("old")
-    troubles = iter([None, trouble])
-
-    def replace(draft, destination):
-        if raised := next(troubles, None):
-            raise raised
-        os.replace(draft, destination)
-
-    monkeypatch.setattr(Path, "replace", replace)
-    with pytest.raises(trouble):
-        files.write_all_atomically({Path("requirements.in"): b"new", Path("second"): b"new"})
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {"requirements.in": "lib\n", "second": "old"}
 
 
 def test_an_environment_yml_can_be_searched_and_is_not_written():

@@ -11,7 +11,7 @@ import shutil
 import stat
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from pinproof.base import limits
@@ -77,31 +77,6 @@ def _leads_back(parent: Path, name: str) -> bool:
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace a file so that a reader, or a run that is killed, sees the old content or the new."""
-    with _draft(path, content) as (draft, destination):
-        draft.replace(destination)
-
-
-def write_all_atomically(contents: Mapping[Path, bytes]) -> None:
-    """Replace several files that exist. After an error or an interruption, each has its old content again.
-
-    All that takes time or room is done first, so the replacements follow one another at once.
-    """
-    with contextlib.ExitStack() as drafts:
-        new = [drafts.enter_context(_draft(path, content)) for path, content in contents.items()]
-        old = [drafts.enter_context(_draft(path, path.read_bytes())) for path in contents]
-        try:
-            for draft, destination in new:
-                draft.replace(destination)
-        except BaseException:
-            for draft, destination in old:
-                with contextlib.suppress(OSError):  # A file that cannot be replaced still has its old content.
-                    draft.replace(destination)
-            raise
-
-
-@contextlib.contextmanager
-def _draft(path: Path, content: bytes | str) -> Iterator[tuple[Path, Path]]:
-    """A temporary file with this content, and the file beside it that it is to replace."""
     path = path.resolve()  # If the path is a link, replace the file that it points to.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
@@ -109,7 +84,7 @@ def _draft(path: Path, content: bytes | str) -> Iterator[tuple[Path, Path]]:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         if path.exists():
             shutil.copymode(path, draft)
-        yield draft, path
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -80,7 +80,7 @@ class Editable:
             raise InputError(f"--write: {error}") from None
         pinning = (each.file for name in self._pins.exact for each in self._on(name) if each.file and self.maker)
         for path in dict.fromkeys([self.saved.path, *(file.path for file in pinning)]):
-            if not all(os.access(each, os.W_OK) for each in (path, path.resolve().parent)):
+            if not os.access(path, os.W_OK):
                 raise InputError(f"--write: {os.path.relpath(path)} is not a file that can be written to.")
 
     def moved_pins(self, versions: Mapping[str, str]) -> list[str]:

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from pinproof.base import files
 from pinproof.base.errors import CouldNotTell
+from pinproof.pinfiles import journal
+from pinproof.plan import project
+from pinproof.system.views.listing import repository_of
 
 # The places of some characters in a text. They need not be adjacent, since a line may be continued.
 Offsets = tuple[int, ...]
@@ -56,8 +59,9 @@ class SavedFile:
 
 
 def write_together(contents: Mapping[SavedFile, bytes]) -> None:
-    """Replace all of these files or none. One whose content stays is only checked for an edit by someone else."""
+    """Change all of these files or none. One whose content stays is only checked for an edit by someone else."""
     for file in contents:
         if files.read_bytes(file.path) != file.data:
             raise CouldNotTell(f"{file.path} was edited while bump ran, so nothing was written")
-    files.write_all_atomically({file.path: data for file, data in contents.items() if data != file.data})
+    changes = {file.path: (file.data, data) for file, data in contents.items() if data != file.data}
+    journal.write(changes, repository_of(Path.cwd()) or project.current().root)
