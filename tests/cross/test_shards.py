@@ -10,6 +10,7 @@ from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError
 from pinproof.engine import shards
 from pinproof.plan.cells import Cell
+from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.targets import load_targets
 from support.user import PYTHON, eventually
 
@@ -30,7 +31,7 @@ def ids(parts):
 @given(st.lists(st.sampled_from([None, "2.1", "2.2", "2.3", "2.4"]), max_size=25), st.integers(1, 8), st.randoms())
 def test_a_split_is_whole_the_same_in_any_order_and_keeps_a_torch_build_together(target, builds, count, random):
     pins = [{"lib": str(n), **({"torch": torch} if torch else {})} for n, torch in enumerate(builds)]
-    cells = [Cell(target, "3.11", "cpu", each, ()) for each in pins]
+    cells = [Cell(target, "3.11", "cpu", LockRequest(pins=each)) for each in pins]
     parts = shards.split(cells, count)
     assert sorted(cell.id for part in parts for cell in part) == sorted(cell.id for cell in cells)
     assert [bool(part) for part in parts] == [True] * min(count, len(cells))
@@ -43,7 +44,7 @@ def test_a_split_is_whole_the_same_in_any_order_and_keeps_a_torch_build_together
 
 
 def test_a_torch_that_only_the_committed_lock_names_is_kept_together(target):
-    cells = [Cell(target, "3.11", "cpu", {"rl": str(n)}, (FromIndex("torch"),)) for n in range(4)]
+    cells = [Cell(target, "3.11", "cpu", LockRequest((FromIndex("torch"),), {"rl": str(n)})) for n in range(4)]
     target.constraints.mkdir(parents=True)
     for number, cell in enumerate(cells):
         (target.constraints / f"{cell.label}.txt").write_text(f"torch==2.{number % 2}\ntorchvision==0.{number}\n")

@@ -6,6 +6,7 @@ import pytest
 
 from pinproof.model.results import encode, load
 from pinproof.plan.cells import Cell, UnknownCell, select
+from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.targets import load_targets
 from support.runs import cell, drift, run
 
@@ -41,7 +42,7 @@ def test_the_ids_of_a_current_document_are_not_taken_apart(tmp_path):
 def test_every_reading_is_found_by_its_id_whatever_its_versions_look_like(tmp_path):
     (tmp_path / "scenario.toml").touch()
     (target,) = load_targets([str(tmp_path)])
-    cells = [Cell(target, "3.11", "cpu", {"lib": version}, ()) for version in ("1", "1+cpu", "1+pypi")]
+    cells = [Cell(target, "3.11", "cpu", LockRequest(pins={"lib": version})) for version in ("1", "1+cpu", "1+pypi")]
     pairs = {reader.reading_id(writer): (reader, writer) for reader in cells for writer in cells}
     selection = select(cells, list(pairs))
     assert (selection.cells, selection.readings) == ([], list(pairs.values()))

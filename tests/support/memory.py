@@ -61,7 +61,7 @@ class MemoryEngine:
         return Interpreter(f"{version}.0", "", Path(sys.executable), Path())
 
     def needs(self, cell):
-        wanted = unpinned(cell.requirements, {*cell.pins, *cell.held})
+        wanted = unpinned(cell.request.requirements, {*cell.pins, *cell.request.held})
         exact = {**cell.pins, **{each.name: each.exact for each in wanted if each.exact}}
         pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
         return LockInputs(self.python(cell.python), (*pins, *wanted), exact, (), False)
@@ -69,9 +69,11 @@ class MemoryEngine:
     def lock(self, cell):
         needs, today = self.needs(cell), datetime.fromisoformat("2030-01-01T00:00:00Z")
         era = max((self.index.release(*pin).uploaded + ERA for pin in needs.exact.items()), default=today)
-        asked, exact = [Requirement(str(each)) for each in needs.indexed], {**cell.held, **needs.exact}
-        for cutoff in [today if cell.as_of == "today" else cell.as_of] if cell.as_of else [era, today]:
-            if (found := self._solve(asked, {}, exact, cell.preferred, cutoff)) is not None:
+        asked, exact = [Requirement(str(each)) for each in needs.indexed], {**cell.request.held, **needs.exact}
+        for cutoff in (
+            [today if cell.request.as_of == "today" else cell.request.as_of] if cell.request.as_of else [era, today]
+        ):
+            if (found := self._solve(asked, {}, exact, cell.request.preferred, cutoff)) is not None:
                 lock = Lock(tuple(Pin(*pin) for pin in sorted(found.items())), timestamp(cutoff))
                 return Job(cell, needs, lock, cell.device, "")
         return NotRun("conflict", "no solution")

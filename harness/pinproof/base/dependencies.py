@@ -71,10 +71,8 @@ class FromUrl:
     marker: str = ""
     # As for `FromIndex`.
     origin: str = ""
-    # If it does not build against the cell's packages, it is not tried again in isolation.
-    strict: bool = False
-    # It is built even from a partial clone that lacks some of its files. Whoever asks for that must check the result.
-    may_lack_files: bool = False
+    # A search chose this commit. It is built even from a partial clone, and only against the cell's packages.
+    is_probe: bool = False
 
     def applies(self, markers: Mapping[str, str]) -> bool:
         return FromIndex(self.name, marker=self.marker).applies(markers)

@@ -66,7 +66,9 @@ def _plan(
 
 
 def _forbidden(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> dict[str, NotRun]:
-    return forbidden_cells(engine, planned, max(axes, key=lambda name: len({cell.pins[name] for cell in planned})))
+    return forbidden_cells(
+        Prober(engine), planned, max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
+    )
 
 
 def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
@@ -126,7 +128,9 @@ def _releases(engine: Engine, name: str, planned: Sequence[Cell]) -> set[str]:
     """All releases that a specifier could admit. Installers skip pre-releases unless the specifier names one."""
     asked = {cell.pins[name] for cell in planned}
     early = engine.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
-    listed = releases(engine.index.within(planned[0].needs.sources), name, also=("yanked", "labelled", "prerelease"))
+    listed = releases(
+        engine.index.within(planned[0].request.needs.sources), name, also=("yanked", "labelled", "prerelease")
+    )
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 
 

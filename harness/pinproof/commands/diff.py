@@ -31,8 +31,7 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         spans.append(Span(prober, template, context.overrides.pins, base, head, to_bisect=False))
     comparisons = [compare_ends(span, KINDS, tolerance) for span in spans]
     for span, comparison in zip(spans, comparisons, strict=True):
-        between = span.cell_between(span.good, span.bad)
-        name_culprits(prober, comparison, between, span.good, span.bad, named=list(span.ends[1].versions))
-    changes = [change for span in spans for change in span.changes]
+        name_culprits(prober, comparison, span.pair, named=list(span.ends[1].versions))
+    changes = [change for span in spans for change in span.pair.changes]
     report = DiffReport(comparisons, context.secrets(targets))
     return report.answer([*dict.fromkeys(changes)], context.created)

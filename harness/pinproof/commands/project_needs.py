@@ -25,7 +25,7 @@ def settle(session: Session, target: Target, overrides: Overrides, has_other_nee
                 alone, left_out=f"The project's needs are left out, as they cannot be installed: {obstacle}"
             )
     if target.takes_project or target.left_out or overrides.files or overrides.groups:
-        for note in _sample(target, overrides).needs.notes:
+        for note in _sample(target, overrides).request.needs.notes:
             say(f"pinproof: {target.spelling}: {note}")
     return target
 
@@ -52,14 +52,14 @@ def _obstacle(session: Session, target: Target, overrides: Overrides) -> str | N
     """Say why a target's needs cannot be locked. A fault of the index is no such reason, since it may pass."""
     try:
         cell = _sample(target, overrides)
-        if target.takes_project and not cell.needs.notes and not target.requires_python:
+        if target.takes_project and not cell.request.needs.notes and not target.requires_python:
             return None
         if session.resolver.was_solved(cell):
             return None
     except (InputError, CouldNotTell) as problem:
         return session.index.redact(str(problem))
     try:
-        lock = session.resolver.resolve(cell) if cell.requirements or cell.pins else None
+        lock = session.resolver.resolve(cell) if cell.request.requirements or cell.pins else None
     except (InputError, PageNotFound) as problem:
         return str(problem)
     except CouldNotTell as problem:

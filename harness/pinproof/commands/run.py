@@ -100,7 +100,7 @@ def _name_of(baseline_folder: Path) -> str:
 
 def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
     for cell in cells:
-        is_fresh = cell.origin == "custom" or cell.as_of or session.settings.pre
+        is_fresh = cell.origin == "custom" or cell.request.as_of or session.settings.pre
         if not is_fresh and (path := committed.lock_path(cell)).is_file():
             try:
                 if committed.find(cell, session.resolver.needs(cell)) is None:

@@ -126,8 +126,11 @@ class Describer:
 
     def _reproduce(self, cell: Cell, writer: Cell | None, name: str, more: Sequence[str] = ()) -> str:
         words = ["pinproof", "run", cell.target.spelling, *cell.options, *_more_options(cell, writer), "--cell", name]
-        if cell.as_of:
-            words += ["--as-of", timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else cell.as_of]
+        if cell.request.as_of:
+            words += [
+                "--as-of",
+                timestamp(cell.request.as_of) if isinstance(cell.request.as_of, datetime) else cell.request.as_of,
+            ]
         words += [*self._settings.options(), *more]
         words += ["--", *cell.target.arguments] if cell.target.arguments else []
         return self._settings.secrets(cell.target.manifest.pass_env).command(words)

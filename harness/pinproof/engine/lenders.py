@@ -38,14 +38,25 @@ class Lenders:
         """
 
         def find(wanted: frozenset[str], dependencies: frozenset[str]) -> _JobLender | None:
-            named = {*cell.pins, *cell.held, *cell.locked, *cell.preferred, *cell.held_urls, *dependencies}
-            if not (names := wanted & (named | {each.name for each in cell.requirements})):
+            named = {
+                *cell.pins,
+                *cell.request.held,
+                *cell.request.locked,
+                *cell.request.preferred,
+                *cell.request.held_urls,
+                *dependencies,
+            }
+            if not (names := wanted & (named | {each.name for each in cell.request.requirements})):
                 return None
             part = replace(
-                cell,
-                pins={name: version for name, version in cell.pins.items() if name in names},
-                requirements=(*(e for e in cell.requirements if e.name in names), *map(FromIndex, sorted(names))),
-                as_of=cell.as_of or (None if cell.locked else self.era(cell, _exact(cell))),
+                cell.asking(
+                    pins={name: version for name, version in cell.pins.items() if name in names},
+                    requirements=(
+                        *(e for e in cell.request.requirements if e.name in names),
+                        *map(FromIndex, sorted(names)),
+                    ),
+                    as_of=cell.request.as_of or (None if cell.request.locked else self.era(cell, _exact(cell))),
+                ),
                 variant="build",
             )
             job = self._lock(part) if part != cell else None
@@ -54,7 +65,9 @@ class Lenders:
         return find
 
     def era(self, cell: Cell, versions: Mapping[str, str]) -> datetime | None:
-        releases = (self.index.within(cell.sources).release(name, version) for name, version in versions.items())
+        releases = (
+            self.index.within(cell.request.sources).release(name, version) for name, version in versions.items()
+        )
         newest = max((each.uploaded for each in releases if each and each.uploaded), default=None)
         return (newest + ERA).replace(microsecond=0) if newest else None
 
@@ -89,6 +102,12 @@ class _JobLender:
 
 def _exact(cell: Cell) -> dict[str, str]:
     """The releases that set a cell's era, without those that turn out to be local packages."""
-    others = {each.name for each in cell.requirements if not isinstance(each, FromIndex)} | cell.needs.elsewhere.keys()
-    exact = {each.name: each.exact for each in from_index(cell.requirements) if each.exact and each.name not in others}
+    others = {
+        each.name for each in cell.request.requirements if not isinstance(each, FromIndex)
+    } | cell.request.needs.elsewhere.keys()
+    exact = {
+        each.name: each.exact
+        for each in from_index(cell.request.requirements)
+        if each.exact and each.name not in others
+    }
     return exact | dict(cell.pins)

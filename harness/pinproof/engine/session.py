@@ -139,7 +139,7 @@ class Session:
             locked, lock = lock, self.resolver.for_cpu(cell, needs, lock, swap=bool(self.settings.torch_backend))
             if self.settings.torch_backend:  # The hashes of a file are not those of the builds that were swapped in.
                 swapped = {pin.name for pin in {*lock.pins} - {*locked.pins} if pin.index}
-                cell = cell.with_sources(cell.needs.sources.without_releases(swapped))
+                cell = cell.with_sources(cell.request.needs.sources.without_releases(swapped))
             device = self.machine.device(cell.device)
             job = Job(cell, needs, lock, device, self.index.settings.default.address, passed=self.settings.variables)
             if any(package.follows_cell for package in needs.local):

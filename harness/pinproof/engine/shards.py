@@ -69,11 +69,11 @@ def _torch(cell: Cell) -> str | None:
     """The cell's torch release, as far as it is known without the index."""
     if "torch" in cell.pins:
         return cell.pins["torch"]
-    for wanted in from_index(cell.requirements):
+    for wanted in from_index(cell.request.requirements):
         if wanted.name == "torch" and wanted.exact:
             return wanted.exact
-    if "torch" in cell.locked:
-        return cell.locked["torch"]
-    if cell.as_of or not (path := committed.lock_path(cell)).is_file():
+    if "torch" in cell.request.locked:
+        return cell.request.locked["torch"]
+    if cell.request.as_of or not (path := committed.lock_path(cell)).is_file():
         return None
     return " ".join(re.findall(r"(?m)^torch==(\S+)", read_text(path))) or None

@@ -55,7 +55,7 @@ def commits(cell: Cell) -> dict[str, str]:
 
 
 def _candidates(cell: Cell) -> list[Path]:
-    if cell.as_of or cell.held or cell.preferred or cell.held_urls:
+    if cell.request.as_of or cell.request.held or cell.request.preferred or cell.request.held_urls:
         return []
     devices = dict.fromkeys((cell.device, "cpu", "cuda", "simulated"))
     return [path for device in devices if (path := lock_path(replace(cell, device=device))).is_file()]

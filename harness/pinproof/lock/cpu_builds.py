@@ -33,7 +33,7 @@ def listed_libraries(cell: Cell, needs: LockInputs) -> set[str]:
 
 def pins_for_cpu(cell: Cell, needs: LockInputs, held: Mapping[str, str], swap: bool, solve: Solve) -> tuple[Pin, ...]:
     """`held` are the lock's versions. With `swap`, torch's family comes from uv's own index of CPU-only builds."""
-    sources = cell.sources
+    sources = cell.request.sources
     unneeded = _needed_by_gpu_build(listed_libraries(cell, needs), held["torch"], needs, sources, solve)
     indexed = [each for each in needs.indexed if each.name not in unneeded]
     if swap:

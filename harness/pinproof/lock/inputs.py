@@ -84,10 +84,10 @@ def inputs_of(
     built, own = found.paths, {package.name for _, package in found.paths} | found.urls.keys()
     if clash := next((name for name in own if name in cell.pins), None):
         raise InputError(f"{clash} is both pinned and given by a path or a URL. Drop one of the two.")
-    typed = {each.name for each in from_index(cell.requirements) if not each.origin}
+    typed = {each.name for each in from_index(cell.request.requirements) if not each.origin}
     supplied = {*own, *cell.pins, *typed, *found.released}
-    for name in sorted(cell.needs.missing.keys() - supplied):
-        raise InputError(f"{cell.needs.missing[name]}, which is not there. Give its path with --with.")
+    for name in sorted(cell.request.needs.missing.keys() - supplied):
+        raise InputError(f"{cell.request.needs.missing[name]}, which is not there. Give its path with --with.")
     under_test, overridden, local = UnderTest(cell, python.markers), [], []
     for path, package in built:
         loosened = []
@@ -105,12 +105,12 @@ def inputs_of(
         local.append(builder.edited(package, None, loosened))
 
     asked = []
-    for wanted in (*from_index(cell.requirements), *found.released.values()):
+    for wanted in (*from_index(cell.request.requirements), *found.released.values()):
         if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
             overridden.append(Overridden(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
             wanted = replace(wanted, specifier="")
         asked.append(wanted)
-    given = {*cell.pins, *cell.held, *own}
+    given = {*cell.pins, *cell.request.held, *own}
     asked = from_index(unpinned(asked, given))
     pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
     overrides = overriding.fit(cell, [*pins, *asked], {each.name: each.requirement for each in local}, python.markers)
@@ -123,11 +123,15 @@ def inputs_of(
         local=tuple(local),
         tools=cell.target.tools,
         overriding=overrides,
-        locked={name: version for name, version in cell.locked.items() if name not in given and name not in exact},
-        constraints=tuple(text for text in cell.needs.constraints if requirements.parsed(text).name not in given),
+        locked={
+            name: version for name, version in cell.request.locked.items() if name not in given and name not in exact
+        },
+        constraints=tuple(
+            text for text in cell.request.needs.constraints if requirements.parsed(text).name not in given
+        ),
         overridden=tuple(overridden),
         spare=frozenset(found.spare),
-        taken=cell.needs.notes
+        taken=cell.request.needs.notes
         + found.notes
-        + (_DATED if cell.needs.locked and cell.as_of and cell.tools_as_of is None else ()),
+        + (_DATED if cell.request.needs.locked and cell.request.as_of and cell.request.tools_as_of is None else ()),
     )

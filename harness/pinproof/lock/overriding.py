@@ -32,9 +32,9 @@ class Overriding:
 def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], markers: Mapping[str, str]) -> Overriding:
     """`asked` are the cell's requirements with its pins, and `local` is the requirement for each local package."""
     typed = [each for each in asked if not each.origin and each.applies(markers)]
-    removed = _removed(cell.needs.overrides, markers) & {each.name for each in typed}
+    removed = _removed(cell.request.needs.overrides, markers) & {each.name for each in typed}
     under_test, applied, yielded = UnderTest(cell, markers), [], []
-    for override in cell.needs.overrides:
+    for override in cell.request.needs.overrides:
         wanted = override.wanted
         if wanted.name in local:  # With a bare name, uv would look for the package on the index.
             built = DependencyOverride(FromIndex(wanted.name), local=local[wanted.name])
@@ -49,7 +49,7 @@ def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], marker
     names = {each.wanted.name for each in applied} - local.keys()
     return Overriding(
         tuple(dict.fromkeys(applied)),
-        tuple(each for each in applied if each in cell.needs.overrides),
+        tuple(each for each in applied if each in cell.request.needs.overrides),
         tuple(yielded),
         tuple(each.name + each.specifier for each in typed if each.name in names and each.specifier),
     )

@@ -29,12 +29,12 @@ class UnderTest:
     """An `==` always yields. A range yields only if pinproof took it from the project without being asked to."""
 
     def __init__(self, cell: Cell, markers: Mapping[str, str]) -> None:
-        typed = [each for each in from_index(cell.requirements) if not each.origin and each.applies(markers)]
+        typed = [each for each in from_index(cell.request.requirements) if not each.origin and each.applies(markers)]
         self._ranges = {each.name for each in typed if each.specifier}
-        self._versions = {each.name: each.exact for each in typed if each.exact} | {**cell.held, **cell.pins}
-        self._chosen = {*cell.held, *cell.pins}
+        self._versions = {each.name: each.exact for each in typed if each.exact} | {**cell.request.held, **cell.pins}
+        self._chosen = {*cell.request.held, *cell.pins}
         # A search may lift the pin of an axis in order to ask the resolver about many of its releases at once.
-        self._axes = cell.axes
+        self._axes = cell.request.axes
 
     def overrides(self, wanted: FromIndex, inferred: bool, freed: Collection[str] = ()) -> bool:
         name = wanted.name

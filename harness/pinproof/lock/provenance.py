@@ -69,7 +69,7 @@ def from_its_sources(answer: Resolution, index: Index) -> Resolution:
 
 def without_stray_labels(cell: Cell, index: Index) -> Cell:
     """`pip freeze` writes `torch==2.1.0+cu121` and not where that came from. With no index for it, take the release."""
-    labelled = {name: version for name, version in cell.needs.locked.items() if "+" in version}
+    labelled = {name: version for name, version in cell.request.needs.locked.items() if "+" in version}
     plain = {name: Version(version).public for name, version in labelled.items() if not index.has_further_source(name)}
     if not plain:
         return cell
@@ -77,10 +77,12 @@ def without_stray_labels(cell: Cell, index: Index) -> Cell:
         replace(each, specifier=f"=={plain[each.name]}")
         if isinstance(each, FromIndex) and each.origin and each.name in plain and each.exact == labelled[each.name]
         else each
-        for each in cell.requirements
+        for each in cell.request.requirements
     )
     notes = tuple(
         f"{name} {labelled[name]} is read as {plain[name]}, since no index is named for it." for name in plain
     )
-    needs = replace(cell.needs, locked={**cell.needs.locked, **plain}, notes=cell.needs.notes + notes)
-    return replace(cell, requirements=requirements, needs=needs)
+    needs = replace(
+        cell.request.needs, locked={**cell.request.needs.locked, **plain}, notes=cell.request.needs.notes + notes
+    )
+    return cell.asking(requirements=requirements, needs=needs)

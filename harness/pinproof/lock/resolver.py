@@ -68,11 +68,11 @@ class Resolver:
 
     def needs(self, cell: Cell, lender: FindLender | None = None) -> LockInputs:
         python, index = self._machine.python(cell.python), self._index_of(cell)
-        plain, local = without_stray_labels(cell, index), self._local.within(cell.sources)
+        plain, local = without_stray_labels(cell, index), self._local.within(cell.request.sources)
         needs = inputs_of(plain, python, local, lender or self._first_lender(cell), committed.commits(cell))
         needs = replace(needs, provenance=Provenance.of(index))
         if needs.spare and (more := _mentioned(needs.spare, self._resolve(cell, needs, False), python)):
-            return self.needs(replace(cell, requirements=(*cell.requirements, *map(FromIndex, more))), lender)
+            return self.needs(cell.asking(requirements=(*cell.request.requirements, *map(FromIndex, more))), lender)
         return needs
 
     def resolve(self, cell: Cell, *, portable: bool = False) -> Lock | NotRun:
@@ -90,10 +90,20 @@ class Resolver:
 
     def _key(self, cell: Cell, needs: LockInputs, portable: bool) -> str:
         local = [(package.name, package.version) for package in needs.local]
-        question = (needs.fingerprint, needs.tools, local, cell.as_of, dict(cell.held), dict(cell.preferred), portable)
-        tools = (cell.target.kind, cell.target.oldest_tools, cell.tools_as_of)
+        question = (
+            needs.fingerprint,
+            needs.tools,
+            local,
+            cell.request.as_of,
+            dict(cell.request.held),
+            dict(cell.request.preferred),
+            portable,
+        )
+        tools = (cell.target.kind, cell.target.oldest_tools, cell.request.tools_as_of)
         overridden = [str(each.wanted) for each in needs.overridden]
-        return digest(question, tools, overridden, needs.python.full_version, PLATFORM, self._sources_key(cell.sources))
+        return digest(
+            question, tools, overridden, needs.python.full_version, PLATFORM, self._sources_key(cell.request.sources)
+        )
 
     def for_cpu(self, cell: Cell, needs: LockInputs, lock: Lock, swap: bool) -> Lock:
         """Drop the packages that only torch's GPU build needs, if the lock has the CPU build or is to `swap` it in."""
@@ -109,7 +119,7 @@ class Resolver:
                 raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}")
             return _pins(answer, needs.python, portable=False)
 
-        key = digest("cpu", swap, needs.fingerprint, held, PLATFORM, self._sources_key(cell.sources))
+        key = digest("cpu", swap, needs.fingerprint, held, PLATFORM, self._sources_key(cell.request.sources))
         path = self._cache.resolutions / f"{key}.json"
         try:
             pins = msgspec.json.decode(path.read_bytes(), type=tuple[Pin, ...])
@@ -120,7 +130,7 @@ class Resolver:
         return msgspec.structs.replace(lock, pins=pins, dropped=tuple(dropped))
 
     def _index_of(self, cell: Cell) -> Index:
-        return self._index.within(cell.sources)
+        return self._index.within(cell.request.sources)
 
     def _sources_key(self, sources: Sources) -> object:
         index = self._index.within(sources)
@@ -149,7 +159,7 @@ class Resolver:
                 write_atomically(path, msgspec.json.encode(_StoredResolution(lock=result)))
             elif isinstance(result, Lock):
                 write_atomically(path, msgspec.json.encode(_StoredResolution(was_solved=True)))
-            elif result.outcome == "conflict" and cell.as_of != "today":
+            elif result.outcome == "conflict" and cell.request.as_of != "today":
                 write_atomically(path, msgspec.json.encode(_StoredResolution(conflict=result.reason)))
         return result
 
@@ -159,14 +169,14 @@ class Resolver:
             return self._solve(cell, needs, portable)
         except NoUploadTimes as problem:
             lack = f"eras and dates are unavailable, because {problem}"
-        lock = self._solve(replace(cell, as_of="today"), needs, portable)
+        lock = self._solve(cell.asking(as_of="today"), needs, portable)
         if isinstance(lock, NotRun):
             return lock
-        fixed = {*needs.exact, *cell.held, *needs.locked, *cell.preferred}
+        fixed = {*needs.exact, *cell.request.held, *needs.locked, *cell.request.preferred}
         if not (unpinned := ", ".join(sorted({pin.name for pin in lock.pins} - fixed))):
             return lock
         # Installing a pin file gives today's releases for whatever it leaves open, and a new lock says what it took.
-        if not cell.as_of and (portable or cell.held or cell.needs.locked):
+        if not cell.request.as_of and (portable or cell.request.held or cell.request.needs.locked):
             return msgspec.structs.replace(lock, note=f"Today's releases of {unpinned} were taken: {lack}.")
         raise CouldNotTell(f"{lack}. Pin {unpinned} too, or give --as-of today.")
 
@@ -175,16 +185,16 @@ class Resolver:
         if not portable and (reason := missing_wheel(releases, needs.python)):
             return NotRun("unsupported", reason)
         local = {package.name for package in needs.local}
-        held = [f"{n}=={v}" for n, v in cell.held.items() if n not in cell.pins and n not in local]
+        held = [f"{n}=={v}" for n, v in cell.request.held.items() if n not in cell.pins and n not in local]
         request = ResolveRequest(
             requirements=needs.requirements,
             python=needs.python.path,
             constraints=[*held, *needs.constraints, *needs.overriding.constraints],
             overrides=needs.overriding.applied,
-            preferred={**needs.locked, **cell.preferred},
+            preferred={**needs.locked, **cell.request.preferred},
             cutoff=_cutoff(cell, releases),
             # A pinned release may have got its wheel for this Python months later.
-            exempt=sorted({*needs.exact, *cell.held, *needs.locked}),
+            exempt=sorted({*needs.exact, *cell.request.held, *needs.locked}),
             portable=cell.python if portable else None,
             prereleases=self._index.admits_prereleases,
         )
@@ -217,7 +227,7 @@ class Resolver:
         self, cell: Cell, request: ResolveRequest, refusal: Resolution, at_any_time: Resolution
     ) -> tuple[ResolveRequest, Resolution]:
         """Find a later cutoff at which the pins resolve. A date that the user gave is never moved."""
-        if cell.as_of or request.cutoff is None:
+        if cell.request.as_of or request.cutoff is None:
             raise CouldNotTell(f"these pins can be installed today, but not as of that date: {refusal.explanation}")
         for later in (request.cutoff + step for step in _ERA_EXTENSIONS):
             if later < datetime.now(UTC) and (answer := self._ask(replace(request, cutoff=later), cell)).lines:
@@ -234,9 +244,12 @@ class Resolver:
     def _ask(self, request: ResolveRequest, cell: Cell, sources: Sources | None = None) -> Resolution:
         """Resolve, and rule out a faulty index. uv treats a 403, a 404 or a login page as a package with no releases.
         So if it found none of some package, pinproof fetches that page itself, and uv must then repeat its answer."""
-        named = names_of(cell.requirements)
+        named = names_of(cell.request.requirements)
         local = set(re.findall(r"(?m)^([\w.-]+)\S* @ file:", "\n".join([*request.requirements, *request.constraints])))
-        index, uv = self._index.within(sources or cell.sources), self._uv.within(sources or cell.sources)
+        index, uv = (
+            self._index.within(sources or cell.request.sources),
+            self._uv.within(sources or cell.request.sources),
+        )
         previous: Resolution | None = None
         for _ in range(4):
             answer = uv.resolve(request, refresh=previous.unseen if previous else ())
@@ -265,11 +278,11 @@ class Resolver:
         self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None, era: datetime | None
     ) -> tuple[Pin, ...]:
         """Resolve the test tools of an era, or else the newest ones, that change no pin of the lock."""
-        fixed = {pin.name for pin in pins} | {package.name for package in needs.local} | cell.locked.keys()
+        fixed = {pin.name for pin in pins} | {package.name for package in needs.local} | cell.request.locked.keys()
         newest = [f"{name}>={tool_versions.OLDEST[name]}" for name in needs.tools]
         # A project that is itself a tool, or a dependency of one, is not to be looked up on the index.
         own = [replace(package, extras="").requirement for package in needs.local]
-        request = ResolveRequest(newest, needs.python.path, own, cell.locked, portable=portable)
+        request = ResolveRequest(newest, needs.python.path, own, cell.request.locked, portable=portable)
         free = [name for name in needs.tools if name not in fixed]
         index = self._index_of(cell)
         if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, index)):
@@ -292,7 +305,9 @@ class Resolver:
         while True:
             constraints = [*request.constraints, *map(str, shared)]
             asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
-            answer = self._overlays.get(digest(asked, self._sources_key(cell.sources)), partial(self._ask, asked, cell))
+            answer = self._overlays.get(
+                digest(asked, self._sources_key(cell.request.sources)), partial(self._ask, asked, cell)
+            )
             if answer.lines is None:
                 return answer
             found = _pins(answer, needs.python, bool(request.portable))
@@ -320,7 +335,9 @@ def _mentioned(names: Collection[str], answer: Lock | NotRun, python: Interprete
 
 def _where(cell: Cell, name: str) -> str:
     typed = any(re.match(rf"{re.escape(name)}(?![\w.-])", option, re.IGNORECASE) for option in cell.options)
-    origin = next((each.origin for each in from_index(cell.requirements) if each.name == name and each.origin), None)
+    origin = next(
+        (each.origin for each in from_index(cell.request.requirements) if each.name == name and each.origin), None
+    )
     return "The command line" if typed else f"{origin or cell.target.manifest.source}: {name}"
 
 
@@ -330,14 +347,14 @@ def _is_too_old(pin: Pin, needs: LockInputs) -> bool:
 
 def _tools_era(cell: Cell, request: ResolveRequest) -> datetime | None:
     """A scenario's checks are written today for releases of any age, so they get today's tools."""
-    if isinstance(cell.target, Scenario) or cell.tools_as_of == "today":
+    if isinstance(cell.target, Scenario) or cell.request.tools_as_of == "today":
         return None
-    return cell.tools_as_of or request.cutoff
+    return cell.request.tools_as_of or request.cutoff
 
 
 def _cutoff(cell: Cell, releases: list[Release]) -> datetime | None:
-    if cell.as_of:
-        return None if cell.as_of == "today" else cell.as_of
+    if cell.request.as_of:
+        return None if cell.request.as_of == "today" else cell.request.as_of
     for release in releases:
         if release.uploaded is None:
             raise NoUploadTimes(f"{index_at(release.index)} gives no upload time for {release.name} {release.version}")

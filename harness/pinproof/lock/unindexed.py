@@ -39,9 +39,9 @@ def unindexed(
     """`commits` has, for each URL that a committed lock was made from, the commit that it stood for then."""
     found = Unindexed(list(_from_paths(cell, python, builder, lender)))
     own = {package.name for _, package in found.paths}
-    asked = [each for each in from_urls(cell.requirements) if each.applies(python.markers)]
-    typed = {each.name for each in from_index(cell.requirements) if each.specifier and not each.origin}
-    releases = {*cell.pins, *cell.held, *typed} - cell.held_urls.keys()
+    asked = [each for each in from_urls(cell.request.requirements) if each.applies(python.markers)]
+    typed = {each.name for each in from_index(cell.request.requirements) if each.specifier and not each.origin}
+    releases = {*cell.pins, *cell.request.held, *typed} - cell.request.held_urls.keys()
 
     def get(wanted: FromUrl) -> LocalPackage:
         commit = commits.get(str(wanted.url), wanted.url.revision)
@@ -52,12 +52,12 @@ def unindexed(
     given = _one_each(each for each in asked if not each.origin)
     if twice := sorted(own & given.keys()):
         raise InputError(f"{twice[0]} is given both as a local package and by URL. Drop one of the two.")
-    decided = {*own, *releases, *given, *cell.held_urls}
+    decided = {*own, *releases, *given, *cell.request.held_urls}
     listed = _one_each(_as_locked(each, cell) for each in asked if each.name not in decided)
-    sources = {name: each for name, each in cell.needs.elsewhere.items() if name not in decided}
-    sources |= {**listed, **cell.held_urls, **given}
+    sources = {name: each for name, each in cell.request.needs.elsewhere.items() if name not in decided}
+    sources |= {**listed, **cell.request.held_urls, **given}
 
-    direct = [each for each in from_index(cell.requirements) if each.applies(python.markers)]
+    direct = [each for each in from_index(cell.request.requirements) if each.applies(python.markers)]
     pending: list[FromIndex | FromUrl] = [*direct, *asked]
     pending += [each for _, package in found.paths for each in _required_by(package, python)]
     extras: dict[str, frozenset[str]] = {}
@@ -84,7 +84,7 @@ def _from_paths(
     cell: Cell, python: Interpreter, builder: LocalPackages, lender: FindLender
 ) -> Iterator[tuple[FromPath, LocalPackage]]:
     """A package that the user named takes the place of an inferred one with the same name."""
-    built = [(path, builder.get(path, python, lender)) for path in from_paths(cell.requirements)]
+    built = [(path, builder.get(path, python, lender)) for path in from_paths(cell.request.requirements)]
     named = {package.name: (path, package) for path, package in built if not path.inferred}
     for path, package in built:
         winner, wheel = named.get(package.name, (path, package)) if path.inferred else (path, package)
@@ -103,7 +103,7 @@ def _one_each(urls: Iterable[FromUrl]) -> dict[str, FromUrl]:
 
 def _as_locked(wanted: FromUrl, cell: Cell) -> FromUrl:
     """Take the commit or the hash from the project's lock, unless the requirement has plainly moved on from it."""
-    if (locked := cell.needs.elsewhere.get(wanted.name)) is None:
+    if (locked := cell.request.needs.elsewhere.get(wanted.name)) is None:
         return wanted
     ours, theirs = wanted.url, locked.url
     is_same_place = (

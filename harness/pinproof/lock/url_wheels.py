@@ -45,7 +45,7 @@ class UrlPackages:
             repository = self._git.repository(url)
             url = replace(url, revision=repository.commit(url.revision))
             missing = repository.missing_files(url.revision)
-            if missing and not wanted.may_lack_files:
+            if missing and not wanted.is_probe:
                 raise CouldNotTell(f"{url} cannot be built: {len(missing)} of its files are missing. Use a full clone.")
             package = self._built(url, partial(repository.check_out, url.revision), wanted, python, lender, [*missing])
         else:
@@ -95,6 +95,6 @@ class UrlPackages:
 
         source = Source(digest(str(url), *missing), str(url), lambda: top() / url.subdirectory, copy, date)
         try:
-            return self._builder.wheel(source, python, lender, strict=wanted.strict)
+            return self._builder.wheel(source, python, lender, strict=wanted.is_probe)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.
             raise CouldNotTell(str(failure)) from None

@@ -10,26 +10,25 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, Unpack
 
 from packaging.version import Version
 
-from pinproof.base import direct_url, limits
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
-from pinproof.base.direct_url import is_url, releases_among
+from pinproof.base import limits
+from pinproof.base.dependencies import Dependency, FromIndex, unpinned
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import DependencyOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
 from pinproof.base.sources import Sources
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
+from pinproof.plan.lock_request import AsOf, Changes, LockRequest
 from pinproof.plan.manifest import Row
-from pinproof.plan.needs.model import Needs, ReadFile
+from pinproof.plan.needs.model import ReadFile
 from pinproof.plan.targets import Target
 
 BUILT_IN_PROFILES = ("default", "full", "deep")
 
-AsOf = datetime | Literal["today"] | None
 # The versions of a package that a range stands for.
 Expand = Callable[[Target, Sources, str, Range], Sequence[str]]
 
@@ -40,66 +39,35 @@ class Cell:
     python: str
     # The device that was asked for. `cuda` is simulated on a machine without a GPU.
     device: Device
-    pins: Mapping[str, str]
-    requirements: tuple[Dependency, ...]
-    # The date as of which unpinned packages are resolved. With None, it follows from the dates of the pins.
-    as_of: AsOf = None
+    request: LockRequest
     # `explicit` and `range` cells are the manifest's own, and have committed locks.
     origin: Literal["explicit", "range", "custom"] = "custom"
-    # Versions that packages must have if the cell needs them at all.
-    held: Mapping[str, str] = field(default_factory=dict)
-    # Versions that the resolver keeps unless another requirement rules them out.
-    preferred: Mapping[str, str] = field(default_factory=dict)
     # Tells apart cells that have the same pins.
     variant: str = ""
     # The options that, after `pinproof run TARGET`, plan this cell again.
     options: tuple[str, ...] = ()
-    # What came with the requirements, from the project or from the files and groups on the command line.
-    needs: Needs = field(default_factory=Needs)
-    # The packages that its row pins.
-    axes: frozenset[str] = frozenset()
-    # The date for the test tools, where that is not the cell's own. A search must not vary them behind its back.
-    tools_as_of: AsOf = None
-    # The packages that come from git or a URL if the cell needs them at all, whatever the project says.
-    held_urls: Mapping[str, FromUrl] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
-        named = {*self.pins, *(each.name for each in from_urls(self.requirements) if not each.origin)}
-        kept = tuple(e for e in self.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
-        object.__setattr__(self, "requirements", kept)
-        self._move_urls()
-
-    def _move_urls(self) -> None:
-        """A search's pins may have a URL in the place of a version. Nothing after this point needs to know that."""
-        asked = {**self.held, **self.pins}
-        urls = {name: each for name, each in self.held_urls.items() if name not in asked}
-        for name, text in asked.items():
-            if is_url(text):
-                urls[name] = FromUrl(name, direct_url.parse(text, name), origin=name)
-        needed = tuple(FromIndex(name) for name in self.pins if name in urls)
-        object.__setattr__(self, "requirements", self.requirements + needed)
-        object.__setattr__(self, "held_urls", urls)
-        for name in ("pins", "held", "preferred"):
-            object.__setattr__(self, name, releases_among(getattr(self, name)))
 
     @property
-    def locked(self) -> Mapping[str, str]:
-        """The versions of the project's lock. A date asks for that day's releases instead."""
-        return {} if self.as_of else self.needs.locked
+    def pins(self) -> Mapping[str, str]:
+        return self.request.pins
+
+    def asking(self, **changes: Unpack[Changes]) -> Self:
+        return replace(self, request=self.request.changed(**changes))
 
     def with_overrides(self, overrides: Sequence[DependencyOverride]) -> Self:
-        return replace(self, needs=replace(self.needs, overrides=merged(self.needs.overrides, overrides)))
+        return self.asking(needs=replace(self.request.needs, overrides=merged(self.request.needs.overrides, overrides)))
 
     def with_sources(self, sources: Sources) -> Self:
-        return replace(self, needs=replace(self.needs, sources=sources))
+        return self.asking(needs=replace(self.request.needs, sources=sources))
 
-    @cached_property
-    def sources(self) -> Sources:
-        """A release that a lock has comes from where that lock says, for as long as the cell keeps to that release."""
-        asked = {each.name for each in from_index(self.requirements) if each.specifier and not each.origin}
-        locked = {name: version for name, version in self.locked.items() if name not in asked}
-        return self.needs.sources.at(releases_among({**locked, **self.preferred, **self.held, **self.pins}))
+    def opened(self, ranges: Mapping[str, str]) -> Self:
+        """Let the resolver choose these packages, each within a specifier. An empty one admits any release."""
+        needed = (FromIndex(name, specifier) for name, specifier in ranges.items() if specifier or name in self.pins)
+        return self.asking(
+            requirements=(*unpinned(self.request.requirements, set(ranges)), *needed),
+            pins={name: version for name, version in self.pins.items() if name not in ranges},
+            held={name: version for name, version in self.request.held.items() if name not in ranges},
+        )
 
     @cached_property
     def label(self) -> str:
@@ -181,7 +149,7 @@ def plan(targets: Sequence[Target], overrides: Overrides, expand: Expand) -> lis
 def _add(cells: dict[str, Cell], cell: Cell) -> None:
     """Rows may overlap. Where they differ only in their dependencies, the later cells are numbered."""
     for number in itertools.count(2):
-        if cells.setdefault(cell.id, cell).requirements == cell.requirements:
+        if cells.setdefault(cell.id, cell).request.requirements == cell.request.requirements:
             if cell.origin == "explicit":  # Prefer the explicit row, since a conflict in it is a finding.
                 cells[cell.id] = cell
             return
@@ -219,18 +187,8 @@ def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, p
         options += ["--python", python] if overrides.pythons or not row.pythons else []
         options += ["--device", device] if overrides.devices else []
         needs = needs_on(python)
-        yield Cell(
-            target,
-            python,
-            device,
-            pins,
-            needs.requirements,
-            overrides.as_of,
-            origin,
-            options=tuple(options),
-            needs=needs,
-            axes=frozenset(pins),
-        )
+        request = LockRequest(needs.requirements, needs=needs, as_of=overrides.as_of, axes=frozenset(pins))
+        yield Cell(target, python, device, request.changed(pins=pins), origin, options=tuple(options))
 
 
 def _versions(name: str, values: Iterable[AxisValue], expand: Callable[[str, Range], Sequence[str]]) -> list[str]:

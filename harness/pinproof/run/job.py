@@ -99,7 +99,7 @@ class Job:
 
     @cached_property
     def wanted(self) -> list[PackageSpec]:
-        local, sources = {package.name: package for package in self.needs.local}, self.cell.sources
+        local, sources = {package.name: package for package in self.needs.local}, self.cell.request.sources
         return [
             PackageSpec(name, version, self.python, local[name])
             if name in local

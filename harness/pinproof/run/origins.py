@@ -46,7 +46,7 @@ class Origins:
         tests = {target.path, *((target.folder / file).resolve() for file in files)}
         modules = sorted(map(Path, used.modules))
         from_folders = [package for package in self.job.needs.local if not package.url]
-        for wanted, own in zip(from_paths(self.job.cell.requirements), from_folders, strict=True):
+        for wanted, own in zip(from_paths(self.job.cell.request.requirements), from_folders, strict=True):
             package = next(package for package in self.packages if package.name == own.name)
             site = package.files / self.job.python.site_packages
             for top in _stand_ins(package, used):

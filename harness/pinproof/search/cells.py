@@ -43,7 +43,9 @@ def grid(target: Target, overrides: Overrides, index: Index, option: str) -> lis
 
     plan([target], replace(overrides, pins={}), lambda *_: ())  # This refuses a profile that no row has.
     cells = plan([_with_one_row(target, overrides.profile)], replace(overrides, profile=None), expand)
-    return [replace(cell, target=target, origin="custom", tools_as_of=overrides.as_of or "today") for cell in cells]
+    return [
+        replace(cell.asking(tools_as_of=overrides.as_of or "today"), target=target, origin="custom") for cell in cells
+    ]
 
 
 def template(target: Target, overrides: Overrides, index: Index) -> Cell:
@@ -64,14 +66,15 @@ def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, st
     versions of packages that `pins` lacks and that the cell turns out to need. `pins` may also name a Python.
     """
     held = {name: version for name, version in {**(fallback or {}), **pins}.items() if name != PYTHON}
-    required = {*names_of(base.requirements), PYTHON}
+    required = {*names_of(base.request.requirements), PYTHON}
     extra = [name for name in sorted(pins) if install and name not in required]
     return replace(
-        base,
+        base.asking(
+            pins={name: pins.get(name, version) for name, version in base.pins.items()},
+            requirements=(*base.request.requirements, *map(FromIndex, extra)),
+            held=held,
+        ),
         python=pins.get(PYTHON, base.python),
-        pins={name: pins.get(name, version) for name, version in base.pins.items()},
-        requirements=(*base.requirements, *map(FromIndex, extra)),
-        held=held,
         origin="custom",
         variant=digest(sorted(held.items()), extra)[:8],
     )

@@ -35,7 +35,7 @@ def cures(
     if any(is_yanked(index, name, lock[name]) for name in guilty):  # Moving a user would keep the yanked culprit.
         users = []
     names = dict.fromkeys([*guilty, *sorted(users, key=lambda name: name not in mentioned)])
-    later = ((name, list(releases(index, name, after=lock[name], as_of=bad.as_of))) for name in names)
+    later = ((name, list(releases(index, name, after=lock[name], as_of=bad.request.as_of))) for name in names)
     for name, versions in itertools.islice((each for each in later if each[1]), _MOST_PACKAGES):
 
         def can_run(version: str, name: str = name) -> bool:

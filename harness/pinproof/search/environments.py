@@ -10,14 +10,14 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.sources import is_public
+from pinproof.pinfiles.as_needs import from_url
 from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.model import Entry, PinFile
+from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.targets import Target
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.engine import Engine
-from pinproof.search.locked_pins import with_names
 from pinproof.search.releases import why_yanked
 from pinproof.system.index import Index, index_at
 
@@ -57,8 +57,8 @@ def environments(
         for cell in templates(engine, target, overrides, made_for):
             # On the new Python, the old pins would show its failures too, which would then be set aside.
             old_python = _python_left(was_made_for, made_for, cell.python) if not overrides.pythons else None
-            old = None if base is None else read(base, old_python or cell.python, cell.needs.selected)
-            new = read(head, cell.python, cell.needs.selected)
+            old = None if base is None else read(base, old_python or cell.python, cell.request.needs.selected)
+            new = read(head, cell.python, cell.request.needs.selected)
             found.append(replace(environment_for(engine, cell, overrides.pins, old, new), old_python=old_python))
     return found
 
@@ -78,14 +78,14 @@ def templates(engine: Engine, target: Target, overrides: Overrides, file: PinFil
     )
     subjects = tuple(FromIndex(name) for name in rows[0].pins if all(name in row.pins for row in rows))
     cells = grid(target, everywhere, engine.index, "--pin")
-    return [replace(cell, requirements=tuple(dict.fromkeys(cell.requirements + subjects))) for cell in cells]
+    return [cell.asking(requirements=tuple(dict.fromkeys(cell.request.requirements + subjects))) for cell in cells]
 
 
 def environment_for(
     engine: Engine, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
 ) -> TargetEnvironment:
     """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
-    base, head = base and with_names(engine, cell, base), with_names(engine, cell, head)
+    base, head = base and _with_names(engine, cell, base), _with_names(engine, cell, head)
     files = [file for file in (base, head) if file]
     fixed = {name: cell.pins[name] for name in pinned}
     notes = [note for file in files for note in file.ignored]
@@ -100,12 +100,12 @@ def environment_for(
         raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
     named = {entry.name for file in files for entry in file.packages}
     template = _without_project_pins(cell, files)
-    template = replace(template, pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
+    template = template.asking(pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
 
     def as_on_the_index(file: PinFile) -> PinFile:
         entries = [entry for entry in file.entries if entry.name not in fixed]
         entries += [_as_pinned(e, fixed[e.name]) for e in file.entries if e.name in fixed]
-        index = engine.index.within(replace(file, entries=tuple(entries)).sources.over(template.needs.sources))
+        index = engine.index.within(replace(file, entries=tuple(entries)).sources.over(template.request.needs.sources))
         chosen = engine.in_parallel(partial(_as_on_the_index, index), entries)
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
@@ -113,6 +113,19 @@ def environment_for(
     notes += _changes_of_index(engine.index, base, head) if base else []
     relabelled = _relabelled(base, head) if base else frozenset()
     return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+
+
+def _with_names(engine: Engine, template: Cell, file: PinFile) -> PinFile:
+    """A line that is only a URL gets its name from the package's build."""
+
+    def named(item: Unindexed) -> Unindexed:
+        if item.name or not item.url:
+            return item
+        wanted = from_url(item)
+        built = engine.needs(template.asking(requirements=(wanted,), held_urls={})).local
+        return replace(item, name=next(each.name for each in built if each.asked_url == str(wanted.url)))
+
+    return replace(file, unindexed=tuple(map(named, file.unindexed)))
 
 
 def _as_pinned(entry: Entry, version: str) -> Entry:
@@ -129,13 +142,15 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
     kept = tuple(
         each
-        for each in cell.requirements
-        if not (isinstance(each, FromIndex | FromUrl) and each.name in wanted and each.origin in cell.needs.lists)
+        for each in cell.request.requirements
+        if not (
+            isinstance(each, FromIndex | FromUrl) and each.name in wanted and each.origin in cell.request.needs.lists
+        )
     )
-    locked = {name: version for name, version in cell.needs.locked.items() if name not in named}
-    sources, compared = cell.needs.sources, {index for file in files for index in file.sources.indexes}
+    locked = {name: version for name, version in cell.request.needs.locked.items() if name not in named}
+    sources, compared = cell.request.needs.sources, {index for file in files for index in file.sources.indexes}
     sources = replace(sources.without_releases(named), indexes=tuple(e for e in sources.indexes if e not in compared))
-    return replace(cell, requirements=kept, needs=replace(cell.needs, locked=locked, sources=sources))
+    return cell.asking(requirements=kept, needs=replace(cell.request.needs, locked=locked, sources=sources))
 
 
 def _changes_of_index(index: Index, base: PinFile, head: PinFile) -> Iterator[str]:

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix, smallest
@@ -90,16 +88,8 @@ class Isolator:
         changed = {change.package for change in difference(good, bad) if change.good and change.bad}
         while self.prober.pins(cell := self.cell(mix(good, bad, names))) is None:
             free = changed - names - {PYTHON}
-            loose = replace(
-                cell,
-                pins={name: version for name, version in cell.pins.items() if name not in free},
-                requirements=(*unpinned(cell.requirements, free), *map(FromIndex, sorted(free & {*cell.pins}))),
-                held={name: version for name, version in cell.held.items() if name not in free},
-                preferred={name: good[name] for name in free},
-                as_of="today",
-            )
-            resolved = self.prober.pins(loose) or {}
-            moved = {change.package for change in difference(good, resolved) if change.bad} & free
+            found = self.prober.newest(cell, dict.fromkeys(free), {name: good[name] for name in free})
+            moved = set() if isinstance(found, NotRun) else {c.package for c in difference(good, found) if c.bad}
             if not moved:
                 break
             names |= moved
@@ -110,10 +100,3 @@ def announce_line(prober: Prober, package: str, versions: Sequence[str]) -> None
     between = len(versions) - 2
     phase = f"searching {between + 2} releases of {package}" if between else "confirming"
     prober.engine.announce(phase, between.bit_length() + CONFIRMING_PROBES)
-
-
-def shared_extras(old: PinFile | None, new: PinFile | None) -> tuple[FromIndex, ...]:
-    """The extras that both files ask for. Every probe asks for them too, and gets what its release means by them."""
-    asked = [{(e.name, x) for e in file.packages if e.wanted for x in e.extras} for file in (old, new) if file]
-    both = sorted(asked[0] & asked[1]) if old and new else []
-    return tuple(FromIndex(name, extras=frozenset([extra])) for name, extra in both)

@@ -59,5 +59,5 @@ def _versions(work: Job | Finished) -> dict[str, str]:
     if isinstance(work, Job):
         packages = {**work.packages, **{name: brief(url).rpartition("/")[2] for name, url in work.needs.urls.items()}}
     else:
-        packages = work.result.packages or {**work.cell.held, **work.cell.pins}
+        packages = work.result.packages or {**work.cell.request.held, **work.cell.pins}
     return {**packages, "Python": work.cell.python}

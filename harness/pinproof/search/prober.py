@@ -1,12 +1,13 @@
 """Runs the cells that a search asks about, and remembers every run by its lock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 from packaging.version import Version
 
+from pinproof.base.errors import InputError
 from pinproof.base.sources import IndexSource
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Noise
@@ -15,7 +16,10 @@ from pinproof.model.recorded import fold_values
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
+from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.engine import Engine
+from pinproof.search.forcing import lock_anyway
+from pinproof.search.releases import releases
 from pinproof.system.index import Index
 
 
@@ -53,8 +57,6 @@ class Prober:
         self.engine = engine
         self.log: list[ProbeRecord] = []
         self.noise = Noise()
-        # A search that has to run what metadata forbids puts a function of its own here.
-        self.lock: Callable[[Cell], Job | NotRun] = engine.lock
         self._records: dict[Hashable, list[ProbeRecord]] = defaultdict(list)
 
     def run(self, cell: Cell | Job) -> Result:
@@ -86,6 +88,36 @@ class Prober:
         """The job that runs the reader's checks on the files that the writer saved. None if there are no such files."""
         return next(iter(self.engine.readings([reader], [writer])), None)
 
+    def lock(self, cell: Cell) -> Job | NotRun:
+        try:
+            job = self.engine.lock(cell)
+            if cell.request.allow_conflicts and isinstance(job, NotRun) and job.outcome == "conflict":
+                return lock_anyway(self.engine, cell, job)
+            return job
+        except InputError as problem:
+            # The user did not write the files of a commit that a search has chosen, so they are not bad input.
+            if any(url.is_probe for url in cell.request.held_urls.values()):
+                return NotRun("error", str(problem))
+            raise
+
+    def newest(
+        self, cell: Cell, choices: Mapping[str, Sequence[str] | None], preferred: Mapping[str, str] | None = None
+    ) -> dict[str, str] | NotRun:
+        """Ask which of these versions metadata allows together in a cell. None stands for any release of a package.
+
+        The answer has the preferred versions where it can, and otherwise the newest. It lacks what is not installed.
+        """
+        index, ranges = self.index(cell), dict.fromkeys(choices, "")
+        for name, versions in choices.items():
+            if versions:
+                listed = releases(index, name, also=("yanked", "prerelease", "labelled"))
+                ranges[name] = specifier(list(map(_public, versions)), set(map(_public, listed)))
+        job = self.lock(cell.opened(ranges).asking(preferred=preferred or {}, as_of="today"))
+        if isinstance(job, NotRun):
+            return job
+        found = self._pins_of(job)
+        return {name: _as_offered(found[name], choices[name] or ()) for name in choices if name in found}
+
     def locked(self, cell: Cell | Job | Finished) -> Job | Finished:
         """The job for a cell, or the result that says why it has no lock."""
         if not isinstance(cell, Cell):
@@ -99,30 +131,31 @@ class Prober:
         A package that a pin file takes from git or a URL has that URL in the place of a version.
         """
         job = self.lock(cell)
-        if not isinstance(job, Job):
-            return None
+        return self._pins_of(job) if isinstance(job, Job) else None
+
+    def _pins_of(self, job: Job) -> dict[str, str]:
         local = {package.name for package in job.needs.local}
         suffix = "+cpu" if self.engine.settings.torch_backend else ""  # The engine swaps these builds in itself.
-        releases = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
-        return releases | {name: url for name, url in job.needs.urls.items() if name in cell.held_urls}
+        found = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
+        return found | {name: url for name, url in job.needs.urls.items() if name in job.cell.request.held_urls}
 
     def index(self, cell: Cell) -> Index:
-        return self.engine.index.within(cell.sources)
+        return self.engine.index.within(cell.request.sources)
 
     def between(self, template: Cell, good: Cell, bad: Cell) -> Cell:
         """The template for mixes of two cells. A release of either comes from where it did there, and any other from
         where the bad one's files say."""
-        if good.needs.sources == bad.needs.sources == template.needs.sources:
+        if good.request.needs.sources == bad.request.needs.sources == template.request.needs.sources:
             return template
-        old, new = good.needs.sources, bad.needs.sources
+        old, new = good.request.needs.sources, bad.request.needs.sources
         sources = new.over(replace(old, indexes=tuple(replace(e, explicit=True, default=False) for e in old.indexes)))
-        releases = {
+        origins = {
             (pin.name, Version(pin.version)): self.index(job.cell).described(IndexSource(pin.index))
             for job in map(self.lock, (good, bad))
             if isinstance(job, Job)
             for pin in job.lock.pins
         }
-        return template.with_sources(replace(sources, releases={**sources.releases, **releases}))
+        return template.with_sources(replace(sources, releases={**sources.releases, **origins}))
 
     def is_cheap(self, cell: Cell) -> bool:
         job = self.lock(cell)
@@ -170,6 +203,16 @@ class Prober:
             queued[lock_key(each)] += 1
         for each, finished in zip(batch, self.engine.run(batch, confirming) if batch else (), strict=True):
             self.remember(finished if isinstance(each, Job) else replace(finished, job=None), confirming)
+
+
+def _public(version: str) -> str:
+    return Version(version).public
+
+
+def _as_offered(found: str, offered: Sequence[str]) -> str:
+    """The resolver may have taken a build with another label, or with one where none was offered."""
+    alike = [version for version in offered if Version(_public(version)) == Version(_public(found))]
+    return next((version for version in alike if Version(version) == Version(found)), alike[0] if alike else found)
 
 
 def _only(work: Job | Finished) -> frozenset[str]:

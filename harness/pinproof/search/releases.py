@@ -7,7 +7,7 @@ from typing import Literal
 from packaging.version import Version
 
 from pinproof.base.direct_url import is_url
-from pinproof.plan.cells import AsOf
+from pinproof.plan.lock_request import AsOf
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
 from pinproof.system.machine import Interpreter

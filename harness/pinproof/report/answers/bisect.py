@@ -219,8 +219,8 @@ class BisectReport:
 
     def _versions(self, cell: Cell, result: Result) -> dict[str, str]:
         # A conflict has no lock, so only the versions that it asked for are known.
-        versions = result.packages or {**cell.held, **cell.pins}
-        versions = versions | {name: str(each.url) for name, each in cell.held_urls.items() if name in versions}
+        versions = result.packages or {**cell.request.held, **cell.pins}
+        versions = versions | {name: str(each.url) for name, each in cell.request.held_urls.items() if name in versions}
         return {**versions, PYTHON: cell.python} if PYTHON in self.bisection.good_end else versions
 
     def _named(self, change: VersionChange) -> str:

@@ -17,7 +17,6 @@ from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.choice import choose
 from pinproof.search.bisect.coupled import cause_among
-from pinproof.search.bisect.forbidden import only_allowed
 from pinproof.search.bisect.span import Direction, Span
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
 from pinproof.search.evidence import jury_for
@@ -96,7 +95,7 @@ def bisect(span: Span, pattern: str | None) -> Bisection:
 class _Search:
     def __init__(self, span: Span) -> None:
         self._span, self._prober = span, span.prober
-        direction = span.direction(span.typed or span.changes)
+        direction = span.direction(span.typed or span.pair.changes)
         self.outcome = Bisection(span.index, span.good, direction, span.suspect, span.prober.log, notes=span.notes)
 
     def follow(self, symptom: Failing) -> Conclusion:
@@ -128,19 +127,18 @@ class _Search:
 
     def _add_ways_out(self, symptom: Failing, found: Isolation) -> None:
         outcome, span = self.outcome, self._span
-        ways = WaysOut(self._isolator, found, outcome.suspect, self._jury, symptom, outcome.set_aside)
-        with only_allowed(span.prober, span.cells[0], self._isolator.cell(span.bad)):
-            if outcome.direction == "broke":
-                outcome.ways_out += ways.upgrade(span.bad, span.installs_all, symptom.failure.check.signature or "")
-            # A third whole run would make the search cost as much again as its two ends.
-            whole = not outcome.ways_out or bool(outcome.not_followed) or not self._evidence.takes_shortcuts
-            kind: Literal["rollback", "upgrade"] = "rollback" if outcome.direction == "broke" else "upgrade"
-            outcome.ways_out[:0] = ways.good_side(kind, span.good, span.bad, whole)
+        ways = WaysOut(span.allowed(self._isolator), found, outcome.suspect, self._jury, symptom, outcome.set_aside)
+        if outcome.direction == "broke":
+            outcome.ways_out += ways.upgrade(span.bad, span.pair.installs_all, symptom.failure.check.signature or "")
+        # A third whole run would make the search cost as much again as its two ends.
+        whole = not outcome.ways_out or bool(outcome.not_followed) or not self._evidence.takes_shortcuts
+        kind: Literal["rollback", "upgrade"] = "rollback" if outcome.direction == "broke" else "upgrade"
+        outcome.ways_out[:0] = ways.good_side(kind, span.good, span.bad, whole)
 
     def _narrow(self) -> tuple[Cell, Cell]:
         prober, jury = self._prober, self._jury
         good, bad = self._span.edge(lambda line, cell: jury.along(line, cell, lambda v: prober.is_cheap(cell(v))))
-        cell = self._span.cell_between(good, bad)
+        cell = partial(self._span.pair.between, around=(good, bad))
         self._isolator = isolator = Isolator(prober, cell, jury.verdict, self._evidence.ahead)
         if suspect := self._span.suspect:
             # The control moves the suspect alone. It is a confirming run, so a guilty suspect needs no further one.

@@ -9,6 +9,7 @@ from typing import Protocol
 from pinproof.base import direct_url
 from pinproof.base.direct_url import DirectUrl, is_url
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.lock.url_wheels import OtherPackage
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -156,10 +157,13 @@ class _Search:
                 problems.append(str(problem))
                 continue
             self._cells = self._cells_beside(change, "bad", "good")
-            job = self._prober.lock(self._cells.cell(self._bad))
-            if not (isinstance(job, NotRun) and self._cells.foreign):
-                return change
-            problems.append(job.reason)
+            try:
+                self._prober.engine.lock(self._cells.cell(self._bad))
+            except InputError as problem:
+                if isinstance(problem, OtherPackage):
+                    problems.append(str(problem))
+                    continue
+            return change
         raise CouldNotTell(" ".join(problems[:2]) or "No package moved from one release to another.")
 
     def _commit_of(self, package: str, version: str) -> str:

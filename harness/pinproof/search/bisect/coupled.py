@@ -1,10 +1,7 @@
 """Finds which culprit holds the change that matters, when metadata lets the culprits move only together."""
 
-from dataclasses import replace
-
 from pinproof.judge.chance import RISK
-from pinproof.lock.lockfile import Lock, Pin
-from pinproof.run.job import Job
+from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.certainty import Jury
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
@@ -42,23 +39,5 @@ def cause_among(
     return None
 
 
-def _forced(isolator: Isolator, found: Isolation, pins: Pins) -> Candidate:
-    """The pins with every other package of either side's lock, whether or not a resolver would allow it."""
-    prober, cell = isolator.prober, isolator.cell(pins)
-    if prober.pins(cell):
-        return cell
-    good, bad = (prober.engine.lock(isolator.cell(side)) for side in (found.good, found.bad))
-    if not (isinstance(good, Job) and isinstance(bad, Job)):
-        return cell
-    local = {package.name for package in good.needs.local}
-    versions = {name: version for name, version in {**bad.packages, **good.packages}.items() if name not in local}
-    versions |= {change.package: pins[change.package] for change in found.culprits if change.package in pins}
-    indexes = {**bad.indexes, **good.indexes} | {
-        n: bad.indexes.get(n, "") for n in pins if pins[n] != found.good.get(n)
-    }
-    lock = Lock(
-        tuple(Pin(*pin, index=indexes.get(pin[0], "")) for pin in sorted(versions.items())),
-        good.lock.cutoff,
-        good.lock.overlay,
-    )
-    return replace(good, cell=replace(cell, variant=f"{cell.variant}-forced"), lock=lock, forced=True)
+def _forced(isolator: Isolator, found: Isolation, pins: Pins) -> Cell:
+    return isolator.cell(pins).asking(allow_conflicts=True, fallback={**found.bad, **found.good})

@@ -18,14 +18,16 @@ from pinproof.lock.resolver import ERA
 from pinproof.model.results import Result
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
-from pinproof.plan.cells import AsOf, Cell, parse_as_of
+from pinproof.plan.cells import Cell, parse_as_of
+from pinproof.plan.lock_request import AsOf
 from pinproof.run.job import Job
-from pinproof.search import locked_pins
+from pinproof.search import file_sides
 from pinproof.search.algorithms.delta_debugging import Pins, mix
 from pinproof.search.cells import cell_for
 from pinproof.search.environments import environment_for
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
+from pinproof.search.sides import Side
 from pinproof.system.git import Git
 
 
@@ -87,8 +89,8 @@ def with_commits(end: End, git: Git) -> End:
     return replace(end, versions={**end.versions, **{name: str(url) for name, url in pinned.items()}}, urls=pinned)
 
 
-def with_ages(end: End, cell: Cell, prober: Prober) -> End:
-    if not end.urls or not isinstance(job := prober.lock(cell), Job):
+def with_ages(end: End, side: Side, prober: Prober) -> End:
+    if not end.urls or not isinstance(job := prober.lock(side.cell), Job):
         return end
     built = {package.name: Version(Version(package.version).public) for package in job.needs.local}
     dates = {name: prober.engine.git.repository(url).date(url.revision) for name, url in end.urls.items()}
@@ -119,21 +121,14 @@ def advice(end: End, result: Result) -> str | None:
     return f"If {end.option} was made for another Python than {result.python}, name it with --python."
 
 
-def file_of(end: End, cell: Cell, prober: Prober) -> PinFile | None:
-    return _read(end.file, cell, prober) if end.file else None
-
-
-def _read(source: str, cell: Cell, prober: Prober) -> PinFile:
-    return read_pins(source, prober.engine.python(cell.python).markers, taken=cell.needs.selected)
-
-
-def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
+def side_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Side:
     """`fixed` names the packages that --pin holds at both ends."""
     base = replace(base, python=end.python or base.python)
     if end.date:
-        if base.as_of:
+        if base.request.as_of:
             raise InputError(f"{end.option} is a date, so --as-of has nothing left to say. Drop it.")
-        return replace(base, as_of=end.date, variant=re.sub(r"\W", "", str(end.date))[:14])
+        cell = replace(base.asking(as_of=end.date), variant=re.sub(r"\W", "", str(end.date))[:14])
+        return Side.of(prober, cell, base, PinFile(end.option))
     if end.file:
         return _locked(end.file, base, fixed, prober)
     index = prober.index(base)
@@ -145,7 +140,7 @@ def cell_of(end: End, base: Cell, fixed: Collection[str], prober: Prober) -> Cel
         index.named_releases(name, end.option, base.target.package_names())
         if index.release(name, version) is None:
             raise InputError(f"{end.option}: {name} has no release {version}. {index.overview(name)}")
-    return in_era(base, end.versions, prober)
+    return Side.of(prober, in_era(base, end.versions, prober), base, PinFile(end.option))
 
 
 def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
@@ -154,38 +149,37 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
     Otherwise a newer pin, such as torch, would set the date, and an old torchrl would get a much later tensordict.
     """
     base, versions = replace(base, python=versions.get(PYTHON, base.python)), mix(versions, {}, [PYTHON])
-    cell = replace(base, pins={**base.pins, **versions})
-    if cell.held_urls:  # A commit is no pin, so the cell's id would not show it.
+    cell = base.asking(pins={**base.pins, **versions})
+    if cell.request.held_urls:  # A commit is no pin, so the cell's id would not show it.
         cell = replace(cell, variant=digest(sorted(versions.items()))[:8])
     exact = prober.engine.needs(cell).exact
     releases = {name: prober.index(cell).release(name, version) for name, version in exact.items()}
     dates = {name: release.uploaded for name, release in releases.items() if release and release.uploaded}
     own = max((dates[name] for name in versions if name in dates), default=None)
-    if base.as_of or own is None or own == max(dates.values()):
+    if base.request.as_of or own is None or own == max(dates.values()):
         return cell
-    alone = replace(base, pins=versions, requirements=(), as_of=(own + ERA).replace(microsecond=0))
-    return replace(cell, preferred=prober.pins(alone) or {})
+    alone = base.asking(pins=versions, requirements=(), as_of=(own + ERA).replace(microsecond=0))
+    return cell.asking(preferred=prober.pins(alone) or {})
 
 
-def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> Cell:
+def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> Side:
     """All that the file would install, and whatever else the target needs as of the file's era."""
-    file = _read(source, base, prober)
+    file = read_pins(source, prober.engine.python(base.python).markers, taken=base.request.needs.selected)
     if not file.versions and not any(item.url for item in file.unindexed):
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
-    needy = replace(base, requirements=(*base.requirements, *map(FromIndex, base.pins)))
+    needy = base.asking(requirements=(*base.request.requirements, *map(FromIndex, base.pins)))
     environment = environment_for(prober.engine, needy, fixed, None, file)
     inexact = replace(
         file, unindexed=(), entries=tuple(entry for entry in file.entries if entry.name not in file.versions)
     )
     for note in dict.fromkeys([*inexact.notes, *environment.notes]):
         say(note)
-    side = locked_pins.resolve(prober, environment.template, environment.head)
-    for local in from_paths(side.template.requirements):
-        if local not in base.requirements:
+    side = file_sides.new_side(prober, environment, environment.head, None)
+    for local in from_paths(side.template.request.requirements):
+        if local not in base.request.requirements:
             raise InputError(
                 f"{source} installs {local.path}, and a search moves only releases. Give that with --with."
             )
-    if side.refused:  # Running the refused cell gives a result that says why.
-        return replace(side.refused, variant=digest([*map(str, side.refused.requirements)], file.exact)[:8])
-    base = base.with_overrides(file.overrides).with_sources(side.template.needs.sources)
-    return cell_for(base, side.lock, install=True)
+    base = base.with_overrides(file.overrides).with_sources(side.template.request.needs.sources)
+    # Running a cell that was refused gives a result that says why.
+    return replace(side, cell=side.cell if side.refusal else cell_for(base, side.lock, install=True), template=base)

@@ -1,4 +1,4 @@
-"""A target at the two ends that the user has typed, and the cells that lie between them."""
+"""Makes the two ends that the user has typed into a pair of sides, and says in which direction they lie."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -7,15 +7,15 @@ from typing import Literal
 
 from pinproof.base.errors import InputError
 from pinproof.plan.cells import Cell
-from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
+from pinproof.plan.lock_request import Changes
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
 from pinproof.search.algorithms.isolate import releases_between
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.ends import End
-from pinproof.search.bisect.forbidden import admit_forbidden
-from pinproof.search.cells import cell_for
-from pinproof.search.isolator import announce_line, shared_extras
+from pinproof.search.isolator import Isolator, announce_line
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
+from pinproof.search.sides import Pair, Side
 
 Direction = Literal["broke", "fixed"]
 
@@ -29,29 +29,34 @@ class Span:
         Ends `to_bisect` must differ, and one that metadata forbids is installed all the same.
         """
         self.prober = prober
-        self.cells = [ends.cell_of(end, template, fixed, prober) for end in (good, bad)]
+        sides = [ends.side_of(end, template, fixed, prober) for end in (good, bad)]
         # What differs between the ends as they were typed. None unless both were given as versions.
-        typed = map(self._with_python, (good.versions, bad.versions), self.cells)
+        typed = ({**end.versions, PYTHON: side.cell.python} for end, side in zip((good, bad), sides, strict=True))
         self.typed = difference(*typed) if good.versions and bad.versions else None
         if to_bisect and (self.typed == [] or replace(good, option="") == replace(bad, option="")):
             raise InputError("--good and --bad are the same, so there is nothing between them.")
-        self.notes = admit_forbidden(prober, self.cells) if to_bisect else []
-        self.ends = ends.with_ages(good, self.cells[0], prober), ends.with_ages(bad, self.cells[1], prober)
-        # The lock of each end, or nothing if it has none.
-        self.good, self.bad = map(self.pins, self.cells)
-        # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
-        self.installs_all = bool(good.file or bad.file or (good.versions.keys() ^ bad.versions.keys()) - {PYTHON})
-        template = replace(template, python=self.cells[0].python)
-        for cell in self.cells:
-            template = template.with_overrides(cell.needs.overrides)
-        template = prober.between(template, *self.cells)
-        self.index = prober.index(template)
         self._shared = {name: v for name, v in good.versions.items() if name in bad.versions and name != PYTHON}
-        self._template = replace(template, pins={**template.pins, **self._shared})
-
-    @property
-    def changes(self) -> list[VersionChange]:
-        return difference(self.good, self.bad)
+        template = replace(template.asking(pins={**template.pins, **self._shared}), python=sides[0].cell.python)
+        for side in sides:
+            template = template.with_overrides(side.cell.request.needs.overrides)
+        forbidden = [side.refusal if side.refusal and side.refusal.outcome == "conflict" else None for side in sides]
+        self._is_good_allowed = not sides[0].refusal
+        if is_forced := to_bisect and any(forbidden):
+            # The user has installed that end regardless, and so will the probes.
+            anyway = Changes(allow_conflicts=True, fallback=sides[0].lock or sides[1].lock)
+            template = template.asking(**anyway)
+            sides = [Side.of(prober, side.cell.asking(**anyway), template, side.file) for side in sides]
+        self.notes = [
+            f"Metadata forbids the {name} end, so it was installed regardless, as pip would: {refusal.reason}"
+            for name, side, refusal in zip(("good", "bad"), sides, forbidden, strict=True)
+            if is_forced and refusal and side.lock
+        ]
+        self.ends = ends.with_ages(good, sides[0], prober), ends.with_ages(bad, sides[1], prober)
+        self.cells = [side.cell for side in sides]
+        installs_all = bool(good.file or bad.file or (good.versions.keys() ^ bad.versions.keys()) - {PYTHON})
+        self.pair = Pair(prober, sides[0], replace(sides[1], template=template), installs_all)
+        self.good, self.bad = self.pair.locks
+        self.index = prober.index(self.pair.template)
 
     @property
     def suspect(self) -> str | None:
@@ -80,22 +85,19 @@ class Span:
         announce_line(self.prober, name, versions)
 
         def candidate(version: str) -> Cell:
-            return ends.in_era(self._template, {**self._shared, name: version}, self.prober)
+            return ends.in_era(self.pair.template, {**self._shared, name: version}, self.prober)
 
         good, bad = map(candidate, search(versions, candidate))
         return self.pins(good), self.pins(bad)
 
-    def cell_between(self, good: Pins, bad: Pins) -> Callable[[Pins], Cell]:
-        """Makes the cell for any mix of these two sets of pins."""
-        extras = shared_extras(*map(partial(ends.file_of, prober=self.prober), self.ends, self.cells))
-        template = replace(self._template, requirements=self._template.requirements + extras)
-        return partial(cell_for, template, install=self.installs_all, fallback={**good, **bad})
+    def allowed(self, isolator: Isolator) -> Isolator:
+        """No way out may be one that metadata forbids, unless the good end is forbidden too."""
+
+        def cell(pins: Pins) -> Cell:
+            is_strict = self._is_good_allowed and pins != self.bad
+            return isolator.cell(pins).asking(allow_conflicts=False) if is_strict else isolator.cell(pins)
+
+        return replace(isolator, cell=cell)
 
     def pins(self, cell: Cell) -> Pins:
-        pins = self.prober.pins(cell)
-        return {} if pins is None else self._with_python(pins, cell)
-
-    def _with_python(self, pins: Pins, cell: Cell) -> Pins:
-        """Where the ends differ in it, Python is one more package that may be the culprit."""
-        python = {PYTHON: cell.python} if self.cells[0].python != self.cells[1].python else {}
-        return mix(pins, python, [PYTHON])
+        return self.pair.pins(self.prober.pins(cell) or {}, cell)

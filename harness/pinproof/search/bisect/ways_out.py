@@ -124,7 +124,10 @@ def _good_sides(
     def usable(change: VersionChange) -> list[str | None]:
         if change.good is None or not is_yanked(index, change.package, change.good):
             return [change.good]
-        good, others = Version(change.good), releases(index, change.package, as_of=isolator.cell(found.good).as_of)
+        good, others = (
+            Version(change.good),
+            releases(index, change.package, as_of=isolator.cell(found.good).request.as_of),
+        )
         if change.bad and good > Version(change.bad):
             return [version for version in others if Version(version) > good]
         return [version for version in reversed(others) if Version(version) < good]
@@ -159,9 +162,11 @@ def _upgrades(
     def cell_with(name: str, version: str) -> Cell:
         cell = isolator.cell({**python, **asked(name, version)})
         pins = {n: v for n, v in asked(name, version).items() if n != PYTHON}
-        requirements = cell.requirements + (tuple(map(FromIndex, packages)) if install else ())
-        as_of, variant = cell.as_of or "today", f"{cell.variant}-upgrade"
-        return replace(cell, requirements=requirements, held=pins, preferred=packages, as_of=as_of, variant=variant)
+        requirements = cell.request.requirements + (tuple(map(FromIndex, packages)) if install else ())
+        as_of, variant = cell.request.as_of or "today", f"{cell.variant}-upgrade"
+        return replace(
+            cell.asking(requirements=requirements, held=pins, preferred=packages, as_of=as_of), variant=variant
+        )
 
     for name, version in cures(isolator.prober, isolator.cell(bad_end), culprits, failure, cell_with, isolator.judge):
         changes = difference(isolator.prober.pins(cell := cell_with(name, version)) or {}, bad_end)

@@ -36,11 +36,13 @@ class Statements:
 
 def statements_of(cell: Cell, needs: LockInputs) -> Statements:
     markers, local = needs.python.markers, {package.name for package in needs.local}
-    listed = [each for each in from_index(cell.requirements) if each not in cell.needs.for_tests]
+    listed = [each for each in from_index(cell.request.requirements) if each not in cell.request.needs.for_tests]
     own = [each for each in listed if each.applies(markers)]
     inactive = [each for each in listed if each not in own]
     of_siblings: list[FromIndex] = []
-    siblings = {e.name for e in from_paths(cell.requirements) if e.inferred and e.path != cell.target.project.root}
+    siblings = {
+        e.name for e in from_paths(cell.request.requirements) if e.inferred and e.path != cell.target.project.root
+    }
     for package in needs.local:
         is_sibling = bool(package.url) or package.name in siblings
         installed = {"", *(canonicalize_name(extra.strip()) for extra in package.extras.strip("[]").split(","))}
@@ -52,7 +54,7 @@ def statements_of(cell: Cell, needs: LockInputs) -> Statements:
                 (of_siblings if is_sibling else own).append(replace(wanted, origin=package.name))
             elif not is_sibling:
                 inactive.append(wanted)
-    elsewhere = {*local, *cell.needs.elsewhere}
+    elsewhere = {*local, *cell.request.needs.elsewhere}
     return Statements(
         [each for each in own if each.name not in elsewhere],
         of_siblings,
@@ -66,13 +68,15 @@ def as_published(cell: Cell, needs: LockInputs) -> Cell:
     The packages of that file are still installed for the tests, but its versions are no floors and hold nothing.
     """
     own, wheels = statements_of(cell, needs).own, {package.name for package in needs.local}
-    is_built = any(each.path == cell.target.project.root for each in from_paths(cell.requirements))
+    is_built = any(each.path == cell.target.project.root for each in from_paths(cell.request.requirements))
     if not (is_built and any(each.origin in wheels for each in own)):
         return cell
-    freed: dict[Dependency, Dependency] = {e: replace(e, specifier="") for e in own if e.origin in cell.needs.lists}
-    requirements = tuple(freed.get(each, each) for each in cell.requirements)
-    for_tests = cell.needs.for_tests.union(freed.values())
-    return replace(cell, requirements=requirements, needs=replace(cell.needs, for_tests=for_tests))
+    freed: dict[Dependency, Dependency] = {
+        e: replace(e, specifier="") for e in own if e.origin in cell.request.needs.lists
+    }
+    requirements = tuple(freed.get(each, each) for each in cell.request.requirements)
+    for_tests = cell.request.needs.for_tests.union(freed.values())
+    return cell.asking(requirements=requirements, needs=replace(cell.request.needs, for_tests=for_tests))
 
 
 def floor_of(wanted: FromIndex) -> Version | None:
@@ -122,9 +126,9 @@ def floor_for(
     if (declared := max(filter(None, map(floor_of, own)), default=None)) is None:
         return None
     where = own[0].origin or cell.target.manifest.source
-    index = index.within(cell.sources)
+    index = index.within(cell.request.sources)
     known = index.named_releases(name, where)
-    listed = releases(index, name, as_of=cell.as_of, also=["prerelease", "yanked", "labelled"])
+    listed = releases(index, name, as_of=cell.request.as_of, also=["prerelease", "yanked", "labelled"])
     is_exact = any(each.exact for each in own)  # An installer takes a yanked release only for `==`.
     # The labelled builds of a release, such as `+cpu`, count as one.
     offered = {

@@ -4,10 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from packaging.version import Version
-
 from pinproof.base import limits
-from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Result, account, failures, is_inconclusive
@@ -17,11 +14,9 @@ from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.certainty import OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import Lines, Reach
-from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.bounds.set_aside import comes_before
 from pinproof.search.evidence import Evidence, jury_for
 from pinproof.search.prober import Prober
-from pinproof.search.releases import releases
 from pinproof.search.symptom import Failing, Occurs
 
 # The date as of which unpinned packages resolve takes part in the search under this name, as if it were a package.
@@ -37,9 +32,11 @@ class FloorTrials:
     def __init__(self, prober: Prober, template: Cell, lines: Lines) -> None:
         self.prober = prober
         # The project's lock would supply today's companions.
-        said = ("--floors leaves out the versions of the project's lock.",) if template.needs.locked else ()
-        self.template = replace(template, needs=replace(template.needs, locked={}, notes=template.needs.notes + said))
-        eras = {OWN_ERA: None} | ({} if template.as_of else {TODAY: datetime.max.replace(tzinfo=UTC)})
+        said = ("--floors leaves out the versions of the project's lock.",) if template.request.needs.locked else ()
+        self.template = template.asking(
+            needs=replace(template.request.needs, locked={}, notes=template.request.needs.notes + said)
+        )
+        eras = {OWN_ERA: None} | ({} if template.request.as_of else {TODAY: datetime.max.replace(tzinfo=UTC)})
         self.lines: Lines = {**lines, COMPANIONS: eras}
         # Every set of pins that was examined whole, in order.
         self.visited: list[Pins] = []
@@ -47,10 +44,10 @@ class FloorTrials:
     def cell(self, pins: Pins) -> Cell:
         """`pins` may have other targets' packages too. Its companions are those of an era, or of an exact time."""
         own = {name: pins[name] for name in self.lines if name != COMPANIONS}
-        cell = replace(self.template, pins={**self.template.pins, **own}, origin="custom")
-        if (era := pins.get(COMPANIONS, OWN_ERA)) == OWN_ERA or cell.as_of:
+        cell = replace(self.template.asking(pins={**self.template.pins, **own}), origin="custom")
+        if (era := pins.get(COMPANIONS, OWN_ERA)) == OWN_ERA or cell.request.as_of:
             return cell
-        return replace(cell, as_of="today" if era == TODAY else datetime.fromisoformat(era), variant=era[:10])
+        return replace(cell.asking(as_of="today" if era == TODAY else datetime.fromisoformat(era)), variant=era[:10])
 
     def newest(self, reach: Reach | None = None) -> Cell:
         """The cell with the newest of these releases that metadata allows together."""
@@ -58,16 +55,10 @@ class FloorTrials:
         last = {name: versions[-1] for name, versions in reach.items()}
         if isinstance(self.prober.lock(cell := self.cell(last)), Job):
             return cell
-        index, free = self.prober.index(cell), [name for name in reach if name != COMPANIONS and reach[name][1:]]
-        ranges = (FromIndex(n, specifier(reach[n], releases(index, n, also=["yanked", "prerelease"]))) for n in free)
-        pins = {name: version for name, version in cell.pins.items() if name not in free}
-        loose = replace(
-            cell, pins=pins, requirements=(*cell.requirements, *ranges), as_of=self.template.as_of or "today"
+        found = self.prober.newest(
+            cell, {name: reach[name] for name in reach if name != COMPANIONS and reach[name][1:]}
         )
-        if not free or not (lock := self.prober.pins(loose)):
-            return cell
-        chosen = {n: v for n in free for v in reach[n] if Version(v) == Version(Version(lock[n]).public)}
-        return self.cell({**last, **chosen})
+        return cell if isinstance(found, NotRun) else self.cell({**last, **found})
 
     def result(self, pins: Pins) -> Result:
         self.visited.append(pins)
@@ -181,7 +172,7 @@ class Baseline:
 
     def attempt(self, pins: Mapping[str, str]) -> tuple[Pins, Trouble | None]:
         """Lower pins get the companions of their own era, and then the baseline's. Either will do."""
-        for era in (OWN_ERA, TODAY if self.job.cell.as_of == "today" else self.job.lock.cutoff):
+        for era in (OWN_ERA, TODAY if self.job.cell.request.as_of == "today" else self.job.lock.cutoff):
             tried = {**pins, COMPANIONS: era}
             if (trouble := next(self.trials.troubles(tried, self._is_new), None)) is None:
                 break

@@ -190,7 +190,7 @@ class FloorSearch:
         if result.outcome == "conflict":
             # A conflict that only the tests' own dependencies bring is none that the project's users would meet.
             own = tuple(replace(each, specifier="", marker="") for each in self.requirements if each.name in cell.pins)
-            alone = self._prober.lock(replace(cell, requirements=own, as_of="today"))
+            alone = self._prober.lock(cell.asking(requirements=own, as_of="today"))
             return "untried" if isinstance(alone, Job) else "conflict"
         return "untried" if result.outcome == "unsupported" or is_failed_build(result.reason or "") else "unsure"
 
@@ -211,7 +211,7 @@ class FloorSearch:
             passed = {check.name for check in self._prober.run(trials.newest()).checks if check.outcome == "pass"}
             passed |= {name.partition("::")[0] for name in passed}
             found.skipped += [(target, check) for check in idle if check.name in passed]
-        if final.job.cell.as_of != trials.template.as_of:
+        if final.job.cell.request.as_of != trials.template.request.as_of:
             found.notes.append(
                 f"{target} needs later companions than those of the floors' era, so it ran with those of "
                 f"{final.job.lock.cutoff[:10]}. A package that has no floor here is too old: "

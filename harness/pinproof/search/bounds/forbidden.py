@@ -5,17 +5,13 @@ Most pairs of two coupled packages are forbidden, and asking the resolver about 
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from packaging.version import Version
 
-from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.base.errors import CouldNotTell
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
-from pinproof.run.job import Job
-from pinproof.search.algorithms.specifiers import specifier
-from pinproof.search.engine import Engine
+from pinproof.search.prober import Prober
 from pinproof.search.releases import releases
 
 # Given some releases of one package, returns one that can be installed, or the reason why none can.
@@ -46,34 +42,26 @@ def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]
     return found
 
 
-def forbidden_cells(engine: Engine, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
+def forbidden_cells(prober: Prober, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
     """The refusals by cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
+    engine = prober.engine
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:
-        index = engine.index.within(cells[0].needs.sources) if cells else engine.index
-        listed = releases(index, axis, also=["yanked"])
+        index = engine.index.within(cells[0].request.needs.sources) if cells else engine.index
         for python in {cell.python for cell in cells}:
             # The resolver skips any other release in a range, so the range's conflict says nothing about it.
             offered = set(map(Version, releases(index, axis, pythons=[engine.python(python)])))
             for cell in cells:
                 if cell.python == python and (version := Version(cell.pins[axis])) in offered:
-                    rows[_without(cell, axis).id][version] = cell
+                    rows[cell.opened({axis: ""}).id][version] = cell
     except CouldNotTell:
         return {}  # Each cell reports this error when it is locked.
 
     def in_row(row: dict[Version, Cell]) -> dict[str, NotRun]:
-        rest = _without(next(iter(row.values())), axis)
-
         def ask(versions: Sequence[Version]) -> Version | NotRun:
-            wanted = FromIndex(axis, specifier([*map(str, versions)], listed))
-            job = engine.lock(replace(rest, requirements=(*rest.requirements, wanted), as_of="today"))
-            return Version(Version(job.packages[axis]).public) if isinstance(job, Job) else job
+            found = prober.newest(row[versions[0]], {axis: [*map(str, versions)]})
+            return found if isinstance(found, NotRun) else Version(found[axis])
 
         return {row[version].id: why for version, why in forbidden_in(sorted(row), ask).items()}
 
     return {name: why for found in engine.in_parallel(in_row, rows.values()) for name, why in found.items()}
-
-
-def _without(cell: Cell, axis: str) -> Cell:
-    pins = {name: version for name, version in cell.pins.items() if name != axis}
-    return replace(cell, pins=pins, requirements=unpinned(cell.requirements, {axis}))

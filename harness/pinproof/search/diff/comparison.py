@@ -13,9 +13,9 @@ from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.diff import cost, new_warnings, output, recorded
 from pinproof.search.diff.cost import RESOURCES, Measurement
 from pinproof.search.diff.model import KINDS, Difference, Finding, Findings, Kind
-from pinproof.search.diff.side import Side
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.values import Values
+from pinproof.search.diff.watched import WatchedRuns
 from pinproof.search.engine import Engine
 from pinproof.search.prober import lock_key
 from pinproof_cell._trace._recorder import MOST_VALUES
@@ -52,7 +52,7 @@ class Comparison:
         self._required = kinds
         # A checkout that takes the place of a release is the library under test, and not the user's own code.
         own = sorted({each.name for each in base.needs.local} & {each.name for each in head.needs.local})
-        self.base, self.head = Side(engine, "base", base, own), Side(engine, "head", head, own)
+        self.base, self.head = WatchedRuns(engine, "base", base, own), WatchedRuns(engine, "head", head, own)
         self.kinds, self.tolerance = [kind for kind in KINDS if kind in {*kinds, *optional}], tolerance
         self.findings: dict[Kind, Findings] = {}
         self.measurements: list[Measurement] = []
@@ -61,7 +61,7 @@ class Comparison:
         self.doubts: list[str] = []
         # For each check with a difference, the step before which every value is kept.
         self._windows: Mapping[str, int] = {}
-        self._probes: dict[Hashable, Side] = {}
+        self._probes: dict[Hashable, WatchedRuns] = {}
         self._found_in_probes: dict[Hashable, dict[Kind, Findings]] = {}
         self.target = base.cell.target.name
 
@@ -95,7 +95,9 @@ class Comparison:
 
     def probe(self, job: Job, kind: Kind, key: Hashable) -> Verdict:
         """Whether other pins show one of the differences that were found."""
-        side = self._probes.setdefault(lock_key(job), Side(self.base.engine, "probe", job, self.base.own_packages))
+        side = self._probes.setdefault(
+            lock_key(job), WatchedRuns(self.base.engine, "probe", job, self.base.own_packages)
+        )
         try:
             if not side.plain:
                 side.measure()
@@ -118,7 +120,7 @@ class Comparison:
         is_whole = self.head.endings(also_traced=True).keys() & own.keys() <= side.endings(also_traced=True).keys()
         return "good" if is_whole else "untestable"
 
-    def _probe_cost(self, side: Side, measurement: Measurement) -> Verdict:
+    def _probe_cost(self, side: WatchedRuns, measurement: Measurement) -> Verdict:
         """A busy machine adds to a run's time and never takes from it, so only a slow run is repeated."""
         for _ in range(2):
             if side.measured[-1].work and measurement.is_nearer_head(side.measured[-1]):
@@ -128,7 +130,7 @@ class Comparison:
 
     def _first_look(self) -> list[Kind]:
         """The kinds that seem to differ in one run of each side. Those runs confirm nothing, so they go together."""
-        Side.listen_together([self.base, self.head])
+        WatchedRuns.listen_together([self.base, self.head])
         costs = () if self._is_cut_off else self.kinds
         rises = (
             each for each in cost.measurements(costs, self.base.traces, self.head.traces) if each.verdict != "no rise"
@@ -207,10 +209,10 @@ class Comparison:
         if values.is_mostly_noise:
             self.doubts.append("nearly every value differs between two runs of the same side")
 
-    def _trace(self, side: Side) -> None:
+    def _trace(self, side: WatchedRuns) -> None:
         side.trace(self._windows, with_values="value" in self.kinds)
 
-    def _traced_findings(self, head: Side) -> tuple[dict[Kind, Findings], Values]:
+    def _traced_findings(self, head: WatchedRuns) -> tuple[dict[Kind, Findings], Values]:
         # The empty name stands for pytest's collection.
         checks = {"", *(self.base.endings(also_traced=True).keys() & head.endings(also_traced=True))}
         values = Values(self.base.traces, head.traces, checks, self.tolerance)

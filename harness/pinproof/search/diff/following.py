@@ -1,12 +1,12 @@
 """`bisect --follow`: the release at which a difference appears, and what to install in its place."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.isolate import Isolation
-from pinproof.search.bisect.forbidden import only_allowed
 from pinproof.search.bisect.span import Direction, Span
 from pinproof.search.bisect.ways_out import WayOut, Ways
 from pinproof.search.diff.comparison import Comparison
@@ -43,8 +43,8 @@ class _Ways(Ways):
 
 def follow(span: Span, kind: Kind, tolerance: Tolerance) -> Followed:
     comparison = compare_ends(span, [kind], tolerance)
-    outcome = Followed(comparison, span.direction(span.changes), span.notes)
-    if not (comparison.differences and span.changes):
+    outcome = Followed(comparison, span.direction(span.pair.changes), span.notes)
+    if not (comparison.differences and span.pair.changes):
         return outcome
     # By recording a value, the user has said that this is the one that matters.
     keys = sorted(comparison.findings[kind].differences, key=lambda key: not isinstance(key, RecordedKey))
@@ -52,9 +52,11 @@ def follow(span: Span, kind: Kind, tolerance: Tolerance) -> Followed:
     good, bad = span.edge(
         lambda line, cell: boundary(line, lambda v: trail.judge(cell(v)), lambda v: span.prober.is_cheap(cell(v)))
     )
-    isolator = Isolator(span.prober, span.cell_between(good, bad), trail.judge)
+    isolator = Isolator(span.prober, partial(span.pair.between, around=(good, bad)), trail.judge)
     found = isolator.isolate(good, bad)
-    outcome.probes = [(span.pins(cell) or {**cell.held, **cell.pins}, verdict) for cell, verdict in trail.probes]
+    outcome.probes = [
+        (span.pins(cell) or {**cell.request.held, **cell.pins}, verdict) for cell, verdict in trail.probes
+    ]
     sides = {"good": isolator.cell(found.good), "bad": isolator.cell(found.bad)}
     at_edge = trail if (found.good, found.bad) == (span.good, span.bad) else trail.across(*sides.values())
     if at_edge is None:
@@ -68,10 +70,9 @@ def follow(span: Span, kind: Kind, tolerance: Tolerance) -> Followed:
     reasons = {" ".join(release): why_yanked(span.index, *release) for release in releases}
     outcome.yanked = {release: reason for release, reason in reasons.items() if reason is not None}
     if found.adjacent:
-        ways = _Ways(isolator, found, span.suspect)
+        ways = _Ways(span.allowed(isolator), found, span.suspect)
         span.prober.engine.announce("looking for a way out", 2)
         is_broken = outcome.direction == "broke"
-        with only_allowed(span.prober, span.cells[0], isolator.cell(span.bad)):
-            outcome.ways_out = ways.good_side("rollback" if is_broken else "upgrade", span.good, span.bad, whole=True)
-            outcome.ways_out += ways.upgrade(span.bad, span.installs_all) if is_broken else []
+        outcome.ways_out = ways.good_side("rollback" if is_broken else "upgrade", span.good, span.bad, whole=True)
+        outcome.ways_out += ways.upgrade(span.bad, span.pair.installs_all) if is_broken else []
     return outcome

@@ -1,7 +1,7 @@
 """Follows one difference through other sets of pins, to the pins that cause it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -10,13 +10,13 @@ from packaging.utils import canonicalize_name
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Pins, difference
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.cost import RESOURCES
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.isolator import LARGEST_GROUP_SPLIT, Isolator
 from pinproof.search.prober import Prober
+from pinproof.search.sides import Pair
 
 # Differences with one cause share their probes. A rise in cost needs runs of its own, so only one is followed.
 _MOST_FOLLOWED = 8
@@ -71,9 +71,7 @@ class Trail:
         self.comparison.findings[self.kind].differences[self.key] = blamed
 
 
-def name_culprits(
-    prober: Prober, comparison: Comparison, cell: Callable[[Pins], Cell], base: Pins, head: Pins, named: Sequence[str]
-) -> None:
+def name_culprits(prober: Prober, comparison: Comparison, pair: Pair, named: Sequence[str]) -> None:
     """Find the changed pins behind the first differences of each kind. Two tests may differ for two reasons."""
     followed: Counter[Kind] = Counter()
     for kind, key in comparison.differences:
@@ -82,10 +80,10 @@ def name_culprits(
             continue
         trail = Trail(prober, comparison, kind, key, named)
         prober.engine.announce(f"looking for the pin behind a difference in {kind}")
-        found = Isolator(prober, cell, trail.judge).fewest_changes(base, head, trail.suspects)
+        found = Isolator(prober, pair.between, trail.judge).fewest_changes(*pair.locks, trail.suspects)
         # A value is the same in every run, so one probe settles it. A measurement is not.
-        is_measured = kind in RESOURCES and found.culprits != difference(base, head)
-        if is_measured and not trail.across(cell(found.good), cell(found.bad)):
+        is_measured = kind in RESOURCES and found.culprits != pair.changes
+        if is_measured and not trail.across(pair.between(found.good), pair.between(found.bad)):
             comparison.notes.append(f"no one of the changed pins could be shown to cause the rise in {kind}")
         else:
             trail.blame(found)

@@ -24,7 +24,7 @@ def review_behaviour(
     untraced = [kind for kind in KINDS if kind != "value"]
     for pair, old, new in _safe(update):
         comparison = Comparison(prober.engine, old, new, kinds, tolerance, optional=untraced).run()
-        name_culprits(prober, comparison, pair.cell_between, *pair.locks, named=())
+        name_culprits(prober, comparison, pair.sides, named=())
         yield comparison
 
 

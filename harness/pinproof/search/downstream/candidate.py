@@ -15,6 +15,7 @@ from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
@@ -117,7 +118,7 @@ def _supported(path: Path) -> str:
 def _built(engine: Engine, wanted: FromPath, overrides: Overrides) -> LocalPackage:
     python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path), 9)
     target = Suite(BARE, Path.cwd(), BARE, Manifest(), project.current())
-    return engine.needs(Cell(target, python, "cpu", {}, (wanted,))).local[0]
+    return engine.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
 
 
 def _is_published(index: Index, wheel: Path, package: LocalPackage) -> bool:

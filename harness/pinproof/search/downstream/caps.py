@@ -43,9 +43,9 @@ class _Release:
 def in_files(engine: Engine, cell: Cell, name: str) -> Iterator[Demand]:
     """What a target's manifest, requirements files, constraints and overrides ask of a package."""
     markers = engine.python(cell.python).markers
-    constraints = (FromIndex.of(requirements.parsed(text)) for text in cell.needs.constraints)
-    overrides = (each.wanted for each in cell.needs.overrides if not each.excludes)
-    for wanted in (*from_index(cell.requirements), *constraints, *overrides):
+    constraints = (FromIndex.of(requirements.parsed(text)) for text in cell.request.needs.constraints)
+    overrides = (each.wanted for each in cell.request.needs.overrides if not each.excludes)
+    for wanted in (*from_index(cell.request.requirements), *constraints, *overrides):
         if wanted.name == name and wanted.applies(markers):
             yield Demand(wanted, wanted.origin or cell.target.name)
 

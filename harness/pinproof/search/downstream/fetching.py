@@ -11,7 +11,7 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, remove_tree, write_atomically
 from pinproof.lock import archives
-from pinproof.plan.cells import AsOf
+from pinproof.plan.lock_request import AsOf
 from pinproof.search.releases import releases
 from pinproof.system import release_files
 from pinproof.system.git import Git

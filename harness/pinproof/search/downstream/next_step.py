@@ -86,6 +86,8 @@ def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: Overrides) ->
         "--group": overrides.groups,
         "--python": [cell.python] if overrides.pythons or mine.python or len(trial.sides) > 1 else [],
         "--device": [cell.device] if cell.device != "cpu" else [],
-        "--as-of": [timestamp(cell.as_of) if isinstance(cell.as_of, datetime) else "today"] if cell.as_of else [],
+        "--as-of": [timestamp(cell.request.as_of) if isinstance(cell.request.as_of, datetime) else "today"]
+        if cell.request.as_of
+        else [],
     }
     return [word for option, values in options.items() for value in values for word in (option, value)]

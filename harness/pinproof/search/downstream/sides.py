@@ -10,18 +10,18 @@ from pinproof.plan.cells import Cell, Overrides
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.targets import Target
 from pinproof.run.job import Job
+from pinproof.search import file_sides
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.caps import Demand
 from pinproof.search.engine import Engine
 from pinproof.search.environments import TargetEnvironment, environment_for, templates
-from pinproof.search.locked_pins import LockedPins
 from pinproof.search.prober import Prober
-from pinproof.search.update.comparison import UpdateComparison
+from pinproof.search.sides import Side
 
 
 @dataclass(frozen=True)
-class Sides:
+class Setup:
     environment: TargetEnvironment
     # All that is asked of the package under test, whether or not it had to be overridden.
     demands: Sequence[Demand]
@@ -29,14 +29,14 @@ class Sides:
     is_required: bool
 
 
-def sides_of(prober: Prober, target: Target, overrides: Overrides, candidate: Candidate) -> list[Sides]:
+def setups_of(prober: Prober, target: Target, overrides: Overrides, candidate: Candidate) -> list[Setup]:
     """Both sides on each of the target's Pythons and devices. They are locked here, so bad input is raised here."""
     others = replace(overrides, requirements=tuple(e for e in overrides.requirements if e != candidate.given))
     cells = templates(prober.engine, target, others, candidate.files[1])
     return [_sides(prober, cell, others, candidate) for cell in cells]
 
 
-def _sides(prober: Prober, cell: Cell, overrides: Overrides, candidate: Candidate) -> Sides:
+def _sides(prober: Prober, cell: Cell, overrides: Overrides, candidate: Candidate) -> Setup:
     engine, name = prober.engine, candidate.name
     template = _template(engine, cell, candidate)
     # `run` would go on with the dependencies alone, but then the tests would not be those of the installed dependent.
@@ -56,18 +56,21 @@ def _sides(prober: Prober, cell: Cell, overrides: Overrides, candidate: Candidat
         demands = [*caps.in_files(engine, cell, name)]
         demands += caps.in_packages(engine, job, name, fetch=fetch) if isinstance(job, Job) else []
         found = environment(demands)
-        old, new = _old_side(prober, found), UpdateComparison(prober, [found]).resolve(found, found.head)
+        old = _old_side(prober, found)
+        new = file_sides.new_side(prober, found, found.head, old)
         # A cap that was not read shows as a conflict, or as another package that made way. Only then is all fetched.
         if not (old.refusal or new.refusal) and old.lock.items() - new.lock.items() <= {(name, old.lock.get(name))}:
             break
     if not old.refusal and name not in old.lock:
         raise CouldNotTell(f"it brings a copy of {name} of its own, which takes the place of the release")
-    is_required = bool(demands) or template.requirements != cell.requirements or _brings(engine, cell, name)
-    return Sides(found, list(dict.fromkeys(demands)), is_required)
+    is_required = (
+        bool(demands) or template.request.requirements != cell.request.requirements or _brings(engine, cell, name)
+    )
+    return Setup(found, list(dict.fromkeys(demands)), is_required)
 
 
-def _old_side(prober: Prober, environment: TargetEnvironment) -> LockedPins:
-    old = UpdateComparison(prober, [environment]).old[environment]
+def _old_side(prober: Prober, environment: TargetEnvironment) -> Side:
+    old = file_sides.old_side(prober, environment)
     assert old
     return old
 
@@ -84,12 +87,16 @@ def _template(engine: Engine, cell: Cell, candidate: Candidate) -> Cell:
         return FromIndex(each.name, extras=each.extras, marker=each.marker, origin=each.origin)
 
     pins = {name: version for name, version in cell.pins.items() if name != candidate.name}
-    elsewhere = {name: url for name, url in cell.needs.elsewhere.items() if name != candidate.name}
-    needs = replace(cell.needs, elsewhere=elsewhere)
-    cell = replace(cell, pins=pins, requirements=tuple(map(unbound, cell.requirements)), needs=needs)
+    elsewhere = {name: url for name, url in cell.request.needs.elsewhere.items() if name != candidate.name}
+    needs = replace(cell.request.needs, elsewhere=elsewhere)
+    cell = cell.asking(pins=pins, requirements=tuple(map(unbound, cell.request.requirements)), needs=needs)
     # A dependent's users install it today. The date of the last release must not set the era, as a pin's would.
-    has_own_era = cell.as_of or cell.locked or engine.needs(replace(cell, held={candidate.name: candidate.base})).exact
-    return cell if has_own_era else replace(cell, as_of="today")
+    has_own_era = (
+        cell.request.as_of
+        or cell.request.locked
+        or engine.needs(cell.asking(held={candidate.name: candidate.base})).exact
+    )
+    return cell if has_own_era else cell.asking(as_of="today")
 
 
 def _brings(engine: Engine, cell: Cell, name: str) -> bool:

@@ -11,7 +11,7 @@ from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import compare_behaviour
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.dependents import Dependent
-from pinproof.search.downstream.sides import Sides, sides_of
+from pinproof.search.downstream.sides import Setup, setups_of
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
 from pinproof.search.update.settler import Settler
@@ -23,7 +23,7 @@ class Trial:
 
     dependent: Dependent
     # This is empty if the dependent has an obstacle.
-    sides: Sequence[Sides] = ()
+    sides: Sequence[Setup] = ()
     update: UpdateRun = field(default_factory=lambda: UpdateRun([]))
     # What --fail-on asked to compare, once no check had regressed.
     comparisons: Sequence[Comparison] = ()
@@ -35,7 +35,7 @@ def prepare(prober: Prober, dependents: Sequence[Dependent], overrides: Override
     def prepared(dependent: Dependent) -> Trial:
         own = replace(overrides, requirements=overrides.requirements + dependent.with_extras)
         try:
-            sides = [each for target in dependent.targets for each in sides_of(prober, target, own, candidate)]
+            sides = [each for target in dependent.targets for each in setups_of(prober, target, own, candidate)]
         except (InputError, CouldNotTell, OSError) as problem:
             said = prober.engine.index.redact(str(problem))
             return Trial(replace(dependent, obstacle=f"it cannot be installed: {said}"))

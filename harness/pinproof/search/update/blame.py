@@ -135,7 +135,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     if pair.new.refusal:
         isolator, ends = _conflict_isolator(prober, pair), (pair.old.stated, pair.new.stated)
         return isolator.isolate(*ends) if list(map(isolator.verdict, ends)) == ["good", "bad"] else None, None
-    (good, bad), cell = pair.locks, pair.cell_between
+    (good, bad), cell = pair.sides.locks, pair.sides.between
     if (symptom := symptom_of(prober, pair, followed)) is None:
         return None, None
     jury, evidence = jury_for(prober, symptom, cell(good), cell(bad))
@@ -153,12 +153,12 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
 
 def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
     """Ask only the resolver, and hold only the files' own pins, so that other packages can make way."""
-    template, entries = pair.template, pair.new.file.entries
+    template, entries = pair.sides.template, pair.new.file.entries
     constraints = {entry.name for entry in entries} - {entry.name for entry in entries if entry.wanted}
 
     def cell(pins: Pins) -> Cell:
         asked = tuple(FromIndex(name) for name in sorted(pins) if name not in constraints)
-        return cell_for(replace(template, requirements=template.requirements + asked), pins, install=False)
+        return cell_for(template.asking(requirements=template.request.requirements + asked), pins, install=False)
 
     def judge(cell: Cell) -> Verdict:
         job = prober.engine.lock(cell)

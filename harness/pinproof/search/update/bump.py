@@ -1,18 +1,15 @@
 """Answers the questions of the search for newer pins, from the index, the resolver and the cells."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 
-from packaging.version import Version
-
 from pinproof.base import limits
-from pinproof.base.dependencies import FromIndex, unpinned
+from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
+from pinproof.model.not_run import NotRun
 from pinproof.pinfiles.rewrite import Editable
 from pinproof.plan.targets import Suite
 from pinproof.search.algorithms.delta_debugging import Pins
-from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
@@ -21,12 +18,6 @@ from pinproof.search.update.settler import Settler
 
 # Each round ends with a whole run, which may show that more checks have to be watched.
 _MOST_ROUNDS = 6
-
-
-def _spelled(found: Version, spellings: Mapping[Version, str], otherwise: str) -> str:
-    """The choice that the resolver took. It may have taken a build with another label, or with one where none was."""
-    same_release = (text for version, text in spellings.items() if Version(version.public) == Version(found.public))
-    return spellings.get(found) or next(same_release, otherwise)
 
 
 class BumpOracle:
@@ -42,7 +33,9 @@ class BumpOracle:
         self._objections = objections
         first = comparison.environments[0]
         self._comparison = comparison
-        self._index = comparison.prober.engine.index.within(first.head.sources.over(first.template.needs.sources))
+        self._index = comparison.prober.engine.index.within(
+            first.head.sources.over(first.template.request.needs.sources)
+        )
         pythons = [comparison.prober.engine.python(each.template.python) for each in comparison.environments]
         self._settler = settler
         self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
@@ -61,7 +54,9 @@ class BumpOracle:
             if obstacle := "--pin holds it" if name in fixed else file.obstacle(name, version) or self._obstacle(name):
                 self.left[name] = obstacle
             else:
-                later = releases(self._index, name, after=version, as_of=self._first.template.as_of, pythons=pythons)
+                later = releases(
+                    self._index, name, after=version, as_of=self._first.template.request.as_of, pythons=pythons
+                )
                 allowed = {each: later[each] for each in later if not file.objection(name, each)}
                 self.choices[name] = {version: None} | allowed
                 if later and (objection := file.objection(name, newest := list(later)[-1])):
@@ -150,35 +145,21 @@ class BumpOracle:
         assert old
         entries = [entry for entry in old.file.entries if entry.wanted or entry.name in old.lock]
         lines = [FromIndex(entry.name, entry.specifier, entry.extras) for entry in entries]
-        lines += [FromIndex(name, self._specifier(name, versions)) for name, versions in options.items()]
-        lines += [FromIndex(name) for name in old.template.held_urls if name in old.lock]
+        lines += map(FromIndex, [*options, *(name for name in old.template.request.held_urls if name in old.lock)])
         # Holding a package overrides the target's own `==` on it, just as the file's pin does.
         held = {**old.file.exact, **{name: versions[0] for name, versions in options.items()}}
-        moving = {name for name, versions in options.items() if len(versions) > 1}
-        cell = replace(
-            old.template,
-            requirements=(*unpinned(old.template.requirements, moving), *lines),
-            held={name: version for name, version in held.items() if name not in moving},
-            preferred={name: options[name][0 if name in keep else -1] for name in moving},
-            as_of="today",
-        )
-        if (lock := self._comparison.prober.pins(cell)) is None:
-            return None
-        spelled = {name: {Version(version): version for version in versions} for name, versions in options.items()}
-        return {name: _spelled(Version(lock[name]), spelled[name], options[name][0]) for name in options}
-
-    def _specifier(self, name: str, versions: Sequence[str]) -> str:
-        if len(versions) == 1:
-            return ""
-        listed = releases(self._index, name, also=("yanked", "prerelease", "labelled"))
-        return specifier([Version(version).public for version in versions], {Version(v).public for v in listed})
+        cell = old.template.asking(requirements=(*old.template.request.requirements, *lines), held=held)
+        moving = {name: versions for name, versions in options.items() if len(versions) > 1}
+        preferred = {name: versions[0 if name in keep else -1] for name, versions in moving.items()}
+        found = self._comparison.prober.newest(cell, moving, preferred)
+        return None if isinstance(found, NotRun) else {name: found.get(name, held[name]) for name in options}
 
     def _obstacle(self, name: str) -> str | None:
         if len({environment.head.exact.get(name) for environment in self._comparison.environments}) > 1:
             return "its pin differs between the Pythons; give one --python"
         if not any(old and (old.refusal or name in old.lock) for old in self._comparison.old.values()):
             return "no target installs it from the index, so nothing would verify it"
-        is_dated = isinstance(self._first.template.as_of, datetime)
+        is_dated = isinstance(self._first.template.request.as_of, datetime)
         if is_dated and not all(release.uploaded for release in self._index.releases(name)):
             return "its index gives no upload times, so --as-of cannot be applied"
         return None

@@ -9,21 +9,17 @@ from pinproof.judge import update
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, SideResults, UpdateVerdict
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.pinfiles.model import PinFile
-from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search import locked_pins
-from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
-from pinproof.search.cells import cell_for
+from pinproof.search import file_sides
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.isolator import shared_extras
-from pinproof.search.locked_pins import LockedPins
 from pinproof.search.prober import Prober
-from pinproof.search.releases import PYTHON
+from pinproof.search.sides import Pair, Side
 
 # For each environment, the checks to run there. An empty set stands for all of them.
 Watched = Mapping[TargetEnvironment, frozenset[str]]
 # An environment, its new pins and the checks to run.
-_Work = tuple[TargetEnvironment, LockedPins, frozenset[str]]
+_Work = tuple[TargetEnvironment, Side, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -31,8 +27,8 @@ class OldAndNew:
     """One environment under the old pins and under new ones."""
 
     environment: TargetEnvironment
-    old: LockedPins | None
-    new: LockedPins
+    old: Side | None
+    new: Side
     before: SideResults | None
     after: SideResults
     remarks: Sequence[Remark]
@@ -46,35 +42,14 @@ class OldAndNew:
     def regressions(self) -> list[Remark]:
         return update.of_kind("regression", self.remarks)
 
-    @property
-    def locks(self) -> tuple[Pins, Pins]:
-        """The old lock and the new one. Where they differ in it, Python is one more pin."""
-        assert self.old
-        if (python := self.old.template.python) == self.new.template.python:
-            return self.old.lock, self.new.lock
-        return {**self.old.lock, PYTHON: python}, {**self.new.lock, PYTHON: self.new.template.python}
-
     @cached_property
-    def template(self) -> Cell:
-        """The new side's template, in which each release of either side comes from where it did there."""
+    def sides(self) -> Pair:
         assert self.old
-        return self.prober.between(self.new.template, self.old.cell, self.new.cell)
-
-    def cell_between(self, pins: Pins) -> Cell:
-        """The cell for a mix of the two locks."""
-        assert self.old
-        (old, new), template = self.locks, self.template
-        template = replace(template, requirements=template.requirements + shared_extras(self.old.file, self.new.file))
-        return cell_for(template, pins, install=True, fallback={**old, **new})
+        return Pair(self.prober, self.old, self.new)
 
     @property
     def changes(self) -> list[VersionChange]:
-        """The changes between the two locks, or between the two files if a side has no lock."""
-        if self.old is None:
-            return []
-        if self.old.refusal or self.new.refusal:
-            return difference(self.old.stated, self.new.stated)
-        return difference(*self.locks)
+        return self.sides.changes if self.old else []
 
 
 @dataclass(frozen=True)
@@ -116,7 +91,7 @@ class UpdateComparison:
     def __init__(self, prober: Prober, environments: Sequence[TargetEnvironment]) -> None:
         self.prober = prober
         self.environments = environments
-        self.old = {environment: self._old_side(environment) for environment in environments}
+        self.old = {environment: file_sides.old_side(prober, environment) for environment in environments}
 
     def attempt(self, file: Callable[[TargetEnvironment], PinFile]) -> UpdateRun:
         return UpdateRun(self.compare(self._work(file)))
@@ -131,15 +106,12 @@ class UpdateComparison:
     def _work(
         self, file: Callable[[TargetEnvironment], PinFile], label: str = "", watched: Watched | None = None
     ) -> list[_Work]:
-        sides = [(each, replace(self.resolve(each, file(each)), label=label)) for each in self.environments]
+        sides = [(each, self.resolve(each, file(each), label)) for each in self.environments]
         due = [(each, new) for each, new in sides if watched is None or each in watched or new.refusal]
         return [(each, new, (watched or {}).get(each, frozenset())) for each, new in due]
 
-    def resolve(self, environment: TargetEnvironment, file: PinFile) -> LockedPins:
-        """A pin that was dropped or loosened no longer holds its package, so the old version is not kept."""
-        fresh = _restated(environment.base, file) - file.exact.keys() if environment.base else set()
-        template = environment.template_for(file)
-        return locked_pins.resolve(self.prober, template, file, like=self.old[environment], fresh=fresh)
+    def resolve(self, environment: TargetEnvironment, file: PinFile, label: str = "") -> Side:
+        return file_sides.new_side(self.prober, environment, file, self.old[environment], label)
 
     def compare(self, work: Sequence[_Work]) -> list[OldAndNew]:
         """Run each side that has not run yet. The remarks rest on one run of each, until `Settler` has weighed them."""
@@ -148,7 +120,7 @@ class UpdateComparison:
         self.prober.run_all([self._job(side, only) for side, only in sides if side and not side.refusal])
         return [self._pair(*each) for each in work]
 
-    def _pair(self, environment: TargetEnvironment, new: LockedPins, only: frozenset[str]) -> OldAndNew:
+    def _pair(self, environment: TargetEnvironment, new: Side, only: frozenset[str]) -> OldAndNew:
         old = self.old[environment]
         earlier, later = self._runs(old, None, only) if old else {}, self._runs(new, old, only)
         before, after = _results(earlier) if earlier else None, _results(later)
@@ -162,20 +134,11 @@ class UpdateComparison:
                 jobs[files] = old_job and _whole(old_job), _whole(run.job)
         return OldAndNew(environment, old, new, before, after, remarks, jobs, only, self.prober)
 
-    def _job(self, side: LockedPins, only: frozenset[str]) -> Job | Finished:
+    def _job(self, side: Side, only: frozenset[str]) -> Job | Finished:
         job = self.prober.locked(side.cell)
         return replace(job, only=only) if isinstance(job, Job) else job
 
-    def _old_side(self, environment: TargetEnvironment) -> LockedPins | None:
-        if environment.base is None:
-            return None
-        # A range that moves is tried at its newest on both sides, since that is what each would install.
-        ranges = {entry.name for entry in environment.base.entries if entry.specifier} - environment.base.exact.keys()
-        fresh = ranges & _restated(environment.base, environment.head)
-        template = environment.template_for(environment.base)
-        return replace(locked_pins.resolve(self.prober, template, environment.base, fresh=fresh), label="base")
-
-    def _runs(self, side: LockedPins, old: LockedPins | None, only: frozenset[str]) -> dict[FilesOf, Finished]:
+    def _runs(self, side: Side, old: Side | None, only: frozenset[str]) -> dict[FilesOf, Finished]:
         if side.refusal:  # The user chose these pins, so their conflict is a finding.
             return {None: self.prober.engine.refused(side.cell, side.refusal, must_resolve=True)}
         own, *older = self.prober.run_all([self._job(each, only) for each in (side, old) if each and not each.refusal])
@@ -183,17 +146,17 @@ class UpdateComparison:
         readings = {files: job for files, writer in writers if (job := self.prober.reading(own, writer))}
         return {None: own, **dict(zip(readings, self.prober.run_all(list(readings.values())), strict=True))}
 
-    def _untried(self, environment: TargetEnvironment, new: LockedPins, result: Result) -> Iterator[Remark]:
+    def _untried(self, environment: TargetEnvironment, new: Side, result: Result) -> Iterator[Remark]:
         """Doubts about changes between the files that never reached a cell, because something else was installed."""
         base, head = environment.base, new.file
         if base is None or new.refusal:
             return
-        local = locked_pins.local_names(self.prober.engine, new.template)
+        local = file_sides.local_names(self.prober.engine, new.template)
         # Where the new file puts a local package in the place of a release, running that package is the change.
         old = self.old[environment]
         local -= {name for name in local if old and name in old.lock and not head.statements(name)}
         urls = [{(item.name, item.identity) for item in file.unindexed if not item.path} for file in (base, head)]
-        moved = {name for name, _ in urls[0] ^ urls[1]} | _restated(base, head)
+        moved = {name for name, _ in urls[0] ^ urls[1]} | file_sides.restated(base, head)
         causes = dict.fromkeys(moved & local, "a local package was run in its place")
         causes |= dict.fromkeys(environment.relabelled & new.lock.keys() - moved, "the index lacks the labelled build")
         by_conda = {name for name, _ in base.from_conda.items() ^ head.from_conda.items()}
@@ -214,8 +177,3 @@ def _results(runs: Mapping[FilesOf, Finished]) -> SideResults:
 
 def _whole(job: Job) -> Job:
     return replace(job, only=frozenset(), repeat=0)
-
-
-def _restated(base: PinFile, head: PinFile) -> set[str]:
-    names = {entry.name for file in (base, head) for entry in file.entries}
-    return {name for name in names if base.statements(name) != head.statements(name)}

@@ -51,7 +51,7 @@ class Drafter:
     def __init__(self, file: Editable, comparison: UpdateComparison, settler: Settler) -> None:
         self._file, self._comparison, self._settler = file, comparison, settler
         self._engine, first = comparison.prober.engine, comparison.environments[0]
-        self._index = self._engine.index.within(first.head.sources.over(first.template.needs.sources))
+        self._index = self._engine.index.within(first.head.sources.over(first.template.request.needs.sources))
         self._locked_indexes = list(first.head.sources.assigned.values())
 
     def draft(self, upgraded: list[VersionChange], final: UpdateRun) -> Draft:

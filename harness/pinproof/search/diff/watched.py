@@ -19,7 +19,7 @@ _SETTINGS = (".env*", "*.env", "*.toml", "*.y*ml", "*.ini", "*.cfg", "*.conf", "
 
 
 @dataclass
-class Side:
+class WatchedRuns:
     engine: Engine
     # What messages call it.
     name: str
@@ -68,7 +68,7 @@ class Side:
                         yield "", path.read_text(errors="replace")
 
     @staticmethod
-    def listen_together(sides: Sequence["Side"]) -> None:
+    def listen_together(sides: Sequence["WatchedRuns"]) -> None:
         all_finished = sides[0].engine.run([side._watched("listen", {}) for side in sides])
         for side, finished in zip(sides, all_finished, strict=True):
             result, seen = side._read(finished)

@@ -1,0 +1,86 @@
+"""What a cell asks the resolver for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, TypedDict, Unpack
+
+from pinproof.base import direct_url
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
+from pinproof.base.direct_url import is_url, releases_among
+from pinproof.base.sources import Sources
+from pinproof.plan.needs.model import Needs
+
+AsOf = datetime | Literal["today"] | None
+
+
+class Changes(TypedDict, total=False):
+    """The fields of a `LockRequest`. Among the versions of `pins` and `held`, a search may give a commit's URL."""
+
+    requirements: tuple[Dependency, ...]
+    pins: Mapping[str, str]
+    held: Mapping[str, str]
+    preferred: Mapping[str, str]
+    held_urls: Mapping[str, FromUrl]
+    needs: Needs
+    as_of: AsOf
+    tools_as_of: AsOf
+    axes: frozenset[str]
+    allow_conflicts: bool
+    fallback: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class LockRequest:
+    requirements: tuple[Dependency, ...] = ()
+    # The releases that are installed. The cell's id lists them, and the newest sets its date.
+    pins: Mapping[str, str] = field(default_factory=dict)
+    # Versions that packages must have if the cell needs them at all.
+    held: Mapping[str, str] = field(default_factory=dict)
+    # Versions that the resolver keeps unless another requirement rules them out.
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    # The packages that come from git or a URL if the cell needs them at all, whatever the project says.
+    held_urls: Mapping[str, FromUrl] = field(default_factory=dict)
+    # What came with the requirements, from the project or from the files and groups on the command line.
+    needs: Needs = field(default_factory=Needs)
+    # The date as of which unpinned packages are resolved. With None, it follows from the dates of the pins.
+    as_of: AsOf = None
+    # The date for the test tools, where that is not the cell's own. A search must not vary them behind its back.
+    tools_as_of: AsOf = None
+    # The packages that its row pins.
+    axes: frozenset[str] = frozenset()
+    # A search installs it even if metadata forbids that. Packages that it leaves open then prefer `fallback`.
+    allow_conflicts: bool = False
+    fallback: Mapping[str, str] = field(default_factory=dict)
+
+    def changed(self, **changes: Unpack[Changes]) -> LockRequest:
+        new = replace(self, **changes)
+        # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
+        named = {*new.pins, *(each.name for each in from_urls(new.requirements) if not each.origin)}
+        kept = (e for e in new.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
+        asked = {**new.held, **new.pins}
+        urls = {name: each for name, each in new.held_urls.items() if name not in asked}
+        urls |= {n: FromUrl(n, direct_url.parse(text, n), origin=n) for n, text in asked.items() if is_url(text)}
+        return replace(
+            new,
+            requirements=(*kept, *(FromIndex(name) for name in new.pins if name in urls)),
+            pins=releases_among(new.pins),
+            held=releases_among(new.held),
+            preferred=releases_among(new.preferred),
+            held_urls=urls,
+        )
+
+    @property
+    def locked(self) -> Mapping[str, str]:
+        """The versions of the project's lock. A date asks for that day's releases instead."""
+        return {} if self.as_of else self.needs.locked
+
+    @cached_property
+    def sources(self) -> Sources:
+        """A release that a lock has comes from where that lock says, for as long as the cell keeps to that release."""
+        asked = {each.name for each in from_index(self.requirements) if each.specifier and not each.origin}
+        locked = {name: version for name, version in self.locked.items() if name not in asked}
+        return self.needs.sources.at(releases_among({**locked, **self.preferred, **self.held, **self.pins}))
