@@ -28,7 +28,7 @@ from pinproof.model import results
 from pinproof.model.results import SCHEMA, Check, Recorded, Run
 from pinproof.model.settings import Settings
 from pinproof.plan import cells as plan
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.attempt import CellRun
 from pinproof.run.file_use import FileUse

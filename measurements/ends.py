@@ -17,8 +17,8 @@ from pinproof.model.results import Result
 from pinproof.model.settings import Settings
 from pinproof.plan import project
 from pinproof.plan.issue_scope import within
+from pinproof.plan.loading import load_targets
 from pinproof.plan.manifest import KnownIssue
-from pinproof.plan.targets import load_targets
 from pinproof.search.releases import releases
 from pinproof_cell._names import names_check
 

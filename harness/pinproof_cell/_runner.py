@@ -8,11 +8,12 @@ import importlib
 import os
 import sys
 
-from pinproof_cell import _events, _job, _notebook, _script, _suite
+from pinproof_cell import _events, _job
 
 
 def run() -> None:
     job = _job.current()
+    runner = importlib.import_module(f"pinproof_cell.{job['runner']}")
     faulthandler.enable()
     # A fork did not run the .pth file that starts this in a new process.
     importlib.import_module("_pinproof_file_use").watch()
@@ -20,7 +21,7 @@ def run() -> None:
     _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
     if job["watch"] and job["kind"] != "notebook":  # A notebook is watched from inside its kernel.
         importlib.import_module("pinproof_cell._trace._watcher").current()
-    {"script": _script, "notebook": _notebook}.get(job["kind"], _suite).run(job)
+    runner.run(job)
 
 
 def _installed() -> list[list[str]]:

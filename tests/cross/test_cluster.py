@@ -174,7 +174,7 @@ def test_a_worker_with_another_pinproof_or_none_is_refused(user, cluster, tmp_pa
     home = Path(pinproof.__file__).parents[1]
     for name in ("pinproof", "pinproof_cell"):
         shutil.copytree(home / name, tmp_path / "other" / name)
-    with (tmp_path / "other/pinproof/run/events.py").open("a") as file:
+    with (tmp_path / "other/pinproof/model/events.py").open("a") as file:
         file.write("# Another release.\n")
     for name, path, said in (
         ("other", tmp_path / "other", "has pinproof "),

@@ -10,8 +10,8 @@ from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError
 from pinproof.engine import shards
 from pinproof.plan.cells import Cell
+from pinproof.plan.loading import load_targets
 from pinproof.plan.lock_request import LockRequest
-from pinproof.plan.targets import load_targets
 from support.user import PYTHON, eventually
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Overrides, plan
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 from pinproof.run.attempt import CellRun, Manner
 from pinproof.run.confirmation import Confirmation
 from pinproof.run.file_use import FileUse

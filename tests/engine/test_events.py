@@ -8,8 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.run.events import Event, confirm_versions, is_storable, parse_events, pytest_checks, script_checks
-from pinproof.system.processes import Ended
+from pinproof.model.events import (
+    Ended,
+    Event,
+    confirm_versions,
+    is_storable,
+    parse_events,
+    pytest_checks,
+    script_checks,
+)
 
 STARTED = Event("started", packages=[("My_Lib", "1.0")], python=[3, 11])
 CRASH_LOG = """Fatal Python error: Segmentation fault

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinproof.plan.cells import Overrides, plan
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 from support.user import PYTHON
 
 MANIFEST = """

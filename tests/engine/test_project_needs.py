@@ -11,8 +11,8 @@ from pinproof.base.errors import InputError
 from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import project, pytest_settings
 from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.loading import load_targets
 from pinproof.plan.needs import poetry
-from pinproof.plan.targets import load_targets
 from support.user import User
 
 APP = '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib>=1"]\n'

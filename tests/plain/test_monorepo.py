@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 from pinproof.system.views.snapshot import Snapshot
 from support.user import User
 

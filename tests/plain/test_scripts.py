@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 
 pytestmark = pytest.mark.in_process
 

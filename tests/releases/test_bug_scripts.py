@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pinproof.plan import project
-from pinproof.plan.targets import load_targets
+from pinproof.plan.loading import load_targets
 
 pytestmark = pytest.mark.releases
 

@@ -6,8 +6,8 @@ import pytest
 
 from pinproof.model.results import encode, load
 from pinproof.plan.cells import Cell, UnknownCell, select
+from pinproof.plan.loading import load_targets
 from pinproof.plan.lock_request import LockRequest
-from pinproof.plan.targets import load_targets
 from support.runs import cell, drift, run
 
 

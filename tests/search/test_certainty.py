@@ -2,10 +2,13 @@
 
 import math
 import random
+from functools import partial
 
 import pytest
 
-from pinproof.judge.chance import Tally, by_luck
+from pinproof.search.flakiness.budget import Budget
+from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.policy import Tally, by_luck
 from support.flaky import History, outcomes
 
 
@@ -35,3 +38,13 @@ def test_luck_is_the_share_of_orders_in_which_the_failures_fall_so():
     assert by_luck(Tally(0, 3), Tally(3, 0)) == 1 / 20
     assert by_luck(Tally(1, 3), Tally(3, 1)) == 17 / 70
     assert by_luck(Tally(2, 0), Tally(0, 2)) == 1
+
+
+def test_the_same_counts_give_the_same_confidence_wherever_the_boundary_lies():
+    chances = {}
+    for first in range(1, 30):
+        history = History([0] * first + [1] * (30 - first), random.Random(0))
+        jury = Jury(history, 0, 29, Budget(lambda history=history: history.runs))
+        found = jury.conclude(partial(jury.along, range(30), int))
+        assert chances.setdefault((found.good, found.bad), found.luck) == found.luck
+    assert len(chances) < 29

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.search.algorithms.certainty import MOST_UNTESTABLE
+from pinproof.search.algorithms.boundary import MOST_UNTESTABLE
 from pinproof.search.algorithms.commit_graph import find_turn
 from pinproof.system.git_history import tag_of
 

@@ -3,8 +3,9 @@
 import random
 from collections import Counter, defaultdict
 
-from pinproof.judge.chance import Tally
-from pinproof.search.algorithms.certainty import Jury
+from pinproof.search.flakiness.budget import Budget
+from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.policy import Tally
 
 BUDGET = 250
 
@@ -42,7 +43,7 @@ class History:
             if self.seen[line[-1]].runs == 5:
                 return None
             self.run([line[-1]])
-        jury = Jury(self, 0, line[-1], BUDGET)
+        jury = Jury(self, 0, line[-1], Budget(lambda: self.runs))
         conclusion = jury.conclude(lambda: found.append(jury.along(line, int)) or found[-1])
         return found[-1][1] if conclusion.kind == "sure" else None
 

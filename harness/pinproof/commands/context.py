@@ -11,7 +11,8 @@ from pinproof.base.secrets import Secrets
 from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.resolver import timestamp
-from pinproof.plan.targets import Suite, Target, load_targets
+from pinproof.plan.loading import load_targets
+from pinproof.plan.targets import Target
 
 
 class Context:
@@ -34,7 +35,7 @@ class Context:
 
     def targets(self, words: Sequence[str]) -> list[Target]:
         targets = load_targets(words, self._arguments.target_arguments)
-        if self.settings.smoke and all(isinstance(target, Suite) for target in targets):
+        if self.settings.smoke and all(target.is_suite for target in targets):
             raise InputError("--smoke is for scripts and notebooks, and no target is one. --timeout limits a suite.")
         if self._session is None:
             return targets

@@ -16,7 +16,8 @@ from pinproof.pinfiles.environment import active_python, read_environment
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python
 from pinproof.plan import project
-from pinproof.plan.targets import Target, load_targets
+from pinproof.plan.loading import load_targets
+from pinproof.plan.targets import Target
 from pinproof.report.answers import doctor
 
 # The nox sessions of these names write them beside the built-in baseline.

@@ -19,7 +19,8 @@ from pinproof.model import results
 from pinproof.model.not_run import NotRun
 from pinproof.plan import cells as plan
 from pinproof.plan.cells import Cell
-from pinproof.plan.targets import Target, load_targets
+from pinproof.plan.loading import load_targets
+from pinproof.plan.targets import Target
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pinproof.lock import committed
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, Overrides, plan
 from pinproof.plan.manifest import Row
-from pinproof.plan.targets import Suite, Target
+from pinproof.plan.targets import Target
 from pinproof.system.index import PageNotFound
 from pinproof.system.uv_messages import UvFailed, is_failed_build
 
@@ -44,7 +44,7 @@ def _sample(target: Target, overrides: Overrides) -> Cell:
     """One cell that stands for all of a target's. A suite is there to test the project, so it has none of the pins."""
     single = {name: v for name, v in overrides.pins.items() if len(v) == 1 and isinstance(v[0], str)}
     row = Row(pythons=target.manifest.matrix[0].pythons[:1])
-    simple = replace(overrides, pins={} if isinstance(target, Suite) else single, profile=None)
+    simple = replace(overrides, pins={} if target.is_suite else single, profile=None)
     return plan([replace(target, manifest=replace(target.manifest, matrix=(row,)))], simple, lambda *_: ())[0]
 
 

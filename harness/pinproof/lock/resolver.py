@@ -24,7 +24,6 @@ from pinproof.lock.lockfile import Lock, Pin
 from pinproof.lock.provenance import Provenance, from_its_sources, without_stray_labels
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
-from pinproof.plan.targets import Scenario
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index, index_at
 from pinproof.system.index_pages import Release
@@ -347,7 +346,7 @@ def _is_too_old(pin: Pin, needs: LockInputs) -> bool:
 
 def _tools_era(cell: Cell, request: ResolveRequest) -> datetime | None:
     """A scenario's checks are written today for releases of any age, so they get today's tools."""
-    if isinstance(cell.target, Scenario) or cell.request.tools_as_of == "today":
+    if cell.target.is_self_contained or cell.request.tools_as_of == "today":
         return None
     return cell.request.tools_as_of or request.cutoff
 

@@ -16,7 +16,7 @@ from pinproof.plan import declared_sources, project
 from pinproof.plan.needs import for_tests, metadata
 from pinproof.plan.needs.gathering import Gathering, extras_of
 from pinproof.plan.needs.model import Needs, ReadFile
-from pinproof.plan.targets import Suite, Target
+from pinproof.plan.targets import Target
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml", "pdm.lock", "Pipfile.lock")
 _OF_CONDA = ("environment.yml", "environment.yaml", "pixi.lock", "conda-lock.yml")
@@ -39,7 +39,7 @@ def choose(
     assert read is not None
     choice = _Choice(target, python, given, read)
     if takes_project:
-        choice.take_project(isinstance(target, Suite))
+        choice.take_project(target.is_suite)
     for name in groups:
         choice.take_group(canonicalize_name(name))
     for path in files:

@@ -2,51 +2,65 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import msgspec
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import names_of
-from pinproof.base.errors import InputError, require_text, suggest
+from pinproof.base.errors import InputError
 from pinproof.base.files import read_text, source_files
-from pinproof.base.terminal import say
-from pinproof.plan import manifest, project, pytest_settings
+from pinproof.model import events
+from pinproof.model.events import Ended, Event
+from pinproof.model.results import Check
+from pinproof.plan import pytest_settings
 from pinproof.plan.manifest import Inputs, Manifest
 from pinproof.plan.needs import metadata
 from pinproof.plan.project import Project
 from pinproof.plan.pytest_settings import SETTINGS_FILES
-from pinproof_cell._events import SESSION
-from pinproof_cell._names import names_check
 
 # The target that stands for whatever pytest runs when it is given no path.
 BARE = "pytest"
 # A committed lock has this line if it was resolved with the needs of its project.
 LOCKED_WITH_PROJECT = ("needs", "from the project")
-# Matches the first line of a PEP 723 header, and common mistypings of it, so that those can be reported.
-_OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
 
 
-class NoTests(InputError):
-    """No target was named, and the project has none."""
+class Launch(Protocol):
+    """What a target needs to know of the process that is to run it."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def is_watched(self) -> bool: ...
+
+    @property
+    def seed(self) -> int | None: ...
+
+    def in_view(self, path: Path) -> str: ...
 
 
 @dataclass(frozen=True)
 class Target:
-    """Something that can be run in a cell. Each kind of target is a subclass."""
+    """Something that can be run in a cell. Each kind is a subclass, and the defaults here are a script's."""
 
-    # The name of the kind, by which the code inside a cell chooses how to run it.
     kind: ClassVar[str]
+    # The module of `pinproof_cell` that runs it.
+    runner: ClassVar[str]
     # The packages that pinproof adds to a cell in order to run this kind.
     tools: ClassVar[tuple[str, ...]] = ()
     can_fork: ClassVar[bool] = True
+    takes_arguments: ClassVar[bool] = True
+    # Its checks are tests, which can be run apart. Otherwise it is one program, whose output is its result.
+    is_suite: ClassVar[bool] = False
+    # It brings all that it needs, and is written today for releases of any age.
+    is_self_contained: ClassVar[bool] = False
 
     name: str
     path: Path
@@ -81,7 +95,7 @@ class Target:
     @property
     def in_users_shell(self) -> bool:
         """Otherwise its cells get a clean environment, which is the same on any machine."""
-        return not (self.declares_inputs or self.is_fetched or isinstance(self, Scenario))
+        return not (self.declares_inputs or self.is_fetched or self.is_self_contained)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -129,46 +143,87 @@ class Target:
         return required.union(*(row.pins for row in rows))
 
     def possible_checks(self) -> set[str]:
-        return _test_names(self.path)
+        return {self.kind, *re.findall(r"\bdef (test\w*)", self.code())}
+
+    def code(self) -> str:
+        return read_text(self.path, errors="replace")  # A script may declare another encoding.
+
+    def command(self, launch: Launch) -> dict[str, object]:
+        """What its runner is told, besides what every runner is."""
+        return {"arguments": self.arguments}
+
+    def checks(self, seen: Sequence[Event], ended: Ended, log: str, smoke: float | None) -> list[Check]:
+        return events.script_checks(self.kind, seen, ended, log, smoke)
 
 
 class Script(Target):
-    kind = "script"
-
-    def possible_checks(self) -> set[str]:
-        return {"script", *re.findall(r"\bdef (test\w*)", read_text(self.path, errors="replace"))}
+    kind, runner = "script", "_script"
 
 
 class Notebook(Target):
-    kind = "notebook"
+    kind, runner = "notebook", "_notebook"
     tools = ("nbclient", "ipykernel")
     can_fork = False  # Its code runs in a kernel, which is a new process.
+    takes_arguments = False
 
-    def possible_checks(self) -> set[str]:
-        return {"notebook", *re.findall(r"\bdef (test\w*)", _notebook_code(self.path))}
+    def code(self) -> str:
+        return notebook_code(self.path)
 
 
 class Suite(Target):
     """A file or a folder that pytest runs."""
 
-    kind = "pytest"
+    kind, runner = "pytest", "_suite"
     tools = ("pytest", "hypothesis")
+    is_suite = True
+
+    def possible_checks(self) -> set[str]:
+        return names_of_tests(self.path)
+
+    def checks(self, seen: Sequence[Event], ended: Ended, log: str, smoke: float | None) -> list[Check]:
+        return events.pytest_checks(seen, ended, log)
+
+    def command(self, launch: Launch) -> dict[str, object]:
+        def as_typed(path: Path) -> str:
+            """pytest gives `[` and `$` in a path a meaning, so the names of the folders above are best left out."""
+            return os.path.join(".", os.path.relpath(path, self.start)) if self.start else launch.in_view(path)
+
+        found = pytest_settings.find(self.folder, self.root)
+        rootdir = launch.in_view(found.parent if found else self.root)
+        # pytest finds the project's settings by itself. If there are none, it must not look in the folders above.
+        fence = [] if found else [f"--rootdir={as_typed(self.root)}", f"--confcutdir={rootdir}"]
+        # `-c` also hides the settings beside a path among the arguments, so it is given only where it is needed.
+        if fence and pytest_settings.may_lie_above(self.root):
+            (empty := launch.folder / "pytest.ini").write_text("[pytest]\n")
+            fence += ["-c", str(empty)]
+        arguments = [
+            *("-p", "pinproof_cell._plugin", *fence),
+            *(["-p", "pinproof_cell._trace._pytest_plugin"] if launch.is_watched else []),
+            *("-o", f"cache_dir={launch.folder / 'pytest-cache'}"),
+            # A project's tests may rely on pytest's capturing, so the plugin puts their output into the summary.
+            "--capture=no" if self.is_self_contained else "-rfE",
+            *("--color=no", "--tb=short", "--verbose", "--maxfail=0", "--continue-on-collection-errors"),
+            # For a verbose header, hypothesis's plugin would import all of hypothesis into every suite.
+            "--no-header",
+            # pytest warns of each preloaded plugin, and the user's settings may make warnings errors.
+            *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
+            *([] if launch.seed is None else [f"--hypothesis-seed={launch.seed}"]),
+            *self.arguments,
+            # Given no path, pytest takes `testpaths` from its settings, if it starts in their folder.
+            *([] if self.is_bare else [as_typed(self.path)]),
+        ]
+        return {"arguments": arguments, "rootdir": rootdir}
 
 
 class Scenario(Suite):
-    """A suite with a scenario.toml. It is self-contained, so nothing above its folder counts."""
+    """A suite with a scenario.toml. Nothing above its folder counts."""
 
     kind = "scenario"
+    is_self_contained = True
 
     @property
     def root(self) -> Path:
         return self.path
-
-
-class _ScriptHeader(manifest.Table, rename="kebab"):
-    dependencies: list[str] = []
-    requires_python: str = ""
-    tool: dict[str, object] = {}
 
 
 class _KernelSpec(msgspec.Struct):
@@ -189,152 +244,11 @@ class _NotebookFile(msgspec.Struct):
     metadata: _NotebookSettings = msgspec.field(default_factory=_NotebookSettings)
 
 
-def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Target]:
-    """The targets that the words name; with no words, the project's own, or outside a project the built-in ones."""
-    require_text((*words, *arguments), "A target or an argument")
-    here = project.current()
-    loaded = {target.path: target for target in (_load(word, here) for word in words or _default_words(here))}
-    names: dict[str, Target] = {}
-    for target in loaded.values():
-        if (other := names.setdefault(target.name, target)) is not target:
-            raise InputError(
-                f"{other.spelling} and {target.spelling} are both called {target.name!r}, so their cells would "
-                "share ids. Rename one, or run the folder that holds both."
-            )
-        _check_names(target)
-    return _with_arguments(list(loaded.values()), tuple(arguments))
-
-
-def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[Target]:
-    """The words after `--` are pytest's if there is any suite, since a script would not understand those."""
-    takers: list[Target] = [each for each in targets if isinstance(each, Suite)]
-    takers = takers or [each for each in targets if isinstance(each, Script)]
-    if arguments and not takers:
-        raise InputError("A notebook takes no arguments, so nothing can follow `--`. --env passes it a variable.")
-    if arguments and len(takers) < len(targets):
-        say(f"pinproof: the arguments after -- go only to {', '.join(each.spelling for each in takers)}.")
-    return [replace(each, arguments=arguments) if each in takers else each for each in targets]
-
-
-def _default_words(here: Project) -> list[str]:
-    if not project.is_inside_one():
-        return list(project.built_in().scenario_folders())
-    if here.targets:
-        paths = {word: here.root / word for word in here.targets}
-        return [os.path.relpath(path) if path.exists() else word for word, path in paths.items()]
-    if scenarios := here.scenario_folders():
-        return list(scenarios)
-    # The cell ids, locks and known issues of a project that has set these up belong to its `tests` folder.
-    table = here.defaults or Manifest()
-    is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
-    if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
-        return [os.path.relpath(here.root / "tests")]
-    if not pytest_settings.find(Path.cwd(), here.root) and not any(map(is_test_file, source_files(Path.cwd()))):
-        raise NoTests(
-            f"There is nothing to run, since {Path.cwd()} has no tests. Name a script, a notebook or a built-in "
-            f'scenario ({", ".join(project.built_in().scenario_folders())}), or add targets = ["path/to/tests"] '
-            "to [tool.pinproof]."
-        )
-    return [BARE]
-
-
 def is_test_file(path: Path) -> bool:
     return path.suffix == ".py" and (path.name.startswith("test_") or path.stem.endswith("_test"))
 
 
-def _load(word: str, here: Project) -> Target:
-    owners = (project.built_in(), here)
-    named = {name: (folder, owner) for owner in owners for name, folder in owner.scenario_folders().items()}
-    path = Path(os.path.realpath(word))
-    if word in named and not (path / "scenario.toml").is_file():
-        return _scenario(*named[word], spelling=word)
-    if word == BARE and not path.exists():
-        settings = here.defaults or Manifest(source=word)
-        return _with_project(_placed(Suite(BARE, Path.cwd(), word, settings, here, is_bare=True)))
-    if not os.path.exists(word):
-        nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
-        raise InputError(f"{word!r} is neither a scenario nor a path. {suggest(word, [*named, *nearby])}")
-    if path.name == "scenario.toml":
-        path = path.parent
-    folder = path if path.is_dir() else path.parent
-    owner = project.at(project.find_root(folder) or (Path.cwd() if path.is_relative_to(Path.cwd()) else folder))
-    spelling = f"./{word}" if word.startswith("-") else word
-    if (path / "scenario.toml").is_file():
-        return _scenario(path, owner, spelling)
-    if not path.is_dir() and path.suffix not in (".py", ".ipynb"):
-        raise InputError(
-            f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
-        )
-    is_pytest = path.is_dir() or is_test_file(path)
-    name = path.name if path.is_dir() else path.stem
-    kind = Notebook if path.suffix == ".ipynb" else Suite if is_pytest else Script
-    if path.is_dir():
-        _warn_of_headers(path)
-    header = None if path.is_dir() else _header(path)
-    # A script whose own project has set pinproof up keeps that project's manifest and locks.
-    if (is_pytest or not owner.defaults) and (linked := _linked_into(here, word)):
-        path, owner = linked, here
-    target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner))
-    return target if header else _with_project(target)
-
-
-def _linked_into(here: Project, word: str) -> Path | None:
-    """A target that is linked into a project runs there, with that project's files, conftest.py and settings."""
-    path = Path(os.path.abspath(word))
-    if path != path.resolve() == Path(word).resolve() and path.is_relative_to(here.root):
-        return path if project.find_root(path) in (here.root, None) else None
-    return None
-
-
-def _placed(target: Target) -> Target:
-    """Start a target where the user stands. In a monorepo, widen its root to hold that folder and pytest's settings."""
-    own = target.project.root
-    roots = [own, *project.enclosing(own)]
-    start = Path.cwd() if Path.cwd().is_relative_to(roots[-1]) else own
-    settings = pytest_settings.find(target.folder, roots[-1]) if isinstance(target, Suite) else None
-    if isinstance(target, Suite) and not settings:
-        _warn_of_settings_above(roots[-1])
-    root = next(each for each in roots if start.is_relative_to(each) and (settings or own).is_relative_to(each))
-    placed = replace(target, start=start, enclosing=None if root == own else root)
-    if placed.has_view:
-        return placed
-    if target.path == root:
-        raise InputError(f"{root} is the whole file system. Name the tests, or run pinproof in their folder.")
-    say(f"pinproof: {target.spelling} starts in an empty folder, since no private view can be made of {root}.")
-    return replace(placed, start=None)
-
-
-def _with_project(target: Target) -> Target:
-    """Let a target take the needs of its project, unless it has its own or that would make its locks stale."""
-    if target.project.declares_needs:
-        return target
-    locks = (read_text(path, "replace") for path in target.constraints.glob("py3.*.txt"))
-    if any("\n# cell: " in text and "\n# {}: {}\n".format(*LOCKED_WITH_PROJECT) not in text for text in locks):
-        folder = os.path.relpath(target.constraints)
-        why = f"The project's needs are left out, as the locks in {folder} lack them. Delete those to take them."
-        return replace(target, left_out=why)
-    return replace(target, takes_project=True)
-
-
-def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
-    path = folder / "scenario.toml"
-    settings = manifest.parse(manifest.load_toml(read_text(path), path), str(path), folder)
-    return Scenario(folder.name, folder, spelling, settings, owner)
-
-
-def _warn_of_headers(folder: Path) -> None:
-    tests = (file for file in source_files(folder) if file.suffix == ".py" and "test" in file.name)
-    if file := next((file for file in tests if _OPENS_HEADER.search(read_text(file, "replace"))), None):
-        say(f"pinproof: ignoring the header of {file}. It counts only where that file is itself the target.")
-
-
-def _warn_of_settings_above(root: Path) -> None:
-    with contextlib.suppress(InputError, OSError):
-        if found := pytest_settings.find(root.parent, Path(root.anchor)):
-            say(f"pinproof: ignoring {found}, which plain pytest would read. It lies outside the project, {root}.")
-
-
-def _notebook_code(path: Path) -> str:
+def notebook_code(path: Path) -> str:
     try:
         notebook = msgspec.json.decode(read_text(path), type=_NotebookFile)
     except msgspec.DecodeError as error:
@@ -344,47 +258,7 @@ def _notebook_code(path: Path) -> str:
     return "\n".join("".join(cell.source) for cell in notebook.cells if cell.cell_type == "code")
 
 
-def _header(path: Path) -> Manifest | None:
-    """A file's PEP 723 block."""
-    # A script may declare another encoding.
-    text = _notebook_code(path) if path.suffix == ".ipynb" else read_text(path, errors="replace")
-    blocks = re.findall(r"(?m)^# /// script[ \t]*\n((?:#(?: .*)?\n)*)# ///[ \t]*$", text)
-    if len(_OPENS_HEADER.findall(text)) != len(blocks) or len(blocks) > 1:
-        raise InputError(f"{path}: a file has one `# /// script` block, of comment lines only, closed by `# ///`.")
-    if not blocks:
-        return None
-    source = f"{path} header"
-    header = manifest.convert(manifest.load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _ScriptHeader, source)
-    table = project.own_table({"tool": header.tool}, source)
-    settings = manifest.parse({} if table is None else table, f"{source} [tool.pinproof]", path.parent)
-    declared = manifest.dependencies(header.dependencies, f"{source}: dependencies", path.parent)
-    return replace(
-        settings,
-        dependencies=declared + settings.dependencies,
-        uv=manifest.convert(header.tool.get("uv", {}), dict[str, object], f"{source} [tool.uv]"),
-        requires_python=str(requirements.specifier(header.requires_python, f"{source}: requires-python")),
-    )
-
-
-def _check_names(target: Target) -> None:
-    """Refuse a known issue or a corner that names no check. Names come from the source text, as nothing is imported."""
-    patterns = {f"known_issues[{n}].check": issue.checks for n, issue in enumerate(target.manifest.known_issues)}
-    patterns["corners"] = target.manifest.corners
-    if not any(patterns.values()):
-        return
-    names = target.possible_checks()
-    if target.manifest is target.project.defaults:  # Its issues may be about any test of the project.
-        names |= {"script", "notebook"} | _test_names(target.project.root)
-    for key, named in patterns.items():
-        for pattern in named:
-            last = re.split("::|/", pattern.partition("[")[0])[-1]
-            if not any(names_check(last, name) for name in names | {SESSION}):
-                raise InputError(
-                    f"{target.manifest.source}: {key}: {target.name} has no check {pattern!r}. {suggest(last, names)}"
-                )
-
-
-def _test_names(path: Path) -> set[str]:
+def names_of_tests(path: Path) -> set[str]:
     names: set[str] = set()
     for file in source_files(path):
         if file.suffix == ".py" and "test" in file.name:

@@ -13,11 +13,10 @@ from pinproof.install import consistency
 from pinproof.install.environments import Environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
+from pinproof.model.events import Ended, confirm_versions, is_storable, parse_events
 from pinproof.model.results import Check
 from pinproof.model.settings import Settings
-from pinproof.plan.targets import Suite
 from pinproof.run import artifacts, device_use, file_use
-from pinproof.run.events import confirm_versions, is_storable, parse_events, pytest_checks, script_checks
 from pinproof.run.file_use import FileUse
 from pinproof.run.forks import Recipe
 from pinproof.run.invocation import Invocation
@@ -28,7 +27,7 @@ from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
-from pinproof.system.processes import Ended, Overlays, Processes
+from pinproof.system.processes import Overlays, Processes
 from pinproof.system.uv import Uv
 from pinproof.system.views.private import View, Views, replaces_files
 
@@ -210,10 +209,7 @@ class Executor:
         used = file_use.read(folder / "file-use", invocation.view_prefix)
         confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
         origins.refuse_hidden_releases(used)
-        if isinstance(target, Suite):
-            checks = pytest_checks(events, ended, log)
-        else:
-            checks = script_checks(target.kind, events, ended, log, self._smoke(job))
+        checks = target.checks(events, ended, log, self._smoke(job))
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         remarks = [*map(scrubber.text, this.view.warnings), *self._environments.overlaps(origins.packages, job.python)]
@@ -235,4 +231,4 @@ class Executor:
         return CellRun(observation, used, is_storable(events, ended, checks))
 
     def _smoke(self, job: Job) -> float | None:
-        return None if isinstance(job.cell.target, Suite) else self._settings.smoke
+        return None if job.cell.target.is_suite else self._settings.smoke

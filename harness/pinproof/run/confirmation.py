@@ -18,7 +18,6 @@ import msgspec
 from pinproof.base.phrases import listing
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import FAILURES, Check
-from pinproof.plan.targets import Suite
 from pinproof.run.attempt import CellRun, Manner
 from pinproof.run.job import Job
 
@@ -108,7 +107,7 @@ def _is_known(job: Job, check: Check) -> bool:
 def _only(job: Job, first: Ran, due: dict[_Failure, Check]) -> Job | None:
     """The job that runs just the tests that failed, if they can be picked out and that saves anything."""
     names = frozenset(check.name for check in due.values())
-    can_be_picked = isinstance(job.cell.target, Suite) and not job.reading and all("::" in name for name in names)
+    can_be_picked = job.can_pick_checks and all("::" in name for name in names)
     saves = isinstance(first, CellRun) and len(first.observation.checks) > len(names)
     return replace(job, only=names) if can_be_picked and saves and all(each.test for each in due) else None
 

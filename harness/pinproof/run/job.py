@@ -61,6 +61,11 @@ class Job:
         return self.cell.reading_id(self.reading.writer) if self.reading else self.cell.id
 
     @property
+    def can_pick_checks(self) -> bool:
+        """Whether `only` has any effect. A reading has chosen its checks already."""
+        return self.cell.target.is_suite and not self.reading
+
+    @property
     def python(self) -> Interpreter:
         return self.needs.python
 

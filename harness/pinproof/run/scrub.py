@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pinproof.base.secrets import Secrets
+from pinproof.model.events import Event
 from pinproof.model.results import Check
-from pinproof.run.events import Event
 from pinproof.run.job import Job
 from pinproof.system.cache import Cache
 

@@ -18,6 +18,7 @@ from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.engine import Engine
+from pinproof.search.flakiness.budget import Budget
 from pinproof.search.forcing import lock_anyway
 from pinproof.search.releases import releases
 from pinproof.system.index import Index
@@ -80,6 +81,9 @@ class Prober:
     def is_confirmed(self, job: Job) -> bool:
         runs = (r for r in self.records(job) if r.confirming and _timeout(r.cell) >= _timeout(job.cell))
         return any(not record.only or (job.only and job.only <= record.only) for record in runs)
+
+    def budget(self, questions: int = 1) -> Budget:
+        return Budget(lambda: len(self.log), questions)
 
     def records(self, work: Job | Finished) -> Sequence[ProbeRecord]:
         return self._records.get(lock_key(work), ())

@@ -19,6 +19,7 @@ from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell, Stopped
 from pinproof.base.files import remove_tree
 from pinproof.base.own_code import CELL_PACKAGE
+from pinproof.model.events import Ended
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from pinproof_cell._launcher import serve; serve('')"
 _MIN_FREE_BYTES = 10**6
@@ -50,13 +51,6 @@ class Command:
     def changes(self) -> Path:
         """Where the overlays hold what the process writes. It has a folder for each, named by its position."""
         return self.log.with_suffix(".changes")
-
-
-@dataclass(frozen=True)
-class Ended:
-    # The exit code. It is negative if a signal killed the process, and None if the time ran out.
-    code: int | None
-    seconds: float
 
 
 class Processes:

@@ -2,7 +2,7 @@
 
 import math
 
-from pinproof.search.algorithms.certainty import Conclusion
+from pinproof.search.flakiness.jury import Conclusion
 
 
 def confidence(conclusion: Conclusion) -> float:

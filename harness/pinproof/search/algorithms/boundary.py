@@ -7,6 +7,8 @@ from typing import Literal, TypeVar
 _T = TypeVar("_T")
 
 Verdict = Literal["good", "bad", "untestable"]
+# After this many untestable runs in a row, more of them are unlikely to teach anything.
+MOST_UNTESTABLE = 16
 
 
 def boundary(

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.certainty import MOST_UNTESTABLE
+from pinproof.search.algorithms.boundary import MOST_UNTESTABLE, Verdict, boundary
 
 
 class Graph(Protocol):

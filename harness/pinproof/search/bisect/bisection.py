@@ -11,7 +11,6 @@ from pinproof.base import limits
 from pinproof.base.direct_url import is_url
 from pinproof.model.results import Check, Result
 from pinproof.plan.cells import Cell
-from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
 from pinproof.search.bisect import ends
@@ -19,7 +18,9 @@ from pinproof.search.bisect.choice import choose
 from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.bisect.span import Direction, Span
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
-from pinproof.search.evidence import jury_for
+from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import Isolator
 from pinproof.search.prober import ProbeRecord
 from pinproof.search.releases import history, why_yanked

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pinproof.judge.chance import RUNS_OF_AN_OLD_FAILURE
 from pinproof.judge.failures import Failure, function_of, name_of_test, words_of
 from pinproof.model.results import Check, Result, account, failures, passes
-from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
+from pinproof.search.flakiness.policy import RUNS_OF_A_DOUBTED_PASS, RUNS_OF_AN_OLD_FAILURE
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, matches
-
-# The user saw the bad end fail, so one pass is not the last word.
-_MORE_RUNS_OF_A_PASS = 4
 
 
 @dataclass
@@ -40,7 +36,7 @@ def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Res
         prober.again([good] * (RUNS_OF_AN_OLD_FAILURE - 1))
         choice = _from_runs(prober, good, bad, pattern)
     while not choice.symptoms and (pattern is None or passes(after)) and _has_a_pass(prober, good):
-        if (left := 1 + _MORE_RUNS_OF_A_PASS - len(prober.records(bad))) <= 0:
+        if (left := RUNS_OF_A_DOUBTED_PASS - len(prober.records(bad))) <= 0:
             break
         prober.again([bad] * min(left, prober.engine.settings.jobs))
         choice = _from_runs(prober, good, bad, pattern)
@@ -96,7 +92,7 @@ def _second_look(prober: Prober, good: Job, bad: Job, choice: Choice) -> Job | N
     renamed = [check for check in choice.set_aside if not Failure(check, prober.noise).cases(before)]
     open_ones = [*(symptom.failure for symptom in choice.symptoms), *(Failure(c, prober.noise) for c in renamed)]
     selections = [failure.selection(before) for failure in open_ones]
-    is_short = isinstance(bad.cell.target, Suite) and all(selections)
+    is_short = bad.can_pick_checks and all(selections)
     is_unclear = any(each.any_case or function_of(each.test) in failed_before for each in open_ones)
     if is_unclear or (is_short and len(choice.symptoms) > 1):
         return replace(bad, only=frozenset().union(*selections) if is_short else frozenset())

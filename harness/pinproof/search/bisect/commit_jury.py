@@ -6,10 +6,10 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import Conclusion
 from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.bisect.commits import Boundary, CommitSearch, find_commit
-from pinproof.search.evidence import jury_for
+from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Symptom
 

@@ -14,10 +14,11 @@ from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.commit_graph import Turn, find_turn
 from pinproof.search.algorithms.delta_debugging import VersionChange, mix
 from pinproof.search.bisect.commit_cells import CommitCells
+from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import CONFIRMING_PROBES
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON

@@ -1,12 +1,12 @@
 """Finds which culprit holds the change that matters, when metadata lets the culprits move only together."""
 
-from pinproof.judge.chance import RISK
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict, boundary
-from pinproof.search.algorithms.certainty import Jury
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.evidence import Candidate, Evidence
+from pinproof.search.flakiness.evidence import Candidate, Evidence
+from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.policy import RISK
 from pinproof.search.isolator import Isolator
 from pinproof.search.releases import PYTHON
 

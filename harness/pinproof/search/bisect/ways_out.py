@@ -10,23 +10,22 @@ from packaging.version import Version
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
-from pinproof.judge.chance import RISK
 from pinproof.judge.failures import Failure
 from pinproof.model.results import Check, failures, is_inconclusive
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.algorithms.certainty import Jury
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cures import cures
-from pinproof.search.evidence import Candidate, Evidence
+from pinproof.search.flakiness.evidence import Candidate, Evidence
+from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.policy import RISK, SPARE_CHEAP_RUNS
 from pinproof.search.isolator import Isolator
 from pinproof.search.releases import PYTHON, is_yanked, releases
 from pinproof.search.symptom import Failing
 
 # The culprit is known by now, so the search for a way out is kept short.
 _MOST_RUNS = 6
-_RUNS_ALONE = 4
 
 Kind = Literal["rollback", "upgrade"]
 
@@ -106,7 +105,7 @@ class WaysOut(Ways):
         for failure in (each for each in new if each.check.name not in excused and not each.shown(old)):
             # A flaky test has no say. A few runs of it alone show whether it is one.
             evidence = Evidence(prober, Failing(failure, old), [job])
-            evidence.run([job] * _RUNS_ALONE if evidence.takes_shortcuts else [])
+            evidence.run([job] * SPARE_CHEAP_RUNS if evidence.takes_shortcuts else [])
             if self.symptom.is_shown(result) or not evidence.tally(job).passed:
                 return False
         return True

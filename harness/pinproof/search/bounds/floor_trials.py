@@ -4,18 +4,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from pinproof.base import limits
 from pinproof.judge.failures import Failure
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Result, account, failures, is_inconclusive
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import Lines, Reach
 from pinproof.search.bounds.set_aside import comes_before
-from pinproof.search.evidence import Evidence, jury_for
+from pinproof.search.flakiness.evidence import Evidence, jury_for
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, Occurs
 
@@ -111,7 +109,7 @@ class Pursuit:
 
     def __init__(self, trials: FloorTrials, first: Trouble) -> None:
         self._trials, self._prober, self._first = trials, trials.prober, first
-        self._last_run = len(self._prober.log) + limits.PROBES.value()
+        self._budget = self._prober.budget()
 
     def trouble(self, pins: Pins) -> Trouble | None:
         result, first = self._trials.result(pins), self._first
@@ -133,8 +131,7 @@ class Pursuit:
         judge = self._judge(trouble, self._trials.cell(pins))
 
         def probe(reach: Reach) -> Verdict:
-            if len(self._prober.log) >= self._last_run:
-                raise OutOfRuns
+            self._budget.require(1)
             return judge(self._trials.newest(reach))
 
         return probe

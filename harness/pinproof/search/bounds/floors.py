@@ -13,12 +13,13 @@ from pinproof.judge.failures import Failure
 from pinproof.model.results import Check, Result, account, failures
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import lowered, raised
 from pinproof.search.bounds.declared import Floor, as_published, floor_for, statements_of
 from pinproof.search.bounds.floor_trials import COMPANIONS, OWN_ERA, Baseline, FloorTrials, Pursuit, Trouble, is_cured
-from pinproof.search.evidence import jury_for
+from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
 from pinproof.system.uv_messages import is_failed_build

@@ -9,19 +9,16 @@ from msgspec.structs import replace
 
 from pinproof.base import limits
 from pinproof.engine.assemble import Finished
-from pinproof.judge.chance import RISK, Tally, at_least, pooled, streak
 from pinproof.judge.failures import Failure, Noise, function_of
 from pinproof.judge.known_issues import with_checks
 from pinproof.model.results import WHOLE_CELL, Check, Result, failures
 from pinproof.run.job import Job
-from pinproof.search.evidence import Evidence, merged
+from pinproof.search.flakiness.evidence import Evidence, merged
+from pinproof.search.flakiness.policy import Tally, open_in_a_grid, pooled, repeats_in_a_grid
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
 
 SET_ASIDE = "set aside, since it fails on every version"
-# The further runs that a failure gets for each stretch of releases that has it: whole ones, or of its check alone.
-_REPEATS, _REPEATS_ALONE, _MOST_REPEATS = 2, 6, 12
-_RUNS_FOR_A_RATE = 40
 
 
 @dataclass
@@ -58,14 +55,14 @@ class _TargetCells:
     def __init__(self, prober: Prober, cells: Sequence[tuple[Job, Result]], repeats: Repeats) -> None:
         self._prober, self._repeats = prober, repeats
         self._jobs, self._results = [job for job, _ in cells], [result for _, result in cells]
-        self._last_run = len(prober.log) + limits.PROBES.value()
+        self._budget = prober.budget()
 
     def examine(self) -> None:
         while True:
             # Repeats may show that the ways in which a test fails are all one, so its ways take turns.
             ways = self._ways()
             wishes = [next(filter(None, map(self._repeats_due, of_test)), []) for of_test in ways]
-            if not (due := list(merged(wishes))) or not self._can_afford(due):
+            if not (due := list(merged(wishes))) or len(due) > self._budget.left:
                 break
             self._prober.again(due)
         for failure in itertools.chain(*ways):
@@ -87,7 +84,7 @@ class _TargetCells:
         return Evidence(self._prober, Occurs(failure, passing), jobs)
 
     def _repeats_due(self, failure: Failure) -> list[Job]:
-        """Two cells are enough to show that a failure is flaky. The more scattered it is, the more runs they get."""
+        """Two cells are enough to show that a failure is flaky."""
         shown = [bool(failure.shown(result)) for result in self._results]
         rows: dict[object, list[bool]] = defaultdict(list)
         for result, is_shown in zip(self._results, shown, strict=True):
@@ -98,10 +95,10 @@ class _TargetCells:
         free = (job for job, is_shown, did_run in zip(self._jobs, shown, ran, strict=True) if did_run and not is_shown)
         jobs = [self._jobs[shown.index(True)], *itertools.islice(free, 1)]
         evidence = self._evidence(failure, jobs)
-        tallies, runs = evidence.tallies(), stretches * (_REPEATS_ALONE if evidence.takes_shortcuts else _REPEATS)
+        tallies = evidence.tallies()
         if any(tally.is_mixed for tally in tallies):
             return []
-        each = 1 + min(runs, _MOST_REPEATS) // len(jobs)
+        each = 1 + repeats_in_a_grid(stretches, evidence.takes_shortcuts) // len(jobs)
         return [
             evidence.request(job) for job, tally in zip(jobs, tallies, strict=True) for _ in range(each - tally.runs)
         ]
@@ -140,22 +137,13 @@ class _TargetCells:
         Return the cells that the budget did not reach.
         """
         while True:
-            cells = self._tallies(evidence)
-            mixed = pooled(tally for _, tally in cells if tally.is_mixed)
-            passes, fails = (streak(at_least(rate, mixed.runs), RISK) for rate in (mixed.rate, 1 - mixed.rate))
-            open_ones = ((job, tally) for job, tally in cells if not (tally.is_mixed or tally.void))
-            due = [job for job, tally in open_ones if tally.runs < (fails if tally.failed else passes)]
-            # A better estimate of the rate shortens the streak that every other cell has to show.
-            more = [job for job, tally in cells if tally.is_mixed] if mixed.runs < _RUNS_FOR_A_RATE else []
-            if not due or not self._can_afford(due + more):
+            due, more = ([self._jobs[n] for n in positions] for positions in open_in_a_grid(evidence.tallies()))
+            if not due or len(due + more) > self._budget.left:
                 return set(due)
             evidence.run(due + more)
 
     def _tallies(self, evidence: Evidence) -> list[tuple[Job, Tally]]:
         return list(zip(self._jobs, evidence.tallies(), strict=True))
-
-    def _can_afford(self, jobs: Sequence[Job]) -> bool:
-        return len(self._prober.log) + len(jobs) <= self._last_run
 
 
 def comes_before(one: Check, other: Check) -> bool:

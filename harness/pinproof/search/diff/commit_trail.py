@@ -6,10 +6,10 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import Conclusion
 from pinproof.search.bisect.commits import Boundary, CommitSearch, find_commit
 from pinproof.search.diff.following import Followed
 from pinproof.search.diff.trail import Trail
+from pinproof.search.flakiness.jury import Conclusion
 
 
 def commit_of_difference(url: DirectUrl, followed: Followed) -> CommitSearch | None:

@@ -9,7 +9,6 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import Secrets
 from pinproof.engine.assemble import Finished
 from pinproof.model.results import Check, Outcome, Result
-from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
 from pinproof.search.diff import journal
 from pinproof.search.diff.journal import Journal
@@ -84,6 +83,6 @@ class WatchedRuns:
 
     def _read(self, finished: Finished) -> tuple[Result, Journal]:
         target = self.job.cell.target
-        log = None if isinstance(target, Suite) else finished.notes.output
+        log = None if target.is_suite else finished.notes.output
         secrets = Secrets(self.job.variables, target.arguments, tagged=True)
         return finished.result, journal.read(finished.notes.journal, log, secrets)

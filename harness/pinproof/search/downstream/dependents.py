@@ -14,8 +14,9 @@ from pinproof.base.dependencies import FromIndex, FromPath, bracketed
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError, did_you_mean, require_text
 from pinproof.plan import project
+from pinproof.plan.loading import NoTests, load_targets
 from pinproof.plan.needs import metadata
-from pinproof.plan.targets import NoTests, Target, load_targets
+from pinproof.plan.targets import Target
 from pinproof.search.downstream.fetching import Fetcher
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$")

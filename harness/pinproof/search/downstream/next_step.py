@@ -12,7 +12,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.judge.update import Remark
 from pinproof.lock.resolver import timestamp
 from pinproof.plan.cells import Cell, Overrides
-from pinproof.plan.targets import Scenario, Target, is_test_file
+from pinproof.plan.targets import Target, is_test_file
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.causes import Cause
 from pinproof.search.downstream.trials import Trial
@@ -65,10 +65,10 @@ def bisection(
 
 def _spelling(target: Target, remark: Remark) -> str:
     """A bisection runs its target many times, so it gets only the file of the failed test."""
-    if isinstance(target, Scenario) and target.spelling == target.path.name:
+    if target.is_self_contained and target.spelling == target.path.name:
         return target.spelling
     file = target.folder / remark.check.partition("::")[0]
-    path = file if not isinstance(target, Scenario) and is_test_file(file) and file.is_file() else target.path
+    path = file if not target.is_self_contained and is_test_file(file) and file.is_file() else target.path
     return min(os.path.relpath(path), str(path), key=len)
 
 

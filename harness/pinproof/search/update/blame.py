@@ -13,13 +13,14 @@ from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import Conclusion, OutOfRuns
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cells import cell_for
 from pinproof.search.cures import cures
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.evidence import jury_for
+from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import Isolator
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON

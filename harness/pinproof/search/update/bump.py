@@ -3,12 +3,10 @@
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import datetime
 
-from pinproof.base import limits
 from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
 from pinproof.model.not_run import NotRun
 from pinproof.pinfiles.rewrite import Editable
-from pinproof.plan.targets import Suite
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.environments import TargetEnvironment
@@ -42,7 +40,7 @@ class BumpOracle:
         # The checks that some pins have broken. Later pins run only these, until the search has chosen among them.
         self._watched: dict[TargetEnvironment, frozenset[str]] = {}
         self._has_settled = False
-        self._last_run = len(comparison.prober.log) + limits.PROBES.value() * len(comparison.environments)
+        self._budget = comparison.prober.budget(len(comparison.environments))
         self.is_out_of_runs = False
         self._first = first
         self.choices: dict[str, dict[str, datetime | None]] = {}
@@ -84,9 +82,8 @@ class BumpOracle:
         return next(iter(versions[versions.index(pins[name]) + 1 :]), None)
 
     def prepare(self, candidates: Sequence[Pins]) -> None:
-        left = self._last_run - len(self._comparison.prober.log)
         due = [pins for pins in candidates if frozenset(pins.items()) not in self._attempts]
-        self._comparison.run_together(due[: max(left, 0)], self._watched or None)
+        self._comparison.run_together(due[: self._budget.left], self._watched or None)
 
     def troubles(self, pins: Pins) -> Sequence[Hashable]:
         if (attempt := self._attempt(pins)) is None:
@@ -107,7 +104,7 @@ class BumpOracle:
 
     def _attempt(self, pins: Pins) -> UpdateRun | None:
         if (key := frozenset(pins.items())) not in self._attempts:
-            if len(self._comparison.prober.log) >= self._last_run:
+            if not self._budget.left:
                 self.is_out_of_runs = True
                 return None
             attempt = self._comparison.with_versions(pins, watched=self._watched or None)
@@ -134,7 +131,7 @@ class BumpOracle:
             before, names = self._watched.get(pair.environment), frozenset().union(*selections)
             # A check that was being watched and fails only in the whole run depends on the others.
             is_enough = all(selections) and (before is None or (before and not names <= before))
-            is_suite = isinstance(pair.environment.template.target, Suite)
+            is_suite = pair.environment.template.target.is_suite
             self._watched[pair.environment] = (
                 names.union(before or ()) if is_suite and is_enough and not whole else frozenset()
             )

@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from pinproof.judge.chance import Tally
 from pinproof.judge.failures import Failure, function_of
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
 from pinproof.model.results import Check, failures
-from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.evidence import merged
+from pinproof.search.flakiness.evidence import merged
+from pinproof.search.flakiness.policy import Tally
+from pinproof.search.flakiness.weighing import Weighing, due_to_clear, weighed
 from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
-from pinproof.search.update.weighing import Weighing, runs_to_clear, weighed
 from pinproof_cell._events import SESSION
 
 # Each failure has a limit of its own. This one ends a suite in which every run fails in a new way.
@@ -73,7 +72,7 @@ class Settler:
                 remark = _weighed_remark(remark, self._weigh(pair, files, check, due))
                 yield from [remark] if is_whole or remark.kind != "preexisting" else []
             for failure, seen in self._elusive[pair.environment, files].values():
-                due.repeats += filter(None, [runs_to_clear(self._prober, failure, seen, old, new)])
+                due.repeats += filter(None, [due_to_clear(self._prober, failure, seen, old, new)])
 
     def _weigh(self, pair: OldAndNew, files: FilesOf, check: Check, due: _Due) -> Weighing:
         failure = Failure(check, self._prober.noise)
@@ -103,7 +102,7 @@ class Settler:
     def _ask_about(self, pair: OldAndNew, remark: Remark, due: _Due) -> None:
         """Ask for the runs that bear on a remark which is not about a failure."""
         old, new = pair.jobs[remark.files]
-        is_selectable = isinstance(new.cell.target, Suite) and remark.files is None and "::" in remark.check
+        is_selectable = new.can_pick_checks and "::" in remark.check
         only = frozenset([function_of(remark.check)] if is_selectable else [])
         if remark.kind == "regression":  # A recorded value has drifted, unless it is never the same twice.
             jobs = [replace(job, only=only) for job in (old, new) if job]

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
-from pinproof.judge.chance import Standing, Tally, by_luck, pooled, streak, weigh
-from pinproof.search.algorithms.boundary import Verdict, boundary
+from pinproof.search.algorithms.boundary import MOST_UNTESTABLE, Verdict, boundary
+from pinproof.search.flakiness.budget import Budget, OutOfRuns
+from pinproof.search.flakiness.policy import MOST_RUNS, Standing, Tally, by_luck, pooled, streak, weigh
 
 _T = TypeVar("_T")
 _Step = TypeVar("_Step")
@@ -18,8 +19,6 @@ _T_contra = TypeVar("_T_contra", contravariant=True)
 
 _MOST_ROUNDS = 12
 _LONG_LINE = 16
-# After this many untestable runs in a row, more of them are unlikely to teach anything.
-MOST_UNTESTABLE = 16
 # A failure is given up once the candidates that have it pass this many times for each time that they fail.
 _RAREST = 30
 # A wrong turn in the search costs only another round, so a candidate is judged on less evidence than a boundary.
@@ -44,10 +43,6 @@ class Trials(Protocol[_T_contra]):
         """Run each candidate in isolation, unless that has been done."""
 
 
-class OutOfRuns(Exception):
-    """A search has used up its budget."""
-
-
 class _TooRare(OutOfRuns):
     """The failure comes so seldom that no budget would do."""
 
@@ -58,14 +53,17 @@ class Conclusion:
     kind: Literal["sure", "everywhere", "unsure", "out of runs"]
     good: Tally
     bad: Tally
-    # The chance that the good side has the failure too, and passed its runs by luck.
-    luck: float = 1.0
+
+    @property
+    def luck(self) -> float:
+        """The chance that the good side has the failure too, and passed its runs by luck."""
+        return by_luck(self.good, self.bad)
 
 
 class Jury(Generic[_T]):
-    def __init__(self, trials: Trials[_T], good: _T, bad: _T, budget: int) -> None:
+    def __init__(self, trials: Trials[_T], good: _T, bad: _T, budget: Budget) -> None:
         self._trials, self._good, self._bad = trials, good, bad
-        self.budget = self._left = budget
+        self._budget = budget
         self._untestable = 0
         self._saved = False
 
@@ -86,7 +84,7 @@ class Jury(Generic[_T]):
     def along(
         self, line: Sequence[_Step], candidate: Callable[[_Step], _T], cheap: Callable[[_Step], bool] = lambda _: True
     ) -> tuple[_Step, _Step]:
-        """Search a line. A long one offers many wrong answers, so a probe that it turns out not to need is a repeat."""
+        """Search a line. If a long one needs one run fewer than planned, the boundary is repeated once more."""
         asked = []
 
         def probe(step: _Step) -> Verdict:
@@ -102,7 +100,7 @@ class Jury(Generic[_T]):
         sides = self._good, self._bad
         try:
             for _ in range(_MOST_ROUNDS):
-                left, self._untestable = self._left, 0
+                left, self._untestable = self._budget.left, 0
                 self.verdict(self._good)
                 if self._trials.tally(self._good).failed and self._compare(self._good, self._bad) != "worse":
                     return self._conclusion("everywhere", self._good, self._bad)
@@ -110,7 +108,7 @@ class Jury(Generic[_T]):
                 self._untestable = 0
                 if self._holds(*sides):
                     return self._conclusion("sure", *sides)
-                if sides == previous and left == self._left and self._divides(*sides):
+                if sides == previous and left == self._budget.left and self._divides(*sides):
                     break
         except _TooRare:
             pass
@@ -149,7 +147,7 @@ class Jury(Generic[_T]):
             if (before, after) != tallies:
                 continue
             if not self.is_steady:
-                if standing := weigh(before, after, self.budget // 8 if before.failed else self.budget):
+                if standing := weigh(before, after, MOST_RUNS if before.failed else self._budget.size):
                     return standing == "worse"
                 self._run([good, bad] * math.ceil(self._trials.jobs / 2))
             elif not spare:
@@ -160,29 +158,23 @@ class Jury(Generic[_T]):
         return False
 
     def _compare(self, good: _T, bad: _T) -> Standing:
-        while not (standing := weigh(self._trials.tally(good), self._trials.tally(bad), self.budget // 8)):
+        while not (standing := weigh(self._trials.tally(good), self._trials.tally(bad))):
             self._run([good, bad] * math.ceil(self._trials.jobs / 2))
         return standing
 
     def _run(self, candidates: Sequence[_T]) -> None:
-        if len(candidates) > self._left:
-            raise OutOfRuns
+        self._budget.require(len(candidates))
         if (failing := self._failing()).passed > _RAREST * failing.failed > 0:
             raise _TooRare
-        self._left -= len(candidates)
         self._trials.run(candidates)
 
     def _conclusion(
         self, kind: Literal["sure", "everywhere", "unsure", "out of runs"], good: _T, bad: _T
     ) -> Conclusion:
-        before, after = self._trials.tally(good), self._trials.tally(bad)
-        return Conclusion(kind, before, after, by_luck(before, self._failing() if self.is_steady else after))
+        return Conclusion(kind, self._trials.tally(good), self._trials.tally(bad))
 
 
 def _spread(passed: int, failing: Tally, runs: int) -> list[bool]:
-    """For each run, whether the good side should get it.
-
-    A wrong boundary needs luck in both the good side's passes and the failures, and is rarest when they are as many.
-    """
+    """For each run, whether the good side gets it. Balance passes and failures, because that best rules out luck."""
     good = min(max((failing.failed + runs - passed) // 2, 0), max(runs - 1, 2), runs)
     return [True] * good + [False] * (runs - good)

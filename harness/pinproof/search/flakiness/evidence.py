@@ -8,14 +8,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from pinproof.base import limits
 from pinproof.engine.assemble import Finished
-from pinproof.judge.chance import Tally
 from pinproof.plan.cells import Cell
-from pinproof.plan.targets import Suite
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.certainty import Jury
+from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.policy import SPARE_CHEAP_RUNS, SPARE_WHOLE_RUNS, Tally
 from pinproof.search.prober import Prober, ProbeRecord, lock_key
 from pinproof.search.symptom import Symptom
 
@@ -35,7 +33,7 @@ class Evidence:
         self._ends = [job for job in map(self._subject, ends) if isinstance(job, Job)]
         self._ends_were_repeated = False
         self.jobs = prober.engine.settings.jobs
-        self.spare = 4 if self._is_small_share() else 2
+        self.spare = SPARE_CHEAP_RUNS if self._is_small_share() else SPARE_WHOLE_RUNS
 
     @property
     def takes_shortcuts(self) -> bool:
@@ -99,7 +97,7 @@ class Evidence:
 
     def _shortcut(self, job: Job) -> Job | None:
         target, limit = job.cell.target, self._symptom.time_limit()
-        only = self._symptom.selection() if isinstance(target, Suite) and not job.reading else frozenset()
+        only = self._symptom.selection() if job.can_pick_checks else frozenset()
         if limit and limit < target.manifest.timeout and not self._prober.engine.settings.timeout:
             hurried = replace(target, manifest=replace(target.manifest, timeout=limit))
             return replace(job, only=only, cell=replace(job.cell, target=hurried))
@@ -160,4 +158,4 @@ def merged(wishes: Sequence[Sequence[Job]]) -> Iterator[Job]:
 
 def jury_for(prober: Prober, symptom: Symptom, good: Candidate, bad: Candidate) -> tuple[Jury[Candidate], Evidence]:
     evidence = Evidence(prober, symptom, [good, bad])
-    return Jury(evidence, good, bad, limits.PROBES.value()), evidence
+    return Jury(evidence, good, bad, prober.budget()), evidence

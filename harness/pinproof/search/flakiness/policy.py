@@ -1,7 +1,7 @@
-"""How much a count of failed and passed runs proves."""
+"""The one policy for flaky checks: what a count of failed and passed runs proves, and how many runs are due."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,8 +11,14 @@ Standing = Literal["worse", "alike", "unsure"]
 RISK = 0.001
 # A failure is set aside as old once the earlier pins have shown it this often in a row.
 RUNS_OF_AN_OLD_FAILURE = 3
-# Two sides are called alike only after this many runs of each.
-_FEWEST_ALIKE = 10
+# The user saw the bad end fail, so it counts as passing only after this many runs.
+RUNS_OF_A_DOUBTED_PASS = 5
+# A failure that seems steady gets this many further runs: whole ones, or cheap ones of just a few checks.
+SPARE_WHOLE_RUNS, SPARE_CHEAP_RUNS = 2, 4
+# Two sides of a flaky check are called alike only after this many runs of each, and neither gets more than the most.
+_FEWEST_ALIKE, MOST_RUNS = 10, 30
+# In a grid, a rate is known well enough after this many runs.
+_RUNS_FOR_A_RATE = 40
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def by_luck(old: Tally, new: Tally) -> float:
     return ways / math.comb(old_runs + new_runs, failed)
 
 
-def weigh(old: Tally, new: Tally, most: int) -> Standing | None:
+def weigh(old: Tally, new: Tally, most: int = MOST_RUNS) -> Standing | None:
     """Whether a flaky failure is more frequent on the new side. None asks for more runs, up to `most` of each."""
     luck, runs = by_luck(old, new), min(old.runs, new.runs)
     if luck < RISK:
@@ -68,6 +74,27 @@ def streak(rate: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(1 - rate))
 
 
-def at_least(rate: float, runs: int) -> float:
+def runs_to_clear(seen: Tally) -> int:
+    """How often pins must pass to count as free of a failure that other pins have shown only at times."""
+    return min(streak(seen.rate, RISK), 2 * MOST_RUNS)
+
+
+def repeats_in_a_grid(stretches: int, are_cheap: bool) -> int:
+    """The further runs for a failure that has looked steady. The more scattered it is, the likelier it is flaky."""
+    return min(stretches * (6 if are_cheap else 2), 12)
+
+
+def open_in_a_grid(tallies: Sequence[Tally]) -> tuple[list[int], list[int]]:
+    """For a flaky failure, the positions of the cells that may have only passed, or only failed, by luck.
+
+    With them come those whose runs would improve the estimate of its rate, which shortens the others' streaks.
+    """
+    mixed = pooled(tally for tally in tallies if tally.is_mixed)
+    passes, fails = (streak(_at_least(rate, mixed.runs), RISK) for rate in (mixed.rate, 1 - mixed.rate))
+    due = [n for n, t in enumerate(tallies) if not (t.is_mixed or t.void) and t.runs < (fails if t.failed else passes)]
+    return due, [n for n, tally in enumerate(tallies) if tally.is_mixed and mixed.runs < _RUNS_FOR_A_RATE]
+
+
+def _at_least(rate: float, runs: int) -> float:
     """A cautious value for a rate that was estimated from so few runs: one standard error less."""
     return max(rate - math.sqrt(rate * (1 - rate) / max(runs, 1)), 0.05)

@@ -7,6 +7,7 @@ import contextlib
 import re
 import signal
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +16,6 @@ from packaging.utils import canonicalize_name
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import satisfies
 from pinproof.model.results import FAILURES, WORST_FIRST, Check, Outcome
-from pinproof.system.processes import Ended
 from pinproof_cell._events import SESSION
 
 # These are pytest's exit codes.
@@ -23,6 +23,13 @@ _INTERNAL_ERROR, _USAGE_ERROR, _NO_TESTS = 3, 4, 5
 # A thread or a worker process that dies prints this, and leaves the script itself running or waiting.
 _TRACEBACK = "Traceback (most recent call last)"
 _TOOL = re.compile(r"(_?pytest|pluggy|hypothesis|pinproof_cell|pinproof)/")
+
+
+@dataclass(frozen=True)
+class Ended:
+    # The exit code. It is negative if a signal killed the process, and None if the time ran out.
+    code: int | None
+    seconds: float
 
 
 class Event(msgspec.Struct, frozen=True):

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinproof.judge.chance import RISK, RUNS_OF_AN_OLD_FAILURE, Standing, Tally, streak, weigh
 from pinproof.judge.failures import Failure
 from pinproof.model.results import Result
 from pinproof.run.job import Job
-from pinproof.search.evidence import Evidence
+from pinproof.search.flakiness.evidence import Evidence
+from pinproof.search.flakiness.policy import RUNS_OF_AN_OLD_FAILURE, Standing, Tally, runs_to_clear, weigh
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
-
-# A flaky check gets at most this many runs under each set of pins.
-_MOST_RUNS = 30
 
 
 @dataclass(frozen=True)
@@ -52,16 +49,16 @@ def weighed(prober: Prober, failure: Failure, old: Job | None, new: Job) -> Weig
         return Weighing(before, after, "worse" if after.failed > 1 else "unsure")
     if old is None:
         return Weighing(before, after, "unsure")
-    standing = weigh(before, after, _MOST_RUNS)
+    standing = weigh(before, after)
     batch = max(1, evidence.jobs // 2)
     return Weighing(before, after, standing, [] if standing else requests * batch)
 
 
-def runs_to_clear(prober: Prober, failure: Failure, seen: Tally, old: Job | None, new: Job) -> list[Job]:
+def due_to_clear(prober: Prober, failure: Failure, seen: Tally, old: Job | None, new: Job) -> list[Job]:
     """The runs that are due before pins count as free of a failure that other pins have shown only at times."""
     evidence = Evidence(prober, Occurs(failure, _first_result(prober, old)), [new])
     tally = evidence.tally(new)
-    left = 0 if tally.failed or tally.void else min(streak(seen.rate, RISK), 2 * _MOST_RUNS) - tally.runs
+    left = 0 if tally.failed or tally.void else runs_to_clear(seen) - tally.runs
     return [evidence.request(new)] * min(left, evidence.jobs)
 
 

@@ -1,0 +1,1 @@
+"""How often a search repeats a run, and what the counts prove."""
