@@ -17,7 +17,7 @@ from pinproof.report.causes import Cause
 from pinproof.report.view import View
 from pinproof.search.algorithms.specifiers import Bound
 from pinproof.search.bounds.grid import Audit, MeasuredGrid
-from pinproof.search.bounds.set_aside import SET_ASIDE, Repeats
+from pinproof.search.bounds.set_aside import Repeats, SetAside
 
 _MOST_CAUSES = 10
 
@@ -107,7 +107,7 @@ class BoundsReport:
 
 
 def _is_set_aside(cause: Cause) -> bool:
-    return all(check.reason == SET_ASIDE for case in cause.cases for check in case.checks)
+    return all(isinstance(check, SetAside) for case in cause.cases for check in case.checks)
 
 
 def _cause(cause: Cause) -> Iterator[str]:

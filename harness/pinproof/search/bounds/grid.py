@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinproof.model.results import Result, failures, passes
 from pinproof.search.algorithms import specifiers
 from pinproof.search.algorithms.specifiers import Bound, Point
-from pinproof.search.bounds.set_aside import SET_ASIDE
+from pinproof.search.bounds.set_aside import SetAside
 
 Standing = Literal["pass", "fail", "conflict", "untested"]
 # For each release, as name and version, the specifier that it declares for each of its dependencies.
@@ -40,7 +40,7 @@ def is_broken(result: Result) -> bool:
 
 def is_clear(result: Result) -> bool:
     """Whether a cell passes, or has nothing against it but failures that are set aside."""
-    return passes(result) or {check.reason for check in result.checks} == {SET_ASIDE}
+    return passes(result) or {type(check) for check in result.checks} == {SetAside}
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,8 @@ class MeasuredGrid:
     def _falls_short(self, result: Result) -> bool:
         """Whether it skips or xfails a check that passes with other releases."""
         passing = self._passing[result.target, result.python, result.device]
-        return any(
-            check.outcome != "pass" and check.reason != SET_ASIDE and check.name in passing for check in result.checks
-        )
+        counted = (check for check in result.checks if not isinstance(check, SetAside))
+        return any(check.outcome != "pass" and check.name in passing for check in counted)
 
     @cached_property
     def _passing(self) -> dict[tuple[str, str, str], set[str]]:

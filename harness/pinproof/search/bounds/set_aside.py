@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pinproof.base import limits
 from pinproof.engine.assemble import Finished
@@ -18,7 +18,11 @@ from pinproof.search.flakiness.policy import Tally, open_in_a_grid, pooled, repe
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
 
-SET_ASIDE = "set aside, since it fails on every version"
+_SET_ASIDE = "set aside, since it fails on every version"
+
+
+class SetAside(Check, frozen=True, kw_only=True):
+    """A failed check that counts against no release. results.json holds it as it does any other check."""
 
 
 @dataclass
@@ -159,9 +163,8 @@ def counted(result: Result, repeats: Repeats, noise: Noise) -> Result:
     """A result with what the repeats showed. A failure that is set aside is marked as expected, like an xfail."""
     excused, late = repeats.excused.get(result.id, set()), repeats.late.get(result.id, [])
     checks = {steady.name: check for steady, check in zip(noise.steadied(result).checks, result.checks, strict=True)}
-    checks |= {
-        name: replace(checks[name], expected=True, issue=None, reason=SET_ASIDE) for name in excused & checks.keys()
-    }
+    for name in excused & checks.keys():
+        checks[name] = SetAside(**asdict(replace(checks[name], expected=True, issue=None, reason=_SET_ASIDE)))
     checks |= {c.name: replace(c, outcome="flaky", reason="it failed when it was run again") for c in late}
     if result.id in repeats.undecided:
         reason = f"a flaky check needs more runs than {limits.PROBES.variable} allows"
