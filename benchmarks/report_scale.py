@@ -17,7 +17,7 @@ from pathlib import Path
 from pinproof.judge.merge import merge
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import encode, load
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.report.write import write_reports
 
 SHARDS = 10
@@ -40,7 +40,7 @@ def measure(folder: Path, out: Path) -> None:
     start = time.perf_counter()
     run = merge([load(path) for path in sorted(folder.glob("shard-*.json"))]).run
     merged = time.perf_counter()
-    write_reports(View(run, load(folder / "baseline.json")), ReportFolder(out))
+    write_reports(Overview(run, load(folder / "baseline.json")), ReportFolder(out))
     written = time.perf_counter()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     page = (out / "report.html").stat().st_size

@@ -1,7 +1,7 @@
 import pytest
 
 from pinproof.model.report_folder import ReportFolder
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.report.write import write_reports
 
 
@@ -12,7 +12,7 @@ def open_report(browser, tmp_path):
     complaints, pages = [], []
 
     def open_report(run, baseline=None, allowed=None, **options):
-        write_reports(View(run, baseline, "last-week"), ReportFolder(tmp_path))
+        write_reports(Overview(run, baseline, "last-week"), ReportFolder(tmp_path))
         page = browser.new_page(offline=True, **options)
         page.set_default_timeout(20_000)
         for event in ("console", "pageerror", "dialog"):

@@ -6,7 +6,7 @@ import pytest
 
 from pinproof.base.errors import InputError
 from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.report.write import write_reports
 from support import runs
 
@@ -65,7 +65,7 @@ def test_a_report_of_the_users_is_neither_replaced_nor_removed(tmp_path, name):
 
 
 def test_earlier_reports_and_their_logs_are_known_without_the_folders_mark(tmp_path):
-    write_reports(View(runs.run(runs.cell(log="logs/ours.log"))), ReportFolder(tmp_path))
+    write_reports(Overview(runs.run(runs.cell(log="logs/ours.log"))), ReportFolder(tmp_path))
     (tmp_path / "logs").mkdir()
     for name in ("ours", "theirs"):
         (tmp_path / f"logs/{name}.log").write_text("old")

@@ -1,11 +1,11 @@
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from support.runs import cell, check, run
 
 KNOWN = check("fail", "test_b", known=True)
 
 
 def advice(*results):
-    return {each.device: each for each in View(run(*results)).advice["demo"]}
+    return {each.device: each for each in Overview(run(*results)).advice["demo"]}
 
 
 def test_each_device_gets_the_newest_plain_cell_that_passed():

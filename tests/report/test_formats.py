@@ -10,7 +10,7 @@ from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import DEVICE_UNUSED, exit_code, load
 from pinproof.report import html, junit, markdown, svg
 from pinproof.report.marks import MARKS
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.report.write import write_reports
 from support.runs import ISSUE, cell, check, crossed, drift, hostile, run, varied
 
@@ -34,8 +34,8 @@ each_run = pytest.mark.parametrize("document", RUNS.values(), ids=RUNS)
 @pytest.mark.parametrize("name", ["varied", "hostile", "empty"])
 def test_every_file_is_written_and_can_be_made_again_from_results_json(name, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    write_reports(View(RUNS[name], varied()), ReportFolder(first))
-    write_reports(View(load(first), varied()), ReportFolder(second))
+    write_reports(Overview(RUNS[name], varied()), ReportFolder(first))
+    write_reports(Overview(load(first), varied()), ReportFolder(second))
     files = {path.name: path.read_bytes() for path in first.iterdir()}
     assert set(files) == {"results.json", "report.md", "report.html", "junit.xml", "grid.svg"}
     assert files == {path.name: path.read_bytes() for path in second.iterdir()}
@@ -48,7 +48,7 @@ def test_no_two_marks_need_colour_to_be_told_apart():
 
 @each_run
 def test_junit_is_red_exactly_when_the_run_is(document):
-    report = JUnitXml.fromstring(junit.render(View(document)).encode())
+    report = JUnitXml.fromstring(junit.render(Overview(document)).encode())
     claimed = report.tests, report.failures, report.errors
     report.update_statistics()
     assert claimed == (report.tests, report.failures, report.errors)
@@ -57,14 +57,14 @@ def test_junit_is_red_exactly_when_the_run_is(document):
 
 
 def test_junit_skips_a_known_issue_with_its_link():
-    skipped = ElementTree.fromstring(junit.render(View(RUNS["known"]))).find(".//skipped")
+    skipped = ElementTree.fromstring(junit.render(Overview(RUNS["known"]))).find(".//skipped")
     assert skipped.get("message") == "known issue: ValueError: no such key in store.load"
     assert ISSUE.url in skipped.text
 
 
 @pytest.mark.parametrize("document", [varied(), hostile(), run(*crossed(40, 3)), run()])
 def test_the_svg_has_a_tile_for_each_cell(document):
-    picture = ElementTree.fromstring(svg.render(View(document)))
+    picture = ElementTree.fromstring(svg.render(Overview(document)))
     tiles = [group for group in picture.findall(".//{*}g[@class]") if group.get("class") != "empty"]
     legend = {tile.find("{*}text").text for tile in tiles}
     assert len(tiles) == len(document.results) + len(legend)
@@ -72,7 +72,7 @@ def test_the_svg_has_a_tile_for_each_cell(document):
 
 @pytest.mark.parametrize("form", [junit, svg, markdown, html])
 def test_every_format_labels_simulated_cuda_and_a_partial_run(form):
-    text = form.render(View(run(cell(device="simulated"), partial=True)))
+    text = form.render(Overview(run(cell(device="simulated"), partial=True)))
     assert "simulated CUDA" in text
     assert "partial" in text
 
@@ -80,12 +80,12 @@ def test_every_format_labels_simulated_cuda_and_a_partial_run(form):
 @pytest.mark.parametrize("form", [junit, svg, markdown, html])
 def test_every_format_says_when_nothing_ran_on_the_simulated_device(form):
     words = "Nothing ran on the simulated GPU"
-    assert words in form.render(View(run(cell(device="simulated", notes=[DEVICE_UNUSED]))))
-    assert words not in form.render(View(run(cell(device="simulated"))))
+    assert words in form.render(Overview(run(cell(device="simulated", notes=[DEVICE_UNUSED]))))
+    assert words not in form.render(Overview(run(cell(device="simulated"))))
 
 
 def test_markdown_shows_the_grid_the_failure_and_the_way_out():
-    text = markdown.render(View(varied()))
+    text = markdown.render(Overview(varied()))
     assert "| store | lib 0.2.0 | lib 0.2.1 |" in text
     assert "| 0.2.1 | K known issue | ≠ wrong value |" in text
     assert "CPU: `engine==2.7.1 lib==0.10.0`" in text
@@ -95,13 +95,13 @@ def test_markdown_shows_the_grid_the_failure_and_the_way_out():
 
 
 def test_the_headline_owns_up_to_a_regression_into_a_known_issue():
-    assert View(RUNS["known"], run(cell()), "old").verdict == "1 regression against old"
+    assert Overview(RUNS["known"], run(cell()), "old").verdict == "1 regression against old"
     failing = run(cell(None, check("fail")))
-    assert View(failing, run(cell())).verdict == "1 regression against the baseline; findings in 1 cell"
+    assert Overview(failing, run(cell())).verdict == "1 regression against the baseline; findings in 1 cell"
 
 
 def test_markdown_keeps_failure_text_inert():
-    page = MarkdownIt("commonmark").enable("table").render(markdown.render(View(hostile(), varied())))
+    page = MarkdownIt("commonmark").enable("table").render(markdown.render(Overview(hostile(), varied())))
     assert not {"img", "script", "a", "!--"} & set(re.findall(r"<([\w!-]+)", page))
     assert "@octocat" not in re.sub(r"<code>.*?</code>", "", page, flags=re.DOTALL)
 
@@ -109,7 +109,7 @@ def test_markdown_keeps_failure_text_inert():
 def test_markdown_is_cut_to_size_with_findings_first_and_a_count():
     failures = [cell({"lib": str(n)}, check("fail", text=f"Error {n}: {'é' * 200}")) for n in range(400)]
     known = cell({"lib": "0.5"}, check("fail", known=True))
-    text = markdown.render(View(run(known, *failures), run(*(cell(each.pins) for each in failures))))
+    text = markdown.render(Overview(run(known, *failures), run(*(cell(each.pins) for each in failures))))
     assert 60_000 < len(text.encode()) <= 65_536
     regressions, findings, *_ = map(int, re.findall(r"\*(\d+) more left out", text))
     assert text.count("- **regressed**") == 400 - regressions > 0
@@ -119,18 +119,18 @@ def test_markdown_is_cut_to_size_with_findings_first_and_a_count():
 @pytest.mark.parametrize("form", [svg, markdown, html])
 def test_a_failing_cell_says_how_many_of_its_checks_pass(form):
     checks = [check(name="a"), check(name="b"), check("fail", known=True), check("unsupported", "c")]
-    assert "2/3" in form.render(View(run(cell(None, *checks))))
+    assert "2/3" in form.render(Overview(run(cell(None, *checks))))
 
 
 @pytest.mark.parametrize("form", [svg, markdown, html])
 def test_a_grid_says_how_many_checks_ran_and_which_pass_rests_on_fewer(form):
     whole, thin = [check(name=name) for name in "abc"], [check(name="a"), check("unsupported", "b")]
-    text = form.render(View(run(cell({"lib": "1"}, *whole), cell({"lib": "2"}, *thin))))
+    text = form.render(Overview(run(cell({"lib": "1"}, *whole), cell({"lib": "2"}, *thin))))
     assert ("3 checks a cell" in text, "1/1" in text, "3/3" in text) == (True, True, False)
 
 
 def test_where_no_cell_passes_the_newest_with_the_fewest_failures_is_named():
     outcomes = {"1.0": "pass", "2.0": "pass", "3.0": "fail"}
     always = check(name="test_b"), check("fail", "test_c", known=True)
-    view = View(run(*(cell({"lib": v}, check(outcome), *always) for v, outcome in outcomes.items())), None)
+    view = Overview(run(*(cell({"lib": v}, check(outcome), *always) for v, outcome in outcomes.items())), None)
     assert "The closest passes 2/3: lib 2.0." in html.render(view)

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from pinproof.report.causes import causes
 from pinproof.report.grid import grids
+from pinproof.report.overview import Overview
 from pinproof.report.plot import levels
-from pinproof.report.view import View
 from support.runs import cell, check, crossed, drift, varied
 
 PINS = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["1", "2", "10", "local"]))
@@ -39,7 +39,7 @@ def test_two_crossed_packages_are_one_heat_map_in_version_order():
 
 
 def test_a_ragged_matrix_is_a_heat_map_and_a_strip():
-    heat_map, strip = View(varied()).targets[0].grids
+    heat_map, strip = Overview(varied()).targets[0].grids
     assert heat_map.caption == "engine 2.1.0, Python 3.11, CPU; 1 check a cell"
     assert strip.headings() == [
         ("engine", [("2.7.1", 2), ("2.16.0", 1)]),
@@ -58,7 +58,7 @@ def test_an_unpinned_version_is_in_brackets():
 
 
 def test_writers_are_rows_and_readers_are_columns():
-    grid = View(varied()).targets[1].grids[-1]
+    grid = Overview(varied()).targets[1].grids[-1]
     assert grid.row_axes == ("Writer's lib",)
     assert [result.outcome for result in grid.line(("1.1",))] == ["fail", "pass"]
 

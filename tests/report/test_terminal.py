@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from pinproof.report.overview import Overview
 from pinproof.report.terminal import show
-from pinproof.report.view import View
 from support.runs import ISSUE, cell, check, crossed, hostile, run, varied
 
 
@@ -24,7 +24,7 @@ def shown(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setenv("COLUMNS", "60")
             patch.setattr(sys, "stdout", screen)
-            show(View(document, baseline), Path("out"), verbose)
+            show(Overview(document, baseline), Path("out"), verbose)
         text = screen.buffer.getvalue().decode()
         return re.sub("\x1b\\[[0-9;]*m", "", text) if terminal else text
 

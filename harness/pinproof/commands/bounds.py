@@ -26,7 +26,7 @@ from pinproof.report.answers.bounds import BoundsReport
 from pinproof.run.job import Job
 from pinproof.search import cells
 from pinproof.search.bounds.forbidden import forbidden_cells
-from pinproof.search.bounds.grid import Declared, MeasuredGrid, dependents_first
+from pinproof.search.bounds.grid import DeclaredRanges, MeasuredGrid, dependents_first
 from pinproof.search.bounds.set_aside import Repeats, counted, examine
 from pinproof.search.engine import Engine, SessionEngine
 from pinproof.search.prober import Prober
@@ -134,7 +134,7 @@ def _releases(engine: Engine, name: str, planned: Sequence[Cell]) -> set[str]:
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 
 
-def _declared(engine: Engine, planned: Sequence[Cell], finished: Sequence[Result]) -> Declared:
+def _declared(engine: Engine, planned: Sequence[Cell], finished: Sequence[Result]) -> DeclaredRanges:
     """The declared dependencies of the pinned releases and of the user's own packages."""
     found: dict[tuple[str, str], dict[str, str]] = {}
     for cell, result in zip(planned, finished, strict=True):

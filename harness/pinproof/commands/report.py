@@ -16,8 +16,8 @@ from pinproof.judge.merge import merge
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
 from pinproof.model.results import Result
+from pinproof.report.overview import Overview
 from pinproof.report.terminal import near, show
-from pinproof.report.view import View
 from pinproof.report.write import write_reports
 
 # Maps `id(result)` to the folder to copy its log from. Two documents may hold equal results with different logs.
@@ -64,7 +64,7 @@ def _merge(arguments: argparse.Namespace, kept: Mapping[str, bytes]) -> Exit:
         )
     merged = merge([run for run, _ in sources])
     homes = {id(result): home for source, home in sources for result in source.results}
-    view = View(merged.run, baseline, arguments.against or "")
+    view = Overview(merged.run, baseline, arguments.against or "")
     if kept:
         out.begin()
     code = publish(view, out, _exit_code(view), arguments, homes)
@@ -76,7 +76,7 @@ def _merge(arguments: argparse.Namespace, kept: Mapping[str, bytes]) -> Exit:
     return code
 
 
-def publish(view: View, out: ReportFolder, code: Exit, arguments: argparse.Namespace, homes: _Homes) -> Exit:
+def publish(view: Overview, out: ReportFolder, code: Exit, arguments: argparse.Namespace, homes: _Homes) -> Exit:
     """Write the reports and print the run. Return `code`, unless it says success and the reports were not written."""
     folder: Path | None = out.path
     try:
@@ -94,7 +94,7 @@ def publish(view: View, out: ReportFolder, code: Exit, arguments: argparse.Names
     return code
 
 
-def _exit_code(view: View) -> Exit:
+def _exit_code(view: Overview) -> Exit:
     if view.baseline is None:
         return results.exit_code(view.run)
     if view.regressed:

@@ -26,8 +26,8 @@ from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target
+from pinproof.report.overview import Overview
 from pinproof.report.terminal import near
-from pinproof.report.view import View
 
 
 def main(arguments: argparse.Namespace) -> Exit:
@@ -66,7 +66,7 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         # The cells that the command line left out are not missing.
         planned = set(run.planned)
         baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
-    view = View(run, baseline, _name_of(baseline_folder) if baseline_folder else "")
+    view = Overview(run, baseline, _name_of(baseline_folder) if baseline_folder else "")
     return publish(view, context.out, results.exit_code(run), arguments, homes={})
 
 

@@ -27,7 +27,7 @@ class AffectedCell:
 
 
 @dataclass(frozen=True)
-class Cause:
+class SharedCause:
     mark: Mark
     # What the signatures share, or else the reason.
     gist: str
@@ -88,14 +88,14 @@ class Cause:
         return self.mark.finding or self.mark is MARKS["known"]
 
 
-def causes(results: Sequence[Result]) -> list[Cause]:
+def causes(results: Sequence[Result]) -> list[SharedCause]:
     """Findings first, then by target, then the cause with the most cells."""
-    found: dict[tuple[Mark, str], Cause] = {}
+    found: dict[tuple[Mark, str], SharedCause] = {}
     for target, cells in by_target(results).items():
         affected: dict[tuple[Mark, str], list[Result]] = {}
         for result in cells:
             for key, checks in _checks_by_cause(result).items():
-                found.setdefault(key, Cause(*key, siblings=cells)).cases.append(AffectedCell(result, checks))
+                found.setdefault(key, SharedCause(*key, siblings=cells)).cases.append(AffectedCell(result, checks))
                 affected.setdefault(key, []).append(result)
         places = _places(cells)
         tested = {axis: {v: n for n, v in enumerate(each)} for axis, each in values_by_axis(places.values()).items()}

@@ -12,7 +12,7 @@ from pinproof.base.terminal import terminal_line
 from pinproof.report import summary
 from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 _STYLES = {
     "bad": "bold red",
@@ -29,7 +29,7 @@ _GAP = 2
 _PIPE_WIDTH = 120
 
 
-def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
+def show(view: Overview, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
     console = Console()
     width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
     drawn = _drawing(view, width, unicode=console.encoding.startswith("utf"))
@@ -38,7 +38,7 @@ def show(view: View, below: Iterable[tuple[str, str]], above: Iterable[tuple[str
     console.print(Text("\n").join([*before, *drawn, *after]), soft_wrap=True)
 
 
-def _drawing(view: View, width: int, unicode: bool) -> Iterator[Text]:
+def _drawing(view: Overview, width: int, unicode: bool) -> Iterator[Text]:
     for target in view.targets:
         yield Text()
         yield _text(": ".join(filter(None, [target.name, target.title])), "heading")

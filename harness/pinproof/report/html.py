@@ -10,12 +10,12 @@ from pinproof.judge.merge import absent
 from pinproof.model import axes
 from pinproof.report import escape, page_data, plot, summary
 from pinproof.report.marks import cell_mark, share, tally
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 _PAGE = Path(__file__).with_name("page")
 
 
-def render(view: View, template: str = "base.html", **extra: object) -> str:
+def render(view: Overview, template: str = "base.html", **extra: object) -> str:
     """Another command's page is a template in page/ that extends base.html; `extra` is what it reads."""
     # Imported here so that commands that write no page do not wait for it.
     import jinja2

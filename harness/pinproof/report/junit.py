@@ -11,13 +11,13 @@ from pinproof.model.axes import cell_name, place_of
 from pinproof.model.results import Check, Result, checks_of, exit_code
 from pinproof.report import escape, summary
 from pinproof.report.marks import check_mark
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 10_000
 
 
-def render(view: View) -> str:
+def render(view: Overview) -> str:
     run, root = view.run, Element("testsuites", name="pinproof")
     for result in (result for target in view.targets for result in target.results):
         suite = _add(root, "testsuite", name=cell_name(result), time=f"{result.seconds:.3f}")

@@ -9,10 +9,10 @@ from pinproof.model.axes import cell_name
 from pinproof.model.results import Drift, Result
 from pinproof.report import escape, summary
 from pinproof.report.advice import Advice
-from pinproof.report.causes import Cause
+from pinproof.report.causes import SharedCause
 from pinproof.report.grid import Grid
 from pinproof.report.marks import cell_mark
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 # A comment holds 65,536 characters. This limit is in bytes, and a text never has more characters than bytes.
 LIMIT = 65_000
@@ -32,7 +32,7 @@ class _Section:
     share: float = 1
 
 
-def render(view: View) -> str:
+def render(view: Overview) -> str:
     run, targets, found, changed = view.run, view.targets, view.causes, view.changes
     opening = f"**{_prose(view.verdict)}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
     if view.baseline:
@@ -84,7 +84,7 @@ def _change(change: regressions.CheckChange) -> str:
     return f"- **{change.kind}** {where}: {_code(change.summary)}"
 
 
-def _cause(cause: Cause) -> str:
+def _cause(cause: SharedCause) -> str:
     facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
     if len(facts) > _MOST_TARGETS:
         facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
@@ -98,7 +98,7 @@ def _cause(cause: Cause) -> str:
     return "\n\n".join([f"**{cause.heading}:** {_code(cause.text)}", "\n".join(facts), command])
 
 
-def _reason(cause: Cause) -> str:
+def _reason(cause: SharedCause) -> str:
     cells = listing([_code(cell_name(case.result)) for case in cause.cases], 3)
     checks = f", for {listing([*map(_code, cause.checks)], 3)}" if cause.checks else ""
     return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}{checks}"
@@ -118,7 +118,7 @@ def _advice(target: summary.TargetSummary, advice: Sequence[Advice]) -> str:
     return "\n".join(lines)
 
 
-def _legend(view: View) -> str:
+def _legend(view: Overview) -> str:
     keys = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in summary.legend(view.targets))
     return " ".join([f"{keys}.", *view.notes])
 

@@ -14,14 +14,14 @@ from pinproof.model.axes import DEVICES, PYTHON, values_by_axis
 from pinproof.model.results import FAILURES, Check, Result, checks_of
 from pinproof.report import escape, summary
 from pinproof.report.marks import MARKS, cell_mark, check_mark
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 # All tracebacks share this many characters. Each is shortened to its part, but never to less than the floor.
 _DETAIL_BUDGET = 20_000_000
 _DETAIL_FLOOR = 1000
 
 
-def encode(view: View) -> str:
+def encode(view: Overview) -> str:
     """JSON that is safe inside a script element."""
     results = view.run.results
     locks = [{**result.pins, **result.packages, PYTHON: result.python} for result in results]

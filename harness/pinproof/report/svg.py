@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pinproof.report import escape, summary
 from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 
 _WIDTH = 1000
 _MARGIN = 16
@@ -37,7 +37,7 @@ class _Box:
     content: str
 
 
-def render(view: View) -> str:
+def render(view: Overview) -> str:
     run, targets = view.run, view.targets
     notes = [f"{summary.counts(run.results)}. {summary.gaps(run)}".rstrip(), *view.notes]
     panels = _flow(map(_target, targets), 40, 22)

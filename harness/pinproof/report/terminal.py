@@ -10,8 +10,8 @@ from pinproof.judge import regressions
 from pinproof.model.axes import by_target, cell_name
 from pinproof.model.results import WHOLE_CELL, Run
 from pinproof.report import escape, summary
-from pinproof.report.causes import Cause
-from pinproof.report.view import View
+from pinproof.report.causes import SharedCause
+from pinproof.report.overview import Overview
 
 # Text, and its style on a terminal.
 StyledLine = tuple[str, str]
@@ -21,7 +21,7 @@ _MOST_LISTED = 10
 _LONGEST_TEXT = 1000
 
 
-def show(view: View, folder: Path | None, verbose: bool = False) -> None:
+def show(view: Overview, folder: Path | None, verbose: bool = False) -> None:
     """`folder` holds the logs and the reports, if any were written."""
     from pinproof.report import console  # Importing rich takes time, and --json does without it.
 
@@ -39,7 +39,7 @@ def show(view: View, folder: Path | None, verbose: bool = False) -> None:
     console.show(view, [*below, *_closing(view, folder)], above)
 
 
-def _is_pressing(cause: Cause, view: View) -> bool:
+def _is_pressing(cause: SharedCause, view: Overview) -> bool:
     """If no check ran at all, the reason for that is the answer."""
     return cause.mark.finding or cause.mark.key == "error" or not view.has_run_checks
 
@@ -52,7 +52,7 @@ def _cells(run: Run) -> Iterator[StyledLine]:
         yield _line(0, f"{status:{width}}  {cell_name(result)}: {summary.checks_run([result])}")
 
 
-def _cause(cause: Cause, folder: Path | None, verbose: bool) -> Iterator[StyledLine]:
+def _cause(cause: SharedCause, folder: Path | None, verbose: bool) -> Iterator[StyledLine]:
     """One cell stands for all that share the cause, unless `verbose` is set."""
     yield _BLANK
     yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
@@ -87,7 +87,7 @@ def _notes(run: Run) -> Iterator[StyledLine]:
     yield from _more(len(notes[_MOST_LISTED:]))
 
 
-def _changes(view: View, verbose: bool) -> Iterator[StyledLine]:
+def _changes(view: Overview, verbose: bool) -> Iterator[StyledLine]:
     yield _BLANK
     yield _line(0, summary.against(view.changes, view.baseline_name), "heading")
     for kind, group in regressions.by_kind(view.changes).items():
@@ -99,7 +99,7 @@ def _changes(view: View, verbose: bool) -> Iterator[StyledLine]:
         yield from _more(len(group) - len(listed) if listed else 0)
 
 
-def _closing(view: View, folder: Path | None) -> Iterator[StyledLine]:
+def _closing(view: Overview, folder: Path | None) -> Iterator[StyledLine]:
     """The answer is said again, since the first line may have left the screen."""
     run = view.run
     if folder:

@@ -8,8 +8,8 @@ from pinproof.base.errors import Exit
 from pinproof.base.terminal import terminal_line
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.results import Run
+from pinproof.report.overview import Overview
 from pinproof.report.terminal import near
-from pinproof.report.view import View
 from pinproof.report.write import write_reports
 
 
@@ -26,7 +26,7 @@ class Answer:
     # The results to write the usual reports for.
     run: Run | None = None
     # A grid to draw above the sections, and the lines that go under it.
-    drawing: View | None = None
+    drawing: Overview | None = None
     caption: Sequence[str] = ()
     # Text for another program to read, which is printed in place of the sections.
     emitted: str | None = None
@@ -34,7 +34,7 @@ class Answer:
 
 def write(answer: Answer, folder: ReportFolder) -> None:
     if answer.run:
-        write_reports(View(answer.run), folder)
+        write_reports(Overview(answer.run), folder)
     for name, content in answer.files.items():
         folder.write(name, content)
 

@@ -18,7 +18,7 @@ from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.failing_checks import lines_by_cause
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
 from pinproof.search.bisect.bisection import Bisection
@@ -169,7 +169,7 @@ class BisectReport:
         for row in sorted([*self.rows, *self.trials], key=lambda row: row.verdict != "bad"):
             shown.setdefault(row.result.id, row.result)
         run = Run(schema=SCHEMA, results=list(shown.values()), created=created)
-        page = html.render(View(run), "bisect.html", answer=self)
+        page = html.render(Overview(run), "bisect.html", answer=self)
         code = Exit.OK if bisection.culprits else Exit.COULD_NOT_TELL
         headline = self.headline + ("" if bisection.doubt else ".")
         if commit := self.commit:

@@ -13,8 +13,8 @@ from pinproof.model.results import Result, Run, encode, is_conclusive
 from pinproof.report import escape, html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.failing_checks import lines_by_cause
-from pinproof.report.causes import Cause
-from pinproof.report.view import View
+from pinproof.report.causes import SharedCause
+from pinproof.report.overview import Overview
 from pinproof.search.algorithms.specifiers import Bound
 from pinproof.search.bounds.grid import Audit, MeasuredGrid
 from pinproof.search.bounds.set_aside import Repeats, SetAside
@@ -50,11 +50,11 @@ class BoundsReport:
         return said + more if ran else f"No {noun} could be tested"
 
     @cached_property
-    def view(self) -> View:
+    def view(self) -> Overview:
         """The run without the releases that never ran, whose empty rows and columns would crowd out the rest."""
         shown = [r for r in self.run.results if not any(r.pins[name] in idle for name, idle in self._idle.items())]
         planned = self.run.planned if self.run.partial else [result.id for result in shown]
-        return View(msgspec.structs.replace(self.run, results=shown, planned=planned))
+        return Overview(msgspec.structs.replace(self.run, results=shown, planned=planned))
 
     @property
     def left_out(self) -> list[str]:
@@ -106,11 +106,11 @@ class BoundsReport:
         return Answer(f"{self.headline}.", sections, document, code, files, self.run, self.view, self.left_out, rules)
 
 
-def _is_set_aside(cause: Cause) -> bool:
+def _is_set_aside(cause: SharedCause) -> bool:
     return all(isinstance(check, SetAside) for case in cause.cases for check in case.checks)
 
 
-def _cause(cause: Cause) -> Iterator[str]:
+def _cause(cause: SharedCause) -> Iterator[str]:
     cells = count(len(cause.cases), "cell")
     if cause.mark.key == "unsupported" and all(case.result.outcome != "unsupported" for case in cause.cases):
         yield f"{cells} skipped {listing(cause.checks, 2)}: {escape.shorten(cause.text, 300)}"

@@ -13,7 +13,7 @@ from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run, encode
 from pinproof.report import html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.update import Bullet
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference, Finding
@@ -78,7 +78,7 @@ class DiffReport:
             "Notes": self.notes,
             **more,
         }
-        view = View(Run(schema=SCHEMA, results=[], created=created))
+        view = Overview(Run(schema=SCHEMA, results=[], created=created))
         page = html.render(view, "diff.html", answer=self, headline=headline, rest=rest)
         sections = {**self.sections, **rest, "Too noisy to compare": _shortened([[_named(n)] for n in self.noisy])}
         return Answer(headline, sections, document, code, {json_name: encode(document), "report.html": page})

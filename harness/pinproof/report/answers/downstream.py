@@ -13,7 +13,7 @@ from pinproof.report import html
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import Bullet, bullets, document, labelled_run, moves, notes_of, with_comment
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, Line
 from pinproof.search.downstream.causes import Cause, causes_of
@@ -173,7 +173,7 @@ class DownstreamReport:
         run = labelled_run(results, [self.candidate.name], typed, created)
         # The commands hold paths of this machine, which are of no use in a comment.
         answer = with_comment(Answer(self.headline, self._sections({}), fields, _EXITS[self.verdict], run=run))
-        page = html.render(View(run), "downstream.html", answer=self, commands=commands)
+        page = html.render(Overview(run), "downstream.html", answer=self, commands=commands)
         files = {**answer.files, JSON_NAME: encode(fields), "report.html": page}
         return replace(answer, sections=self._sections(commands), files=files)
 

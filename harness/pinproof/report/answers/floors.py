@@ -14,7 +14,7 @@ from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence
 from pinproof.report.answers.failing_checks import lines_by_cause
 from pinproof.report.answers.update import notes_of
-from pinproof.report.view import View
+from pinproof.report.overview import Overview
 from pinproof.search.bounds.declared import floor_of, spelled, with_floor
 from pinproof.search.bounds.floors import FloorFinding, Floors, FloorSearch
 
@@ -93,7 +93,9 @@ class FloorsReport:
         is_open = found.obstacle or self._with("unsure") or not found.findings
         code = Exit.FINDING if self._with("false", "conflict") else Exit.COULD_NOT_TELL if is_open else Exit.OK
         rest = {heading: lines for heading, lines in sections.items() if heading != _REQUIREMENTS}
-        page = html.render(View(self.run), "floors.html", answer=self, sections=rest, corrected=sections[_REQUIREMENTS])
+        page = html.render(
+            Overview(self.run), "floors.html", answer=self, sections=rest, corrected=sections[_REQUIREMENTS]
+        )
         files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
         return Answer(f"{self.headline}.", sections, document, code, files, self.run)
 

@@ -13,9 +13,9 @@ from pinproof.search.algorithms import specifiers
 from pinproof.search.algorithms.specifiers import Bound, Point
 from pinproof.search.bounds.set_aside import SetAside
 
-Standing = Literal["pass", "fail", "conflict", "untested"]
+PointStanding = Literal["pass", "fail", "conflict", "untested"]
 # For each release, as name and version, the specifier that it declares for each of its dependencies.
-Declared = Mapping[tuple[str, str], Mapping[str, str]]
+DeclaredRanges = Mapping[tuple[str, str], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,16 @@ class MeasuredGrid:
         return dict(sorted(cells.items(), key=lambda item: tuple(map(Version, item[0]))))
 
     @cached_property
-    def standings(self) -> dict[Point, Standing]:
+    def standings(self) -> dict[Point, PointStanding]:
         return {point: self._standing(results) for point, results in self.cells.items()}
 
-    def points(self, standing: Standing) -> list[Point]:
+    def points(self, standing: PointStanding) -> list[Point]:
         return [point for point, seen in self.standings.items() if seen == standing]
 
     def bounds(self) -> list[Bound]:
         return specifiers.bounds(self.axes, self.points("pass"), self.releases)
 
-    def audit(self, declared: Declared) -> Iterator[Audit]:
+    def audit(self, declared: DeclaredRanges) -> Iterator[Audit]:
         for name, version in sorted(declared, key=lambda release: (release[0], Version(release[1]))):
             for dependency in (axis for axis in self.axes if axis in declared[name, version] and axis != name):
                 beside = self._beside(name, version, dependency)
@@ -78,12 +78,12 @@ class MeasuredGrid:
                     stated = declared[name, version][dependency]
                     yield Audit(name, version, dependency, stated, working, len(ran), len(fails - works))
 
-    def _beside(self, name: str, version: str, dependency: str) -> Callable[[Standing], set[str]]:
+    def _beside(self, name: str, version: str, dependency: str) -> Callable[[PointStanding], set[str]]:
         position = self.axes.index(dependency)
         there = [point for point, cells in self.cells.items() if any(c.packages.get(name) == version for c in cells)]
         return lambda standing: {point[position] for point in there if self.standings[point] == standing}
 
-    def _standing(self, results: Sequence[Result]) -> Standing:
+    def _standing(self, results: Sequence[Result]) -> PointStanding:
         if any(map(is_broken, results)):
             return "fail"
         if all(is_clear(result) and not self._falls_short(result) for result in results):
@@ -106,7 +106,7 @@ class MeasuredGrid:
         return names
 
 
-def dependents_first(axes: Sequence[str], declared: Declared) -> list[str]:
+def dependents_first(axes: Sequence[str], declared: DeclaredRanges) -> list[str]:
     """Order the axes so that a package comes before its dependencies, and bounds read as its wheel would state them."""
     edges = {(name, dependency) for (name, _), needs in declared.items() for dependency in needs}
     return sorted(axes, key=lambda axis: sum((other, axis) in edges for other in axes if other != axis))

@@ -10,11 +10,11 @@ from pinproof.model.axes import by_target
 from pinproof.model.results import DEVICE_UNUSED, Run, exit_code, number_run
 from pinproof.report import summary
 from pinproof.report.advice import Advice, Adviser
-from pinproof.report.causes import Cause, causes
+from pinproof.report.causes import SharedCause, causes
 
 
 @dataclass(frozen=True)
-class View:
+class Overview:
     run: Run
     baseline: Run | None = None
     # Where the baseline was read from, as the user knows it.
@@ -30,7 +30,7 @@ class View:
         return {target.name: adviser.on(target.results) for target in self.targets}
 
     @cached_property
-    def causes(self) -> list[Cause]:
+    def causes(self) -> list[SharedCause]:
         return causes(self.run.results)
 
     @cached_property
