@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from pinproof.report.answers import bot_rules
-from pinproof.report.answers.answer import show
 from pinproof.report.answers.bounds import BoundsReport
+from pinproof.report.answers.render import show
 from pinproof.search.bounds.grid import MeasuredGrid
 from pinproof.search.bounds.set_aside import comes_before
 from support.memory import InMemory

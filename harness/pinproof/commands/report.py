@@ -17,7 +17,7 @@ from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
 from pinproof.model.results import Result
 from pinproof.report.overview import Overview
-from pinproof.report.terminal import near, show
+from pinproof.report.terminal import report_line, show
 from pinproof.report.write import write_reports
 
 # Maps `id(result)` to the folder to copy its log from. Two documents may hold equal results with different logs.
@@ -41,7 +41,7 @@ def _show_again(files: Mapping[str, bytes], arguments: argparse.Namespace) -> Ex
     if arguments.json:
         sys.stdout.buffer.write(next((files[name] for name in files if name.endswith(".json")), b'{"schema": 1}\n'))
     else:
-        print(terminal_line(f"Report: {near(out.path / 'report.html')}"))
+        print(terminal_line(report_line(out.path)))
     return Exit.OK
 
 

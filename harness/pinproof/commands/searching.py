@@ -11,7 +11,8 @@ from pinproof.commands import options
 from pinproof.commands.context import Context
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target
-from pinproof.report.answers.answer import Answer, show, write
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.render import show, write
 from pinproof.search import cells
 from pinproof.search.bisect.ends import End, with_commits, with_pythons
 from pinproof.search.engine import Engine, SessionEngine

@@ -32,7 +32,7 @@ class Advice:
 class Adviser:
     def __init__(self, results: Sequence[Result]) -> None:
         self._failing = [result for result in results if result.outcome in FAILURES]
-        # A cell may leave a coupled package to the resolver. If any cell pins it, then its version matters.
+        # The advice names every package that any cell pins, even where the chosen cell left it to the resolver.
         self._watched = {name for result in results for name in result.pins}
 
     def on(self, results: Sequence[Result]) -> list[Advice]:
@@ -61,7 +61,7 @@ class Adviser:
         found: dict[str, list[Result]] = defaultdict(list)
         for other in self._failing:
             is_own = other.target == best.target
-            # Another target counts only if these pins decide all that it pins.
+            # Another target's failure applies only if the advice names every package that it pins.
             is_covered = is_own or (other.pins and other.pins.keys() <= pins.keys() and other.device == best.device)
             agrees = is_covered and all(other.packages.get(name, version) == version for name, version in pins.items())
             if agrees and other is not best and not (is_own and _failed(other, known) == []):
@@ -102,7 +102,7 @@ def _names(checks: Sequence[Check]) -> str:
 
 
 def _newest_first(results: Sequence[Result]) -> list[Result]:
-    """Sort the cells, without the readings. The package with the most versions tested decides first."""
+    """Sort by the package with the most tested versions first. Cells that read saved files are left out."""
     cells = [result for result in results if result.writer is None]
     values = values_by_axis(result.pins for result in cells)
     packages = sorted(values, key=lambda name: -len(values[name]))

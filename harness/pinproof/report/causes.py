@@ -29,7 +29,7 @@ class AffectedCell:
 @dataclass(frozen=True)
 class SharedCause:
     mark: Mark
-    # What the signatures share, or else the reason.
+    # The part of the error that all its checks share, or the reason why they did not run.
     gist: str
     cases: list[AffectedCell] = field(default_factory=list)
     # For each target, the versions that its cases span.
@@ -117,7 +117,7 @@ def _checks_by_cause(result: Result) -> dict[tuple[Mark, str], list[Check]]:
 
 
 def _passes(result: Result, name: str) -> bool:
-    """A file that does not import is a check only where it fails, so there its tests speak for it."""
+    """A file that does not import is a check only where it fails, so it counts as passing where its tests do."""
     own = [c.outcome for c in result.checks if c.name == name or c.name.startswith(f"{name}::")]
     return "pass" in own or (not own and result.outcome == "pass")
 

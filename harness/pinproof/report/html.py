@@ -16,7 +16,7 @@ _PAGE = Path(__file__).with_name("page")
 
 
 def render(view: Overview, template: str = "base.html", **extra: object) -> str:
-    """Another command's page is a template in page/ that extends base.html; `extra` is what it reads."""
+    """`extra` is what the template reads besides the run."""
     # Imported here so that commands that write no page do not wait for it.
     import jinja2
 
@@ -26,8 +26,9 @@ def render(view: Overview, template: str = "base.html", **extra: object) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=_printable,
     )
+    environment.tests["instance"] = isinstance
     environment.globals.update(
         axes=axes,
         summary=summary,
@@ -52,3 +53,8 @@ def render(view: Overview, template: str = "base.html", **extra: object) -> str:
         data=page_data.encode(view),
         **extra,
     )
+
+
+def _printable(value: object) -> object:
+    """Markup that a macro made must keep its type, or it would be escaped a second time."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

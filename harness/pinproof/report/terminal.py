@@ -16,7 +16,7 @@ from pinproof.report.overview import Overview
 # Text, and its style on a terminal.
 StyledLine = tuple[str, str]
 
-_BLANK = ("", "")
+BLANK = ("", "")
 _MOST_LISTED = 10
 _LONGEST_TEXT = 1000
 
@@ -28,14 +28,14 @@ def show(view: Overview, folder: Path | None, verbose: bool = False) -> None:
     run = view.run
     pressing = [cause for cause in view.causes if _is_pressing(cause, view)]
     foreseen = [cause for cause in view.causes if not _is_pressing(cause, view)]
-    above = [_line(0, f"{view.verdict}.", "heading")]
+    above = [styled(0, f"{view.verdict}.", "heading")]
     if verbose:
-        above += [_BLANK, *_cells(run), *(line for cause in foreseen for line in _cause(cause, folder, verbose))]
+        above += [BLANK, *_cells(run), *(line for cause in foreseen for line in _cause(cause, folder, verbose))]
     below = [line for cause in pressing for line in _cause(cause, folder, verbose)]
     below += [*_drift(run, verbose), *_notes(run), *(_changes(view, verbose) if view.baseline else [])]
-    below += [*([_line(1, view.set_aside)] if view.set_aside and verbose else []), _BLANK]
+    below += [*([styled(1, view.set_aside)] if view.set_aside and verbose else []), BLANK]
     if foreseen and not verbose:
-        below.append(_line(0, "--verbose lists the known issues and what did not run, as the page does.", "quiet"))
+        below.append(styled(0, "--verbose lists the known issues and what did not run, as the page does.", "quiet"))
     console.show(view, [*below, *_closing(view, folder)], above)
 
 
@@ -49,53 +49,53 @@ def _cells(run: Run) -> Iterator[StyledLine]:
     statuses = [summary.status(result) for result in results]
     width = max(map(len, statuses), default=0)
     for status, result in zip(statuses, results, strict=True):
-        yield _line(0, f"{status:{width}}  {cell_name(result)}: {summary.checks_run([result])}")
+        yield styled(0, f"{status:{width}}  {cell_name(result)}: {summary.checks_run([result])}")
 
 
 def _cause(cause: SharedCause, folder: Path | None, verbose: bool) -> Iterator[StyledLine]:
     """One cell stands for all that share the cause, unless `verbose` is set."""
-    yield _BLANK
-    yield _line(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
+    yield BLANK
+    yield styled(0, f"{cause.heading}: {escape.shorten(cause.text, _LONGEST_TEXT)}", cause.mark.tone)
     facts = [f"at {listing(cause.places, 3)}"] if cause.places else []
     facts += [*cause.remarks, *(f"{issue.label}: {issue.url}  {issue.note}" for issue in cause.issues)]
     facts += [f"{target}: {span}" for target, span in cause.spans.items() if span and cause.cases[1:]][:_MOST_LISTED]
-    yield from (_line(1, escape.shorten(fact, _LONGEST_TEXT)) for fact in (*facts, *cause.suspects))
+    yield from (styled(1, escape.shorten(fact, _LONGEST_TEXT)) for fact in (*facts, *cause.suspects))
     for case in (listed := cause.cases if verbose else cause.cases[:1]):
         names = [check.name for check in case.checks if check.name != WHOLE_CELL]
-        yield _line(1, cell_name(case.result) + (f": {listing(names, 3)}" if names else ""))
+        yield styled(1, cell_name(case.result) + (f": {listing(names, 3)}" if names else ""))
         if (cause.is_failure or cause.mark.key == "error") and folder and case.result.log:
-            yield _line(2, f"log: {near(folder / case.result.log)}", "quiet")
+            yield styled(2, f"log: {near(folder / case.result.log)}", "quiet")
         if cause.is_failure:
-            yield _line(2, f"reproduce: {case.result.reproduce}", "quiet")
+            yield styled(2, f"reproduce: {case.result.reproduce}", "quiet")
     yield from _more(len(cause.cases) - len(listed))
 
 
 def _drift(run: Run, verbose: bool) -> Iterator[StyledLine]:
     for record in run.drift:
         if record.kind != "stable" or not record.expected:
-            yield _BLANK
-            yield _line(0, f"Value of {summary.drift_title(record)}", "known" if record.expected else "bad")
+            yield BLANK
+            yield styled(0, f"Value of {summary.drift_title(record)}", "known" if record.expected else "bad")
             steps = record.steps if verbose else record.steps[:_MOST_LISTED]
-            yield from (_line(1, summary.drift_step(step)) for step in steps)
+            yield from (styled(1, summary.drift_step(step)) for step in steps)
             yield from _more(len(record.steps) - len(steps))
 
 
 def _notes(run: Run) -> Iterator[StyledLine]:
     notes = summary.notes(run.results)
-    yield from [_BLANK] if notes else []
-    yield from (_line(0, f"Note: {escape.shorten(note, _LONGEST_TEXT)}", "odd") for note in notes[:_MOST_LISTED])
+    yield from [BLANK] if notes else []
+    yield from (styled(0, f"Note: {escape.shorten(note, _LONGEST_TEXT)}", "odd") for note in notes[:_MOST_LISTED])
     yield from _more(len(notes[_MOST_LISTED:]))
 
 
 def _changes(view: Overview, verbose: bool) -> Iterator[StyledLine]:
-    yield _BLANK
-    yield _line(0, summary.against(view.changes, view.baseline_name), "heading")
+    yield BLANK
+    yield styled(0, summary.against(view.changes, view.baseline_name), "heading")
     for kind, group in regressions.by_kind(view.changes).items():
         is_regression = group[0].is_regression
         for change in (listed := group if verbose else group[:_MOST_LISTED] if is_regression else []):
             where = " ".join(filter(None, [cell_name(change.result), change.check]))
             text = f"{kind}: {where}: {escape.shorten(change.summary, _LONGEST_TEXT)}"
-            yield _line(1, text, "bad" if is_regression else "")
+            yield styled(1, text, "bad" if is_regression else "")
         yield from _more(len(group) - len(listed) if listed else 0)
 
 
@@ -103,18 +103,22 @@ def _closing(view: Overview, folder: Path | None) -> Iterator[StyledLine]:
     """The answer is said again, since the first line may have left the screen."""
     run = view.run
     if folder:
-        yield _line(0, f"Report: {near(folder / 'report.html')}")
+        yield styled(0, report_line(folder))
     cached = sum(result.cached for result in run.results)
     counts = f"{summary.counts(run.results)}; {summary.checks_run(run.results)}; {cached:,} from the cache."
-    yield _line(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
+    yield styled(0, f"{counts} {view.verdict}. {summary.gaps(run)}", "heading")
 
 
 def _more(left_out: int) -> list[StyledLine]:
-    return [_line(1, f"and {left_out:,} more", "quiet")] if left_out else []
+    return [styled(1, f"and {left_out:,} more", "quiet")] if left_out else []
 
 
-def _line(depth: int, text: str, style: str = "") -> StyledLine:
+def styled(depth: int, text: str, style: str = "") -> StyledLine:
     return "  " * depth + terminal_line(text), style
+
+
+def report_line(folder: Path) -> str:
+    return f"Report: {near(folder / 'report.html')}"
 
 
 def near(path: Path) -> Path:

@@ -1,8 +1,8 @@
-"""The answer of `pinproof bisect`. Its page reads the report's attributes."""
+"""The answer of `pinproof bisect`."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -11,14 +11,28 @@ from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.files import short_name
 from pinproof.base.phrases import count, listing
-from pinproof.model.results import SCHEMA, Result, Run, account, encode, passes
+from pinproof.model.results import SCHEMA, Check, Result, Run, account, passes
 from pinproof.plan.cells import Cell
-from pinproof.report import escape, html
-from pinproof.report.answers.answer import Answer
+from pinproof.report import escape
+from pinproof.report.answers.answer import Answer, AnswerPage
+from pinproof.report.answers.blocks import (
+    Anchored,
+    Block,
+    Bullet,
+    Code,
+    Copyable,
+    FactTable,
+    Marked,
+    ProbeTile,
+    Sections,
+    TableRow,
+    Variants,
+    WebLink,
+)
+from pinproof.report.answers.boundary import BoundaryReport, WriteLock
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.failing_checks import lines_by_cause
-from pinproof.report.overview import Overview
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
 from pinproof.search.bisect.bisection import Bisection
@@ -28,6 +42,7 @@ from pinproof.search.releases import PYTHON
 # torch changes a dozen CUDA libraries with it, so only the first few culprits get a line of releases.
 _MOST_LINES = 4
 _MOST_OTHERS, _MOST_REPEATS_LISTED = 5, 6
+_LINE_KEY = "Each probe has its number; select one to open it. The boundary is underlined."
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,7 @@ class ProbeRow:
     reason: str | None
     notes: list[str]
     result: Result
+    is_repeat: bool
 
     @property
     def brief_reason(self) -> str:
@@ -54,6 +70,10 @@ class ProbeRow:
         others = [count(self.others, "other change" if pins else "change")] if self.others else []
         return ", ".join(pins + others) or "the good end"
 
+    @property
+    def tile(self) -> ProbeTile:
+        return ProbeTile(self.result, self.number, self.verdict, self.label)
+
     def has(self, name: str, version: str) -> bool:
         return name in self.pins and is_same(self.pins[name], version)
 
@@ -66,67 +86,31 @@ class BisectReport:
     def __init__(
         self,
         bisection: Bisection,
-        write_lock: Callable[[Cell, str], str],
+        write_lock: WriteLock,
         command: Callable[[str, str], str],
-        commit: CommitReport | None = None,
+        commit: CommitReport | None,
     ) -> None:
-        """`write_lock` saves a cell's lock under a name and returns its path. `command` reproduces it on a Python."""
-        self.bisection, self._write_lock, self._command = bisection, write_lock, command
-        self.commit = commit
+        """`command` gives the command that runs a saved lock on a Python."""
+        self.bisection, self._write_lock, self._command, self._commit = bisection, write_lock, command, commit
         found, cause, sides = bisection.found, bisection.cause, bisection.sides
-        names = [
-            cause.package if cause else None,
-            bisection.suspect,
-            *(c.package for c in (found.culprits if found else ())),
-        ]
+        culprits = (change.package for change in (found.culprits if found else ()))
+        names = [cause.package if cause else None, bisection.suspect, *culprits]
         self._names = list(dict.fromkeys(filter(None, names)))
         self.rows = [self._row(number, probe) for number, probe in enumerate(bisection.probes, 1)]
         self.trials = [self._trial(number, probe) for number, probe in enumerate(bisection.trials, len(self.rows) + 1)]
-        # For each package in question, its releases from end to end, each with the reason why it was yanked.
-        probed = {name: {row.pins[name] for row in self.rows if name in row.pins} for name in self._names[:_MOST_LINES]}
-        self.lines = {
-            name: line for name, versions in probed.items() if (line := bisection.release_line(name, versions))
-        }
-        self.yanked = {f"{n} {v}": why for n, line in self.lines.items() for v, why in line.items() if why is not None}
-        self.locks = {side: write_lock(cell, f"{side}.txt") for side, (cell, _) in sides.items()}
-        self.ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in bisection.ways_out]
         self.difference = difference(*(self._versions(*side) for side in sides.values())) if sides else []
-        self.failure = bisection.failure
-        self.reproduce = command(self.locks["bad"], sides["bad"][0].python) if sides else None
-        self.how_sure = how_sure(bisection.conclusion) if sides and bisection.conclusion else None
-        self.is_forced = any(probe.forced and probe.result is sides["bad"][1] for probe in bisection.probes if sides)
-        # The answer rests on the two sides of the boundary. The other probes keep their notes on the page.
-        noted = [result for _, result in sides.values()] or [probe.result for probe in bisection.probes]
-        unfollowed = lines_by_cause(("", check) for check in bisection.not_followed)[:_MOST_OTHERS]
-        others = (f"Also new at the bad end, and not followed: {line}" for line in unfollowed)
-        self.notes = list(dict.fromkeys([*bisection.notes, *others, *(note for each in noted for note in each.notes)]))
-        self.set_aside = lines_by_cause(("", check) for check in bisection.set_aside)
-
-    @property
-    def headline(self) -> str:
-        culprits, cause, direction = self.bisection.culprits, self.bisection.cause, self.bisection.direction
-        if self.bisection.doubt:
-            return self.bisection.doubt
-        if cause:
-            tied = " and ".join(change.package for change in culprits if change.package != cause.package)
-            return f"{self._named(cause)} {direction} it; metadata makes {tied} move with it"
-        verb = direction + (" it together" if len(culprits) > 1 else " it")
-        verb += ", installed against metadata" if self.is_forced else ""
-        return f"{listing([self._named(change) for change in culprits], 4)} {verb}"
-
-    @property
-    def place(self) -> str | None:
-        """The check that fails, and the last line of the user's own code that its failure passed through."""
-        return " at ".join([self.failure.name, *self.failure.frames[-1:]]) if self.failure else None
-
-    def is_edge(self, name: str, version: str) -> bool:
-        edges = [self.bisection.cause] if self.bisection.cause else self.difference
-        return any(change.package == name and version in (change.good, change.bad) for change in edges)
 
     def answer(self, created: str) -> Answer:
-        bisection, found = self.bisection, self.bisection.found
-        signature, issue = (self.failure.signature, self.failure.issue) if self.failure else (None, None)
-        document: dict[str, object] = {
+        bisection, found, sides = self.bisection, self.bisection.found, self.bisection.sides
+        failure, conclusion, notes = bisection.failure, bisection.conclusion, self._notes()
+        # For each package in question, its releases from end to end, each with the reason if it was yanked.
+        probed = {name: {row.pins[name] for row in self.rows if name in row.pins} for name in self._names[:_MOST_LINES]}
+        lines = {name: line for name, versions in probed.items() if (line := bisection.release_line(name, versions))}
+        yanked = {f"{n} {v}": why for n, line in lines.items() for v, why in line.items() if why is not None}
+        cells = {side: cell for side, (cell, _) in sides.items()}
+        boundary = BoundaryReport(cells, bisection.ways_out, yanked, self._write_lock)
+        reproduce = self._command(boundary.paths["bad"], cells["bad"].python) if sides else None
+        document = {
             "schema": SCHEMA,
             "direction": bisection.direction,
             "culprits": bisection.culprits,
@@ -134,57 +118,79 @@ class BisectReport:
             "untestable": [{"pins": r.pins, "reason": r.reason} for r in self.rows if r.verdict == "untestable"],
             "probes": len(self.rows),
             "reason": bisection.doubt,
-            "range": found.culprits if found and bisection.sides and not found.adjacent else [],
-            "signature": signature,
-            "issue": issue,
+            "range": found.culprits if found and sides and not found.adjacent else [],
+            "signature": failure and failure.signature,
+            "issue": failure and failure.issue,
             "difference": self.difference,
-            "yanked": self.yanked,
-            "locks": self.locks,
-            "reproduce": self.reproduce,
-            "ways_out": [
-                {"kind": way.kind, "pins": way.pins, "lock": lock, "whole": way.whole} for way, lock in self.ways_out
-            ],
-            "confidence": confidence(bisection.conclusion) if bisection.conclusion and bisection.culprits else None,
+            **boundary.document,
+            "reproduce": reproduce,
+            "confidence": confidence(conclusion) if conclusion and bisection.culprits else None,
             "preexisting": [{"check": check.name, "signature": check.signature} for check in bisection.set_aside],
-            "notes": self.notes,
+            "notes": notes,
         }
-        known = f"{issue.label}: {issue.url}  {issue.note}" if issue else None
-        sections: dict[str, list[str]] = {
-            "What fails": [line for line in (self.place, signature, known) if line],
-            "Reproduce": [self.reproduce] if self.reproduce else [],
-            "Ways out, each seen to pass": [
-                f"{way.kind}: {way} (lock: {lock}{'' if way.whole else '; only the followed check was run'})"
-                for way, lock in self.ways_out
+        drawn: list[Block] = [_LINE_KEY, *map(self._release_line, lines, lines.values())] if lines else []
+        sections: Sections = {
+            "What fails": [*_described(failure)] if failure else [],
+            "Reproduce": [Copyable(reproduce)] if reproduce else [],
+            Anchored("Probes along the release line", "line"): [
+                Variants(page=[*drawn, *(f"Yanked: {line}" for line in boundary.yanked)])
             ],
-            "How sure": [self.how_sure] if self.how_sure else [],
-            "Set aside, since the good end fails so too": self.set_aside,
-            "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in self.yanked.items()],
-            "Lock difference, from good to bad": [*map(str, self.difference)],
-            "Locks": [f"{side}: {path}" for side, path in self.locks.items()],
-            "Probes": [*self._probe_lines()],
-            "Notes": self.notes,
+            Anchored("Ways out, each seen to pass", "ways"): boundary.ways_out,
+            "How sure": [how_sure(conclusion)] if sides and conclusion else [],
+            "Set aside, since the good end fails so too": lines_by_cause(("", check) for check in bisection.set_aside),
+            "Yanked": [Variants(text=boundary.yanked)],
+            "Lock difference, from good to bad": self.difference,
+            "Locks": boundary.locks,
+            Anchored("Probes", "probes"): [Variants(page=self._probe_table(), text=[*self._probe_lines()])],
+            "Notes": notes,
         }
         # The page shows one run of each cell, which is a failed one if there is any.
         shown: dict[str, Result] = {}
         for row in sorted([*self.rows, *self.trials], key=lambda row: row.verdict != "bad"):
             shown.setdefault(row.result.id, row.result)
-        run = Run(schema=SCHEMA, results=list(shown.values()), created=created)
-        page = html.render(Overview(run), "bisect.html", answer=self)
+        page = AnswerPage("bisect", Run(schema=SCHEMA, results=list(shown.values()), created=created))
         code = Exit.OK if bisection.culprits else Exit.COULD_NOT_TELL
-        headline = self.headline + ("" if bisection.doubt else ".")
-        if commit := self.commit:
-            headline, code = commit.headline(headline), commit.code
-            sections, document = sections | commit.sections, commit.added_to(document)
-        return Answer(headline, sections, document, code, {"bisect.json": encode(document), "report.html": page})
+        answer = Answer(bisection.doubt or f"{self._culprits()}.", sections, document, code, page)
+        return self._commit.added_to(answer) if self._commit else answer
+
+    def _culprits(self) -> str:
+        bisection, culprits, sides = self.bisection, self.bisection.culprits, self.bisection.sides
+        if cause := bisection.cause:
+            tied = " and ".join(change.package for change in culprits if change.package != cause.package)
+            return f"{self._named(cause)} {bisection.direction} it; metadata makes {tied} move with it"
+        verb = bisection.direction + (" it together" if len(culprits) > 1 else " it")
+        if sides and any(probe.forced and probe.result is sides["bad"][1] for probe in bisection.probes):
+            verb += ", installed against metadata"
+        return f"{listing([self._named(change) for change in culprits], 4)} {verb}"
+
+    def _notes(self) -> list[str]:
+        """The answer rests on the two sides of the boundary, so the other probes' notes are only on the page."""
+        bisection = self.bisection
+        noted = [result for _, result in bisection.sides.values()] or [probe.result for probe in bisection.probes]
+        unfollowed = lines_by_cause(("", check) for check in bisection.not_followed)[:_MOST_OTHERS]
+        others = (f"Also new at the bad end, and not followed: {line}" for line in unfollowed)
+        return list(dict.fromkeys([*bisection.notes, *others, *(note for each in noted for note in each.notes)]))
+
+    def _release_line(self, name: str, releases: Mapping[str, str | None]) -> FactTable:
+        changes = [self.bisection.cause] if self.bisection.cause else self.difference
+        edges = {version for change in changes if change.package == name for version in (change.good, change.bad)}
+        labels = {version: version if why is None else f"{version} (yanked)" for version, why in releases.items()}
+        header = [name, *(Marked(label) if version in edges else label for version, label in labels.items())]
+        probes = ([row.tile for row in self.rows if row.has(name, version)] for version in releases)
+        return FactTable(header, [["", *(tiles if tiles else [None] for tiles in probes)]], is_release_line=True)
+
+    def _probe_table(self) -> list[Block]:
+        every = [*self.rows, *self.trials]
+        rows: list[TableRow] = [[[r.tile], ", ".join([r.verdict, *r.notes]), r.label, r.brief_reason] for r in every]
+        return [f"{count(len(self.rows), 'probe')}: {_tally(self.rows)}", FactTable((), rows)]
 
     def _probe_lines(self) -> Iterator[str]:
         """A flaky failure takes many repeats, and those are counted rather than listed."""
-        repeats = [row for row in self.rows if "again" in row.notes]
+        repeats = [row for row in self.rows if row.is_repeat]
         is_long = len(repeats) > _MOST_REPEATS_LISTED
-        yield from (str(row) for row in self.rows if not (is_long and "again" in row.notes))
+        yield from (str(row) for row in self.rows if not (is_long and row.is_repeat))
         for label in dict.fromkeys(row.label for row in repeats if is_long):
-            counts = Counter(row.verdict for row in repeats if row.label == label)
-            yield f"Again with {label}: {', '.join(f'{count} {verdict}' for verdict, count in counts.items())}"
+            yield f"Again with {label}: {_tally([row for row in repeats if row.label == label])}"
 
     def _row(self, number: int, probe: ProbeRecord) -> ProbeRow:
         cell, result, symptom = probe.cell, probe.result, self.bisection.symptom
@@ -195,11 +201,11 @@ class BisectReport:
         others = [name for name in moved if name not in self._names]
         # A single other change is named, since it may be what made the probe untestable.
         shown, more = ([*self._names, *others], 0) if len(others) == 1 else (self._names, len(others))
-        verdict = symptom.verdict(result)
+        verdict, is_repeat = symptom.verdict(result), probe.repeated and not probe.confirming
         notes = {
             "against metadata": probe.forced,
             "confirming": probe.confirming and result.checks,
-            "again": probe.repeated and not probe.confirming,
+            "again": is_repeat,
             "some checks only": probe.only,
             "simulated CUDA": result.device == "simulated",
         }
@@ -209,10 +215,10 @@ class BisectReport:
         pins = {name: versions[name] for name in shown if name in versions}
         reason = symptom.obstacle(result) if verdict == "untestable" else None
         result = msgspec.structs.replace(result, reproduce=command)
-        return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result)
+        return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result, is_repeat)
 
     def _trial(self, number: int, probe: ProbeRecord) -> ProbeRow:
-        """A way out may be rid of the followed failure and have another."""
+        """A way out may fix the followed failure and still fail in another way, which is then its reason."""
         row = self._row(number, probe)
         reason = row.reason or (None if passes(probe.result) else account(probe.result))
         return replace(row, reason=reason, notes=["tried as a way out", *row.notes])
@@ -228,3 +234,15 @@ class BisectReport:
         if before and after:
             return brief(f"{change.package} {after} (from {before})")
         return f"Adding {change.package} {after}" if after else f"Removing {change.package} {before}"
+
+
+def _described(failure: Check) -> Iterator[Block]:
+    yield Code(" at ".join([failure.name, *failure.frames[-1:]]))
+    if failure.signature:
+        yield Code(failure.signature)
+    if issue := failure.issue:
+        yield Bullet(issue.label, WebLink(issue.url), aside=issue.note)
+
+
+def _tally(rows: list[ProbeRow]) -> str:
+    return ", ".join(f"{number} {verdict}" for verdict, number in Counter(row.verdict for row in rows).items())

@@ -1,18 +1,29 @@
-"""The answer of `pinproof bounds`, on the terminal and as a page."""
+"""The answer of `pinproof bounds`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import msgspec
 from packaging.version import Version
 
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
-from pinproof.model.results import Result, Run, encode, is_conclusive
-from pinproof.report import escape, html
-from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.failing_checks import lines_by_cause
+from pinproof.model.results import Run, is_conclusive
+from pinproof.report import escape
+from pinproof.report.answers.answer import Answer, AnswerPage
+from pinproof.report.answers.blocks import (
+    Anchored,
+    Block,
+    Bullet,
+    Code,
+    Copyable,
+    FactTable,
+    Marked,
+    Sections,
+    Variants,
+    first,
+)
+from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.causes import SharedCause
 from pinproof.report.overview import Overview
 from pinproof.search.algorithms.specifiers import Bound
@@ -20,6 +31,7 @@ from pinproof.search.bounds.grid import Audit, MeasuredGrid
 from pinproof.search.bounds.set_aside import Repeats, SetAside
 
 _MOST_CAUSES = 10
+_EXACT = "Together these admit what passed and nothing else, not even a release that was never run."
 
 
 @dataclass(frozen=True)
@@ -30,16 +42,37 @@ class BoundsReport:
     audit: Sequence[Audit]
     repeats: Repeats = field(default_factory=Repeats)
 
-    @property
-    def set_aside(self) -> list[str]:
-        return lines_by_cause(self.repeats.listed)
+    def answer(self, rules: str | None = None) -> Answer:
+        """`rules` is the configuration for a bot that --emit asked for."""
+        run, repeats, idle = self.run, self.repeats, self._never_ran()
+        # The empty rows and columns of releases that never ran would crowd out the rest.
+        shown = [r for r in run.results if not any(r.pins[name] in versions for name, versions in idle.items())]
+        planned = run.planned if run.partial else [result.id for result in shown]
+        view = Overview(msgspec.structs.replace(run, results=shown, planned=planned))
+        caption = [
+            f"Not drawn, since no cell with them could be installed: {name} {listing(versions, 12)}."
+            for name, versions in idle.items()
+            if versions
+        ]
+        causes = [_cause(each) for each in view.causes if each.mark.key != "conflict" and not _is_set_aside(each)]
+        works: list[Block] = [Variants(page=[_EXACT]), *map(_bound, self.bounds)] if self.bounds else []
+        notes = list(dict.fromkeys([*repeats.notes, *(note for each in run.results for note in each.notes)]))
+        sections: Sections = {
+            "Causes": [Variants(text=[first(causes, _MOST_CAUSES)])],
+            Anchored("What works", "bounds"): [] if run.partial else works or ["Nothing was seen to pass."],
+            Anchored("Declared against working", "audit"): [self._audit()] if self.audit else [],
+            "Set aside, since they fail on every version": lines_by_cause(repeats.listed),
+            "Notes": notes,
+        }
+        document = {**msgspec.structs.asdict(run), "bounds": self.bounds, "audit": self.audit}
+        document |= {"preexisting": as_documents(repeats.listed), "notes": notes}
+        document |= {"rules": rules} if rules else {}
+        timed_out = any(result.outcome == "timeout" for result in run.results)
+        code = Exit.OK if is_conclusive(run) and not timed_out else Exit.COULD_NOT_TELL
+        headline, page = f"{self._headline()}.", AnswerPage("bounds", view.run, has_grids=True)
+        return Answer(headline, sections, document, code, page, run, drawing=view, caption=caption, emitted=rules)
 
-    @property
-    def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.repeats.notes, *(note for each in self.run.results for note in each.notes)]))
-
-    @property
-    def headline(self) -> str:
+    def _headline(self) -> str:
         if self.run.partial:
             return "Interrupted, so there are no bounds"
         broken, untested = len(self.grid.points("fail")), len(self.grid.points("untested"))
@@ -49,83 +82,43 @@ class BoundsReport:
         more = f"; {untested:,} more could not be tested" if untested else ""
         return said + more if ran else f"No {noun} could be tested"
 
-    @cached_property
-    def view(self) -> Overview:
-        """The run without the releases that never ran, whose empty rows and columns would crowd out the rest."""
-        shown = [r for r in self.run.results if not any(r.pins[name] in idle for name, idle in self._idle.items())]
-        planned = self.run.planned if self.run.partial else [result.id for result in shown]
-        return Overview(msgspec.structs.replace(self.run, results=shown, planned=planned))
-
-    @property
-    def left_out(self) -> list[str]:
-        return [
-            f"Not drawn, since no cell with them could be installed: {name} {listing(idle, 12)}."
-            for name, idle in self._idle.items()
-            if idle
-        ]
-
-    @cached_property
-    def _idle(self) -> dict[str, list[str]]:
-        """The releases that never ran. None is hidden if there is one axis, or if nothing ran at all."""
-        live = [
-            point for point, cells in self.grid.cells.items() if any(c.checks or c.outcome == "error" for c in cells)
-        ]
+    def _never_ran(self) -> dict[str, list[str]]:
+        """The releases to leave out of the drawing. There are none if it has one axis, or if nothing ran at all."""
+        cells, axes = self.grid.cells, self.grid.axes
+        live = [point for point, results in cells.items() if any(r.checks or r.outcome == "error" for r in results)]
         return {
-            name: sorted({point[n] for point in self.grid.cells} - {point[n] for point in live}, key=Version)
-            for n, name in enumerate(self.grid.axes if live and len(self.grid.axes) > 1 else ())
+            name: sorted({point[n] for point in cells} - {point[n] for point in live}, key=Version)
+            for n, name in enumerate(axes if live and len(axes) > 1 else ())
         }
 
-    def strip(self, row: Audit) -> list[Result]:
-        """The cells behind a row of the audit."""
-        return [
-            result
-            for cells in self.grid.cells.values()
-            for result in cells
-            if result.checks and result.packages.get(row.package) == row.version
+    def _audit(self) -> FactTable:
+        ran = [result for results in self.grid.cells.values() for result in results if result.checks]
+        rows = [
+            [
+                f"{row.package} {row.version}",
+                Code(row.dependency + row.declared),
+                Code(row.works) if row.works else "none of them",
+                (Marked if row.broken else str)(f"{row.broken} of {row.allowed}"),
+                [result for result in ran if result.packages.get(row.package) == row.version],
+            ]
+            for row in self.audit
         ]
-
-    def answer(self, rules: str | None = None) -> Answer:
-        """`rules` is the configuration for a bot that --emit asked for."""
-        causes = [cause for cause in self.view.causes if cause.mark.key != "conflict" and not _is_set_aside(cause)]
-        more = [f"and {len(causes) - _MOST_CAUSES:,} more"] if len(causes) > _MOST_CAUSES else []
-        sections = {
-            "Causes": [*(line for each in causes[:_MOST_CAUSES] for line in _cause(each)), *more],
-            "What works": [] if self.run.partial else [*map(str, self.bounds)] or ["Nothing was seen to pass."],
-            "Declared against working": _audit(self.audit),
-            "Set aside, since they fail on every version": self.set_aside,
-            "Notes": self.notes,
-        }
-        document = {**msgspec.structs.asdict(self.run), "bounds": self.bounds, "audit": self.audit}
-        aside = [{"target": target, "check": c.name, "signature": c.signature} for target, c in self.repeats.listed]
-        document |= {"preexisting": aside, "notes": self.notes}
-        document |= {"rules": rules} if rules else {}
-        timed_out = any(result.outcome == "timeout" for result in self.run.results)
-        code = Exit.OK if is_conclusive(self.run) and not timed_out else Exit.COULD_NOT_TELL
-        page = html.render(self.view, "bounds.html", answer=self)
-        files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
-        return Answer(f"{self.headline}.", sections, document, code, files, self.run, self.view, self.left_out, rules)
+        return FactTable(["Release", "Declares", "Works with", "Broken", "What it allows, oldest first"], rows)
 
 
 def _is_set_aside(cause: SharedCause) -> bool:
     return all(isinstance(check, SetAside) for case in cause.cases for check in case.checks)
 
 
-def _cause(cause: SharedCause) -> Iterator[str]:
-    cells = count(len(cause.cases), "cell")
+def _cause(cause: SharedCause) -> Bullet:
+    cells, text = count(len(cause.cases), "cell"), escape.shorten(cause.text, 300)
     if cause.mark.key == "unsupported" and all(case.result.outcome != "unsupported" for case in cause.cases):
-        yield f"{cells} skipped {listing(cause.checks, 2)}: {escape.shorten(cause.text, 300)}"
-        return
-    kind = "" if cause.mark.key == "fail" else f", {cause.mark.label}"
-    yield f"{cells}{kind}: {escape.shorten(cause.text, 300)}"
-    yield from (f"  {escape.shorten(span, 300)}" for span in cause.spans.values() if span)
-    yield from (f"  {issue.label}: {issue.url}" for issue in cause.issues)
+        return Bullet(f"{cells} skipped {listing(cause.checks, 2)}", text)
+    details = [escape.shorten(span, 300) for span in cause.spans.values() if span]
+    details += [f"{issue.label}: {issue.url}" for issue in cause.issues]
+    return Bullet(cells if cause.mark.key == "fail" else f"{cells}, {cause.mark.label}", text, details=details)
 
 
-def _audit(audit: Sequence[Audit]) -> list[str]:
-    rows = [("Release", "Declares", "Works with", "Broken")] if audit else []
-    rows += [
-        (f"{r.package} {r.version}", r.dependency + r.declared, r.works or "none of them", f"{r.broken} of {r.allowed}")
-        for r in audit
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+def _bound(bound: Bound) -> Block:
+    condition, _, requirement = str(bound).rpartition(": ")
+    return Bullet(condition, Copyable(requirement)) if condition else Copyable(requirement)

@@ -1,6 +1,7 @@
 """What `bisect --repo` adds to the answer of a bisection."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -8,8 +9,10 @@ import msgspec
 from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import listing
-from pinproof.plan.cells import Cell
 from pinproof.report import escape
+from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.blocks import Anchored, Bullet, Sections, Variants, first
+from pinproof.report.answers.boundary import WriteLock
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bisect.commits import Commit, CommitProbe, CommitSearch
@@ -18,14 +21,33 @@ _MOST_FILES, _MOST_HIDDEN = 30, 30
 
 
 class CommitReport:
-    def __init__(self, search: CommitSearch, write_lock: Callable[[Cell, str], str]) -> None:
-        """`write_lock` saves a cell's lock under a name and returns its path."""
+    def __init__(self, search: CommitSearch, write_lock: WriteLock) -> None:
         self._search = search
         self._locks = {side: write_lock(cell, f"locks/{side}-commit.txt") for side, cell in search.sides.items()}
         self._direction = "broke" if search.verdict == "bad" else "fixed"
-        self.code = Exit.OK if search.commit else Exit.COULD_NOT_TELL
 
-    def headline(self, of_releases: str) -> str:
+    def added_to(self, answer: Answer) -> Answer:
+        search, heading = self._search, "The commit, and the files that it changed"
+        files = [first(search.files, _MOST_FILES)]
+        found = [Bullet(f"{search.commit.hash} {search.commit.subject}", details=files)] if search.commit else []
+        # A page is read from its top, but a terminal shows its last lines, so the commit goes in both places.
+        sections: Sections = {
+            Anchored(heading, "commit"): [Variants(page=found)],
+            **answer.sections,
+            "Commits tried, all with the same companions": list(map(_probe_line, search.probes.values())),
+            "Commits that hide the one that did it": [first(list(map(_named, search.hidden)), _MOST_HIDDEN)],
+            "About the commit": [
+                *search.notes,
+                *([how_sure(search.conclusion)] if search.conclusion else []),
+                *(f"The lock of its {side} side: {path}" for side, path in self._locks.items()),
+            ],
+            heading: [Variants(text=found)],
+        }
+        headline, document = self._headline(answer.headline), self._document(answer.document)
+        code = Exit.OK if search.commit else Exit.COULD_NOT_TELL
+        return replace(answer, headline=headline, sections=sections, document=document, code=code)
+
+    def _headline(self, of_releases: str) -> str:
         search = self._search
         if not (search.commit and search.change):
             return f"{of_releases} No commit is named. {search.doubt}"
@@ -33,23 +55,7 @@ class CommitReport:
         files = listing(search.files, 3) or "no file"
         return f"{of_releases} The commit that {self._direction} it is {commit}, which changed {files}."
 
-    @property
-    def sections(self) -> dict[str, list[str]]:
-        search = self._search
-        found = [f"{search.commit.hash} {search.commit.subject}"] if search.commit else []
-        found += [f"  {name}" for name in _first(search.files, _MOST_FILES)]
-        return {
-            "Commits tried, all with the same companions": list(map(_probe_line, search.probes.values())),
-            "Commits that hide the one that did it": _first(list(map(_named, search.hidden)), _MOST_HIDDEN),
-            "About the commit": [
-                *search.notes,
-                *([how_sure(search.conclusion)] if search.conclusion else []),
-                *(f"The lock of its {side} side: {path}" for side, path in self._locks.items()),
-            ],
-            "The commit, and the files that it changed": found,
-        }
-
-    def added_to(self, document: Mapping[str, Any]) -> dict[str, object]:
+    def _document(self, document: Mapping[str, Any]) -> dict[str, object]:
         search, commit = self._search, self._search.commit
         # A commit can be found even where untestable releases hid the boundary.
         changes: Sequence[VersionChange] = document["culprits"] or (document["range"] if commit else [])
@@ -87,7 +93,3 @@ def _probe_line(probe: CommitProbe) -> str:
 
 def _named(commit: Commit) -> str:
     return f"{commit.hash[:12]} {escape.shorten(commit.subject, 72)}"
-
-
-def _first(lines: Sequence[str], most: int) -> list[str]:
-    return [*lines[:most], *([f"and {len(lines) - most:,} more"] if len(lines) > most else [])]

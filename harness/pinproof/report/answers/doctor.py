@@ -11,8 +11,9 @@ from pinproof.model.axes import DEVICES
 from pinproof.model.results import SCHEMA
 from pinproof.model.sightings import Versions
 from pinproof.pinfiles.model import PinFile
+from pinproof.report.answers import render
+from pinproof.report.answers.blocks import Bullet, Sections
 
-_HEADINGS = {"wrong": "Wrong results, with no error", "crash": "Errors", "corner": "Corner cases"}
 _STATUSES = ("failing", "untested", "passed")
 
 
@@ -55,19 +56,17 @@ def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
     warnings = len(diagnosis.problems) + len(diagnosis.conflicts)
     verdict = count(warnings, "warning") if warnings else "no warnings"
     yield f"{file.source} (Python {diagnosis.python}, {len(file.versions)} packages): {verdict}."
-    for severity, heading in _HEADINGS.items():
-        if severity == "corner":
-            yield from _conflicts(diagnosis)
-        if problems := [problem for problem in diagnosis.problems if problem.severity == severity]:
-            yield from ("", heading)
-            for problem in problems:
-                yield f"  {problem.subject.name}: {problem.signature}"
-                details = _known(problem) if isinstance(problem, Known) else _measured(problem, diagnosis.python)
-                yield from (f"    {text}" for text in (*details, _move(diagnosis.move_from(problem), diagnosis)))
-    yield ""
-    yield "Targets" if diagnosis.subjects else "No scenario is about these packages, so they are untested."
-    for subject in sorted(diagnosis.subjects, key=lambda each: _STATUSES.index(diagnosis.status(each))):
-        yield from _target(file, diagnosis, subject)
+    subjects = sorted(diagnosis.subjects, key=lambda each: _STATUSES.index(diagnosis.status(each)))
+    sections: Sections = {
+        "Wrong results, with no error": [*_problems(diagnosis, "wrong")],
+        "Errors": [*_problems(diagnosis, "crash")],
+        "Forbidden by metadata": [*_conflicts(diagnosis)],
+        "Corner cases": [*_problems(diagnosis, "corner")],
+        "Targets": [_target(file, diagnosis, subject) for subject in subjects],
+    }
+    yield from (text for text, _ in render.terminal(sections))
+    if not subjects:
+        yield from ("", "No scenario is about these packages, so they are untested.")
     if any(diagnosis.status(each) == "untested" for each in diagnosis.subjects):
         yield ""
         yield "Untested does not mean fine. `pinproof check SCENARIO --head FILE` runs a scenario under a file's pins."
@@ -76,6 +75,13 @@ def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
 def _packages(file: PinFile, subject: Subject) -> dict[str, str | None]:
     """None stands for a package that the file names without an exact version."""
     return {name: file.versions.get(name) for name in sorted(subject.names & {entry.name for entry in file.entries})}
+
+
+def _problems(diagnosis: Diagnosis, severity: str) -> Iterator[Bullet]:
+    for problem in (each for each in diagnosis.problems if each.severity == severity):
+        details = _known(problem) if isinstance(problem, Known) else _measured(problem, diagnosis.python)
+        move = _move(diagnosis.move_from(problem), diagnosis)
+        yield Bullet(problem.subject.name, problem.signature, details=[*details, move])
 
 
 def _known(known: Known) -> Iterator[str]:
@@ -89,7 +95,7 @@ def _known(known: Known) -> Iterator[str]:
     yield f"{issue.shown.label}: {issue.url}"
 
 
-def _measured(failure: Measured, python: str) -> Iterator[str]:
+def _measured(failure: Measured, python: str) -> Iterator[str | Bullet]:
     subject, first = failure.subject, failure.runs[0]
     if subject.title:
         yield f"The workflow: {subject.title}."
@@ -97,20 +103,18 @@ def _measured(failure: Measured, python: str) -> Iterator[str]:
     setting += f" on {DEVICES[first.device]}" * (first.device != "cpu")
     if failure.is_inferred:
         older, newer = (_listed(subject.point(seen.packages)) for seen in failure.runs)
-        yield f"Inferred: your versions did not run. They lie between two sets that fail this way{setting}:"
-        yield f"  {older}; and {newer}."
+        said = f"Inferred: your versions did not run. They lie between two sets that fail this way{setting}:"
+        yield Bullet(said, details=[f"{older}; and {newer}."])
     else:
         yield f"Seen with your versions{setting}."
     if failure.check.url:
         yield failure.check.url
 
 
-def _conflicts(diagnosis: Diagnosis) -> Iterator[str]:
-    yield from ("", "Forbidden by metadata") if diagnosis.conflicts else ()
+def _conflicts(diagnosis: Diagnosis) -> Iterator[Bullet]:
     for each in diagnosis.conflicts:
-        yield f"  {each.package} {each.version} requires {each.dependency}{each.requires}, and you have {each.found}."
-        if move := diagnosis.move_out_of(each):
-            yield f"    {_move(move, diagnosis)}"
+        said = f"{each.package} {each.version} requires {each.dependency}{each.requires}, and you have {each.found}."
+        yield Bullet(said, details=[_move(move, diagnosis)] if (move := diagnosis.move_out_of(each)) else [])
 
 
 def _move(move: Move | None, diagnosis: Diagnosis) -> str:
@@ -125,15 +129,16 @@ def _move(move: Move | None, diagnosis: Diagnosis) -> str:
     return advice + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
-def _target(file: PinFile, diagnosis: Diagnosis, subject: Subject) -> Iterator[str]:
+def _target(file: PinFile, diagnosis: Diagnosis, subject: Subject) -> Bullet:
     status = diagnosis.status(subject)
     versions = _listed({name: version or "(no version)" for name, version in _packages(file, subject).items()})
     devices = sorted({DEVICES[seen.device] for seen in diagnosis.passes(subject)}) if status == "passed" else []
-    yield f"  {subject.name}: {status} with {versions}" + (f" ({', '.join(devices)})" if devices else "")
+    said = f"{subject.name}: {status} with {versions}" + (f" ({', '.join(devices)})" if devices else "")
     if status == "untested" and (closest := diagnosis.closest(subject)):
         changes, seen = closest
         if failure := next((check for check in seen.failures if not check.corner), None):
-            yield f"    The closest run had {_listed(changes)}, and failed: {failure.signature}"
+            return Bullet(said, details=[f"The closest run had {_listed(changes)}, and failed: {failure.signature}"])
+    return Bullet(said)
 
 
 def _listed(versions: Versions | Point) -> str:

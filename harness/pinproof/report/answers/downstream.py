@@ -4,23 +4,42 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.judge.update import UpdateVerdict
-from pinproof.model.results import SCHEMA, Result, account, encode
-from pinproof.report import html
-from pinproof.report.answers.answer import Answer
+from pinproof.model.results import SCHEMA, account
+from pinproof.report.answers.answer import Answer, AnswerPage
+from pinproof.report.answers.blocks import (
+    Anchored,
+    Block,
+    Bullet,
+    Copyable,
+    Excerpt,
+    FactTable,
+    Marked,
+    Sections,
+    TableRow,
+    Variants,
+    first,
+)
 from pinproof.report.answers.diff import DiffReport
-from pinproof.report.answers.update import Bullet, bullets, document, labelled_run, moves, notes_of, with_comment
-from pinproof.report.overview import Overview
+from pinproof.report.answers.update import (
+    EXITS,
+    bullets,
+    document,
+    documents,
+    labelled_run,
+    moves,
+    notes_of,
+    notes_on,
+    with_comment,
+)
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, Line
 from pinproof.search.downstream.causes import Cause, causes_of
 from pinproof.search.downstream.trials import Trial
 
 JSON_NAME = "downstream.json"
-_EXITS = {"regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL, "safe": Exit.OK}
 # The terminal and the comment show this many causes, and this many lines of each. The page and the JSON have all.
 _MOST_CAUSES, _MOST_LINES = 8, 5
 
@@ -47,7 +66,8 @@ class DependentReport:
         regressions = self.update.of_kind("regression")
         if regressions and all(remark.outcome == "conflict" for remark in regressions):
             return "it can no longer be installed"
-        passed = sum(check.outcome == "pass" for result in self._new_results for check in result.checks)
+        results = (result for pair in self.update.pairs for result in pair.after.results)
+        passed = sum(check.outcome == "pass" for result in results for check in result.checks)
         parts = [count(len(regressions), "regression")] if regressions else []
         parts.append(f"{count(passed, 'check')} passed")
         if old := self.update.of_kind("preexisting"):
@@ -69,8 +89,7 @@ class DependentReport:
             notes.append(f"It does not require {name}, which was installed all the same. Its tests may not use it.")
         if self.changes:
             notes.append(f"What {name} requires has changed, so: {listing([*map(str, self.changes)], 8)}.")
-        notes += map(str, bullets(self.update.of_kind("note")))
-        notes += (note for pair in self.update.pairs for note in pair.environment.notes)
+        notes += notes_on(self.update)
         notes += (note for note in notes_of(self.update.results) if not note.startswith(caps.ORIGIN))
         return list(dict.fromkeys([*notes, *self.behaviour.notes]))
 
@@ -89,15 +108,11 @@ class DependentReport:
             "reason": self.gist if self.verdict == "inconclusive" else None,
             "overridden": self.overridden,
             "differences": self.behaviour.differences,
-            "doubts": [*map(document, self.update.of_kind("doubt"))],
-            "preexisting": [*map(document, self.update.of_kind("preexisting"))],
+            "doubts": documents(self.update, "doubt"),
+            "preexisting": documents(self.update, "preexisting"),
             "changes": moves(self.changes),
             "notes": self.notes,
         }
-
-    @property
-    def _new_results(self) -> list[Result]:
-        return [result for pair in self.update.pairs for result in pair.after.results]
 
     def _why_inconclusive(self) -> str:
         if self.dependent.obstacle or self.behaviour.doubts:
@@ -148,17 +163,8 @@ class DownstreamReport:
         unseen = ["The bisection ends at your last commit. Commit your changes first, if they may be the cause."]
         return [*self.candidate.notes, *(unseen if self.commands and self.is_uncommitted else ()), *named]
 
-    def title(self, cause: Cause) -> str:
-        return f"{count(cause.failures, 'failure')} in {count(len(cause.remarks), 'dependent')}"
-
-    def bullets(self, cause: Cause) -> list[Bullet]:
-        """The first failure of each dependent comes before any dependent's second, since the list may be cut."""
-        numbered = (pair for remarks in cause.remarks.values() for pair in enumerate(bullets(remarks)))
-        return [bullet for _, bullet in sorted(numbered, key=lambda pair: pair[0])]
-
     def answer(self, typed: str, created: str) -> Answer:
         """`typed` is this command itself."""
-        commands = self.commands
         fields = {
             "schema": SCHEMA,
             "downstream": [each.document(self.causes) for each in self.dependents],
@@ -166,25 +172,28 @@ class DownstreamReport:
             "package": self.candidate.name,
             "base": self.candidate.base,
             "head": self.candidate.package.version,
-            "causes": [_cause_document(cause, commands.get(cause)) for cause in self.causes],
+            "causes": [_cause_document(cause, self.commands.get(cause)) for cause in self.causes],
             "notes": self.notes,
         }
         results = [result for each in self.dependents for result in each.update.results]
         run = labelled_run(results, [self.candidate.name], typed, created)
+        page = AnswerPage("downstream", run)
         # The commands hold paths of this machine, which are of no use in a comment.
-        answer = with_comment(Answer(self.headline, self._sections({}), fields, _EXITS[self.verdict], run=run))
-        page = html.render(Overview(run), "downstream.html", answer=self, commands=commands)
-        files = {**answer.files, JSON_NAME: encode(fields), "report.html": page}
-        return replace(answer, sections=self._sections(commands), files=files)
+        answer = with_comment(Answer(self.headline, self._sections({}), fields, EXITS[self.verdict], page, run))
+        return replace(answer, sections=self._sections(self.commands))
 
-    def _sections(self, commands: Mapping[Cause, str]) -> dict[str, Sequence[object]]:
-        worst_first = sorted(self.dependents, key=lambda each: [*_EXITS].index(each.verdict))
-        sections: dict[str, Sequence[object]] = {"Dependents": worst_first}
-        for number, cause in enumerate(self.causes[:_MOST_CAUSES], 1):
-            sections[f"Cause {number}: {self.title(cause)}"] = [*self._lines(cause, commands.get(cause))]
+    def _sections(self, commands: Mapping[Cause, str]) -> Sections:
+        worst_first = map(str, sorted(self.dependents, key=lambda each: [*EXITS].index(each.verdict)))
+        sections: Sections = {
+            Anchored("Dependents", "dependents"): [Variants(page=[self._table()], text=[*worst_first])]
+        }
+        for number, cause in enumerate(self.causes, 1):
+            heading = f"Cause {number}: {count(cause.failures, 'failure')} in {count(len(cause.remarks), 'dependent')}"
+            described = [*_described(cause, commands.get(cause))]
+            sections[heading] = described if number <= _MOST_CAUSES else [Variants(page=described)]
         more = len(self.causes) - _MOST_CAUSES
         return sections | {
-            "More causes": [f"{more:,} more are on the page."] if more > 0 else [],
+            "More causes": [Variants(text=[f"{more:,} more are on the page."])] if more > 0 else [],
             "Behaves differently": [
                 replace(bullet, text=f"{each.dependent.name}: {bullet.text}")
                 for each in self.dependents
@@ -194,13 +203,29 @@ class DownstreamReport:
             "Notes": self.notes,
         }
 
-    def _lines(self, cause: Cause, command: str | None) -> Iterator[object]:
-        if cause.line:
-            yield Bullet(f"Raised at {cause.line}", cause.line.source)
-        listed = self.bullets(cause)
-        yield from listed[:_MOST_LINES]
-        yield from [f"and {len(listed) - _MOST_LINES:,} more, on the page"] if listed[_MOST_LINES:] else []
-        yield from [f"To find the commit: {command}"] if command else []
+    def _table(self) -> FactTable:
+        rows: list[TableRow] = [
+            [
+                str(each.dependent),
+                Marked(each.verdict) if each.verdict == "regressed" else each.verdict,
+                [pair.before.own if pair.before else None for pair in each.update.pairs],
+                [pair.after.own for pair in each.update.pairs],
+                " ".join([f"{each.gist}.", *each.overridden]),
+            ]
+            for each in self.dependents
+        ]
+        return FactTable(["Project", "Verdict", self.candidate.base, "Yours", ""], rows)
+
+
+def _described(cause: Cause, command: str | None) -> Iterator[Block]:
+    if line := cause.line:
+        quoted: list[Block] = [f"The error was raised at {line}:", Excerpt(line.number, line.source)]
+        yield Variants(page=quoted, text=[Bullet(f"Raised at {line}", line.source)])
+    # The first failure of each dependent comes before any dependent's second, since the list may be cut.
+    numbered = (pair for remarks in cause.remarks.values() for pair in enumerate(bullets(remarks)))
+    yield first([bullet for _, bullet in sorted(numbered, key=lambda pair: pair[0])], _MOST_LINES)
+    if command:
+        yield Bullet("To find the commit", Copyable(command))
 
 
 def _place(line: Line | None) -> dict[str, object]:
@@ -208,11 +233,10 @@ def _place(line: Line | None) -> dict[str, object]:
 
 
 def _cause_document(cause: Cause, command: str | None) -> dict[str, object]:
-    first = next(iter(cause.remarks.values()))[0]
     return {
         **_place(cause.line),
         "source": cause.line and cause.line.source,
-        "signature": first.message,
+        "signature": next(iter(cause.remarks.values()))[0].message,
         "projects": list(cause.remarks),
         "bisect": command,
     }

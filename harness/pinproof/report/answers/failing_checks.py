@@ -1,4 +1,4 @@
-"""Checks that did not pass, as lines of a search's answer."""
+"""Checks that did not pass, as a search's answer lists them."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,7 @@ def lines_by_cause(listed: Iterable[tuple[str, Check]]) -> list[str]:
     return [
         f"{target} {listing(names, 2)}: {escape.shorten(why, 300)}".lstrip() for (target, why), names in groups.items()
     ]
+
+
+def as_documents(listed: Iterable[tuple[str, Check]]) -> list[dict[str, object]]:
+    return [{"target": target, "check": check.name, "signature": check.signature} for target, check in listed]

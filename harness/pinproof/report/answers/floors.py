@@ -1,6 +1,5 @@
-"""The answer of `pinproof bounds --floors`, on the terminal and as a page."""
+"""The answer of `pinproof bounds --floors`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -8,18 +7,18 @@ import msgspec
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count
-from pinproof.model.results import Run, encode
-from pinproof.report import escape, html
-from pinproof.report.answers.answer import Answer
+from pinproof.model.results import Run
+from pinproof.report import escape
+from pinproof.report.answers.answer import Answer, AnswerPage
+from pinproof.report.answers.blocks import Anchored, Bullet, Copyable, Sections, Variants
 from pinproof.report.answers.certainty import confidence
-from pinproof.report.answers.failing_checks import lines_by_cause
+from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.answers.update import notes_of
-from pinproof.report.overview import Overview
 from pinproof.search.bounds.declared import floor_of, spelled, with_floor
 from pinproof.search.bounds.floors import FloorFinding, Floors, FloorSearch
 
 _LONGEST = 300
-_REQUIREMENTS = "Corrected requirements"
+_RUN_TOGETHER = "The lowest releases that these admit here were run together, with every check."
 
 
 @dataclass(frozen=True)
@@ -67,54 +66,58 @@ class FloorsReport:
 
     def answer(self) -> Answer:
         found, search = self.found, self.search
-        sections = {
-            "Too low": [line for each in self._with("false", "conflict") for line in _lines(each)],
+        wrong = self._with("false", "conflict")
+        corrected = [*map(Copyable, self.requirements)] if wrong else []
+        # A page is read from its top, but a terminal shows its last lines, so the requirements go in both places.
+        sections: Sections = {
+            Anchored("Corrected requirements", "requirements"): [
+                Variants(page=[_RUN_TOGETHER, *corrected] if corrected else [])
+            ],
+            "Too low": [*map(_described, wrong)],
             "Not tried": [
-                *(line for each in self._with("untried", "unsure") if each.works for line in _lines(each)),
+                *(_described(each) for each in self._with("untried", "unsure") if each.works),
                 *(f"{spelled(each)}: its marker or its extra leaves it out here" for each in search.inactive),
             ],
-            "True": [line for each in self._with("true") for line in _lines(each)],
+            "True": [*map(_described, self._with("true"))],
             "No floor": [name + self._ran_with(name) for name in search.without_floor],
             "Set aside, since they fail on every version that was tried": lines_by_cause(found.set_aside),
             "Skipped or expected to fail at these floors, though the newest releases pass them": lines_by_cause(
                 found.skipped
             ),
             "Notes": self.notes,
-            _REQUIREMENTS: self.requirements if self._with("false", "conflict") else [],
+            "Corrected requirements": [Variants(text=corrected)],
         }
         document = {
             **msgspec.structs.asdict(self.run),
             "floors": list(map(_entry, found.findings)),
             "no_floor": search.without_floor,
             "requirements": self.requirements,
-            "preexisting": [{"target": t, "check": c.name, "signature": c.signature} for t, c in found.set_aside],
+            "preexisting": as_documents(found.set_aside),
             "notes": [*filter(None, [found.obstacle]), *self.notes],
         }
         is_open = found.obstacle or self._with("unsure") or not found.findings
-        code = Exit.FINDING if self._with("false", "conflict") else Exit.COULD_NOT_TELL if is_open else Exit.OK
-        rest = {heading: lines for heading, lines in sections.items() if heading != _REQUIREMENTS}
-        page = html.render(
-            Overview(self.run), "floors.html", answer=self, sections=rest, corrected=sections[_REQUIREMENTS]
-        )
-        files: dict[str, str | bytes] = {"report.html": page, "bounds.json": encode(document)}
-        return Answer(f"{self.headline}.", sections, document, code, files, self.run)
+        code = Exit.FINDING if wrong else Exit.COULD_NOT_TELL if is_open else Exit.OK
+        page = AnswerPage("bounds", self.run, has_grids=True)
+        return Answer(f"{self.headline}.", sections, document, code, page, self.run)
 
     def _ran_with(self, name: str) -> str:
         version = next((result.packages[name] for result in self.found.working if name in result.packages), None)
         return f" (it ran with {version})" if version else ""
 
 
-def _lines(finding: FloorFinding) -> Iterator[str]:
-    name, declared = finding.floor.package, finding.floor.declared
+def _described(finding: FloorFinding) -> Bullet:
+    name, works = finding.floor.package, finding.works
     if finding.verdict == "true":
-        yield f"{name} {finding.works}" + (f", as {finding.reason}" if finding.reason else "")
-        return
-    yield f"{name} {declared}: the lowest release that was seen to work is {finding.works}"
+        return Bullet(f"{name} {works}" + (f", as {finding.reason}" if finding.reason else ""))
     if (failure := finding.failure) and finding.certainty:
-        yield f"  with {finding.fails}, {failure.name}: {escape.shorten(failure.signature or '', _LONGEST)}"
-        yield f"  It failed in {finding.certainty.bad}, and in {finding.certainty.good} with {finding.works}."
+        details = [
+            f"with {finding.fails}, {failure.name}: {escape.shorten(failure.signature or '', _LONGEST)}",
+            f"It failed in {finding.certainty.bad}, and in {finding.certainty.good} with {works}.",
+        ]
     else:
-        yield f"  {escape.shorten(finding.reason, _LONGEST)}"
+        details = [escape.shorten(finding.reason, _LONGEST)]
+    said = f"{name} {finding.floor.declared}: the lowest release that was seen to work is {works}"
+    return Bullet(said, details=details)
 
 
 def _entry(finding: FloorFinding) -> dict[str, object]:

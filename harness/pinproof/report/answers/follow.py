@@ -1,14 +1,13 @@
 """The answer of `pinproof bisect --follow`. It has the fields of any bisection, and the difference followed."""
 
-from collections.abc import Callable
-
 from pinproof.base.errors import Exit
 from pinproof.base.secrets import Secrets
-from pinproof.model.results import SCHEMA
-from pinproof.plan.cells import Cell
-from pinproof.report.answers.answer import Answer
+from pinproof.model.results import SCHEMA, Run
+from pinproof.report.answers.answer import Answer, AnswerPage
+from pinproof.report.answers.blocks import Sections
+from pinproof.report.answers.boundary import BoundaryReport, WriteLock
 from pinproof.report.answers.commit import CommitReport
-from pinproof.report.answers.diff import DiffReport, caused_by
+from pinproof.report.answers.diff import DiffReport, caused_by, title
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.following import Followed
 
@@ -16,13 +15,8 @@ _UNTESTABLE = "it could not be installed, or a check ended as it does at neither
 
 
 def follow_answer(
-    outcome: Followed,
-    write_lock: Callable[[Cell, str], str],
-    secrets: Secrets,
-    created: str,
-    commit: CommitReport | None,
+    outcome: Followed, write_lock: WriteLock, secrets: Secrets, created: str, commit: CommitReport | None
 ) -> Answer:
-    """`write_lock` saves a cell's lock under a name and returns its path."""
     comparison, followed = outcome.comparison, outcome.difference
     report = DiffReport([comparison], secrets)
     report.notes[:0] = map(secrets.mask, outcome.notes)
@@ -31,8 +25,7 @@ def follow_answer(
     # A probe is shown by its versions of the culprits.
     changes = followed.culprits if followed else difference(comparison.base.job.packages, comparison.head.job.packages)
     probes = [({c.package: pins[c.package] for c in changes if c.package in pins}, v) for pins, v in outcome.probes]
-    locks = {side: write_lock(cell, f"{side}.txt") for side, cell in outcome.sides.items()}
-    ways_out = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in outcome.ways_out]
+    boundary = BoundaryReport(outcome.sides, outcome.ways_out, outcome.yanked, write_lock)
     document = {
         "schema": SCHEMA,
         "direction": outcome.direction,
@@ -42,9 +35,7 @@ def follow_answer(
         "reason": doubt,
         "range": edge if doubt else [],
         "difference": edge,
-        "yanked": outcome.yanked,
-        "locks": locks,
-        "ways_out": [{"kind": way.kind, "pins": way.pins, "lock": lock, "whole": way.whole} for way, lock in ways_out],
+        **boundary.document,
         "notes": report.notes,
         "differences": report.differences,
         "noisy": report.noisy,
@@ -52,19 +43,19 @@ def follow_answer(
         **dict.fromkeys(("cause", "signature", "issue", "reproduce", "confidence")),
         "preexisting": [],
     }
-    sections = {
+    sections: Sections = {
+        **report.sections,
         "Probes": [f"{verdict}: {', '.join(map(' '.join, pins.items()))}" for pins, verdict in probes],
-        "Yanked": [f"{release}: {why or 'no reason given'}" for release, why in outcome.yanked.items()],
-        "Locks": [f"{side}: {path}" for side, path in locks.items()],
-        "Ways out, each seen to lack the difference": [f"{way.kind}: {way} (lock: {lock})" for way, lock in ways_out],
+        "Yanked": boundary.yanked,
+        "Locks": boundary.locks,
+        "Ways out, each seen to lack the difference": boundary.ways_out,
     }
     headline, code = doubt or "", Exit.COULD_NOT_TELL
     if followed and not doubt:
-        headline, code = secrets.mask(f"{report.title(followed)}. {caused_by([followed])}"), Exit.OK
-    if commit:
-        headline, code = commit.headline(headline), commit.code
-        sections, document = sections | commit.sections, commit.added_to(document)
-    return report.as_answer(headline, sections, document, code, "bisect.json", created)
+        headline, code = secrets.mask(f"{title(followed)}. {caused_by([followed])}"), Exit.OK
+    page = AnswerPage("bisect", Run(schema=SCHEMA, results=[], created=created))
+    answer = Answer(headline, sections, document, code, page)
+    return commit.added_to(answer) if commit else answer
 
 
 def _doubt(outcome: Followed, report: DiffReport) -> str | None:

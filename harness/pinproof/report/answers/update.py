@@ -1,56 +1,28 @@
-"""The answers of `pinproof check` and `pinproof bump`, with the comment that a bot posts."""
+"""What the answers of `check`, `bump` and `downstream` say alike about an update."""
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from pinproof.base.errors import Exit
 from pinproof.base.phrases import listing
 from pinproof.judge import drift
 from pinproof.judge.failures import cause_of
-from pinproof.judge.update import Remark
+from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
-from pinproof.report import escape
+from pinproof.report.answers import render
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.blocks import Bullet
 from pinproof.search.algorithms.delta_debugging import VersionChange
+from pinproof.search.update.comparison import UpdateRun
 
 COMMENT = "comment.md"
-# These limits keep a comment far below GitHub's 65,536 characters.
-_MOST_ITEMS, _LONGEST, _LONGEST_COMMAND = 12, 300, 8000
+# The worst verdict comes first.
+EXITS: dict[UpdateVerdict, Exit] = {"regressed": Exit.FINDING, "inconclusive": Exit.COULD_NOT_TELL, "safe": Exit.OK}
 # Each package that is shown is an axis of the report's grid.
 _MOST_AXES = 4
-
-
-@dataclass(frozen=True)
-class Bullet:
-    text: str
-    # A failure's message, which the comment shows as code.
-    quoted: str = ""
-    url: str | None = None
-    # The names of checks, also shown as code so that they can be copied.
-    checks: str = ""
-    # How often it failed, or how a recorded value changed.
-    counts: str = ""
-    # The user's own files and lines at which it failed.
-    places: str = ""
-    culprit: str = ""
-
-    def __str__(self) -> str:
-        return self.written(str, str, str)
-
-    def written(self, prose: Callable[[str], str], code: Callable[[str], str], link: Callable[[str], str]) -> str:
-        text = prose(self.text) + (f" {code(self.checks)}" if self.checks else "")
-        text += f" at {code(self.places)}" if self.places else ""
-        text += f": {code(self.quoted)}" if self.quoted else ""
-        text += f" ({prose(self.counts)})" if self.counts else ""
-        text += f" (known issue: {link(self.url)})" if self.url else ""
-        return text + (f". Caused by {prose(self.culprit)}." if self.culprit else "")
-
-
-class Shell(str):
-    """A command to copy. A comment shows it as code, and whole or not at all."""
 
 
 def bullets(remarks: Sequence[Remark], culprit: Callable[[Remark], str] = lambda _: "") -> list[Bullet]:
@@ -65,7 +37,7 @@ def bullets(remarks: Sequence[Remark], culprit: Callable[[Remark], str] = lambda
             group[0].message if len({each.message for each in group}) == 1 else cause,
             url,
             checks=_few(each.check for each in group if each.check != WHOLE_CELL),
-            counts=group[0].counts or group[0].values,
+            aside=group[0].counts or group[0].values,
             places=_few(each.failed.frames[-1] for each in group if each.failed and each.failed.frames),
             culprit=blamed,
         )
@@ -95,6 +67,10 @@ def document(remark: Remark) -> dict[str, object]:
     }
 
 
+def documents(update: UpdateRun, kind: RemarkKind) -> list[dict[str, object]]:
+    return [*map(document, update.of_kind(kind))]
+
+
 def moves(changes: Sequence[VersionChange]) -> list[dict[str, str | None]]:
     return [{"package": change.package, "from": change.good, "to": change.bad} for change in changes]
 
@@ -107,12 +83,18 @@ def device_note(results: Sequence[Result]) -> list[str]:
 
 
 def notes_of(results: Sequence[Result]) -> list[str]:
-    """What the cells say of themselves, each sentence once."""
+    """The notes of these results, each once."""
     return [*device_note(results), *dict.fromkeys(note for result in results for note in result.notes)]
 
 
+def notes_on(update: UpdateRun) -> list[str]:
+    """What comparing the two sides and reading their files brought up."""
+    of_files = (note for pair in update.pairs for note in pair.environment.notes)
+    return [*map(str, bullets(update.of_kind("note"))), *of_files]
+
+
 def labelled_run(results: Sequence[Result], names: Collection[str], command: str, created: str) -> Run:
-    """Give each result the pins that tell it from the others. `names` lists those packages, most important first."""
+    """Show the versions of `names` as pins, so that they become the grid's axes. The most important come first."""
     shown = list(dict.fromkeys(names))[:_MOST_AXES]
     pins = {r.id: {**r.pins, **{name: r.packages[name] for name in shown if name in r.packages}} for r in results}
 
@@ -126,23 +108,4 @@ def labelled_run(results: Sequence[Result], names: Collection[str], command: str
 
 
 def with_comment(answer: Answer) -> Answer:
-    return dataclasses.replace(answer, files={COMMENT: "\n".join(_comment(answer)) + "\n"})
-
-
-def _comment(answer: Answer) -> Iterator[str]:
-    yield f"### pinproof: {escape.markdown(escape.shorten(answer.headline, _LONGEST))}"
-    for heading, listed in answer.sections.items():
-        if listed:
-            yield f"\n**{heading}**\n"
-            yield from (f"- {_markdown(item)}" for item in listed[:_MOST_ITEMS])
-            yield from [f"- and {len(listed) - _MOST_ITEMS:,} more"] * (len(listed) > _MOST_ITEMS)
-
-
-def _markdown(line: object) -> str:
-    if isinstance(line, Shell):
-        return escape.markdown_code(line) if len(line) <= _LONGEST_COMMAND else "See the command in the job's output."
-    return (line if isinstance(line, Bullet) else Bullet(str(line))).written(
-        prose=lambda text: escape.markdown(escape.shorten(text, _LONGEST)),
-        code=lambda text: escape.markdown_code(escape.shorten(text, _LONGEST)),
-        link=escape.markdown_link,
-    )
+    return dataclasses.replace(answer, files={COMMENT: render.markdown(answer)})

@@ -39,7 +39,7 @@ def is_broken(result: Result) -> bool:
 
 
 def is_clear(result: Result) -> bool:
-    """Whether a cell passes, or has nothing against it but failures that are set aside."""
+    """Whether a cell passes, or all of its checks are failures that every version has."""
     return passes(result) or {type(check) for check in result.checks} == {SetAside}
 
 
@@ -98,7 +98,7 @@ class MeasuredGrid:
 
     @cached_property
     def _passing(self) -> dict[tuple[str, str, str], set[str]]:
-        """The checks that passed anywhere, and their files, since a file that skips itself is listed in their place."""
+        """The checks that passed anywhere, and their files, since a skipped file is reported as one check."""
         names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         for result in self.results:
             passed = [check.name for check in result.checks if check.outcome == "pass"]

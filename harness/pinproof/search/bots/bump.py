@@ -1,0 +1,146 @@
+"""Decides how far a file's pins can move, and writes them if asked."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.judge.update import Remark
+from pinproof.model.results import Outcome
+from pinproof.pinfiles.rewrite import Editable
+from pinproof.plan.cells import Overrides
+from pinproof.plan.targets import Target
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.search.diff.model import Difference, Kind
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.updates import compare_behaviour
+from pinproof.search.engine import Engine
+from pinproof.search.environments import environments
+from pinproof.search.prober import Prober
+from pinproof.search.update.bump import BumpOracle
+from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.drafting import Draft, Drafter
+from pinproof.search.update.settler import Settler
+
+
+@dataclass(frozen=True)
+class BumpOptions:
+    targets: Sequence[Target]
+    overrides: Overrides
+    file: str
+    write: bool
+    # The kinds of difference in behaviour that hold a pin back.
+    fail_on: Sequence[Kind]
+    tolerance: Tolerance
+
+
+@dataclass(frozen=True)
+class Uncompared:
+    target: str
+    doubt: str
+
+
+# What `fail_on` has against pins under which nothing fails.
+Objection = Difference | Uncompared
+
+
+@dataclass(frozen=True)
+class HeldPin:
+    package: str
+    at: str
+    # The next release, and what happened with it among the final pins.
+    blocked: str
+    outcome: Outcome
+    # It is None if no check passed, or if the outcome is `error` because the search had no runs left to try it.
+    cause: Remark | Objection | None
+
+
+@dataclass(frozen=True)
+class BumpFinding:
+    options: BumpOptions
+    is_verified: bool
+    upgraded: Sequence[VersionChange]
+    held: Sequence[HeldPin]
+    # The new content of the files with its last run, and the objections to that run.
+    draft: Draft
+    objections: Sequence[Objection]
+    # The packages that come with the new pins, and that the file does not pin.
+    unpinned: Sequence[VersionChange]
+    # Why a pin was left alone, and for a capped one its newest release with the requirement that forbids it.
+    left: Mapping[str, str]
+    capped: Mapping[str, tuple[str, str]]
+    # The command of the file's own tool, if that alone makes the upgrade.
+    tool_command: str | None
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.is_verified and all(each.outcome != "error" for each in self.held)
+
+
+def bump(engine: Engine, options: BumpOptions) -> BumpFinding:
+    places = environments(engine, options.targets, options.overrides, options.file, options.file)
+    if not (present := places[0].head.exact):
+        raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
+    file = Editable(options.file, engine.python(places[0].template.python).markers)
+    if options.write:
+        file.check_writable()
+    comparison = UpdateComparison(Prober(engine), places)
+    settler, objections = Settler(comparison), _Objections(comparison.prober, options)
+    engine.announce("running the present pins")
+    # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
+    for result in settler.settle(comparison.with_versions({})).results:
+        if result.outcome == "error" and not result.checks:
+            raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
+    oracle = BumpOracle(comparison, settler, file, options.overrides.pins, objections)
+    pins, final, attempts = oracle.search()
+    held = [
+        HeldPin(name, version, blocked, *_obstacle(attempts.get(name), objections))
+        for name, version in pins.items()
+        if (blocked := oracle.next_release(pins, name))
+    ]
+    chosen = difference({name: present[name] for name in pins}, pins) if objections.accept(final) else []
+    draft = Drafter(file, comparison, settler).draft(chosen, final)
+    is_verified = objections.accept(draft.run)
+    if options.write and is_verified and draft.upgraded:
+        draft.write()
+    # The tool would not move the pins in files that people wrote, and does not know an index from the command line.
+    is_tool_enough = not (draft.pins or engine.settings.indexes or engine.settings.index_url)
+    return BumpFinding(
+        options,
+        is_verified,
+        upgraded=draft.upgraded if is_verified else [],
+        held=held,
+        draft=draft,
+        objections=list(objections(draft.run).values()),
+        unpinned=[change for change in draft.run.changes if change.bad and change.package not in oracle.choices],
+        left=oracle.left,
+        capped=oracle.capped,
+        tool_command=draft.tool_command if is_tool_enough else None,
+    )
+
+
+class _Objections:
+    """Compares the behaviour of each set of pins once. A key names the same objection under any pins."""
+
+    def __init__(self, prober: Prober, options: BumpOptions) -> None:
+        self._prober, self._options = prober, options
+        self._known: dict[Hashable, dict[Hashable, Objection]] = {}
+
+    def __call__(self, attempt: UpdateRun) -> dict[Hashable, Objection]:
+        if (key := (attempt.verdict, *attempt.changes)) not in self._known:
+            compared = compare_behaviour(self._prober, attempt, self._options.tolerance, self._options.fail_on)
+            doubts = [Uncompared(each.target, doubt) for each in compared for doubt in each.doubts]
+            self._known[key] = {(one.kind, one.place): one for each in compared for one in each.differences.values()}
+            self._known[key] |= {doubt: doubt for doubt in doubts}
+        return self._known[key]
+
+    def accept(self, attempt: UpdateRun) -> bool:
+        return attempt.verdict == "safe" and not self(attempt)
+
+
+def _obstacle(attempt: UpdateRun | None, objections: _Objections) -> tuple[Outcome, Remark | Objection | None]:
+    if attempt is None:
+        return "error", None
+    if objection := next(iter(objections(attempt).values()), None):
+        return "wrong" if isinstance(objection, Difference) else "error", objection
+    remarks = [*attempt.of_kind("regression"), *attempt.of_kind("doubt"), *attempt.of_kind("preexisting")]
+    return (remarks[0].outcome, remarks[0]) if remarks else ("unsupported", None)

@@ -1,0 +1,91 @@
+"""Decides whether an update of a pin file is safe, and which of its changes is to blame if not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pinproof.judge.update import UpdateVerdict
+from pinproof.model.results import failures
+from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.targets import Target
+from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.diff.comparison import Comparison
+from pinproof.search.diff.model import Difference, Kind
+from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.updates import review_behaviour
+from pinproof.search.engine import Engine
+from pinproof.search.environments import environments
+from pinproof.search.prober import Prober
+from pinproof.search.update.blame import Blame, blame
+from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.settler import Settler
+
+
+@dataclass(frozen=True)
+class UpdateOptions:
+    targets: Sequence[Target]
+    overrides: Overrides
+    # The old and the new pin file. Without an old one, every failure is a regression.
+    base: str | None
+    head: str
+    # A difference in behaviour changes the verdict only if its kind is among these.
+    fail_on: Sequence[Kind]
+    tolerance: Tolerance
+
+
+@dataclass(frozen=True)
+class UpdateFinding:
+    options: UpdateOptions
+    verdict: UpdateVerdict
+    update: UpdateRun
+    blamed: Blame
+    # Behaviour is compared only where no check got worse. `refused` has the differences that `fail_on` names.
+    comparisons: Sequence[Comparison]
+    refused: Sequence[Difference]
+    # The packages that changed in the file, and that no target installs.
+    untested: Sequence[str]
+    # A cell that shows the regression under the new file alone, if there is one.
+    reproducer: Cell | None
+    # How many times each check was asked to run.
+    repeat: int
+
+
+def check(engine: Engine, options: UpdateOptions) -> UpdateFinding:
+    update, blamed, compared = _run(engine, options)
+    compared = compared if update.verdict == "safe" else []
+    refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on]
+    is_in_doubt = options.fail_on and any(each.doubts for each in compared)
+    verdict: UpdateVerdict = "regressed" if refused else "inconclusive" if is_in_doubt else update.verdict
+    untested, repeat = _untested(update), engine.settings.repeat
+    return UpdateFinding(options, verdict, update, blamed, compared, refused, untested, _reproducer(update), repeat)
+
+
+def _run(engine: Engine, options: UpdateOptions) -> tuple[UpdateRun, Blame, list[Comparison]]:
+    prober = Prober(engine)
+    places = environments(engine, options.targets, options.overrides, options.base, options.head)
+    comparison = UpdateComparison(prober, places)
+    settler = Settler(comparison)
+    engine.announce("running the pins" if options.base is None else "running the old pins and the new")
+    update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
+    compared = list(review_behaviour(prober, update, options.tolerance, options.fail_on))
+    # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
+    if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
+        prober.again(failing)
+        update = settler.settle(update)
+    if update.verdict == "regressed" and options.base is not None:
+        blamed = blame(comparison, settler, update)
+        update = settler.settle(update)  # The search ran both sides again, and may have shown the failure to be flaky.
+        compared = list(review_behaviour(prober, update, options.tolerance, options.fail_on))
+    return update, blamed if update.verdict == "regressed" else Blame(), compared
+
+
+def _untested(update: UpdateRun) -> list[str]:
+    stated = (change for pair in update.pairs if pair.old for change in difference(pair.old.stated, pair.new.stated))
+    return sorted({change.package for change in stated if change.bad} - {change.package for change in update.changes})
+
+
+def _reproducer(update: UpdateRun) -> Cell | None:
+    """The new file is not enough if the old pins wrote the files that were read, or decided any of the versions."""
+    pair = update.first_regressed
+    if pair is None or pair.regressions[0].files == "old" or pair.new.lock.keys() - pair.new.stated.keys():
+        return None
+    return pair.new.cell
