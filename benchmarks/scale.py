@@ -66,7 +66,7 @@ def steps(folder: Path, size: int) -> Iterator[str]:
     with open_session(Settings(), Index(IndexSettings())) as session:
         session.machine.python(f"{sys.version_info.major}.{sys.version_info.minor}")
         yield ""
-        selection = plan.select(plan.plan(load_targets([str(folder / "demo")]), plan.Overrides(), lambda *_: []), ())
+        selection = plan.select(plan.plan(load_targets([str(folder / "demo")]), plan.CellOptions(), lambda *_: []), ())
         parts = shards.split(selection.cells, SHARDS)
         jobs = [job(session, cell) for cell in selection.cells]
         schedule, taken = Schedule(jobs, session.store, Leases(session.store, lambda: None), lambda: None), None

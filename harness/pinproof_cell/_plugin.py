@@ -153,7 +153,11 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """For its summary, hypothesis's plugin imports all of hypothesis, which a plain run of this project lacks."""
     plugins = session.config.pluginmanager
-    if "hypothesis" in _JOB["overlay"] and "hypothesis" not in sys.modules and plugins.has_plugin("hypothesispytest"):
+    if (
+        "hypothesis" in _JOB["test_tools"]
+        and "hypothesis" not in sys.modules
+        and plugins.has_plugin("hypothesispytest")
+    ):
         plugins.unregister(name="hypothesispytest")
 
 

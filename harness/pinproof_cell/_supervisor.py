@@ -18,7 +18,7 @@ import sys
 import time
 from typing import Any
 
-from pinproof_cell import _overlay
+from pinproof_cell import _overlayfs
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -93,7 +93,7 @@ def _enter(request: dict[str, Any], writer: int) -> None:
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
         if request["overlays"][0]:
-            _overlay.enter(*request["overlays"])
+            _overlayfs.enter(*request["overlays"])
         os.chdir(request["cwd"])
         # A shell ignores SIGINT in background jobs, and children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)

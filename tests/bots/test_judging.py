@@ -75,7 +75,7 @@ def test_the_verdict(old, new, wanted):
 
 def test_a_dependency_that_only_pytest_now_brings_is_never_safe():
     old, borrowing = result("a=pass", packages={"packaging": "24"}), {"lib": ["packaging"]}
-    new = SideResults(result("a=pass", overlay={"packaging": "24"}))
+    new = SideResults(result("a=pass", test_tools={"packaging": "24"}))
     assert judged(SideResults(old), new) == "safe"
     assert "packaging has left the lock" in compare(SideResults(old), new)[0].message
     new = SideResults(replace(new.own, borrowed=borrowing))

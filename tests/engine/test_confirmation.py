@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from pinproof.model.not_run import NotRun
-from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.cells import CellOptions, plan
 from pinproof.plan.loading import load_targets
 from pinproof.run.attempt import CellRun, Manner
 from pinproof.run.confirmation import Confirmation
@@ -24,7 +24,7 @@ class Cells:
 
     def __init__(self, folder, name):
         path = User(folder).script(name, "def test_a(): pass", settings=KNOWN)
-        (cell,) = plan(load_targets([str(path)]), Overrides(), None)
+        (cell,) = plan(load_targets([str(path)]), CellOptions(), None)
         self._job, self._confirmation = MemoryEngine().lock(cell), Confirmation()
         self._names = ["script"] if name == "job.py" else [f"{name}::test_a", f"{name}::test_b"]
 

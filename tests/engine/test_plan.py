@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.cells import CellOptions, plan
 from pinproof.plan.loading import load_targets
 from support.user import PYTHON
 
@@ -30,7 +30,7 @@ def targets(tmp_path_factory):
 
 
 def ids(targets, **overrides):
-    return [cell.id for cell in plan(targets, Overrides(**overrides), lambda *_: ["0.9", "0.10"])]
+    return [cell.id for cell in plan(targets, CellOptions(**overrides), lambda *_: ["0.9", "0.10"])]
 
 
 def test_axes_multiply_in_version_order(targets):
@@ -61,12 +61,12 @@ def test_a_script_gets_the_nearest_python_that_it_allows(tmp_path, requires, pyt
 
 
 def test_the_default_matrix_has_twenty_cells_or_more_on_three_torch_builds():
-    cells = plan(load_targets([]), Overrides(), expand=None)
+    cells = plan(load_targets([]), CellOptions(), expand=None)
     assert len(cells) >= 20
     assert {cell.pins["torch"] for cell in cells if "torch" in cell.pins} == {"2.1.0", "2.7.1", "2.16.0"}
 
 
 def test_a_cell_that_a_row_names_is_explicit_though_a_range_came_first(tmp_path):
     (tmp_path / "scenario.toml").write_text('matrix = [{ pins = { lib = ">=1" } }, { pins = { lib = "2.0" } }]')
-    cells = plan(load_targets([str(tmp_path)]), Overrides(), lambda *_: ["1.0", "2.0"])
+    cells = plan(load_targets([str(tmp_path)]), CellOptions(), lambda *_: ["1.0", "2.0"])
     assert [(cell.pins["lib"], cell.origin) for cell in cells] == [("1.0", "range"), ("2.0", "explicit")]

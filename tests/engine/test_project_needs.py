@@ -10,7 +10,7 @@ from pinproof.base.dependencies import FromPath, from_index, from_paths
 from pinproof.base.errors import InputError
 from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import project, pytest_settings
-from pinproof.plan.cells import Overrides, plan
+from pinproof.plan.cells import CellOptions, plan
 from pinproof.plan.loading import load_targets
 from pinproof.plan.needs import poetry
 from support.user import User
@@ -32,7 +32,7 @@ def cell(write):
     write("train.py")
 
     def cell(*words, **overrides):
-        (only,) = plan(load_targets(words), Overrides(read_file=read_needs, **overrides), None)
+        (only,) = plan(load_targets(words), CellOptions(read_file=read_needs, **overrides), None)
         return only
 
     return cell

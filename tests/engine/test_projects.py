@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pinproof.lock import tool_versions, wheel_edits
+from pinproof.lock import tool_versions
+from pinproof.wheels import wheel_edits
 from pinproof_cell._job import FILE_NAME
 from support.index import repack
 from support.user import User

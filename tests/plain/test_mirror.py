@@ -9,7 +9,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinproof.system.views.mirror import Layout, Mirror, Source
+from pinproof.system.views.mirror import Layout, Mirror, Placement
 
 FILES = ["f", "a/f", "a/g", "a/b/f", "c/f", "a/__pycache__/f"]
 PATHS = st.sampled_from([*FILES, "a", "a/b", "c", "new", "a/new", "a/__pycache__", "c/__pycache__/x"])
@@ -27,7 +27,7 @@ ACTS = {
 def test_a_linked_file_that_was_written_to_before_it_was_placed_counts_as_altered(tmp_path):
     (original := tmp_path / "original").write_text("1")
     status, layout, mirror = original.stat(), Layout(), Mirror(tmp_path / "mirror")
-    layout.add("f", Source("hard link", str(original), (status.st_size, status.st_mtime_ns, status.st_mode)))
+    layout.add("f", Placement("hard link", str(original), (status.st_size, status.st_mtime_ns, status.st_mode)))
     original.write_text("22")
     mirror.hold(layout)
     assert mirror.survey().altered == ["f"]
@@ -41,7 +41,7 @@ def test_it_holds_exactly_what_is_wanted(rounds):
         for wanted, acts in rounds:
             layout = Layout()
             for path, text in wanted.items():
-                layout.add(path, Source("text", text))
+                layout.add(path, Placement("text", text))
             mirror.hold(layout)
             found = {os.path.relpath(path, mirror.folder): path for path in mirror.folder.rglob("*")}
             assert found.keys() == wanted.keys() | layout.folders

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from pinproof.base import requirements
 
-_Release = tuple[int, ...]
+_Series = tuple[int, ...]
 # A specifier excludes one series at a time, such as 1.5.*, so a gap from 1.5 to 2 is closed for this many of them.
 _SERIES_IN_A_GAP = 100
 
@@ -39,8 +39,8 @@ def any_version_of(ranges: tuple[str, ...], where: str) -> str:
 
 
 def _series(
-    prefix: _Release, ends: Collection[_Release], admits: Callable[[_Release], bool]
-) -> Iterator[tuple[_Release, bool]]:
+    prefix: _Series, ends: Collection[_Series], admits: Callable[[_Series], bool]
+) -> Iterator[tuple[_Series, bool]]:
     """Split a series, in order, into the widest ones that are admitted or refused as a whole."""
     within = [end for end in ends if end[: len(prefix)] == prefix and end != prefix]
     starts = {0, *(end[len(prefix)] for end in within)} if within else set()
@@ -52,7 +52,7 @@ def _series(
         yield prefix or (0,), admits(prefix or (0,))
 
 
-def _text(release: _Release) -> str:
+def _text(release: _Series) -> str:
     return ".".join(map(str, release))
 
 

@@ -11,7 +11,7 @@ from pinproof.base.dependencies import FromIndex
 
 
 @dataclass(frozen=True)
-class DependencyOverride:
+class UvOverride:
     # The requirement that takes the place of every other on its package. Its origin is the file that has it.
     wanted: FromIndex
     # Only the requirements of this package are replaced, and with a version only those of that release.
@@ -38,9 +38,7 @@ class DependencyOverride:
         return f"{self.wanted.origin} overrides what {owner} requires of {name} with {self.wanted}."
 
 
-def merged(
-    earlier: Iterable[DependencyOverride], later: Sequence[DependencyOverride]
-) -> tuple[DependencyOverride, ...]:
+def merged(earlier: Iterable[UvOverride], later: Sequence[UvOverride]) -> tuple[UvOverride, ...]:
     """Where both speak of a package, the later ones count."""
     restated = {each.wanted.name for each in later}
     return (*(each for each in earlier if each.wanted.name not in restated), *later)
@@ -67,7 +65,7 @@ class OverrideSettings(msgspec.Struct, rename="kebab"):
         """The overrides that hold for every package's requirements. Only these may have an address."""
         return [item for item in self.override_dependencies if isinstance(item, str)]
 
-    def overrides(self, origin: str) -> Iterator[DependencyOverride]:
+    def overrides(self, origin: str) -> Iterator[UvOverride]:
         for items, excludes in ((self.override_dependencies, False), (self.exclude_dependencies, True)):
             for item in items:
                 owner, texts = (_Owner(""), [item]) if isinstance(item, str) else (item.package, item.dependencies)
@@ -77,10 +75,10 @@ class OverrideSettings(msgspec.Struct, rename="kebab"):
                     # Where an override has an address, that is the package's source, which is not decided here.
                     parsed = requirements.requirement(text.partition("@")[0], origin)
                     wanted = replace(FromIndex.of(parsed), origin=origin)
-                    yield DependencyOverride(wanted, name, owner.version, excludes)
+                    yield UvOverride(wanted, name, owner.version, excludes)
 
 
-def as_uv_settings(overrides: Iterable[DependencyOverride]) -> str:
+def as_uv_settings(overrides: Iterable[UvOverride]) -> str:
     """The inverse of `OverrideSettings.overrides`, as lines of [tool.uv]."""
     items: dict[str, list[str]] = {}
     for each in overrides:

@@ -18,7 +18,7 @@ from pinproof.engine.session import Interrupted
 from pinproof.model.not_run import NotRun
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.model.results import SCHEMA, Result, Run
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.report.answers import bot_rules
 from pinproof.report.answers.answer import Answer
@@ -110,7 +110,7 @@ def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tu
     return [counted(result, repeats, prober.noise) for result in results], repeats
 
 
-def _with_axes(overrides: Overrides, vary: Sequence[str]) -> tuple[Overrides, list[str]]:
+def _with_axes(overrides: CellOptions, vary: Sequence[str]) -> tuple[CellOptions, list[str]]:
     """A --pin of several releases becomes an axis too, so that each bound says which of them it holds for."""
     varied: dict[str, tuple[AxisValue, ...]] = {}
     for text in vary:

@@ -16,7 +16,7 @@ from pinproof.model.report_folder import ReportFolder
 from pinproof.model.settings import Settings
 from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import manifest, project
-from pinproof.plan.cells import Overrides, parse_as_of
+from pinproof.plan.cells import CellOptions, parse_as_of
 
 
 def settings(arguments: argparse.Namespace, out: ReportFolder | None = None) -> Settings:
@@ -67,7 +67,7 @@ def out_folder(
     return folder
 
 
-def overrides(arguments: argparse.Namespace) -> Overrides:
+def overrides(arguments: argparse.Namespace) -> CellOptions:
     given = vars(arguments)
     pins: dict[str, tuple[AxisValue, ...]] = {}
     for text in given.get("pin") or ():
@@ -77,7 +77,7 @@ def overrides(arguments: argparse.Namespace) -> Overrides:
         pins[name] = (*pins.get(name, ()), value)
     typed = given.get("with_") or []
     files = [text for text in typed if _is_pin_file(text)]
-    return Overrides(
+    return CellOptions(
         pins=pins,
         requirements=manifest.dependencies([text for text in typed if text not in files], "--with", Path.cwd()),
         typed=tuple(typed),

@@ -8,14 +8,14 @@ from pinproof.base.terminal import say
 from pinproof.engine.session import Session
 from pinproof.lock import committed
 from pinproof.model.not_run import NotRun
-from pinproof.plan.cells import Cell, Overrides, plan
+from pinproof.plan.cells import Cell, CellOptions, plan
 from pinproof.plan.manifest import Row
 from pinproof.plan.targets import Target
 from pinproof.system.index import PageNotFound
 from pinproof.system.uv_messages import UvFailed, is_failed_build
 
 
-def settle(session: Session, target: Target, overrides: Overrides, has_other_needs: bool) -> Target:
+def settle(session: Session, target: Target, overrides: CellOptions, has_other_needs: bool) -> Target:
     """`has_other_needs` says that the command brings versions of its own, as every search does."""
     has_other_needs |= bool(overrides.pins or overrides.requirements or target.package_names())
     if target.takes_project and has_other_needs and not overrides.files and not _is_locked(session, target, overrides):
@@ -30,7 +30,7 @@ def settle(session: Session, target: Target, overrides: Overrides, has_other_nee
     return target
 
 
-def _is_locked(session: Session, target: Target, overrides: Overrides) -> bool:
+def _is_locked(session: Session, target: Target, overrides: CellOptions) -> bool:
     """Whether a committed lock is current. It shows that the needs can be installed, without asking the index."""
     if not target.constraints.is_dir():
         return False
@@ -40,7 +40,7 @@ def _is_locked(session: Session, target: Target, overrides: Overrides) -> bool:
     return False
 
 
-def _sample(target: Target, overrides: Overrides) -> Cell:
+def _sample(target: Target, overrides: CellOptions) -> Cell:
     """One cell that stands for all of a target's. A suite is there to test the project, so it has none of the pins."""
     single = {name: v for name, v in overrides.pins.items() if len(v) == 1 and isinstance(v[0], str)}
     row = Row(pythons=target.manifest.matrix[0].pythons[:1])
@@ -48,7 +48,7 @@ def _sample(target: Target, overrides: Overrides) -> Cell:
     return plan([replace(target, manifest=replace(target.manifest, matrix=(row,)))], simple, lambda *_: ())[0]
 
 
-def _obstacle(session: Session, target: Target, overrides: Overrides) -> str | None:
+def _obstacle(session: Session, target: Target, overrides: CellOptions) -> str | None:
     """Say why a target's needs cannot be locked. A fault of the index is no such reason, since it may pass."""
     try:
         cell = _sample(target, overrides)

@@ -24,7 +24,7 @@ from pinproof.lock import committed
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.plan import project
-from pinproof.plan.cells import Cell, Overrides, Selection, UnknownCell, plan, select
+from pinproof.plan.cells import Cell, CellOptions, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target
 from pinproof.report.overview import Overview
 from pinproof.report.terminal import near
@@ -70,7 +70,7 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
     return publish(view, context.out, results.exit_code(run), arguments, homes={})
 
 
-def _select(session: Session, targets: Sequence[Target], overrides: Overrides, ids: Sequence[str]) -> Selection:
+def _select(session: Session, targets: Sequence[Target], overrides: CellOptions, ids: Sequence[str]) -> Selection:
     """An id may name a cell of any profile. Other profiles may need the index, so plan them only if it is not found."""
     expand = functools.partial(_expand, session, overrides)
     try:
@@ -80,7 +80,7 @@ def _select(session: Session, targets: Sequence[Target], overrides: Overrides, i
 
 
 def _expand(
-    session: Session, overrides: Overrides, target: Target, sources: Sources, name: str, wanted: Range
+    session: Session, overrides: CellOptions, target: Target, sources: Sources, name: str, wanted: Range
 ) -> Sequence[str]:
     if name in overrides.pins:
         return session.expand(target, sources, name, wanted, "--pin")

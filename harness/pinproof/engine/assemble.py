@@ -108,7 +108,7 @@ class Describer:
             reader_id=cell.id if writer else None,
             writer_id=writer.id if writer else None,
             packages=dict(job.packages) if job else {},
-            overlay=dict(job.overlay) if job else {},
+            test_tools=dict(job.test_tools) if job else {},
             sources={**_indexes(job), **job.needs.urls} if job else {},
             cutoff=job.lock.cutoff if job else None,
             platform=PLATFORM,

@@ -11,13 +11,13 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
 from pinproof.install.environments import Environment, Environments
 from pinproof.install.store import PackageStore, Unavailable
-from pinproof.lock.builds import FindLender
 from pinproof.lock.resolver import ERA
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.system.index import Index
 from pinproof.system.uv import Uv
+from pinproof.wheels.builds import FindLender
 
 
 class Lenders:

@@ -21,7 +21,6 @@ from pinproof.engine.assemble import Describer, Finished
 from pinproof.engine.lenders import Lenders
 from pinproof.install.store import PackageStore
 from pinproof.lock import committed
-from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device, is_inconclusive
@@ -44,6 +43,7 @@ from pinproof.system.machine import Machine
 from pinproof.system.processes import Processes
 from pinproof.system.uv import Uv
 from pinproof.system.views.private import Views
+from pinproof.wheels.local_wheels import LocalPackages
 
 
 class Backend(Protocol):

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.install.record import Package
 
 
@@ -32,7 +32,7 @@ def first_conflict(
     needs: Sequence[str],
     packages: Sequence[Package],
     markers: Mapping[str, str],
-    overrides: Sequence[DependencyOverride],
+    overrides: Sequence[UvOverride],
 ) -> str | None:
     """Describe the first requirement, of the target or of a package, that the installed packages do not meet.
 
@@ -51,7 +51,7 @@ def in_effect(
     needs: Sequence[str],
     packages: Sequence[Stating],
     markers: Mapping[str, str],
-    overrides: Sequence[DependencyOverride] = (),
+    overrides: Sequence[UvOverride] = (),
 ) -> Iterator[tuple[tuple[str, str], Requirement]]:
     """Yield each requirement that applies here and with the extras in use, after the name and version of its owner."""
     installed = {package.name: package for package in packages}

@@ -22,7 +22,7 @@ from pinproof.install.record import Package, PackageSpec
 from pinproof.install.store import PackageStore
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
-from pinproof.system.views.mirror import Layout, Mirror, Source
+from pinproof.system.views.mirror import Layout, Mirror, Placement
 
 # Folders that careless wheels put beside their package, and that nothing imports.
 STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}
@@ -97,10 +97,10 @@ class Environment:
         settings = (
             f"home = {python.path.parent}\ninclude-system-site-packages = false\nversion = {python.full_version}\n"
         )
-        self._base.add("pyvenv.cfg", Source("text", settings))
-        self._base.add("lib64", Source("symlink", "lib"))  # Fedora's Python looks for compiled packages there.
+        self._base.add("pyvenv.cfg", Placement("text", settings))
+        self._base.add("lib64", Placement("symlink", "lib"))  # Fedora's Python looks for compiled packages there.
         for name in ("python", "python3", f"python{python.version}"):
-            self._base.add(f"bin/{name}", Source("symlink", str(python.path)))
+            self._base.add(f"bin/{name}", Placement("symlink", str(python.path)))
         # For each package, the console scripts and the bytecode that are right only in this folder.
         self._local: dict[str, Layout] = {}
 
@@ -145,7 +145,7 @@ class Environment:
         os.makedirs(os.path.dirname(kept), exist_ok=True)
         with contextlib.suppress(FileExistsError):
             os.link(f"{self._mirror.folder}/{path}", kept)
-        layout.add(path, source := Source("hard link", kept))
+        layout.add(path, source := Placement("hard link", kept))
         self._mirror.adopt(path, source)
 
     def _scripts(self, installed: Layout) -> Layout:
@@ -157,7 +157,7 @@ class Environment:
         for path in (path for path in installed.files if path.startswith("bin/")):
             with open(installed.files[path].origin, "rb") as file:
                 if shebang := _SHEBANG.match(start := file.read(4096)):
-                    scripts.add(path, Source("program", header + os.fsdecode(start[shebang.end() :] + file.read())))
+                    scripts.add(path, Placement("program", header + os.fsdecode(start[shebang.end() :] + file.read())))
         return scripts
 
 
@@ -170,7 +170,7 @@ def _linked(root: Path) -> Layout:
         # The hidden files at the top are uv's own.
         for name in (name for name in names if folder or not name.startswith(".")):
             status = os.stat(path := f"{parent}/{name}")
-            layout.files[folder + name] = Source(
+            layout.files[folder + name] = Placement(
                 "hard link", path, (status.st_size, status.st_mtime_ns, status.st_mode)
             )
     return layout
@@ -181,6 +181,8 @@ def _own_files(python: Interpreter) -> Layout:
     site, layout = python.site_packages, Layout()
     for path in CELL_PACKAGE.rglob("*.py"):
         name = "_pinproof_file_use.py" if path.name == "_file_use.py" else path.relative_to(CELL_PACKAGE.parent)
-        layout.add(str(site / name), Source("text", path.read_text("utf-8")))
-    layout.add(f"{site}/pinproof_cell.pth", Source("text", "import _pinproof_file_use; _pinproof_file_use.watch()\n"))
+        layout.add(str(site / name), Placement("text", path.read_text("utf-8")))
+    layout.add(
+        f"{site}/pinproof_cell.pth", Placement("text", "import _pinproof_file_use; _pinproof_file_use.watch()\n")
+    )
     return layout

@@ -19,9 +19,9 @@ from packaging.metadata import parse_email
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import LARGE_BYTES, digest, entries, in_turn, remove_tree
 from pinproof.base.sources import IndexSource, Sources
-from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
+from pinproof.wheels.wheel_cache import LocalPackage
 
 
 @dataclass(frozen=True)

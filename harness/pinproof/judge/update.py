@@ -168,7 +168,7 @@ def _borrowings(old: Result, new: Result) -> Iterator[Remark]:
         for package in sorted(set(packages) - set(old.borrowed.get(name, ()))):
             message = f"{name} now imports {package} without requiring it, and only pytest's copy keeps it working"
             yield Remark("doubt", new, None, WHOLE_CELL, "unsupported", message)
-    for package in sorted(old.packages.keys() & new.overlay.keys() - new.packages.keys()):
+    for package in sorted(old.packages.keys() & new.test_tools.keys() - new.packages.keys()):
         message = f"{package} has left the lock, but pytest needs it too, so its absence was not tried"
         yield Remark("note", new, None, WHOLE_CELL, "unsupported", message)
 

@@ -73,7 +73,7 @@ def is_current(path: Path, needs: LockInputs) -> bool:
 
 
 def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
-    names = {each.name for each in lock.pins + lock.overlay} | {package.name for package in needs.local}
+    names = {each.name for each in lock.pins + lock.test_tools} | {package.name for package in needs.local}
     # The test tools come last in the file, so their absence shows that it was cut short.
     whole = names.issuperset(needs.tools)
     pinned = all(

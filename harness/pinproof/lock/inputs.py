@@ -8,15 +8,15 @@ from pinproof.base.dependencies import FromIndex, from_index, unpinned
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.lock import overriding
-from pinproof.lock.builds import FindLender
-from pinproof.lock.local_wheels import LocalPackages
-from pinproof.lock.overriding import Overriding
-from pinproof.lock.own_pins import Overridden, UnderTest, stated
+from pinproof.lock.overriding import ResolverOverrides
+from pinproof.lock.own_pins import LiftedRequirement, UnderTest
 from pinproof.lock.provenance import Provenance
 from pinproof.lock.unindexed import unindexed
-from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
+from pinproof.wheels.builds import FindLender
+from pinproof.wheels.local_wheels import LocalPackages
+from pinproof.wheels.wheel_cache import LocalPackage, stated
 
 _DATED = ("--as-of takes the place of the lock's versions, except where a requirement has `==`.",)
 
@@ -31,13 +31,13 @@ class LockInputs:
     # The releases that set the era: the pins, and requirements written with `==`.
     exact: Mapping[str, str]
     local: tuple[LocalPackage, ...]
-    # The packages that the overlay adds in order to run the target.
+    # The packages that pinproof adds in order to run the target.
     tools: tuple[str, ...]
     # The versions of the project's lock, for the packages that are not under test.
     locked: Mapping[str, str] = field(default_factory=dict)
     constraints: tuple[str, ...] = ()
-    overridden: tuple[Overridden, ...] = ()
-    overriding: Overriding = field(default_factory=Overriding)
+    overridden: tuple[LiftedRequirement, ...] = ()
+    overriding: ResolverOverrides = field(default_factory=ResolverOverrides)
     # A committed lock states its sources itself, so they are no part of the fingerprint.
     provenance: Provenance = field(default_factory=Provenance)
     # Sentences on what was taken from the project.
@@ -94,7 +94,7 @@ def inputs_of(
         for text, wanted, has_url in stated(package.requires):
             if under_test.overrides(wanted, path.inferred, path.freed) and wanted.name not in own:
                 loosened.append(text)
-                overridden.append(Overridden(package.name, wanted, package.needs(wanted, python.markers)))
+                overridden.append(LiftedRequirement(package.name, wanted, package.needs(wanted, python.markers)))
             elif has_url and wanted.name in supplied:
                 loosened.append(text)
         # A parent that preloads modules has no job yet, from which an editable package learns where its code is.
@@ -107,7 +107,7 @@ def inputs_of(
     asked = []
     for wanted in (*from_index(cell.request.requirements), *found.released.values()):
         if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
-            overridden.append(Overridden(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
+            overridden.append(LiftedRequirement(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
             wanted = replace(wanted, specifier="")
         asked.append(wanted)
     given = {*cell.pins, *cell.request.held, *own}

@@ -13,11 +13,11 @@ from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.secrets import without_path_tokens
-from pinproof.lock.wheel_cache import LocalPackage
+from pinproof.wheels.wheel_cache import LocalPackage
 
 FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
 # Committed locks are split at this line, so its wording cannot change.
-OVERLAY_HEADING = "# The overlay: pytest and hypothesis, exempt from the cutoff."
+TEST_TOOLS_HEADING = "# The overlay: pytest and hypothesis, exempt from the cutoff."
 _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
     for system, machine in (("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64"), ("Darwin", "x86_64"))
@@ -43,7 +43,7 @@ class Lock(msgspec.Struct, frozen=True):
     # A time in UTC. Whatever the cell leaves unpinned was resolved as of this instant.
     cutoff: str
     # The test tools that pinproof adds to the cell: pytest, hypothesis and what they need.
-    overlay: tuple[Pin, ...] = ()
+    test_tools: tuple[Pin, ...] = msgspec.field(default=(), name="overlay")
     # Sentences on how it departs from what was asked for.
     note: str = ""
     # The GPU libraries that were asked for, and that torch's CPU build does without. No lock file has these.
@@ -82,8 +82,8 @@ def without_redundant_marker(pin: Pin, markers: Mapping[str, str]) -> Pin:
 
 def checksum(lock: Lock) -> str:
     """Committed locks hold this, so a pin from the default index counts with its first three fields only."""
-    pins, overlay = ([astuple(pin)[: 4 if pin.index else 3] for pin in part] for part in (lock.pins, lock.overlay))
-    return digest({"pins": pins, "cutoff": lock.cutoff, "overlay": overlay})[:12]
+    pins, tools = ([astuple(pin)[: 4 if pin.index else 3] for pin in part] for part in (lock.pins, lock.test_tools))
+    return digest({"pins": pins, "cutoff": lock.cutoff, "overlay": tools})[:12]
 
 
 def render(lock: Lock, header: Mapping[str, str], local: Iterable[LocalPackage] = ()) -> str:
@@ -93,8 +93,8 @@ def render(lock: Lock, header: Mapping[str, str], local: Iterable[LocalPackage] 
     lines += [f"# {key}: {' '.join(value.split())}" for key, value in {**header, "cutoff": lock.cutoff}.items()]
     lines += [f"{each.name} @ {each.url}  # for {each.asked_url}" for each in local if each.url]
     lines += map(str, lock.pins)
-    if lock.overlay:
-        lines += ["", OVERLAY_HEADING, *map(str, lock.overlay)]
+    if lock.test_tools:
+        lines += ["", TEST_TOOLS_HEADING, *map(str, lock.test_tools)]
     return "\n".join(lines) + "\n"
 
 
@@ -108,7 +108,7 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
     header: dict[str, str] = {}
     sections: list[list[Pin]] = [[]]
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if line == OVERLAY_HEADING:
+        if line == TEST_TOOLS_HEADING:
             sections.append([])
         elif field := re.fullmatch(r"# (\w+): (.*)", line):
             header[field[1]] = field[2]
@@ -117,5 +117,5 @@ def parse(text: str, path: Path) -> tuple[Lock, dict[str, str]]:
             pin = parse_pin(written, f"{path}, line {number}")
             # The checksum covers the marker as written, and packaging respells markers, each release its own way.
             sections[-1].append(Pin(pin.name, pin.version, written.partition(";")[2].strip(), index_of(line)))
-    overlay = tuple(pin for section in sections[1:] for pin in section)
-    return Lock(tuple(sections[0]), header.pop("cutoff", ""), overlay, header.pop("note", "")), header
+    tools = tuple(pin for section in sections[1:] for pin in section)
+    return Lock(tuple(sections[0]), header.pop("cutoff", ""), tools, header.pop("note", "")), header

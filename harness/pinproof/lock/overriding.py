@@ -4,19 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pinproof.base.dependencies import FromIndex
-from pinproof.base.overrides import DependencyOverride
-from pinproof.lock.own_pins import Overridden, UnderTest
+from pinproof.base.overrides import UvOverride
+from pinproof.lock.own_pins import LiftedRequirement, UnderTest
 from pinproof.plan.cells import Cell
 
 
 @dataclass(frozen=True)
-class Overriding:
+class ResolverOverrides:
     # What the resolver is to apply.
-    applied: tuple[DependencyOverride, ...] = ()
+    applied: tuple[UvOverride, ...] = ()
     # Those of them that are as the project wrote them.
-    kept: tuple[DependencyOverride, ...] = ()
+    kept: tuple[UvOverride, ...] = ()
     # The ranges that gave way to a version under test.
-    yielded: tuple[Overridden, ...] = ()
+    yielded: tuple[LiftedRequirement, ...] = ()
     # The cell's own demands on the overridden packages. An override does not replace a constraint.
     constraints: tuple[str, ...] = ()
 
@@ -29,7 +29,9 @@ class Overriding:
         return bool(wanted.origin) and any(each.covers("", "", wanted.name) for each in self.applied)
 
 
-def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], markers: Mapping[str, str]) -> Overriding:
+def fit(
+    cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], markers: Mapping[str, str]
+) -> ResolverOverrides:
     """`asked` are the cell's requirements with its pins, and `local` is the requirement for each local package."""
     typed = [each for each in asked if not each.origin and each.applies(markers)]
     removed = _removed(cell.request.needs.overrides, markers) & {each.name for each in typed}
@@ -37,17 +39,17 @@ def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], marker
     for override in cell.request.needs.overrides:
         wanted = override.wanted
         if wanted.name in local:  # With a bare name, uv would look for the package on the index.
-            built = DependencyOverride(FromIndex(wanted.name), local=local[wanted.name])
+            built = UvOverride(FromIndex(wanted.name), local=local[wanted.name])
             applied.append(built if not override.owner else replace(override, wanted=replace(wanted, specifier="")))
         elif wanted.name in removed and not override.owner:
-            applied.append(DependencyOverride(FromIndex(wanted.name)))
+            applied.append(UvOverride(FromIndex(wanted.name)))
         elif under_test.overrides(wanted, inferred=True):
             applied.append(replace(override, wanted=replace(wanted, specifier="")))
-            yielded.append(Overridden(f"an override in {wanted.origin}", wanted, wanted.applies(markers)))
+            yielded.append(LiftedRequirement(f"an override in {wanted.origin}", wanted, wanted.applies(markers)))
         else:
             applied.append(override)
     names = {each.wanted.name for each in applied} - local.keys()
-    return Overriding(
+    return ResolverOverrides(
         tuple(dict.fromkeys(applied)),
         tuple(each for each in applied if each in cell.request.needs.overrides),
         tuple(yielded),
@@ -55,7 +57,7 @@ def fit(cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], marker
     )
 
 
-def _removed(overrides: Collection[DependencyOverride], markers: Mapping[str, str]) -> set[str]:
+def _removed(overrides: Collection[UvOverride], markers: Mapping[str, str]) -> set[str]:
     """The packages that are excluded here, outright or through an override whose marker is false."""
     general = [each for each in overrides if not each.owner]
     present = {each.wanted.name for each in general if each.wanted.applies(markers)}

@@ -1,9 +1,7 @@
 """Decides which of a project's own requirements yield to the versions that are under test."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-
-from packaging.requirements import InvalidRequirement
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex, from_index
@@ -11,7 +9,7 @@ from pinproof.plan.cells import Cell
 
 
 @dataclass(frozen=True)
-class Overridden:
+class LiftedRequirement:
     # The file or the package that has the requirement.
     owner: str
     wanted: FromIndex
@@ -45,13 +43,3 @@ class UnderTest:
         if wanted.exact:
             return name in freed or (inferred and name in self._ranges)
         return inferred and name in self._axes
-
-
-def stated(texts: Iterable[str]) -> Iterator[tuple[str, FromIndex, bool]]:
-    """Yield each requirement of a wheel as it is written and as it is parsed, and whether it has a URL."""
-    for text in texts:
-        try:
-            parsed = requirements.parsed(text)
-        except InvalidRequirement:  # uv repairs old metadata that packaging refuses.
-            continue
-        yield text, FromIndex.of(parsed), bool(parsed.url)

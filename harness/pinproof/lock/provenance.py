@@ -44,13 +44,13 @@ class Provenance:
 
     def is_met_by(self, lock: Lock, declared: str) -> bool:
         """Whether a committed lock may be used. It may name further indexes than are named now, but no fewer."""
-        pins = lock.pins + lock.overlay
+        pins = lock.pins + lock.test_tools
         is_obeyed = all(self.assigned.get(pin.name, pin.index) == pin.index for pin in pins)
         return is_obeyed and [each for each in declared.split() if each in self.declared] == list(self.declared)
 
     def would_give(self, lock: Lock, declared: str) -> bool:
         """Whether a committed lock names only the indexes that resolving it again would ask."""
-        pins = (pin for pin in lock.pins + lock.overlay if pin.index)
+        pins = (pin for pin in lock.pins + lock.test_tools if pin.index)
         return tuple(declared.split()) == self.declared and all(self.allows(pin.name, pin.index) for pin in pins)
 
 

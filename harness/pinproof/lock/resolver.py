@@ -17,9 +17,7 @@ from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.sources import Sources
 from pinproof.lock import committed, cpu_builds, lockfile, tool_versions
-from pinproof.lock.builds import FindLender
 from pinproof.lock.inputs import LockInputs, inputs_of
-from pinproof.lock.local_wheels import LocalPackages
 from pinproof.lock.lockfile import Lock, Pin
 from pinproof.lock.provenance import Provenance, from_its_sources, without_stray_labels
 from pinproof.model.not_run import NotRun
@@ -30,6 +28,8 @@ from pinproof.system.index_pages import Release
 from pinproof.system.machine import PLATFORM, Interpreter, Machine
 from pinproof.system.uv import ResolveRequest, Uv
 from pinproof.system.uv_messages import NoUploadTimes, Resolution
+from pinproof.wheels.builds import FindLender
+from pinproof.wheels.local_wheels import LocalPackages
 
 ERA = timedelta(days=7)
 _ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
@@ -63,7 +63,7 @@ class Resolver:
         self._first_lender = first_lender
         self._cache = cache
         self._resolved: Memo[str, Lock | NotRun] = Memo()
-        self._overlays: Memo[str, Resolution] = Memo()
+        self._tool_resolutions: Memo[str, Resolution] = Memo()
 
     def needs(self, cell: Cell, lender: FindLender | None = None) -> LockInputs:
         python, index = self._machine.python(cell.python), self._index_of(cell)
@@ -209,8 +209,8 @@ class Resolver:
             later = self._with_later_tools(cell, needs, request)
             request, answer = later if later[1].lines else (request, answer)
         pins = _pins(answer, needs.python, portable)
-        overlay = self._overlay(cell, needs, pins, request.portable, _tools_era(cell, request)) if needs.tools else ()
-        return Lock(pins, timestamp(request.cutoff or datetime.now(UTC)), overlay)
+        tools = self._test_tools(cell, needs, pins, request.portable, _tools_era(cell, request)) if needs.tools else ()
+        return Lock(pins, timestamp(request.cutoff or datetime.now(UTC)), tools)
 
     def _release(self, cell: Cell, name: str, version: str) -> Release:
         self._check_name(cell, name)
@@ -266,14 +266,14 @@ class Resolver:
         self, cell: Cell, needs: LockInputs, request: ResolveRequest
     ) -> tuple[ResolveRequest, Resolution]:
         """Let the test tools that a project asks for be newer than the cutoff, and keep all else in its era."""
-        tools = self._overlay(cell, needs, (), request.portable, request.cutoff)
+        tools = self._test_tools(cell, needs, (), request.portable, request.cutoff)
         exempt = sorted({*request.exempt, *(pin.name for pin in tools)})
         later = replace(
             request, exempt=exempt, preferred={pin.name: pin.version for pin in tools} | {**request.preferred}
         )
         return later, self._ask(later, cell)
 
-    def _overlay(
+    def _test_tools(
         self, cell: Cell, needs: LockInputs, pins: tuple[Pin, ...], portable: str | None, era: datetime | None
     ) -> tuple[Pin, ...]:
         """Resolve the test tools of an era, or else the newest ones, that change no pin of the lock."""
@@ -304,7 +304,7 @@ class Resolver:
         while True:
             constraints = [*request.constraints, *map(str, shared)]
             asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
-            answer = self._overlays.get(
+            answer = self._tool_resolutions.get(
                 digest(asked, self._sources_key(cell.request.sources)), partial(self._ask, asked, cell)
             )
             if answer.lines is None:

@@ -14,12 +14,11 @@ from dataclasses import dataclass, field, replace
 from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import FromIndex, FromPath, FromUrl, bracketed, from_index, from_paths, from_urls
 from pinproof.base.errors import InputError
-from pinproof.lock.builds import FindLender
-from pinproof.lock.local_wheels import LocalPackages
-from pinproof.lock.own_pins import stated
-from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
+from pinproof.wheels.builds import FindLender
+from pinproof.wheels.local_wheels import LocalPackages
+from pinproof.wheels.wheel_cache import LocalPackage, stated
 
 
 @dataclass

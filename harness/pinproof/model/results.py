@@ -93,7 +93,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # The device that it really ran on. A CUDA cell on a machine without a GPU says `simulated`.
     device: Device
     pins: dict[str, str]
-    # The locked packages as they were installed, without those in `overlay`.
+    # The locked packages as they were installed, without the test tools.
     packages: dict[str, str]
     outcome: Outcome
     expected: bool
@@ -104,7 +104,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     checks: list[Check]
     title: str = ""
     # The packages that pinproof added to run the checks: pytest, hypothesis and their dependencies.
-    overlay: dict[str, str] = {}
+    test_tools: dict[str, str] = msgspec.field(default={}, name="overlay")
     # The index, the commit or the URL of each package that came neither from the default index nor from a folder.
     sources: dict[str, str] = {}
     # The UTC instant as of which unpinned packages were resolved.

@@ -9,7 +9,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.base.requirements import admits_python, nearest_python, satisfies
 from pinproof.base.sources import DEFAULT_INDEX, IndexSource, Sources, require_url
 
@@ -73,7 +73,7 @@ class PinFile:
     # The indexes that the file names for all its packages, in order of priority.
     indexes: tuple[IndexSource, ...] = ()
     # Requirements that replace whatever any package declares for the same name, as uv's overrides do.
-    overrides: tuple[DependencyOverride, ...] = ()
+    overrides: tuple[UvOverride, ...] = ()
     # What the file says of each package that conda installs and pinproof cannot. A change to one is never tried.
     from_conda: Mapping[str, str] = field(default_factory=dict)
 

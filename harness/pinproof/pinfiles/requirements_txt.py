@@ -20,11 +20,11 @@ from pinproof.base.phrases import listing
 from pinproof.base.sources import IndexSource
 from pinproof.lock import lockfile
 from pinproof.pinfiles import conda
+from pinproof.pinfiles.added_tools import without_test_tools
 from pinproof.pinfiles.lines import Line, logical_lines
 from pinproof.pinfiles.location import Location
 from pinproof.pinfiles.markers import holds
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
-from pinproof.pinfiles.overlay import without_overlay
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
 _INDEX = {"--index-url", "--pypi-url", "--extra-index-url", "--find-links"}
@@ -75,7 +75,7 @@ class Parser:
     ) -> None:
         within = (*within, location.identity)
         own_indexes = _indexes_of_own_lock(text)
-        for line in logical_lines(without_overlay(text), first_line):
+        for line in logical_lines(without_test_tools(text), first_line):
             where = f"{location}, line {line.number}"
             self._count += 1
             limits.PINS.enforce(self._count, f"The number of requirements in {within[0]}")

@@ -17,12 +17,12 @@ from packaging.version import Version
 from pinproof.base import limits
 from pinproof.base.dependencies import Dependency, FromIndex, unpinned
 from pinproof.base.errors import InputError, suggest
-from pinproof.base.overrides import DependencyOverride, merged
+from pinproof.base.overrides import UvOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
 from pinproof.base.sources import Sources
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
-from pinproof.plan.lock_request import AsOf, Changes, LockRequest
+from pinproof.plan.lock_request import AsOf, LockRequest, RequestFields
 from pinproof.plan.manifest import Row
 from pinproof.plan.needs.model import ReadFile
 from pinproof.plan.targets import Target
@@ -51,10 +51,10 @@ class Cell:
     def pins(self) -> Mapping[str, str]:
         return self.request.pins
 
-    def asking(self, **changes: Unpack[Changes]) -> Self:
+    def asking(self, **changes: Unpack[RequestFields]) -> Self:
         return replace(self, request=self.request.changed(**changes))
 
-    def with_overrides(self, overrides: Sequence[DependencyOverride]) -> Self:
+    def with_overrides(self, overrides: Sequence[UvOverride]) -> Self:
         return self.asking(needs=replace(self.request.needs, overrides=merged(self.request.needs.overrides, overrides)))
 
     def with_sources(self, sources: Sources) -> Self:
@@ -86,7 +86,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Overrides:
+class CellOptions:
     """What the command line changes in a target's own matrix."""
 
     pins: Mapping[str, tuple[AxisValue, ...]] = field(default_factory=dict)
@@ -131,7 +131,7 @@ class UnknownCell(InputError):
     """`--cell` names nothing in the plan."""
 
 
-def plan(targets: Sequence[Target], overrides: Overrides, expand: Expand) -> list[Cell]:
+def plan(targets: Sequence[Target], overrides: CellOptions, expand: Expand) -> list[Cell]:
     """Each target's cells, in the order of its rows, each cell once."""
     profiles = {name for target in targets for row in target.manifest.matrix for name in row.profiles}
     known = {*BUILT_IN_PROFILES, *profiles}
@@ -156,7 +156,7 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
         cell = replace(cell, variant=str(number))
 
 
-def _row_cells(target: Target, row: Row, overrides: Overrides, expand: Expand, planned: int) -> Iterator[Cell]:
+def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand, planned: int) -> Iterator[Cell]:
     written = {**row.pins, **overrides.pins}
     pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python, oldest_minor=9),)
     devices = overrides.devices or row.devices

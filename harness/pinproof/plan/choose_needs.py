@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from pinproof.base import requirements
 from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls
 from pinproof.base.errors import ForeignFormat, InputError, suggest
-from pinproof.base.overrides import DependencyOverride, merged
+from pinproof.base.overrides import UvOverride, merged
 from pinproof.base.sources import Sources
 from pinproof.plan import declared_sources, project
 from pinproof.plan.needs import for_tests, metadata
@@ -58,7 +58,7 @@ class _Choice:
         self._target, self._python = target, python
         self._read_file = read
         self._selected = _extras(given)
-        self._overrides: tuple[DependencyOverride, ...] = ()
+        self._overrides: tuple[UvOverride, ...] = ()
         self._gathering = Gathering(self._own, python, from_paths(given))
         self._locked: dict[str, str] = {}
         self._elsewhere: dict[str, FromUrl] = {}

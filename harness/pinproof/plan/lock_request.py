@@ -17,7 +17,7 @@ from pinproof.plan.needs.model import Needs
 AsOf = datetime | Literal["today"] | None
 
 
-class Changes(TypedDict, total=False):
+class RequestFields(TypedDict, total=False):
     """The fields of a `LockRequest`. Among the versions of `pins` and `held`, a search may give a commit's URL."""
 
     requirements: tuple[Dependency, ...]
@@ -56,7 +56,7 @@ class LockRequest:
     allow_conflicts: bool = False
     fallback: Mapping[str, str] = field(default_factory=dict)
 
-    def changed(self, **changes: Unpack[Changes]) -> LockRequest:
+    def changed(self, **changes: Unpack[RequestFields]) -> LockRequest:
         new = replace(self, **changes)
         # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
         named = {*new.pins, *(each.name for each in from_urls(new.requirements) if not each.origin)}

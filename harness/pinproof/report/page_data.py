@@ -88,13 +88,13 @@ def _log_address(log: str | None) -> str | None:
 
 
 def _facts(result: Result) -> str:
-    overlay = ", ".join(f"{name} {version}" for name, version in result.overlay.items())
+    test_tools = ", ".join(f"{name} {version}" for name, version in result.test_tools.items())
     facts = [
         result.platform,
         f"profile {result.profile}",
         result.seed is not None and f"seed {result.seed}",
         f"{result.seconds:.1f} s" + (", from the cache" if result.cached else ""),
         result.cutoff and f"resolved as of {result.cutoff}",
-        overlay and f"checks run with {overlay}",
+        test_tools and f"checks run with {test_tools}",
     ]
     return "; ".join(fact for fact in facts if fact)

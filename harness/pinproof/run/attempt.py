@@ -27,9 +27,9 @@ from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
-from pinproof.system.processes import Overlays, Processes
+from pinproof.system.processes import OverlayMounts, Processes
 from pinproof.system.uv import Uv
-from pinproof.system.views.private import View, Views, replaces_files
+from pinproof.system.views.private import PrivateView, Views, replaces_files
 
 _MOST_TRIES = 6
 
@@ -71,7 +71,7 @@ class CellRun:
 class _Try:
     job: Job
     packages: Sequence[Package]
-    view: View
+    view: PrivateView
     variables: Mapping[str, str]
     may_fork: bool
 
@@ -123,18 +123,18 @@ class Executor:
                     return outcome
         raise CouldNotTell(f"installed files keep changing while the cell runs: {', '.join(sorted(copied))}")
 
-    def _view(self, job: Job, manner: Manner) -> View:
+    def _view(self, job: Job, manner: Manner) -> PrivateView:
         target = job.cell.target
         if not target.has_view:
-            return View()
+            return PrivateView()
         home = job.variables.get("HOME") if target.in_users_shell else None
         view = (self._views.as_copy if manner.alone else self._views.for_cell)(target.root, home)
         for warning in view.warnings:
             self._say(f"pinproof: {warning}")
-        # Overlays put an ordinary user into a namespace in which root's files have another owner, and ssh refuses
+        # OverlayMounts put an ordinary user into a namespace in which root's files have another owner, and ssh refuses
         # those. They stay only if they are needed.
         is_needless = view.is_whole and os.geteuid() and target.root not in self._overwriting
-        return replace(view, overlays=Overlays()) if is_needless else view
+        return replace(view, overlays=OverlayMounts()) if is_needless else view
 
     def _hash_seed(self, job: Job, number: int) -> dict[str, str]:
         """All cells of a command share a seed, so that it is never taken for a difference between their versions."""
@@ -207,7 +207,7 @@ class Executor:
         events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
         used = file_use.read(folder / "file-use", invocation.view_prefix)
-        confirm_versions(events, job.cell.python, {**job.packages, **job.overlay})
+        confirm_versions(events, job.cell.python, {**job.packages, **job.test_tools})
         origins.refuse_hidden_releases(used)
         checks = target.checks(events, ended, log, self._smoke(job))
         of_wheels = list(origins.compare_with_wheels(used, checks))

@@ -22,7 +22,7 @@ from pinproof.run.job import Job
 from pinproof.run.workspace import Workspace
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
-from pinproof.system.views.private import View
+from pinproof.system.views.private import PrivateView
 
 
 class Imported(msgspec.Struct, frozen=True):
@@ -47,10 +47,10 @@ class Recipe:
     variables: Mapping[str, str]
     # The folder that the cell starts in, and its view of the project. A scenario's parent has neither.
     start: Path | None
-    view: View
+    view: PrivateView
 
     @classmethod
-    def of(cls, job: Job, view: View, variables: Mapping[str, str]) -> Recipe | None:
+    def of(cls, job: Job, view: PrivateView, variables: Mapping[str, str]) -> Recipe | None:
         target = job.cell.target
         # CUDA does not survive a fork, and on macOS the system's own libraries may not. With PYTHONPATH, a parent
         # would import from files that may change.
@@ -58,7 +58,7 @@ class Recipe:
         if not (is_safe and target.manifest.preload and target.can_fork):
             return None
         modules = (*target.tools, *target.manifest.preload)
-        return cls(job.python, modules, variables, target.start, view if target.start else View())
+        return cls(job.python, modules, variables, target.start, view if target.start else PrivateView())
 
 
 class Parent:

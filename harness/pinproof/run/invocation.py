@@ -53,7 +53,7 @@ class Invocation:
             "events": str(self.folder / "events"),
             "known_failures": job.known_failures,
             "only": sorted(job.reading.folders if job.reading else job.only),
-            "overlay": sorted(job.overlay),
+            "test_tools": sorted(job.test_tools),
             "tool_modules": tool_modules,
             # Paths that would make a signature differ from run to run, each with the text to show in its place.
             "places": [

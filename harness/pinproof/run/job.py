@@ -92,14 +92,14 @@ class Job:
         return dict(sorted((lockfile.versions(self.lock.pins, self.python.markers) | local).items()))
 
     @cached_property
-    def overlay(self) -> Mapping[str, str]:
-        overlay = lockfile.versions(self.lock.overlay, self.python.markers)
-        return {name: version for name, version in overlay.items() if name not in self.packages}
+    def test_tools(self) -> Mapping[str, str]:
+        test_tools = lockfile.versions(self.lock.test_tools, self.python.markers)
+        return {name: version for name, version in test_tools.items() if name not in self.packages}
 
     @cached_property
     def indexes(self) -> Mapping[str, str]:
         """The address of each release that comes from another index than the default one."""
-        pins = (pin for pin in self.lock.overlay + self.lock.pins if pin.index)
+        pins = (pin for pin in self.lock.test_tools + self.lock.pins if pin.index)
         return {pin.name: pin.index for pin in lockfile.on_platform(pins, self.python.markers)}
 
     @cached_property
@@ -116,7 +116,7 @@ class Job:
                 sources.hashes_of(name, version),
                 sources,
             )
-            for name, version in {**self.packages, **self.overlay}.items()
+            for name, version in {**self.packages, **self.test_tools}.items()
         ]
 
     @property

@@ -173,7 +173,7 @@ class Runner:
         parts = {
             "its packages": [
                 job.packages,
-                job.overlay,
+                job.test_tools,
                 job.releases_key,
                 local,
                 [*map(str, job.needs.indexed)],

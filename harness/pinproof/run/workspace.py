@@ -18,7 +18,7 @@ from pinproof.install.environments import Environment, Environments
 from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Command
 from pinproof.system.views.mirror import Mirror
-from pinproof.system.views.private import View
+from pinproof.system.views.private import PrivateView
 
 # `python -c` puts the working folder on the path, and pinproof's own imports must not come from there.
 _START = "import sys; del sys.path[0]; from pinproof_cell._start import main; main()"
@@ -50,7 +50,7 @@ class Workspace:
     def private_folders(self) -> list[Path]:
         return [self.prefix, self.tmp, *(self.folder / name for name in _EMPTIED)]
 
-    def enter(self, view: View) -> str:
+    def enter(self, view: PrivateView) -> str:
         """Prepare the view, and return what to put before a path of the project in order to get the cell's."""
         if view.copy is None:
             return ""
@@ -73,7 +73,7 @@ class Workspace:
         self,
         arguments: list[str],
         variables: Mapping[str, str],
-        view: View,
+        view: PrivateView,
         start: Path,
         folder: Path,
         timeout: float | None,

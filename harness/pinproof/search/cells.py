@@ -8,7 +8,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
-from pinproof.plan.cells import Cell, Overrides, plan
+from pinproof.plan.cells import Cell, CellOptions, plan
 from pinproof.plan.manifest import Row
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import Pins
@@ -35,7 +35,7 @@ def _with_one_row(target: Target, profile: str | None) -> Target:
     return replace(target, manifest=replace(target.manifest, matrix=(row,)))
 
 
-def grid(target: Target, overrides: Overrides, index: Index, option: str) -> list[Cell]:
+def grid(target: Target, overrides: CellOptions, index: Index, option: str) -> list[Cell]:
     """The cells that the command line's axes make of a target. An error in a range is blamed on `option`."""
 
     def expand(_: Target, sources: Sources, name: str, wanted: Range) -> list[str]:
@@ -48,7 +48,7 @@ def grid(target: Target, overrides: Overrides, index: Index, option: str) -> lis
     ]
 
 
-def template(target: Target, overrides: Overrides, index: Index) -> Cell:
+def template(target: Target, overrides: CellOptions, index: Index) -> Cell:
     """The one cell that all of a search's probes are variations of."""
     for name, values in overrides.pins.items():
         if len(values) > 1 or isinstance(values[0], Range):

@@ -14,7 +14,7 @@ from pinproof.pinfiles.as_needs import from_url
 from pinproof.pinfiles.markers import for_python
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.engine import Engine
@@ -41,7 +41,7 @@ class TargetEnvironment:
 
 
 def environments(
-    engine: Engine, targets: Sequence[Target], overrides: Overrides, base: str | None, head: str
+    engine: Engine, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
 ) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
     made_for, was_made_for = read_for_its_python(head), None if base is None else read_for_its_python(base)
@@ -67,7 +67,7 @@ def _python_left(base: PinFile | None, head: PinFile, python: str) -> str | None
     return base.nearest_python if base and head.python and not base.allows(python) else None
 
 
-def templates(engine: Engine, target: Target, overrides: Overrides, file: PinFile) -> list[Cell]:
+def templates(engine: Engine, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
     """One cell for each Python and device of the matrix, since a release may fail on only one of them."""
     rows = rows_of(target, overrides.profile)
     pythons = [python for row in rows for python in row.pythons if file.allows(python)]

@@ -125,7 +125,7 @@ def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | No
         except CouldNotTell as problem:
             return cell, NotRun("error", engine.index.redact(str(problem)))
         job = engine.lock(cell)
-        installed = {*job.packages, *job.overlay} if isinstance(job, Job) else set()
+        installed = {*job.packages, *job.test_tools} if isinstance(job, Job) else set()
         if not (more := {entry.name for entry in entries} & installed - needed):
             return cell, job
         needed |= more

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from pinproof.base.dependencies import FromIndex
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.base.requirements import satisfies
 from pinproof.lock.lockfile import Lock
 from pinproof.model.not_run import NotRun
@@ -23,7 +23,7 @@ def lock_anyway(engine: Engine, cell: Cell, refusal: NotRun) -> Job | NotRun:
     # A commit is the only one of its package, so no other release could meet the bounds that others put on it. Its own
     # bounds may ask for releases that never came.
     for lifted in ([*request.held_urls], [*request.held_urls, *exact] if request.held_urls else []):
-        unbound = free.with_overrides([DependencyOverride(FromIndex(name)) for name in lifted])
+        unbound = free.with_overrides([UvOverride(FromIndex(name)) for name in lifted])
         if isinstance(loose := engine.lock(unbound), Job):
             break
     else:
@@ -41,5 +41,5 @@ def lock_anyway(engine: Engine, cell: Cell, refusal: NotRun) -> Job | NotRun:
             elif pin.name not in pins:
                 pins[pin.name] = msgspec.structs.replace(pin, version=exact[pin.name])
     local = {package.name for package in loose.needs.local}
-    lock = Lock(tuple(pins[name] for name in sorted(pins.keys() - local)), loose.lock.cutoff, loose.lock.overlay)
+    lock = Lock(tuple(pins[name] for name in sorted(pins.keys() - local)), loose.lock.cutoff, loose.lock.test_tools)
     return replace(loose, cell=replace(cell, variant=f"{cell.variant}-forced".lstrip("-")), lock=lock, forced=True)

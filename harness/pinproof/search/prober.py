@@ -231,6 +231,6 @@ def lock_key(work: Job | Finished) -> Hashable:
     if isinstance(work, Finished):
         return work.result.id
     cell, writer = work.cell, work.reading.writer.id if work.reading else None
-    packages = frozenset([*work.packages.items(), *work.overlay.items()])
+    packages = frozenset([*work.packages.items(), *work.test_tools.items()])
     local = tuple(package.content for package in work.needs.local)
     return cell.target.name, cell.python, cell.device, packages, tuple(work.releases_key), local, work.forced, writer

@@ -30,7 +30,7 @@ class TookTooLong(CouldNotTell):
 
 
 @dataclass(frozen=True)
-class Overlays:
+class OverlayMounts:
     """The folders in which a process keeps its changes to itself, the outermost first."""
 
     folders: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class Command:
     cwd: Path
     log: Path
     timeout: float | None = None
-    overlays: Overlays = field(default_factory=Overlays)
+    overlays: OverlayMounts = field(default_factory=OverlayMounts)
 
     @property
     def changes(self) -> Path:
@@ -82,11 +82,11 @@ class Processes:
         env: Mapping[str, str],
         cwd: Path | None = None,
         seconds: float = 3 * 3600,
-        overlays: Overlays | None = None,
+        overlays: OverlayMounts | None = None,
     ) -> tuple[int, str]:
         """A tool's exit code and its whole output."""
         log = self._scratch / f"{uuid.uuid4().hex}.log"
-        command = Command(argv, env, cwd or self._scratch, log, seconds, overlays or Overlays())
+        command = Command(argv, env, cwd or self._scratch, log, seconds, overlays or OverlayMounts())
         with self._started(command, None, None, 10**9) as lifeline:
             ended = self._wait_for_end(lifeline)
         output = command.log.read_text(errors="replace")

@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.overrides import DependencyOverride, as_uv_settings
+from pinproof.base.overrides import UvOverride, as_uv_settings
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.index import Index, index_at
-from pinproof.system.processes import Overlays, Processes, TookTooLong
+from pinproof.system.processes import OverlayMounts, Processes, TookTooLong
 from pinproof.system.uv_indexes import CARRIER, UvIndexes
 from pinproof.system.uv_messages import Resolution, UvFailed, read_resolution, unresolved_build_tools, with_indexes
 
@@ -41,7 +41,7 @@ class ResolveRequest:
     portable: str | None = None
     # Take torch and its family from the index of CPU-only builds.
     cpu_builds: bool = False
-    overrides: Sequence[DependencyOverride] = ()
+    overrides: Sequence[UvOverride] = ()
     # Otherwise uv takes a pre-release only where a requirement names one, or a package has no other release.
     prereleases: bool = False
 
@@ -51,7 +51,7 @@ class BuildPlace:
     """Where a build backend runs."""
 
     folder: Path
-    overlays: Overlays = field(default_factory=Overlays)
+    overlays: OverlayMounts = field(default_factory=OverlayMounts)
     # The variables that it gets besides uv's own.
     variables: Mapping[str, str] = field(default_factory=dict)
 

@@ -116,7 +116,7 @@ class Cluster:
             passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"} | {**job.passed},
         )
         wheels = tuple(self._pack(package.wheel, [package.wheel]) for package in job.needs.local)
-        return Task(sent, isolated, {**job.packages, **job.overlay}, self._pack(parcel, parcel.paths), wheels)
+        return Task(sent, isolated, {**job.packages, **job.test_tools}, self._pack(parcel, parcel.paths), wheels)
 
     def _pack(self, name: object, paths: Iterable[Path]) -> str:
         """Archive files under their whole paths, so that a worker's copy shows which file it stands for."""

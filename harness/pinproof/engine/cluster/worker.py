@@ -112,7 +112,7 @@ class _ServedRun:
         if not all(map(self._archives.has, task.archives)):
             return Lacking(self._worker.address)
         job = self._local(task)
-        if {**job.packages, **job.overlay} != task.installs:
+        if {**job.packages, **job.test_tools} != task.installs:
             raise CouldNotTell(f"the lock means other packages under its Python, {job.python.full_version}")
         if self._build != job.build:  # An idle parent would hold the last build against eviction.
             self._build = job.build

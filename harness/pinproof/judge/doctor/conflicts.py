@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.base.requirements import satisfies
 from pinproof.model.sightings import Requires, Versions
 
@@ -21,7 +21,7 @@ class Conflict:
     found: str
 
 
-def conflicts(versions: Versions, requires: Requires, overrides: Sequence[DependencyOverride]) -> list[Conflict]:
+def conflicts(versions: Versions, requires: Requires, overrides: Sequence[UvOverride]) -> list[Conflict]:
     """A package that the user lacks is no conflict, and neither is a requirement that their project overrides."""
     return [
         Conflict(name, version, dependency, wanted, versions[dependency])

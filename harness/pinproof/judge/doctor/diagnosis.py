@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.judge.doctor.conflicts import Conflict, conflicts
 from pinproof.judge.doctor.problems import SEVERITIES, Known, Measured, Problem, problems
 from pinproof.judge.doctor.subjects import Point, Subject, release
@@ -36,7 +36,7 @@ class Diagnosis:
         requires: Requires,
         versions: Versions,
         python: str,
-        overrides: Sequence[DependencyOverride] = (),
+        overrides: Sequence[UvOverride] = (),
     ) -> None:
         self.versions, self.python = versions, python
         self._subjects, self._requires, self._overrides = subjects, requires, overrides

@@ -11,7 +11,7 @@ from pinproof.base import requirements
 from pinproof.base.alternatives import any_python_of
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import ForeignFormat
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.base.sources import IndexSource
 from pinproof.pinfiles.locks.document import Document, Locked, archive, checkout, release
 from pinproof.pinfiles.markers import holds
@@ -97,7 +97,7 @@ def read(document: Document) -> PinFile:
     return replace(
         file,
         indexes=tuple(source.index for source in sorted(sources, key=lambda source: source.index.default)),
-        overrides=tuple(DependencyOverride(FromIndex(name, origin="pyproject.toml")) for name in names),
+        overrides=tuple(UvOverride(FromIndex(name, origin="pyproject.toml")) for name in names),
         ignored=() if document.pyproject else (unknown,),
     )
 

@@ -10,7 +10,7 @@ from pinproof.base import limits
 from pinproof.base.files import LARGE_BYTES, decode
 from pinproof.system.views.copies import Copy
 from pinproof.system.views.listing import git_folders, reach, repository_of
-from pinproof.system.views.mirror import Layout, Source
+from pinproof.system.views.mirror import Layout, Placement
 
 PROJECT = ("pyproject.toml", "setup.py", "setup.cfg")
 _SETTINGS = ("pyproject.toml", "uv.toml", ".pip-tools.toml", ".python-version", ".python-versions", ".tool-versions")
@@ -42,7 +42,7 @@ def needed(folder: Path, files: Iterable[Path], words: str) -> Layout:
         layout.update(Copy.of(reached, room, limits.PROJECT_FILES.value() if is_worth_it else _FILES).layout)
     for link in {each for path in named for each in (path, *path.parents) if each.is_symlink()}:
         place = link.parent.resolve()
-        layout.add(str(place / link.name)[1:], Source("symlink", os.path.relpath(link.resolve(), place)))
+        layout.add(str(place / link.name)[1:], Placement("symlink", os.path.relpath(link.resolve(), place)))
     return layout
 
 

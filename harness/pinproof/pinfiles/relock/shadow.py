@@ -18,7 +18,7 @@ from pinproof.base.files import remove_tree
 from pinproof.base.secrets import Secrets, without_path_tokens
 from pinproof.pinfiles.relock.needed import PROJECT, needed
 from pinproof.system.git import OF_ANOTHER_REPOSITORY
-from pinproof.system.processes import Command, Overlays, Processes
+from pinproof.system.processes import Command, OverlayMounts, Processes
 from pinproof.system.views.mirror import Mirror
 
 # These would turn a tool to the real folder, or keep it from writing its lock.
@@ -40,7 +40,9 @@ def find_program(name: str) -> str | None:
 
 
 class Shadow:
-    def __init__(self, scratch: Path, processes: Processes, variables: Mapping[str, str], overlays: Overlays) -> None:
+    def __init__(
+        self, scratch: Path, processes: Processes, variables: Mapping[str, str], overlays: OverlayMounts
+    ) -> None:
         self._overlays = overlays
         self._scratch, self._root, self._processes = scratch, scratch / "files", processes
         kept = (name for name in os.environ if name not in _UNSET and not OF_ANOTHER_REPOSITORY.fullmatch(name))
@@ -92,10 +94,10 @@ def shadow_of(
         yield shadow
 
 
-def _overlays(contents: Mapping[Path, bytes], processes: Processes) -> Overlays:
+def _overlays(contents: Mapping[Path, bytes], processes: Processes) -> OverlayMounts:
     """A dependency with an absolute path is built in its real folder, so that is covered where the system allows it."""
     paths = re.findall(r"""(?<![\w.}/])(?://)?(/\w[^\n"'\[;#]*)""", os.fsdecode(b"\n".join(contents.values())))
     found = (each for each in map(str.strip, paths) for name in PROJECT if os.path.isfile(f"{each}/{name}"))
-    overlays = Overlays(tuple(sorted({*map(os.path.realpath, found)})))
+    overlays = OverlayMounts(tuple(sorted({*map(os.path.realpath, found)})))
     can_mount = overlays.folders and not processes.capture(["true"], {"PATH": os.defpath}, overlays=overlays)[0]
-    return overlays if can_mount else Overlays()
+    return overlays if can_mount else OverlayMounts()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinproof.base.dependencies import Dependency, FromUrl
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.base.sources import Sources
 
 
@@ -28,7 +28,7 @@ class Needs:
     for_tests: frozenset[Dependency] = frozenset()
     # Sentences for the reports. The first says what was taken.
     notes: tuple[str, ...] = ()
-    overrides: tuple[DependencyOverride, ...] = ()
+    overrides: tuple[UvOverride, ...] = ()
     # The extras and groups that were taken. They decide between those that a lock says conflict.
     selected: frozenset[str] = frozenset()
 

@@ -9,7 +9,6 @@ from typing import Protocol
 from pinproof.base import direct_url
 from pinproof.base.direct_url import DirectUrl, is_url
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.lock.url_wheels import OtherPackage
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -24,6 +23,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
 from pinproof.system.git import Git, GitFailed
 from pinproof.system.git_history import History, tag_of
+from pinproof.wheels.url_wheels import OtherPackage
 
 
 class Examiner(Protocol):

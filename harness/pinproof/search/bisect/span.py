@@ -7,7 +7,7 @@ from typing import Literal
 
 from pinproof.base.errors import InputError
 from pinproof.plan.cells import Cell
-from pinproof.plan.lock_request import Changes
+from pinproof.plan.lock_request import RequestFields
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
 from pinproof.search.algorithms.isolate import releases_between
 from pinproof.search.bisect import ends
@@ -43,7 +43,7 @@ class Span:
         self._is_good_allowed = not sides[0].refusal
         if is_forced := to_bisect and any(forbidden):
             # The user has installed that end regardless, and so will the probes.
-            anyway = Changes(allow_conflicts=True, fallback=sides[0].lock or sides[1].lock)
+            anyway = RequestFields(allow_conflicts=True, fallback=sides[0].lock or sides[1].lock)
             template = template.asking(**anyway)
             sides = [Side.of(prober, side.cell.asking(**anyway), template, side.file) for side in sides]
         self.notes = [

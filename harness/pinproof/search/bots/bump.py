@@ -7,7 +7,7 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.judge.update import Remark
 from pinproof.model.results import Outcome
 from pinproof.pinfiles.rewrite import Editable
-from pinproof.plan.cells import Overrides
+from pinproof.plan.cells import CellOptions
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.diff.model import Difference, Kind
@@ -25,7 +25,7 @@ from pinproof.search.update.settler import Settler
 @dataclass(frozen=True)
 class BumpOptions:
     targets: Sequence[Target]
-    overrides: Overrides
+    overrides: CellOptions
     file: str
     write: bool
     # The kinds of difference in behaviour that hold a pin back.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pinproof.judge.update import UpdateVerdict
 from pinproof.model.results import failures
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.comparison import Comparison
@@ -23,7 +23,7 @@ from pinproof.search.update.settler import Settler
 @dataclass(frozen=True)
 class UpdateOptions:
     targets: Sequence[Target]
-    overrides: Overrides
+    overrides: CellOptions
     # The old and the new pin file. Without an old one, every failure is a regression.
     base: str | None
     head: str

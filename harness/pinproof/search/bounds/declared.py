@@ -11,13 +11,13 @@ from packaging.version import Version
 from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
 from pinproof.base.errors import InputError
 from pinproof.lock.inputs import LockInputs
-from pinproof.lock.own_pins import stated
 from pinproof.plan.cells import Cell
 from pinproof.plan.needs.for_tests import DEVELOPMENT_NAMES, TEST_NAMES
 from pinproof.search.releases import releases
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
 from pinproof.system.machine import Interpreter
+from pinproof.wheels.wheel_cache import stated
 
 _LOWER_BOUNDS = (">=", ">", "~=", "==")
 _FOR_DEVELOPERS = {*TEST_NAMES, *DEVELOPMENT_NAMES}

@@ -11,10 +11,9 @@ from packaging.version import Version
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromPath, from_paths
 from pinproof.base.errors import InputError
-from pinproof.lock.wheel_cache import LocalPackage
 from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.plan import project
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.needs import metadata
@@ -24,6 +23,7 @@ from pinproof.search.engine import Engine
 from pinproof.search.releases import releases
 from pinproof.system import release_files
 from pinproof.system.index import Index, PageNotFound
+from pinproof.wheels.wheel_cache import LocalPackage
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def parse_base(text: str | None) -> tuple[str, str] | None:
     return name, version
 
 
-def find(engine: Engine, overrides: Overrides, base: tuple[str, str] | None) -> Candidate:
+def find(engine: Engine, overrides: CellOptions, base: tuple[str, str] | None) -> Candidate:
     """Build the package that --with gives. If it gives several, `base` says which, and the others are on both sides."""
     given = from_paths(overrides.requirements)
     if not given:
@@ -115,7 +115,7 @@ def _supported(path: Path) -> str:
     return metadata.read(path).requires_python if path.is_dir() else ""
 
 
-def _built(engine: Engine, wanted: FromPath, overrides: Overrides) -> LocalPackage:
+def _built(engine: Engine, wanted: FromPath, overrides: CellOptions) -> LocalPackage:
     python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path), 9)
     target = Suite(BARE, Path.cwd(), BARE, Manifest(), project.current())
     return engine.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
@@ -127,7 +127,9 @@ def _is_published(index: Index, wheel: Path, package: LocalPackage) -> bool:
     return bool(listed) and hashlib.sha256(wheel.read_bytes()).hexdigest() in listed
 
 
-def _last_release(index: Index, given: FromPath, package: LocalPackage, overrides: Overrides) -> tuple[str, list[str]]:
+def _last_release(
+    index: Index, given: FromPath, package: LocalPackage, overrides: CellOptions
+) -> tuple[str, list[str]]:
     """The newest release that is not above the checkout's version, so that a maintenance branch meets its own line."""
     name, own = package.name, Version(Version(package.version).public)
     try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex, from_index
-from pinproof.base.overrides import DependencyOverride
+from pinproof.base.overrides import UvOverride
 from pinproof.install.consistency import in_effect
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -61,13 +61,13 @@ def in_packages(engine: Engine, job: Job, name: str, *, fetch: bool) -> Iterator
             yield Demand(FromIndex(name, str(wanted.specifier), frozenset(wanted.extras)), owner, version)
 
 
-def lifted(demands: Sequence[Demand], version: str) -> tuple[DependencyOverride, ...]:
+def lifted(demands: Sequence[Demand], version: str) -> tuple[UvOverride, ...]:
     """The overrides that let a version in. An override replaces a whole requirement, so it has to keep the extras."""
     extras: dict[str, frozenset[str]] = defaultdict(frozenset)
     for demand in demands:
         extras[demand.owner] |= demand.wanted.extras
     owners = {each.owner: each.wanted.name for each in demands if each.version and each.excludes(version)}
     return tuple(
-        DependencyOverride(FromIndex(name, extras=extras[owner], origin=ORIGIN), owner)
+        UvOverride(FromIndex(name, extras=extras[owner], origin=ORIGIN), owner)
         for owner, name in sorted(owners.items())
     )

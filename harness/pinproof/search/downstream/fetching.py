@@ -10,13 +10,13 @@ from pinproof.base.dependencies import FromIndex
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, remove_tree, write_atomically
-from pinproof.lock import archives
 from pinproof.plan.lock_request import AsOf
 from pinproof.search.releases import releases
 from pinproof.system import release_files
 from pinproof.system.git import Git
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
+from pinproof.wheels import archives
 
 
 class Fetcher:

@@ -11,7 +11,7 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell
 from pinproof.judge.update import Remark
 from pinproof.lock.resolver import timestamp
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target, is_test_file
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.causes import Cause
@@ -44,7 +44,7 @@ def head_of(git: Git, folder: Path) -> Head | None:
 
 
 def bisection(
-    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: Overrides, settings: Sequence[str]
+    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: CellOptions, settings: Sequence[str]
 ) -> list[str] | None:
     """The command for the cause's first failed check. A conflict or a changed value has no failure to follow."""
     for trial in trials:
@@ -76,7 +76,7 @@ def _pattern(remark: Remark) -> str:
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", remark.message.partition("\n")[0][:100])
 
 
-def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: Overrides) -> list[str]:
+def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions) -> list[str]:
     """The options that give the bisection the companions with which the dependent ran."""
     paths = {text: Path(os.path.realpath(os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed}
     others = [text for text, path in paths.items() if path != mine.given.path]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.plan.cells import Cell, Overrides
+from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.targets import Target
 from pinproof.run.job import Job
@@ -29,14 +29,14 @@ class Setup:
     is_required: bool
 
 
-def setups_of(prober: Prober, target: Target, overrides: Overrides, candidate: Candidate) -> list[Setup]:
+def setups_of(prober: Prober, target: Target, overrides: CellOptions, candidate: Candidate) -> list[Setup]:
     """Both sides on each of the target's Pythons and devices. They are locked here, so bad input is raised here."""
     others = replace(overrides, requirements=tuple(e for e in overrides.requirements if e != candidate.given))
     cells = templates(prober.engine, target, others, candidate.files[1])
     return [_sides(prober, cell, others, candidate) for cell in cells]
 
 
-def _sides(prober: Prober, cell: Cell, overrides: Overrides, candidate: Candidate) -> Setup:
+def _sides(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candidate) -> Setup:
     engine, name = prober.engine, candidate.name
     template = _template(engine, cell, candidate)
     # `run` would go on with the dependencies alone, but then the tests would not be those of the installed dependent.
@@ -102,5 +102,5 @@ def _template(engine: Engine, cell: Cell, candidate: Candidate) -> Cell:
 def _brings(engine: Engine, cell: Cell, name: str) -> bool:
     with contextlib.suppress(InputError):
         if isinstance(job := engine.lock(cell), Job):
-            return name in job.packages or name in job.overlay
+            return name in job.packages or name in job.test_tools
     return True

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.plan.cells import Overrides
+from pinproof.plan.cells import CellOptions
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Kind
 from pinproof.search.diff.tolerance import Tolerance
@@ -29,7 +29,9 @@ class Trial:
     comparisons: Sequence[Comparison] = ()
 
 
-def prepare(prober: Prober, dependents: Sequence[Dependent], overrides: Overrides, candidate: Candidate) -> list[Trial]:
+def prepare(
+    prober: Prober, dependents: Sequence[Dependent], overrides: CellOptions, candidate: Candidate
+) -> list[Trial]:
     """Build and lock each dependent. A fault in one becomes its obstacle, and stops no other."""
 
     def prepared(dependent: Dependent) -> Trial:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinproof.system.views.listing import Listing, Skip, git_folders, walk
-from pinproof.system.views.mirror import Layout, Source
+from pinproof.system.views.mirror import Layout, Placement
 
 # Around a copy, about this many of the nearest files are linked one by one. The folders beyond are linked whole.
 _NEIGHBOURS = 2000
@@ -41,7 +41,7 @@ class Copy:
                     elif stamp.size > room or files <= 0:
                         copy.left.append(path)
                     elif os.access(path, os.R_OK):
-                        copy.layout.files[path[1:]] = Source("copy", path, stamp)
+                        copy.layout.files[path[1:]] = Placement("copy", path, stamp)
                         room, files = room - stamp.size, files - 1
         return copy
 
@@ -66,7 +66,7 @@ class Copy:
         for path in (path for path in linked if path != "/" and path[1:] not in layout.folders):
             # A link beside the project may lead back into it.
             end = os.path.relpath(os.path.realpath(path), os.path.dirname(path)) if os.path.islink(path) else path
-            layout.files.setdefault(path[1:], Source("symlink", end))
+            layout.files.setdefault(path[1:], Placement("symlink", end))
 
     def _add_folder(self, folder: str) -> None:
         self.layout.add_folder(folder[1:])
@@ -85,11 +85,11 @@ def sockets_in(reached: Mapping[str, Listing]) -> list[str]:
     ]
 
 
-def _link(path: str, listing: Listing) -> Source:
+def _link(path: str, listing: Listing) -> Placement:
     """A link that stays within the copy. It keeps its text where that is so already, since git compares the text."""
     folder, end = os.path.dirname(path), listing.links[path]
     if not os.path.islink(path):
-        return Source("text", f"gitdir: {os.path.relpath(git_folders(path)[0], folder)}\n")
+        return Placement("text", f"gitdir: {os.path.relpath(git_folders(path)[0], folder)}\n")
     next_stop = os.path.normpath(os.path.join(folder, text := os.readlink(path)))
     stays = not os.path.isabs(text) and (next_stop == end or os.path.dirname(next_stop) in listing.folders)
-    return Source("symlink", text if stays else os.path.relpath(end, folder))
+    return Placement("symlink", text if stays else os.path.relpath(end, folder))

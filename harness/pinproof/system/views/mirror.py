@@ -20,7 +20,7 @@ from pinproof.base.files import LARGE_BYTES, entries, in_turn, remove_tree
 _CLONE = ["cp", "-pc"] if sys.platform == "darwin" else ["cp", "-p", "--reflink=auto"]
 
 
-class Source(NamedTuple):
+class Placement(NamedTuple):
     how: Literal["hard link", "copy", "symlink", "text", "program"]
     # A file to link or copy, a symlink's destination, or the content itself.
     origin: str
@@ -32,12 +32,12 @@ class Source(NamedTuple):
 class Layout:
     """Files and folders by their relative paths."""
 
-    files: dict[str, Source] = field(default_factory=dict)
+    files: dict[str, Placement] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
     # The modes of some of the folders. Their owner may write to them all the same.
     modes: dict[str, int] = field(default_factory=dict)
 
-    def add(self, path: str, source: Source) -> None:
+    def add(self, path: str, source: Placement) -> None:
         self.add_folder(os.path.dirname(path))
         self.files[path] = source
 
@@ -51,7 +51,7 @@ class Layout:
         self.folders.update(other.folders)
 
 
-class Changes(NamedTuple):
+class Alterations(NamedTuple):
     # The files that were placed, and have since been written to, replaced or removed.
     altered: list[str]
     added: list[str]
@@ -61,7 +61,7 @@ class Mirror:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self.folder = folder
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, Placement] = {}
         self._stamps: dict[str, tuple[object, ...]] = {}
         self._modes: dict[str, int] = {}
         self._strays: set[str] = set()
@@ -87,7 +87,7 @@ class Mirror:
             else:
                 self.adopt(path, source)
 
-    def adopt(self, path: str, source: Source) -> None:
+    def adopt(self, path: str, source: Placement) -> None:
         """Take a file that is there as placed, so that it stays for as long as it is wanted."""
         self._sources[path] = source
         status = os.lstat(f"{self.folder}/{path}")
@@ -100,7 +100,7 @@ class Mirror:
             self._modes[folder] = os.lstat(f"{self.folder}/{folder}").st_mode
 
     @in_turn()
-    def survey(self) -> Changes:
+    def survey(self) -> Alterations:
         """Find what has changed since `hold`. The next `hold` undoes it."""
         unseen_files, unseen_folders = self._stamps.copy(), self._modes.copy()
         strays, pending = set(), [""]
@@ -119,7 +119,7 @@ class Mirror:
         self._strays |= strays
         for path in (*unseen_files, *unseen_folders):
             self._forget(path)
-        return Changes(list(unseen_files), sorted(strays - unseen_files.keys()))
+        return Alterations(list(unseen_files), sorted(strays - unseen_files.keys()))
 
     def _remove(self, path: str) -> None:
         try:
@@ -134,13 +134,13 @@ class Mirror:
         self._modes.pop(path, None)
 
 
-def _stamp(status: os.stat_result, source: Source) -> tuple[int, ...]:
+def _stamp(status: os.stat_result, source: Placement) -> tuple[int, ...]:
     # Every new hard link to a file moves its ctime, so for a linked file that says nothing.
     changed = 0 if source.how == "hard link" else status.st_ctime_ns
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode, changed
 
 
-def _place(source: Source, path: str) -> None:
+def _place(source: Placement, path: str) -> None:
     if source.how == "symlink":
         os.symlink(source.origin, path)
     elif source.how in ("text", "program"):

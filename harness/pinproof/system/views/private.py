@@ -19,7 +19,7 @@ from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.memo import Memo
 from pinproof.system.cache import Cache, readable_size
-from pinproof.system.processes import Command, Overlays, Processes
+from pinproof.system.processes import Command, OverlayMounts, Processes
 from pinproof.system.views.copies import Copy, sockets_in
 from pinproof.system.views.listing import Listing, git_folders, is_within, reach, repository_of
 from pinproof.system.views.mirror import Layout
@@ -29,8 +29,8 @@ _LIGHT_BYTES, _LIGHT_FILES = 500 * 10**6, 20_000
 
 
 @dataclass(frozen=True)
-class View:
-    overlays: Overlays = field(default_factory=Overlays)
+class PrivateView:
+    overlays: OverlayMounts = field(default_factory=OverlayMounts)
     # With None, the process works at the project's own path.
     copy: Layout | None = None
     # A sentence on each real file or folder that could not be made private.
@@ -44,8 +44,8 @@ class Views:
         self._cache = str(cache.root)
         self._processes = processes
         self._reached: Memo[Path, dict[str, Listing]] = Memo()
-        self._views: Memo[tuple[str, Path, str | None], View] = Memo()
-        self._mountable: Memo[Overlays, bool] = Memo()
+        self._views: Memo[tuple[str, Path, str | None], PrivateView] = Memo()
+        self._mountable: Memo[OverlayMounts, bool] = Memo()
 
     def reached(self, root: Path) -> dict[str, Listing]:
         """All that is to be private: the project, its git repository, and whatever their links lead to."""
@@ -57,14 +57,14 @@ class Views:
 
         return self._reached.get(root, listed)
 
-    def for_cell(self, root: Path, home: str | None) -> View:
+    def for_cell(self, root: Path, home: str | None) -> PrivateView:
         """With `home`, writes to that folder are private too, where overlays can be mounted."""
         return self._views.get(("cell", root, home), lambda: self._overlaid(root, home) or self._copied(root))
 
-    def as_copy(self, root: Path, home: str | None) -> View:
+    def as_copy(self, root: Path, home: str | None) -> PrivateView:
         """A copy, in which files can be renamed as on any disk. The overlays stay, for paths that lead out of it."""
 
-        def view() -> View:
+        def view() -> PrivateView:
             if (usual := self.for_cell(root, home)).copy:
                 return usual
             copy = Copy.of(self.reached(root), min(_LIGHT_BYTES, self._room()), _LIGHT_FILES)
@@ -73,16 +73,16 @@ class Views:
 
         return self._views.get(("copy", root, home), view)
 
-    def for_tool(self, root: Path) -> View:
+    def for_tool(self, root: Path) -> PrivateView:
         """A view from which no link leads to a real file. A copy lacks whatever it has no room for."""
 
-        def view() -> View:
+        def view() -> PrivateView:
             overlaid = self._overlaid(root, None)
-            return overlaid if overlaid and not overlaid.warnings else View(copy=self._whole_copy(root).layout)
+            return overlaid if overlaid and not overlaid.warnings else PrivateView(copy=self._whole_copy(root).layout)
 
         return self._views.get(("tool", root, None), view)
 
-    def _overlaid(self, root: Path, home: str | None) -> View | None:
+    def _overlaid(self, root: Path, home: str | None) -> PrivateView | None:
         reached = self.reached(root)
         # In a user namespace, nobody can write to a file of another user's through an overlay.
         if sys.platform != "linux" or reached[str(root)].is_shared:
@@ -102,25 +102,25 @@ class Views:
                 covered.append(folder)
         left = [top for top, folder in wanted.items() if not is_covered(folder)]
         warnings = _warnings(root, left, reached, "no overlay can be mounted there")
-        return None if str(root) in left else View(self._overlays(covered, reached), None, warnings)
+        return None if str(root) in left else PrivateView(self._overlays(covered, reached), None, warnings)
 
-    def _overlays(self, folders: list[str], reached: Mapping[str, Listing]) -> Overlays:
+    def _overlays(self, folders: list[str], reached: Mapping[str, Listing]) -> OverlayMounts:
         """An overlay hides what is mounted below its folder, and a socket that is seen through it has no listener."""
         below = {path for path in _mount_points() if _is_in(path, folders) and not is_within(path, self._cache)}
         disks = {path for path in below if os.path.isdir(path)}
         # The host must see what a cell writes to the cache.
         kept = {self._cache, *(below - disks), *sockets_in(reached), *_listening_sockets()}
-        return Overlays(tuple(sorted({*folders, *disks})), tuple(sorted(p for p in kept if _is_in(p, folders))))
+        return OverlayMounts(tuple(sorted({*folders, *disks})), tuple(sorted(p for p in kept if _is_in(p, folders))))
 
-    def _can_mount(self, overlays: Overlays) -> bool:
+    def _can_mount(self, overlays: OverlayMounts) -> bool:
         env = {"PATH": os.defpath}
         return self._mountable.get(overlays, lambda: not self._processes.capture(["true"], env, overlays=overlays)[0])
 
-    def _copied(self, root: Path) -> View:
+    def _copied(self, root: Path) -> PrivateView:
         copy = self._whole_copy(root)
         copy.link_the_rest(self.reached(root), self._is_left_out)
         why = "it is too much to copy (PINPROOF_MAX_COPY_GB, PINPROOF_MAX_FILES)"
-        return View(
+        return PrivateView(
             copy=copy.layout, warnings=_warnings(root, filter(_is_writable, copy.left), self.reached(root), why)
         )
 

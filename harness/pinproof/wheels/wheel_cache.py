@@ -4,13 +4,15 @@ import hashlib
 import re
 import threading
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement
 from packaging.utils import canonicalize_name
 
+from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, write_atomically
@@ -91,3 +93,13 @@ def describe(wheel: Path, origin: object, content: str = "") -> LocalPackage:
 def _content(archive: zipfile.ZipFile) -> str:
     files = [(name, hashlib.sha256(archive.read(name)).hexdigest()) for name in sorted(archive.namelist())]
     return digest(files, sorted(entry.filename for entry in archive.infolist() if entry.external_attr >> 16 & 0o100))
+
+
+def stated(texts: Iterable[str]) -> Iterator[tuple[str, FromIndex, bool]]:
+    """Yield each requirement of a wheel as it is written and as it is parsed, and whether it has a URL."""
+    for text in texts:
+        try:
+            parsed = requirements.parsed(text)
+        except InvalidRequirement:  # uv repairs old metadata that packaging refuses.
+            continue
+        yield text, FromIndex.of(parsed), bool(parsed.url)

@@ -10,11 +10,11 @@ _BROUGHT_BY = {
     "hypothesis": {"hypothesis", "sortedcontainers"},
     "exceptiongroup": {"tomli", "typing-extensions"},
 }
-_SECTION = re.compile(rf"(?m)^{re.escape(lockfile.OVERLAY_HEADING)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*")
+_SECTION = re.compile(rf"(?m)^{re.escape(lockfile.TEST_TOOLS_HEADING)}[^\r\n]*(?:(?:\r\n|\r|\n)[^\r\n]+)*")
 _PIN = re.compile(r"(?<=[\r\n])([\w.-]+)==[^\r\n]*")
 
 
-def without_overlay(text: str) -> str:
+def without_test_tools(text: str) -> str:
     """Blank out the tools, and keep the place of every other character."""
     return _SECTION.sub(lambda section: _without_tools(section[0]), text)
 

@@ -25,13 +25,12 @@ from pinproof.base.files import digest, write_atomically
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.base.sources import Sources
-from pinproof.lock.own_pins import stated
-from pinproof.lock.wheel_cache import LocalPackage, WheelCache
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.metadata import BuildSystem
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import BuildPlace, Uv
 from pinproof.system.uv_messages import UvFailed, project_fault
+from pinproof.wheels.wheel_cache import LocalPackage, WheelCache, stated
 
 # These only pack the wheel. A cell often holds an old one, which could not read today's project files.
 _PACKAGING_TOOLS = re.compile(r"(setuptools|hatch|hatchling|poetry|pdm|flit|uv)(-.+)?|wheel|pip|packaging")
@@ -73,7 +72,7 @@ FindLender = Callable[[frozenset[str], frozenset[str]], Lender | None]
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceTree:
     # Changes whenever the project's files do.
     key: str
     # How messages name it.
@@ -86,7 +85,7 @@ class Source:
     date: Callable[[], datetime | None] = lambda: None
 
 
-class _Needs(msgspec.Struct, frozen=True):
+class _BuildNeeds(msgspec.Struct, frozen=True):
     system: BuildSystem
     dependencies: frozenset[str]
     # The packages that its build was seen to import without declaring them.
@@ -98,7 +97,7 @@ class Builder:
         self._uv = uv
         self._wheels = wheels
         self._scratch = scratch
-        self._needs: Memo[str, _Needs] = Memo()
+        self._needs: Memo[str, _BuildNeeds] = Memo()
         self._built: Memo[str, LocalPackage] = Memo()
 
     def within(self, sources: Sources) -> "Builder":
@@ -107,7 +106,7 @@ class Builder:
         view._uv = self._uv.within(sources)
         return view
 
-    def wheel(self, source: Source, python: Interpreter, find: FindLender, *, strict: bool = False) -> LocalPackage:
+    def wheel(self, source: SourceTree, python: Interpreter, find: FindLender, *, strict: bool = False) -> LocalPackage:
         """If it does not build against the cell's packages, it is built as pip would, unless `strict` is set."""
         known = needs = self._needs.get(source.key, lambda: self._read_needs(source))
         while True:
@@ -135,22 +134,27 @@ class Builder:
             notes = (f"{package.name} was built against {_listed(lent)}.",) if lent else ()
             return replace(package, notes=notes, follows_cell=bool(ranges))
 
-    def _needs_file(self, source: Source) -> Path:
+    def _needs_file(self, source: SourceTree) -> Path:
         return self._wheels.folder(digest(source.key, code_digest())) / "needs.json"
 
-    def _read_needs(self, source: Source) -> _Needs:
+    def _read_needs(self, source: SourceTree) -> _BuildNeeds:
         """They are kept, so that a later run finds its wheel without checking the project out."""
         with contextlib.suppress(OSError, ValueError):
-            return msgspec.json.decode(self._needs_file(source).read_bytes(), type=_Needs)
-        needs = _Needs(BuildSystem(), frozenset())
+            return msgspec.json.decode(self._needs_file(source).read_bytes(), type=_BuildNeeds)
+        needs = _BuildNeeds(BuildSystem(), frozenset())
         with contextlib.suppress(InputError):  # The build says best what is wrong with the project's files.
             own = metadata.read(source.folder())
-            needs = _Needs(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
+            needs = _BuildNeeds(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
         write_atomically(self._needs_file(source), msgspec.json.encode(needs))
         return needs
 
     def _once(
-        self, source: Source, python: Interpreter, system: BuildSystem, lender: Lender | None, lent: Mapping[str, str]
+        self,
+        source: SourceTree,
+        python: Interpreter,
+        system: BuildSystem,
+        lender: Lender | None,
+        lent: Mapping[str, str],
     ) -> LocalPackage:
         # An isolated build would look for these on the default index, where a namesake may be waiting.
         elsewhere = self._uv.further_sources(system.requires)
@@ -207,7 +211,7 @@ class Builder:
             self._uv.add_packages([*wanted, *more], python, era)
 
 
-def _borrowable(needs: _Needs, python: Interpreter) -> dict[str, str]:
+def _borrowable(needs: _BuildNeeds, python: Interpreter) -> dict[str, str]:
     """Each package that the build would take from a cell, with the versions that it accepts."""
     ranges = dict.fromkeys(needs.undeclared, "")
     for _, wanted, has_url in stated(needs.system.requires):

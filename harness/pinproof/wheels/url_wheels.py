@@ -14,12 +14,12 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
-from pinproof.lock import archives
-from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
-from pinproof.lock.wheel_cache import LocalPackage, describe
 from pinproof.system.git import Git
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import BuildPlace
+from pinproof.wheels import archives
+from pinproof.wheels.builds import Builder, DoesNotBuild, FindLender, SourceTree
+from pinproof.wheels.wheel_cache import LocalPackage, describe
 
 
 class OtherPackage(InputError):
@@ -93,7 +93,7 @@ class UrlPackages:
         def date() -> datetime | None:
             return self._git.repository(url).date(url.revision) if url.is_git else None
 
-        source = Source(digest(str(url), *missing), str(url), lambda: top() / url.subdirectory, copy, date)
+        source = SourceTree(digest(str(url), *missing), str(url), lambda: top() / url.subdirectory, copy, date)
         try:
             return self._builder.wheel(source, python, lender, strict=wanted.is_probe)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.

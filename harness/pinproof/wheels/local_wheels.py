@@ -15,11 +15,6 @@ from pinproof.base.files import digest, file_digest, source_files
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.base.sources import Sources
-from pinproof.lock import wheel_edits
-from pinproof.lock.builds import Builder, DoesNotBuild, FindLender, Source
-from pinproof.lock.own_pins import stated
-from pinproof.lock.url_wheels import UrlPackages
-from pinproof.lock.wheel_cache import LocalPackage, WheelCache
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.needs.metadata import Metadata
@@ -32,6 +27,10 @@ from pinproof.system.views.listing import git_folders, repository_of
 from pinproof.system.views.mirror import Mirror
 from pinproof.system.views.private import Views
 from pinproof.system.views.snapshot import Snapshot
+from pinproof.wheels import wheel_edits
+from pinproof.wheels.builds import Builder, DoesNotBuild, FindLender, SourceTree
+from pinproof.wheels.url_wheels import UrlPackages
+from pinproof.wheels.wheel_cache import LocalPackage, WheelCache, stated
 
 
 class LocalPackages:
@@ -107,7 +106,7 @@ class LocalPackages:
         # What pinproof fetched is not the user's own, so it is built without their variables.
         variables = {} if path.is_relative_to(self._cache.root) else shell.lasting(shell.current().variables)
         key = digest(self._keys.get(top, partial(_state, top)), path, variables)
-        source = Source(key, str(path), lambda: path, partial(self._place, path, top, variables))
+        source = SourceTree(key, str(path), lambda: path, partial(self._place, path, top, variables))
         package = self._builder.wheel(source, python, lender)
 
         def locate() -> tuple[Path | None, tuple[str, ...]]:
