@@ -13,7 +13,7 @@ from pinproof.model import results, sightings
 from pinproof.model.results import Result
 from pinproof.model.settings import Settings
 from pinproof.plan import project
-from pinproof.search.engine import SessionEngine
+from pinproof.search.pipeline import Pipeline
 
 PACKED = project.built_in().reports / "baseline/grids.json"
 
@@ -23,9 +23,9 @@ def requirements_of(cells: Sequence[Result]) -> sightings.Requires:
     varied = {name for _, name, _ in releases}
     found = {}
     with open_session(Settings()) as session:
-        engine, index = SessionEngine(session), session.index.settings.default.address
+        pipeline, index = Pipeline(session), session.index.settings.default.address
         for python, name, version in sorted(releases):
-            declared = engine.requires(PackageSpec(name, version, engine.python(python), index))
+            declared = pipeline.requires(PackageSpec(name, version, pipeline.python(python), index))
             if bounds := {other: wanted for other, wanted in declared.items() if wanted and other in varied}:
                 found[f"{name}=={version}"] = bounds
     return found

@@ -6,12 +6,12 @@ import pytest
 
 from pinproof.search.diff import cost, new_warnings, output
 from pinproof.search.diff.cost import MOST_PAIRS, Measurement
-from pinproof.search.diff.journal import Cost, Journal, Warned
+from pinproof.search.diff.journal import Cost, Warned, WatchedRun
 from pinproof.search.diff.tolerance import Tolerance
 
 
 def printed(base, head, is_cut_off=False):
-    sides = ([Journal(output={"script": text}) for text in side] for side in (base, head))
+    sides = ([WatchedRun(output={"script": text}) for text in side] for side in (base, head))
     found = output.compare(*sides, {"script"}, Tolerance(1e-4), is_cut_off)
     return [(each.base, each.head) for each in found.differences.values()]
 
@@ -46,7 +46,7 @@ def test_output_that_differs(base, head, shown):
 
 def test_a_later_probe_does_not_show_a_difference_by_its_timestamp_alone():
     def compared(*head):
-        sides = ([Journal(output={"script": text}) for text in side] for side in (["12:01 loss 0.5"] * 2, head))
+        sides = ([WatchedRun(output={"script": text}) for text in side] for side in (["12:01 loss 0.5"] * 2, head))
         return output.compare(*sides, {"script"}, Tolerance(1e-4))
 
     (key,) = compared("12:01 loss 0.9", "12:01 loss 0.9").differences
@@ -61,7 +61,7 @@ def test_runs_that_were_cut_off_are_compared_as_far_as_all_got():
 
 def warned(base, head):
     def run(lines):
-        return Journal(warnings=[Warned("", "FutureWarning", text, ("a.py", None, line)) for line, text in lines])
+        return WatchedRun(warnings=[Warned("", "FutureWarning", text, ("a.py", None, line)) for line, text in lines])
 
     found = new_warnings.compare([*map(run, base)], [*map(run, head)], {""})
     return [(each.line, each.head) for each in found.differences.values()]
@@ -76,7 +76,7 @@ def test_a_warning_is_new_only_if_it_always_comes_and_replaces_none():
 
 def measured(base, head, imports=(0, 0)):
     sides = zip((base, head), imports, strict=True)
-    return Measurement("time", *([Journal(work=Cost(t, 0), imports=Cost(i, 0)) for t in side] for side, i in sides))
+    return Measurement("time", *([WatchedRun(work=Cost(t, 0), imports=Cost(i, 0)) for t in side] for side, i in sides))
 
 
 def test_a_rise_needs_enough_pairs_a_ratio_and_an_amount():
@@ -93,7 +93,7 @@ def suite_findings(base, head):
 
     def run(tests):
         by_line = {(name, ("a.py", None, 7)): Cost(seconds, 0) for name, seconds in tests.items() if name != "long"}
-        return Journal(work=Cost(sum(tests.values()), 0), imports=Cost(0, 0), by_test=tests, by_line=by_line)
+        return WatchedRun(work=Cost(sum(tests.values()), 0), imports=Cost(0, 0), by_test=tests, by_line=by_line)
 
     found = cost.findings(cost.measurements(["time"], [run(base)] * 4, [run(head)] * 4), (run(base), run(head)))
     return [(key, each.check, each.ratio, each.other_checks) for key, each in found["time"].differences.items()]
@@ -116,8 +116,8 @@ def test_a_start_up_that_was_quicker_by_chance_hides_no_rise(pairs, verdict):
 
 
 def test_a_first_run_that_compiles_its_imports_hides_no_rise():
-    head = Journal(work=Cost(2, 0), imports=Cost(0.5, 0))
-    cold, warm = (Journal(work=Cost(1, 0), imports=Cost(seconds, 0)) for seconds in (4, 0.5))
+    head = WatchedRun(work=Cost(2, 0), imports=Cost(0.5, 0))
+    cold, warm = (WatchedRun(work=Cost(1, 0), imports=Cost(seconds, 0)) for seconds in (4, 0.5))
     assert Measurement("time", [cold], [head]).verdict == "undecided"
     assert Measurement("time", [cold, warm], [head] * 2).verdict == "undecided"
 

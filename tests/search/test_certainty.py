@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from pinproof.search.flakiness.budget import Budget
+from pinproof.search.budget import Budget
 from pinproof.search.flakiness.jury import Jury
 from pinproof.search.flakiness.policy import Tally, by_luck
 from support.flaky import History, outcomes

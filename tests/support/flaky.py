@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 
-from pinproof.search.flakiness.budget import Budget
+from pinproof.search.budget import Budget
 from pinproof.search.flakiness.jury import Jury
 from pinproof.search.flakiness.policy import Tally
 

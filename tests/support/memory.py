@@ -177,7 +177,7 @@ class MemoryUser(InProcessUser):
         self._engine = engine
 
     def __call__(self, *arguments):
-        with mock.patch.object(searching, "open_engine", return_value=contextlib.nullcontext(self._engine)):
+        with mock.patch.object(searching, "open_pipeline", return_value=contextlib.nullcontext(self._engine)):
             return super().__call__(*arguments)
 
 

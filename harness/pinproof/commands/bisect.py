@@ -21,7 +21,7 @@ from pinproof.search.bisect.span import Span
 from pinproof.search.diff.commit_trail import commit_of_difference
 from pinproof.search.diff.following import follow
 from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
@@ -29,7 +29,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     return run_search(_search, arguments, ["bisect.json", "report.html"], [arguments.good, arguments.bad])
 
 
-def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
     good, bad = ends.parse(arguments.good, "--good"), ends.parse(arguments.bad, "--bad")
     try:
         re.compile(arguments.match or "")
@@ -37,9 +37,9 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     if arguments.follow and arguments.match:
         raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
-    repository = None if arguments.repo is None else open_repository(arguments.repo, engine.git)
-    base, good, bad = start_of(engine, context, context.targets([arguments.target])[0], good, bad)
-    prober = Prober(engine)
+    repository = None if arguments.repo is None else open_repository(arguments.repo, pipeline.git)
+    base, good, bad = start_of(pipeline, context, context.targets([arguments.target])[0], good, bad)
+    prober = Prober(pipeline)
     span = Span(prober, base, context.overrides.pins, good, bad, to_bisect=True)
 
     def write_lock(cell: Cell, name: str) -> str:

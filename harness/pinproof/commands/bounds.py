@@ -28,7 +28,7 @@ from pinproof.search import cells
 from pinproof.search.bounds.forbidden import forbidden_cells
 from pinproof.search.bounds.grid import DeclaredRanges, MeasuredGrid, dependents_first
 from pinproof.search.bounds.set_aside import Repeats, counted, examine
-from pinproof.search.engine import Engine, SessionEngine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.releases import releases
 
@@ -47,39 +47,39 @@ def main(arguments: argparse.Namespace) -> Exit:
 def _dry_run(arguments: argparse.Namespace) -> Exit:
     context = Context(arguments, (), is_search=True)
     with context.session() as session:
-        engine = SessionEngine(session)
+        pipeline = Pipeline(session)
         if arguments.floors:
-            return dry_run.show(session, floors.first_cells(engine, context, arguments), arguments.json)
-        _, planned, axes = _plan(engine, context, arguments)
-        return dry_run.show(session, planned, arguments.json, _forbidden(engine, planned, axes))
+            return dry_run.show(session, floors.first_cells(pipeline, context, arguments), arguments.json)
+        _, planned, axes = _plan(pipeline, context, arguments)
+        return dry_run.show(session, planned, arguments.json, _forbidden(pipeline, planned, axes))
 
 
 def _plan(
-    engine: Engine, context: Context, arguments: argparse.Namespace
+    pipeline: Pipeline, context: Context, arguments: argparse.Namespace
 ) -> tuple[list[Target], list[Cell], list[str]]:
     overrides, axes = _with_axes(context.overrides, arguments.vary)
     targets = context.targets(arguments.targets)
-    planned = [cell for target in targets for cell in cells.grid(target, overrides, engine.index, "--vary")]
+    planned = [cell for target in targets for cell in cells.grid(target, overrides, pipeline.index, "--vary")]
     limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
     dry_run.announce(planned)
     return targets, planned, axes
 
 
-def _forbidden(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> dict[str, NotRun]:
+def _forbidden(pipeline: Pipeline, planned: Sequence[Cell], axes: Sequence[str]) -> dict[str, NotRun]:
     return forbidden_cells(
-        Prober(engine), planned, max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
+        Prober(pipeline), planned, max(axes, key=lambda name: len({cell.pins[name] for cell in planned}))
     )
 
 
-def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    targets, planned, axes = _plan(engine, context, arguments)
+def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
+    targets, planned, axes = _plan(pipeline, context, arguments)
     try:
-        finished, repeats, partial = *_measure(engine, planned, axes), False
+        finished, repeats, partial = *_measure(pipeline, planned, axes), False
     except KeyboardInterrupt as interruption:
         finished = interruption.results if isinstance(interruption, Interrupted) else []
         repeats, partial = Repeats(), True
-    metadata = {} if partial else _declared(engine, planned, finished)
-    listed = {name: _releases(engine, name, planned) for name in axes}
+    metadata = {} if partial else _declared(pipeline, planned, finished)
+    listed = {name: _releases(pipeline, name, planned) for name in axes}
     ids = [cell.id for cell in planned]
     run = Run(schema=SCHEMA, results=finished, created=context.created, partial=partial, planned=ids)
     # An interrupted run may have finished only some of a combination's cells, so it gives no bounds.
@@ -94,11 +94,11 @@ def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> 
     return BoundsReport(run, grid, grid.bounds(), list(grid.audit(metadata)), repeats).answer(rules)
 
 
-def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Repeats]:
-    forbidden = _forbidden(engine, planned, axes)
+def _measure(pipeline: Pipeline, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Repeats]:
+    forbidden = _forbidden(pipeline, planned, axes)
     allowed = [cell for cell in planned if cell.id not in forbidden]
-    prober = Prober(engine)
-    finished = engine.run(engine.in_parallel(prober.locked, allowed))
+    prober = Prober(pipeline)
+    finished = pipeline.run(pipeline.in_parallel(prober.locked, allowed))
     try:
         repeats = examine(prober, finished)
     except KeyboardInterrupt:
@@ -106,7 +106,7 @@ def _measure(engine: Engine, planned: Sequence[Cell], axes: Sequence[str]) -> tu
     if any(each.notes.readers for each in finished):
         say("Checks that read another cell's files were left out. `pinproof run` crosses writers with readers.")
     ran = iter(finished)
-    results = [(engine.refused(c, forbidden[c.id]) if c.id in forbidden else next(ran)).result for c in planned]
+    results = [(pipeline.refused(c, forbidden[c.id]) if c.id in forbidden else next(ran)).result for c in planned]
     return [counted(result, repeats, prober.noise) for result in results], repeats
 
 
@@ -124,23 +124,23 @@ def _with_axes(overrides: CellOptions, vary: Sequence[str]) -> tuple[CellOptions
     return replace(overrides, pins={**overrides.pins, **varied}), [*several, *varied]
 
 
-def _releases(engine: Engine, name: str, planned: Sequence[Cell]) -> set[str]:
+def _releases(pipeline: Pipeline, name: str, planned: Sequence[Cell]) -> set[str]:
     """All releases that a specifier could admit. Installers skip pre-releases unless the specifier names one."""
     asked = {cell.pins[name] for cell in planned}
-    early = engine.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
+    early = pipeline.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
     listed = releases(
-        engine.index.within(planned[0].request.needs.sources), name, also=("yanked", "labelled", "prerelease")
+        pipeline.index.within(planned[0].request.needs.sources), name, also=("yanked", "labelled", "prerelease")
     )
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 
 
-def _declared(engine: Engine, planned: Sequence[Cell], finished: Sequence[Result]) -> DeclaredRanges:
+def _declared(pipeline: Pipeline, planned: Sequence[Cell], finished: Sequence[Result]) -> DeclaredRanges:
     """The declared dependencies of the pinned releases and of the user's own packages."""
     found: dict[tuple[str, str], dict[str, str]] = {}
     for cell, result in zip(planned, finished, strict=True):
-        if result.checks and isinstance(job := engine.lock(cell), Job):
+        if result.checks and isinstance(job := pipeline.lock(cell), Job):
             chosen = {*job.needs.exact, *(package.name for package in job.needs.local)}
             for wanted in job.wanted:
                 if wanted.name in chosen and (wanted.name, wanted.version) not in found:
-                    found[wanted.name, wanted.version] = engine.requires(wanted)
+                    found[wanted.name, wanted.version] = pipeline.requires(wanted)
     return found

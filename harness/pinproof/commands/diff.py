@@ -13,7 +13,7 @@ from pinproof.search.diff.ends import compare_ends
 from pinproof.search.diff.model import KINDS
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.trail import name_culprits
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
@@ -21,13 +21,13 @@ def main(arguments: argparse.Namespace) -> Exit:
     return run_search(_search, arguments, ["diff.json", "report.html"], [arguments.base, arguments.head])
 
 
-def _search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
+def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
     tolerance = Tolerance(arguments.tolerance)
     typed = ends.parse(arguments.base, "--base"), ends.parse(arguments.head, "--head")
-    targets, prober = context.targets(arguments.targets), Prober(engine)
+    targets, prober = context.targets(arguments.targets), Prober(pipeline)
     spans = []
     for target in targets:
-        template, base, head = start_of(engine, context, target, *typed)
+        template, base, head = start_of(pipeline, context, target, *typed)
         spans.append(Span(prober, template, context.overrides.pins, base, head, to_bisect=False))
     comparisons = [compare_ends(span, KINDS, tolerance) for span in spans]
     for span, comparison in zip(spans, comparisons, strict=True):

@@ -19,7 +19,7 @@ from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.downstream import candidate, dependents, next_step, trials
 from pinproof.search.downstream.dependents import Dependent
 from pinproof.search.downstream.fetching import Fetcher
-from pinproof.search.engine import SessionEngine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
@@ -30,12 +30,12 @@ def main(arguments: argparse.Namespace) -> Exit:
         check_address(arguments.scheduler)
     context = Context(arguments, [*RUN_REPORTS, COMMENT, JSON_NAME], is_search=True)
     with context.session() as session, contextlib.ExitStack() as stack:
-        prober = Prober(SessionEngine(session))
-        mine = candidate.find(prober.engine, context.overrides, base)
+        prober = Prober(Pipeline(session))
+        mine = candidate.find(prober.pipeline, context.overrides, base)
         session.before_running()
         say(f"{mine.name} {mine.base} against your {mine.package.version}: {count(len(listed), 'dependent')}.")
         fetcher = Fetcher(session.index, session.git, context.overrides.as_of)
-        listed = prober.engine.in_parallel(partial(dependents.fetched, fetcher), listed)
+        listed = prober.pipeline.in_parallel(partial(dependents.fetched, fetcher), listed)
         prepared = trials.prepare(prober, dependents.load(listed, arguments.target_arguments), context.overrides, mine)
         targets = [target for trial in prepared if trial.sides for target in trial.dependent.targets]
         if arguments.scheduler:

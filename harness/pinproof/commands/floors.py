@@ -12,12 +12,12 @@ from pinproof.report.answers.floors import FloorsReport
 from pinproof.report.answers.update import labelled_run
 from pinproof.search import cells
 from pinproof.search.bounds.floors import FloorSearch
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
-def search(engine: Engine, context: Context, arguments: argparse.Namespace) -> Answer:
-    prober = Prober(engine)
+def search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
+    prober = Prober(pipeline)
     planned = _plan(prober, context, arguments)
     found = planned.run()
     whole: dict[str, Result] = {}
@@ -27,15 +27,15 @@ def search(engine: Engine, context: Context, arguments: argparse.Namespace) -> A
     return FloorsReport(planned, found, labelled_run([*whole.values()], (), command, context.created)).answer()
 
 
-def first_cells(engine: Engine, context: Context, arguments: argparse.Namespace) -> list[Cell]:
+def first_cells(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> list[Cell]:
     """The cells that have every floor. What they show decides which others are run."""
-    planned = _plan(Prober(engine), context, arguments)
+    planned = _plan(Prober(pipeline), context, arguments)
     return [trials.cell(planned.lowest) for trials in planned.trials]
 
 
 def _plan(prober: Prober, context: Context, arguments: argparse.Namespace) -> FloorSearch:
     targets = context.targets(arguments.targets)
-    planned = FloorSearch(prober, [cells.template(each, context.overrides, prober.engine.index) for each in targets])
+    planned = FloorSearch(prober, [cells.template(each, context.overrides, prober.pipeline.index) for each in targets])
     later = sum(len(floor.line) - 1 for floor in planned.floors)
     say(
         f"The plan has {count(len(targets), 'cell')} with {count(len(planned.floors), 'floor')}. "

@@ -1,4 +1,4 @@
-"""What the searching commands share: open an engine, search, then write and show the answer."""
+"""What the searching commands share: open a pipeline, search, then write and show the answer."""
 
 import argparse
 import contextlib
@@ -15,20 +15,20 @@ from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.render import show, write
 from pinproof.search import cells
 from pinproof.search.bisect.ends import End, with_commits, with_pythons
-from pinproof.search.engine import Engine, SessionEngine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import PYTHON
 
 
 @contextlib.contextmanager
-def open_engine(context: Context) -> Iterator[Engine]:
+def open_pipeline(context: Context) -> Iterator[Pipeline]:
     with context.session() as session:
-        yield SessionEngine(session)
+        yield Pipeline(session)
 
 
-def start_of(engine: Engine, context: Context, target: Target, one: End, other: End) -> tuple[Cell, End, End]:
+def start_of(pipeline: Pipeline, context: Context, target: Target, one: End, other: End) -> tuple[Cell, End, End]:
     """The cell that a search between two states varies, and the states with their Pythons."""
-    template = cells.template(target, context.overrides, engine.index)
-    one, other = (with_commits(end, engine.git) if end.urls else end for end in (one, other))
+    template = cells.template(target, context.overrides, pipeline.index)
+    one, other = (with_commits(end, pipeline.git) if end.urls else end for end in (one, other))
     if not context.overrides.pythons:
         return template, *with_pythons(one, other, template.python)
     if PYTHON in {*one.versions, *other.versions}:
@@ -37,14 +37,14 @@ def start_of(engine: Engine, context: Context, target: Target, one: End, other: 
 
 
 def run_search(
-    search: Callable[[Engine, Context, argparse.Namespace], Answer],
+    search: Callable[[Pipeline, Context, argparse.Namespace], Answer],
     arguments: argparse.Namespace,
     reports: Iterable[str],
     inputs: Iterable[str | None] = (),
 ) -> Exit:
     context = Context(arguments, reports, inputs, is_search=True)
-    with open_engine(context) as engine:
-        answer = search(engine, context, arguments)
+    with open_pipeline(context) as pipeline:
+        answer = search(pipeline, context, arguments)
     return deliver(answer, context, arguments.json)
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pinproof.model.check_names import is_test
 from pinproof.model.results import FAILURES, RAN, Check, Result
 
 _FURTHER_FAILURE = re.compile(r"\[failure \d+\]$")
@@ -213,7 +214,7 @@ class Failure:
         if cases := self.cases(result):
             return all(check.outcome in RAN for check in cases)
         # A file or the session is listed as a check only when it fails or is skipped.
-        if "::" in self.test:
+        if is_test(self.test):
             return False
         inside = [check for check in result.checks if check.name.startswith(f"{self.test}::")]
         if inside:
@@ -223,7 +224,7 @@ class Failure:
 
     def selection(self, passing: Result | None) -> frozenset[str]:
         """The names with which a suite runs this check alone. It is empty if everything has to run."""
-        if "::" in self.test:
+        if is_test(self.test):
             return frozenset([function_of(self.test) if self.noise.is_unsteady(self.test) else self.test])
         is_test_file = passing and any(check.name.startswith(f"{self.test}::") for check in passing.checks)
         return frozenset([self.test] if is_test_file else [])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from pinproof.judge.failures import Noise, function_of, name_of_test, same_after_edits
+from pinproof.model.check_names import file_of
 from pinproof.model.nearness import Move, Neighbours, moves
 from pinproof.model.results import (
     FAILURES,
@@ -138,9 +139,9 @@ def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChang
         (name, counterpart(name), after[name]) for name in after if name_of_test(name) in before
     ]
     # A file that fails to import reports one failure in the place of its checks.
-    broken = {name for name in come if after[name].outcome in FAILURES} & {_file(name) for name in gone}
-    pairs += [(name, before[name], after[_file(name)]) for name in gone if _file(name) in broken]
-    gone, come = [name for name in gone if _file(name) not in broken], [name for name in come if name not in broken]
+    broken = {name for name in come if after[name].outcome in FAILURES} & {file_of(name) for name in gone}
+    pairs += [(name, before[name], after[file_of(name)]) for name in gone if file_of(name) in broken]
+    gone, come = [name for name in gone if file_of(name) not in broken], [name for name in come if name not in broken]
     # Likewise, a cell that dies before it collects its checks reports one failure for all of them.
     if gone and (obstacle := _obstacle([after[name] for name in come])):
         pairs += [(name, before[name], obstacle) for name in gone]
@@ -156,10 +157,6 @@ def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChang
 
 def by_kind(changes: Sequence[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
     return {kind: group for kind in get_args(ChangeKind) if (group := [c for c in changes if c.kind == kind])}
-
-
-def _file(check: str) -> str:
-    return check.partition("::")[0]
 
 
 def _obstacle(checks: Sequence[Check]) -> Check | None:

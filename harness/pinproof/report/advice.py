@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pinproof.base.phrases import listing
 from pinproof.model.axes import DEVICES, values_by_axis, version_order
+from pinproof.model.check_names import split_last
 from pinproof.model.results import FAILURES, Check, Result, failed_corners, works
 from pinproof.report.marks import share
 
@@ -98,7 +99,7 @@ def _closest(cells: Sequence[Result]) -> Caveat:
 
 
 def _names(checks: Sequence[Check]) -> str:
-    return listing(list(dict.fromkeys(check.name.rpartition("::")[2] for check in checks)), _MOST_NAMES)
+    return listing(list(dict.fromkeys(split_last(check.name)[1] for check in checks)), _MOST_NAMES)
 
 
 def _newest_first(results: Sequence[Result]) -> list[Result]:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from pinproof.base.phrases import listing
+from pinproof.model.check_names import is_test
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import FAILURES, Check
 from pinproof.run.attempt import CellRun, Manner
@@ -107,7 +108,7 @@ def _is_known(job: Job, check: Check) -> bool:
 def _only(job: Job, first: Ran, due: dict[_Failure, Check]) -> Job | None:
     """The job that runs just the tests that failed, if they can be picked out and that saves anything."""
     names = frozenset(check.name for check in due.values())
-    can_be_picked = job.can_pick_checks and all("::" in name for name in names)
+    can_be_picked = job.can_pick_checks and all(is_test(name) for name in names)
     saves = isinstance(first, CellRun) and len(first.observation.checks) > len(names)
     return replace(job, only=names) if can_be_picked and saves and all(each.test for each in due) else None
 

@@ -14,6 +14,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
 from pinproof.install.environments import STRAYS
 from pinproof.install.record import Package
+from pinproof.model.check_names import file_of
 from pinproof.model.results import Check
 from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
@@ -42,7 +43,7 @@ class Origins:
         """A flat layout puts the checkout before the wheel, as in a plain run. That is noted, and it is a failure if
         the wheel was asked for and lacks a module that ran."""
         target = self.job.cell.target
-        files = {check.name.partition("::")[0] for check in checks}
+        files = {file_of(check.name) for check in checks}
         tests = {target.path, *((target.folder / file).resolve() for file in files)}
         modules = sorted(map(Path, used.modules))
         from_folders = [package for package in self.job.needs.local if not package.url]

@@ -17,7 +17,7 @@ from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.search.cells import grid, rows_of
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import why_yanked
 from pinproof.system.index import Index, index_at
 
@@ -41,7 +41,7 @@ class TargetEnvironment:
 
 
 def environments(
-    engine: Engine, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
+    pipeline: Pipeline, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
 ) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
     made_for, was_made_for = read_for_its_python(head), None if base is None else read_for_its_python(base)
@@ -50,16 +50,16 @@ def environments(
     @cache
     def read(source: str, python: str, selected: frozenset[str]) -> PinFile:
         with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
-            return read_pins(source, engine.python(python).markers, taken=selected)
+            return read_pins(source, pipeline.python(python).markers, taken=selected)
         return read_pins(source, for_python(python), taken=selected)
 
     for target in targets:
-        for cell in templates(engine, target, overrides, made_for):
+        for cell in templates(pipeline, target, overrides, made_for):
             # On the new Python, the old pins would show its failures too, which would then be set aside.
             old_python = _python_left(was_made_for, made_for, cell.python) if not overrides.pythons else None
             old = None if base is None else read(base, old_python or cell.python, cell.request.needs.selected)
             new = read(head, cell.python, cell.request.needs.selected)
-            found.append(replace(environment_for(engine, cell, overrides.pins, old, new), old_python=old_python))
+            found.append(replace(environment_for(pipeline, cell, overrides.pins, old, new), old_python=old_python))
     return found
 
 
@@ -67,7 +67,7 @@ def _python_left(base: PinFile | None, head: PinFile, python: str) -> str | None
     return base.nearest_python if base and head.python and not base.allows(python) else None
 
 
-def templates(engine: Engine, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
+def templates(pipeline: Pipeline, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
     """One cell for each Python and device of the matrix, since a release may fail on only one of them."""
     rows = rows_of(target, overrides.profile)
     pythons = [python for row in rows for python in row.pythons if file.allows(python)]
@@ -77,15 +77,15 @@ def templates(engine: Engine, target: Target, overrides: CellOptions, file: PinF
         devices=overrides.devices or tuple(dict.fromkeys(device for row in rows for device in row.devices)),
     )
     subjects = tuple(FromIndex(name) for name in rows[0].pins if all(name in row.pins for row in rows))
-    cells = grid(target, everywhere, engine.index, "--pin")
+    cells = grid(target, everywhere, pipeline.index, "--pin")
     return [cell.asking(requirements=tuple(dict.fromkeys(cell.request.requirements + subjects))) for cell in cells]
 
 
 def environment_for(
-    engine: Engine, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
+    pipeline: Pipeline, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
 ) -> TargetEnvironment:
     """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
-    base, head = base and _with_names(engine, cell, base), _with_names(engine, cell, head)
+    base, head = base and _with_names(pipeline, cell, base), _with_names(pipeline, cell, head)
     files = [file for file in (base, head) if file]
     fixed = {name: cell.pins[name] for name in pinned}
     notes = [note for file in files for note in file.ignored]
@@ -105,24 +105,26 @@ def environment_for(
     def as_on_the_index(file: PinFile) -> PinFile:
         entries = [entry for entry in file.entries if entry.name not in fixed]
         entries += [_as_pinned(e, fixed[e.name]) for e in file.entries if e.name in fixed]
-        index = engine.index.within(replace(file, entries=tuple(entries)).sources.over(template.request.needs.sources))
-        chosen = engine.in_parallel(partial(_as_on_the_index, index), entries)
+        index = pipeline.index.within(
+            replace(file, entries=tuple(entries)).sources.over(template.request.needs.sources)
+        )
+        chosen = pipeline.in_parallel(partial(_as_on_the_index, index), entries)
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
-    notes += _changes_of_index(engine.index, base, head) if base else []
+    notes += _changes_of_index(pipeline.index, base, head) if base else []
     relabelled = _relabelled(base, head) if base else frozenset()
     return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
 
 
-def _with_names(engine: Engine, template: Cell, file: PinFile) -> PinFile:
+def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:
     """A line that is only a URL gets its name from the package's build."""
 
     def named(item: Unindexed) -> Unindexed:
         if item.name or not item.url:
             return item
         wanted = from_url(item)
-        built = engine.needs(template.asking(requirements=(wanted,), held_urls={})).local
+        built = pipeline.needs(template.asking(requirements=(wanted,), held_urls={})).local
         return replace(item, name=next(each.name for each in built if each.asked_url == str(wanted.url)))
 
     return replace(file, unindexed=tuple(map(named, file.unindexed)))

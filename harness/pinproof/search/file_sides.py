@@ -16,8 +16,8 @@ from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.cells import cell_for
-from pinproof.search.engine import Engine
 from pinproof.search.environments import TargetEnvironment
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.sides import Side
 from pinproof.system.index import Index
@@ -55,19 +55,19 @@ def _resolve(
     The packages in `fresh` are those that an install would choose anew, so they are resolved as of today.
     """
     template = template.with_overrides(file.overrides).with_sources(file.sources.over(template.request.needs.sources))
-    template = _with_local_packages(prober.engine, template, file)
+    template = _with_local_packages(prober.pipeline, template, file)
     # The target's own `==` yields to the file's range, or else it would hide the releases that the range admits.
     ranged = {entry.name for entry in file.entries if entry.specifier or entry.name in fresh}
     template = template.asking(requirements=unpinned(template.request.requirements, ranged))
     kept = {name: version for name, version in (like.lock if like else {}).items() if name not in fresh}
-    cell, job = _lock(prober.engine, template.asking(preferred=kept), file)
+    cell, job = _lock(prober.pipeline, template.asking(preferred=kept), file)
     if isinstance(job, Job) and not template.request.as_of:
         if like and job.lock.cutoff < like.cutoff:  # An earlier cutoff would downgrade the kept packages.
             later = datetime.fromisoformat(like.cutoff)
-            cell, job = _lock(prober.engine, template.asking(preferred=kept, as_of=later), file)
+            cell, job = _lock(prober.pipeline, template.asking(preferred=kept, as_of=later), file)
         if isinstance(job, Job) and job.packages.keys() & fresh:
             kept = {name: version for name, version in (prober.pins(cell) or {}).items() if name not in fresh}
-            cell, job = _lock(prober.engine, template.asking(preferred=kept, as_of="today"), file)
+            cell, job = _lock(prober.pipeline, template.asking(preferred=kept, as_of="today"), file)
     if isinstance(job, NotRun):
         variant = label or digest([*map(str, cell.request.requirements)], file.exact)[:8]
         return Side(replace(cell, variant=variant), template, file, {}, refusal=job)
@@ -82,17 +82,17 @@ def _resolve(
     return Side(replace(cell, variant=label or cell.variant), template, file, lock, job.lock.cutoff)
 
 
-def local_names(engine: Engine, template: Cell) -> set[str]:
+def local_names(pipeline: Pipeline, template: Cell) -> set[str]:
     """The packages that the target takes from a folder, or from a URL of its own, whatever a pin file says."""
     given = {str(each.url) for each in from_urls(template.request.requirements) if not each.origin}
     with contextlib.suppress(CouldNotTell):  # Locking the cell reports this error.
-        return {each.name for each in engine.needs(template).local if not each.url or each.asked_url in given}
+        return {each.name for each in pipeline.needs(template).local if not each.url or each.asked_url in given}
     return set()
 
 
-def _with_local_packages(engine: Engine, template: Cell, file: PinFile) -> Cell:
+def _with_local_packages(pipeline: Pipeline, template: Cell, file: PinFile) -> Cell:
     urls = {item.name: from_url(item) for item in file.unindexed if item.url}
-    given = local_names(engine, template.asking(held_urls=urls))
+    given = local_names(pipeline, template.asking(held_urls=urls))
     paths = {FromPath(each.path) for each in from_paths(template.request.requirements)}
     own: list[Dependency] = []
     for item in file.unindexed:
@@ -105,9 +105,9 @@ def _with_local_packages(engine: Engine, template: Cell, file: PinFile) -> Cell:
     )
 
 
-def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | NotRun]:
+def _lock(pipeline: Pipeline, template: Cell, file: PinFile) -> tuple[Cell, Job | NotRun]:
     """Lock again until every constraint on an installed package applies, even on one that only pytest needs."""
-    local = local_names(engine, template)
+    local = local_names(pipeline, template)
     entries = [entry for entry in file.entries if entry.name not in local]
     held = {name: version for name, version in file.exact.items() if name not in local}
     needed = {entry.name for entry in entries if entry.wanted}
@@ -119,12 +119,12 @@ def _lock(engine: Engine, template: Cell, file: PinFile) -> tuple[Cell, Job | No
         asked = [entry for entry in entries if entry.name in needed]
         cell = _cell(template, asked, held)
         try:
-            index = engine.index.within(cell.request.sources)
+            index = pipeline.index.within(cell.request.sources)
             for entry in asked:
                 _check_release(index, entry)
         except CouldNotTell as problem:
-            return cell, NotRun("error", engine.index.redact(str(problem)))
-        job = engine.lock(cell)
+            return cell, NotRun("error", pipeline.index.redact(str(problem)))
+        job = pipeline.lock(cell)
         installed = {*job.packages, *job.test_tools} if isinstance(job, Job) else set()
         if not (more := {entry.name for entry in entries} & installed - needed):
             return cell, job

@@ -11,20 +11,20 @@ from pinproof.lock.lockfile import Lock
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 
 
-def lock_anyway(engine: Engine, cell: Cell, refusal: NotRun) -> Job | NotRun:
+def lock_anyway(pipeline: Pipeline, cell: Cell, refusal: NotRun) -> Job | NotRun:
     """Resolve what can be resolved, and then put each exact version over it, as `pip install NAME==VERSION` would."""
     request = cell.request
-    exact = {**request.held, **engine.needs(cell).exact}
+    exact = {**request.held, **pipeline.needs(cell).exact}
     free = cell.opened(dict.fromkeys(exact, "")).asking(as_of=request.as_of or "today")
     free = free.asking(preferred={**request.fallback, **request.preferred, **exact})
     # A commit is the only one of its package, so no other release could meet the bounds that others put on it. Its own
     # bounds may ask for releases that never came.
     for lifted in ([*request.held_urls], [*request.held_urls, *exact] if request.held_urls else []):
         unbound = free.with_overrides([UvOverride(FromIndex(name)) for name in lifted])
-        if isinstance(loose := engine.lock(unbound), Job):
+        if isinstance(loose := pipeline.lock(unbound), Job):
             break
     else:
         return refusal
@@ -32,7 +32,7 @@ def lock_anyway(engine: Engine, cell: Cell, refusal: NotRun) -> Job | NotRun:
     moved = (name for name in exact.keys() & pins if not satisfies(pins[name].version, f"=={exact[name]}"))
     for name in sorted(moved):
         chosen = {each.name: each.version for each in pins.values()}
-        alone = engine.lock(unbound.asking(requirements=(), pins={name: exact[name]}, preferred=chosen))
+        alone = pipeline.lock(unbound.asking(requirements=(), pins={name: exact[name]}, preferred=chosen))
         if not isinstance(alone, Job):
             return alone
         for pin in alone.lock.pins:

@@ -8,7 +8,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix, smallest
-from pinproof.search.algorithms.isolate import History, Isolation, isolate, releases_between
+from pinproof.search.algorithms.isolate import Isolation, ReleasesOf, isolate, releases_between
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
 
@@ -33,8 +33,8 @@ class Isolator:
 
     def isolate(self, good: Pins, bad: Pins) -> Isolation:
         """The two ends are taken on trust, and the boundary that is found still has to be confirmed."""
-        engine = self.prober.engine
-        ahead = Ahead(engine.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
+        pipeline = self.prober.pipeline
+        ahead = Ahead(pipeline.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
         releases = partial(history, self.prober.index(self.cell(bad)))
         self._announce(good, bad, releases)
         found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
@@ -54,12 +54,12 @@ class Isolator:
         found = Isolation(good, smallest(good, bad, self.verdict, self._together), adjacent=False)
         return self._without_dropped_dependencies(found)
 
-    def _announce(self, good: Pins, bad: Pins, releases: History) -> None:
+    def _announce(self, good: Pins, bad: Pins, releases: ReleasesOf) -> None:
         changes = difference(good, bad)
         if changes[1:]:
             # Halving the changes may take two probes a step, and a few more go to the culprit's own releases.
             probes = 3 * len(changes).bit_length() // 2 + 2
-            self.prober.engine.announce(f"narrowing {len(changes)} changes", probes + CONFIRMING_PROBES)
+            self.prober.pipeline.announce(f"narrowing {len(changes)} changes", probes + CONFIRMING_PROBES)
         elif changes and (only := changes[0]).good and only.bad:
             announce_line(self.prober, only.package, releases_between(releases, only.package, only.good, only.bad))
 
@@ -99,4 +99,4 @@ class Isolator:
 def announce_line(prober: Prober, package: str, versions: Sequence[str]) -> None:
     between = len(versions) - 2
     phase = f"searching {between + 2} releases of {package}" if between else "confirming"
-    prober.engine.announce(phase, between.bit_length() + CONFIRMING_PROBES)
+    prober.pipeline.announce(phase, between.bit_length() + CONFIRMING_PROBES)

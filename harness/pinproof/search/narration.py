@@ -20,6 +20,7 @@ class Narrator:
         self._varied: dict[str, list[str]] = {}
 
     def announce(self, phase: str, probes: int | None = None) -> None:
+        """Name what the next runs are for, and about how many are left until the answer."""
         self._phase, self._left = phase, probes
 
     def captions(self, work: Sequence[Job | Finished], confirming: bool) -> Captions | None:

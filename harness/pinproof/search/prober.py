@@ -17,9 +17,9 @@ from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.specifiers import specifier
-from pinproof.search.engine import Engine
-from pinproof.search.flakiness.budget import Budget
+from pinproof.search.budget import Budget
 from pinproof.search.forcing import lock_anyway
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import releases
 from pinproof.system.index import Index
 
@@ -54,8 +54,8 @@ class ProbeRecord:
 class Prober:
     """A lock is run once, however many cells resolve to it, and again only when a search asks for that."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
         self.log: list[ProbeRecord] = []
         self.noise = Noise()
         self._records: dict[Hashable, list[ProbeRecord]] = defaultdict(list)
@@ -65,11 +65,11 @@ class Prober:
 
     def run_all(self, cells: Sequence[Cell | Job | Finished]) -> list[Finished]:
         """Give each cell's result, and run those that have none yet."""
-        work = self.engine.in_parallel(self.locked, cells)
+        work = self.pipeline.in_parallel(self.locked, cells)
         self._probe(list({(lock_key(w), _only(w)): w for w in work[::-1] if not self._like(w)}.values())[::-1])
         return list(map(self._summed_up, work))
 
-    def again(self, jobs: Sequence[Job]) -> None:
+    def repeat(self, jobs: Sequence[Job]) -> None:
         """Run each job once more, or as often as it is listed."""
         self._probe(jobs)
 
@@ -90,13 +90,13 @@ class Prober:
 
     def reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
         """The job that runs the reader's checks on the files that the writer saved. None if there are no such files."""
-        return next(iter(self.engine.readings([reader], [writer])), None)
+        return next(iter(self.pipeline.readings([reader], [writer])), None)
 
     def lock(self, cell: Cell) -> Job | NotRun:
         try:
-            job = self.engine.lock(cell)
+            job = self.pipeline.lock(cell)
             if cell.request.allow_conflicts and isinstance(job, NotRun) and job.outcome == "conflict":
-                return lock_anyway(self.engine, cell, job)
+                return lock_anyway(self.pipeline, cell, job)
             return job
         except InputError as problem:
             # The user did not write the files of a commit that a search has chosen, so they are not bad input.
@@ -127,7 +127,7 @@ class Prober:
         if not isinstance(cell, Cell):
             return cell
         job = self.lock(cell)
-        return job if isinstance(job, Job) else self.engine.refused(cell, job)
+        return job if isinstance(job, Job) else self.pipeline.refused(cell, job)
 
     def pins(self, cell: Cell) -> dict[str, str] | None:
         """A cell's lock as pins that another cell can be held to. None if it has no lock.
@@ -139,12 +139,12 @@ class Prober:
 
     def _pins_of(self, job: Job) -> dict[str, str]:
         local = {package.name for package in job.needs.local}
-        suffix = "+cpu" if self.engine.settings.torch_backend else ""  # The engine swaps these builds in itself.
+        suffix = "+cpu" if self.pipeline.settings.torch_backend else ""  # The pipeline swaps these builds in itself.
         found = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
         return found | {name: url for name, url in job.needs.urls.items() if name in job.cell.request.held_urls}
 
     def index(self, cell: Cell) -> Index:
-        return self.engine.index.within(cell.request.sources)
+        return self.pipeline.index.within(cell.request.sources)
 
     def between(self, template: Cell, good: Cell, bad: Cell) -> Cell:
         """The template for mixes of two cells. A release of either comes from where it did there, and any other from
@@ -163,13 +163,13 @@ class Prober:
 
     def is_cheap(self, cell: Cell) -> bool:
         job = self.lock(cell)
-        return not isinstance(job, Job) or self.engine.is_cheap(job)
+        return not isinstance(job, Job) or self.pipeline.is_cheap(job)
 
     def requirements(self, cell: Cell) -> Mapping[str, Mapping[str, str]]:
         """What each package of a cell that has run depends on. Nothing is downloaded to find out."""
         job = self.lock(cell)
         packages = [each for each in job.wanted if each.name in job.packages] if isinstance(job, Job) else []
-        return {each.name: self.engine.requires(each, fetch=False) for each in packages}
+        return {each.name: self.pipeline.requires(each, fetch=False) for each in packages}
 
     def remember(self, finished: Finished, confirming: bool = False) -> None:
         runs = self._records[lock_key(finished.job or finished)]
@@ -196,7 +196,7 @@ class Prober:
         return replace(shown.finished, result=msgspec.structs.replace(shown.result, recorded=recorded))
 
     def _probe(self, work: Sequence[Job | Finished], confirming: bool = False) -> None:
-        """Every run of every search passes through here, in batches that the engine runs side by side."""
+        """Every run of every search passes through here, in batches that the pipeline runs side by side."""
         batch: list[Job | Finished] = []
         queued: Counter[Hashable] = Counter()
         for each in work:
@@ -205,7 +205,7 @@ class Prober:
             is_kept = not _only(each) and (confirming or not (self._like(each) or queued[lock_key(each)]))
             batch.append(replace(each, repeat=0 if is_kept else earlier) if isinstance(each, Job) else each)
             queued[lock_key(each)] += 1
-        for each, finished in zip(batch, self.engine.run(batch, confirming) if batch else (), strict=True):
+        for each, finished in zip(batch, self.pipeline.run(batch, confirming) if batch else (), strict=True):
             self.remember(finished if isinstance(each, Job) else replace(finished, job=None), confirming)
 
 

@@ -11,7 +11,7 @@ from pinproof.base.phrases import listing
 from pinproof.base.terminal import terminal_line
 from pinproof.model.results import account, failures
 from pinproof.report import escape
-from pinproof.search.algorithms.specifiers import Point
+from pinproof.search.algorithms.specifiers import Combination
 from pinproof.search.bounds.grid import MeasuredGrid, is_broken, is_clear
 
 
@@ -39,7 +39,7 @@ def exclusions(grid: MeasuredGrid) -> Exclusions:
     return Exclusions(releases, list(_conditional(grid, left)))
 
 
-def _reason(grid: MeasuredGrid, point: Point, name: str) -> str:
+def _reason(grid: MeasuredGrid, point: Combination, name: str) -> str:
     result = next(filter(is_broken, grid.cells[point]))
     others = ", ".join(f"{other} {version}" for other, version in result.pins.items() if other != name)
     issue = failures(result)[0].issue
@@ -47,7 +47,7 @@ def _reason(grid: MeasuredGrid, point: Point, name: str) -> str:
     return terminal_line(said + (f" ({issue.url})" if issue else ""))
 
 
-def _conditional(grid: MeasuredGrid, points: list[Point]) -> Iterator[str]:
+def _conditional(grid: MeasuredGrid, points: list[Combination]) -> Iterator[str]:
     for condition in dict.fromkeys(point[:-1] for point in points):
         beside = " and ".join(f"{name} {version}" for name, version in zip(grid.axes, condition, strict=False))
         versions = listing([point[-1] for point in points if point[:-1] == condition], 12)

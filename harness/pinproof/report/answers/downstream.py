@@ -35,7 +35,7 @@ from pinproof.report.answers.update import (
     with_comment,
 )
 from pinproof.search.downstream import caps
-from pinproof.search.downstream.candidate import Candidate, Line
+from pinproof.search.downstream.candidate import Candidate, SourceLine
 from pinproof.search.downstream.causes import Cause, causes_of
 from pinproof.search.downstream.trials import Trial
 
@@ -228,7 +228,7 @@ def _described(cause: Cause, command: str | None) -> Iterator[Block]:
         yield Bullet("To find the commit", Copyable(command))
 
 
-def _place(line: Line | None) -> dict[str, object]:
+def _place(line: SourceLine | None) -> dict[str, object]:
     return {"file": line and line.file, "line": line and line.number}
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from pinproof.search.algorithms.boundary import MOST_UNTESTABLE, Verdict, boundary
 
 
-class Graph(Protocol):
+class Ancestry(Protocol):
     def parents(self, commit: str) -> Sequence[str]: ...
 
     def fork(self, one: str, other: str) -> str | None:
@@ -27,7 +27,7 @@ class Turn:
     to: Verdict
 
 
-def find_turn(graph: Graph, good: str, bad: str, probe: Callable[[str], Verdict], expected: Verdict) -> Turn | None:
+def find_turn(graph: Ancestry, good: str, bad: str, probe: Callable[[str], Verdict], expected: Verdict) -> Turn | None:
     """Find a commit that has another verdict than its parent. None if the two ends have no history in common.
 
     The ends are taken on trust. If neither descends from the other, the commit at which they part says on which side
@@ -66,7 +66,7 @@ def _narrowed(line: Sequence[str], judge: _Judge, to: Verdict) -> Sequence[str]:
     return line[line.index(before) : line.index(after) + 1]
 
 
-def _branch_into(graph: Graph, line: Sequence[str], judge: _Judge, to: Verdict) -> list[str] | None:
+def _branch_into(graph: Ancestry, line: Sequence[str], judge: _Judge, to: Verdict) -> list[str] | None:
     """If the line ends in a merge, a branch of that merge on which the verdict may have changed."""
     before, merge = line[0], line[-1]
     others = [parent for parent in graph.parents(merge) if parent != line[-2]]

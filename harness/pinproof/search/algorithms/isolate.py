@@ -12,7 +12,7 @@ from pinproof.search.algorithms.delta_debugging import Ahead, Pins, Probe, Toget
 from pinproof.system.index_pages import Release
 
 # Every release of a package, oldest version first.
-History = Callable[[str], Sequence[Release]]
+ReleasesOf = Callable[[str], Sequence[Release]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Isolation:
         return difference(self.good, self.bad)
 
 
-def releases_between(history: History, name: str, start: str, end: str) -> list[str]:
+def releases_between(history: ReleasesOf, name: str, start: str, end: str) -> list[str]:
     """From `start` to `end`, up or down, both included. Yanked releases count; pre-releases only if an end is one."""
     if is_url(start) or is_url(end):
         return [start, end]
@@ -47,7 +47,7 @@ def isolate(
     good: Pins,
     bad: Pins,
     probe: Probe,
-    history: History,
+    history: ReleasesOf,
     together: Together | None = None,
     cheap: Callable[[Pins], bool] = lambda _: True,
     ahead: Ahead | None = None,
@@ -74,7 +74,7 @@ def isolate(
 
 
 class _Narrowing:
-    def __init__(self, good: Pins, bad: Pins, probe: Probe, history: History, cheap: Callable[[Pins], bool]) -> None:
+    def __init__(self, good: Pins, bad: Pins, probe: Probe, history: ReleasesOf, cheap: Callable[[Pins], bool]) -> None:
         self.good, self.bad = good, bad
         self._probe, self._history, self._cheap = probe, history, cheap
         self._seen: dict[frozenset[tuple[str, str]], Verdict] = {

@@ -19,7 +19,7 @@ Lines = Mapping[str, Mapping[str, datetime | None]]
 # Some releases of each package, lowest first. They stand for the newest of them that can be installed together.
 Reach = Mapping[str, Sequence[str]]
 # A package and a release to move it to.
-_Step = tuple[str, str]
+_Move = tuple[str, str]
 
 # `boundary` looks for where things turn bad, and here they turn good.
 _OPPOSITE: dict[Verdict, Verdict] = {"good": "bad", "bad": "good", "untestable": "untestable"}
@@ -48,7 +48,7 @@ class _Ascent:
         self._oracle = oracle
         self._versions = {name: list(line) for name, line in lines.items()}
         self._timeline = _timeline(lines)
-        self._probed: set[_Step] = set()
+        self._probed: set[_Move] = set()
 
     def onward_from(self, pins: Pins) -> Pins | None:
         if (trouble := self._oracle.trouble(pins)) is None:
@@ -63,7 +63,7 @@ class _Ascent:
             del self._versions[name][self._versions[name].index(version) :]
         return None
 
-    def _ending(self, pins: Pins, probe: Callable[[Reach], Verdict]) -> _Step | None:
+    def _ending(self, pins: Pins, probe: Callable[[Reach], Verdict]) -> _Move | None:
         """The step after which a trouble is gone. None if both the last step and the middle one still have it."""
         above = {name: set(versions[versions.index(pins[name]) + 1 :]) for name, versions in self._versions.items()}
         steps = [(name, version) for name, version in self._timeline if version in above[name]]
@@ -84,7 +84,7 @@ class _Ascent:
         return steps[boundary(range(start, end + 1), after)[1] - 1]
 
 
-def _timeline(lines: Lines) -> list[_Step]:
+def _timeline(lines: Lines) -> list[_Move]:
     """Every release, oldest first. Without dates, the packages take turns."""
     steps = []
     for name, line in lines.items():

@@ -9,7 +9,7 @@ from packaging.version import Version
 from pinproof.base.requirements import satisfies
 
 # One version of each axis.
-Point = tuple[str, ...]
+Combination = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,16 @@ def _within(versions: Sequence[Version], series: str) -> list[Version]:
     return [version for version in versions if satisfies(str(version), f"=={series}")]
 
 
-def bounds(axes: Sequence[str], passing: Collection[Point], releases: Mapping[str, Collection[str]]) -> list[Bound]:
+def bounds(
+    axes: Sequence[str], passing: Collection[Combination], releases: Mapping[str, Collection[str]]
+) -> list[Bound]:
     """A combination of releases meets all of these bounds if and only if it passed. Empty if none passed.
 
     A package's bound is conditional on earlier axes alone, and only on those that make a difference to it.
     """
     found = []
     for position, package in enumerate(axes if passing else ()):
-        allowed: dict[Point, set[str]] = defaultdict(set)
+        allowed: dict[Combination, set[str]] = defaultdict(set)
         for point in passing:
             allowed[point[:position]].add(point[position])
         names, table = list(axes[:position]), {key: frozenset(versions) for key, versions in allowed.items()}
@@ -69,12 +71,12 @@ def bounds(axes: Sequence[str], passing: Collection[Point], releases: Mapping[st
     return found
 
 
-def _merged(table: Mapping[Point, frozenset[str]]) -> Iterator[tuple[list[list[str]], frozenset[str]]]:
+def _merged(table: Mapping[Combination, frozenset[str]]) -> Iterator[tuple[list[list[str]], frozenset[str]]]:
     """Releases of the first axis that allow the same share one condition, and so on for each axis."""
     if () in table:
         yield [], table[()]
         return
-    groups: dict[Hashable, tuple[list[str], dict[Point, frozenset[str]]]] = {}
+    groups: dict[Hashable, tuple[list[str], dict[Combination, frozenset[str]]]] = {}
     for version in sorted({key[0] for key in table}, key=Version):
         rest = {key[1:]: versions for key, versions in table.items() if key[0] == version}
         groups.setdefault(frozenset(rest.items()), ([], rest))[0].append(version)

@@ -18,7 +18,7 @@ from pinproof.search.bisect.choice import choose
 from pinproof.search.bisect.coupled import cause_among
 from pinproof.search.bisect.span import Direction, Span
 from pinproof.search.bisect.ways_out import WayOut, WaysOut
-from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.budget import OutOfRuns
 from pinproof.search.flakiness.evidence import jury_for
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import Isolator
@@ -75,7 +75,7 @@ def bisect(span: Span, pattern: str | None) -> Bisection:
     """`pattern` is --match."""
     search, prober = _Search(span), span.prober
     outcome = search.outcome
-    prober.engine.announce("running both ends")
+    prober.pipeline.announce("running both ends")
     finished = prober.run_all(span.cells)
     choice = choose(prober, finished[0].job, finished[1].job, [each.result for each in finished], pattern)
     outcome.set_aside, outcome.doubt = choice.set_aside, choice.doubt
@@ -119,7 +119,7 @@ class _Search:
         try:
             outcome.cause = cause_among(self._isolator, self._jury, self._evidence, found) if found.adjacent else None
             outcome.probes = list(prober.log)
-            prober.engine.announce("looking for a way out", 2)
+            prober.pipeline.announce("looking for a way out", 2)
             self._add_ways_out(symptom, found)
         except OutOfRuns:
             outcome.notes.append("The budget of runs was used up before every way out was tried.")

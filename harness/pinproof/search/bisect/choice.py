@@ -12,7 +12,7 @@ from pinproof.search.symptom import Failing, matches
 
 
 @dataclass
-class Choice:
+class Leads:
     # One symptom for each way of failing, the most promising first.
     symptoms: list[Failing] = field(default_factory=list)
     set_aside: list[Check] = field(default_factory=list)
@@ -20,28 +20,28 @@ class Choice:
     doubt: str | None = None
 
 
-def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Result], pattern: str | None) -> Choice:
+def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Result], pattern: str | None) -> Leads:
     """`ends` are the first results of the two jobs. A job is None if its end has no lock."""
     before, after = ends
     if not (good and before.checks) or (passes(after) and not passes(before)):
         hint = " The bad end passes: swap them to find a fix." if passes(after) and before.signature else ""
-        return Choice(doubt=f"The good end does not pass ({account(before)}).{hint}")
+        return Leads(doubt=f"The good end does not pass ({account(before)}).{hint}")
     if not (bad and after.checks):
-        return Choice(doubt=f"The bad end has no failure to follow ({account(after)}).")
+        return Leads(doubt=f"The bad end has no failure to follow ({account(after)}).")
     choice = _from_runs(prober, good, bad, pattern)
     if again := _second_look(prober, good, bad, choice):
-        prober.again([again])
+        prober.repeat([again])
         choice = _from_runs(prober, good, bad, pattern)
     if not choice.symptoms and choice.set_aside:
-        prober.again([good] * (RUNS_OF_AN_OLD_FAILURE - 1))
+        prober.repeat([good] * (RUNS_OF_AN_OLD_FAILURE - 1))
         choice = _from_runs(prober, good, bad, pattern)
     while not choice.symptoms and (pattern is None or passes(after)) and _has_a_pass(prober, good):
         if (left := RUNS_OF_A_DOUBTED_PASS - len(prober.records(bad))) <= 0:
             break
-        prober.again([bad] * min(left, prober.engine.settings.jobs))
+        prober.repeat([bad] * min(left, prober.pipeline.settings.jobs))
         choice = _from_runs(prober, good, bad, pattern)
     if not _has_a_pass(prober, good):
-        return Choice([], choice.set_aside, f"The good end does not pass ({account(before)}).")
+        return Leads([], choice.set_aside, f"The good end does not pass ({account(before)}).")
     if not choice.symptoms:
         choice.doubt = _why_none(prober, bad, before, after, pattern, choice)
     return choice
@@ -51,8 +51,8 @@ def _has_a_pass(prober: Prober, job: Job) -> bool:
     return any(check.outcome == "pass" for record in prober.records(job) for check in record.result.checks)
 
 
-def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Choice:
-    noise, choice = prober.noise, Choice()
+def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Leads:
+    noise, choice = prober.noise, Leads()
     before = [record.result for record in prober.records(good)]
     runs = prober.records(bad)
     failed = [check for run in runs if not run.only for check in failures(noise.steadied(run.result))]
@@ -85,7 +85,7 @@ def _cause(check: Check) -> tuple[object, ...]:
     return check.exception, words_of(check), *(check.frames[-1:] if is_vague else ())
 
 
-def _second_look(prober: Prober, good: Job, bad: Job, choice: Choice) -> Job | None:
+def _second_look(prober: Prober, good: Job, bad: Job, choice: Leads) -> Job | None:
     """A run of the bad end, if a message or an id may hold a clock, or a flaky test may be taken for a steady one."""
     before = prober.records(good)[0].result
     failed_before = {function_of(check.name) for check in failures(before)}
@@ -99,7 +99,7 @@ def _second_look(prober: Prober, good: Job, bad: Job, choice: Choice) -> Job | N
     return None
 
 
-def _why_none(prober: Prober, bad: Job, before: Result, after: Result, pattern: str | None, choice: Choice) -> str:
+def _why_none(prober: Prober, bad: Job, before: Result, after: Result, pattern: str | None, choice: Leads) -> str:
     advice = (
         "If it fails only at times, add --repeat 20. "
         "If it fails on your machine, give that environment's `pip freeze` as --bad, and its variables with --env."

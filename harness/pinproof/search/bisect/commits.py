@@ -16,7 +16,7 @@ from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.commit_graph import Turn, find_turn
 from pinproof.search.algorithms.delta_debugging import VersionChange, mix
 from pinproof.search.bisect.commit_cells import CommitCells
-from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.budget import OutOfRuns
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import CONFIRMING_PROBES
 from pinproof.search.prober import Prober
@@ -120,16 +120,16 @@ def _lacking(missing: Collection[str]) -> str:
 class _Search:
     def __init__(self, prober: Prober, url: DirectUrl, found: Boundary, examiner: Examiner) -> None:
         self._prober, self._found, self._examiner = prober, found, examiner
-        self._history = History(prober.engine.git.repository(url))
+        self._history = History(prober.pipeline.git.repository(url))
         self.outcome = CommitSearch(url)
 
     def run(self) -> None:
         outcome = self.outcome
         outcome.change = self._choose_package()
-        self._prober.engine.announce("running both tags")
+        self._prober.pipeline.announce("running both tags")
         self._check_ends(outcome.change)
         commits = self._history.count(self._good, self._bad)
-        self._prober.engine.announce(f"searching {commits:,} commits", commits.bit_length() + CONFIRMING_PROBES)
+        self._prober.pipeline.announce(f"searching {commits:,} commits", commits.bit_length() + CONFIRMING_PROBES)
         if not self._examiner.settle(self._narrow):
             raise CouldNotTell("No boundary between two commits held up when it was run again.")
         line, to = self._turn.line, self._turn.to
@@ -159,7 +159,7 @@ class _Search:
                 continue
             self._cells = self._cells_beside(change, "bad", "good")
             try:
-                self._prober.engine.lock(self._cells.cell(self._bad))
+                self._prober.pipeline.lock(self._cells.cell(self._bad))
             except InputError as problem:
                 if isinstance(problem, OtherPackage):
                     problems.append(str(problem))

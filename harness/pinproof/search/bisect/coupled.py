@@ -4,7 +4,7 @@ from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.flakiness.evidence import Candidate, Evidence
+from pinproof.search.flakiness.evidence import Evidence, Runnable
 from pinproof.search.flakiness.jury import Jury
 from pinproof.search.flakiness.policy import RISK
 from pinproof.search.isolator import Isolator
@@ -14,9 +14,7 @@ from pinproof.search.releases import PYTHON
 _MOST_TRIED = 3
 
 
-def cause_among(
-    isolator: Isolator, jury: Jury[Candidate], evidence: Evidence, found: Isolation
-) -> VersionChange | None:
+def cause_among(isolator: Isolator, jury: Jury[Runnable], evidence: Evidence, found: Isolation) -> VersionChange | None:
     """Install what metadata forbids. The cause breaks the good side when added, and mends the bad when removed."""
     prober = isolator.prober
 

@@ -93,7 +93,7 @@ def with_ages(end: End, side: Side, prober: Prober) -> End:
     if not end.urls or not isinstance(job := prober.lock(side.cell), Job):
         return end
     built = {package.name: Version(Version(package.version).public) for package in job.needs.local}
-    dates = {name: prober.engine.git.repository(url).date(url.revision) for name, url in end.urls.items()}
+    dates = {name: prober.pipeline.git.repository(url).date(url.revision) for name, url in end.urls.items()}
     return replace(end, ages={name: (built[name], date) for name, date in dates.items() if name in built})
 
 
@@ -152,7 +152,7 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
     cell = base.asking(pins={**base.pins, **versions})
     if cell.request.held_urls:  # A commit is no pin, so the cell's id would not show it.
         cell = replace(cell, variant=digest(sorted(versions.items()))[:8])
-    exact = prober.engine.needs(cell).exact
+    exact = prober.pipeline.needs(cell).exact
     releases = {name: prober.index(cell).release(name, version) for name, version in exact.items()}
     dates = {name: release.uploaded for name, release in releases.items() if release and release.uploaded}
     own = max((dates[name] for name in versions if name in dates), default=None)
@@ -164,11 +164,11 @@ def in_era(base: Cell, versions: Pins, prober: Prober) -> Cell:
 
 def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> Side:
     """All that the file would install, and whatever else the target needs as of the file's era."""
-    file = read_pins(source, prober.engine.python(base.python).markers, taken=base.request.needs.selected)
+    file = read_pins(source, prober.pipeline.python(base.python).markers, taken=base.request.needs.selected)
     if not file.versions and not any(item.url for item in file.unindexed):
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
     needy = base.asking(requirements=(*base.request.requirements, *map(FromIndex, base.pins)))
-    environment = environment_for(prober.engine, needy, fixed, None, file)
+    environment = environment_for(prober.pipeline, needy, fixed, None, file)
     inexact = replace(
         file, unindexed=(), entries=tuple(entry for entry in file.entries if entry.name not in file.versions)
     )

@@ -17,7 +17,7 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference, mix
 from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.cures import cures
-from pinproof.search.flakiness.evidence import Candidate, Evidence
+from pinproof.search.flakiness.evidence import Evidence, Runnable
 from pinproof.search.flakiness.jury import Jury
 from pinproof.search.flakiness.policy import RISK, SPARE_CHEAP_RUNS
 from pinproof.search.isolator import Isolator
@@ -86,7 +86,7 @@ class Ways(ABC):
 class WaysOut(Ways):
     """The ways out of a failure."""
 
-    jury: Jury[Candidate]
+    jury: Jury[Runnable]
     symptom: Failing
     # Failures that do not count against a way out, since the good end has them too.
     set_aside: Sequence[Check]

@@ -13,8 +13,8 @@ from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import compare_behaviour
-from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.update.bump import BumpOracle
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
@@ -76,16 +76,16 @@ class BumpFinding:
         return self.is_verified and all(each.outcome != "error" for each in self.held)
 
 
-def bump(engine: Engine, options: BumpOptions) -> BumpFinding:
-    places = environments(engine, options.targets, options.overrides, options.file, options.file)
+def bump(pipeline: Pipeline, options: BumpOptions) -> BumpFinding:
+    places = environments(pipeline, options.targets, options.overrides, options.file, options.file)
     if not (present := places[0].head.exact):
         raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
-    file = Editable(options.file, engine.python(places[0].template.python).markers)
+    file = Editable(options.file, pipeline.python(places[0].template.python).markers)
     if options.write:
         file.check_writable()
-    comparison = UpdateComparison(Prober(engine), places)
+    comparison = UpdateComparison(Prober(pipeline), places)
     settler, objections = Settler(comparison), _Objections(comparison.prober, options)
-    engine.announce("running the present pins")
+    pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
     for result in settler.settle(comparison.with_versions({})).results:
         if result.outcome == "error" and not result.checks:
@@ -103,7 +103,7 @@ def bump(engine: Engine, options: BumpOptions) -> BumpFinding:
     if options.write and is_verified and draft.upgraded:
         draft.write()
     # The tool would not move the pins in files that people wrote, and does not know an index from the command line.
-    is_tool_enough = not (draft.pins or engine.settings.indexes or engine.settings.index_url)
+    is_tool_enough = not (draft.pins or pipeline.settings.indexes or pipeline.settings.index_url)
     return BumpFinding(
         options,
         is_verified,

@@ -12,8 +12,8 @@ from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import review_behaviour
-from pinproof.search.engine import Engine
 from pinproof.search.environments import environments
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.comparison import UpdateComparison, UpdateRun
@@ -49,27 +49,27 @@ class UpdateFinding:
     repeat: int
 
 
-def check(engine: Engine, options: UpdateOptions) -> UpdateFinding:
-    update, blamed, compared = _run(engine, options)
+def check(pipeline: Pipeline, options: UpdateOptions) -> UpdateFinding:
+    update, blamed, compared = _run(pipeline, options)
     compared = compared if update.verdict == "safe" else []
     refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on]
     is_in_doubt = options.fail_on and any(each.doubts for each in compared)
     verdict: UpdateVerdict = "regressed" if refused else "inconclusive" if is_in_doubt else update.verdict
-    untested, repeat = _untested(update), engine.settings.repeat
+    untested, repeat = _untested(update), pipeline.settings.repeat
     return UpdateFinding(options, verdict, update, blamed, compared, refused, untested, _reproducer(update), repeat)
 
 
-def _run(engine: Engine, options: UpdateOptions) -> tuple[UpdateRun, Blame, list[Comparison]]:
-    prober = Prober(engine)
-    places = environments(engine, options.targets, options.overrides, options.base, options.head)
+def _run(pipeline: Pipeline, options: UpdateOptions) -> tuple[UpdateRun, Blame, list[Comparison]]:
+    prober = Prober(pipeline)
+    places = environments(pipeline, options.targets, options.overrides, options.base, options.head)
     comparison = UpdateComparison(prober, places)
     settler = Settler(comparison)
-    engine.announce("running the pins" if options.base is None else "running the old pins and the new")
+    pipeline.announce("running the pins" if options.base is None else "running the old pins and the new")
     update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
     compared = list(review_behaviour(prober, update, options.tolerance, options.fail_on))
     # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
     if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
-        prober.again(failing)
+        prober.repeat(failing)
         update = settler.settle(update)
     if update.verdict == "regressed" and options.base is not None:
         blamed = blame(comparison, settler, update)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from pinproof.judge.failures import Failure
+from pinproof.model.check_names import file_of
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Result, account, failures, is_inconclusive
 from pinproof.plan.cells import Cell
@@ -121,7 +122,7 @@ class Pursuit:
 
         def is_relevant(failure: Failure) -> bool:
             if is_absent:
-                return failure.test == first.test.partition("::")[0] or not _passed(result)
+                return failure.test == file_of(first.test) or not _passed(result)
             # A later line of the test is another question, so that this failure cannot hide behind an old one there.
             return failure.test in own and not comes_before(first.check, failure.check)
 

@@ -10,6 +10,7 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex, names_of
 from pinproof.base.errors import InputError
 from pinproof.judge.failures import Failure
+from pinproof.model.check_names import file_of
 from pinproof.model.results import Check, Result, account, failures
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -17,7 +18,7 @@ from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import lowered, raised
 from pinproof.search.bounds.declared import Floor, as_published, floor_for, statements_of
 from pinproof.search.bounds.floor_trials import COMPANIONS, OWN_ERA, Baseline, FloorTrials, Pursuit, Trouble, is_cured
-from pinproof.search.flakiness.budget import OutOfRuns
+from pinproof.search.budget import OutOfRuns
 from pinproof.search.flakiness.evidence import jury_for
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.prober import Prober
@@ -28,13 +29,13 @@ from pinproof.system.uv_messages import is_failed_build
 _MOST_ROUNDS = 8
 
 # `untried` means that the lowest releases cannot be run here, which says nothing of other Pythons.
-Verdict = Literal["true", "false", "conflict", "untried", "unsure"]
+FloorVerdict = Literal["true", "false", "conflict", "untried", "unsure"]
 
 
 @dataclass(frozen=True)
 class FloorFinding:
     floor: Floor
-    verdict: Verdict
+    verdict: FloorVerdict
     # The lowest release that was seen to work. None if no set of releases was.
     works: str | None
     reason: str = ""
@@ -64,20 +65,20 @@ class _NoWorkingSet(Exception):
 class FloorSearch:
     def __init__(self, prober: Prober, templates: Sequence[Cell]) -> None:
         """Reads the floors and their releases. It resolves nothing and runs nothing."""
-        engine, self._prober = prober.engine, prober
-        templates = [as_published(cell, engine.needs(cell)) for cell in templates]
-        statements = [statements_of(cell, engine.needs(cell)) for cell in templates]
+        pipeline, self._prober = prober.pipeline, prober
+        templates = [as_published(cell, pipeline.needs(cell)) for cell in templates]
+        statements = [statements_of(cell, pipeline.needs(cell)) for cell in templates]
         self.requirements: list[FromIndex] = list(dict.fromkeys(each for part in statements for each in part.own))
         self.inactive = list(dict.fromkeys(each for part in statements for each in part.inactive))
         self.held = {name: version for cell in templates for name, version in cell.pins.items()}
         names = list(dict.fromkeys(each.name for each in self.requirements if each.name not in self.held))
-        pythons = [engine.python(version) for version in dict.fromkeys(cell.python for cell in templates)]
+        pythons = [pipeline.python(version) for version in dict.fromkeys(cell.python for cell in templates)]
 
         def floor_of(name: str) -> Floor | None:
             asking = (cell for cell, part in zip(templates, statements, strict=True) if name in names_of(part.own))
-            return floor_for(engine.index, name, statements, next(asking), pythons)
+            return floor_for(pipeline.index, name, statements, next(asking), pythons)
 
-        found = engine.in_parallel(floor_of, names)
+        found = pipeline.in_parallel(floor_of, names)
         self.floors = [floor for floor in found if floor]
         self.without_floor = [name for name, floor in zip(names, found, strict=True) if floor is None]
         if not self.requirements:
@@ -105,7 +106,7 @@ class FloorSearch:
 
     def _round(self) -> Floors | None:
         """None if the repeats at its end showed something that the search has to take into account."""
-        announce = self._prober.engine.announce
+        announce = self._prober.pipeline.announce
         announce("running the floors")
         first = self._prober.run_all([trials.cell(self.lowest) for trials in self.trials])
         # A second run confirms a pass, and shows whether a failure is flaky and which of its words change.
@@ -187,7 +188,7 @@ class FloorSearch:
         reason = f"{failure.test} failed in {conclusion.bad} with {finding.fails}, and in {conclusion.good} above it"
         return replace(finding, verdict="unsure", reason=reason, fails=None)
 
-    def _why_unrun(self, cell: Cell, result: Result) -> Verdict:
+    def _why_unrun(self, cell: Cell, result: Result) -> FloorVerdict:
         if result.outcome == "conflict":
             # A conflict that only the tests' own dependencies bring is none that the project's users would meet.
             own = tuple(replace(each, specifier="", marker="") for each in self.requirements if each.name in cell.pins)
@@ -210,7 +211,7 @@ class FloorSearch:
                 )
         if idle := [check for check in result.checks if check.outcome != "pass" and check not in failures(result)]:
             passed = {check.name for check in self._prober.run(trials.newest()).checks if check.outcome == "pass"}
-            passed |= {name.partition("::")[0] for name in passed}
+            passed |= {file_of(name) for name in passed}
             found.skipped += [(target, check) for check in idle if check.name in passed]
         if final.job.cell.request.as_of != trials.template.request.as_of:
             found.notes.append(

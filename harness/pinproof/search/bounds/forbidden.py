@@ -44,13 +44,13 @@ def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]
 
 def forbidden_cells(prober: Prober, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
     """The refusals by cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
-    engine = prober.engine
+    pipeline = prober.pipeline
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:
-        index = engine.index.within(cells[0].request.needs.sources) if cells else engine.index
+        index = pipeline.index.within(cells[0].request.needs.sources) if cells else pipeline.index
         for python in {cell.python for cell in cells}:
             # The resolver skips any other release in a range, so the range's conflict says nothing about it.
-            offered = set(map(Version, releases(index, axis, pythons=[engine.python(python)])))
+            offered = set(map(Version, releases(index, axis, pythons=[pipeline.python(python)])))
             for cell in cells:
                 if cell.python == python and (version := Version(cell.pins[axis])) in offered:
                     rows[cell.opened({axis: ""}).id][version] = cell
@@ -64,4 +64,4 @@ def forbidden_cells(prober: Prober, cells: Sequence[Cell], axis: str) -> dict[st
 
         return {row[version].id: why for version, why in forbidden_in(sorted(row), ask).items()}
 
-    return {name: why for found in engine.in_parallel(in_row, rows.values()) for name, why in found.items()}
+    return {name: why for found in pipeline.in_parallel(in_row, rows.values()) for name, why in found.items()}

@@ -8,9 +8,10 @@ from typing import Literal
 
 from packaging.version import Version
 
+from pinproof.model.check_names import file_of
 from pinproof.model.results import Result, failures, passes
 from pinproof.search.algorithms import specifiers
-from pinproof.search.algorithms.specifiers import Bound, Point
+from pinproof.search.algorithms.specifiers import Bound, Combination
 from pinproof.search.bounds.set_aside import SetAside
 
 PointStanding = Literal["pass", "fail", "conflict", "untested"]
@@ -51,7 +52,7 @@ class MeasuredGrid:
     releases: Mapping[str, Collection[str]]
 
     @cached_property
-    def cells(self) -> dict[Point, list[Result]]:
+    def cells(self) -> dict[Combination, list[Result]]:
         """A combination has a cell for each target, Python and device."""
         cells = defaultdict(list)
         for result in self.results:
@@ -59,10 +60,10 @@ class MeasuredGrid:
         return dict(sorted(cells.items(), key=lambda item: tuple(map(Version, item[0]))))
 
     @cached_property
-    def standings(self) -> dict[Point, PointStanding]:
+    def standings(self) -> dict[Combination, PointStanding]:
         return {point: self._standing(results) for point, results in self.cells.items()}
 
-    def points(self, standing: PointStanding) -> list[Point]:
+    def points(self, standing: PointStanding) -> list[Combination]:
         return [point for point, seen in self.standings.items() if seen == standing]
 
     def bounds(self) -> list[Bound]:
@@ -102,7 +103,7 @@ class MeasuredGrid:
         names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         for result in self.results:
             passed = [check.name for check in result.checks if check.outcome == "pass"]
-            names[result.target, result.python, result.device] |= {*passed, *(n.partition("::")[0] for n in passed)}
+            names[result.target, result.python, result.device] |= {*passed, *(file_of(n) for n in passed)}
         return names
 
 

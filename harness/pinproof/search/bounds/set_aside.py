@@ -68,7 +68,7 @@ class _TargetCells:
             wishes = [next(filter(None, map(self._repeats_due, of_test)), []) for of_test in ways]
             if not (due := list(merged(wishes))) or len(due) > self._budget.left:
                 break
-            self._prober.again(due)
+            self._prober.repeat(due)
         for failure in itertools.chain(*ways):
             self._judge(failure)
 

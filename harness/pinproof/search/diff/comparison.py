@@ -15,8 +15,8 @@ from pinproof.search.diff.cost import RESOURCES, Measurement
 from pinproof.search.diff.model import KINDS, Difference, Finding, Findings, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.values import Values
-from pinproof.search.diff.watched import WatchedRuns
-from pinproof.search.engine import Engine
+from pinproof.search.diff.watched import WatchedSide
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import lock_key
 from pinproof_cell._trace._recorder import MOST_VALUES
 
@@ -38,7 +38,7 @@ class _Ending:
 class Comparison:
     def __init__(
         self,
-        engine: Engine,
+        pipeline: Pipeline,
         base: Job,
         head: Job,
         kinds: Collection[Kind],
@@ -52,7 +52,7 @@ class Comparison:
         self._required = kinds
         # A checkout that takes the place of a release is the library under test, and not the user's own code.
         own = sorted({each.name for each in base.needs.local} & {each.name for each in head.needs.local})
-        self.base, self.head = WatchedRuns(engine, "base", base, own), WatchedRuns(engine, "head", head, own)
+        self.base, self.head = WatchedSide(pipeline, "base", base, own), WatchedSide(pipeline, "head", head, own)
         self.kinds, self.tolerance = [kind for kind in KINDS if kind in {*kinds, *optional}], tolerance
         self.findings: dict[Kind, Findings] = {}
         self.measurements: list[Measurement] = []
@@ -61,12 +61,12 @@ class Comparison:
         self.doubts: list[str] = []
         # For each check with a difference, the step before which every value is kept.
         self._windows: Mapping[str, int] = {}
-        self._probes: dict[Hashable, WatchedRuns] = {}
+        self._probes: dict[Hashable, WatchedSide] = {}
         self._found_in_probes: dict[Hashable, dict[Kind, Findings]] = {}
         self.target = base.cell.target.name
 
     def run(self) -> "Comparison":
-        self.base.engine.announce("comparing behaviour")
+        self.base.pipeline.announce("comparing behaviour")
         if not self._required:
             self.kinds = self._first_look()
         try:
@@ -96,7 +96,7 @@ class Comparison:
     def probe(self, job: Job, kind: Kind, key: Hashable) -> Verdict:
         """Whether other pins show one of the differences that were found."""
         side = self._probes.setdefault(
-            lock_key(job), WatchedRuns(self.base.engine, "probe", job, self.base.own_packages)
+            lock_key(job), WatchedSide(self.base.pipeline, "probe", job, self.base.own_packages)
         )
         try:
             if not side.plain:
@@ -120,7 +120,7 @@ class Comparison:
         is_whole = self.head.endings(also_traced=True).keys() & own.keys() <= side.endings(also_traced=True).keys()
         return "good" if is_whole else "untestable"
 
-    def _probe_cost(self, side: WatchedRuns, measurement: Measurement) -> Verdict:
+    def _probe_cost(self, side: WatchedSide, measurement: Measurement) -> Verdict:
         """A busy machine adds to a run's time and never takes from it, so only a slow run is repeated."""
         for _ in range(2):
             if side.measured[-1].work and measurement.is_nearer_head(side.measured[-1]):
@@ -130,7 +130,7 @@ class Comparison:
 
     def _first_look(self) -> list[Kind]:
         """The kinds that seem to differ in one run of each side. Those runs confirm nothing, so they go together."""
-        WatchedRuns.listen_together([self.base, self.head])
+        WatchedSide.listen_together([self.base, self.head])
         costs = () if self._is_cut_off else self.kinds
         rises = (
             each for each in cost.measurements(costs, self.base.traces, self.head.traces) if each.verdict != "no rise"
@@ -178,7 +178,7 @@ class Comparison:
         """Whether --smoke has stopped a run, which is the one reason that a script's pass can have."""
         runs = [*self.base.plain, *self.head.plain, *self.base.traced, *self.head.traced]
         is_stopped = any(check.outcome == "pass" and check.reason for run in runs for check in run.checks)
-        return bool(self.base.engine.settings.smoke and is_stopped)
+        return bool(self.base.pipeline.settings.smoke and is_stopped)
 
     def _outcomes(self) -> Iterator[tuple[Hashable, Difference]]:
         """A check that ends another way is the plainest difference in what a run prints."""
@@ -209,10 +209,10 @@ class Comparison:
         if values.is_mostly_noise:
             self.doubts.append("nearly every value differs between two runs of the same side")
 
-    def _trace(self, side: WatchedRuns) -> None:
+    def _trace(self, side: WatchedSide) -> None:
         side.trace(self._windows, with_values="value" in self.kinds)
 
-    def _traced_findings(self, head: WatchedRuns) -> tuple[dict[Kind, Findings], Values]:
+    def _traced_findings(self, head: WatchedSide) -> tuple[dict[Kind, Findings], Values]:
         # The empty name stands for pytest's collection.
         checks = {"", *(self.base.endings(also_traced=True).keys() & head.endings(also_traced=True))}
         values = Values(self.base.traces, head.traces, checks, self.tolerance)

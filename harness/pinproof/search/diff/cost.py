@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from pinproof.search.diff.journal import Journal
+from pinproof.search.diff.journal import WatchedRun
 from pinproof.search.diff.model import Difference, Finding, Findings
 from pinproof_cell._trace._own_code import Place
 
@@ -31,8 +31,8 @@ MOST_PAIRS = max(_STUDENT)
 @dataclass(frozen=True)
 class Measurement:
     resource: Resource
-    base: Sequence[Journal]
-    head: Sequence[Journal]
+    base: Sequence[WatchedRun]
+    head: Sequence[WatchedRun]
     # The one test whose time is measured, or None for the whole run.
     test: str | None = None
 
@@ -59,14 +59,14 @@ class Measurement:
             return "no rise"
         return "rise" if self.interval and self.interval[0] > _SURELY_OVER else "undecided"
 
-    def work(self, runs: Sequence[Journal]) -> float:
+    def work(self, runs: Sequence[WatchedRun]) -> float:
         return median(self._work(run) for run in runs)
 
-    def shown(self, runs: Sequence[Journal]) -> str:
+    def shown(self, runs: Sequence[WatchedRun]) -> str:
         apart = "" if self.test else f", and {self._amount(self._imports(runs))} for start-up and imports"
         return self._amount(self.work(runs)) + apart
 
-    def difference(self, base_profile: Journal, head_profile: Journal) -> Difference:
+    def difference(self, base_profile: WatchedRun, head_profile: WatchedRun) -> Difference:
         """The two profiles say which line has gained most, and in which check."""
         old, new = self._by_line(base_profile), self._by_line(head_profile)
         place = max(new, key=lambda place: sum(new[place].values()) - sum(old[place].values()), default=None)
@@ -92,7 +92,7 @@ class Measurement:
             interval=(round(low, 2), round(high, 2)),
         )
 
-    def is_nearer_head(self, run: Journal) -> bool:
+    def is_nearer_head(self, run: WatchedRun) -> bool:
         return self._work(run) > math.sqrt(self.work(self.base) * self.work(self.head))
 
     @property
@@ -112,25 +112,25 @@ class Measurement:
     def _log_ratios(self) -> list[float]:
         return [math.log(self._work(new) / self._work(old)) for old, new in zip(self.base, self.head, strict=True)]
 
-    def _work(self, run: Journal) -> float:
+    def _work(self, run: WatchedRun) -> float:
         used = run.by_test.get(self.test, 0) if self.test else getattr(run.work, self.resource)
         return float(max(used, _RESOLUTION[self.resource]))
 
-    def _by_line(self, profile: Journal) -> dict[Place, dict[str, float]]:
+    def _by_line(self, profile: WatchedRun) -> dict[Place, dict[str, float]]:
         found: dict[Place, dict[str, float]] = defaultdict(dict)
         for (check, place), cost in profile.by_line.items():
             if self.test in (None, check):
                 found[place][check] = getattr(cost, self.resource)
         return found
 
-    def _imports(self, runs: Sequence[Journal]) -> float:
+    def _imports(self, runs: Sequence[WatchedRun]) -> float:
         return float(min(getattr(run.imports, self.resource) for run in runs))
 
     def _amount(self, number: float) -> str:
         return f"{number:.2f} s" if self.resource == "time" else f"{number / 1e6:,.0f} MB"
 
 
-def measurements(kinds: Collection[str], base: Sequence[Journal], head: Sequence[Journal]) -> list[Measurement]:
+def measurements(kinds: Collection[str], base: Sequence[WatchedRun], head: Sequence[WatchedRun]) -> list[Measurement]:
     """Those of the whole runs, and of each test that may have slowed down although its suite's total hides it."""
     if not all(run.work for run in (*base, *head)):
         return []
@@ -144,7 +144,9 @@ def undecided(measured: Sequence[Measurement]) -> list[Measurement]:
     return [each for each in _telling(measured) if each.verdict == "undecided"]
 
 
-def findings(measured: Sequence[Measurement], profiles: tuple[Journal, Journal] | None) -> dict[Resource, Findings]:
+def findings(
+    measured: Sequence[Measurement], profiles: tuple[WatchedRun, WatchedRun] | None
+) -> dict[Resource, Findings]:
     """A difference's key is its test, or None for the whole run. Tests that slow down at one line are listed once."""
     found = {each.resource: Findings() for each in measured}
     for each in measured:

@@ -17,4 +17,4 @@ def compare_ends(span: Span, kinds: Collection[Kind], tolerance: Tolerance) -> C
         if not isinstance(job, Job):
             raise CouldNotTell(f"{end.option} has no lock for {cell.target.name} ({job.outcome}): {job.reason}")
         jobs.append(job)
-    return Comparison(span.prober.engine, jobs[0], jobs[1], kinds, tolerance).run()
+    return Comparison(span.prober.pipeline, jobs[0], jobs[1], kinds, tolerance).run()

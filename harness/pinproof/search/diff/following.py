@@ -71,7 +71,7 @@ def follow(span: Span, kind: Kind, tolerance: Tolerance) -> Followed:
     outcome.yanked = {release: reason for release, reason in reasons.items() if reason is not None}
     if found.adjacent:
         ways = _Ways(span.allowed(isolator), found, span.suspect)
-        span.prober.engine.announce("looking for a way out", 2)
+        span.prober.pipeline.announce("looking for a way out", 2)
         is_broken = outcome.direction == "broke"
         outcome.ways_out = ways.good_side("rollback" if is_broken else "upgrade", span.good, span.bad, whole=True)
         outcome.ways_out += ways.upgrade(span.bad, span.pair.installs_all) if is_broken else []

@@ -22,7 +22,7 @@ _QUOTES = re.compile(r"""^b?['"]|(['"]|\.\.\.)$""")
 decode_parts = msgspec.json.Decoder(dict[str, Part]).decode
 
 
-class Sample(NamedTuple):
+class Snapshot(NamedTuple):
     # How many values its check had produced by then.
     step: int
     # The fingerprint as JSON. Most are equal byte for byte, and are never decoded.
@@ -43,10 +43,10 @@ class Warned(NamedTuple):
 
 
 @dataclass
-class Journal:
+class WatchedRun:
     sites: dict[SiteKey, Site] = field(default_factory=dict)
     # For each check, the samples by site and visit, in the order in which they were taken.
-    samples: dict[str, dict[tuple[SiteKey, int], Sample]] = field(default_factory=lambda: defaultdict(dict))
+    samples: dict[str, dict[tuple[SiteKey, int], Snapshot]] = field(default_factory=lambda: defaultdict(dict))
     output: dict[str, str] = field(default_factory=dict)
     warnings: list[Warned] = field(default_factory=list)
     # Where `record()` was called, by check and name.
@@ -81,12 +81,12 @@ class _Value(msgspec.Struct, array_like=True, tag="value"):
     parts: msgspec.Raw
 
 
-def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Journal:
+def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> WatchedRun:
     """`log` is the output of a script or a notebook. That of a suite is in the journal, test by test.
 
     `secrets` are masked in the names of checks, as results do, and in output, whose lines are later taken apart.
     """
-    journal, check, secrets = Journal(), "", secrets or Secrets({})
+    journal, check, secrets = WatchedRun(), "", secrets or Secrets({})
     mask = secrets.check_name
     keys: dict[int, SiteKey] = {}
     decode_value = msgspec.json.Decoder(_Value).decode
@@ -94,7 +94,7 @@ def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Jou
     for line in content.split(b"\n")[:-1]:
         if line.startswith(b'["value"'):
             value = decode_value(line)
-            journal.samples[check][keys[value.handle], value.visit] = Sample(value.step, bytes(value.parts))
+            journal.samples[check][keys[value.handle], value.visit] = Snapshot(value.step, bytes(value.parts))
             continue
         match msgspec.json.decode(line):
             case ["site", handle, fields]:

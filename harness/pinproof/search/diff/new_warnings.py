@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 
-from pinproof.search.diff.journal import Journal, Warned
+from pinproof.search.diff.journal import Warned, WatchedRun
 from pinproof.search.diff.model import Difference, Findings
 
 _LONGEST_MESSAGE = 500
 
 
-def compare(base: Sequence[Journal], head: Sequence[Journal], checks: Collection[str]) -> Findings:
+def compare(base: Sequence[WatchedRun], head: Sequence[WatchedRun], checks: Collection[str]) -> Findings:
     old = {_key(warning): warning for run in base for warning in run.warnings}
     new = [{_key(warning): warning for warning in reversed(run.warnings)} for run in head]
     # A warning that takes the place of one of its category at the same line has only been reworded.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from pinproof.search.diff.journal import Journal
+from pinproof.search.diff.journal import WatchedRun
 from pinproof.search.diff.model import Difference, Finding, Findings
 from pinproof.search.diff.tolerance import Tolerance
 
@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?(?:e[-+]?[0-9]{1,2})?")
 _LONGEST_LINE = 300
 
 # The lines of one run, by what is left of them without their numbers.
-_Lines = dict[str, list[str]]
+_LinesByWords = dict[str, list[str]]
 
 
 class _Change(NamedTuple):
@@ -25,8 +25,8 @@ class _Change(NamedTuple):
 
 
 def compare(
-    base: Sequence[Journal],
-    head: Sequence[Journal],
+    base: Sequence[WatchedRun],
+    head: Sequence[WatchedRun],
     checks: Collection[str],
     tolerance: Tolerance,
     is_cut_off: bool = False,
@@ -53,7 +53,7 @@ def compare(
     return findings
 
 
-def _lines(output: list[str]) -> _Lines:
+def _lines(output: list[str]) -> _LinesByWords:
     found = defaultdict(list)
     # A progress bar redraws its line as often as time allows, so only what stays on the screen counts.
     for line in (line.rstrip().rpartition("\r")[2] for line in output):

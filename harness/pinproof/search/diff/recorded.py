@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pinproof.judge.drift import both_values
 from pinproof.model.recorded import agree
 from pinproof.model.results import Recorded, Result
-from pinproof.search.diff.journal import Journal
+from pinproof.search.diff.journal import WatchedRun
 from pinproof.search.diff.model import Difference
 
 
@@ -16,7 +16,7 @@ class RecordedKey(NamedTuple):
 
 
 def compare(
-    base: Sequence[Result], head: Sequence[Result], checks: Collection[str], trace: Journal
+    base: Sequence[Result], head: Sequence[Result], checks: Collection[str], trace: WatchedRun
 ) -> dict[Hashable, Difference]:
     """`trace` says at which line each value was recorded."""
     old, new = _steady(base), _steady(head)

@@ -52,7 +52,7 @@ class Trail:
         old, new = self.prober.lock(good), self.prober.lock(bad)
         if not (isinstance(old, Job) and isinstance(new, Job)):
             return None
-        again = Comparison(self.prober.engine, old, new, [self.kind], self.comparison.tolerance).run()
+        again = Comparison(self.prober.pipeline, old, new, [self.kind], self.comparison.tolerance).run()
         is_shown = self.kind in again.findings and again.findings[self.kind].shows(self.key)
         return Trail(self.prober, again, self.kind, self.key, self.named) if is_shown else None
 
@@ -79,7 +79,7 @@ def name_culprits(prober: Prober, comparison: Comparison, pair: Pair, named: Seq
         if followed[kind] > (1 if kind in RESOURCES else _MOST_FOLLOWED):
             continue
         trail = Trail(prober, comparison, kind, key, named)
-        prober.engine.announce(f"looking for the pin behind a difference in {kind}")
+        prober.pipeline.announce(f"looking for the pin behind a difference in {kind}")
         found = Isolator(prober, pair.between, trail.judge).fewest_changes(*pair.locks, trail.suspects)
         # A value is the same in every run, so one probe settles it. A measurement is not.
         is_measured = kind in RESOURCES and found.culprits != pair.changes

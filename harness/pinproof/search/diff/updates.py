@@ -14,7 +14,7 @@ from pinproof.search.update.comparison import OldAndNew, UpdateRun
 def compare_behaviour(
     prober: Prober, update: UpdateRun, tolerance: Tolerance, kinds: Collection[Kind]
 ) -> list[Comparison]:
-    return [Comparison(prober.engine, old, new, kinds, tolerance).run() for _, old, new in _safe(update) if kinds]
+    return [Comparison(prober.pipeline, old, new, kinds, tolerance).run() for _, old, new in _safe(update) if kinds]
 
 
 def review_behaviour(
@@ -23,7 +23,7 @@ def review_behaviour(
     """Compare `kinds` and all others that need no tracing, and name the pins behind what differs."""
     untraced = [kind for kind in KINDS if kind != "value"]
     for pair, old, new in _safe(update):
-        comparison = Comparison(prober.engine, old, new, kinds, tolerance, optional=untraced).run()
+        comparison = Comparison(prober.pipeline, old, new, kinds, tolerance, optional=untraced).run()
         name_culprits(prober, comparison, pair.sides, named=())
         yield comparison
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from pinproof.search.diff.journal import Journal, SiteKey, decode_parts
+from pinproof.search.diff.journal import SiteKey, WatchedRun, decode_parts
 from pinproof.search.diff.model import Difference, Finding, Findings
 from pinproof.search.diff.tolerance import Tolerance, gap, has_same_form
 from pinproof_cell._trace._fingerprint import Part
@@ -19,7 +19,7 @@ _ARBITRARY = re.compile(r"builtins\.id|numpy\.ndarray|.*\.(new_)?empty(_like|_st
 _GROWTH = 10
 
 
-class _Pair(NamedTuple):
+class _BothSamples(NamedTuple):
     site: SiteKey
     visit: int
     step: int
@@ -29,7 +29,7 @@ class _Pair(NamedTuple):
 
 class Values:
     def __init__(
-        self, base: Sequence[Journal], head: Sequence[Journal], checks: Collection[str], tolerance: Tolerance
+        self, base: Sequence[WatchedRun], head: Sequence[WatchedRun], checks: Collection[str], tolerance: Tolerance
     ) -> None:
         self._base, self._head, self._tolerance = base, head, tolerance
         self._sites = head[-1].sites | base[-1].sites
@@ -53,7 +53,7 @@ class Values:
         results = [key for key in self._reached if self._sites[key].kind in ("call", "operator")]
         return bool(results) and sum(key in self._noisy for key in results) >= 0.8 * len(results)
 
-    def _measure_noise(self, side: Sequence[Journal]) -> None:
+    def _measure_noise(self, side: Sequence[WatchedRun]) -> None:
         *others, last = side
         for other in others:
             for check, samples in other.samples.items():
@@ -69,17 +69,17 @@ class Values:
         if _is_one_number(path, part):
             self._noisy_numbers.add(site)
 
-    def _pairs(self, check: str) -> Iterator[_Pair]:
+    def _pairs(self, check: str) -> Iterator[_BothSamples]:
         """The samples that every run has. Once runs have taken a closer look, only those runs need to have them."""
         runs = [*self._base, *self._head]
         needed = [run.samples.get(check, {}) for run in [run for run in runs if run.is_close_look] or runs]
         head = self._head[-1].samples.get(check, {})
         for key, sample in self._base[-1].samples[check].items():
             if key in head and all(key in samples for samples in needed):
-                yield _Pair(*key, sample.step, sample.parts, head[key].parts)
+                yield _BothSamples(*key, sample.step, sample.parts, head[key].parts)
 
     def _compare(self, check: str) -> None:
-        first: tuple[_Pair, Difference] | None = None
+        first: tuple[_BothSamples, Difference] | None = None
         later = 0
         # How far apart each site's last values were, and the first site at which they were only rounded differently.
         gaps: dict[SiteKey, float] = {}
@@ -111,7 +111,7 @@ class Values:
         if first:
             self._list(check, *first, later)
 
-    def _list(self, check: str, pair: _Pair, difference: Difference, later: int) -> None:
+    def _list(self, check: str, pair: _BothSamples, difference: Difference, later: int) -> None:
         listed = self.findings.differences
         self.steps[check] = pair.step
         if earlier := listed.get(pair.site):
@@ -146,7 +146,7 @@ class Values:
     def _difference(
         self,
         check: str,
-        pair: _Pair,
+        pair: _BothSamples,
         path: str,
         base: Part,
         head: Part,

@@ -11,15 +11,15 @@ from pinproof.engine.assemble import Finished
 from pinproof.model.results import Check, Outcome, Result
 from pinproof.run.job import Job
 from pinproof.search.diff import journal
-from pinproof.search.diff.journal import Journal
-from pinproof.search.engine import Engine
+from pinproof.search.diff.journal import WatchedRun
+from pinproof.search.pipeline import Pipeline
 
 _SETTINGS = (".env*", "*.env", "*.toml", "*.y*ml", "*.ini", "*.cfg", "*.conf", "*.json")
 
 
 @dataclass
-class WatchedRuns:
-    engine: Engine
+class WatchedSide:
+    pipeline: Pipeline
     # What messages call it.
     name: str
     job: Job
@@ -27,9 +27,9 @@ class WatchedRuns:
     own_packages: Sequence[str]
     # The results of the runs whose code was left as it is, and what those runs cost.
     plain: list[Result] = field(default_factory=list)
-    measured: list[Journal] = field(default_factory=list)
+    measured: list[WatchedRun] = field(default_factory=list)
     traced: list[Result] = field(default_factory=list)
-    traces: list[Journal] = field(default_factory=list)
+    traces: list[WatchedRun] = field(default_factory=list)
 
     def measure(self) -> None:
         result, seen = self._run("measure", {})
@@ -43,7 +43,7 @@ class WatchedRuns:
         self.traced.append(result)
         self.traces.append(replace(seen, is_close_look=bool(windows)))
 
-    def profile(self) -> Journal:
+    def profile(self) -> WatchedRun:
         return self._run("profile", {})[1]
 
     def endings(self, *, also_traced: bool = False) -> dict[str, Outcome]:
@@ -67,21 +67,21 @@ class WatchedRuns:
                         yield "", path.read_text(errors="replace")
 
     @staticmethod
-    def listen_together(sides: Sequence["WatchedRuns"]) -> None:
-        all_finished = sides[0].engine.run([side._watched("listen", {}) for side in sides])
+    def listen_together(sides: Sequence["WatchedSide"]) -> None:
+        all_finished = sides[0].pipeline.run([side._watched("listen", {}) for side in sides])
         for side, finished in zip(sides, all_finished, strict=True):
             result, seen = side._read(finished)
             side.traced.append(result)
             side.traces.append(seen)
 
-    def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, Journal]:
-        return self._read(*self.engine.run([self._watched(mode, windows)]))
+    def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, WatchedRun]:
+        return self._read(*self.pipeline.run([self._watched(mode, windows)]))
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
         return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows, "own_packages": self.own_packages})
 
-    def _read(self, finished: Finished) -> tuple[Result, Journal]:
+    def _read(self, finished: Finished) -> tuple[Result, WatchedRun]:
         target = self.job.cell.target
         log = None if target.is_suite else finished.notes.output
         secrets = Secrets(self.job.variables, target.arguments, tagged=True)

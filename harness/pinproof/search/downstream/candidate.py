@@ -19,7 +19,7 @@ from pinproof.plan.manifest import Manifest
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.targets import BARE, Suite
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import releases
 from pinproof.system import release_files
 from pinproof.system.index import Index, PageNotFound
@@ -27,7 +27,7 @@ from pinproof.wheels.wheel_cache import LocalPackage
 
 
 @dataclass(frozen=True)
-class Line:
+class SourceLine:
     """A line of the maintainer's code. Its file is named from their project's folder, or else as the wheel has it."""
 
     file: str
@@ -60,14 +60,14 @@ class Candidate:
         checkout = Unindexed(self.name, "--with", f"{self.given.path}{self.given.extras}")
         return PinFile("--base", (release,)), PinFile("--with", unindexed=(checkout,), python=self.python)
 
-    def line_among(self, places: Sequence[str]) -> Line | None:
+    def line_among(self, places: Sequence[str]) -> SourceLine | None:
         """The first of these places, each a `path:line` in site-packages, that lies in this package."""
         with zipfile.ZipFile(self.package.wheel) as wheel:
             for path, _, number in (place.rpartition(":") for place in places):
                 if path in wheel.NameToInfo and number.isdigit():
                     lines = wheel.read(path).splitlines()[int(number) - 1 :]
                     source = lines[0].decode(errors="replace").strip() if lines else ""
-                    return Line(self._in_checkout(path), int(number), source)
+                    return SourceLine(self._in_checkout(path), int(number), source)
         return None
 
     def _in_checkout(self, path: str) -> str:
@@ -86,14 +86,14 @@ def parse_base(text: str | None) -> tuple[str, str] | None:
     return name, version
 
 
-def find(engine: Engine, overrides: CellOptions, base: tuple[str, str] | None) -> Candidate:
+def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | None) -> Candidate:
     """Build the package that --with gives. If it gives several, `base` says which, and the others are on both sides."""
     given = from_paths(overrides.requirements)
     if not given:
         raise InputError("Say what you are about to release: --with . for your checkout, or --with and a wheel.")
     if given[1:] and base is None:
         raise InputError("--with gives several packages. Say which is to be released, with --base NAME==VERSION.")
-    built = {each: _built(engine, each, overrides) for each in given}
+    built = {each: _built(pipeline, each, overrides) for each in given}
     chosen = next((each for each in given if base is None or built[each].name == base[0]), None)
     if chosen is None:
         names = " and ".join(package.name for package in built.values())
@@ -103,9 +103,9 @@ def find(engine: Engine, overrides: CellOptions, base: tuple[str, str] | None) -
         raise InputError(
             f"--pin: {package.name} is the package under test. --base chooses the release to compare with."
         )
-    if base and not engine.index.release(*base):
-        raise InputError(f"--base: {base[0]} has no release {base[1]}. {engine.index.overview(base[0])}")
-    version, notes = (base[1], []) if base else _last_release(engine.index, chosen, package, overrides)
+    if base and not pipeline.index.release(*base):
+        raise InputError(f"--base: {base[0]} has no release {base[1]}. {pipeline.index.overview(base[0])}")
+    version, notes = (base[1], []) if base else _last_release(pipeline.index, chosen, package, overrides)
     supported = _supported(chosen.path)
     is_usual = requirements.admits_python(supported, requirements.nearest_python("", oldest_minor=9))
     return Candidate(chosen, package, version, "" if is_usual else supported, tuple(notes))
@@ -115,10 +115,10 @@ def _supported(path: Path) -> str:
     return metadata.read(path).requires_python if path.is_dir() else ""
 
 
-def _built(engine: Engine, wanted: FromPath, overrides: CellOptions) -> LocalPackage:
+def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions) -> LocalPackage:
     python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path), 9)
     target = Suite(BARE, Path.cwd(), BARE, Manifest(), project.current())
-    return engine.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
+    return pipeline.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
 
 
 def _is_published(index: Index, wheel: Path, package: LocalPackage) -> bool:

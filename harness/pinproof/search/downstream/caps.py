@@ -10,7 +10,7 @@ from pinproof.base.overrides import UvOverride
 from pinproof.install.consistency import in_effect
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.engine import Engine
+from pinproof.search.pipeline import Pipeline
 
 # What the notes of a cell name as the source of an override.
 ORIGIN = "pinproof downstream"
@@ -34,15 +34,15 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class _Release:
+class _Requiring:
     name: str
     version: str
     requires: Sequence[str]
 
 
-def in_files(engine: Engine, cell: Cell, name: str) -> Iterator[Demand]:
+def in_files(pipeline: Pipeline, cell: Cell, name: str) -> Iterator[Demand]:
     """What a target's manifest, requirements files, constraints and overrides ask of a package."""
-    markers = engine.python(cell.python).markers
+    markers = pipeline.python(cell.python).markers
     constraints = (FromIndex.of(requirements.parsed(text)) for text in cell.request.needs.constraints)
     overrides = (each.wanted for each in cell.request.needs.overrides if not each.excludes)
     for wanted in (*from_index(cell.request.requirements), *constraints, *overrides):
@@ -50,11 +50,11 @@ def in_files(engine: Engine, cell: Cell, name: str) -> Iterator[Demand]:
             yield Demand(wanted, wanted.origin or cell.target.name)
 
 
-def in_packages(engine: Engine, job: Job, name: str, *, fetch: bool) -> Iterator[Demand]:
+def in_packages(pipeline: Pipeline, job: Job, name: str, *, fetch: bool) -> Iterator[Demand]:
     """What the packages of a lock ask of one of them. Without `fetch`, only those on this machine are read."""
     specs = [each for each in job.wanted if each.name in job.packages]
-    stated = engine.in_parallel(lambda each: engine.stated(each, fetch=fetch), specs)
-    packages = [_Release(each.name, each.version, texts) for each, texts in zip(specs, stated, strict=True)]
+    stated = pipeline.in_parallel(lambda each: pipeline.stated(each, fetch=fetch), specs)
+    packages = [_Requiring(each.name, each.version, texts) for each, texts in zip(specs, stated, strict=True)]
     asked = [*map(str, job.needs.indexed), *(each.name + each.extras for each in job.needs.local)]
     for (owner, version), wanted in in_effect(asked, packages, job.python.markers):
         if wanted.name == name != owner and version:

@@ -6,7 +6,7 @@ from functools import cache
 
 from pinproof.judge.failures import words_of
 from pinproof.judge.update import Remark
-from pinproof.search.downstream.candidate import Candidate, Line
+from pinproof.search.downstream.candidate import Candidate, SourceLine
 from pinproof.search.downstream.trials import Trial
 
 # These say that a value was not the expected one, in words that two unrelated tests can share.
@@ -16,7 +16,7 @@ _OF_A_TEST = ("AssertionError", "Failed", "Mismatch", "SystemExit")
 @dataclass(frozen=True, eq=False)
 class Cause:
     # The maintainer's line that raised, if the exception came through their code.
-    line: Line | None
+    line: SourceLine | None
     # The regressions, by the name of the dependent.
     remarks: dict[str, list[Remark]] = field(default_factory=dict)
 

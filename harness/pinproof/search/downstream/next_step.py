@@ -11,6 +11,7 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell
 from pinproof.judge.update import Remark
 from pinproof.lock.resolver import timestamp
+from pinproof.model.check_names import file_of
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target, is_test_file
 from pinproof.search.downstream.candidate import Candidate
@@ -67,7 +68,7 @@ def _spelling(target: Target, remark: Remark) -> str:
     """A bisection runs its target many times, so it gets only the file of the failed test."""
     if target.is_self_contained and target.spelling == target.path.name:
         return target.spelling
-    file = target.folder / remark.check.partition("::")[0]
+    file = target.folder / file_of(remark.check)
     path = file if not target.is_self_contained and is_test_file(file) and file.is_file() else target.path
     return min(os.path.relpath(path), str(path), key=len)
 

@@ -14,8 +14,8 @@ from pinproof.search import file_sides
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.caps import Demand
-from pinproof.search.engine import Engine
 from pinproof.search.environments import TargetEnvironment, environment_for, templates
+from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.sides import Side
 
@@ -32,29 +32,29 @@ class Setup:
 def setups_of(prober: Prober, target: Target, overrides: CellOptions, candidate: Candidate) -> list[Setup]:
     """Both sides on each of the target's Pythons and devices. They are locked here, so bad input is raised here."""
     others = replace(overrides, requirements=tuple(e for e in overrides.requirements if e != candidate.given))
-    cells = templates(prober.engine, target, others, candidate.files[1])
+    cells = templates(prober.pipeline, target, others, candidate.files[1])
     return [_sides(prober, cell, others, candidate) for cell in cells]
 
 
 def _sides(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candidate) -> Setup:
-    engine, name = prober.engine, candidate.name
-    template = _template(engine, cell, candidate)
+    pipeline, name = prober.pipeline, candidate.name
+    template = _template(pipeline, cell, candidate)
     # `run` would go on with the dependencies alone, but then the tests would not be those of the installed dependent.
-    if failure := next((each.failed_build for each in engine.needs(template).local if each.failed_build), None):
+    if failure := next((each.failed_build for each in pipeline.needs(template).local if each.failed_build), None):
         raise CouldNotTell(failure)
 
     def environment(demands: Sequence[Demand]) -> TargetEnvironment:
         base, head = candidate.files
         base = replace(base, overrides=caps.lifted(demands, candidate.base))
         head = replace(head, overrides=caps.lifted(demands, candidate.package.version))
-        return environment_for(engine, template, overrides.pins, base, head)
+        return environment_for(pipeline, template, overrides.pins, base, head)
 
     old = _old_side(prober, environment([]))
     # If a cap keeps out even the last release, the caps are read from the lock that the dependent would choose itself.
-    job = engine.lock(template if old.refusal else old.cell)
+    job = pipeline.lock(template if old.refusal else old.cell)
     for fetch in (False, True):
-        demands = [*caps.in_files(engine, cell, name)]
-        demands += caps.in_packages(engine, job, name, fetch=fetch) if isinstance(job, Job) else []
+        demands = [*caps.in_files(pipeline, cell, name)]
+        demands += caps.in_packages(pipeline, job, name, fetch=fetch) if isinstance(job, Job) else []
         found = environment(demands)
         old = _old_side(prober, found)
         new = file_sides.new_side(prober, found, found.head, old)
@@ -64,7 +64,7 @@ def _sides(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candid
     if not old.refusal and name not in old.lock:
         raise CouldNotTell(f"it brings a copy of {name} of its own, which takes the place of the release")
     is_required = (
-        bool(demands) or template.request.requirements != cell.request.requirements or _brings(engine, cell, name)
+        bool(demands) or template.request.requirements != cell.request.requirements or _brings(pipeline, cell, name)
     )
     return Setup(found, list(dict.fromkeys(demands)), is_required)
 
@@ -75,7 +75,7 @@ def _old_side(prober: Prober, environment: TargetEnvironment) -> Side:
     return old
 
 
-def _template(engine: Engine, cell: Cell, candidate: Candidate) -> Cell:
+def _template(pipeline: Pipeline, cell: Cell, candidate: Candidate) -> Cell:
     """The dependent's cell, with no say in the version or the source of the package under test."""
 
     def unbound(each: Dependency) -> Dependency:
@@ -94,13 +94,13 @@ def _template(engine: Engine, cell: Cell, candidate: Candidate) -> Cell:
     has_own_era = (
         cell.request.as_of
         or cell.request.locked
-        or engine.needs(cell.asking(held={candidate.name: candidate.base})).exact
+        or pipeline.needs(cell.asking(held={candidate.name: candidate.base})).exact
     )
     return cell if has_own_era else cell.asking(as_of="today")
 
 
-def _brings(engine: Engine, cell: Cell, name: str) -> bool:
+def _brings(pipeline: Pipeline, cell: Cell, name: str) -> bool:
     with contextlib.suppress(InputError):
-        if isinstance(job := engine.lock(cell), Job):
+        if isinstance(job := pipeline.lock(cell), Job):
             return name in job.packages or name in job.test_tools
     return True

@@ -39,16 +39,16 @@ def prepare(
         try:
             sides = [each for target in dependent.targets for each in setups_of(prober, target, own, candidate)]
         except (InputError, CouldNotTell, OSError) as problem:
-            said = prober.engine.index.redact(str(problem))
+            said = prober.pipeline.index.redact(str(problem))
             return Trial(replace(dependent, obstacle=f"it cannot be installed: {said}"))
         return Trial(dependent, sides)
 
-    return prober.engine.in_parallel(prepared, dependents)
+    return prober.pipeline.in_parallel(prepared, dependents)
 
 
 def run(prober: Prober, trials: Sequence[Trial], fail_on: Collection[Kind], tolerance: Tolerance) -> list[Trial]:
     comparison = UpdateComparison(prober, [sides.environment for trial in trials for sides in trial.sides])
-    prober.engine.announce("running the dependents under the release and the checkout")
+    prober.pipeline.announce("running the dependents under the release and the checkout")
     settled = Settler(comparison).settle(comparison.with_versions({}, "head"))
     pairs = {pair.environment: pair for pair in settled.pairs}
     updates = [UpdateRun([pairs[sides.environment] for sides in trial.sides]) for trial in trials]

@@ -17,7 +17,7 @@ from pinproof.search.flakiness.policy import SPARE_CHEAP_RUNS, SPARE_WHOLE_RUNS,
 from pinproof.search.prober import Prober, ProbeRecord, lock_key
 from pinproof.search.symptom import Symptom
 
-Candidate = Cell | Job
+Runnable = Cell | Job
 
 # A shortcut that contradicts a whole run is tried this often, since chance alone may be why.
 _TRIES_IF_STEADY, _TRIES_IF_FLAKY = 2, 8
@@ -26,20 +26,20 @@ _SMALL_SHARE = 1 / 4
 
 
 class Evidence:
-    def __init__(self, prober: Prober, symptom: Symptom, ends: Sequence[Candidate]) -> None:
+    def __init__(self, prober: Prober, symptom: Symptom, ends: Sequence[Runnable]) -> None:
         self._prober, self._symptom = prober, symptom
         self._visited: dict[Hashable, Job] = {}
         self._judged: dict[tuple[int, int], list[Verdict]] = {}
         self._ends = [job for job in map(self._subject, ends) if isinstance(job, Job)]
         self._ends_were_repeated = False
-        self.jobs = prober.engine.settings.jobs
+        self.jobs = prober.pipeline.settings.jobs
         self.spare = SPARE_CHEAP_RUNS if self._is_small_share() else SPARE_WHOLE_RUNS
 
     @property
     def takes_shortcuts(self) -> bool:
         return bool(self._ends) and self._shortcut(self._ends[-1]) is not None and not self._contradicted()
 
-    def tally(self, candidate: Candidate) -> Tally:
+    def tally(self, candidate: Runnable) -> Tally:
         if isinstance(job := self._subject(candidate), Finished):
             self._prober.run_all([job])  # Nothing runs, and the log gets the reason why.
             return Tally(void=1)
@@ -57,21 +57,21 @@ class Evidence:
         tries = _TRIES_IF_FLAKY if is_flaky else _TRIES_IF_STEADY
         return job if any(len(self._verdicts(each)[1]) >= tries for each in self._contradicted()) else shortcut
 
-    def run(self, candidates: Sequence[Candidate]) -> None:
+    def run(self, candidates: Sequence[Runnable]) -> None:
         jobs = self._jobs(candidates)
-        self._prober.again(list(map(self.request, jobs)))
+        self._prober.repeat(list(map(self.request, jobs)))
         self._follow_up(jobs)
 
-    def confirm(self, candidates: Sequence[Candidate]) -> None:
+    def confirm(self, candidates: Sequence[Runnable]) -> None:
         jobs = self._jobs(candidates)
         self._prober.confirm(list(map(self.request, jobs)))
         self._follow_up(jobs)
 
-    def ahead(self, candidates: Sequence[Candidate]) -> None:
+    def ahead(self, candidates: Sequence[Runnable]) -> None:
         """Run probes that the search may need next side by side, where a probe that it does not need costs little."""
         if self.takes_shortcuts and self._symptom.selection():
             jobs = {lock_key(job): job for job in self._jobs(candidates) if not self.tally(job).runs}
-            self.run([job for job in jobs.values() if self._prober.engine.is_cheap(job)])
+            self.run([job for job in jobs.values() if self._prober.pipeline.is_cheap(job)])
 
     def _follow_up(self, jobs: Sequence[Job]) -> None:
         failed_otherwise = any(
@@ -82,23 +82,23 @@ class Evidence:
         if failed_otherwise and not self._ends_were_repeated:
             # The message may hold a clock, or the check may not work alone. Running the ends again shows either.
             self._ends_were_repeated, self.spare = True, self.spare - 1
-            self._prober.again(list(map(self.request, self._ends if self.takes_shortcuts else self._ends[-1:])))
+            self._prober.repeat(list(map(self.request, self._ends if self.takes_shortcuts else self._ends[-1:])))
         while retries := [each for job in self._contradicted() if (each := self.request(job)) is not job]:
-            self._prober.again(retries)
+            self._prober.repeat(retries)
 
-    def _subject(self, candidate: Candidate) -> Job | Finished:
+    def _subject(self, candidate: Runnable) -> Job | Finished:
         job = self._symptom.subject(self._prober, candidate)
         if isinstance(job, Job):
             self._visited.setdefault(lock_key(job), job)
         return job
 
-    def _jobs(self, candidates: Sequence[Candidate]) -> list[Job]:
+    def _jobs(self, candidates: Sequence[Runnable]) -> list[Job]:
         return [job for job in map(self._subject, candidates) if isinstance(job, Job)]
 
     def _shortcut(self, job: Job) -> Job | None:
         target, limit = job.cell.target, self._symptom.time_limit()
         only = self._symptom.selection() if job.can_pick_checks else frozenset()
-        if limit and limit < target.manifest.timeout and not self._prober.engine.settings.timeout:
+        if limit and limit < target.manifest.timeout and not self._prober.pipeline.settings.timeout:
             hurried = replace(target, manifest=replace(target.manifest, timeout=limit))
             return replace(job, only=only, cell=replace(job.cell, target=hurried))
         return replace(job, only=only) if only else None
@@ -156,6 +156,6 @@ def merged(wishes: Sequence[Sequence[Job]]) -> Iterator[Job]:
         yield from [replace(group[0], only=frozenset().union(*(job.only for job in group)))] * times[name]
 
 
-def jury_for(prober: Prober, symptom: Symptom, good: Candidate, bad: Candidate) -> tuple[Jury[Candidate], Evidence]:
+def jury_for(prober: Prober, symptom: Symptom, good: Runnable, bad: Runnable) -> tuple[Jury[Runnable], Evidence]:
     evidence = Evidence(prober, symptom, [good, bad])
     return Jury(evidence, good, bad, prober.budget()), evidence

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
 from pinproof.search.algorithms.boundary import MOST_UNTESTABLE, Verdict, boundary
-from pinproof.search.flakiness.budget import Budget, OutOfRuns
+from pinproof.search.budget import Budget, OutOfRuns
 from pinproof.search.flakiness.policy import MOST_RUNS, Standing, Tally, by_luck, pooled, streak, weigh
 
 _T = TypeVar("_T")

@@ -15,10 +15,10 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.isolate import Isolation
+from pinproof.search.budget import OutOfRuns
 from pinproof.search.cells import cell_for
 from pinproof.search.cures import cures
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.flakiness.budget import OutOfRuns
 from pinproof.search.flakiness.evidence import jury_for
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import Isolator
@@ -75,7 +75,7 @@ def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> 
             if not found.adjacent:
                 outcome.notes.append(f"Releases within {', '.join(map(str, found.culprits))} could not be judged.")
         outcome.held |= names
-        comparison.prober.engine.announce("trying the rest of the update", 1)
+        comparison.prober.pipeline.announce("trying the rest of the update", 1)
         attempt = settler.settle(comparison.attempt(partial(_held_back, comparison, outcome.held)))
         if all(each.after.own.checks for each in attempt.pairs):
             troubled = {(r.result.target, r.check) for r in (*attempt.of_kind("regression"), *attempt.of_kind("doubt"))}
@@ -84,7 +84,7 @@ def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> 
             unexplained, explained = [each for each in unexplained if each not in cured], len(outcome.culprits)
     outcome.rest = attempt if outcome.held and attempt.verdict == "safe" else None
     if len(outcome.culprits) == 1 and (pair := settler.settle(update).first_regressed) and not pair.new.refusal:
-        comparison.prober.engine.announce("looking for a later release that cures it", _MOST_CURES)
+        comparison.prober.pipeline.announce("looking for a later release that cures it", _MOST_CURES)
         with contextlib.suppress(OutOfRuns):
             outcome.cure = _cure(comparison, settler, pair, outcome.culprits[0].package)
     return outcome
@@ -162,7 +162,7 @@ def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
         return cell_for(template.asking(requirements=template.request.requirements + asked), pins, install=False)
 
     def judge(cell: Cell) -> Verdict:
-        job = prober.engine.lock(cell)
+        job = prober.pipeline.lock(cell)
         return "good" if isinstance(job, Job) else "bad" if job.outcome == "conflict" else "untestable"
 
     return Isolator(prober, cell, judge)

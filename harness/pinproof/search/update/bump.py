@@ -31,10 +31,10 @@ class BumpOracle:
         self._objections = objections
         first = comparison.environments[0]
         self._comparison = comparison
-        self._index = comparison.prober.engine.index.within(
+        self._index = comparison.prober.pipeline.index.within(
             first.head.sources.over(first.template.request.needs.sources)
         )
-        pythons = [comparison.prober.engine.python(each.template.python) for each in comparison.environments]
+        pythons = [comparison.prober.pipeline.python(each.template.python) for each in comparison.environments]
         self._settler = settler
         self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
         # The checks that some pins have broken. Later pins run only these, until the search has chosen among them.
@@ -64,18 +64,18 @@ class BumpOracle:
         """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             movable = sum(len(versions) > 1 for versions in self.choices.values())
-            self._comparison.prober.engine.announce(f"trying newer releases of {movable} of the pins")
+            self._comparison.prober.pipeline.announce(f"trying newer releases of {movable} of the pins")
             pins = upgrade(self.choices, self)
             known = dict(self._watched), self._settler.saw_flakiness
             blocked = self._blocked(pins)
-            self._comparison.prober.engine.announce("verifying the chosen pins", 2)
+            self._comparison.prober.pipeline.announce("verifying the chosen pins", 2)
             final = self._settler.settle(self._comparison.with_versions(pins))
             if rounds_left and final.verdict != "safe" and self._watched:
                 self._watch(final, whole=rounds_left == 1)
             if known == (self._watched, self._settler.saw_flakiness) or self.is_out_of_runs:
                 break
             self._attempts.clear()
-        return pins, self._settler.settle(final, isolated=True), blocked
+        return pins, self._settler.settle(final, confirming=True), blocked
 
     def next_release(self, pins: Pins, name: str) -> str | None:
         versions = list(self.choices[name])

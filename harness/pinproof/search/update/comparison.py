@@ -140,7 +140,7 @@ class UpdateComparison:
 
     def _runs(self, side: Side, old: Side | None, only: frozenset[str]) -> dict[FilesOf, Finished]:
         if side.refusal:  # The user chose these pins, so their conflict is a finding.
-            return {None: self.prober.engine.refused(side.cell, side.refusal, must_resolve=True)}
+            return {None: self.prober.pipeline.refused(side.cell, side.refusal, must_resolve=True)}
         own, *older = self.prober.run_all([self._job(each, only) for each in (side, old) if each and not each.refusal])
         writers: list[tuple[FilesOf, Finished]] = [] if only else [("own", own), *(("old", each) for each in older)]
         readings = {files: job for files, writer in writers if (job := self.prober.reading(own, writer))}
@@ -151,7 +151,7 @@ class UpdateComparison:
         base, head = environment.base, new.file
         if base is None or new.refusal:
             return
-        local = file_sides.local_names(self.prober.engine, new.template)
+        local = file_sides.local_names(self.prober.pipeline, new.template)
         # Where the new file puts a local package in the place of a release, running that package is the change.
         old = self.old[environment]
         local -= {name for name in local if old and name in old.lock and not head.statements(name)}

@@ -50,7 +50,7 @@ class Draft:
 class Drafter:
     def __init__(self, file: Editable, comparison: UpdateComparison, settler: Settler) -> None:
         self._file, self._comparison, self._settler = file, comparison, settler
-        self._engine, first = comparison.prober.engine, comparison.environments[0]
+        self._engine, first = comparison.prober.pipeline, comparison.environments[0]
         self._index = self._engine.index.within(first.head.sources.over(first.template.request.needs.sources))
         self._locked_indexes = list(first.head.sources.assigned.values())
 
@@ -122,7 +122,7 @@ class Drafter:
             kept = {name: head.exact[name] for name in unmoved & after.exact.keys()}
             return replace(head, entries=after.entries).with_versions(kept)
 
-        return self._settler.settle(self._comparison.attempt(written), isolated=True)
+        return self._settler.settle(self._comparison.attempt(written), confirming=True)
 
 
 def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pinproof.judge.failures import Failure, function_of
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
+from pinproof.model.check_names import is_test
 from pinproof.model.results import Check, failures
 from pinproof.run.job import Job
 from pinproof.search.environments import TargetEnvironment
@@ -34,9 +35,9 @@ class Settler:
         self._elusive: dict[tuple[TargetEnvironment, FilesOf], dict[str, tuple[Failure, Tally]]] = defaultdict(dict)
         self.saw_flakiness = False
 
-    def settle(self, attempt: UpdateRun, *, isolated: bool = False) -> UpdateRun:
-        """With `isolated`, the new pins are also run whole in a plain new environment, whatever they showed before."""
-        if isolated:
+    def settle(self, attempt: UpdateRun, *, confirming: bool = False) -> UpdateRun:
+        """With `confirming`, the new pins also run whole in a plain new environment, whatever they showed before."""
+        if confirming:
             self._prober.confirm([new for pair in attempt.pairs for _, new in pair.jobs.values()])
         for batch in range(_MOST_BATCHES + 1):
             due = _Due()
@@ -50,7 +51,7 @@ class Settler:
                 along = [[job] for jobs in due.repeats for job in jobs if job.only and id(job.lock) in locks]
                 self._prober.confirm(list(merged(due.confirming + along)))
             else:
-                self._prober.again(list(merged(due.repeats)))
+                self._prober.repeat(list(merged(due.repeats)))
         return attempt
 
     def _remarks(self, pair: OldAndNew, due: _Due) -> Iterator[Remark]:
@@ -102,7 +103,7 @@ class Settler:
     def _ask_about(self, pair: OldAndNew, remark: Remark, due: _Due) -> None:
         """Ask for the runs that bear on a remark which is not about a failure."""
         old, new = pair.jobs[remark.files]
-        is_selectable = new.can_pick_checks and "::" in remark.check
+        is_selectable = new.can_pick_checks and is_test(remark.check)
         only = frozenset([function_of(remark.check)] if is_selectable else [])
         if remark.kind == "regression":  # A recorded value has drifted, unless it is never the same twice.
             jobs = [replace(job, only=only) for job in (old, new) if job]

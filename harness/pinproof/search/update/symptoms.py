@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Failure, function_of
 from pinproof.judge.update import FilesOf, Remark, SideResults, compare
+from pinproof.model.check_names import is_test
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.plan.cells import Cell
@@ -42,7 +43,7 @@ class _Drifting(Symptom):
         return next((each.message for each in self._remarks(result) if each.kind in ("doubt", "regression")), None)
 
     def selection(self) -> frozenset[str]:
-        return frozenset([function_of(self.followed.check)] if "::" in self.followed.check else [])
+        return frozenset([function_of(self.followed.check)] if is_test(self.followed.check) else [])
 
     def _remarks(self, result: Result) -> list[Remark]:
         if self.followed.files:
@@ -71,4 +72,6 @@ class _InReading(Symptom):
 
     def subject(self, prober: Prober, cell: Cell | Job) -> Job | Finished:
         reader, writer = prober.run_all([cell, self.old if self.files == "old" else cell])
-        return prober.reading(reader, writer) or prober.engine.refused(reader.cell, NotRun("error", "nothing was read"))
+        return prober.reading(reader, writer) or prober.pipeline.refused(
+            reader.cell, NotRun("error", "nothing was read")
+        )

@@ -1,9 +1,9 @@
-"""What the searches need from the pipeline, and the session that provides it."""
+"""The part of a session that the searches use."""
 
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from packaging.requirements import InvalidRequirement
 
@@ -13,56 +13,19 @@ from pinproof.engine.assemble import Finished
 from pinproof.engine.session import Session
 from pinproof.install.record import PackageSpec, read_record
 from pinproof.install.store import Unavailable
-from pinproof.lock.inputs import LockInputs
 from pinproof.model.not_run import NotRun
-from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.narration import Narrator
 from pinproof.system.cache import Cache
-from pinproof.system.git import Git
-from pinproof.system.index import Index
-from pinproof.system.machine import Interpreter
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-class Engine(Protocol):
-    """A search touches nothing else, so tests can give it an engine that works in memory."""
+class Pipeline:
+    """A search touches nothing else, so tests can give it one that works in memory."""
 
-    git: Git
-    index: Index
-    settings: Settings
-
-    def python(self, version: str, /) -> Interpreter: ...
-
-    def needs(self, cell: Cell) -> LockInputs: ...
-
-    def lock(self, cell: Cell) -> Job | NotRun: ...
-
-    def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]: ...
-
-    def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]: ...
-
-    def announce(self, phase: str, probes: int | None = None) -> None:
-        """Name what the next runs are for, and about how many are left until the answer."""
-
-    def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished: ...
-
-    def in_parallel(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]: ...
-
-    def is_cheap(self, job: Job) -> bool:
-        """Whether the job can be answered without fetching another 5 GB of torch."""
-
-    def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
-        """A release's specifier for each dependency, without extras. Empty if its metadata is not at hand."""
-
-    def stated(self, package: PackageSpec, *, fetch: bool = True) -> Sequence[str]:
-        """A release's requirements as it writes them, with their extras and markers."""
-
-
-class SessionEngine:
     def __init__(self, session: Session) -> None:
         self._session, self.git, self._narrator = session, session.git, Narrator()
         self.announce = self._narrator.announce
@@ -80,10 +43,12 @@ class SessionEngine:
             return list(pool.map(function, items))
 
     def is_cheap(self, job: Job) -> bool:
+        """Whether the job can be answered without fetching another 5 GB of torch."""
         torch = [package for package in job.wanted if package.name == "torch"]
         return all(map(self._session.store.has, torch)) or self._session.stored(job) is not None
 
     def stated(self, package: PackageSpec, *, fetch: bool = True) -> Sequence[str]:
+        """A release's requirements as it writes them, with their extras and markers."""
         # The wheel that is installed for a local package may lack a pin that the search overrides.
         if not isinstance(package.source, str):
             return package.source.requires
@@ -94,6 +59,7 @@ class SessionEngine:
         return record.requires if record else ()
 
     def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
+        """A release's specifier for each dependency, without extras. Empty if its metadata is not at hand."""
         clauses: dict[str, list[str]] = defaultdict(list)
         for text in self.stated(package, fetch=fetch):
             with contextlib.suppress(InvalidRequirement):  # uv repairs old metadata that packaging refuses.
