@@ -40,19 +40,19 @@ def test_bisect_shows_its_probes_along_the_release_line(index, page_of):
         index.publish("lib", f"{number}.0", source, yanked=number == 3 and "it eats data")
     page = page_of("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==4.0")
     assert page.inner_text("h1") == "lib 3.0 (from 2.0) broke it"
-    assert page.locator("#line .edge").all_inner_texts() == ["2.0", "3.0 (yanked)"]
-    assert "it eats data" in page.inner_text("#line")
-    assert "lib==2.0" in page.inner_text("#ways")
-    assert "the <b>bug</b>" in opened(page, page.locator("#line a.bad").first)
+    assert page.locator("#releases .edge").all_inner_texts() == ["2.0", "3.0 (yanked)"]
+    assert "it eats data" in page.inner_text("#releases")
+    assert "lib==2.0" in page.inner_text("#ways-out")
+    assert "the <b>bug</b>" in opened(page, page.locator("#releases a.bad").first)
 
 
 def test_a_long_release_line_starts_at_its_boundary_and_failed_upgrades_are_listed(index, page_of):
     for number in range(1, 26):
         index.publish("lib", f"{number}.0", BUG if number > 20 else "")
     page = page_of("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==24.0")
-    page.locator("#line").get_by_text("Scrolls sideways").wait_for()
-    assert all(0 < edge.bounding_box()["x"] < 350 for edge in page.locator("#line .edge").all())
-    upgrade = page.locator("#probes tr", has_text="lib 25.0")
+    page.locator("#releases").get_by_text("Scrolls sideways").wait_for()
+    assert all(0 < edge.bounding_box()["x"] < 350 for edge in page.locator("#releases .edge").all())
+    upgrade = page.locator("#probes li", has_text="lib 25.0")
     assert "bad, tried as a way out" in upgrade.inner_text()
     assert "the <b>bug</b>" in opened(page, upgrade.locator("a"))
 
@@ -64,6 +64,6 @@ def test_bounds_shows_declared_against_working_ranges(index, page_of):
         index.publish("dep", f"{number}.0", source)
     page = page_of("bounds", "job.py", "--vary", "lib", "--vary", "dep")
     assert page.inner_text("h1") == "1 of 3 allowed pairs is broken"
-    row = page.locator("#audit tbody tr").first
+    row = page.locator("#declared-against-working tbody tr").first
     assert row.locator("td").all_inner_texts()[:4] == ["lib 1.0", "dep>=2", "==2.0", "1 of 2"]
     assert "the <b>bug</b>" in opened(page, row.locator("a.bad"))

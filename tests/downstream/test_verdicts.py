@@ -46,7 +46,7 @@ def test_regressions_are_grouped_by_cause_with_the_line_that_raised(world, user)
     assert [each["check"] for each in one["preexisting"]] == ["tests/test_it.py::test_old"]
     assert (fine["project"], fine["verdict"], fine["regressions"]) == ("fine", "safe", [])
     assert "**Cause 1: 3 failures in 3 dependents**" in (reports / "comment.md").read_text()
-    assert "raised at lib/__init__.py:4" in (reports / "report.html").read_text()
+    assert "Raised at lib/__init__.py:4" in (reports / "report.html").read_text()
 
 
 def test_a_harmless_checkout_is_safe_although_its_version_is_that_of_the_release(world):

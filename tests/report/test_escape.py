@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from pinproof.base.terminal import for_terminal, printable, terminal_line
-from pinproof.report import escape
+from pinproof.report import escape, markdown
+from pinproof.report.blocks import Bullet, Code
 from support.runs import HOSTILE
 
 PIECES = [*'`|\\*_[]()<>&@#:~-+=.!$1a \n\r\t\x1b"', "::", "##[", "]]>", "```", "\ud800", "\x85"]
@@ -51,9 +52,10 @@ def test_code_stays_one_span(text):
 
 
 @for_any_text
-def test_a_block_cannot_be_closed_from_inside(text):
-    (token,) = MARKDOWN.parse(escape.markdown_block(text))
-    assert (token.type, token.content.rstrip()) == ("fence", for_terminal(text).rstrip())
+def test_a_line_stays_text_however_its_parts_are_split(text):
+    written = markdown.comment("safe", {"Notes": [Bullet("a ", *text, " b ", Code(text), " c")]})
+    kinds = [token.type for token in inlines(written)[-1]]
+    assert [kind for kind in kinds if kind != "text"] == ["code_inline"]
 
 
 @for_any_text

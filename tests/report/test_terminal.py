@@ -1,3 +1,4 @@
+import contextlib
 import io
 import re
 import sys
@@ -122,3 +123,13 @@ def test_a_note_that_several_targets_share_is_said_once(shown):
     document = run(*(cell(target=target, notes=["Mind the gap."]) for target in ("one", "two")))
     notes = [line for line in shown(document, terminal=False).splitlines() if line.startswith("Note")]
     assert notes == ["Note: one, two, in 2 cells: Mind the gap."]
+
+
+def test_a_closed_pipe_is_not_taken_for_a_finding():
+    class Closed(io.StringIO):
+        def write(self, text):
+            if text:
+                raise BrokenPipeError
+
+    with contextlib.redirect_stdout(Closed()), pytest.raises(BrokenPipeError):  # cli.py exits with 3 for this.
+        show(Overview(varied()), None)

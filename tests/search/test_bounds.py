@@ -9,7 +9,6 @@ import yaml
 
 from pinproof.report.answers import bot_rules
 from pinproof.report.answers.bounds import BoundsReport
-from pinproof.report.answers.render import show
 from pinproof.search.bounds.grid import MeasuredGrid
 from pinproof.search.bounds.set_aside import comes_before
 from support.memory import InMemory
@@ -82,13 +81,13 @@ def test_a_large_grid_is_drawn_whole_within_a_terminal_less_the_releases_that_ne
         cell({**each.pins, "lib": "9"}, check("conflict"), bare=True) for each in crossed(1, 26)
     ]
     grid = MeasuredGrid(["lib", "store"], results, {})
-    show(BoundsReport(run(*results), grid, [], []).answer(), tmp_path)
+    BoundsReport(run(*results), grid, [], []).answer().show(tmp_path)
     shown = capsys.readouterr().out
     drawn = shown.split("\n\n")[1]
     assert len(drawn.splitlines()) < 35
     assert max(map(len, drawn.splitlines())) <= 80
     assert drawn.count("✓") == len(grid.points("pass"))
-    assert "no cell with them could be installed: lib 9." in shown
+    assert "no cell with them could be installed\n  lib 9\n" in shown
 
 
 def test_a_release_that_could_not_be_fetched_is_neither_vouched_for_nor_excluded(user, index, publish):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pinproof.base.errors import Exit, InputError
-from pinproof.base.terminal import for_terminal, say
+from pinproof.base.terminal import say
 from pinproof.commands import options
 from pinproof.judge.doctor.diagnosis import Diagnosis
 from pinproof.judge.doctor.subjects import Subject, gather
@@ -18,6 +18,7 @@ from pinproof.pinfiles.reader import read_for_its_python
 from pinproof.plan import project
 from pinproof.plan.loading import load_targets
 from pinproof.plan.targets import Target
+from pinproof.report import terminal
 from pinproof.report.answers import doctor
 
 # The nox sessions of these names write them beside the built-in baseline.
@@ -33,7 +34,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     if arguments.json:
         options.print_json(doctor.document(file, diagnosis))
     else:
-        print(for_terminal("\n".join(line.replace("\n", " ") for line in doctor.lines(file, diagnosis))))
+        terminal.print_blocks([*doctor.blocks(file, diagnosis)])
     return Exit.FINDING if diagnosis.problems or diagnosis.conflicts else Exit.OK
 
 

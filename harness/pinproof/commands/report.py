@@ -67,7 +67,9 @@ def _merge(arguments: argparse.Namespace, kept: Mapping[str, bytes]) -> Exit:
     view = Overview(merged.run, baseline, arguments.against or "")
     if kept:
         out.begin()
-    code = publish(view, out, _exit_code(view), arguments, homes)
+    code = publish(
+        view, out, view.exit_code_against_baseline if baseline else results.exit_code(view.run), arguments, homes
+    )
     _copy({name: content for name, content in kept.items() if name != "results.json"}, out)
     if merged.missing:
         say(f"pinproof: no shard of the same plan holds {count(len(merged.missing), 'planned cell')}:")
@@ -92,14 +94,6 @@ def publish(view: Overview, out: ReportFolder, code: Exit, arguments: argparse.N
     else:
         show(view, folder, arguments.verbose)
     return code
-
-
-def _exit_code(view: Overview) -> Exit:
-    if view.baseline is None:
-        return results.exit_code(view.run)
-    if view.regressed:
-        return Exit.FINDING
-    return Exit.OK if results.is_conclusive(view.run) else Exit.COULD_NOT_TELL
 
 
 def _document(text: str) -> Path:

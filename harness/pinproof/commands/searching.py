@@ -12,7 +12,6 @@ from pinproof.commands.context import Context
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import Target
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.render import show, write
 from pinproof.search import cells
 from pinproof.search.bisect.ends import End, with_commits, with_pythons
 from pinproof.search.pipeline import Pipeline
@@ -51,7 +50,7 @@ def run_search(
 def deliver(answer: Answer, context: Context, as_json: bool) -> Exit:
     code = answer.code
     try:
-        write(answer, context.out)
+        answer.write(context.out)
     except OSError as error:
         say(f"pinproof: the reports could not be written to {context.out.path}: {error.strerror}.")
         code = Exit.COULD_NOT_TELL
@@ -61,5 +60,5 @@ def deliver(answer: Answer, context: Context, as_json: bool) -> Exit:
         say(answer.headline)
         sys.stdout.buffer.write(answer.emitted.encode())
     else:
-        show(answer, context.out.path)
+        answer.show(context.out.path)
     return code

@@ -155,10 +155,6 @@ def compare_cell(old: Result, new: Result, same: SameFailure) -> list[CheckChang
     return [CheckChange(kind, new, name, was, now) for kind, name, was, now in kinds if kind]
 
 
-def by_kind(changes: Sequence[CheckChange]) -> dict[ChangeKind, list[CheckChange]]:
-    return {kind: group for kind in get_args(ChangeKind) if (group := [c for c in changes if c.kind == kind])}
-
-
 def _obstacle(checks: Sequence[Check]) -> Check | None:
     """If none of the checks passed, return the worst one. It stands for the checks that never got to run."""
     if any(check.outcome == "pass" for check in checks):

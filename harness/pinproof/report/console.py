@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.text import Text
 
 from pinproof.base.terminal import terminal_line
-from pinproof.report import summary
 from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
 from pinproof.report.overview import Overview
@@ -29,13 +28,17 @@ _GAP = 2
 _PIPE_WIDTH = 120
 
 
-def show(view: Overview, below: Iterable[tuple[str, str]], above: Iterable[tuple[str, str]] = ()) -> None:
+def drawn(above: Iterable[tuple[str, str]], view: Overview, below: Iterable[tuple[str, str]]) -> str:
+    """The grids between two runs of lines, each line with its tone."""
     console = Console()
     width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
-    drawn = _drawing(view, width, unicode=console.encoding.startswith("utf"))
-    before, after = ([Text(line, _STYLES.get(style, "")) for line, style in lines] for lines in (above, below))
-    # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
-    console.print(Text("\n").join([*before, *drawn, *after]), soft_wrap=True)
+    grids = _drawing(view, width, unicode=console.encoding.startswith("utf"))
+    before, after = ([Text(line, _STYLES.get(tone, "")) for line, tone in lines] for lines in (above, below))
+    # rich does not do the printing, since on a closed pipe it exits with 1, which means a finding.
+    with console.capture() as captured:
+        # The terminal folds a long line itself, so a command can be copied whole and no version is cut short.
+        console.print(Text("\n").join([*before, *grids, *after]), soft_wrap=True, end="")
+    return captured.get()
 
 
 def _drawing(view: Overview, width: int, unicode: bool) -> Iterator[Text]:
@@ -54,9 +57,9 @@ def _drawing(view: Overview, width: int, unicode: bool) -> Iterator[Text]:
                 yield from _table(part, unicode)
     if view.targets:
         yield Text()
-        keys = (Text.assemble(_symbol(mark, unicode), " ", mark.label) for mark in summary.legend(view.targets))
+        keys = (Text.assemble(_symbol(mark, unicode), " ", mark.label) for mark in view.legend)
         yield Text("   ").join(keys)
-    yield from (_text(note, "quiet") for note in view.notes)
+    yield from (_text(note, "quiet") for note in view.grid_notes)
 
 
 def _table(grid: Grid, unicode: bool) -> list[Text]:
@@ -74,9 +77,9 @@ def _packed(grid: Grid, width: int) -> list[Text]:
     parts = zip_longest(*(version.split(".") for (version,) in grid.columns), fillvalue="")
     lines = [[*map(_text, ["", *texts])] for texts in parts]
     lines += [[_text(row[0]), *(_symbol(cell_mark(result), True) for result in grid.line(row))] for row in grid.rows]
-    drawn = _aligned(lines, "right", "right", 1, indent=_GAP)
+    packed = _aligned(lines, "right", "right", 1, indent=_GAP)
     note = _text(f"Rows: {grid.row_axes[0]}. Columns: {grid.column_axes[0]}, each read downwards.", "quiet")
-    return [note, *drawn] if drawn[0].cell_len <= width else []
+    return [note, *packed] if packed[0].cell_len <= width else []
 
 
 def _row_labels(grid: Grid) -> list[Text]:

@@ -4,7 +4,7 @@ import html
 import re
 from urllib.parse import quote
 
-from pinproof.base.terminal import for_terminal, printable, terminal_line
+from pinproof.base.terminal import printable, terminal_line
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # GitHub finds mentions, issue numbers, emoji and addresses after it has undone backslash escapes.
@@ -20,15 +20,9 @@ def markdown(text: str) -> str:
 def markdown_code(text: str, *, in_table: bool = False) -> str:
     """One line as a code span. A pipe needs an escape only inside a table; elsewhere the backslash would show."""
     line = terminal_line(text) or " "
-    fence = _fence(line, 1)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     padding = " " if "`" in line else ""
     return fence + padding + (line.replace("|", "\\|") if in_table else line) + padding + fence
-
-
-def markdown_block(text: str) -> str:
-    """A fenced block that the text cannot close. Do not indent it."""
-    fence = _fence(text, 3)
-    return f"{fence}\n{for_terminal(text).rstrip()}\n{fence}"
 
 
 def markdown_link(url: str) -> str:
@@ -53,7 +47,3 @@ def shorten(text: str, limit: int) -> str:
     half = limit // 2
     cut = f"{text[:half]} [{len(text) - 2 * half:,} characters cut] {text[-half:]}"
     return text if len(text) <= limit else min(text, cut, key=len)
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -5,11 +5,10 @@ from urllib.parse import quote
 
 from pinproof.base.phrases import count, listing
 from pinproof.base.terminal import printable
-from pinproof.judge import regressions
 from pinproof.judge.merge import absent
 from pinproof.model import axes
-from pinproof.report import escape, page_data, plot, summary
-from pinproof.report.marks import cell_mark, share, tally
+from pinproof.report import blocks, escape, findings, page_data, plot
+from pinproof.report.marks import cell_mark, share
 from pinproof.report.overview import Overview
 
 _PAGE = Path(__file__).with_name("page")
@@ -31,7 +30,8 @@ def render(view: Overview, template: str = "base.html", **extra: object) -> str:
     environment.tests["instance"] = isinstance
     environment.globals.update(
         axes=axes,
-        summary=summary,
+        blocks=blocks,
+        findings=findings,
         count=count,
         listing=listing,
         plot=plot,
@@ -45,11 +45,8 @@ def render(view: Overview, template: str = "base.html", **extra: object) -> str:
     return environment.get_template(template).render(
         view=view,
         run=run,
-        targets=view.targets,
-        tally=tally(run.results),
         absent=absent(run),
         present={result.id for result in run.results},
-        changes=regressions.by_kind(view.changes),
         data=page_data.encode(view),
         **extra,
     )

@@ -9,7 +9,7 @@ from pinproof.base.errors import Exit
 from pinproof.base.terminal import printable
 from pinproof.model.axes import cell_name, place_of
 from pinproof.model.results import Check, Result, checks_of, exit_code
-from pinproof.report import escape, summary
+from pinproof.report import escape, findings
 from pinproof.report.marks import check_mark
 from pinproof.report.overview import Overview
 
@@ -33,11 +33,11 @@ def render(view: Overview) -> str:
         for record in run.drift:
             case = _add_case(suite, f"{record.target}, {record.check}, {record.name}")
             if record.kind != "stable" or not record.expected:
-                tag, steps = "skipped" if record.expected else "failure", map(summary.drift_step, record.steps)
-                _add(case, tag, "\n".join(steps), type=record.kind, message=summary.drift_title(record))
+                tag, steps = "skipped" if record.expected else "failure", map(findings.drift_step, record.steps)
+                _add(case, tag, "\n".join(steps), type=record.kind, message=findings.drift_title(record))
     if exit_code(run) == Exit.COULD_NOT_TELL and root.find(".//error") is None:
         case = _add_case(_add(root, "testsuite", name="pinproof", time="0.000"), "run")
-        _add(case, "error", type="error", message=summary.gaps(run) or "No check ran.")
+        _add(case, "error", type="error", message=view.gaps or "No check ran.")
     _count(root, tests="testcase", failures="failure", errors="error")
     for suite in root:
         _count(suite, tests="testcase", failures="failure", errors="error", skipped="skipped")

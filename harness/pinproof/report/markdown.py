@@ -1,133 +1,130 @@
-"""report.md: short enough for a GitHub comment, with the findings first."""
+"""report.md and comment.md. Each is short enough for a GitHub comment, and has its findings first."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinproof.base.phrases import listing
-from pinproof.judge import regressions
-from pinproof.model.axes import cell_name
-from pinproof.model.results import Drift, Result
-from pinproof.report import escape, summary
+from pinproof.model.results import Result
+from pinproof.report import escape, findings
 from pinproof.report.advice import Advice
+from pinproof.report.blocks import Block, Bullet, Code, Copyable, Marked, Sections, WebLink, first, in_text, outline
 from pinproof.report.causes import SharedCause
 from pinproof.report.grid import Grid
 from pinproof.report.marks import cell_mark
-from pinproof.report.overview import Overview
+from pinproof.report.overview import Overview, TargetSummary
 
 # A comment holds 65,536 characters. This limit is in bytes, and a text never has more characters than bytes.
 LIMIT = 65_000
-_LONGEST_TEXT = 500
 _CUT_NOTE = "\n\n*{} more left out for size. report.html has everything.*"
+_LONGEST_TEXT, _LONGEST_IN_COMMENT, _LONGEST_COMMAND = 1000, 300, 8000
+_MOST_IN_COMMENT = 12
 # A table wider than this scrolls on GitHub.
 _MOST_COLUMNS = 12
-_MOST_TARGETS = 10
 
 
 @dataclass(frozen=True)
 class _Section:
     heading: str
-    blocks: list[str]
-    joint: str = "\n\n"
+    # Each is kept or cut as a whole.
+    entries: list[str]
     # The fraction of the remaining space that this section may take.
     share: float = 1
 
 
+def comment(headline: str, sections: Sections) -> str:
+    """comment.md, which is read in a pull request and so says less than the terminal does."""
+    listed = (
+        _Section(f"**{_prose(heading)}**", _items([first([*in_text(blocks)], _MOST_IN_COMMENT)], _LONGEST_IN_COMMENT))
+        for heading, blocks in sections.items()
+    )
+    return _fit(f"### pinproof: {_prose(headline)}", listed)
+
+
 def render(view: Overview) -> str:
-    run, targets, found, changed = view.run, view.targets, view.causes, view.changes
-    opening = f"**{_prose(view.verdict)}.** {summary.counts(run.results)}. {summary.gaps(run)}".rstrip()
+    opening = f"**{_prose(view.verdict)}.** {view.counts}. {view.gaps}".rstrip()
     if view.baseline:
-        opening += f"\n\n{_prose(summary.against(changed, view.baseline_name))}."
-        opening += f" {escape.markdown(escape.shorten(view.set_aside, 2000))}" if view.set_aside else ""
-    worse = [change for change in changed if change.is_regression]
-    other = [change for change in changed if not change.is_regression]
-    findings = [_cause(cause) for cause in found if cause.mark.finding]
+        opening += "\n\n" + _prose(f"{view.against}. {view.set_aside}")
+    found, changes = view.causes, view.changes
+    drift = [(record.expected, findings.drift(record, len(record.steps))) for record in view.run.drift]
+    unexpected = [_cause(each) for each in found if each.mark.finding] + [it for expected, it in drift if not expected]
+    legend = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in view.legend)
     sections = [
         # A flood of regressions must leave room for the findings that explain them.
-        _Section("## Regressions", [*map(_change, worse)], "\n", share=0.5),
-        _Section("## Findings", findings + [_drift(record) for record in run.drift if not record.expected]),
-        _Section("## Errors", [_reason(cause) for cause in found if cause.mark.key == "error"], "\n"),
-        _Section("## Notes", [f"- {escape.markdown(note)}" for note in summary.notes(run.results)], "\n", share=0.2),
-        _Section("## What to install", [_advice(target, view.advice[target.name]) for target in targets], "\n"),
-        _Section(f"## Versions\n\n{_legend(view)}", [*_grids(targets)]),
-        _Section("## Known issues", [_cause(cause) for cause in found if cause.mark.key == "known"]),
-        _Section("## Recorded values", [_drift(record) for record in run.drift if record.expected]),
-        _Section("## Other changes", [*map(_change, other)], "\n"),
-        _Section("## Did not run", [_reason(cause) for cause in found if cause.mark.tone == "quiet"], "\n"),
+        _Section("## Regressions", _items([findings.change(each) for each in changes if each.is_regression]), 0.5),
+        _Section("## Findings", _items(unexpected)),
+        _Section("## Errors", _items([_cause(each) for each in found if each.mark.key == "error"])),
+        _Section("## Notes", _items(view.cell_notes), 0.2),
+        _Section("## What to install", _items([_advice(each, view.advice[each.name]) for each in view.targets])),
+        _Section(" ".join([f"## Versions\n\n{legend}.", *map(_prose, view.grid_notes)]), [*_grids(view.targets)]),
+        _Section("## Known issues", _items([_cause(each) for each in found if each.mark.key == "known"])),
+        _Section("## Recorded values", _items([it for expected, it in drift if expected])),
+        _Section("## Other changes", _items([findings.change(each) for each in changes if not each.is_regression])),
+        _Section("## Did not run", _items([_cause(each) for each in found if each.mark.tone == "quiet"])),
     ]
-    return _fit(f"# pinproof report\n\n{opening}", [section for section in sections if section.blocks])
+    return _fit(f"# pinproof report\n\n{opening}", sections)
 
 
-def _fit(text: str, sections: Sequence[_Section]) -> str:
+def _fit(text: str, sections: Iterable[_Section]) -> str:
     """Fill the space in order. Every section keeps its heading, and says how much of it was cut."""
-    frames = [_size(f"\n\n{part.heading}\n\n{_CUT_NOTE.format(len(part.blocks))}") for part in sections]
-    room = LIMIT - _size(text) - sum(frames) - 1
+    sections = [section for section in sections if section.entries]
+    frames = (f"\n\n{part.heading}\n{_CUT_NOTE.format(len(part.entries))}" for part in sections)
+    room = LIMIT - len("".join([text, *frames, "\n"]).encode())
     for section in sections:
-        allowance = room * section.share
-        kept = []
-        for block in section.blocks:
-            size = _size(block + section.joint)
-            if size <= allowance:
-                kept.append(block)
-                allowance, room = allowance - size, room - size
-        text += "\n\n".join(filter(None, [f"\n\n{section.heading}", section.joint.join(kept)]))
-        if cut := len(section.blocks) - len(kept):
-            text += _CUT_NOTE.format(cut)
+        allowance, cut = room * section.share, 0
+        text += f"\n\n{section.heading}\n"
+        for entry in section.entries:
+            if (size := len(f"\n{entry}".encode())) <= allowance:
+                text, allowance, room = f"{text}\n{entry}", allowance - size, room - size
+            else:
+                cut += 1
+        text += _CUT_NOTE.format(cut) if cut else ""
     return text + "\n"
 
 
-def _size(text: str) -> int:
-    return len(text.encode())
+def _items(blocks: Sequence[Block], longest: int = _LONGEST_TEXT) -> list[str]:
+    """An item of a list for each block, with its details nested in it."""
+    lines = (outline([block]) for block in in_text(blocks))
+    return ["\n".join(f"{'  ' * depth}- {_line(bullet, longest)}" for depth, bullet in item) for item in lines]
 
 
-def _change(change: regressions.CheckChange) -> str:
-    where = " ".join(map(_code, filter(None, [cell_name(change.result), change.check])))
-    return f"- **{change.kind}** {where}: {_code(change.summary)}"
+def _line(bullet: Bullet, longest: int) -> str:
+    """Plain parts are escaped together, since two that are harmless apart could join into markup."""
+    line = ""
+    for kind, parts in itertools.groupby(bullet.parts, type):
+        text = "".join(map(str, parts))
+        if kind is WebLink:
+            line += escape.markdown_link(text)
+        elif kind is Copyable:
+            line += escape.markdown_code(text) if len(text) <= _LONGEST_COMMAND else "too long to show here"
+        elif kind is Code:
+            line += escape.markdown_code(escape.shorten(text, longest))
+        elif kind is Marked:
+            line += f"**{_prose(text, longest)}**"
+        else:  # Escaping strips the spaces that keep this text apart from its neighbours.
+            line += " " * text.startswith(" ") + _prose(text, longest) + " " * text[1:].endswith(" ")
+    return line.strip()
 
 
-def _cause(cause: SharedCause) -> str:
-    facts = [f"- {_code(target)}: {_prose(span)}" for target, span in cause.spans.items()]
-    if len(facts) > _MOST_TARGETS:
-        facts[_MOST_TARGETS:] = [f"- and {len(facts) - _MOST_TARGETS:,} more targets"]
-    facts += [f"- At {listing([*map(_code, cause.places)], 3)}"] if cause.places else []
-    facts += [f"- {_prose(sentence)}" for sentence in cause.suspects]
-    facts += [f"- {_code(remark)}" for remark in cause.remarks]
-    if cause.checks:
-        facts.append(f"- Checks: {listing([*map(_code, cause.checks)], 5)}")
-    facts += [f"- {i.label}: {escape.markdown_link(i.url)} {_prose(i.note)}".rstrip() for i in cause.issues]
-    command = escape.markdown_block(cause.cases[0].result.reproduce)
-    return "\n\n".join([f"**{cause.heading}:** {_code(cause.text)}", "\n".join(facts), command])
+def _cause(cause: SharedCause) -> Bullet:
+    further = [Bullet("checks: ", Code(listing(cause.checks, 5)))] if cause.checks else []
+    further += [Bullet("reproduce: ", Copyable(cause.cases[0].result.reproduce))] if cause.is_failure else []
+    return findings.cause(cause, further)
 
 
-def _reason(cause: SharedCause) -> str:
-    cells = listing([_code(cell_name(case.result)) for case in cause.cases], 3)
-    checks = f", for {listing([*map(_code, cause.checks)], 3)}" if cause.checks else ""
-    return f"- **{cause.mark.label}** {_code(cause.text)} in {cells}{checks}"
+def _advice(target: TargetSummary, advice: Sequence[Advice]) -> Bullet:
+    def on_device(each: Advice) -> Bullet:
+        pins = [Copyable(each.pins), ". "] if each.pins else []
+        return Bullet(f"{each.device}: ", *pins, each.verdict.text, details=[caveat.text for caveat in each.caveats])
+
+    return Bullet(Marked(target.name), target.title and f": {target.title}", details=[*map(on_device, advice)])
 
 
-def _drift(record: Drift) -> str:
-    steps = [f"- {_prose(summary.drift_step(step))}" for step in record.steps]
-    return "\n".join([f"Value of {_prose(summary.drift_title(record))}", *steps])
-
-
-def _advice(target: summary.TargetSummary, advice: Sequence[Advice]) -> str:
-    lines = [f"- **{_prose(target.name)}**" + (f": {_prose(target.title)}" if target.title else "")]
-    for each in advice:
-        pins = f"{escape.markdown_code(each.pins)}. " if each.pins else ""
-        lines.append(f"  - {each.device}: {pins}{_prose(each.verdict.text)}")
-        lines += (f"    - {_prose(caveat.text)}" for caveat in each.caveats)
-    return "\n".join(lines)
-
-
-def _legend(view: Overview) -> str:
-    keys = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in summary.legend(view.targets))
-    return " ".join([f"{keys}.", *view.notes])
-
-
-def _grids(targets: Iterable[summary.TargetSummary]) -> Iterator[str]:
+def _grids(targets: Iterable[TargetSummary]) -> Iterator[str]:
     for target in targets:
         heading = f"### {_prose(target.name)}\n\n" + (f"{_prose(target.title)}\n\n" if target.title else "")
         for grid in target.grids:
-            yield f"{heading}{_prose(grid.caption)}\n\n{_table(grid)}"
+            yield f"{heading}{_prose(grid.caption)}\n\n{_table(grid)}\n"
             heading = ""
 
 
@@ -156,9 +153,5 @@ def _entry(grid: Grid, result: Result | None, wordy: bool) -> str:
     return " ".join(filter(None, [mark.symbol, mark.label if wordy else "", grid.share(result)]))
 
 
-def _code(text: str) -> str:
-    return escape.markdown_code(escape.shorten(text, _LONGEST_TEXT))
-
-
-def _prose(text: str) -> str:
-    return escape.markdown(escape.shorten(text, _LONGEST_TEXT))
+def _prose(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return escape.markdown(escape.shorten(text, longest))

@@ -2,15 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
-from pinproof.judge.regressions import CheckChange, compare, still_failing
+from pinproof.judge.merge import absent
+from pinproof.judge.regressions import ChangeKind, CheckChange, compare, still_failing
 from pinproof.model.axes import by_target
-from pinproof.model.results import DEVICE_UNUSED, Run, exit_code, number_run
-from pinproof.report import summary
+from pinproof.model.results import DEVICE_UNUSED, Result, Run, exit_code, is_conclusive, is_finding
 from pinproof.report.advice import Advice, Adviser
 from pinproof.report.causes import SharedCause, causes
+from pinproof.report.grid import Grid, grids
+from pinproof.report.marks import NOT_RUN, Mark, tally
+
+
+class TargetSummary:
+    def __init__(self, results: list[Result]) -> None:
+        self.name, self.title, self.results = results[0].target, results[0].title, results
+        self.grids = grids(results)
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,8 @@ class Overview:
     baseline_path: str = ""
 
     @cached_property
-    def targets(self) -> list[summary.TargetSummary]:
-        return [summary.TargetSummary(results) for results in by_target(self.run.results).values()]
+    def targets(self) -> list[TargetSummary]:
+        return [TargetSummary(results) for results in by_target(self.run.results).values()]
 
     @cached_property
     def advice(self) -> dict[str, list[Advice]]:
@@ -35,11 +44,12 @@ class Overview:
 
     @cached_property
     def changes(self) -> list[CheckChange]:
+        """What differs from the baseline, regressions first."""
         return compare(self.baseline, self.run) if self.baseline else []
 
     @cached_property
-    def has_run_checks(self) -> bool:
-        return any(map(number_run, self.run.results))
+    def changes_by_kind(self) -> dict[ChangeKind, list[CheckChange]]:
+        return {kind: list(group) for kind, group in groupby(self.changes, lambda change: change.kind)}
 
     @cached_property
     def regressed(self) -> set[str]:
@@ -47,36 +57,100 @@ class Overview:
         return {change.result.id for change in self.changes if change.is_regression}
 
     @property
+    def exit_code_against_baseline(self) -> Exit:
+        """Only a regression is a finding here, and not a failure that the baseline has too."""
+        return Exit.FINDING if self.regressed else Exit.OK if is_conclusive(self.run) else Exit.COULD_NOT_TELL
+
+    @property
     def baseline_name(self) -> str:
         created = self.baseline.created if self.baseline else ""
         return (self.baseline_path or "the baseline") + (f" (the run of {created})" if created else "")
 
-    @cached_property
-    def set_aside(self) -> str | None:
-        """A sentence on the failures that the baseline has too."""
+    @property
+    def against(self) -> str:
+        numbers = ", ".join(f"{len(group):,} {kind}" for kind, group in self.changes_by_kind.items())
+        return f"Against {self.baseline_name}: {numbers or 'no changes'}"
+
+    @property
+    def set_aside(self) -> str:
+        """A sentence on the failures that the baseline has too, or nothing."""
         names = still_failing(self.baseline, self.run) if self.baseline else []
-        return f"Set aside, since they fail in the baseline too: {listing(names, 10)}." if names else None
+        return f"Set aside, since they fail in the baseline too: {listing(names, 10)}." if names else ""
 
     @property
     def verdict(self) -> str:
         """The headline. Regressions lead it, because a failure can be one although a known issue expects it."""
-        own = summary.verdict(self.run)
+        own = _verdict(self.run)
         if not (regressions := sum(change.is_regression for change in self.changes)):
             return own
         said = f"{count(regressions, 'regression')} against {self.baseline_path or 'the baseline'}"
         return said if exit_code(self.run) == Exit.OK else f"{said}; {own[0].lower()}{own[1:]}"
 
+    @cached_property
+    def tally(self) -> dict[Mark, int]:
+        return tally(self.run.results)
+
     @property
-    def notes(self) -> list[str]:
-        """What a reader must know to read these grids."""
+    def counts(self) -> str:
+        marks = ", ".join(mark.counted(number) for mark, number in self.tally.items())
+        return ": ".join(filter(None, [count(len(self.run.results), "cell"), marks]))
+
+    @property
+    def gaps(self) -> str:
+        """A sentence that says which results the run lacks. It is empty if the run is complete."""
+        lacking = len(absent(self.run))
+        planned = f"no result for {lacking:,} of {count(len(self.run.planned), 'planned cell')}"
+        if self.run.partial:
+            return f"This run is partial{f', with {planned}' if lacking else ''}."
+        return f"This is one part of a run, with {planned}." if lacking else ""
+
+    @property
+    def cell_notes(self) -> list[str]:
+        """Each note once, after the cell or the targets that it is about."""
+        cells: dict[str, list[Result]] = {}
+        for result in self.run.results:
+            for note in result.notes:
+                cells.setdefault(note, []).append(result)
+        return [f"{_name_of(about)}: {note}" for note, about in cells.items()]
+
+    @property
+    def legend(self) -> list[Mark]:
+        """The marks that the grids use."""
+        has_gaps = any(len(grid.cells) < len(grid.rows) * len(grid.columns) for grid in self._grids)
+        return [*self.tally, NOT_RUN] if has_gaps else [*self.tally]
+
+    @property
+    def grid_notes(self) -> list[str]:
+        """What a reader must know to read the grids."""
         notes = []
-        labels = (label for target in self.targets for grid in target.grids for label in (*grid.rows, *grid.columns))
-        if any(value.startswith("(") for label in labels for value in label):
+        if any(
+            value.startswith("(") for grid in self._grids for label in (*grid.rows, *grid.columns) for value in label
+        ):
             notes.append("A version in brackets was not pinned: the resolver chose it.")
-        if any(grid.longest_share for target in self.targets for grid in target.grids):
+        if any(grid.longest_share for grid in self._grids):
             notes.append("A fraction is the checks that pass, of those that ran.")
         if any(result.device == "simulated" for result in self.run.results):
             notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
         if unused := [result.id for result in self.run.results if DEVICE_UNUSED in result.notes]:
             notes.append(f"Nothing ran on the simulated GPU in {listing(unused, 3)}.")
         return notes
+
+    @property
+    def _grids(self) -> list[Grid]:
+        return [grid for target in self.targets for grid in target.grids]
+
+
+def _verdict(run: Run) -> str:
+    code = exit_code(run)
+    if code == Exit.FINDING:
+        cells = sum(map(is_finding, run.results))
+        values = sum(not record.expected for record in run.drift)
+        where = [count(number, noun) for number, noun in ((cells, "cell"), (values, "value")) if number]
+        return f"Findings in {' and '.join(where)}"
+    if code == Exit.COULD_NOT_TELL:
+        return "Could not tell"
+    return "Nothing unexpected in this part of the run" if absent(run) else "Nothing unexpected"
+
+
+def _name_of(cells: list[Result]) -> str:
+    return cells[0].id if len(cells) == 1 else f"{listing([*by_target(cells)], 3)}, in {len(cells):,} cells"

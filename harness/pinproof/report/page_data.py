@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 import msgspec
 
+from pinproof.base.phrases import count
 from pinproof.base.terminal import printable
 from pinproof.model.axes import DEVICES, PYTHON, values_by_axis
-from pinproof.model.results import FAILURES, Check, Result, checks_of
-from pinproof.report import escape, summary
+from pinproof.model.results import FAILURES, Check, Result, checks_of, number_run
+from pinproof.report import escape
 from pinproof.report.marks import MARKS, cell_mark, check_mark
 from pinproof.report.overview import Overview
 
@@ -47,7 +48,7 @@ def encode(view: Overview) -> str:
             "writer": result.writer,
             "writerPins": [releases[pin] for pin in (result.writer or {}).items()],
             "failed": any(check.outcome in FAILURES for check in checks_of(result)),
-            "ran": summary.checks_run([result]),
+            "ran": count(number_run(result), "check"),
             "checks": [checks.setdefault(_check(check, longest), len(checks)) for check in checks_of(result)],
             "changes": changed.get(result.id, []),
             "reproduce": printable(result.reproduce),

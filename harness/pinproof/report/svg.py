@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pinproof.report import escape, summary
+from pinproof.report import escape
 from pinproof.report.grid import Grid
 from pinproof.report.marks import Mark, cell_mark
-from pinproof.report.overview import Overview
+from pinproof.report.overview import Overview, TargetSummary
 
 _WIDTH = 1000
 _MARGIN = 16
@@ -38,22 +38,21 @@ class _Box:
 
 
 def render(view: Overview) -> str:
-    run, targets = view.run, view.targets
-    notes = [f"{summary.counts(run.results)}. {summary.gaps(run)}".rstrip(), *view.notes]
-    panels = _flow(map(_target, targets), 40, 22)
-    keys = _flow(map(_key, summary.legend(targets)), 16, 2)
+    notes = [f"{view.counts}. {view.gaps}".rstrip(), *view.grid_notes]
+    panels = _flow(map(_target, view.targets), 40, 22)
+    keys = _flow(map(_key, view.legend), 16, 2)
     body = _stack([panels, keys, _stack([_line(note, "faint") for note in notes], 0)], 12)
     width, height = body.width + 2 * _MARGIN, body.height + 2 * _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" role="img">\n'
-        f"<title>Which versions work. {escape.xml(summary.counts(run.results))}.</title>\n"
+        f"<title>Which versions work. {escape.xml(view.counts)}.</title>\n"
         f'<style>{_STYLE}</style>\n<rect class="page" width="{width}" height="{height}" rx="6"/>\n'
         f"{_at(body, _MARGIN, _MARGIN)}</svg>\n"
     )
 
 
-def _target(target: summary.TargetSummary) -> _Box:
+def _target(target: TargetSummary) -> _Box:
     tables = []
     for grid in target.grids:
         room = (_WIDTH - sum(_label_widths(grid))) // _column_width(grid)

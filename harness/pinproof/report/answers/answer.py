@@ -1,12 +1,16 @@
 """The one form in which every search answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pinproof.base.errors import Exit
-from pinproof.model.results import Run
-from pinproof.report.answers.blocks import Sections
+from pinproof.model.report_folder import ReportFolder
+from pinproof.model.results import Run, encode
+from pinproof.report import html, terminal
+from pinproof.report.blocks import Bullet, Sections
 from pinproof.report.overview import Overview
+from pinproof.report.write import write_reports
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,22 @@ class Answer:
     run: Run | None = None
     # Further files for the report folder, by name.
     files: Mapping[str, str] = field(default_factory=dict)
-    # A grid to draw above the sections, and the lines that go under it.
+    # The grids to draw above the sections.
     drawing: Overview | None = None
-    caption: Sequence[str] = ()
     # Text for another program to read, which is printed in place of the sections.
     emitted: str | None = None
+
+    def write(self, folder: ReportFolder) -> None:
+        if self.run:
+            write_reports(Overview(self.run), folder)
+        for name, content in self.files.items():
+            folder.write(name, content)
+        if page := self.page:
+            folder.write(f"{page.command}.json", encode(self.document))
+            folder.write("report.html", html.render(self.drawing or Overview(page.run), "answer.html", answer=self))
+
+    def show(self, folder: Path) -> None:
+        """The headline is said again at the end, by which time it may have left the screen."""
+        headline = Bullet(self.headline, tone="heading")
+        below = [*terminal.headed(self.sections), "", terminal.report_line(folder), headline]
+        terminal.print_blocks([headline], self.drawing, below)

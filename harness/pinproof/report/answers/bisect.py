@@ -13,10 +13,13 @@ from pinproof.base.files import short_name
 from pinproof.base.phrases import count, listing
 from pinproof.model.results import SCHEMA, Check, Result, Run, account, passes
 from pinproof.plan.cells import Cell
-from pinproof.report import escape
+from pinproof.report import escape, findings
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import (
-    Anchored,
+from pinproof.report.answers.boundary import BoundaryReport, WriteLock
+from pinproof.report.answers.certainty import confidence, how_sure
+from pinproof.report.answers.commit import CommitReport
+from pinproof.report.answers.failing_checks import lines_by_cause
+from pinproof.report.blocks import (
     Block,
     Bullet,
     Code,
@@ -25,15 +28,9 @@ from pinproof.report.answers.blocks import (
     Marked,
     ProbeTile,
     Sections,
-    TableRow,
     Variants,
-    WebLink,
+    first,
 )
-from pinproof.report.answers.boundary import BoundaryReport, WriteLock
-from pinproof.report.answers.certainty import confidence, how_sure
-from pinproof.report.answers.commit import CommitReport
-from pinproof.report.answers.failing_checks import lines_by_cause
-from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference, is_same
 from pinproof.search.bisect.bisection import Bisection
 from pinproof.search.prober import ProbeRecord
@@ -41,45 +38,26 @@ from pinproof.search.releases import PYTHON
 
 # torch changes a dozen CUDA libraries with it, so only the first few culprits get a line of releases.
 _MOST_LINES = 4
-_MOST_OTHERS, _MOST_REPEATS_LISTED = 5, 6
+_MOST_OTHERS, _MOST_PROBES = 5, 30
 _LINE_KEY = "Each probe has its number; select one to open it. The boundary is underlined."
 
 
 @dataclass(frozen=True)
-class ProbeRow:
-    number: int
+class ProbeRow(ProbeTile):
     # Its versions of the packages in question.
     pins: dict[str, str]
-    # How many other packages differ from the good end.
-    others: int
-    verdict: Verdict
     reason: str | None
     notes: list[str]
-    result: Result
-    is_repeat: bool
 
     @property
-    def brief_reason(self) -> str:
-        """The reason without the part of uv's proof that only repeats the probe's own pins."""
-        repetitive = r"^conflict: Because ([^ ]+ depends on [^ ]+) and you require .*"
-        return escape.shorten(re.sub(repetitive, r"conflict: \1", self.reason or ""), 300)
-
-    @property
-    def label(self) -> str:
-        pins = [brief(f"{name} {version}") for name, version in self.pins.items()]
-        others = [count(self.others, "other change" if pins else "change")] if self.others else []
-        return ", ".join(pins + others) or "the good end"
-
-    @property
-    def tile(self) -> ProbeTile:
-        return ProbeTile(self.result, self.number, self.verdict, self.label)
+    def bullet(self) -> Bullet:
+        # uv's proof of a conflict ends by repeating the probe's own pins.
+        reason = re.sub(r"^(conflict: )Because (\S+ depends on \S+) and you require .*", r"\1\2", self.reason or "")
+        said = [", ".join([self.verdict, *self.notes]), self.label, escape.shorten(reason, 300)]
+        return Bullet(self, " ", ": ".join(filter(None, said)))
 
     def has(self, name: str, version: str) -> bool:
         return name in self.pins and is_same(self.pins[name], version)
-
-    def __str__(self) -> str:
-        text = f"{self.number}. {self.verdict}: {self.label}" + (f" ({', '.join(self.notes)})" if self.notes else "")
-        return text + (f": {self.brief_reason}" if self.reason else "")
 
 
 class BisectReport:
@@ -129,19 +107,22 @@ class BisectReport:
             "notes": notes,
         }
         drawn: list[Block] = [_LINE_KEY, *map(self._release_line, lines, lines.values())] if lines else []
+        tally = ", ".join(f"{n} {verdict}" for verdict, n in Counter(row.verdict for row in self.rows).items())
+        probes, trials = ([row.bullet for row in rows] for rows in (self.rows, self.trials))
         sections: Sections = {
             "What fails": [*_described(failure)] if failure else [],
             "Reproduce": [Copyable(reproduce)] if reproduce else [],
-            Anchored("Probes along the release line", "line"): [
-                Variants(page=[*drawn, *(f"Yanked: {line}" for line in boundary.yanked)])
-            ],
-            Anchored("Ways out, each seen to pass", "ways"): boundary.ways_out,
+            "Releases": [Variants(page=drawn), *boundary.yanked],
+            "Ways out, each seen to pass": boundary.ways_out,
             "How sure": [how_sure(conclusion)] if sides and conclusion else [],
             "Set aside, since the good end fails so too": lines_by_cause(("", check) for check in bisection.set_aside),
-            "Yanked": [Variants(text=boundary.yanked)],
-            "Lock difference, from good to bad": self.difference,
+            "Lock difference, from good to bad": [*map(str, self.difference)],
             "Locks": boundary.locks,
-            Anchored("Probes", "probes"): [Variants(page=self._probe_table(), text=[*self._probe_lines()])],
+            "Probes": [
+                f"{count(len(self.rows), 'probe')}: {tally}",
+                first(probes, _MOST_PROBES),
+                Variants(page=trials),
+            ],
             "Notes": notes,
         }
         # The page shows one run of each cell, which is a failed one if there is any.
@@ -176,21 +157,8 @@ class BisectReport:
         edges = {version for change in changes if change.package == name for version in (change.good, change.bad)}
         labels = {version: version if why is None else f"{version} (yanked)" for version, why in releases.items()}
         header = [name, *(Marked(label) if version in edges else label for version, label in labels.items())]
-        probes = ([row.tile for row in self.rows if row.has(name, version)] for version in releases)
+        probes = ([row for row in self.rows if row.has(name, version)] for version in releases)
         return FactTable(header, [["", *(tiles if tiles else [None] for tiles in probes)]], is_release_line=True)
-
-    def _probe_table(self) -> list[Block]:
-        every = [*self.rows, *self.trials]
-        rows: list[TableRow] = [[[r.tile], ", ".join([r.verdict, *r.notes]), r.label, r.brief_reason] for r in every]
-        return [f"{count(len(self.rows), 'probe')}: {_tally(self.rows)}", FactTable((), rows)]
-
-    def _probe_lines(self) -> Iterator[str]:
-        """A flaky failure takes many repeats, and those are counted rather than listed."""
-        repeats = [row for row in self.rows if row.is_repeat]
-        is_long = len(repeats) > _MOST_REPEATS_LISTED
-        yield from (str(row) for row in self.rows if not (is_long and row.is_repeat))
-        for label in dict.fromkeys(row.label for row in repeats if is_long):
-            yield f"Again with {label}: {_tally([row for row in repeats if row.label == label])}"
 
     def _row(self, number: int, probe: ProbeRecord) -> ProbeRow:
         cell, result, symptom = probe.cell, probe.result, self.bisection.symptom
@@ -201,11 +169,11 @@ class BisectReport:
         others = [name for name in moved if name not in self._names]
         # A single other change is named, since it may be what made the probe untestable.
         shown, more = ([*self._names, *others], 0) if len(others) == 1 else (self._names, len(others))
-        verdict, is_repeat = symptom.verdict(result), probe.repeated and not probe.confirming
+        verdict = symptom.verdict(result)
         notes = {
             "against metadata": probe.forced,
             "confirming": probe.confirming and result.checks,
-            "again": is_repeat,
+            "again": probe.repeated and not probe.confirming,
             "some checks only": probe.only,
             "simulated CUDA": result.device == "simulated",
         }
@@ -213,9 +181,12 @@ class BisectReport:
         lock = self._write_lock(cell, f"locks/{short_name(cell.id)}.txt") if has_lock else None
         command = self._command(lock, cell.python) if lock else ""
         pins = {name: versions[name] for name in shown if name in versions}
+        named = [brief(f"{name} {version}") for name, version in pins.items()]
+        named += [count(more, "other change" if pins else "change")] if more else []
+        label = ", ".join(named) or "the good end"
         reason = symptom.obstacle(result) if verdict == "untestable" else None
         result = msgspec.structs.replace(result, reproduce=command)
-        return ProbeRow(number, pins, more, verdict, reason, [note for note in notes if notes[note]], result, is_repeat)
+        return ProbeRow(result, number, verdict, label, pins, reason, [note for note in notes if notes[note]])
 
     def _trial(self, number: int, probe: ProbeRecord) -> ProbeRow:
         """A way out may fix the followed failure and still fail in another way, which is then its reason."""
@@ -240,9 +211,5 @@ def _described(failure: Check) -> Iterator[Block]:
     yield Code(" at ".join([failure.name, *failure.frames[-1:]]))
     if failure.signature:
         yield Code(failure.signature)
-    if issue := failure.issue:
-        yield Bullet(issue.label, WebLink(issue.url), aside=issue.note)
-
-
-def _tally(rows: list[ProbeRow]) -> str:
-    return ", ".join(f"{number} {verdict}" for verdict, number in Counter(row.verdict for row in rows).items())
+    if failure.issue:
+        yield findings.issue(failure.issue)

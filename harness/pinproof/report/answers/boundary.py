@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from pinproof.plan.cells import Cell
-from pinproof.report.answers.blocks import Bullet, Copyable
+from pinproof.report.blocks import (
+    Bullet,
+    Copyable,
+)
 from pinproof.search.bisect.ways_out import WayOut
 
 # Saves a cell's lock under a name, and returns its path.
@@ -16,11 +19,12 @@ class BoundaryReport:
     ) -> None:
         self.paths = {side: write_lock(cell, f"{side}.txt") for side, cell in sides.items()}
         ways = [(way, write_lock(way.cell, f"{way.kind}.txt")) for way in ways_out]
-        self.yanked = [f"{release}: {why or 'no reason given'}" for release, why in yanked.items()]
+        self.yanked = [f"{release} was yanked: {why or 'no reason given'}" for release, why in yanked.items()]
         self.locks = [f"{side}: {path}" for side, path in self.paths.items()]
         partly = "; only the followed check was run"
         self.ways_out = [
-            Bullet(way.kind, Copyable(way), aside=f"lock: {lock}{'' if way.whole else partly}") for way, lock in ways
+            Bullet(f"{way.kind}: ", Copyable(way), f" (lock: {lock}{'' if way.whole else partly})")
+            for way, lock in ways
         ]
         self.document = {
             "yanked": yanked,

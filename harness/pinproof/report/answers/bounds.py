@@ -9,10 +9,10 @@ from packaging.version import Version
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
 from pinproof.model.results import Run, is_conclusive
-from pinproof.report import escape
+from pinproof.report import terminal
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import (
-    Anchored,
+from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
+from pinproof.report.blocks import (
     Block,
     Bullet,
     Code,
@@ -23,14 +23,13 @@ from pinproof.report.answers.blocks import (
     Variants,
     first,
 )
-from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.causes import SharedCause
+from pinproof.report.findings import MOST_LISTED
 from pinproof.report.overview import Overview
 from pinproof.search.algorithms.specifiers import Bound
 from pinproof.search.bounds.grid import Audit, MeasuredGrid
 from pinproof.search.bounds.set_aside import Repeats, SetAside
 
-_MOST_CAUSES = 10
 _EXACT = "Together these admit what passed and nothing else, not even a release that was never run."
 
 
@@ -49,18 +48,18 @@ class BoundsReport:
         shown = [r for r in run.results if not any(r.pins[name] in versions for name, versions in idle.items())]
         planned = run.planned if run.partial else [result.id for result in shown]
         view = Overview(msgspec.structs.replace(run, results=shown, planned=planned))
-        caption = [
-            f"Not drawn, since no cell with them could be installed: {name} {listing(versions, 12)}."
-            for name, versions in idle.items()
-            if versions
+        not_drawn = [f"{name} {listing(versions, 12)}" for name, versions in idle.items() if versions]
+        causes = [
+            terminal.cause(each) for each in view.causes if each.mark.key != "conflict" and not _is_set_aside(each)
         ]
-        causes = [_cause(each) for each in view.causes if each.mark.key != "conflict" and not _is_set_aside(each)]
         works: list[Block] = [Variants(page=[_EXACT]), *map(_bound, self.bounds)] if self.bounds else []
         notes = list(dict.fromkeys([*repeats.notes, *(note for each in run.results for note in each.notes)]))
         sections: Sections = {
-            "Causes": [Variants(text=[first(causes, _MOST_CAUSES)])],
-            Anchored("What works", "bounds"): [] if run.partial else works or ["Nothing was seen to pass."],
-            Anchored("Declared against working", "audit"): [self._audit()] if self.audit else [],
+            "Not drawn, since no cell with them could be installed": not_drawn,
+            # The page has a section of its own for these.
+            "Causes": [Variants(text=[first(causes, MOST_LISTED)])],
+            "What works": [] if run.partial else works or ["Nothing was seen to pass."],
+            "Declared against working": [self._audit()] if self.audit else [],
             "Set aside, since they fail on every version": lines_by_cause(repeats.listed),
             "Notes": notes,
         }
@@ -70,7 +69,7 @@ class BoundsReport:
         timed_out = any(result.outcome == "timeout" for result in run.results)
         code = Exit.OK if is_conclusive(run) and not timed_out else Exit.COULD_NOT_TELL
         headline, page = f"{self._headline()}.", AnswerPage("bounds", view.run, has_grids=True)
-        return Answer(headline, sections, document, code, page, run, drawing=view, caption=caption, emitted=rules)
+        return Answer(headline, sections, document, code, page, run, drawing=view, emitted=rules)
 
     def _headline(self) -> str:
         if self.run.partial:
@@ -110,15 +109,6 @@ def _is_set_aside(cause: SharedCause) -> bool:
     return all(isinstance(check, SetAside) for case in cause.cases for check in case.checks)
 
 
-def _cause(cause: SharedCause) -> Bullet:
-    cells, text = count(len(cause.cases), "cell"), escape.shorten(cause.text, 300)
-    if cause.mark.key == "unsupported" and all(case.result.outcome != "unsupported" for case in cause.cases):
-        return Bullet(f"{cells} skipped {listing(cause.checks, 2)}", text)
-    details = [escape.shorten(span, 300) for span in cause.spans.values() if span]
-    details += [f"{issue.label}: {issue.url}" for issue in cause.issues]
-    return Bullet(cells if cause.mark.key == "fail" else f"{cells}, {cause.mark.label}", text, details=details)
-
-
 def _bound(bound: Bound) -> Block:
     condition, _, requirement = str(bound).rpartition(": ")
-    return Bullet(condition, Copyable(requirement)) if condition else Copyable(requirement)
+    return Bullet(f"{condition}: ", Copyable(requirement)) if condition else Copyable(requirement)

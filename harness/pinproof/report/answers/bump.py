@@ -10,17 +10,23 @@ from pinproof.base.secrets import Secrets
 from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.blocks import Bullet, Copyable, Sections
 from pinproof.report.answers.diff import masked, title
 from pinproof.report.answers.update import (
     bullets,
     documents,
     labelled_run,
+    linked,
     moves,
     notes_of,
     notes_on,
     with_comment,
     with_values,
+)
+from pinproof.report.blocks import (
+    Bullet,
+    Code,
+    Copyable,
+    Sections,
 )
 from pinproof.search.bots.bump import BumpFinding, HeldPin, Objection, Uncompared
 
@@ -34,9 +40,11 @@ def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) 
     held = [(pin, *_why_held(pin, secrets)) for pin in found.held]
     to_run = _command_to_run(found, typed) if upgraded and not is_written else None
     sections: Sections = {
-        "Upgraded" if is_written else "Can be upgraded": upgraded,
-        f"Pins that {'moved' if is_written else 'move'} with them": found.draft.pins if upgraded else [],
-        "Held back": [Bullet(f"{p.package} at {p.at}, since with {p.blocked}", why, url) for p, why, url in held],
+        "Upgraded" if is_written else "Can be upgraded": [*map(str, upgraded)],
+        f"Pins that {'moved' if is_written else 'move'} with them": [*map(str, found.draft.pins)] if upgraded else [],
+        "Held back": [
+            Bullet(f"{p.package} at {p.at}, since with {p.blocked}: ", Code(why), *linked(url)) for p, why, url in held
+        ],
         "In the last run": troubles,
         "Fails under the old pins too": bullets(final.of_kind("preexisting")),
         "Notes": notes,

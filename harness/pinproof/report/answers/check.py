@@ -7,7 +7,6 @@ from pinproof.base.requirements import spelled
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.blocks import Copyable, Sections
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of, masked, title
 from pinproof.report.answers.update import (
@@ -19,6 +18,10 @@ from pinproof.report.answers.update import (
     notes_of,
     notes_on,
     with_comment,
+)
+from pinproof.report.blocks import (
+    Copyable,
+    Sections,
 )
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bots.check import UpdateFinding
@@ -34,7 +37,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
     notes = list(dict.fromkeys([*blamed.notes, *_notes(found), *notes_on(update), *notes_of(update.results)]))
     notes += [*behaviour.doubts, *behaviour.notes] if found.options.fail_on or behaviour.differences else []
     sections: Sections = {
-        "Culprit": blamed.culprits or culprits_of(behaviour.differences),
+        "Culprit": [*map(str, blamed.culprits or culprits_of(behaviour.differences))],
         "What fails": bullets(
             update.of_kind("regression"), lambda remark: _named(blamed.causes.get(remark.failure_key, ()), changes)
         ),
@@ -44,7 +47,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "How sure": [*_how_sure(found)],
         "Could not tell": bullets(update.of_kind("doubt")),
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
-        "What changed": changes,
+        "What changed": [*map(str, changes)],
         "Notes": notes,
     }
     document = {
@@ -62,8 +65,8 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "culprits": blamed.culprits or culprits_of(found.refused),
     }
     if found.refused:
-        first = title(masked(found.refused[0], secrets))
-        headline = f"regressed. It behaves differently: {first}. {caused_by(found.refused)}".rstrip()
+        earliest = title(masked(found.refused[0], secrets))
+        headline = f"regressed. It behaves differently: {earliest}. {caused_by(found.refused)}".rstrip()
     elif found.verdict != update.verdict:
         headline = f"inconclusive. Its behaviour could not be compared. {behaviour.doubts[0]}"
     else:

@@ -11,9 +11,13 @@ from pinproof.base.errors import Exit
 from pinproof.base.phrases import listing
 from pinproof.report import escape
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.blocks import Anchored, Bullet, Sections, Variants, first
 from pinproof.report.answers.boundary import WriteLock
 from pinproof.report.answers.certainty import confidence, how_sure
+from pinproof.report.blocks import (
+    Bullet,
+    Sections,
+    first,
+)
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bisect.commits import Commit, CommitProbe, CommitSearch
 
@@ -27,12 +31,10 @@ class CommitReport:
         self._direction = "broke" if search.verdict == "bad" else "fixed"
 
     def added_to(self, answer: Answer) -> Answer:
-        search, heading = self._search, "The commit, and the files that it changed"
+        search = self._search
         files = [first(search.files, _MOST_FILES)]
         found = [Bullet(f"{search.commit.hash} {search.commit.subject}", details=files)] if search.commit else []
-        # A page is read from its top, but a terminal shows its last lines, so the commit goes in both places.
         sections: Sections = {
-            Anchored(heading, "commit"): [Variants(page=found)],
             **answer.sections,
             "Commits tried, all with the same companions": list(map(_probe_line, search.probes.values())),
             "Commits that hide the one that did it": [first(list(map(_named, search.hidden)), _MOST_HIDDEN)],
@@ -41,7 +43,7 @@ class CommitReport:
                 *([how_sure(search.conclusion)] if search.conclusion else []),
                 *(f"The lock of its {side} side: {path}" for side, path in self._locks.items()),
             ],
-            heading: [Variants(text=found)],
+            "The commit, and the files that it changed": found,
         }
         headline, document = self._headline(answer.headline), self._document(answer.document)
         code = Exit.OK if search.commit else Exit.COULD_NOT_TELL

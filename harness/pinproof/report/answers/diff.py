@@ -11,7 +11,15 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import Block, Bullet, Excerpt, Sections, SideBySide, first
+from pinproof.report.blocks import (
+    Block,
+    Bullet,
+    Code,
+    Sections,
+    Variants,
+    first,
+    quoted,
+)
 from pinproof.report.plot import Curves
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.diff.comparison import Comparison
@@ -61,7 +69,7 @@ class DiffReport:
         else:
             code, headline = Exit.OK, "No difference was found."
         page = AnswerPage("diff", Run(schema=SCHEMA, results=[], created=created))
-        return Answer(headline, {**self.sections, "What changed": changes}, document, code, page)
+        return Answer(headline, {**self.sections, "What changed": [*map(str, changes)]}, document, code, page)
 
     @property
     def sections(self) -> Sections:
@@ -80,7 +88,8 @@ class DiffReport:
     @property
     def bullets(self) -> list[Bullet]:
         """The differences in one line each, as `check` and `downstream` list them."""
-        return [Bullet(title(each), " -> ".join(filter(None, [each.base, each.head]))) for each in self.differences]
+        sides = (" -> ".join(filter(None, [each.base, each.head])) for each in self.differences)
+        return [Bullet(title(each), *quoted(both)) for each, both in zip(self.differences, sides, strict=True)]
 
     def _described(self, difference: Difference) -> Bullet:
         return Bullet(title(difference), details=[*self._details(difference)])
@@ -88,8 +97,10 @@ class DiffReport:
     def _details(self, difference: Difference) -> Iterator[Block]:
         if difference.file and difference.line and not difference.cell:
             source = linecache.getline(str(self._roots[difference.target] / difference.file), difference.line).strip()
-            yield from [Excerpt(difference.line, self._secrets.mask(source))] if source else []
-        yield SideBySide(difference.base, difference.head, difference.part or "")
+            yield from [Variants(page=[Code(self._secrets.mask(source))])] if source else []
+        for side, shown in (("base", difference.base), ("head", difference.head)):
+            if shown is not None:
+                yield Bullet(side + (difference.part or ""), *quoted(shown), tone=side)
         if difference.series and difference.visit is not None:
             yield Curves(difference.series, difference.visit)
         if difference.called:

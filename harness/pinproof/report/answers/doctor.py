@@ -11,8 +11,12 @@ from pinproof.model.axes import DEVICES
 from pinproof.model.results import SCHEMA
 from pinproof.model.sightings import Versions
 from pinproof.pinfiles.model import PinFile
-from pinproof.report.answers import render
-from pinproof.report.answers.blocks import Bullet, Sections
+from pinproof.report import terminal
+from pinproof.report.blocks import (
+    Block,
+    Bullet,
+    Sections,
+)
 
 _STATUSES = ("failing", "untested", "passed")
 
@@ -52,7 +56,7 @@ def document(file: PinFile, diagnosis: Diagnosis) -> dict[str, object]:
     }
 
 
-def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
+def blocks(file: PinFile, diagnosis: Diagnosis) -> Iterator[Block]:
     warnings = len(diagnosis.problems) + len(diagnosis.conflicts)
     verdict = count(warnings, "warning") if warnings else "no warnings"
     yield f"{file.source} (Python {diagnosis.python}, {len(file.versions)} packages): {verdict}."
@@ -64,7 +68,7 @@ def lines(file: PinFile, diagnosis: Diagnosis) -> Iterator[str]:
         "Corner cases": [*_problems(diagnosis, "corner")],
         "Targets": [_target(file, diagnosis, subject) for subject in subjects],
     }
-    yield from (text for text, _ in render.terminal(sections))
+    yield from terminal.headed(sections)
     if not subjects:
         yield from ("", "No scenario is about these packages, so they are untested.")
     if any(diagnosis.status(each) == "untested" for each in diagnosis.subjects):
@@ -81,7 +85,7 @@ def _problems(diagnosis: Diagnosis, severity: str) -> Iterator[Bullet]:
     for problem in (each for each in diagnosis.problems if each.severity == severity):
         details = _known(problem) if isinstance(problem, Known) else _measured(problem, diagnosis.python)
         move = _move(diagnosis.move_from(problem), diagnosis)
-        yield Bullet(problem.subject.name, problem.signature, details=[*details, move])
+        yield Bullet(f"{problem.subject.name}: {problem.signature}", details=[*details, move])
 
 
 def _known(known: Known) -> Iterator[str]:

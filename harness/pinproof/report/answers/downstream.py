@@ -1,7 +1,7 @@
 """The answer of `pinproof downstream`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pinproof.base.phrases import count, listing
@@ -9,19 +9,6 @@ from pinproof.base.secrets import Secrets
 from pinproof.judge.update import UpdateVerdict
 from pinproof.model.results import SCHEMA, account
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import (
-    Anchored,
-    Block,
-    Bullet,
-    Copyable,
-    Excerpt,
-    FactTable,
-    Marked,
-    Sections,
-    TableRow,
-    Variants,
-    first,
-)
 from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import (
     EXITS,
@@ -33,6 +20,17 @@ from pinproof.report.answers.update import (
     notes_of,
     notes_on,
     with_comment,
+)
+from pinproof.report.blocks import (
+    Bullet,
+    Copyable,
+    FactTable,
+    Marked,
+    Sections,
+    TableRow,
+    Variants,
+    first,
+    quoted,
 )
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, SourceLine
@@ -124,7 +122,7 @@ class DependentReport:
             if pair.before and not any(check.outcome == "pass" for check in pair.before.own.checks):
                 return f"no check passes under {release} ({account(pair.before.own)})"
         doubts = bullets(self.update.of_kind("doubt"))
-        return listing([str(replace(each, text="")).lstrip(": ") for each in doubts], 2) or "no check passed"
+        return listing([str(Bullet(*each.parts[1:])).lstrip(": ") for each in doubts], 2) or "no check passed"
 
 
 class DownstreamReport:
@@ -178,24 +176,19 @@ class DownstreamReport:
         results = [result for each in self.dependents for result in each.update.results]
         run = labelled_run(results, [self.candidate.name], typed, created)
         page = AnswerPage("downstream", run)
-        # The commands hold paths of this machine, which are of no use in a comment.
-        answer = with_comment(Answer(self.headline, self._sections({}), fields, EXITS[self.verdict], page, run))
-        return replace(answer, sections=self._sections(self.commands))
+        answer = with_comment(Answer(self.headline, self._sections(), fields, EXITS[self.verdict], page, run))
+        # These hold paths of this machine, which are of no use in the comment.
+        numbered = ((number, self.commands.get(cause)) for number, cause in enumerate(self.causes, 1))
+        commands = [Bullet(f"Cause {number}: ", Copyable(command)) for number, command in numbered if command]
+        return replace(answer, sections={**answer.sections, "To find the commit": [first(commands, _MOST_CAUSES)]})
 
-    def _sections(self, commands: Mapping[Cause, str]) -> Sections:
+    def _sections(self) -> Sections:
         worst_first = map(str, sorted(self.dependents, key=lambda each: [*EXITS].index(each.verdict)))
-        sections: Sections = {
-            Anchored("Dependents", "dependents"): [Variants(page=[self._table()], text=[*worst_first])]
-        }
-        for number, cause in enumerate(self.causes, 1):
-            heading = f"Cause {number}: {count(cause.failures, 'failure')} in {count(len(cause.remarks), 'dependent')}"
-            described = [*_described(cause, commands.get(cause))]
-            sections[heading] = described if number <= _MOST_CAUSES else [Variants(page=described)]
-        more = len(self.causes) - _MOST_CAUSES
-        return sections | {
-            "More causes": [Variants(text=[f"{more:,} more are on the page."])] if more > 0 else [],
+        return {
+            "Dependents": [Variants(page=[self._table()], text=[*worst_first])],
+            "Causes": [first([_described(*each) for each in enumerate(self.causes, 1)], _MOST_CAUSES)],
             "Behaves differently": [
-                replace(bullet, text=f"{each.dependent.name}: {bullet.text}")
+                Bullet(f"{each.dependent.name}: ", *bullet.parts)
                 for each in self.dependents
                 for bullet in each.behaviour.bullets
             ],
@@ -217,15 +210,13 @@ class DownstreamReport:
         return FactTable(["Project", "Verdict", self.candidate.base, "Yours", ""], rows)
 
 
-def _described(cause: Cause, command: str | None) -> Iterator[Block]:
-    if line := cause.line:
-        quoted: list[Block] = [f"The error was raised at {line}:", Excerpt(line.number, line.source)]
-        yield Variants(page=quoted, text=[Bullet(f"Raised at {line}", line.source)])
+def _described(number: int, cause: Cause) -> Bullet:
+    heading = f"Cause {number}: {count(cause.failures, 'failure')} in {count(len(cause.remarks), 'dependent')}"
+    raised = [Bullet(f"Raised at {cause.line}", *quoted(cause.line.source))] if cause.line else []
     # The first failure of each dependent comes before any dependent's second, since the list may be cut.
     numbered = (pair for remarks in cause.remarks.values() for pair in enumerate(bullets(remarks)))
-    yield first([bullet for _, bullet in sorted(numbered, key=lambda pair: pair[0])], _MOST_LINES)
-    if command:
-        yield Bullet("To find the commit", Copyable(command))
+    failures = [bullet for _, bullet in sorted(numbered, key=lambda pair: pair[0])]
+    return Bullet(Marked(heading), details=[*raised, first(failures, _MOST_LINES)])
 
 
 def _place(line: SourceLine | None) -> dict[str, object]:

@@ -10,10 +10,15 @@ from pinproof.base.phrases import count
 from pinproof.model.results import Run
 from pinproof.report import escape
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import Anchored, Bullet, Copyable, Sections, Variants
 from pinproof.report.answers.certainty import confidence
 from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.answers.update import notes_of
+from pinproof.report.blocks import (
+    Bullet,
+    Copyable,
+    Sections,
+    Variants,
+)
 from pinproof.search.bounds.declared import floor_of, spelled, with_floor
 from pinproof.search.bounds.floors import FloorFinding, Floors, FloorSearch
 
@@ -68,11 +73,7 @@ class FloorsReport:
         found, search = self.found, self.search
         wrong = self._with("false", "conflict")
         corrected = [*map(Copyable, self.requirements)] if wrong else []
-        # A page is read from its top, but a terminal shows its last lines, so the requirements go in both places.
         sections: Sections = {
-            Anchored("Corrected requirements", "requirements"): [
-                Variants(page=[_RUN_TOGETHER, *corrected] if corrected else [])
-            ],
             "Too low": [*map(_described, wrong)],
             "Not tried": [
                 *(_described(each) for each in self._with("untried", "unsure") if each.works),
@@ -85,7 +86,7 @@ class FloorsReport:
                 found.skipped
             ),
             "Notes": self.notes,
-            "Corrected requirements": [Variants(text=corrected)],
+            "Corrected requirements": [Variants(page=[_RUN_TOGETHER]), *corrected] if corrected else [],
         }
         document = {
             **msgspec.structs.asdict(self.run),

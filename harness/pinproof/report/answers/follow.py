@@ -4,10 +4,12 @@ from pinproof.base.errors import Exit
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA, Run
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.answers.blocks import Sections
 from pinproof.report.answers.boundary import BoundaryReport, WriteLock
 from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.diff import DiffReport, caused_by, title
+from pinproof.report.blocks import (
+    Sections,
+)
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.following import Followed
 
@@ -46,7 +48,7 @@ def follow_answer(
     sections: Sections = {
         **report.sections,
         "Probes": [f"{verdict}: {', '.join(map(' '.join, pins.items()))}" for pins, verdict in probes],
-        "Yanked": boundary.yanked,
+        "Releases": boundary.yanked,
         "Locks": boundary.locks,
         "Ways out, each seen to lack the difference": boundary.ways_out,
     }

@@ -12,9 +12,14 @@ from pinproof.judge import drift
 from pinproof.judge.failures import cause_of
 from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
-from pinproof.report.answers import render
+from pinproof.report import markdown
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.blocks import Bullet
+from pinproof.report.blocks import (
+    Bullet,
+    Code,
+    WebLink,
+    quoted,
+)
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.update.comparison import UpdateRun
 
@@ -31,18 +36,20 @@ def bullets(remarks: Sequence[Remark], culprit: Callable[[Remark], str] = lambda
     for each in remarks:
         cause = cause_of(each.failed) if each.failed and each.failed.signature == each.message else each.message
         groups[f"{each.result.target} ({each.setting})", cause, each.url, culprit(each)].append(each)
-    return [
-        Bullet(
-            text,
-            group[0].message if len({each.message for each in group}) == 1 else cause,
-            url,
-            checks=_few(each.check for each in group if each.check != WHOLE_CELL),
-            aside=group[0].counts or group[0].values,
-            places=_few(each.failed.frames[-1] for each in group if each.failed and each.failed.frames),
-            culprit=blamed,
-        )
-        for (text, cause, url, blamed), group in groups.items()
-    ]
+    return [_bullet(group, *key) for key, group in groups.items()]
+
+
+def _bullet(group: Sequence[Remark], subject: str, cause: str, url: str | None, culprit: str) -> Bullet:
+    checks = _few(each.check for each in group if each.check != WHOLE_CELL)
+    places = _few(each.failed.frames[-1] for each in group if each.failed and each.failed.frames)
+    parts = [subject, *([" ", Code(checks)] if checks else []), *([" at ", Code(places)] if places else [])]
+    parts += quoted(group[0].message if len({each.message for each in group}) == 1 else cause)
+    parts += [f" ({aside})"] if (aside := group[0].counts or group[0].values) else []
+    return Bullet(*parts, *linked(url), f". Caused by {culprit}." if culprit else "")
+
+
+def linked(url: str | None) -> list[str]:
+    return [" (known issue: ", WebLink(url), ")"] if url else []
 
 
 def _few(names: Iterable[str]) -> str:
@@ -108,4 +115,4 @@ def labelled_run(results: Sequence[Result], names: Collection[str], command: str
 
 
 def with_comment(answer: Answer) -> Answer:
-    return dataclasses.replace(answer, files={COMMENT: render.markdown(answer)})
+    return dataclasses.replace(answer, files={COMMENT: markdown.comment(answer.headline, answer.sections)})

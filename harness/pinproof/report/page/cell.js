@@ -102,7 +102,7 @@ function cellView(cell) {
   const first = cell.mark === "pass" ? [] : troubles.slice(0, MOST_ERRORS_FIRST);
   const rest = own.filter((check) => !first.includes(check));
   const change = ([kind, check, text]) => make("p", {}, make("strong", {}, kind), check && ` ${check}`, `: ${text}`);
-  const versions = ` with ${pinList(versionsOf(cell.pins))}, ${cell.device}; ${cell.ran}`;
+  const versions = ` with ${pinList(versionsOf(cell.pins))}, ${cell.device}; ${cell.ran} ran`;
   return [
     make("p", {}, make("strong", {}, verdictOf(cell)), versions),
     cell.writer && make("p", {}, `It read files written with ${pinList(Object.entries(cell.writer))}.`),

@@ -39,7 +39,7 @@ function applyFilters() {
   const isShown = (link) => shown.has(cellAt(link.getAttribute("href")));
   for (const link of document.querySelectorAll(".grid a")) link.classList.toggle("dimmed", !isShown(link));
   for (const body of document.querySelectorAll(".grid tbody")) setTabStop(body);
-  for (const part of document.querySelectorAll("[data-filtered], .grid, .cause li")) {
+  for (const part of document.querySelectorAll("[data-filtered], .grid, .cause .cells li")) {
     part.hidden = !everything && ![...part.querySelectorAll("a[href^='#cell=']")].some(isShown);
   }
   const total = cells.length.toLocaleString("en");
