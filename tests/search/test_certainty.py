@@ -19,7 +19,7 @@ def test_a_flaky_failure_gets_the_wrong_release_in_under_one_search_of_a_hundred
 
 
 def test_a_failure_that_is_as_flaky_in_every_release_is_blamed_on_none():
-    assert outcomes(500, (0.1, 0.9), before=lambda rate: rate)["wrong"] < 0.01
+    assert outcomes(10_000, (0.1, 0.9), before=lambda rate: rate)["wrong"] < 0.01
 
 
 def test_a_release_that_makes_an_occasional_failure_steady_is_found():

@@ -85,7 +85,8 @@ class MemoryEngine:
         if (name := next((each.name for each in asked if each.name not in chosen), None)) is None:
             return chosen
         offered = [r.version for r in self._releases[name][::-1] if r.uploaded <= cutoff and r.yanked is None]
-        for version in [exact[name]] if name in exact else sorted(offered, key=lambda v: v != preferred.get(name)):
+        held = [self.index.release(name, exact[name]).version] if name in exact else None
+        for version in held or sorted(offered, key=lambda v: v != preferred.get(name)):
             extras = {extra for each in asked if each.name == name for extra in each.extras}
             more = [*asked, *self._required(name, version, extras)]
             if found := self._solve(more, {**chosen, name: version}, exact, preferred, cutoff):

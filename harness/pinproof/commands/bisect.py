@@ -5,7 +5,7 @@ import re
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.commands.context import Context
-from pinproof.commands.searching import run_search, start_of
+from pinproof.commands.searching import run_search
 from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
@@ -15,13 +15,10 @@ from pinproof.report.answers.follow import follow_answer
 from pinproof.run.job import Job
 from pinproof.search.bisect import ends
 from pinproof.search.bisect.bisection import bisect
-from pinproof.search.bisect.commit_jury import commit_of_failure
-from pinproof.search.bisect.commits import CommitSearch, open_repository
-from pinproof.search.bisect.span import Span
-from pinproof.search.diff.commit_trail import commit_of_difference
+from pinproof.search.bisect.commits import open_repository
+from pinproof.search.bisect.end_pair import pair_of, to_bisect
 from pinproof.search.diff.following import follow
 from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
@@ -29,7 +26,7 @@ def main(arguments: argparse.Namespace) -> Exit:
     return run_search(_search, arguments, ["bisect.json", "report.html"], [arguments.good, arguments.bad])
 
 
-def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
+def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> Answer:
     good, bad = ends.parse(arguments.good, "--good"), ends.parse(arguments.bad, "--bad")
     try:
         re.compile(arguments.match or "")
@@ -37,10 +34,9 @@ def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace)
         raise InputError(f"--match: {arguments.match!r} is not a regular expression ({error}).") from None
     if arguments.follow and arguments.match:
         raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
-    repository = None if arguments.repo is None else open_repository(arguments.repo, pipeline.git)
-    base, good, bad = start_of(pipeline, context, context.targets([arguments.target])[0], good, bad)
-    prober = Prober(pipeline)
-    span = Span(prober, base, context.overrides.pins, good, bad, to_bisect=True)
+    repository = None if arguments.repo is None else open_repository(arguments.repo, prober.pipeline.git)
+    target = context.targets([arguments.target])[0]
+    pair = to_bisect(pair_of(prober, target, context.overrides, good, bad))
 
     def write_lock(cell: Cell, name: str) -> str:
         job = prober.lock(cell)
@@ -49,18 +45,15 @@ def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace)
             context.out.path / context.out.add(name, lockfile.render(job.lock, {"cell": cell.id}, job.needs.local))
         )
 
-    def reported(search: CommitSearch | None) -> CommitReport | None:
-        return CommitReport(search, write_lock) if search else None
-
     if arguments.follow:
-        outcome = follow(span, arguments.follow, Tolerance(arguments.tolerance))
-        commit = reported(commit_of_difference(repository, outcome)) if repository else None
-        return follow_answer(outcome, write_lock, context.secrets([base.target]), context.created, commit)
-    bisection = bisect(span, arguments.match)
-    commit = reported(commit_of_failure(prober, repository, bisection)) if repository else None
+        followed = follow(pair, arguments.follow, Tolerance(arguments.tolerance), repository)
+        commit = CommitReport(followed.commits, write_lock) if followed.commits else None
+        return follow_answer(followed, write_lock, context.secrets([target]), context.created, commit)
 
     def command(lock: str, python: str) -> str:
         """No `run` command plans a probe's cell, so a probe is reproduced by checking its lock."""
-        return context.check_command(base.target, lock, python, base.device)
+        return context.check_command(target, lock, python, pair.template.device)
 
+    bisection = bisect(pair, arguments.match, repository)
+    commit = CommitReport(bisection.commits, write_lock) if bisection.commits else None
     return BisectReport(bisection, write_lock, command, commit).answer(context.created)

@@ -71,7 +71,8 @@ def _forbidden(pipeline: Pipeline, planned: Sequence[Cell], axes: Sequence[str])
     )
 
 
-def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
+def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> Answer:
+    pipeline = prober.pipeline
     targets, planned, axes = _plan(pipeline, context, arguments)
     try:
         finished, repeats, partial = *_measure(pipeline, planned, axes), False

@@ -12,15 +12,15 @@ from pinproof.report.answers.update import COMMENT
 from pinproof.search.bots.bump import BumpOptions, bump
 from pinproof.search.diff.model import parse_kinds
 from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.pipeline import Pipeline
+from pinproof.search.prober import Prober
 
 
 def main(arguments: argparse.Namespace) -> Exit:
     return run_search(_search, arguments, [*RUN_REPORTS, COMMENT], [arguments.file])
 
 
-def _search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
+def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> Answer:
     fail_on, tolerance = parse_kinds(arguments.fail_on), Tolerance(arguments.tolerance)
     targets = context.targets(arguments.targets)
-    found = bump(pipeline, BumpOptions(targets, context.overrides, arguments.file, arguments.write, fail_on, tolerance))
+    found = bump(prober, BumpOptions(targets, context.overrides, arguments.file, arguments.write, fail_on, tolerance))
     return bump_answer(found, context.secrets(targets), context.typed_command(targets), context.created)

@@ -16,8 +16,7 @@ from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
-def search(pipeline: Pipeline, context: Context, arguments: argparse.Namespace) -> Answer:
-    prober = Prober(pipeline)
+def search(prober: Prober, context: Context, arguments: argparse.Namespace) -> Answer:
     planned = _plan(prober, context, arguments)
     found = planned.run()
     whole: dict[str, Result] = {}

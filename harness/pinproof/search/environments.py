@@ -16,36 +16,49 @@ from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
+from pinproof.search import file_sides
 from pinproof.search.cells import grid, rows_of
+from pinproof.search.file_sides import restated
 from pinproof.search.pipeline import Pipeline
+from pinproof.search.prober import Prober
 from pinproof.search.releases import why_yanked
+from pinproof.search.sides import Side
 from pinproof.system.index import Index, index_at
 
 
 @dataclass(frozen=True, eq=False)
 class TargetEnvironment:
+    """An update's old side, and what it takes to lock a new side for any file."""
+
+    prober: Prober
     # What the target needs besides the files' pins. Its `pins` hold only packages that no file decides.
     template: Cell
-    # The files as they read on this Python. A label such as `+cpu` is gone if no index is named for that build.
-    base: PinFile | None
+    # None if there is no old file.
+    old: Side | None
+    # The new file as it reads on this Python. A label such as `+cpu` is gone if no index is named for that build.
     head: PinFile
     # The packages that went to or from a labelled build, such as `+cu121`.
     relabelled: frozenset[str]
     notes: tuple[str, ...]
-    # The Python of the old pins, if the update has moved to one that they were not made for.
-    old_python: str | None = None
 
-    def template_for(self, file: PinFile) -> Cell:
-        is_old = self.base and file.python == self.base.python
-        return replace(self.template, python=self.old_python) if self.old_python and is_old else self.template
+    @property
+    def index(self) -> Index:
+        return self.prober.pipeline.index.within(self.head.sources.over(self.template.request.needs.sources))
+
+    def side(self, file: PinFile, label: str = "") -> Side:
+        """A pin that was dropped or loosened no longer holds its package, so the old version is not kept."""
+        old, template = self.old, self.template
+        fresh = restated(old.file, file) - file.exact.keys() if old else set()
+        python = old.cell.python if old and file.python == old.file.python else template.python
+        return file_sides.resolve(self.prober, replace(template, python=python), file, label, old, fresh)
 
 
 def environments(
-    pipeline: Pipeline, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
+    prober: Prober, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
 ) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
     made_for, was_made_for = read_for_its_python(head), None if base is None else read_for_its_python(base)
-    found = []
+    pipeline, found = prober.pipeline, []
 
     @cache
     def read(source: str, python: str, selected: frozenset[str]) -> PinFile:
@@ -56,15 +69,12 @@ def environments(
     for target in targets:
         for cell in templates(pipeline, target, overrides, made_for):
             # On the new Python, the old pins would show its failures too, which would then be set aside.
-            old_python = _python_left(was_made_for, made_for, cell.python) if not overrides.pythons else None
-            old = None if base is None else read(base, old_python or cell.python, cell.request.needs.selected)
+            has_moved = was_made_for and made_for.python and not (overrides.pythons or was_made_for.allows(cell.python))
+            old_python = was_made_for.nearest_python if was_made_for and has_moved else cell.python
+            old = None if base is None else read(base, old_python, cell.request.needs.selected)
             new = read(head, cell.python, cell.request.needs.selected)
-            found.append(replace(environment_for(pipeline, cell, overrides.pins, old, new), old_python=old_python))
+            found.append(environment_for(prober, cell, overrides.pins, old, new, old_python))
     return found
-
-
-def _python_left(base: PinFile | None, head: PinFile, python: str) -> str | None:
-    return base.nearest_python if base and head.python and not base.allows(python) else None
 
 
 def templates(pipeline: Pipeline, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
@@ -82,9 +92,15 @@ def templates(pipeline: Pipeline, target: Target, overrides: CellOptions, file: 
 
 
 def environment_for(
-    pipeline: Pipeline, cell: Cell, pinned: Collection[str], base: PinFile | None, head: PinFile
+    prober: Prober,
+    cell: Cell,
+    pinned: Collection[str],
+    base: PinFile | None,
+    head: PinFile,
+    old_python: str | None = None,
 ) -> TargetEnvironment:
     """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
+    pipeline = prober.pipeline
     base, head = base and _with_names(pipeline, cell, base), _with_names(pipeline, cell, head)
     files = [file for file in (base, head) if file]
     fixed = {name: cell.pins[name] for name in pinned}
@@ -112,9 +128,14 @@ def environment_for(
         notes.extend(note for _, note in chosen if note)
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
-    notes += _changes_of_index(pipeline.index, base, head) if base else []
-    relabelled = _relabelled(base, head) if base else frozenset()
-    return TargetEnvironment(template, base and as_on_the_index(base), as_on_the_index(head), relabelled, tuple(notes))
+    if base is None:
+        return TargetEnvironment(prober, template, None, as_on_the_index(head), frozenset(), tuple(notes))
+    notes += _changes_of_index(pipeline.index, base, head)
+    relabelled, base, head = _relabelled(base, head), as_on_the_index(base), as_on_the_index(head)
+    # A range that moves is tried at its newest on both sides, since that is what each would install.
+    ranges = ({entry.name for entry in base.entries if entry.specifier} - base.exact.keys()) & restated(base, head)
+    old = file_sides.resolve(prober, replace(template, python=old_python or cell.python), base, "base", None, ranges)
+    return TargetEnvironment(prober, template, old, head, relabelled, tuple(notes))
 
 
 def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:

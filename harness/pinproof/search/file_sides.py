@@ -16,30 +16,10 @@ from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.cells import cell_for
-from pinproof.search.environments import TargetEnvironment
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.sides import Side
 from pinproof.system.index import Index
-
-
-def old_side(prober: Prober, environment: TargetEnvironment) -> Side | None:
-    if (base := environment.base) is None:
-        return None
-    # A range that moves is tried at its newest on both sides, since that is what each would install.
-    ranges = {entry.name for entry in base.entries if entry.specifier} - base.exact.keys()
-    return _resolve(
-        prober, environment.template_for(base), base, "base", None, ranges & restated(base, environment.head)
-    )
-
-
-def new_side(prober: Prober, environment: TargetEnvironment, file: PinFile, old: Side | None, label: str = "") -> Side:
-    """A pin that was dropped or loosened no longer holds its package, so the old version is not kept.
-
-    A `label` stands in the cell's id in place of a digest.
-    """
-    fresh = restated(environment.base, file) - file.exact.keys() if environment.base else set()
-    return _resolve(prober, environment.template_for(file), file, label, old, fresh)
 
 
 def restated(base: PinFile, head: PinFile) -> set[str]:
@@ -47,12 +27,13 @@ def restated(base: PinFile, head: PinFile) -> set[str]:
     return {name for name in names if base.statements(name) != head.statements(name)}
 
 
-def _resolve(
+def resolve(
     prober: Prober, template: Cell, file: PinFile, label: str, like: Side | None, fresh: Collection[str]
 ) -> Side:
     """A package that the file leaves open keeps its version in `like` if it can, or else is as old as the pins.
 
-    The packages in `fresh` are those that an install would choose anew, so they are resolved as of today.
+    The packages in `fresh` are those that an install would choose anew, so they are resolved as of today. A `label`
+    stands in the cell's id in place of a digest.
     """
     template = template.with_overrides(file.overrides).with_sources(file.sources.over(template.request.needs.sources))
     template = _with_local_packages(prober.pipeline, template, file)

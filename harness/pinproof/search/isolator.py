@@ -31,10 +31,12 @@ class Isolator:
     def verdict(self, pins: Pins) -> Verdict:
         return self.judge(self.cell(pins))
 
+    def sides(self, found: Isolation) -> dict[str, Cell]:
+        return {"good": self.cell(found.good), "bad": self.cell(found.bad)}
+
     def isolate(self, good: Pins, bad: Pins) -> Isolation:
         """The two ends are taken on trust, and the boundary that is found still has to be confirmed."""
-        pipeline = self.prober.pipeline
-        ahead = Ahead(pipeline.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
+        ahead = Ahead(self.prober.pipeline.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
         releases = partial(history, self.prober.index(self.cell(bad)))
         self._announce(good, bad, releases)
         found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)

@@ -8,7 +8,6 @@ import msgspec
 from packaging.version import Version
 
 from pinproof.base.errors import InputError
-from pinproof.base.sources import IndexSource
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Noise
 from pinproof.model.not_run import NotRun
@@ -145,21 +144,6 @@ class Prober:
 
     def index(self, cell: Cell) -> Index:
         return self.pipeline.index.within(cell.request.sources)
-
-    def between(self, template: Cell, good: Cell, bad: Cell) -> Cell:
-        """The template for mixes of two cells. A release of either comes from where it did there, and any other from
-        where the bad one's files say."""
-        if good.request.needs.sources == bad.request.needs.sources == template.request.needs.sources:
-            return template
-        old, new = good.request.needs.sources, bad.request.needs.sources
-        sources = new.over(replace(old, indexes=tuple(replace(e, explicit=True, default=False) for e in old.indexes)))
-        origins = {
-            (pin.name, Version(pin.version)): self.index(job.cell).described(IndexSource(pin.index))
-            for job in map(self.lock, (good, bad))
-            if isinstance(job, Job)
-            for pin in job.lock.pins
-        }
-        return template.with_sources(replace(sources, releases={**sources.releases, **origins}))
 
     def is_cheap(self, cell: Cell) -> bool:
         job = self.lock(cell)

@@ -1,9 +1,12 @@
 """The two sets of versions that a search compares, and the cells that lie between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from packaging.version import Version
+
 from pinproof.base.dependencies import FromIndex
+from pinproof.base.sources import IndexSource
 from pinproof.model.not_run import NotRun
 from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
@@ -12,6 +15,7 @@ from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, diff
 from pinproof.search.cells import cell_for
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
+from pinproof.system.index import Index
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,20 @@ class Pair:
     prober: Prober
     old: Side
     new: Side
-    # A lock installs all that it lists. Under a date or a version, a package is there only if something needs it.
-    installs_all: bool = True
+
+    @property
+    def installs_all(self) -> bool:
+        """Whether a mix has every package that it lists, as an installed lock does, or only those that are needed."""
+        return True
 
     @cached_property
     def locks(self) -> tuple[Pins, Pins]:
-        return self.pins(self.old.lock, self.old.cell), self.pins(self.new.lock, self.new.cell)
+        return self._with_python(self.old.lock, self.old.cell), self._with_python(self.new.lock, self.new.cell)
 
-    def pins(self, versions: Pins, cell: Cell) -> Pins:
+    def pins(self, cell: Cell) -> Pins:
+        return self._with_python(self.prober.pins(cell) or {}, cell)
+
+    def _with_python(self, versions: Pins, cell: Cell) -> Pins:
         """Where the sides differ in it, Python is one more package that may be the culprit."""
         differs = versions and self.old.cell.python != self.new.cell.python
         return {**versions, PYTHON: cell.python} if differs else versions
@@ -69,8 +79,23 @@ class Pair:
 
     @cached_property
     def template(self) -> Cell:
-        """The new side's template, in which each release of either side comes from where it did there."""
-        return self.prober.between(self.new.template, self.old.cell, self.new.cell)
+        """The new side's template. A release that either side has comes from the index that it came from there."""
+        template, cells = self.new.template, (self.old.cell, self.new.cell)
+        old, new = (cell.request.needs.sources for cell in cells)
+        if old == new == template.request.needs.sources:
+            return template
+        sources = new.over(replace(old, indexes=tuple(replace(e, explicit=True, default=False) for e in old.indexes)))
+        origins = {
+            (pin.name, Version(pin.version)): self.prober.index(job.cell).described(IndexSource(pin.index))
+            for job in map(self.prober.lock, cells)
+            if isinstance(job, Job)
+            for pin in job.lock.pins
+        }
+        return template.with_sources(replace(sources, releases={**sources.releases, **origins}))
+
+    @property
+    def index(self) -> Index:
+        return self.prober.index(self.template)
 
     def between(self, pins: Pins, around: tuple[Pins, Pins] | None = None) -> Cell:
         """The cell for a mix of the two locks, or of two locks `around` a boundary that lies between them."""

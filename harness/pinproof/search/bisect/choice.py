@@ -1,8 +1,8 @@
 """Which of the bad end's failures a bisection can follow, and which it sets aside because the good end has them too."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Failure, function_of, name_of_test, words_of
 from pinproof.model.results import Check, Result, account, failures, passes
 from pinproof.run.job import Job
@@ -20,9 +20,8 @@ class Leads:
     doubt: str | None = None
 
 
-def choose(prober: Prober, good: Job | None, bad: Job | None, ends: Sequence[Result], pattern: str | None) -> Leads:
-    """`ends` are the first results of the two jobs. A job is None if its end has no lock."""
-    before, after = ends
+def choose(prober: Prober, good_end: Finished, bad_end: Finished, pattern: str | None) -> Leads:
+    good, before, bad, after = good_end.job, good_end.result, bad_end.job, bad_end.result
     if not (good and before.checks) or (passes(after) and not passes(before)):
         hint = " The bad end passes: swap them to find a fix." if passes(after) and before.signature else ""
         return Leads(doubt=f"The good end does not pass ({account(before)}).{hint}")

@@ -16,6 +16,7 @@ from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.commit_graph import Turn, find_turn
 from pinproof.search.algorithms.delta_debugging import VersionChange, mix
 from pinproof.search.bisect.commit_cells import CommitCells
+from pinproof.search.bisect.end_pair import Direction
 from pinproof.search.budget import OutOfRuns
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import CONFIRMING_PROBES
@@ -29,27 +30,13 @@ from pinproof.wheels.url_wheels import OtherPackage
 class Examiner(Protocol):
     """Judges commits as the search judged releases, whether it follows a failure or a difference."""
 
-    # How often each side failed, once a failure's boundary is settled.
-    conclusion: Conclusion | None
-
     def verdict(self, cell: Cell) -> Verdict: ...
 
     def obstacle(self, job: Job) -> str | None:
         """Why a job that ran is untestable."""
 
-    def settle(self, search: Callable[[], tuple[Cell, Cell]]) -> bool:
+    def conclude(self, search: Callable[[], tuple[Cell, Cell]]) -> Conclusion:
         """Whether the good and the bad cell that `search` finds hold up when they are run again."""
-
-
-@dataclass(frozen=True)
-class Boundary:
-    """What the search among releases found."""
-
-    culprits: Sequence[VersionChange]
-    # The `good` and the `bad` cell.
-    sides: Mapping[str, Cell]
-    # The verdict of the later side.
-    later: Verdict
 
 
 @dataclass(frozen=True)
@@ -78,6 +65,7 @@ class CommitSearch:
     files: list[str] = field(default_factory=list)
     # The `good` and the `bad` cell, one of which has that commit and the other its parent.
     sides: Mapping[str, Cell] = field(default_factory=dict)
+    # How often each side failed, if a failure was followed.
     conclusion: Conclusion | None = None
     # Why there is no commit, and the commits that hide it.
     doubt: str | None = None
@@ -102,35 +90,37 @@ def open_repository(text: str, git: Git) -> DirectUrl:
     return url
 
 
-def find_commit(prober: Prober, url: DirectUrl, found: Boundary, examiner: Examiner) -> CommitSearch:
-    search = _Search(prober, url, found, examiner)
-    try:
-        search.run()
-    except CouldNotTell as problem:
-        search.outcome.doubt = str(problem)
-    except OutOfRuns:
-        search.outcome.doubt = "The search used up its runs before it found the commit."
-    return search.outcome
-
-
 def _lacking(missing: Collection[str]) -> str:
     return f"The clone lacks the content of {len(missing)} of the files, such as {min(missing)}"
 
 
-class _Search:
-    def __init__(self, prober: Prober, url: DirectUrl, found: Boundary, examiner: Examiner) -> None:
-        self._prober, self._found, self._examiner = prober, found, examiner
+class CommitFinder:
+    def __init__(
+        self, prober: Prober, url: DirectUrl, sides: Mapping[str, Cell], direction: Direction, examiner: Examiner
+    ) -> None:
+        """`sides` has the `good` and the `bad` cell that the search among releases ended with."""
+        self._prober, self._sides, self._examiner = prober, sides, examiner
+        self._later: Verdict = "bad" if direction == "broke" else "good"
         self._history = History(prober.pipeline.git.repository(url))
         self.outcome = CommitSearch(url)
 
-    def run(self) -> None:
+    def find(self, culprits: Sequence[VersionChange]) -> CommitSearch:
+        try:
+            self._search(culprits)
+        except CouldNotTell as problem:
+            self.outcome.doubt = str(problem)
+        except OutOfRuns:
+            self.outcome.doubt = "The search used up its runs before it found the commit."
+        return self.outcome
+
+    def _search(self, culprits: Sequence[VersionChange]) -> None:
         outcome = self.outcome
-        outcome.change = self._choose_package()
+        outcome.change = self._choose_package(culprits)
         self._prober.pipeline.announce("running both tags")
         self._check_ends(outcome.change)
         commits = self._history.count(self._good, self._bad)
         self._prober.pipeline.announce(f"searching {commits:,} commits", commits.bit_length() + CONFIRMING_PROBES)
-        if not self._examiner.settle(self._narrow):
+        if (conclusion := self._examiner.conclude(self._narrow)).kind != "sure":
             raise CouldNotTell("No boundary between two commits held up when it was run again.")
         line, to = self._turn.line, self._turn.to
         untested = [commit for commit in line if self._probe_if_tried(commit) == "untestable"]
@@ -142,14 +132,15 @@ class _Search:
         if before != after:
             raise CouldNotTell(f"{line[-1][:12]} may have done it, but it changed a missing file. Use a full clone.")
         outcome.commit, outcome.verdict = self._described(line[-1]), to
-        outcome.files, outcome.conclusion = self._history.changed_files(*line), self._examiner.conclusion
+        outcome.files = self._history.changed_files(*line)
+        outcome.conclusion = conclusion if conclusion.bad.runs else None
         outcome.sides = {self._probe(commit): self._cells.cell(commit) for commit in line}
         self._remark_on(line[-1])
 
-    def _choose_package(self) -> VersionChange:
+    def _choose_package(self, culprits: Sequence[VersionChange]) -> VersionChange:
         """Of several culprits, take the one that the repository has tags for and turns out to hold."""
         problems = []
-        for change in self._found.culprits:
+        for change in culprits:
             if not (change.good and change.bad) or change.package == PYTHON:
                 continue
             try:
@@ -160,10 +151,11 @@ class _Search:
             self._cells = self._cells_beside(change, "bad", "good")
             try:
                 self._prober.pipeline.lock(self._cells.cell(self._bad))
-            except InputError as problem:
-                if isinstance(problem, OtherPackage):
-                    problems.append(str(problem))
-                    continue
+            except OtherPackage as problem:
+                problems.append(str(problem))
+                continue
+            except InputError:
+                pass  # The probe of this commit reports it.
             return change
         raise CouldNotTell(" ".join(problems[:2]) or "No package moved from one release to another.")
 
@@ -182,12 +174,12 @@ class _Search:
         ends = (direct_url.parse(each, change.package) for each in (change.good, change.bad) if each and is_url(each))
         url = self.outcome.url
         url = replace(url, subdirectory=url.subdirectory or next((each.subdirectory for each in ends), ""))
-        return CommitCells(self._prober, change.package, url, self._found.sides[side], self._found.sides[other])
+        return CommitCells(self._prober, change.package, url, self._sides[side], self._sides[other])
 
     def _check_ends(self, change: VersionChange) -> None:
         """A build from the repository may differ from the release, and then its commits would prove nothing."""
         good, bad = self._probe(self._good), self._probe(self._bad)
-        others = mix(self._prober.pins(self._found.sides["good"]) or {}, {}, [change.package])
+        others = mix(self._prober.pins(self._sides["good"]) or {}, {}, [change.package])
         is_alone = others == self._cells.companions
         if (good, bad) != ("good", "bad") and not is_alone:
             # Where several packages had to move, the older commits may run only beside the good side's.
@@ -209,14 +201,14 @@ class _Search:
             )
 
     def _narrow(self) -> tuple[Cell, Cell]:
-        turn = find_turn(self._history, self._good, self._bad, self._probe, self._found.later)
+        turn = find_turn(self._history, self._good, self._bad, self._probe, self._later)
         if turn is None:
             raise CouldNotTell("The two ends have no history in common. If the clone is shallow, deepen it.")
         self._turn: Turn = turn
         good, bad = (turn.line[0], turn.line[-1])[:: 1 if turn.to == "bad" else -1]
         # Where an end of the line is untestable, the release is all that can be run again on that side.
         good_cell, bad_cell = (
-            self._found.sides[side] if self._probe_if_tried(commit) == "untestable" else self._cells.cell(commit)
+            self._sides[side] if self._probe_if_tried(commit) == "untestable" else self._cells.cell(commit)
             for side, commit in (("good", good), ("bad", bad))
         )
         return good_cell, bad_cell
@@ -245,7 +237,7 @@ class _Search:
             notes.append(f"{_lacking(missing)}. The commit and its parent were built without the same ones.")
         if (fork := self._history.fork(self._good, self._bad)) and fork not in (self._good, self._bad):
             notes.append(f"Neither end descends from the other. They part at {fork[:12]}.")
-            if self._turn.to != self._found.later:
+            if self._turn.to != self._later:
                 notes.append("The commit lies on the earlier release's branch alone, so the later release lacks it.")
         if len(self._history.parents(commit)) > 1:
             notes.append("The commit is a merge, and no commit on the branch that it brought in did this alone.")

@@ -4,25 +4,24 @@ from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, mix
 from pinproof.search.algorithms.isolate import Isolation, releases_between
-from pinproof.search.flakiness.evidence import Evidence, Runnable
-from pinproof.search.flakiness.jury import Jury
+from pinproof.search.flakiness.evidence import FailureJury
 from pinproof.search.flakiness.policy import RISK
-from pinproof.search.isolator import Isolator
+from pinproof.search.isolator import LARGEST_GROUP_SPLIT, Isolator
 from pinproof.search.releases import PYTHON
 
-# A larger group is one package with its helpers, such as torch with its CUDA libraries.
-_MOST_TRIED = 3
 
-
-def cause_among(isolator: Isolator, jury: Jury[Runnable], evidence: Evidence, found: Isolation) -> VersionChange | None:
+def cause_among(isolator: Isolator, jury: FailureJury, found: Isolation) -> VersionChange | None:
     """Install what metadata forbids. The cause breaks the good side when added, and mends the bad when removed."""
     prober = isolator.prober
 
+    def cell(pins: Pins) -> Cell:
+        return isolator.cell(pins).asking(allow_conflicts=True, fallback={**found.bad, **found.good})
+
     def forced(pins: Pins) -> Verdict:
-        return jury.verdict(_forced(isolator, found, pins), RISK)
+        return jury.verdict(cell(pins), RISK)
 
     moved = [(change.package, change.good, change.bad) for change in found.culprits if change.good and change.bad]
-    for name, good, bad in moved if 1 < len(moved) <= _MOST_TRIED else ():
+    for name, good, bad in moved if 1 < len(moved) <= LARGEST_GROUP_SPLIT else ():
         alone, without = mix(found.good, found.bad, [name]), mix(found.bad, found.good, [name])
         if name == PYTHON or prober.pins(isolator.cell(alone)):
             continue  # Metadata allows this mix, so the search has already tried it.
@@ -31,11 +30,7 @@ def cause_among(isolator: Isolator, jury: Jury[Runnable], evidence: Evidence, fo
             line = [{**found.good, name: version} for version in versions]
             sides = boundary(line, forced)
             adjacent = line.index(sides[1]) - line.index(sides[0]) == 1
-            evidence.confirm([_forced(isolator, found, pins) for pins in sides if adjacent])
+            jury.evidence.confirm([cell(pins) for pins in sides if adjacent])
             if adjacent and list(map(forced, sides)) == ["good", "bad"]:
                 return VersionChange(name, sides[0][name], sides[1][name])
     return None
-
-
-def _forced(isolator: Isolator, found: Isolation, pins: Pins) -> Cell:
-    return isolator.cell(pins).asking(allow_conflicts=True, fallback={**found.bad, **found.good})

@@ -6,8 +6,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from packaging.version import Version
-
 from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import FromIndex, from_paths
 from pinproof.base.direct_url import DirectUrl, is_url
@@ -20,8 +18,6 @@ from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, parse_as_of
 from pinproof.plan.lock_request import AsOf
-from pinproof.run.job import Job
-from pinproof.search import file_sides
 from pinproof.search.algorithms.delta_debugging import Pins, mix
 from pinproof.search.cells import cell_for
 from pinproof.search.environments import environment_for
@@ -43,12 +39,6 @@ class End:
     python: str | None = None
     # The packages that were given as git URLs. `with_commits` adds them to `versions`.
     urls: Mapping[str, DirectUrl] = field(default_factory=dict)
-    # The version and the time of each of those commits, once `with_ages` has built them.
-    ages: Mapping[str, tuple[Version, datetime]] = field(default_factory=dict)
-
-    def age_of(self, package: str, version: str) -> tuple[Version, datetime] | None:
-        """Sorts a release before the commits that still carry its version."""
-        return self.ages.get(package) if is_url(version) else (Version(version), datetime.min.replace(tzinfo=UTC))
 
     @property
     def moment(self) -> datetime | None:
@@ -87,14 +77,6 @@ def with_commits(end: End, git: Git) -> End:
     """Put each URL among the versions, with the commit that its revision names now."""
     pinned = {name: replace(url, revision=git.repository(url).commit(url.revision)) for name, url in end.urls.items()}
     return replace(end, versions={**end.versions, **{name: str(url) for name, url in pinned.items()}}, urls=pinned)
-
-
-def with_ages(end: End, side: Side, prober: Prober) -> End:
-    if not end.urls or not isinstance(job := prober.lock(side.cell), Job):
-        return end
-    built = {package.name: Version(Version(package.version).public) for package in job.needs.local}
-    dates = {name: prober.pipeline.git.repository(url).date(url.revision) for name, url in end.urls.items()}
-    return replace(end, ages={name: (built[name], date) for name, date in dates.items() if name in built})
 
 
 def with_pythons(good: End, bad: End, default: str) -> tuple[End, End]:
@@ -168,13 +150,13 @@ def _locked(source: str, base: Cell, fixed: Collection[str], prober: Prober) -> 
     if not file.versions and not any(item.url for item in file.unindexed):
         raise InputError(f"{source} pins nothing. An end is a lock, such as the output of `pip freeze`.")
     needy = base.asking(requirements=(*base.request.requirements, *map(FromIndex, base.pins)))
-    environment = environment_for(prober.pipeline, needy, fixed, None, file)
+    environment = environment_for(prober, needy, fixed, None, file)
     inexact = replace(
         file, unindexed=(), entries=tuple(entry for entry in file.entries if entry.name not in file.versions)
     )
     for note in dict.fromkeys([*inexact.notes, *environment.notes]):
         say(note)
-    side = file_sides.new_side(prober, environment, environment.head, None)
+    side = environment.side(environment.head)
     for local in from_paths(side.template.request.requirements):
         if local not in base.request.requirements:
             raise InputError(

@@ -14,12 +14,11 @@ from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import compare_behaviour
 from pinproof.search.environments import environments
-from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
-from pinproof.search.update.bump import BumpOracle
-from pinproof.search.update.comparison import UpdateComparison, UpdateRun
+from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.drafting import Draft, Drafter
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.newer_pins import BumpOracle
+from pinproof.search.update.runner import UpdateRunner
 
 
 @dataclass(frozen=True)
@@ -76,21 +75,21 @@ class BumpFinding:
         return self.is_verified and all(each.outcome != "error" for each in self.held)
 
 
-def bump(pipeline: Pipeline, options: BumpOptions) -> BumpFinding:
-    places = environments(pipeline, options.targets, options.overrides, options.file, options.file)
+def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
+    pipeline = prober.pipeline
+    places = environments(prober, options.targets, options.overrides, options.file, options.file)
     if not (present := places[0].head.exact):
         raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
     file = Editable(options.file, pipeline.python(places[0].template.python).markers)
     if options.write:
         file.check_writable()
-    comparison = UpdateComparison(Prober(pipeline), places)
-    settler, objections = Settler(comparison), _Objections(comparison.prober, options)
+    runner, objections = UpdateRunner(prober, places), _Objections(options)
     pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
-    for result in settler.settle(comparison.with_versions({})).results:
+    for result in runner.with_versions({}).results:
         if result.outcome == "error" and not result.checks:
             raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
-    oracle = BumpOracle(comparison, settler, file, options.overrides.pins, objections)
+    oracle = BumpOracle(runner, file, options.overrides.pins, objections)
     pins, final, attempts = oracle.search()
     held = [
         HeldPin(name, version, blocked, *_obstacle(attempts.get(name), objections))
@@ -98,7 +97,7 @@ def bump(pipeline: Pipeline, options: BumpOptions) -> BumpFinding:
         if (blocked := oracle.next_release(pins, name))
     ]
     chosen = difference({name: present[name] for name in pins}, pins) if objections.accept(final) else []
-    draft = Drafter(file, comparison, settler).draft(chosen, final)
+    draft = Drafter(file, runner).draft(chosen, final)
     is_verified = objections.accept(draft.run)
     if options.write and is_verified and draft.upgraded:
         draft.write()
@@ -121,13 +120,13 @@ def bump(pipeline: Pipeline, options: BumpOptions) -> BumpFinding:
 class _Objections:
     """Compares the behaviour of each set of pins once. A key names the same objection under any pins."""
 
-    def __init__(self, prober: Prober, options: BumpOptions) -> None:
-        self._prober, self._options = prober, options
+    def __init__(self, options: BumpOptions) -> None:
+        self._options = options
         self._known: dict[Hashable, dict[Hashable, Objection]] = {}
 
     def __call__(self, attempt: UpdateRun) -> dict[Hashable, Objection]:
         if (key := (attempt.verdict, *attempt.changes)) not in self._known:
-            compared = compare_behaviour(self._prober, attempt, self._options.tolerance, self._options.fail_on)
+            compared = compare_behaviour(attempt, self._options.tolerance, self._options.fail_on)
             doubts = [Uncompared(each.target, doubt) for each in compared for doubt in each.doubts]
             self._known[key] = {(one.kind, one.place): one for each in compared for one in each.differences.values()}
             self._known[key] |= {doubt: doubt for doubt in doubts}

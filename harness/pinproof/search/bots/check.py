@@ -13,11 +13,10 @@ from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import review_behaviour
 from pinproof.search.environments import environments
-from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
-from pinproof.search.update.comparison import UpdateComparison, UpdateRun
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.runner import UpdateRunner
 
 
 @dataclass(frozen=True)
@@ -49,33 +48,26 @@ class UpdateFinding:
     repeat: int
 
 
-def check(pipeline: Pipeline, options: UpdateOptions) -> UpdateFinding:
-    update, blamed, compared = _run(pipeline, options)
+def check(prober: Prober, options: UpdateOptions) -> UpdateFinding:
+    runner = UpdateRunner(prober, environments(prober, options.targets, options.overrides, options.base, options.head))
+    prober.pipeline.announce("running the pins" if options.base is None else "running the old pins and the new")
+    update, blamed = runner.with_versions({}, "head"), Blame()
+    compared = review_behaviour(update, options.tolerance, options.fail_on)
+    # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
+    if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
+        prober.repeat(failing)
+        update = runner.settle(update)
+    if update.verdict == "regressed" and options.base is not None:
+        blamed = blame(runner, update)
+        update = runner.settle(update)  # The search ran both sides again, and may have shown the failure to be flaky.
+        compared = review_behaviour(update, options.tolerance, options.fail_on)
+    blamed = blamed if update.verdict == "regressed" else Blame()
     compared = compared if update.verdict == "safe" else []
     refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on]
     is_in_doubt = options.fail_on and any(each.doubts for each in compared)
     verdict: UpdateVerdict = "regressed" if refused else "inconclusive" if is_in_doubt else update.verdict
-    untested, repeat = _untested(update), pipeline.settings.repeat
+    untested, repeat = _untested(update), prober.pipeline.settings.repeat
     return UpdateFinding(options, verdict, update, blamed, compared, refused, untested, _reproducer(update), repeat)
-
-
-def _run(pipeline: Pipeline, options: UpdateOptions) -> tuple[UpdateRun, Blame, list[Comparison]]:
-    prober = Prober(pipeline)
-    places = environments(pipeline, options.targets, options.overrides, options.base, options.head)
-    comparison = UpdateComparison(prober, places)
-    settler = Settler(comparison)
-    pipeline.announce("running the pins" if options.base is None else "running the old pins and the new")
-    update, blamed = settler.settle(comparison.with_versions({}, "head")), Blame()
-    compared = list(review_behaviour(prober, update, options.tolerance, options.fail_on))
-    # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
-    if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
-        prober.repeat(failing)
-        update = settler.settle(update)
-    if update.verdict == "regressed" and options.base is not None:
-        blamed = blame(comparison, settler, update)
-        update = settler.settle(update)  # The search ran both sides again, and may have shown the failure to be flaky.
-        compared = list(review_behaviour(prober, update, options.tolerance, options.fail_on))
-    return update, blamed if update.verdict == "regressed" else Blame(), compared
 
 
 def _untested(update: UpdateRun) -> list[str]:

@@ -14,7 +14,7 @@ from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.lowest import Lines, Reach
 from pinproof.search.bounds.set_aside import comes_before
-from pinproof.search.flakiness.evidence import Evidence, jury_for
+from pinproof.search.flakiness.evidence import Evidence, FailureJury
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, Occurs
 
@@ -101,7 +101,7 @@ class FloorTrials:
         other = next((each for each in others if failure.had_its_chance(self.prober.run(each))), None)
         if other is None:
             return Evidence(self.prober, Occurs(failure, None), [job]).tally(job).is_mixed
-        jury, _ = jury_for(self.prober, Occurs(failure, self.prober.run(other)), other, job)
+        jury = FailureJury(self.prober, Occurs(failure, self.prober.run(other)), other, job)
         return jury.conclude(lambda: (other, job)).kind == "everywhere"
 
 
@@ -143,7 +143,7 @@ class Pursuit:
             newest = self._trials.newest()
             if failures(prober.run(newest)) and isinstance(job := prober.lock(newest), Job):
                 prober.confirm([job])  # A second run shows which words of its messages change by themselves.
-            jury, _ = jury_for(prober, _Persists(trouble, prober.run(newest)), newest, bad)
+            jury = FailureJury(prober, _Persists(trouble, prober.run(newest)), newest, bad)
             return jury.verdict
         if isinstance(refusal := prober.lock(bad), NotRun) and refusal.outcome == "conflict":
             return lambda cell: "bad" if _is_conflict(prober.lock(cell)) else "good"

@@ -19,7 +19,7 @@ from pinproof.search.algorithms.lowest import lowered, raised
 from pinproof.search.bounds.declared import Floor, as_published, floor_for, statements_of
 from pinproof.search.bounds.floor_trials import COMPANIONS, OWN_ERA, Baseline, FloorTrials, Pursuit, Trouble, is_cured
 from pinproof.search.budget import OutOfRuns
-from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.evidence import FailureJury
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Occurs
@@ -179,7 +179,7 @@ class FloorSearch:
 
     def _false(self, finding: FloorFinding, baseline: Baseline, tried: Pins, failure: Failure) -> FloorFinding | None:
         good, bad = baseline.job, baseline.trials.cell(tried)
-        jury, _ = jury_for(self._prober, Occurs(failure, self._prober.run(good)), good, bad)
+        jury = FailureJury(self._prober, Occurs(failure, self._prober.run(good)), good, bad)
         conclusion = jury.conclude(lambda: (good, bad))
         if conclusion.kind == "sure":
             return replace(finding, failure=failure.check, certainty=conclusion)

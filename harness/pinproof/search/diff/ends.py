@@ -1,20 +1,38 @@
-"""Compares a target at the two ends that the user has typed."""
+"""`pinproof diff`: compares each target at the two ends that the user has typed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from pinproof.base.errors import CouldNotTell
+from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
-from pinproof.search.bisect.span import Span
+from pinproof.search.algorithms.delta_debugging import VersionChange
+from pinproof.search.bisect.end_pair import EndPair
+from pinproof.search.bisect.ends import End
 from pinproof.search.diff.comparison import Comparison
-from pinproof.search.diff.model import Kind
+from pinproof.search.diff.model import KINDS, Kind
 from pinproof.search.diff.tolerance import Tolerance
+from pinproof.search.diff.trail import name_culprits
 
 
-def compare_ends(span: Span, kinds: Collection[Kind], tolerance: Tolerance) -> Comparison:
-    jobs = []
-    for end, cell in zip(span.ends, span.cells, strict=True):
-        job = span.prober.lock(cell)
-        if not isinstance(job, Job):
-            raise CouldNotTell(f"{end.option} has no lock for {cell.target.name} ({job.outcome}): {job.reason}")
-        jobs.append(job)
-    return Comparison(span.prober.pipeline, jobs[0], jobs[1], kinds, tolerance).run()
+@dataclass(frozen=True)
+class DiffFinding:
+    comparisons: Sequence[Comparison]
+    changes: Sequence[VersionChange]
+
+
+def diff(pairs: Sequence[EndPair], tolerance: Tolerance) -> DiffFinding:
+    comparisons = [compare_ends(pair, KINDS, tolerance) for pair in pairs]
+    for pair, comparison in zip(pairs, comparisons, strict=True):
+        name_culprits(comparison, pair, named=list(pair.bad.versions))
+    return DiffFinding(comparisons, list(dict.fromkeys(change for pair in pairs for change in pair.changes)))
+
+
+def compare_ends(pair: EndPair, kinds: Collection[Kind], tolerance: Tolerance) -> Comparison:
+    def job(end: End, cell: Cell) -> Job:
+        if not isinstance(locked := pair.prober.lock(cell), Job):
+            raise CouldNotTell(f"{end.option} has no lock for {cell.target.name} ({locked.outcome}): {locked.reason}")
+        return locked
+
+    base, head = job(pair.good, pair.old.cell), job(pair.bad, pair.new.cell)
+    return Comparison(pair.prober.pipeline, base, head, kinds, tolerance).run()

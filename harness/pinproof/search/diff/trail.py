@@ -1,7 +1,7 @@
 """Follows one difference through other sets of pins, to the pins that cause it."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -14,8 +14,10 @@ from pinproof.search.algorithms.isolate import Isolation
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.cost import RESOURCES
 from pinproof.search.diff.model import Difference, Kind
+from pinproof.search.flakiness.jury import Conclusion
+from pinproof.search.flakiness.policy import Tally
 from pinproof.search.isolator import LARGEST_GROUP_SPLIT, Isolator
-from pinproof.search.prober import Prober
+from pinproof.search.prober import Prober, lock_key
 from pinproof.search.sides import Pair
 
 # Differences with one cause share their probes. A rise in cost needs runs of its own, so only one is followed.
@@ -31,6 +33,8 @@ class Trail:
     # The packages that the user has named.
     named: Collection[str] = ()
     probes: list[tuple[Cell, Verdict]] = field(default_factory=list)
+    # Asking again about a slow lock would measure it again.
+    _verdicts: dict[Hashable, Verdict] = field(default_factory=dict)
 
     @property
     def difference(self) -> Difference:
@@ -41,11 +45,20 @@ class Trail:
         """The library that was called where the runs part, and then those that the user has named."""
         return list(dict.fromkeys([_library(self.difference.called or ""), *self.named]))
 
-    def judge(self, cell: Cell) -> Verdict:
-        job = self.prober.lock(cell)
-        verdict = self.comparison.probe(job, self.kind, self.key) if isinstance(job, Job) else "untestable"
+    def verdict(self, cell: Cell) -> Verdict:
+        verdict: Verdict = "untestable"
+        if isinstance(job := self.prober.lock(cell), Job):
+            verdict = self._verdicts.get(lock_key(job)) or self.comparison.probe(job, self.kind, self.key)
+            self._verdicts[lock_key(job)] = verdict
         self.probes.append((cell, verdict))
         return verdict
+
+    def obstacle(self, job: Job) -> str:
+        return "it could not be run, or a check ended as it does at neither end"
+
+    def conclude(self, search: Callable[[], tuple[Cell, Cell]]) -> Conclusion:
+        """A difference is confirmed by a full comparison, and not by counting failures."""
+        return Conclusion("sure" if self.across(*search()) else "unsure", Tally(), Tally())
 
     def across(self, good: Cell, bad: Cell) -> "Trail | None":
         """The same difference in a full comparison of two other cells. None if it does not show there."""
@@ -71,16 +84,16 @@ class Trail:
         self.comparison.findings[self.kind].differences[self.key] = blamed
 
 
-def name_culprits(prober: Prober, comparison: Comparison, pair: Pair, named: Sequence[str]) -> None:
+def name_culprits(comparison: Comparison, pair: Pair, named: Sequence[str]) -> None:
     """Find the changed pins behind the first differences of each kind. Two tests may differ for two reasons."""
-    followed: Counter[Kind] = Counter()
+    prober, followed = pair.prober, Counter[Kind]()
     for kind, key in comparison.differences:
         followed[kind] += 1
         if followed[kind] > (1 if kind in RESOURCES else _MOST_FOLLOWED):
             continue
         trail = Trail(prober, comparison, kind, key, named)
         prober.pipeline.announce(f"looking for the pin behind a difference in {kind}")
-        found = Isolator(prober, pair.between, trail.judge).fewest_changes(*pair.locks, trail.suspects)
+        found = Isolator(prober, pair.between, trail.verdict).fewest_changes(*pair.locks, trail.suspects)
         # A value is the same in every run, so one probe settles it. A measurement is not.
         is_measured = kind in RESOURCES and found.culprits != pair.changes
         if is_measured and not trail.across(pair.between(found.good), pair.between(found.bad)):

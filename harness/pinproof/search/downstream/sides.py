@@ -10,7 +10,6 @@ from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.targets import Target
 from pinproof.run.job import Job
-from pinproof.search import file_sides
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.caps import Demand
@@ -43,21 +42,22 @@ def _sides(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candid
     if failure := next((each.failed_build for each in pipeline.needs(template).local if each.failed_build), None):
         raise CouldNotTell(failure)
 
-    def environment(demands: Sequence[Demand]) -> TargetEnvironment:
+    def environment(demands: Sequence[Demand]) -> tuple[TargetEnvironment, Side]:
         base, head = candidate.files
         base = replace(base, overrides=caps.lifted(demands, candidate.base))
         head = replace(head, overrides=caps.lifted(demands, candidate.package.version))
-        return environment_for(pipeline, template, overrides.pins, base, head)
+        found = environment_for(prober, template, overrides.pins, base, head)
+        assert found.old
+        return found, found.old
 
-    old = _old_side(prober, environment([]))
+    _, old = environment([])
     # If a cap keeps out even the last release, the caps are read from the lock that the dependent would choose itself.
     job = pipeline.lock(template if old.refusal else old.cell)
     for fetch in (False, True):
         demands = [*caps.in_files(pipeline, cell, name)]
         demands += caps.in_packages(pipeline, job, name, fetch=fetch) if isinstance(job, Job) else []
-        found = environment(demands)
-        old = _old_side(prober, found)
-        new = file_sides.new_side(prober, found, found.head, old)
+        found, old = environment(demands)
+        new = found.side(found.head)
         # A cap that was not read shows as a conflict, or as another package that made way. Only then is all fetched.
         if not (old.refusal or new.refusal) and old.lock.items() - new.lock.items() <= {(name, old.lock.get(name))}:
             break
@@ -67,12 +67,6 @@ def _sides(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candid
         bool(demands) or template.request.requirements != cell.request.requirements or _brings(pipeline, cell, name)
     )
     return Setup(found, list(dict.fromkeys(demands)), is_required)
-
-
-def _old_side(prober: Prober, environment: TargetEnvironment) -> Side:
-    old = file_sides.old_side(prober, environment)
-    assert old
-    return old
 
 
 def _template(pipeline: Pipeline, cell: Cell, candidate: Candidate) -> Cell:

@@ -13,8 +13,8 @@ from pinproof.search.downstream.candidate import Candidate
 from pinproof.search.downstream.dependents import Dependent
 from pinproof.search.downstream.sides import Setup, setups_of
 from pinproof.search.prober import Prober
-from pinproof.search.update.comparison import UpdateComparison, UpdateRun
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.runner import UpdateRunner
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ def prepare(
 
 
 def run(prober: Prober, trials: Sequence[Trial], fail_on: Collection[Kind], tolerance: Tolerance) -> list[Trial]:
-    comparison = UpdateComparison(prober, [sides.environment for trial in trials for sides in trial.sides])
+    runner = UpdateRunner(prober, [sides.environment for trial in trials for sides in trial.sides])
     prober.pipeline.announce("running the dependents under the release and the checkout")
-    settled = Settler(comparison).settle(comparison.with_versions({}, "head"))
+    settled = runner.with_versions({}, "head")
     pairs = {pair.environment: pair for pair in settled.pairs}
     updates = [UpdateRun([pairs[sides.environment] for sides in trial.sides]) for trial in trials]
     return [
-        replace(trial, update=update, comparisons=compare_behaviour(prober, update, tolerance, fail_on))
+        replace(trial, update=update, comparisons=compare_behaviour(update, tolerance, fail_on))
         for trial, update in zip(trials, updates, strict=True)
     ]

@@ -156,6 +156,14 @@ def merged(wishes: Sequence[Sequence[Job]]) -> Iterator[Job]:
         yield from [replace(group[0], only=frozenset().union(*(job.only for job in group)))] * times[name]
 
 
-def jury_for(prober: Prober, symptom: Symptom, good: Runnable, bad: Runnable) -> tuple[Jury[Runnable], Evidence]:
-    evidence = Evidence(prober, symptom, [good, bad])
-    return Jury(evidence, good, bad, prober.budget()), evidence
+class FailureJury(Jury[Runnable]):
+    """Judges cells by a symptom that the good one lacks and the bad one has."""
+
+    def __init__(self, prober: Prober, symptom: Symptom, good: Runnable, bad: Runnable) -> None:
+        self._prober, self._symptom = prober, symptom
+        self.evidence = Evidence(prober, symptom, [good, bad])
+        super().__init__(self.evidence, good, bad, prober.budget())
+
+    def obstacle(self, job: Job) -> str | None:
+        """Why a job that ran is untestable."""
+        return next(filter(None, (self._symptom.obstacle(run.result) for run in self._prober.records(job))), None)

@@ -19,13 +19,13 @@ from pinproof.search.budget import OutOfRuns
 from pinproof.search.cells import cell_for
 from pinproof.search.cures import cures
 from pinproof.search.environments import TargetEnvironment
-from pinproof.search.flakiness.evidence import jury_for
+from pinproof.search.flakiness.evidence import FailureJury
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import Isolator
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON
-from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.comparison import PairRun, UpdateRun
+from pinproof.search.update.runner import UpdateRunner
 from pinproof.search.update.symptoms import symptom_of
 
 # Each round is a whole search, and a bot is waiting for the answer.
@@ -49,7 +49,7 @@ class Blame:
     conclusions: list[tuple[Isolation, Conclusion]] = field(default_factory=list)
 
 
-def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> Blame:
+def blame(runner: UpdateRunner, update: UpdateRun) -> Blame:
     """Hold back one cause after another, until what is left of the update no longer regresses."""
     outcome = Blame()
     seen = {remark.failure_key for remark in update.of_kind("regression")}
@@ -58,61 +58,61 @@ def blame(comparison: UpdateComparison, settler: Settler, update: UpdateRun) -> 
         if (pair := attempt.first_regressed) is None:
             break
         followed = _most_telling(pair)
-        found, conclusion = _isolate(comparison.prober, pair, followed)
+        found, conclusion = _isolate(runner.prober, pair, followed)
         names = {change.package for change in found.culprits} if found else set()
         if found is None or names <= outcome.held:
             # The search's own runs may have shown that the failure is flaky under the old pins too.
-            attempt = settler.settle(attempt)
+            attempt = runner.settle(attempt)
             if followed.failure_key not in {remark.failure_key for remark in attempt.of_kind("regression")}:
                 continue
             outcome.notes.append(f"No change of a version could be shown to cause this: {followed.message}")
             break
         # Holding a package back can break those that depend on its new version, which are then not to blame.
-        is_knock_on = followed.outcome == "conflict" or _are_tied(comparison.prober, pair, names, outcome.held)
+        is_knock_on = followed.outcome == "conflict" or _are_tied(runner.prober, pair, names, outcome.held)
         if followed.failure_key in seen or not is_knock_on:
             outcome.culprits += update.foremost_first(found.culprits)
             outcome.conclusions += [(found, conclusion)] if conclusion else []
             if not found.adjacent:
                 outcome.notes.append(f"Releases within {', '.join(map(str, found.culprits))} could not be judged.")
         outcome.held |= names
-        comparison.prober.pipeline.announce("trying the rest of the update", 1)
-        attempt = settler.settle(comparison.attempt(partial(_held_back, comparison, outcome.held)))
+        runner.prober.pipeline.announce("trying the rest of the update", 1)
+        attempt = runner.settle(runner.attempt(partial(_held_back, outcome.held)))
         if all(each.after.own.checks for each in attempt.pairs):
             troubled = {(r.result.target, r.check) for r in (*attempt.of_kind("regression"), *attempt.of_kind("doubt"))}
             cured = [each for each in unexplained if (each.result.target, each.check) not in troubled]
             outcome.causes |= {each.failure_key: outcome.culprits[explained:] for each in cured}
             unexplained, explained = [each for each in unexplained if each not in cured], len(outcome.culprits)
     outcome.rest = attempt if outcome.held and attempt.verdict == "safe" else None
-    if len(outcome.culprits) == 1 and (pair := settler.settle(update).first_regressed) and not pair.new.refusal:
-        comparison.prober.pipeline.announce("looking for a later release that cures it", _MOST_CURES)
+    if len(outcome.culprits) == 1 and (pair := runner.settle(update).first_regressed) and not pair.new.refusal:
+        runner.prober.pipeline.announce("looking for a later release that cures it", _MOST_CURES)
         with contextlib.suppress(OutOfRuns):
-            outcome.cure = _cure(comparison, settler, pair, outcome.culprits[0].package)
+            outcome.cure = _cure(runner, pair, outcome.culprits[0].package)
     return outcome
 
 
-def _most_telling(pair: OldAndNew) -> Remark:
+def _most_telling(pair: PairRun) -> Remark:
     """A script's exit status only repeats what its tests reported, so a failure with an exception is preferred."""
     return next((each for each in pair.regressions if each.failed and each.failed.exception), pair.regressions[0])
 
 
-def _cure(comparison: UpdateComparison, settler: Settler, pair: OldAndNew, culprit: str) -> VersionChange | None:
+def _cure(runner: UpdateRunner, pair: PairRun, culprit: str) -> VersionChange | None:
     def cell_with(name: str, version: str) -> Cell:
-        return comparison.resolve(pair.environment, pair.environment.head.with_versions({name: version})).cell
+        return pair.environment.side(pair.environment.head.with_versions({name: version})).cell
 
-    prober, followed = comparison.prober, _most_telling(pair)
-    if pair.old is None or (symptom := symptom_of(prober, pair, followed)) is None:
+    prober, followed = runner.prober, _most_telling(pair)
+    if not pair.old or (symptom := symptom_of(prober, pair, followed)) is None:
         return None
-    jury, _ = jury_for(prober, symptom, pair.old.cell, pair.new.cell)
+    jury = FailureJury(prober, symptom, pair.old.cell, pair.new.cell)
     candidates = cures(prober, pair.new.cell, [culprit], followed.message, cell_with, jury.verdict)
     for name, version in itertools.islice(candidates, _MOST_CURES):
-        if settler.settle(comparison.with_versions({name: version})).verdict == "safe":
+        if runner.with_versions({name: version}).verdict == "safe":
             return VersionChange(name, pair.new.lock[name], version)
     return None
 
 
-def _held_back(comparison: UpdateComparison, names: Collection[str], environment: TargetEnvironment) -> PinFile:
+def _held_back(names: Collection[str], environment: TargetEnvironment) -> PinFile:
     """The new file with the old one's lines for these packages, each held at its old version."""
-    old, head = comparison.old[environment], environment.head
+    old, head = environment.old, environment.head
     assert old
     entries = [entry for entry in head.entries if entry.name not in names]
     entries += [entry for entry in old.file.entries if entry.name in names]
@@ -123,13 +123,13 @@ def _held_back(comparison: UpdateComparison, names: Collection[str], environment
     return replace(head, entries=tuple(entries), unindexed=tuple(unindexed), python=python).with_versions(versions)
 
 
-def _are_tied(prober: Prober, pair: OldAndNew, names: set[str], held: set[str]) -> bool:
+def _are_tied(prober: Prober, pair: PairRun, names: set[str], held: set[str]) -> bool:
     """Whether one of these packages requires one that is held back, or the other way round."""
     needs = prober.requirements(pair.new.cell)
     return any(needs[name].keys() & (held if name in names else names) for name in needs.keys() & (names | held))
 
 
-def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolation | None, Conclusion | None]:
+def _isolate(prober: Prober, pair: PairRun, followed: Remark) -> tuple[Isolation | None, Conclusion | None]:
     """The changes behind a regression, if the search is sure of them. A conflict needs no runs to be sure of."""
     if pair.old is None or pair.old.refusal:
         return None, None
@@ -139,8 +139,8 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     (good, bad), cell = pair.sides.locks, pair.sides.between
     if (symptom := symptom_of(prober, pair, followed)) is None:
         return None, None
-    jury, evidence = jury_for(prober, symptom, cell(good), cell(bad))
-    isolator, found = Isolator(prober, cell, jury.verdict, evidence.ahead), []
+    jury = FailureJury(prober, symptom, cell(good), cell(bad))
+    isolator, found = Isolator(prober, cell, jury.verdict, jury.evidence.ahead), []
 
     def narrow() -> tuple[Cell, Cell]:
         # The two sides may differ in more than versions, as in a local wheel or an extra.
@@ -152,7 +152,7 @@ def _isolate(prober: Prober, pair: OldAndNew, followed: Remark) -> tuple[Isolati
     return found[-1] if conclusion.kind == "sure" else None, conclusion
 
 
-def _conflict_isolator(prober: Prober, pair: OldAndNew) -> Isolator:
+def _conflict_isolator(prober: Prober, pair: PairRun) -> Isolator:
     """Ask only the resolver, and hold only the files' own pins, so that other packages can make way."""
     template, entries = pair.sides.template, pair.new.file.entries
     constraints = {entry.name for entry in entries} - {entry.name for entry in entries if entry.wanted}

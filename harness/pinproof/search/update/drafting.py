@@ -17,8 +17,8 @@ from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
-from pinproof.search.update.comparison import UpdateComparison, UpdateRun
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.runner import UpdateRunner
 from pinproof.search.update.tool_indexes import variables_for
 
 
@@ -48,11 +48,8 @@ class Draft:
 
 
 class Drafter:
-    def __init__(self, file: Editable, comparison: UpdateComparison, settler: Settler) -> None:
-        self._file, self._comparison, self._settler = file, comparison, settler
-        self._engine, first = comparison.prober.pipeline, comparison.environments[0]
-        self._index = self._engine.index.within(first.head.sources.over(first.template.request.needs.sources))
-        self._locked_indexes = list(first.head.sources.assigned.values())
+    def __init__(self, file: Editable, runner: UpdateRunner) -> None:
+        self._file, self._runner, self._first = file, runner, runner.environments[0]
 
     def draft(self, upgraded: list[VersionChange], final: UpdateRun) -> Draft:
         file, maker = self._file, self._file.maker
@@ -60,7 +57,7 @@ class Drafter:
         if not upgraded or not maker:
             return Draft(upgraded, final, file.edits(versions), problem=file.refusal if upgraded else "")
         # The tool would take the newest release of a package that the new pins bring, and another may have run.
-        known = self._comparison.environments[0].head.exact
+        known = self._first.head.exact
         versions |= {each.package: each.bad for each in final.changes if each.bad and each.package not in known}
         exactly = {name: f"=={Version(version).public}" for name, version in versions.items()}
         untried = Draft(upgraded, final, pins=file.moved_pins(versions), tool_command=_shown(maker, exactly))
@@ -99,13 +96,14 @@ class Drafter:
     def _present_or(self, name: str, version: str) -> str:
         if not (present := [each for other, each in every_pin(self._file.saved.plain_text) if other == name]):
             return f"<={Version(version).public}"
-        listed = {Version(each).public for each in releases(self._index, name, also=["yanked", "labelled"])}
+        listed = {Version(each).public for each in releases(self._first.index, name, also=["yanked", "labelled"])}
         return specifier([Version(each).public for each in (*present, version)], listed)
 
     def _checked(self, maker: Maker, versions: Pins, moves: Moves) -> Rehearsal:
-        names = (each.template.python for each in self._comparison.environments)
-        pythons = {name: self._engine.python(name).markers for name in names}
-        rehearsal = rehearse(self._file, versions, moves, pythons, variables_for(self._index, self._locked_indexes))
+        names = (each.template.python for each in self._runner.environments)
+        pythons = {name: self._runner.prober.pipeline.python(name).markers for name in names}
+        variables = variables_for(self._first.index, list(self._first.head.sources.assigned.values()))
+        rehearsal = rehearse(self._file, versions, moves, pythons, variables)
         found = (each for reading in rehearsal.readings.values() for each in departures(*reading, versions))
         if wrong := list(dict.fromkeys(found)):
             raise ToolFailed(f"{maker.program} did not lock what was verified: {'; '.join(wrong[:8])}")
@@ -122,7 +120,7 @@ class Drafter:
             kept = {name: head.exact[name] for name in unmoved & after.exact.keys()}
             return replace(head, entries=after.entries).with_versions(kept)
 
-        return self._settler.settle(self._comparison.attempt(written), confirming=True)
+        return self._runner.settle(self._runner.attempt(written), confirming=True)
 
 
 def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]:

@@ -13,10 +13,10 @@ from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, Symptom
-from pinproof.search.update.comparison import OldAndNew
+from pinproof.search.update.comparison import PairRun
 
 
-def symptom_of(prober: Prober, pair: OldAndNew, remark: Remark) -> Symptom | None:
+def symptom_of(prober: Prober, pair: PairRun, remark: Remark) -> Symptom | None:
     """None if the old pins have no result to compare with."""
     if pair.old is None or pair.before is None:
         return None

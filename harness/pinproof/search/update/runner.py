@@ -1,23 +1,30 @@
-"""Runs both sides of an update again, until it is clear which failures the new pins have made worse."""
+"""Runs an update under sets of new pins, and again until it is clear which failures they have made worse."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinproof.judge.failures import Failure, function_of
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
 from pinproof.model.check_names import is_test
 from pinproof.model.results import Check, failures
+from pinproof.pinfiles.model import PinFile
 from pinproof.run.job import Job
+from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.flakiness.evidence import merged
 from pinproof.search.flakiness.policy import Tally
 from pinproof.search.flakiness.weighing import Weighing, due_to_clear, weighed
-from pinproof.search.update.comparison import OldAndNew, UpdateComparison, UpdateRun
+from pinproof.search.prober import Prober
+from pinproof.search.update.comparison import PairRun, UpdateRun, Work, run_pairs
 from pinproof_cell._events import SESSION
 
 # Each failure has a limit of its own. This one ends a suite in which every run fails in a new way.
 _MOST_BATCHES = 80
+
+# For each environment, the checks to run there. An empty set stands for all of them.
+Watched = Mapping[TargetEnvironment, frozenset[str]]
 
 
 @dataclass
@@ -28,20 +35,37 @@ class _Due:
     repeats: list[list[Job]] = field(default_factory=list)
 
 
-class Settler:
-    def __init__(self, comparison: UpdateComparison) -> None:
-        self._comparison, self._prober = comparison, comparison.prober
+class UpdateRunner:
+    def __init__(self, prober: Prober, environments: Sequence[TargetEnvironment]) -> None:
+        self.prober, self.environments = prober, environments
         # The failures that some pins have shown only at times, and the old pins never. One pass does not rule them out.
         self._elusive: dict[tuple[TargetEnvironment, FilesOf], dict[str, tuple[Failure, Tally]]] = defaultdict(dict)
         self.saw_flakiness = False
 
+    def attempt(self, file: Callable[[TargetEnvironment], PinFile]) -> UpdateRun:
+        """Run the file that is made for each environment once."""
+        return UpdateRun(run_pairs(self.prober, [(e, e.side(file(e)), frozenset()) for e in self.environments]))
+
+    def with_versions(self, pins: Pins, label: str = "") -> UpdateRun:
+        """Try the new file with these versions in place of its own, and settle it."""
+        return self.settle(self.glance([pins], label=label))
+
+    def glance(self, candidates: Sequence[Pins], watched: Watched | None = None, label: str = "") -> UpdateRun:
+        """Run each set of versions once, side by side. With `watched`, only what it names is run."""
+        work: list[Work] = []
+        for pins, environment in itertools.product(candidates, self.environments):
+            new = environment.side(environment.head.with_versions(pins), label)
+            if not watched or environment in watched or new.refusal:
+                work.append((environment, new, (watched or {}).get(environment, frozenset())))
+        return UpdateRun(run_pairs(self.prober, work))
+
     def settle(self, attempt: UpdateRun, *, confirming: bool = False) -> UpdateRun:
         """With `confirming`, the new pins also run whole in a plain new environment, whatever they showed before."""
         if confirming:
-            self._prober.confirm([new for pair in attempt.pairs for _, new in pair.jobs.values()])
+            self.prober.confirm([new for pair in attempt.pairs for _, new in pair.jobs.values()])
         for batch in range(_MOST_BATCHES + 1):
             due = _Due()
-            pairs = self._comparison.compare([(pair.environment, pair.new, pair.only) for pair in attempt.pairs])
+            pairs = run_pairs(self.prober, [(pair.environment, pair.new, pair.only) for pair in attempt.pairs])
             attempt = UpdateRun([replace(pair, remarks=list(self._remarks(pair, due))) for pair in pairs])
             if batch == _MOST_BATCHES or not (due.confirming or due.repeats):
                 break
@@ -49,12 +73,12 @@ class Settler:
             if due.confirming:
                 locks = {id(job.lock) for jobs in due.confirming for job in jobs}
                 along = [[job] for jobs in due.repeats for job in jobs if job.only and id(job.lock) in locks]
-                self._prober.confirm(list(merged(due.confirming + along)))
+                self.prober.confirm(list(merged(due.confirming + along)))
             else:
-                self._prober.repeat(list(merged(due.repeats)))
+                self.prober.repeat(list(merged(due.repeats)))
         return attempt
 
-    def _remarks(self, pair: OldAndNew, due: _Due) -> Iterator[Remark]:
+    def _remarks(self, pair: PairRun, due: _Due) -> Iterator[Remark]:
         weighings: dict[tuple[FilesOf, int], Weighing] = {}
         for remark in pair.remarks:
             if remark.files not in pair.jobs:
@@ -73,11 +97,11 @@ class Settler:
                 remark = _weighed_remark(remark, self._weigh(pair, files, check, due))
                 yield from [remark] if is_whole or remark.kind != "preexisting" else []
             for failure, seen in self._elusive[pair.environment, files].values():
-                due.repeats += filter(None, [due_to_clear(self._prober, failure, seen, old, new)])
+                due.repeats += filter(None, [due_to_clear(self.prober, failure, seen, old, new)])
 
-    def _weigh(self, pair: OldAndNew, files: FilesOf, check: Check, due: _Due) -> Weighing:
-        failure = Failure(check, self._prober.noise)
-        weighing = weighed(self._prober, failure, *pair.jobs[files])
+    def _weigh(self, pair: PairRun, files: FilesOf, check: Check, due: _Due) -> Weighing:
+        failure = Failure(check, self.prober.noise)
+        weighing = weighed(self.prober, failure, *pair.jobs[files])
         if weighing.due:
             (due.confirming if weighing.confirming else due.repeats).append(list(weighing.due))
         self.saw_flakiness |= weighing.is_flaky
@@ -85,14 +109,14 @@ class Settler:
             self._elusive[pair.environment, files][check.name] = failure, weighing.new
         return weighing
 
-    def _other_failures(self, pair: OldAndNew, files: FilesOf) -> Iterator[tuple[Check, bool]]:
+    def _other_failures(self, pair: PairRun, files: FilesOf) -> Iterator[tuple[Check, bool]]:
         """What failed in the new pins' other runs and has no remark yet, and whether it did so in a whole run."""
-        noise, (old, new) = self._prober.noise, pair.jobs[files]
+        noise, (old, new) = self.prober.noise, pair.jobs[files]
         known = [remark.failed for remark in pair.remarks if remark.failed and remark.files == files]
         by_name: dict[str, list[Check]] = defaultdict(list)
         for check in known:
             by_name[check.name].append(check)
-        for record in sorted(self._prober.records(new), key=lambda record: bool(record.only)):
+        for record in sorted(self.prober.records(new), key=lambda record: bool(record.only)):
             for check in failures(noise.steadied(record.result)) if old or pair.old is None else ():
                 # A coverage threshold fails the session of any run that leaves checks out.
                 is_ours = bool(record.only) and check.name == SESSION and check.exception is None
@@ -100,16 +124,16 @@ class Settler:
                     by_name[check.name].append(check)
                     yield check, not record.only
 
-    def _ask_about(self, pair: OldAndNew, remark: Remark, due: _Due) -> None:
+    def _ask_about(self, pair: PairRun, remark: Remark, due: _Due) -> None:
         """Ask for the runs that bear on a remark which is not about a failure."""
         old, new = pair.jobs[remark.files]
         is_selectable = new.can_pick_checks and is_test(remark.check)
         only = frozenset([function_of(remark.check)] if is_selectable else [])
         if remark.kind == "regression":  # A recorded value has drifted, unless it is never the same twice.
             jobs = [replace(job, only=only) for job in (old, new) if job]
-            due.confirming += filter(None, [[job for job in jobs if not self._prober.is_confirmed(job)]])
+            due.confirming += filter(None, [[job for job in jobs if not self.prober.is_confirmed(job)]])
         elif remark.kind == "doubt" and old and "[" in remark.check:  # The case's id may change with every run.
-            runs = (run for run in self._prober.records(old) if not run.only or only <= run.only)
+            runs = (run for run in self.prober.records(old) if not run.only or only <= run.only)
             due.repeats += [[replace(old, only=only)]] if len(list(runs)) < 2 else []
 
 

@@ -11,8 +11,8 @@ from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
-from pinproof.search.update.comparison import UpdateComparison, UpdateRun
-from pinproof.search.update.settler import Settler
+from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.runner import UpdateRunner
 
 # Each round ends with a whole run, which may show that more checks have to be watched.
 _MOST_ROUNDS = 6
@@ -21,40 +21,31 @@ _MOST_ROUNDS = 6
 class BumpOracle:
     def __init__(
         self,
-        comparison: UpdateComparison,
-        settler: Settler,
+        runner: UpdateRunner,
         file: Editable,
         fixed: Collection[str],
-        objections: Callable[[UpdateRun], Collection[Hashable]] = lambda _: (),
+        objections: Callable[[UpdateRun], Collection[Hashable]],
     ) -> None:
         """`objections` gives further reasons to refuse pins under which nothing fails."""
-        self._objections = objections
-        first = comparison.environments[0]
-        self._comparison = comparison
-        self._index = comparison.prober.pipeline.index.within(
-            first.head.sources.over(first.template.request.needs.sources)
-        )
-        pythons = [comparison.prober.pipeline.python(each.template.python) for each in comparison.environments]
-        self._settler = settler
+        self._runner, self._objections = runner, objections
+        self._first = first = runner.environments[0]
+        pythons = [runner.prober.pipeline.python(each.template.python) for each in runner.environments]
         self._attempts: dict[frozenset[tuple[str, str]], UpdateRun] = {}
         # The checks that some pins have broken. Later pins run only these, until the search has chosen among them.
         self._watched: dict[TargetEnvironment, frozenset[str]] = {}
         self._has_settled = False
-        self._budget = comparison.prober.budget(len(comparison.environments))
+        self._budget = runner.prober.budget(len(runner.environments))
         self.is_out_of_runs = False
-        self._first = first
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
         self.left: dict[str, str] = {}
         # For each package whose newest release a requirement forbids: that release, and the requirement.
         self.capped: dict[str, tuple[str, str]] = {}
-        for name, version in self._first.head.exact.items():
+        for name, version in first.head.exact.items():
             if obstacle := "--pin holds it" if name in fixed else file.obstacle(name, version) or self._obstacle(name):
                 self.left[name] = obstacle
             else:
-                later = releases(
-                    self._index, name, after=version, as_of=self._first.template.request.as_of, pythons=pythons
-                )
+                later = releases(first.index, name, after=version, as_of=first.template.request.as_of, pythons=pythons)
                 allowed = {each: later[each] for each in later if not file.objection(name, each)}
                 self.choices[name] = {version: None} | allowed
                 if later and (objection := file.objection(name, newest := list(later)[-1])):
@@ -64,18 +55,18 @@ class BumpOracle:
         """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             movable = sum(len(versions) > 1 for versions in self.choices.values())
-            self._comparison.prober.pipeline.announce(f"trying newer releases of {movable} of the pins")
+            self._runner.prober.pipeline.announce(f"trying newer releases of {movable} of the pins")
             pins = upgrade(self.choices, self)
-            known = dict(self._watched), self._settler.saw_flakiness
+            known = dict(self._watched), self._runner.saw_flakiness
             blocked = self._blocked(pins)
-            self._comparison.prober.pipeline.announce("verifying the chosen pins", 2)
-            final = self._settler.settle(self._comparison.with_versions(pins))
+            self._runner.prober.pipeline.announce("verifying the chosen pins", 2)
+            final = self._runner.with_versions(pins)
             if rounds_left and final.verdict != "safe" and self._watched:
                 self._watch(final, whole=rounds_left == 1)
-            if known == (self._watched, self._settler.saw_flakiness) or self.is_out_of_runs:
+            if known == (self._watched, self._runner.saw_flakiness) or self.is_out_of_runs:
                 break
             self._attempts.clear()
-        return pins, self._settler.settle(final, confirming=True), blocked
+        return pins, self._runner.settle(final, confirming=True), blocked
 
     def next_release(self, pins: Pins, name: str) -> str | None:
         versions = list(self.choices[name])
@@ -83,7 +74,7 @@ class BumpOracle:
 
     def prepare(self, candidates: Sequence[Pins]) -> None:
         due = [pins for pins in candidates if frozenset(pins.items()) not in self._attempts]
-        self._comparison.run_together(due[: self._budget.left], self._watched or None)
+        self._runner.glance(due[: self._budget.left], self._watched)
 
     def troubles(self, pins: Pins) -> Sequence[Hashable]:
         if (attempt := self._attempt(pins)) is None:
@@ -99,7 +90,7 @@ class BumpOracle:
         attempts = {name: self._attempt({**pins, name: version}) for name, version in following.items() if version}
         tried = {name: attempt for name, attempt in attempts.items() if attempt}
         # Settling them as one lets their confirmations run side by side.
-        settled = iter(self._settler.settle(UpdateRun([pair for each in tried.values() for pair in each.pairs])).pairs)
+        settled = iter(self._runner.settle(UpdateRun([pair for each in tried.values() for pair in each.pairs])).pairs)
         return {name: UpdateRun([next(settled) for _ in attempt.pairs]) for name, attempt in tried.items()}
 
     def _attempt(self, pins: Pins) -> UpdateRun | None:
@@ -107,18 +98,18 @@ class BumpOracle:
             if not self._budget.left:
                 self.is_out_of_runs = True
                 return None
-            attempt = self._comparison.with_versions(pins, watched=self._watched or None)
+            attempt = self._runner.glance([pins], self._watched)
             # While every failure has been steady, one run is taken at its word. The answer is confirmed in the end.
             has_failed = any(remark.failed for remark in attempt.of_kind("regression"))
-            if self._settler.saw_flakiness or attempt.of_kind("doubt") or (has_failed and not self._has_settled):
-                attempt, self._has_settled = self._settler.settle(attempt), self._has_settled or has_failed
+            if self._runner.saw_flakiness or attempt.of_kind("doubt") or (has_failed and not self._has_settled):
+                attempt, self._has_settled = self._runner.settle(attempt), self._has_settled or has_failed
             if not self._watched:
                 self._watch(attempt)
             self._attempts[key] = attempt
         return self._attempts[key]
 
     def _watch(self, attempt: UpdateRun, *, whole: bool = False) -> None:
-        noise = self._comparison.prober.noise
+        noise = self._runner.prober.noise
         for pair in (pair for pair in attempt.pairs if not pair.new.refusal):
             remarks = [remark for remark in pair.remarks if remark.kind in ("regression", "doubt")]
             old = pair.before.own if pair.before else None
@@ -138,7 +129,7 @@ class BumpOracle:
 
     def newest(self, options: Mapping[str, Sequence[str]], keep: Collection[str] = ()) -> Pins | None:
         """Resolve for the first target only. What another one forbids shows as a conflict when the pins are tried."""
-        old = self._comparison.old[self._first]
+        old = self._first.old
         assert old
         entries = [entry for entry in old.file.entries if entry.wanted or entry.name in old.lock]
         lines = [FromIndex(entry.name, entry.specifier, entry.extras) for entry in entries]
@@ -148,15 +139,15 @@ class BumpOracle:
         cell = old.template.asking(requirements=(*old.template.request.requirements, *lines), held=held)
         moving = {name: versions for name, versions in options.items() if len(versions) > 1}
         preferred = {name: versions[0 if name in keep else -1] for name, versions in moving.items()}
-        found = self._comparison.prober.newest(cell, moving, preferred)
+        found = self._runner.prober.newest(cell, moving, preferred)
         return None if isinstance(found, NotRun) else {name: found.get(name, held[name]) for name in options}
 
     def _obstacle(self, name: str) -> str | None:
-        if len({environment.head.exact.get(name) for environment in self._comparison.environments}) > 1:
+        if len({environment.head.exact.get(name) for environment in self._runner.environments}) > 1:
             return "its pin differs between the Pythons; give one --python"
-        if not any(old and (old.refusal or name in old.lock) for old in self._comparison.old.values()):
+        if not any((old := each.old) and (old.refusal or name in old.lock) for each in self._runner.environments):
             return "no target installs it from the index, so nothing would verify it"
         is_dated = isinstance(self._first.template.request.as_of, datetime)
-        if is_dated and not all(release.uploaded for release in self._index.releases(name)):
+        if is_dated and not all(release.uploaded for release in self._first.index.releases(name)):
             return "its index gives no upload times, so --as-of cannot be applied"
         return None

@@ -1,0 +1,131 @@
+"""The pair of sides that `bisect` and `diff` make of the two ends that the user has typed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from packaging.version import Version
+
+from pinproof.base.direct_url import is_url
+from pinproof.base.errors import InputError
+from pinproof.model.not_run import NotRun
+from pinproof.plan.cells import Cell, CellOptions
+from pinproof.plan.lock_request import RequestFields
+from pinproof.plan.targets import Target
+from pinproof.run.job import Job
+from pinproof.search import cells
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
+from pinproof.search.algorithms.isolate import releases_between
+from pinproof.search.bisect import ends
+from pinproof.search.bisect.ends import End
+from pinproof.search.isolator import announce_line
+from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON, history
+from pinproof.search.sides import Pair, Side
+
+Direction = Literal["broke", "fixed"]
+# Searches a line of releases. It is given the cell for each, and is told which of them are cheap to run.
+LineSearch = Callable[[Sequence[str], Callable[[str], Cell], Callable[[str], bool]], tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class EndPair(Pair):
+    good: End
+    bad: End
+    # The ends that metadata forbids, each with the reason, once `to_bisect` has installed them all the same.
+    forbidden: Mapping[str, NotRun]
+
+    @property
+    def installs_all(self) -> bool:
+        return bool(self.good.file or self.bad.file or (self.good.versions.keys() ^ self.bad.versions) - {PYTHON})
+
+    @property
+    def typed(self) -> list[VersionChange] | None:
+        """What differs between the ends as they were typed. None unless both were given as versions."""
+        good, bad = self.good.versions, self.bad.versions
+        if not (good and bad):
+            return None
+        return difference({**good, PYTHON: self.old.cell.python}, {**bad, PYTHON: self.new.cell.python})
+
+    @property
+    def suspect(self) -> str | None:
+        """The one package in whose version the ends differ, as they were typed."""
+        typed = self.typed or []
+        return typed[0].package if len(typed) == 1 and typed[0].good and typed[0].bad else None
+
+    @property
+    def notes(self) -> list[str]:
+        locks = {"good": self.old.lock, "bad": self.new.lock}
+        said = "Metadata forbids the {} end, so it was installed regardless, as pip would: {}"
+        return [said.format(name, why.reason) for name, why in self.forbidden.items() if locks[name]]
+
+    def direction(self, changes: Sequence[VersionChange], otherwise: Direction = "broke") -> Direction:
+        """The search is for a fix if the good end is the newer one."""
+        if self.good.moment and self.bad.moment:
+            return "fixed" if self.good.moment > self.bad.moment else "broke"
+        ages = [
+            (self._age(self.good, self.old, c.package, c.good), self._age(self.bad, self.new, c.package, c.bad))
+            for c in changes
+            if c.good and c.bad
+        ]
+        newer = sum(1 if of_good > of_bad else -1 for of_good, of_bad in ages if of_good and of_bad)
+        return "fixed" if newer > 0 else "broke" if newer < 0 else otherwise
+
+    def _age(self, end: End, side: Side, package: str, version: str) -> tuple[Version, datetime] | None:
+        """Sorts a release before the commits that still carry its version."""
+        if not is_url(version):
+            return Version(version), datetime.min.replace(tzinfo=UTC)
+        job, url = self.prober.lock(side.cell), end.urls.get(package)
+        if not (url and isinstance(job, Job) and package in job.needs.urls):
+            return None
+        date = self.prober.pipeline.git.repository(url).date(url.revision)
+        return Version(Version(job.packages[package]).public), date
+
+    def edge(self, search: LineSearch) -> tuple[Pins, Pins]:
+        """The locks on both sides of the suspect's boundary, or without a suspect those of the ends."""
+        if not (self.suspect and self.typed):
+            return self.locks
+        name, change = self.suspect, self.typed[0]
+        versions = releases_between(partial(history, self.index), name, change.good or "", change.bad or "")
+        announce_line(self.prober, name, versions)
+
+        def cell(version: str) -> Cell:
+            return ends.in_era(self.template, {**_shared(self.good, self.bad), name: version}, self.prober)
+
+        good, bad = search(versions, cell, lambda version: self.prober.is_cheap(cell(version)))
+        return self.pins(cell(good)), self.pins(cell(bad))
+
+
+def pair_of(prober: Prober, target: Target, overrides: CellOptions, good: End, bad: End) -> EndPair:
+    """Lock both ends. Bad input is raised here."""
+    template = cells.template(target, overrides, prober.pipeline.index)
+    good, bad = (ends.with_commits(end, prober.pipeline.git) if end.urls else end for end in (good, bad))
+    if not overrides.pythons:
+        good, bad = ends.with_pythons(good, bad, template.python)
+    elif PYTHON in {*good.versions, *bad.versions}:
+        raise InputError("An end names its Python, so --python has nothing left to say. Drop it.")
+    old, new = (ends.side_of(end, template, overrides.pins, prober) for end in (good, bad))
+    template = replace(template.asking(pins={**template.pins, **_shared(good, bad)}), python=old.cell.python)
+    for side in (old, new):
+        template = template.with_overrides(side.cell.request.needs.overrides)
+    return EndPair(prober, old, replace(new, template=template), good, bad, forbidden={})
+
+
+def to_bisect(pair: EndPair) -> EndPair:
+    """The ends of a bisection must differ. If metadata forbids one, the user has installed it regardless, and so do
+    the probes."""
+    if pair.typed == [] or replace(pair.good, option="") == replace(pair.bad, option=""):
+        raise InputError("--good and --bad are the same, so there is nothing between them.")
+    refusals = {"good": pair.old.refusal, "bad": pair.new.refusal}
+    if not (forbidden := {name: why for name, why in refusals.items() if why and why.outcome == "conflict"}):
+        return pair
+    anyway = RequestFields(allow_conflicts=True, fallback=pair.old.lock or pair.new.lock)
+    template = pair.new.template.asking(**anyway)
+    old, new = (Side.of(pair.prober, side.cell.asking(**anyway), template, side.file) for side in (pair.old, pair.new))
+    return replace(pair, old=old, new=new, forbidden=forbidden)
+
+
+def _shared(good: End, bad: End) -> Pins:
+    return {name: version for name, version in good.versions.items() if name in bad.versions and name != PYTHON}
