@@ -47,7 +47,7 @@ CHECKS = [Check(name=f"test_{n}", outcome="pass", expected=True, signature=None)
 
 def job(session: Session, cell: plan.Cell) -> Job:
     lock = Lock((*OTHERS, *(Pin(*pin) for pin in cell.pins.items())), "2025-01-01T00:00:00Z")
-    return Job(cell, session.resolver.needs(cell), lock, "cpu", session.index.settings.default.address)
+    return Job(cell, session.needs(cell), lock, "cpu", session.index.settings.default.address)
 
 
 def attempt(cell: plan.Cell) -> CellRun:

@@ -25,8 +25,8 @@ from pinproof.commands import searching
 from pinproof.engine.assemble import Finished
 from pinproof.judge.known_issues import with_checks
 from pinproof.lock.inputs import LockInputs
-from pinproof.lock.lockfile import Lock, Pin
-from pinproof.lock.resolver import ERA, timestamp
+from pinproof.lock.lockfile import Lock, Pin, timestamp
+from pinproof.lock.solver import ERA
 from pinproof.model.not_run import NotRun
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite

@@ -10,7 +10,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.secrets import Secrets
 from pinproof.commands import options, project_needs
 from pinproof.engine.session import Session, open_session
-from pinproof.lock.resolver import timestamp
+from pinproof.lock.lockfile import timestamp
 from pinproof.plan.loading import load_targets
 from pinproof.plan.targets import Target
 

@@ -74,12 +74,12 @@ def _examine(session: Session, only_checking: bool, cell: Cell) -> _LockStatus:
     path = committed.lock_path(cell)
     state = "stale" if path.exists() else "missing"
     try:
-        needs = session.resolver.needs(cell)
+        needs = session.needs(cell)
         if path.exists() and committed.is_current(path, needs):
             return _LockStatus(path, "current")
         if only_checking and (path.exists() or cell.origin == "explicit"):
             return _LockStatus(path, state)
-        lock = session.resolver.resolve(cell, portable=True)
+        lock = session.resolver.resolve(cell, needs, portable=True)
     except CouldNotTell as problem:
         lock = NotRun("error", str(problem))
     if isinstance(lock, NotRun):

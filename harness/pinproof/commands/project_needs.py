@@ -36,7 +36,7 @@ def _is_locked(session: Session, target: Target, overrides: CellOptions) -> bool
         return False
     with contextlib.suppress(InputError, CouldNotTell):
         for cell in plan([target], overrides, lambda _, __, *axis: committed.recorded_range(target, *axis) or ())[:1]:
-            return committed.find(cell, session.resolver.needs(cell)) is not None
+            return committed.find(cell, session.needs(cell)) is not None
     return False
 
 
@@ -54,12 +54,12 @@ def _obstacle(session: Session, target: Target, overrides: CellOptions) -> str |
         cell = _sample(target, overrides)
         if target.takes_project and not cell.request.needs.notes and not target.requires_python:
             return None
-        if session.resolver.was_solved(cell):
+        if session.resolver.was_solved(cell, needs := session.needs(cell)):
             return None
     except (InputError, CouldNotTell) as problem:
         return session.index.redact(str(problem))
     try:
-        lock = session.resolver.resolve(cell) if cell.request.requirements or cell.pins else None
+        lock = session.resolver.resolve(cell, needs) if cell.request.requirements or cell.pins else None
     except (InputError, PageNotFound) as problem:
         return str(problem)
     except CouldNotTell as problem:

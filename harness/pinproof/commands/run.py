@@ -103,7 +103,7 @@ def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
         is_fresh = cell.origin == "custom" or cell.request.as_of or session.settings.pre
         if not is_fresh and (path := committed.lock_path(cell)).is_file():
             try:
-                if committed.find(cell, session.resolver.needs(cell)) is None:
+                if committed.find(cell, session.needs(cell)) is None:
                     say(f"{path} is stale, so this cell is resolved afresh. `pinproof lock` updates it.")
             except CouldNotTell:
                 continue  # The cell's result will say so.

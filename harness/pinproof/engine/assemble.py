@@ -15,7 +15,7 @@ from pinproof.base.files import short_name
 from pinproof.base.phrases import listing
 from pinproof.base.secrets import without_path_tokens
 from pinproof.judge import known_issues
-from pinproof.lock.resolver import timestamp
+from pinproof.lock.lockfile import timestamp
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result, failures
 from pinproof.model.settings import Settings

@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Protocol
 
 from pinproof.base import limits
-from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
 from pinproof.base.terminal import saying_once
 from pinproof.engine.assemble import Describer, Finished
-from pinproof.engine.lenders import Lenders
+from pinproof.engine.locking import Locker
 from pinproof.install.store import PackageStore
-from pinproof.lock import committed
 from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device, is_inconclusive
@@ -107,10 +105,11 @@ class Session:
         self.machine = Machine(processes, uv)
         self.git = Git(processes, cache, scratch)
         self.store = PackageStore(cache, uv, index)
-        self._lenders = Lenders(self.lock, index, self.store, uv)
         views = Views(cache, processes)
-        wheels = LocalPackages(uv, self.git, cache, views, scratch)
-        self.resolver = Resolver(uv, index, self.machine, wheels, cache, self._lenders.before_locking)
+        self.resolver = Resolver(uv, cache)
+        wheels = LocalPackages(self.git, index.client, cache, views, scratch)
+        locker = Locker(settings, uv, self.machine, self.resolver, wheels, self.store)
+        self.needs, self.lock = locker.needs, locker.lock
         self.executor = Executor(settings, cache, scratch, views, uv, self.store)
         self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor, unfinished)
         self._unfinished = unfinished
@@ -127,26 +126,6 @@ class Session:
         return self.index.within(sources).matching(
             name, wanted, where or f"{target.manifest.source}: pins.{name}", target.package_names()
         )
-
-    def lock(self, cell: Cell) -> Job | NotRun:
-        """Use the cell's committed lock if it is current. Otherwise resolve one, which is kept only in the cache."""
-        try:
-            needs = self.resolver.needs(cell)
-            # A committed lock was resolved without pre-releases.
-            lock = (None if self.settings.pre else committed.find(cell, needs)) or self.resolver.resolve(cell)
-            if isinstance(lock, NotRun):
-                return lock
-            locked, lock = lock, self.resolver.for_cpu(cell, needs, lock, swap=bool(self.settings.torch_backend))
-            if self.settings.torch_backend:  # The hashes of a file are not those of the builds that were swapped in.
-                swapped = {pin.name for pin in {*lock.pins} - {*locked.pins} if pin.index}
-                cell = cell.with_sources(cell.request.needs.sources.without_releases(swapped))
-            device = self.machine.device(cell.device)
-            job = Job(cell, needs, lock, device, self.index.settings.default.address, passed=self.settings.variables)
-            if any(package.follows_cell for package in needs.local):
-                return dataclasses.replace(job, needs=self.resolver.needs(cell, self._lenders.of(job)))
-            return job
-        except (CouldNotTell, OSError) as problem:
-            return NotRun("error", self.index.redact(str(problem)))
 
     def lock_all(self, cells: Sequence[Cell]) -> list[Job | NotRun]:
         with self.threads(2 * self.settings.jobs + 2) as pool:

@@ -28,7 +28,6 @@ from pinproof.install.record import (
     read_record,
     remove,
 )
-from pinproof.lock.resolver import missing_wheel
 from pinproof.system.cache import Cache, disk_usage
 from pinproof.system.index import Index, index_at
 from pinproof.system.index_pages import Release
@@ -68,7 +67,7 @@ class PackageStore:
             releases = list(pool.map(self._release, absent))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for a stalled index.
-        if absent and (reason := missing_wheel(releases, absent[0].python)):
+        if absent and (reason := absent[0].python.missing_wheel(releases)):
             raise Unavailable(reason)
         files = {w.key: release.file_for(w.python.tags) for w, release in zip(absent, releases, strict=True)}
         return {key: file.size for key, file in files.items() if file}

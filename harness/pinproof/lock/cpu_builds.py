@@ -2,21 +2,20 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from packaging.version import Version
 
 from pinproof.base.dependencies import names_of
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.sources import DEFAULT_INDEX, Sources
+from pinproof.base.sources import DEFAULT_INDEX
 from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Pin
+from pinproof.lock.solver import Solution, Solver
 from pinproof.plan.cells import Cell
 from pinproof.system.uv import ResolveRequest
 
-# Gives the pins that answer a request, or raises CouldNotTell.
-Solve = Callable[[ResolveRequest, Sources], tuple[Pin, ...]]
 _GPU_LIBRARY = re.compile(r"nvidia-|cuda-|(pytorch-)?triton\Z")
 # These must all be builds of one kind, wherever a file takes them from.
 _FAMILY = ("torch", "torchvision", "torchaudio")
@@ -31,10 +30,10 @@ def listed_libraries(cell: Cell, needs: LockInputs) -> set[str]:
     return set(filter(_GPU_LIBRARY.match, names_of(needs.indexed))) - cell.target.package_names()
 
 
-def pins_for_cpu(cell: Cell, needs: LockInputs, held: Mapping[str, str], swap: bool, solve: Solve) -> tuple[Pin, ...]:
+def pins_for_cpu(solver: Solver, held: Mapping[str, str], swap: bool) -> tuple[Pin, ...]:
     """`held` are the lock's versions. With `swap`, torch's family comes from uv's own index of CPU-only builds."""
-    sources = cell.request.sources
-    unneeded = _needed_by_gpu_build(listed_libraries(cell, needs), held["torch"], needs, sources, solve)
+    needs, sources = solver.needs, solver.cell.request.sources
+    unneeded = _needed_by_gpu_build(solver, held["torch"])
     indexed = [each for each in needs.indexed if each.name not in unneeded]
     if swap:
         held = {**held, **{name: Version(held[name]).public for name in _FAMILY if name in held}}
@@ -47,15 +46,17 @@ def pins_for_cpu(cell: Cell, needs: LockInputs, held: Mapping[str, str], swap: b
         cpu_builds=swap,
         overrides=needs.overriding.applied,
     )
-    return solve(request, sources)
+    if not isinstance(answer := solver.ask(request, sources), Solution):
+        raise CouldNotTell(f"no CPU-only build was found for this lock: {answer.explanation}")
+    return answer.pins
 
 
-def _needed_by_gpu_build(
-    names: Collection[str], version: str, needs: LockInputs, sources: Sources, solve: Solve
-) -> set[str]:
+def _needed_by_gpu_build(solver: Solver, version: str) -> set[str]:
     """A name is not enough to go by: nvidia-ml-py, for one, is imported by people's own code."""
-    request = ResolveRequest([f"torch=={Version(version).public}"], needs.python.path)
+    names, sources = listed_libraries(solver.cell, solver.needs), solver.cell.request.sources
+    request = ResolveRequest([f"torch=={Version(version).public}"], solver.needs.python.path)
+    public = replace(sources, assigned={**sources.assigned, "torch": DEFAULT_INDEX})
     with contextlib.suppress(CouldNotTell):  # Without the GPU build's metadata, all that is listed is installed.
-        pins = solve(request, replace(sources, assigned={**sources.assigned, "torch": DEFAULT_INDEX})) if names else ()
-        return {pin.name for pin in pins}.intersection(names)
+        if names and isinstance(answer := solver.ask(request, public), Solution):
+            return names.intersection(pin.name for pin in answer.pins)
     return set()

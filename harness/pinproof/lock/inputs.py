@@ -10,11 +10,11 @@ from pinproof.base.files import digest
 from pinproof.lock import overriding
 from pinproof.lock.overriding import ResolverOverrides
 from pinproof.lock.own_pins import LiftedRequirement, UnderTest
-from pinproof.lock.provenance import Provenance
+from pinproof.lock.provenance import Provenance, without_stray_labels
 from pinproof.lock.unindexed import unindexed
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
-from pinproof.wheels.builds import FindLender
+from pinproof.wheels.builds import Builder
 from pinproof.wheels.local_wheels import LocalPackages
 from pinproof.wheels.wheel_cache import LocalPackage, stated
 
@@ -36,7 +36,8 @@ class LockInputs:
     # The versions of the project's lock, for the packages that are not under test.
     locked: Mapping[str, str] = field(default_factory=dict)
     constraints: tuple[str, ...] = ()
-    overridden: tuple[LiftedRequirement, ...] = ()
+    # The requirements of the project whose bounds gave way to a version under test.
+    lifted: tuple[LiftedRequirement, ...] = ()
     overriding: ResolverOverrides = field(default_factory=ResolverOverrides)
     # A committed lock states its sources itself, so they are no part of the fingerprint.
     provenance: Provenance = field(default_factory=Provenance)
@@ -71,67 +72,60 @@ class LockInputs:
             if name in packages and not requirements.satisfies(packages[name], f"=={version}")
         ]
         notes = [*self.taken, *(note for package in self.local for note in package.notes)]
-        notes += filter(None, (each.note(packages) for each in self.overridden))
+        notes += filter(None, (each.note(packages) for each in self.lifted))
         notes += self.overriding.notes(packages)
         notes += [f"Some locked versions could not be kept: {'; '.join(moved)}."] if moved else []
         return list(dict.fromkeys(notes))
 
 
-def inputs_of(
-    cell: Cell, python: Interpreter, builder: LocalPackages, lender: FindLender, commits: Mapping[str, str]
-) -> LockInputs:
-    found = unindexed(cell, python, builder, lender, commits)
-    built, own = found.paths, {package.name for _, package in found.paths} | found.urls.keys()
+def inputs_of(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapping[str, str]) -> LockInputs:
+    cell, markers = without_stray_labels(cell, builder.uv.index), builder.python.markers
+    request, found = cell.request, unindexed(cell, wheels, builder, commits)
+    own = {package.name for _, package in found.paths} | found.urls.keys()
     if clash := next((name for name in own if name in cell.pins), None):
         raise InputError(f"{clash} is both pinned and given by a path or a URL. Drop one of the two.")
-    typed = {each.name for each in from_index(cell.request.requirements) if not each.origin}
+    typed = {each.name for each in from_index(request.requirements) if not each.origin}
     supplied = {*own, *cell.pins, *typed, *found.released}
-    for name in sorted(cell.request.needs.missing.keys() - supplied):
-        raise InputError(f"{cell.request.needs.missing[name]}, which is not there. Give its path with --with.")
-    under_test, overridden, local = UnderTest(cell, python.markers), [], []
-    for path, package in built:
+    if missing := request.needs.missing.keys() - supplied:
+        raise InputError(f"{request.needs.missing[min(missing)]}, which is not there. Give its path with --with.")
+
+    under_test, lifted, local = UnderTest(cell, markers), [], []
+    for path, package in (*found.paths, *((None, package) for package in found.urls.values())):
         loosened = []
         for text, wanted, has_url in stated(package.requires):
-            if under_test.overrides(wanted, path.inferred, path.freed) and wanted.name not in own:
+            if path and under_test.overrides(wanted, path.inferred, path.freed) and wanted.name not in own:
                 loosened.append(text)
-                overridden.append(LiftedRequirement(package.name, wanted, package.needs(wanted, python.markers)))
+                lifted.append(LiftedRequirement(package.name, wanted, package.needs(wanted, markers)))
             elif has_url and wanted.name in supplied:
                 loosened.append(text)
         # A parent that preloads modules has no job yet, from which an editable package learns where its code is.
-        is_editable = path.inferred and not cell.target.manifest.preload
-        local.append(builder.edited(package, cell.target.root if is_editable else None, loosened))
-    for package in found.urls.values():
-        loosened = [text for text, wanted, has_url in stated(package.requires) if has_url and wanted.name in supplied]
-        local.append(builder.edited(package, None, loosened))
+        is_editable = path and path.inferred and not cell.target.manifest.preload
+        local.append(wheels.edited(package, cell.target.root if is_editable else None, loosened))
 
     asked = []
-    for wanted in (*from_index(cell.request.requirements), *found.released.values()):
+    for wanted in (*from_index(request.requirements), *found.released.values()):
         if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
-            overridden.append(LiftedRequirement(wanted.origin or "the target", wanted, wanted.applies(python.markers)))
+            lifted.append(LiftedRequirement(wanted.origin or "the target", wanted, wanted.applies(markers)))
             wanted = replace(wanted, specifier="")
         asked.append(wanted)
-    given = {*cell.pins, *cell.request.held, *own}
+    given = {*cell.pins, *request.held, *own}
     asked = from_index(unpinned(asked, given))
     pins = [FromIndex(name, f"=={version}") for name, version in cell.pins.items()]
-    overrides = overriding.fit(cell, [*pins, *asked], {each.name: each.requirement for each in local}, python.markers)
+    overrides = overriding.fit(cell, [*pins, *asked], {each.name: each.requirement for each in local}, markers)
     asked = [replace(each, specifier="") if overrides.replaces(each) else each for each in asked]
-    exact = {each.name: each.exact for each in asked if each.exact and each.applies(python.markers)}
+    exact = {each.name: each.exact for each in asked if each.exact and each.applies(markers)}
+    is_dated = request.needs.locked and request.as_of and request.tools_as_of is None
     return LockInputs(
-        python=python,
+        python=builder.python,
         indexed=(*pins, *asked),
         exact={**cell.pins, **exact},
         local=tuple(local),
         tools=cell.target.tools,
+        locked={name: version for name, version in request.locked.items() if name not in given and name not in exact},
+        constraints=tuple(text for text in request.needs.constraints if requirements.parsed(text).name not in given),
+        lifted=tuple(lifted),
         overriding=overrides,
-        locked={
-            name: version for name, version in cell.request.locked.items() if name not in given and name not in exact
-        },
-        constraints=tuple(
-            text for text in cell.request.needs.constraints if requirements.parsed(text).name not in given
-        ),
-        overridden=tuple(overridden),
+        provenance=Provenance.of(builder.uv.index),
+        taken=request.needs.notes + found.notes + (_DATED if is_dated else ()),
         spare=frozenset(found.spare),
-        taken=cell.request.needs.notes
-        + found.notes
-        + (_DATED if cell.request.needs.locked and cell.request.as_of and cell.request.tools_as_of is None else ()),
     )

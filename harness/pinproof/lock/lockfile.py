@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class Lock(msgspec.Struct, frozen=True):
     note: str = ""
     # The GPU libraries that were asked for, and that torch's CPU build does without. No lock file has these.
     dropped: tuple[str, ...] = ()
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def on_platform(pins: Iterable[Pin], markers: Mapping[str, str]) -> list[Pin]:

@@ -1,7 +1,7 @@
 """Where a cell's packages must come from, in the addresses that locks record."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -9,10 +9,9 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import untagged, without_path_tokens
-from pinproof.lock.lockfile import Lock, index_of
+from pinproof.lock.lockfile import Lock, Pin
 from pinproof.plan.cells import Cell
 from pinproof.system.index import Index, index_at
-from pinproof.system.uv_messages import Resolution
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,8 @@ class Provenance:
 
         return re.sub(r"https?://\S+", address, text)
 
-    def allows(self, name: str, address: str) -> bool:
-        return address == self.assigned[name] if name in self.assigned else address in self.searched
+    def allows(self, pin: Pin) -> bool:
+        return pin.index == self.assigned[pin.name] if pin.name in self.assigned else pin.index in self.searched
 
     def is_met_by(self, lock: Lock, declared: str) -> bool:
         """Whether a committed lock may be used. It may name further indexes than are named now, but no fewer."""
@@ -51,25 +50,25 @@ class Provenance:
     def would_give(self, lock: Lock, declared: str) -> bool:
         """Whether a committed lock names only the indexes that resolving it again would ask."""
         pins = (pin for pin in lock.pins + lock.test_tools if pin.index)
-        return tuple(declared.split()) == self.declared and all(self.allows(pin.name, pin.index) for pin in pins)
+        return tuple(declared.split()) == self.declared and all(map(self.allows, pins))
 
 
-def from_its_sources(answer: Resolution, index: Index) -> Resolution:
+def require_right_sources(pins: Iterable[Pin], index: Index) -> None:
     """Refuse a solution in which uv has taken a package from an index that it may not come from."""
     provenance = Provenance.of(index)
-    for line in (line for line in answer.lines or () if " @ " not in line):
-        name, address = line.partition("==")[0], index_of(line)
-        if not provenance.allows(name, address):
-            allowed = " or ".join(index_at(index.recorded(each)) for each in index.sources_of(name))
-            raise CouldNotTell(f"{name} must come from {allowed}, and uv took it from {address or 'the default one'}")
+    for pin in pins:
+        if not provenance.allows(pin):
+            allowed = " or ".join(index_at(index.recorded(each)) for each in index.sources_of(pin.name))
+            taken = pin.index or "the default one"
+            raise CouldNotTell(f"{pin.name} must come from {allowed}, and uv took it from {taken}")
         if index.searches_all:  # uv then passes over an index that refuses it, without a word.
-            index.releases(name)
-    return answer
+            index.releases(pin.name)
 
 
 def without_stray_labels(cell: Cell, index: Index) -> Cell:
     """`pip freeze` writes `torch==2.1.0+cu121` and not where that came from. With no index for it, take the release."""
-    labelled = {name: version for name, version in cell.request.needs.locked.items() if "+" in version}
+    needs = cell.request.needs
+    labelled = {name: version for name, version in needs.locked.items() if "+" in version}
     plain = {name: Version(version).public for name, version in labelled.items() if not index.has_further_source(name)}
     if not plain:
         return cell
@@ -82,7 +81,5 @@ def without_stray_labels(cell: Cell, index: Index) -> Cell:
     notes = tuple(
         f"{name} {labelled[name]} is read as {plain[name]}, since no index is named for it." for name in plain
     )
-    needs = replace(
-        cell.request.needs, locked={**cell.request.needs.locked, **plain}, notes=cell.request.needs.notes + notes
-    )
+    needs = replace(needs, locked={**needs.locked, **plain}, notes=needs.notes + notes)
     return cell.asking(requirements=requirements, needs=needs)

@@ -16,7 +16,7 @@ from pinproof.base.dependencies import FromIndex, FromPath, FromUrl, bracketed, 
 from pinproof.base.errors import InputError
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
-from pinproof.wheels.builds import FindLender
+from pinproof.wheels.builds import Builder
 from pinproof.wheels.local_wheels import LocalPackages
 from pinproof.wheels.wheel_cache import LocalPackage, stated
 
@@ -32,11 +32,9 @@ class Unindexed:
     notes: tuple[str, ...] = ()
 
 
-def unindexed(
-    cell: Cell, python: Interpreter, builder: LocalPackages, lender: FindLender, commits: Mapping[str, str]
-) -> Unindexed:
+def unindexed(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapping[str, str]) -> Unindexed:
     """`commits` has, for each URL that a committed lock was made from, the commit that it stood for then."""
-    found = Unindexed(list(_from_paths(cell, python, builder, lender)))
+    found, python = Unindexed(list(_from_paths(cell, wheels, builder))), builder.python
     own = {package.name for _, package in found.paths}
     asked = [each for each in from_urls(cell.request.requirements) if each.applies(python.markers)]
     typed = {each.name for each in from_index(cell.request.requirements) if each.specifier and not each.origin}
@@ -44,7 +42,7 @@ def unindexed(
 
     def get(wanted: FromUrl) -> LocalPackage:
         commit = commits.get(str(wanted.url), wanted.url.revision)
-        package = builder.urls.get(replace(wanted, url=replace(wanted.url, revision=commit)), python, lender)
+        package = wheels.urls.get(replace(wanted, url=replace(wanted.url, revision=commit)), builder)
         return replace(package, asked_url=str(wanted.url))
 
     asked = [each if each.name else replace(each, name=get(each).name) for each in asked]
@@ -79,11 +77,9 @@ def unindexed(
     return found
 
 
-def _from_paths(
-    cell: Cell, python: Interpreter, builder: LocalPackages, lender: FindLender
-) -> Iterator[tuple[FromPath, LocalPackage]]:
+def _from_paths(cell: Cell, wheels: LocalPackages, builder: Builder) -> Iterator[tuple[FromPath, LocalPackage]]:
     """A package that the user named takes the place of an inferred one with the same name."""
-    built = [(path, builder.get(path, python, lender)) for path in from_paths(cell.request.requirements)]
+    built = [(path, wheels.get(path, builder)) for path in from_paths(cell.request.requirements)]
     named = {package.name: (path, package) for path, package in built if not path.inferred}
     for path, package in built:
         winner, wheel = named.get(package.name, (path, package)) if path.inferred else (path, package)

@@ -30,7 +30,7 @@ class Pipeline:
         self._session, self.git, self._narrator = session, session.git, Narrator()
         self.announce = self._narrator.announce
         self.index, self.settings, self.python = session.index, session.settings, session.machine.python
-        self.needs, self.lock, self.readings = session.resolver.needs, session.lock, session.readings
+        self.needs, self.lock, self.readings = session.needs, session.lock, session.readings
 
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]:
         return self._session.finish(work, confirming=confirming, captions=self._narrator.captions(work, confirming))

@@ -6,7 +6,7 @@ import platform
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
 from pinproof.model.results import Device
+from pinproof.system.index_pages import Release
 from pinproof.system.processes import Processes
 from pinproof.system.uv import Uv
 
@@ -58,6 +59,13 @@ class Interpreter:
         here = {key: str(value) for key, value in markers.default_environment().items()}
         full = self.full_version
         return here | {"python_version": self.version, "python_full_version": full, "implementation_version": full}
+
+    def missing_wheel(self, releases: Iterable[Release]) -> str | None:
+        """Say which of these releases, if any, has no file that this Python can install."""
+        for release in releases:
+            if release.file_for(self.tags) is None:
+                return f"{release.name} {release.version} has no wheel for Python {self.version} on {PLATFORM}"
+        return None
 
 
 class Machine:

@@ -60,20 +60,20 @@ class Uv:
     def __init__(self, processes: Processes, index: Index, scratch: Path, metadata_cache: Path) -> None:
         self.processes = processes
         index.client.stopped = processes.stopped
-        self._index = index
+        self.index = index
         self._scratch = scratch
         self._metadata_cache = metadata_cache
 
     def within(self, sources: Sources) -> "Uv":
         """The same uv, for a cell with these sources."""
         view = copy.copy(self)
-        view._index = self._index.within(sources)
+        view.index = self.index.within(sources)
         return view
 
     def resolve(self, request: ResolveRequest, refresh: Iterable[str] = ()) -> Resolution:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            indexes = UvIndexes(self._index)
+            indexes = UvIndexes(self.index)
             assigning = [indexes.assigning_requirement(folder)] if indexes.assigned else []
             (folder / "needs.in").write_text("\n".join([*request.requirements, *assigning]))
             (folder / "held.in").write_text("\n".join(request.constraints))
@@ -102,7 +102,7 @@ class Uv:
             return read_resolution(output, None if solution is None else [self._line(*each) for each in solution])
 
     def _line(self, pin: str, url: str) -> str:
-        address = url and self._index.recorded(IndexSource(url))
+        address = url and self.index.recorded(IndexSource(url))
         return f"{pin}  # from {address}" if address else pin
 
     def install(
@@ -120,9 +120,9 @@ class Uv:
         arguments = ["pip", "install", "--no-deps", f"--python={python}"]
         arguments += [f"--prefix={prefix}"] if prefix else []
         arguments += ["--link-mode=copy"] if copy else []
-        name, limit, indexes = wanted.partition("==")[0], limits.INSTALL_SECONDS, UvIndexes(self._index)
+        name, limit, indexes = wanted.partition("==")[0], limits.INSTALL_SECONDS, UvIndexes(self.index)
         doing = f"install {wanted}"
-        if address := name in self._index.sources.assigned and self._index.recorded(*self._index.sources_of(name)):
+        if address := name in self.index.sources.assigned and self.index.recorded(*self.index.sources_of(name)):
             doing += f" from {index_at(address)}"
         with tempfile.TemporaryDirectory(dir=self._scratch) as temporary:
             folder = Path(temporary)
@@ -154,7 +154,7 @@ class Uv:
         """Install what a build requires, with its dependencies, into python's environment."""
         arguments = ["pip", "install", f"--python={python}"]
         arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
-        indexes = UvIndexes(self._index)
+        indexes = UvIndexes(self.index)
         assigned = {name: name for name in self.further_sources(wanted) if name in indexes.assigned}
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             arguments += ["-r", str(indexes.write_carrier(Path(folder), assigned) / "pyproject.toml")] * bool(assigned)
@@ -162,7 +162,7 @@ class Uv:
 
     def further_sources(self, wanted: Sequence[str]) -> dict[str, list[str]]:
         """The addresses of the indexes for each of these requirements that must not come from the default one."""
-        index = self._index
+        index = self.index
         names = (canonicalize_name(name[0]) for text in wanted if (name := re.match(r"[\w.-]+", text)))
         return {name: [*map(index.recorded, index.sources_of(name))] for name in names if index.has_own_source(name)}
 
@@ -193,7 +193,7 @@ class Uv:
     ) -> tuple[int, str]:
         from uv import find_uv_bin
 
-        env = {name: value for name, value in self._index.client.variables.items() if _PASSED.fullmatch(name)}
+        env = {name: value for name, value in self.index.client.variables.items() if _PASSED.fullmatch(name)}
         env |= place.variables if place else {}
         env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
         env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
@@ -202,7 +202,7 @@ class Uv:
             own_settings.parent.mkdir()
             own_settings.touch()
             if arguments[0] in ("pip", "build"):  # The others ask no index, so no keyring need be opened for them.
-                indexes = UvIndexes(self._index)
+                indexes = UvIndexes(self.index)
                 own_settings.write_text(indexes.settings())
                 env |= indexes.variables()
                 if indexes.has_path_token:  # uv's cache holds whole URLs, so it must not outlast the run.
@@ -226,4 +226,4 @@ class Uv:
             except TookTooLong as problem:
                 # uv's own timeout begins anew with each byte, so it never ends a download that trickles.
                 raise CouldNotTell(f"{problem}. If the index is just slow, raise {limit.variable}.") from None
-        return code, self._index.redact(output)
+        return code, self.index.redact(output)

@@ -1,11 +1,10 @@
-"""Builds a project into a wheel. What the build needs and the cell has too, such as torch, is lent by the cell.
+"""Builds a project into a wheel.
 
-Compiled code often works only with the release that it was compiled against. A build that borrows nothing is uv's
-ordinary isolated one.
+If the build needs a package that the cell has too, such as torch, it borrows the cell's release, because compiled code
+often works only with the release that it was compiled against. Any other build is uv's ordinary isolated one.
 """
 
 import contextlib
-import copy
 import json
 import re
 import tempfile
@@ -14,17 +13,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 from packaging.utils import canonicalize_name
 
-from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, write_atomically
-from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
-from pinproof.base.sources import Sources
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.metadata import BuildSystem
 from pinproof.system.machine import Interpreter
@@ -53,22 +48,20 @@ class DoesNotBuild(InputError):
         self.missing = canonicalize_name(missing[-1]) if missing else None
 
 
-class Lender(Protocol):
-    """The packages of a cell that a build may use."""
+@dataclass(frozen=True)
+class Loan:
+    """The packages that a build borrows from a cell."""
 
-    @property
-    def versions(self) -> Mapping[str, str]: ...
+    versions: Mapping[str, str]
+    # Their names in the store, which tell each from a namesake.
+    keys: list[str]
+    # Gives the date as of which to resolve build tools that go with them.
+    era: Callable[[], datetime | None]
+    # Is given a folder, and keeps an environment there that holds them and what they require.
+    environment: Callable[[Path], AbstractContextManager[object]]
 
-    def identify(self, names: Collection[str]) -> list[str]: ...
-
-    def era(self, names: Collection[str]) -> datetime | None: ...
-
-    def environment(self, names: Collection[str], folder: Path) -> AbstractContextManager[object]:
-        """Make an environment that holds these packages and what they require."""
-
-
-# Is given the names that a build would borrow, and those that the project itself depends on.
-FindLender = Callable[[frozenset[str], frozenset[str]], Lender | None]
+    def __str__(self) -> str:
+        return " and ".join(f"{name} {version}" for name, version in self.versions.items())
 
 
 @dataclass(frozen=True)
@@ -92,123 +85,107 @@ class _BuildNeeds(msgspec.Struct, frozen=True):
     undeclared: frozenset[str] = frozenset()
 
 
+@dataclass(frozen=True)
 class Builder:
-    def __init__(self, uv: Uv, wheels: WheelCache, scratch: Path) -> None:
-        self._uv = uv
-        self._wheels = wheels
-        self._scratch = scratch
-        self._needs: Memo[str, _BuildNeeds] = Memo()
-        self._built: Memo[str, LocalPackage] = Memo()
+    """Builds wheels for one cell."""
 
-    def within(self, sources: Sources) -> "Builder":
-        """The same builder, for a cell with these sources."""
-        view = copy.copy(self)
-        view._uv = self._uv.within(sources)
-        return view
+    uv: Uv
+    wheels: WheelCache
+    python: Interpreter
+    # Is given the range that a build accepts of each package, and the names that the project itself depends on.
+    borrow: Callable[[Mapping[str, str], Collection[str]], Loan | None]
 
-    def wheel(self, source: SourceTree, python: Interpreter, find: FindLender, *, strict: bool = False) -> LocalPackage:
+    def wheel(self, source: SourceTree, *, strict: bool = False) -> LocalPackage:
         """If it does not build against the cell's packages, it is built as pip would, unless `strict` is set."""
-        known = needs = self._needs.get(source.key, lambda: self._read_needs(source))
+        needs_file = self.wheels.folder(digest(source.key, code_digest())) / "needs.json"
+        known = needs = _read_needs(source, needs_file)
         while True:
-            ranges = _borrowable(needs, python)
-            lender = find(frozenset(ranges), needs.dependencies) if ranges else None
-            held = lender.versions if lender else {}
-            lent = {n: held[n] for n in sorted(ranges) if n in held and requirements.satisfies(held[n], ranges[n])}
+            ranges = _borrowable(needs, self.python)
+            loan = self.borrow(ranges, needs.dependencies)
             try:
-                package = self._once(source, python, needs.system, lender if lent else None, lent)
+                package = self._kept(source, needs.system, loan)
             except DoesNotBuild as failure:
                 if failure.missing and failure.missing not in ranges.keys() | needs.undeclared:
                     needs = msgspec.structs.replace(needs, undeclared=needs.undeclared | {failure.missing})
                     continue
-                if failure.missing in needs.undeclared - lent.keys():
+                if failure.missing in needs.undeclared.difference(loan.versions if loan else ()):
                     hint = f"If it needs the package {failure.missing}, add that to the cell with --with."
                     raise DoesNotBuild(f"{failure}\n{hint}", "") from None
-                if strict or not lent or needs.undeclared:
+                if strict or not loan or needs.undeclared:
                     raise
-                package = self._once(source, python, needs.system, None, {})
-                note = f"{package.name} does not build against {_listed(lent)}, so it was built in isolation."
+                package = self._kept(source, needs.system, None)
+                note = f"{package.name} does not build against {loan}, so it was built in isolation."
                 return replace(package, notes=(note,), follows_cell=True)
             if needs != known:
-                write_atomically(self._needs_file(source), msgspec.json.encode(needs))
-                self._needs.forget(source.key)
-            notes = (f"{package.name} was built against {_listed(lent)}.",) if lent else ()
+                write_atomically(needs_file, msgspec.json.encode(needs))
+            notes = (f"{package.name} was built against {loan}.",) if loan else ()
             return replace(package, notes=notes, follows_cell=bool(ranges))
 
-    def _needs_file(self, source: SourceTree) -> Path:
-        return self._wheels.folder(digest(source.key, code_digest())) / "needs.json"
-
-    def _read_needs(self, source: SourceTree) -> _BuildNeeds:
-        """They are kept, so that a later run finds its wheel without checking the project out."""
-        with contextlib.suppress(OSError, ValueError):
-            return msgspec.json.decode(self._needs_file(source).read_bytes(), type=_BuildNeeds)
-        needs = _BuildNeeds(BuildSystem(), frozenset())
-        with contextlib.suppress(InputError):  # The build says best what is wrong with the project's files.
-            own = metadata.read(source.folder())
-            needs = _BuildNeeds(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
-        write_atomically(self._needs_file(source), msgspec.json.encode(needs))
-        return needs
-
-    def _once(
-        self,
-        source: SourceTree,
-        python: Interpreter,
-        system: BuildSystem,
-        lender: Lender | None,
-        lent: Mapping[str, str],
-    ) -> LocalPackage:
-        # An isolated build would look for these on the default index, where a namesake may be waiting.
-        elsewhere = self._uv.further_sources(system.requires)
-        is_isolated = not (lender or elsewhere)
-
-        def build(era: datetime | None) -> tuple[str, bytes]:
-            with tempfile.TemporaryDirectory(dir=self._scratch) as name, contextlib.ExitStack() as stack:
-                work = Path(name)
-                project, interpreter = source.place(work / "source"), python.path
-                if lender:
-                    stack.enter_context(lender.environment(lent, work / "env"))
-                elif elsewhere:
-                    self._uv.create_environment(python.path, work / "env")
-                if not is_isolated:
-                    self._add_tools(project, system, interpreter := work / "env/bin/python", lent, era)
-                try:
-                    self._uv.build_wheel(project, interpreter, work / "out", isolated=is_isolated, cutoff=era)
-                except UvFailed as error:
-                    output = error.output.replace(str(project.folder), source.label)
-                    if fault := project_fault(output):
-                        setting = f"Python {python.version}" + (f" against {_listed(lent)}" if lent else "")
-                        raise DoesNotBuild(f"{source.label} does not build on {setting}: {fault}", output) from None
-                    raise UvFailed(f"build {source.label}", output) from None
-                built = next((work / "out").glob("*.whl"))
-                return built.name, built.read_bytes()
-
+    def _kept(self, source: SourceTree, system: BuildSystem, loan: Loan | None) -> LocalPackage:
         def make() -> tuple[str, bytes]:
             try:
-                return build(None)
+                return self._build(source, system, loan, None)
             except DoesNotBuild as failure:
                 # Today's setuptools cannot run many an old setup.py, nor can an old torch be imported beside it.
-                era = lender.era(lent) if lender else source.date() if system.requires else None
+                era = loan.era() if loan else source.date() if system.requires else None
                 if era is None:
                     raise
                 try:
-                    return build(era)
+                    return self._build(source, system, loan, era)
                 except UvFailed:  # The tools of that time do not meet the project's requirements.
                     raise failure from None
 
-        key = digest(source.key, python.key, lender.identify(lent) if lender else [], elsewhere)
-        return self._built.get(key, lambda: self._wheels.kept(key, source.label, make))
+        key = digest(source.key, self.python.key, loan.keys if loan else [], self.uv.further_sources(system.requires))
+        return self.wheels.kept(key, source.label, make)
+
+    def _build(
+        self, source: SourceTree, system: BuildSystem, loan: Loan | None, era: datetime | None
+    ) -> tuple[str, bytes]:
+        # An isolated build would look for all of its tools on the default index, where a namesake may be waiting.
+        is_isolated = not (loan or self.uv.further_sources(system.requires))
+        with tempfile.TemporaryDirectory(dir=self.wheels.scratch) as name, contextlib.ExitStack() as stack:
+            work = Path(name)
+            project, python = source.place(work / "source"), self.python.path
+            if not is_isolated:
+                if loan:
+                    stack.enter_context(loan.environment(work / "env"))
+                else:
+                    self.uv.create_environment(python, work / "env")
+                self._add_tools(project, system, python := work / "env/bin/python", loan.versions if loan else {}, era)
+            try:
+                self.uv.build_wheel(project, python, work / "out", isolated=is_isolated, cutoff=era)
+            except UvFailed as error:
+                output = error.output.replace(str(project.folder), source.label)
+                if fault := project_fault(output):
+                    setting = f"Python {self.python.version}" + (f" against {loan}" if loan else "")
+                    raise DoesNotBuild(f"{source.label} does not build on {setting}: {fault}", output) from None
+                raise UvFailed(f"build {source.label}", output) from None
+            built = next((work / "out").glob("*.whl"))
+            return built.name, built.read_bytes()
 
     def _add_tools(
         self, project: BuildPlace, system: BuildSystem, python: Path, lent: Mapping[str, str], era: datetime | None
     ) -> None:
         wanted = [*system.requires, *(f"{name}=={version}" for name, version in lent.items())]
-        self._uv.add_packages(wanted, python, era)
+        self.uv.add_packages(wanted, python, era)
         answer = python.with_name("requires.json")
-        self._uv.run_python(
-            python, ["-c", _ASK_BACKEND, str(answer), system.build_backend, *system.backend_path], project
-        )
+        arguments = ["-c", _ASK_BACKEND, str(answer), system.build_backend, *system.backend_path]
+        self.uv.run_python(python, arguments, project)
         # A backend that cannot answer cannot build either, and the build's own error is clearer.
         if answer.exists() and (more := json.loads(answer.read_text())):
-            self._uv.add_packages([*wanted, *more], python, era)
+            self.uv.add_packages([*wanted, *more], python, era)
+
+
+def _read_needs(source: SourceTree, kept: Path) -> _BuildNeeds:
+    """They are `kept` in a file, so that a later run finds its wheel without checking the project out."""
+    with contextlib.suppress(OSError, ValueError):
+        return msgspec.json.decode(kept.read_bytes(), type=_BuildNeeds)
+    needs = _BuildNeeds(BuildSystem(), frozenset())
+    with contextlib.suppress(InputError):  # The build says best what is wrong with the project's files.
+        own = metadata.read(source.folder())
+        needs = _BuildNeeds(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
+    write_atomically(kept, msgspec.json.encode(needs))
+    return needs
 
 
 def _borrowable(needs: _BuildNeeds, python: Interpreter) -> dict[str, str]:
@@ -218,7 +195,3 @@ def _borrowable(needs: _BuildNeeds, python: Interpreter) -> dict[str, str]:
         if not has_url and wanted.applies(python.markers):
             ranges[wanted.name] = f"{ranges.get(wanted.name, '')},{wanted.specifier}"
     return {name: specifier for name, specifier in ranges.items() if not _PACKAGING_TOOLS.fullmatch(name)}
-
-
-def _listed(versions: Mapping[str, str]) -> str:
-    return " and ".join(f"{name} {version}" for name, version in versions.items())

@@ -1,6 +1,5 @@
 """The user's own package (`--with .`), built into a wheel and identified by a digest of that wheel's content."""
 
-import copy
 import re
 import uuid
 import zipfile
@@ -14,45 +13,35 @@ from pinproof.base.errors import InputError
 from pinproof.base.files import digest, file_digest, source_files
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
-from pinproof.base.sources import Sources
 from pinproof.plan.needs import metadata
 from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.needs.metadata import Metadata
 from pinproof.system import shell
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
-from pinproof.system.machine import Interpreter
-from pinproof.system.uv import BuildPlace, Uv
+from pinproof.system.index_client import IndexClient
+from pinproof.system.uv import BuildPlace
 from pinproof.system.views.listing import git_folders, repository_of
 from pinproof.system.views.mirror import Mirror
 from pinproof.system.views.private import Views
 from pinproof.system.views.snapshot import Snapshot
 from pinproof.wheels import wheel_edits
-from pinproof.wheels.builds import Builder, DoesNotBuild, FindLender, SourceTree
+from pinproof.wheels.builds import Builder, DoesNotBuild, SourceTree
 from pinproof.wheels.url_wheels import UrlPackages
 from pinproof.wheels.wheel_cache import LocalPackage, WheelCache, stated
 
 
 class LocalPackages:
-    def __init__(self, uv: Uv, git: Git, cache: Cache, views: Views, scratch: Path) -> None:
-        self._wheels = WheelCache(cache, uv.processes.stopped)
-        self._builder = Builder(uv, self._wheels, scratch)
-        self.urls = UrlPackages(git, self._builder, scratch)
+    def __init__(self, git: Git, client: IndexClient, cache: Cache, views: Views, scratch: Path) -> None:
+        self.wheels = WheelCache(cache, client.stopped, scratch)
+        self.urls = UrlPackages(git, scratch)
         self._cache, self._views = cache, views
         self._keys: Memo[Path, str] = Memo()
         self._located: Memo[tuple[Path, Path], tuple[Path | None, tuple[str, ...]]] = Memo()
-        self._derived: Memo[str, LocalPackage] = Memo()
 
-    def within(self, sources: Sources) -> "LocalPackages":
-        """The same packages, whose builds find their own requirements where a cell's sources say."""
-        view = copy.copy(self)
-        view._builder = self._builder.within(sources)
-        view.urls = self.urls.using(view._builder)
-        return view
-
-    def get(self, wanted: FromPath, python: Interpreter, lender: FindLender) -> LocalPackage:
+    def get(self, wanted: FromPath, builder: Builder) -> LocalPackage:
         try:
-            built = self._prepare(wanted, python, lender)
+            built = self._prepare(wanted, builder)
         except DoesNotBuild as failure:
             if (own := metadata.read(wanted.path)).has_build and not wanted.inferred:
                 raise InputError(f"{failure} Without `--with` for it, its dependencies alone are taken.") from None
@@ -93,21 +82,20 @@ class LocalPackages:
         return replace(self._derive(file, others, lambda: members), notes=(note,), failed_build=why * own.has_build)
 
     def _derive(self, file: str, recipe: object, members: Callable[[], wheel_edits.Members]) -> LocalPackage:
-        key = digest(code_digest(), file, recipe)
-        return self._derived.get(key, lambda: self._wheels.kept(key, file, lambda: (file, wheel_edits.pack(members()))))
+        return self.wheels.kept(digest(code_digest(), file, recipe), file, lambda: (file, wheel_edits.pack(members())))
 
-    def _prepare(self, wanted: FromPath, python: Interpreter, lender: FindLender) -> LocalPackage:
+    def _prepare(self, wanted: FromPath, builder: Builder) -> LocalPackage:
         path = wanted.path
         if path.is_file():
             key = self._keys.get(path, lambda: digest(path.name, file_digest(path)))
-            return self._derived.get(key, lambda: self._wheels.kept(key, path, lambda: (path.name, path.read_bytes())))
+            return self.wheels.kept(key, path, lambda: (path.name, path.read_bytes()))
         # A package deep in a repository may read files above it, such as ../README.md or ../VERSION.
         top = repository_of(path) or path
         # What pinproof fetched is not the user's own, so it is built without their variables.
         variables = {} if path.is_relative_to(self._cache.root) else shell.lasting(shell.current().variables)
         key = digest(self._keys.get(top, partial(_state, top)), path, variables)
         source = SourceTree(key, str(path), lambda: path, partial(self._place, path, top, variables))
-        package = self._builder.wheel(source, python, lender)
+        package = builder.wheel(source)
 
         def locate() -> tuple[Path | None, tuple[str, ...]]:
             leftovers = (f"{path}/build/", f"{path}/dist/")

@@ -16,6 +16,7 @@ from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, write_atomically
+from pinproof.base.memo import Memo
 from pinproof.system.cache import Cache
 
 
@@ -54,9 +55,11 @@ class LocalPackage:
 
 
 class WheelCache:
-    def __init__(self, cache: Cache, stopped: threading.Event) -> None:
+    def __init__(self, cache: Cache, stopped: threading.Event, scratch: Path) -> None:
+        self.scratch = scratch
         self._cache = cache
         self._stopped = stopped
+        self._known: Memo[str, LocalPackage] = Memo()
 
     def folder(self, key: str) -> Path:
         """A place for what is known of a wheel before it is built."""
@@ -64,6 +67,9 @@ class WheelCache:
 
     def kept(self, key: str, origin: object, make: Callable[[], tuple[str, bytes]]) -> LocalPackage:
         """Describe the wheel that the cache has under a key, and make it first if there is none."""
+        return self._known.get(key, lambda: self._found_or_made(key, origin, make))
+
+    def _found_or_made(self, key: str, origin: object, make: Callable[[], tuple[str, bytes]]) -> LocalPackage:
         folder = self._cache.wheels / key
         with self._cache.claim(f"wheel-{key}", until=self._stopped):
             for wheel in folder.glob("*.whl"):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
-from pinproof.lock.resolver import ERA
+from pinproof.lock.solver import ERA
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins, difference, mix, smallest
 

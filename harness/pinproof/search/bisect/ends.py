@@ -12,7 +12,7 @@ from pinproof.base.direct_url import DirectUrl, is_url
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.terminal import say
-from pinproof.lock.resolver import ERA
+from pinproof.lock.solver import ERA
 from pinproof.model.results import Result
 from pinproof.pinfiles.model import PinFile
 from pinproof.pinfiles.reader import read_for_its_python, read_pins

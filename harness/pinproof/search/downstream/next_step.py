@@ -10,7 +10,7 @@ from pathlib import Path
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell
 from pinproof.judge.update import Remark
-from pinproof.lock.resolver import timestamp
+from pinproof.lock.lockfile import timestamp
 from pinproof.model.check_names import file_of
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target, is_test_file

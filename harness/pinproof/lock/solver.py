@@ -1,0 +1,253 @@
+"""Asks uv for one cell's lock. Unpinned packages resolve as of the cell's era: a week after its newest pin."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
+
+import msgspec
+from packaging.version import Version
+
+from pinproof.base.dependencies import from_index, names_of
+from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import digest
+from pinproof.base.memo import Memo
+from pinproof.base.requirements import Range
+from pinproof.base.sources import Sources
+from pinproof.lock import lockfile, tool_versions
+from pinproof.lock.inputs import LockInputs
+from pinproof.lock.lockfile import Lock, Pin, timestamp
+from pinproof.lock.provenance import Provenance, require_right_sources
+from pinproof.model.not_run import NotRun
+from pinproof.plan.cells import Cell
+from pinproof.system.index import Index, index_at
+from pinproof.system.index_pages import Release
+from pinproof.system.machine import PLATFORM
+from pinproof.system.uv import ResolveRequest, Uv
+from pinproof.system.uv_messages import NoUploadTimes, Resolution
+
+ERA = timedelta(days=7)
+_ERA_EXTENSIONS = [timedelta(days=days) for days in (7, 30, 90, 180, 365, 730)]
+
+
+def era_of(releases: Iterable[Release]) -> datetime | None:
+    newest = max((release.uploaded for release in releases if release.uploaded), default=None)
+    return (newest + ERA).replace(microsecond=0) if newest else None
+
+
+@dataclass(frozen=True)
+class Solution:
+    pins: tuple[Pin, ...]
+    cutoff: datetime | None
+
+
+@dataclass(frozen=True)
+class Solver:
+    cell: Cell
+    needs: LockInputs
+    uv: Uv
+    # uv's answers about the test tools, which all cells share.
+    tools: Memo[str, Solution | Resolution]
+    portable: bool = False
+
+    @cached_property
+    def index(self) -> Index:
+        return self.uv.index.within(self.cell.request.sources)
+
+    @property
+    def key(self) -> str:
+        """A digest of all that the answer depends on, besides the time."""
+        needs, request, target = self.needs, self.cell.request, self.cell.target
+        local = [(package.name, package.version) for package in needs.local]
+        held, preferred = dict(request.held), dict(request.preferred)
+        question = (needs.fingerprint, needs.tools, local, request.as_of, held, preferred, self.portable)
+        tools = (target.kind, target.oldest_tools, request.tools_as_of)
+        lifted = [str(each.wanted) for each in needs.lifted]
+        return digest(question, tools, lifted, needs.python.full_version, PLATFORM, self.sources_key)
+
+    @cached_property
+    def sources_key(self) -> object:
+        index = self.index
+        strategy = index.client.variables.get("UV_INDEX_STRATEGY")
+        key = index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
+        return (*key, "--pre") if index.admits_prereleases else key
+
+    def solve(self) -> Lock | NotRun:
+        """Many private indexes give no upload times. That matters only if some package is left to the resolver."""
+        try:
+            return self._solve()
+        except NoUploadTimes as problem:
+            lack = f"eras and dates are unavailable, because {problem}"
+        lock, request = replace(self, cell=self.cell.asking(as_of="today"))._solve(), self.cell.request
+        if isinstance(lock, NotRun):
+            return lock
+        fixed = {*self.needs.exact, *request.held, *self.needs.locked, *request.preferred}
+        if not (unpinned := ", ".join(sorted({pin.name for pin in lock.pins} - fixed))):
+            return lock
+        # Installing a pin file gives today's releases for whatever it leaves open, and a new lock says what it took.
+        if not request.as_of and (self.portable or request.held or request.needs.locked):
+            return msgspec.structs.replace(lock, note=f"Today's releases of {unpinned} were taken: {lack}.")
+        raise CouldNotTell(f"{lack}. Pin {unpinned} too, or give --as-of today.")
+
+    def ask(self, request: ResolveRequest, sources: Sources | None = None) -> Solution | Resolution:
+        """Return the solution, or else uv's refusal. Neither is believed until a faulty index is ruled out.
+
+        uv treats a 403, a 404 or a login page as a package with no releases. So if it found none of some package,
+        pinproof fetches that page itself, and uv must then repeat its answer.
+        """
+        named = names_of(self.cell.request.requirements)
+        local = {package.name for package in self.needs.local}
+        uv = self.uv.within(sources or self.cell.request.sources)
+        previous: Resolution | None = None
+        for _ in range(4):
+            answer = uv.resolve(request, refresh=previous.unseen if previous else ())
+            answer = replace(answer, unseen=answer.unseen - local)
+            if not answer.unseen or (previous and (answer.lines, answer.unseen) == (previous.lines, previous.unseen)):
+                return answer if answer.lines is None else self._solution(answer.lines, request, uv.index)
+            for name in sorted(answer.unseen):
+                if name in named:
+                    self._check_name(name)
+                uv.index.fetch(name)
+            previous = answer
+        raise CouldNotTell(f"the index keeps changing its answer about {', '.join(sorted(answer.unseen))}")
+
+    def _solution(self, lines: list[str], request: ResolveRequest, index: Index) -> Solution:
+        lines = [line for line in lines if " @ file:" not in line]
+        if any(" @ " in line for line in lines):
+            raise CouldNotTell("a dependency is required by URL, and a lock holds only releases from the index")
+        pins = [lockfile.parse_pin(line, "uv's answer") for line in lines]
+        if not request.cpu_builds:
+            require_right_sources(pins, index)
+        if request.portable:
+            pins = [lockfile.without_redundant_marker(pin, self.needs.python.markers) for pin in pins]
+        return Solution(tuple(pins), request.cutoff)
+
+    def _solve(self) -> Lock | NotRun:
+        needs, asked = self.needs, self.cell.request
+        releases = [self._release(name, version) for name, version in needs.exact.items()]
+        if not self.portable and (reason := needs.python.missing_wheel(releases)):
+            return NotRun("unsupported", reason)
+        decided = {*asked.pins, *(package.name for package in needs.local)}
+        held = [f"{name}=={version}" for name, version in asked.held.items() if name not in decided]
+        request = ResolveRequest(
+            requirements=needs.requirements,
+            python=needs.python.path,
+            constraints=[*held, *needs.constraints, *needs.overriding.constraints],
+            overrides=needs.overriding.applied,
+            preferred={**needs.locked, **asked.preferred},
+            cutoff=self._cutoff(releases),
+            # A pinned release may have got its wheel for this Python months later.
+            exempt=sorted({*needs.exact, *asked.held, *needs.locked}),
+            portable=self.cell.python if self.portable else None,
+            prereleases=self.index.admits_prereleases,
+        )
+        answer = self.ask(request)
+        if not isinstance(answer, Solution):
+            today = self.ask(replace(request, cutoff=None)) if request.cutoff else answer
+            if not isinstance(today, Solution):
+                return replace(self, portable=False)._solve() if self.portable else self._refusal(today)
+            later = self._with_later_tools(request) if any(pin.name in needs.tools for pin in today.pins) else None
+            answer = later or self._at_a_later_cutoff(request, answer) or today
+        elif request.cutoff and any(map(self._is_too_old, answer.pins)):
+            answer = self._with_later_tools(request) or answer
+        tools = self._test_tools(answer.pins, self._tools_era(answer.cutoff)) if needs.tools else ()
+        return Lock(answer.pins, timestamp(answer.cutoff or datetime.now(UTC)), tools)
+
+    def _cutoff(self, releases: list[Release]) -> datetime | None:
+        if as_of := self.cell.request.as_of:
+            return None if as_of == "today" else as_of
+        for each in releases:
+            if each.uploaded is None:
+                raise NoUploadTimes(f"{index_at(each.index)} gives no upload time for {each.name} {each.version}")
+        return era_of(releases)
+
+    def _at_a_later_cutoff(self, request: ResolveRequest, refusal: Resolution) -> Solution | None:
+        """A date that the user gave is never moved."""
+        if self.cell.request.as_of or request.cutoff is None:
+            raise CouldNotTell(f"these pins can be installed today, but not as of that date: {refusal.explanation}")
+        for later in (request.cutoff + step for step in _ERA_EXTENSIONS):
+            if later < datetime.now(UTC) and isinstance(answer := self.ask(replace(request, cutoff=later)), Solution):
+                return answer
+        return None
+
+    def _refusal(self, answer: Resolution) -> NotRun:
+        """A range that matches no release at all is the user's slip, so it is raised as bad input."""
+        for wanted in self.needs.indexed:
+            if wanted.name in answer.unseen and wanted.specifier and wanted.name not in self.needs.exact:
+                self.index.matching(wanted.name, Range(wanted.specifier), self._where(wanted.name))
+        return NotRun("unsupported" if answer.lacks_wheel else "conflict", answer.explanation)
+
+    def _release(self, name: str, version: str) -> Release:
+        self._check_name(name)
+        if release := self.index.release(name, version):
+            return release
+        raise self.index.no_such_release(name, f"{self._where(name)}: {name} has no release {version}.")
+
+    def _check_name(self, name: str) -> None:
+        self.index.named_releases(name, self._where(name), {*self.cell.pins, *self.cell.target.package_names()})
+
+    def _where(self, name: str) -> str:
+        """The place that asks for a package, for an error message."""
+        if any(re.match(rf"{re.escape(name)}(?![\w.-])", option, re.IGNORECASE) for option in self.cell.options):
+            return "The command line"
+        origins = (each.origin for each in from_index(self.cell.request.requirements) if each.name == name)
+        return f"{next(filter(None, origins), self.cell.target.manifest.source)}: {name}"
+
+    def _is_too_old(self, pin: Pin) -> bool:
+        is_tool = pin.name in self.needs.tools
+        return is_tool and Version(pin.version) < tool_versions.oldest_for(pin.name, self.cell.python)
+
+    def _tools_era(self, cutoff: datetime | None) -> datetime | None:
+        """A scenario's checks are written today for releases of any age, so they get today's tools."""
+        asked = self.cell.request.tools_as_of
+        return None if self.cell.target.is_self_contained or asked == "today" else asked or cutoff
+
+    def _with_later_tools(self, request: ResolveRequest) -> Solution | None:
+        """Let the test tools that a project asks for be newer than the cutoff, and keep all else in its era."""
+        tools = {pin.name: pin.version for pin in self._test_tools((), request.cutoff)}
+        exempt = sorted({*request.exempt, *tools})
+        answer = self.ask(replace(request, exempt=exempt, preferred={**tools, **request.preferred}))
+        return answer if isinstance(answer, Solution) else None
+
+    def _test_tools(self, pins: tuple[Pin, ...], era: datetime | None) -> tuple[Pin, ...]:
+        """Resolve the test tools of an era, or else the newest ones, that change no pin of the lock."""
+        cell, needs = self.cell, self.needs
+        fixed = {pin.name for pin in pins} | {package.name for package in needs.local} | cell.request.locked.keys()
+        newest = [f"{name}>={tool_versions.OLDEST[name]}" for name in needs.tools]
+        # A project that is itself a tool, or a dependency of one, is not to be looked up on the index.
+        own = [replace(package, extras="").requirement for package in needs.local]
+        portable = cell.python if self.portable else None
+        request = ResolveRequest(newest, needs.python.path, own, cell.request.locked, portable=portable)
+        free = [name for name in needs.tools if name not in fixed]
+        if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, self.index)):
+            # A tool that the lock has may need dependencies that are newer than those of the others.
+            cutoff = dated[1] if len(free) == len(needs.tools) else None
+            older = replace(request, requirements=[*newest, *dated[0]], cutoff=cutoff)
+            with contextlib.suppress(NoUploadTimes):
+                if isinstance(found := self._beside(pins, older), tuple):
+                    return found
+        if isinstance(found := self._beside(pins, request), tuple):
+            return found
+        raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}")
+
+    def _beside(self, pins: tuple[Pin, ...], request: ResolveRequest) -> tuple[Pin, ...] | Resolution:
+        """Find what the tools add to these pins.
+
+        Only the pins that the tools depend on become constraints, so that most cells share one answer.
+        """
+        here = {*lockfile.versions(pins, self.needs.python.markers), *(each.name for each in self.needs.local)}
+        shared: list[Pin] = []
+        while True:
+            constraints = [*request.constraints, *map(str, shared)]
+            asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
+            answer = self.tools.get(digest(asked, self.sources_key), partial(self.ask, asked))
+            if not isinstance(answer, Solution):
+                return answer
+            names = {pin.name for pin in answer.pins}
+            if not (more := [pin for pin in pins if pin.name in names and pin not in shared]):
+                return tuple(pin for pin in answer.pins if pin.name not in here)
+            shared += more
