@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 
 from pinproof.base.errors import InputError
 from pinproof.base.secrets import Secrets
-from pinproof.commands import options, project_needs
+from pinproof.commands import options
+from pinproof.engine import project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.lockfile import timestamp
 from pinproof.plan.loading import load_targets

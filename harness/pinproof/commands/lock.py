@@ -12,7 +12,8 @@ from pinproof.base.files import read_text, write_atomically
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
 from pinproof.base.terminal import terminal_line
-from pinproof.commands import dry_run, options, project_needs
+from pinproof.commands import dry_run, options
+from pinproof.engine import project_needs
 from pinproof.engine.session import Session, open_session
 from pinproof.lock import committed
 from pinproof.model import results

@@ -53,6 +53,10 @@ class Event(msgspec.Struct, frozen=True):
     raised_in: list[str] = []
     imports: list[tuple[str, str]] = []
 
+    @property
+    def expected(self) -> bool:
+        return self.outcome in ("pass", "unsupported") or (self.xfail and self.outcome in FAILURES)
+
 
 def parse_events(data: bytes) -> list[Event]:
     events = []
@@ -87,9 +91,7 @@ def script_checks(
     name: str, events: Sequence[Event], ended: Ended, log: str, smoke: float | None = None
 ) -> list[Check]:
     """Return the check for a script or a notebook as a whole, and one for each test that it ran itself."""
-    reports: dict[str, list[Check]] = {}
-    for event in (event for event in events if event.event == "check"):
-        reports.setdefault(event.name, []).append(_check(event))
+    reports = _reports(events)
     said, seen = reports.pop(name, [None])[0], {event.event for event in events}
     if ended.code is None and smoke and "begin" in seen and "end" not in seen and _TRACEBACK not in log and not said:
         whole = Check(
@@ -118,7 +120,6 @@ def script_checks(
 
 
 def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check]:
-    reports: dict[str, list[Check]] = {}
     collected: dict[str, None] = {}
     running: dict[str, None] = {}
     status: int | None = None
@@ -131,9 +132,7 @@ def pytest_checks(events: Sequence[Event], ended: Ended, log: str) -> list[Check
             running.pop(event.name, None)
         elif event.event == "finished":
             status = event.status
-        elif event.event == "check":
-            reports.setdefault(event.name, []).append(_check(event))
-    reported = {check.name: check for its_reports in reports.values() for check in _summed_up(its_reports)}
+    reported = {check.name: check for reports in _reports(events).values() for check in _summed_up(reports)}
 
     died = status is None or ended.code is None or ended.code != status
     if not events and ended.code is not None and ended.code >= 0:
@@ -170,20 +169,12 @@ def _summed_up(reports: Sequence[Check]) -> list[Check]:
     return [first, *(replace(check, name=f"{first.name}[failure {n}]") for n, check in enumerate(ways.values(), 2))]
 
 
-def _check(event: Event) -> Check:
-    return Check(
-        name=event.name,
-        outcome=event.outcome,
-        expected=event.outcome in ("pass", "unsupported") or (event.xfail and event.outcome in FAILURES),
-        signature=event.signature,
-        reason=event.reason,
-        detail=event.detail,
-        exception=event.exception,
-        message=event.message,
-        frames=event.frames,
-        circumstances=event.circumstances,
-        raised_in=event.raised_in,
-    )
+def _reports(events: Sequence[Event]) -> dict[str, list[Check]]:
+    """What was reported under each name. A check takes the event's fields of the same names."""
+    reports: dict[str, list[Check]] = {}
+    for event in (event for event in events if event.event == "check"):
+        reports.setdefault(event.name, []).append(msgspec.convert(event, Check, from_attributes=True))
+    return reports
 
 
 def _death(name: str, ended: Ended, log: str) -> Check:

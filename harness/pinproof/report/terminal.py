@@ -1,38 +1,60 @@
 """Prints blocks, and a run's report: the answer, the grids and the findings. `--verbose` adds the rest."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinproof.base.phrases import count, listing
-from pinproof.base.terminal import terminal_line
 from pinproof.model.axes import cell_name
 from pinproof.model.results import WHOLE_CELL, Result, failed_corners, number_run, works
-from pinproof.report import escape, findings
+from pinproof.report import drawing, escape, findings
 from pinproof.report.blocks import Block, Bullet, Code, Copyable, FactTable, Sections, first, in_text, outline
 from pinproof.report.causes import AffectedCell, SharedCause
+from pinproof.report.drawing import Stroke, Strokes, stroke
 from pinproof.report.marks import cell_mark
 from pinproof.report.overview import Overview
 
 _LONGEST_QUOTE = 1000
+# A log has no width of its own, and CI services show about this much.
+_PIPE_WIDTH = 120
+# The ANSI attributes of each tone.
+_COLOURS = {"bad": "1;31", "wrong": "1;35", "odd": "1;36", "known": "33", "good": "32", "heading": "1"}
+_COLOURS |= {"quiet": "2", "empty": "2"}
 
 
 def print_blocks(above: Sequence[Block], grids: Overview | None = None, below: Sequence[Block] = ()) -> None:
-    if grids is None:
-        text = "\n".join(line for line, _ in _lines([*above, *below]))
-    else:
-        from pinproof.report import console  # Importing rich takes time, and only the grids need it.
+    """The terminal folds a long line itself, so a command can be copied whole."""
+    colours = _COLOURS if _wants_colour() else {}
+    for line in [*_lines(above), *(_drawn(grids) if grids else ()), *_lines(below)]:
+        print(
+            "".join(
+                f"\x1b[{colours[tone]}m{text}\x1b[0m" if tone in colours else text for text, tone, _ in line
+            ).rstrip()
+        )
+    sys.stdout.flush()
 
-        text = console.drawn(_lines(above), grids, _lines(below))
-    print(text, flush=True)
+
+def _wants_colour() -> bool:
+    is_able = os.environ.get("FORCE_COLOR") or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+    return bool(is_able) and not os.environ.get("NO_COLOR")
 
 
-def _lines(blocks: Sequence[Block]) -> Iterator[tuple[str, str]]:
-    """Each line, with its tone."""
+def _lines(blocks: Sequence[Block]) -> Iterator[Strokes]:
     for depth, bullet in outline(blocks):
         parts = (escape.shorten(part, _LONGEST_QUOTE) if type(part) is Code else str(part) for part in bullet.parts)
-        yield "  " * depth + terminal_line("".join(parts)), bullet.tone
+        yield [Stroke("  " * depth), stroke("".join(parts), bullet.tone)]
+
+
+def _drawn(view: Overview) -> Iterator[Strokes]:
+    width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+    unicode = (sys.stdout.encoding or "utf").lower().startswith("utf")
+    for target in view.targets:
+        yield from [[], [stroke(": ".join(filter(None, [target.name, target.title])), "heading")]]
+        for grid in target.grids:
+            yield from [[stroke(grid.caption, "quiet")], *drawing.fitted(grid, width, unicode)]
+    yield from [[], *drawing.key_of(view, unicode)] if view.targets else []
 
 
 def headed(sections: Sections) -> list[Block]:
