@@ -223,7 +223,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parse(command, words)
         # Load these before any thread starts. Before Python 3.12, a second thread can see them half loaded.
         sysconfig.get_config_vars()
-        importlib.import_module("pinproof.pinfiles.journal").recover()
+        importlib.import_module("pinproof.rewriting.journal").recover()
         return int(importlib.import_module(f"pinproof.commands.{command}").main(arguments))
     except InputError as error:
         code, message = Exit.BAD_INPUT, str(error)

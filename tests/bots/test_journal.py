@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pinproof.pinfiles import journal
+from pinproof.rewriting import journal
 
 OLD = {"pyproject.toml": b"lib==1.0\nfine\n", "uv.lock": b"lib 1.0\nold 1.0\nfine 1.0\n"}
 NEW = {"pyproject.toml": b"lib==2.0\nfine\n", "uv.lock": b"lib 2.0\nfine 1.0\n"}
@@ -17,7 +17,7 @@ NEW = {"pyproject.toml": b"lib==2.0\nfine\n", "uv.lock": b"lib 2.0\nfine 1.0\n"}
 KILLED = f"""
 import os, sys
 from pathlib import Path
-from pinproof.pinfiles import journal
+from pinproof.rewriting import journal
 
 left = int(sys.argv[1])
 def count(frame, event, called):

@@ -3,7 +3,7 @@
 import pytest
 
 from pinproof.base.errors import InputError
-from pinproof.pinfiles.reader import read_for_its_python
+from pinproof.project.pins.reader import read_for_its_python
 
 PIP_LIST = """```
 (venv) $ pip list

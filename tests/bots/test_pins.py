@@ -9,10 +9,10 @@ import pytest
 from uv import find_uv_bin
 
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.reader import read_pins
-from pinproof.pinfiles.rewrite import Editable
-from pinproof.pinfiles.saved import write_together
+from pinproof.project.pins.markers import for_python
+from pinproof.project.pins.reader import read_pins
+from pinproof.rewriting.editable import Editable
+from pinproof.rewriting.saved import write_together
 
 MARKERS = {**for_python("3.11"), "sys_platform": "linux", "platform_system": "Linux"}
 CLEAN = "my-lib==1.0\ntorch==2.1.0\n"

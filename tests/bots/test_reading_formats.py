@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinproof.base.errors import InputError
-from pinproof.pinfiles.reader import read_pins
+from pinproof.project.pins.reader import read_pins
 from support.locking import PLATFORMS, installed, shell, with_own_uv
 
 ENVIRONMENT = """

@@ -3,7 +3,7 @@
 import pytest
 
 from pinproof.base.errors import InputError
-from pinproof.pinfiles.reader import read_pins
+from pinproof.project.pins.reader import read_pins
 from support.locking import PLATFORMS, exported, installed, shell, with_own_uv
 
 HEAD = "[project]\nname = '{}'\nversion = '1'\nrequires-python = '>=3.10'\n"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from pinproof.base.errors import CouldNotTell, InputError
-from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.rewrite import Editable
-from pinproof.pinfiles.saved import write_together
+from pinproof.project.pins.markers import for_python
+from pinproof.rewriting.editable import Editable
+from pinproof.rewriting.saved import write_together
 
 MARKERS = {**for_python("3.11"), "sys_platform": "linux"}
 PINS = f"lib==1.0 \\\n    --hash=sha256:{'0' * 64}\n"

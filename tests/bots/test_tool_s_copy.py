@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pinproof.pinfiles.relock import needed
-from pinproof.pinfiles.relock.shadow import shadow_of
+from pinproof.rewriting import needed
+from pinproof.rewriting.shadow import shadow_of
 
 BACKEND = """
 import os, pathlib, subprocess

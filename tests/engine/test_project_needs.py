@@ -8,11 +8,10 @@ from packaging.specifiers import SpecifierSet
 
 from pinproof.base.dependencies import FromPath, from_index, from_paths
 from pinproof.base.errors import InputError
-from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import project, pytest_settings
 from pinproof.plan.cells import CellOptions, plan
 from pinproof.plan.loading import load_targets
-from pinproof.plan.needs import poetry
+from pinproof.project import poetry
 from support.user import User
 
 APP = '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib>=1"]\n'
@@ -32,15 +31,15 @@ def cell(write):
     write("train.py")
 
     def cell(*words, **overrides):
-        (only,) = plan(load_targets(words), CellOptions(read_file=read_needs, **overrides), None)
+        (only,) = plan(load_targets(words), CellOptions(**overrides), None)
         return only
 
     return cell
 
 
 def wanted(cell):
-    local = [f"./{each.name}{each.extras}" for each in from_paths(cell.requirements)]
-    return sorted([*map(str, from_index(cell.requirements)), *local])
+    local = [f"./{each.name}{each.extras}" for each in from_paths(cell.request.requirements)]
+    return sorted([*map(str, from_index(cell.request.requirements)), *local])
 
 
 @pytest.mark.parametrize(
@@ -82,8 +81,8 @@ def test_only_a_package_is_built(write, cell, text, needs):
 
 def test_the_extras_of_a_setup_py_are_left_to_its_build_and_that_is_said(write, cell):
     found = cell("tests", requirements=(FromPath(write("setup.py").parent),))
-    assert "tests" in found.requirements[0].possible_extras
-    assert found.needs.notes == ("Needs taken: its extra for tests if it has one.",)
+    assert "tests" in found.request.requirements[0].possible_extras
+    assert found.request.needs.notes == ("Needs taken: its extra for tests if it has one.",)
 
 
 def test_a_header_keeps_the_project_out_and_a_group_still_adds(write, cell):
@@ -103,7 +102,7 @@ def test_a_member_of_a_workspace_brings_its_siblings_and_the_lock_at_the_root(wr
         write(f"parts/{name}/pyproject.toml", f'[build-system]\n[project]\nname = "{name}"\ndependencies = {needs}')
     write("parts/sdk/job.py")
     found = cell("parts/sdk/job.py")
-    assert (wanted(found), found.locked) == (["./api[fast]", "./core", "./sdk"], {"lib": "1.5"})
+    assert (wanted(found), found.request.locked) == (["./api[fast]", "./core", "./sdk"], {"lib": "1.5"})
 
 
 def test_a_release_of_the_project_itself_replaces_the_checkout(write, cell):
@@ -115,14 +114,15 @@ def test_a_file_takes_the_place_of_the_projects_needs(write, cell):
     write("pyproject.toml", APP)
     write("limits.txt", "loose==3\ncapped<2")
     found = cell("tests", files=(write("other.txt", "-c limits.txt\ntorch==2.1.0+cpu"),))
-    assert (wanted(found), found.locked["loose"], found.needs.constraints) == (["torch==2.1.0+cpu"], "3", ("capped<2",))
+    assert wanted(found) == ["torch==2.1.0+cpu"]
+    assert (found.request.locked["loose"], found.request.needs.constraints) == ("3", ("capped<2",))
 
 
 def test_locks_that_were_made_without_the_projects_needs_keep_them_out(write, cell):
     write("pyproject.toml", APP)
     write("constraints/tests/py3.11.txt", "# Written by pinproof.\n# cell: tests-py3.11\n")
     assert wanted(cell("tests")) == []
-    assert "locks in constraints/tests lack them" in cell("tests").needs.notes[0]
+    assert "locks in constraints/tests lack them" in cell("tests").request.needs.notes[0]
 
 
 def test_the_built_in_scenarios_are_the_default_only_outside_a_project(write):

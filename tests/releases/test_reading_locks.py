@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinproof.pinfiles.reader import read_pins
+from pinproof.project.pins.reader import read_pins
 from support.locking import PLATFORMS, exported, installed, shell
 
 pytestmark = pytest.mark.releases

@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
-from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.reader import read_pins
+from pinproof.project.pins.markers import for_python
+from pinproof.project.pins.reader import read_pins
 
 # What `publish_releases` lets bump verify.
 VERIFIED = {"lib": "2.0", "new": "2.0", "fine": "2.0"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from packaging.markers import Marker, UndefinedComparison
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import InputError
@@ -59,6 +61,12 @@ class FromPath:
     # The packages on which its wheel's `==` is dropped.
     freed: frozenset[str] = field(default=frozenset(), compare=False)
 
+    @classmethod
+    def parse(cls, text: str, folder: Path = Path()) -> FromPath:
+        """Read `PATH[EXTRAS]`. A relative path starts at `folder`."""
+        path = re.sub(r"\[[\w ,.-]*\]\Z", "", text)
+        return cls((folder / Path(path).expanduser()).resolve(), text.removeprefix(path))
+
 
 @dataclass(frozen=True)
 class FromUrl:
@@ -79,6 +87,11 @@ class FromUrl:
 
 
 Dependency = FromIndex | FromPath | FromUrl
+
+
+def names_in(text: str) -> frozenset[str]:
+    """The extras or groups that a text such as `[cpu, Docs]` lists, each in its normal form."""
+    return frozenset(map(canonicalize_name, re.findall(r"[\w.-]+", text)))
 
 
 def bracketed(extras: Collection[str]) -> str:

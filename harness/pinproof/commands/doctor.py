@@ -12,12 +12,12 @@ from pinproof.judge.doctor.diagnosis import Diagnosis
 from pinproof.judge.doctor.subjects import Subject, gather
 from pinproof.model import results
 from pinproof.model.sightings import Requires, Series, series_of, unpack
-from pinproof.pinfiles.environment import active_python, read_environment
-from pinproof.pinfiles.model import PinFile
-from pinproof.pinfiles.reader import read_for_its_python
 from pinproof.plan import project
 from pinproof.plan.loading import load_targets
 from pinproof.plan.targets import Target
+from pinproof.project.pins.environment import active_python, read_environment
+from pinproof.project.pins.model import PinFile
+from pinproof.project.pins.reader import read_for_its_python
 from pinproof.report import terminal
 from pinproof.report.answers import doctor
 

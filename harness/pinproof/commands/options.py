@@ -14,7 +14,6 @@ from pinproof.base.terminal import say
 from pinproof.model import results
 from pinproof.model.report_folder import ReportFolder
 from pinproof.model.settings import Settings
-from pinproof.pinfiles.as_needs import read_needs
 from pinproof.plan import manifest, project
 from pinproof.plan.cells import CellOptions, parse_as_of
 
@@ -83,7 +82,6 @@ def overrides(arguments: argparse.Namespace) -> CellOptions:
         typed=tuple(typed),
         files=tuple(map(Path, files)),
         groups=tuple(given.get("group") or ()),
-        read_file=read_needs,
         pythons=tuple(requirements.python_version(text, "--python") for text in given.get("python") or ()),
         devices=tuple(given.get("device") or ()),
         as_of=parse_as_of(arguments.as_of, "--as-of") if given.get("as_of") else None,

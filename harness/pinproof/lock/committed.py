@@ -17,6 +17,7 @@ from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Lock
 from pinproof.plan.cells import Cell
 from pinproof.plan.targets import LOCKED_WITH_PROJECT, Target
+from pinproof.project.pins.own_lock import FIRST_LINE
 
 _RANGES = "ranges.json"
 
@@ -89,14 +90,14 @@ def may_replace(path: Path) -> bool:
     if not (text := read_text(path, errors="replace").strip()):
         return True
     if path.name != _RANGES:
-        return lockfile.FIRST_LINE in text
+        return FIRST_LINE in text
     return bool(re.match(r'\{\s*("[a-z0-9-]+([<>=!~][^"]*)?( \(newest of each minor\))?": \[\s*"\d|\})', text))
 
 
 def locked_target(path: Path) -> str | None:
     """The target that a lock is for, relative to the project. None for any other file, a renamed copy included."""
     text = read_text(path, errors="replace")
-    header = re.match(rf"{re.escape(lockfile.FIRST_LINE)}\n# cell: (.*)\n# target: (.*)\n", text)
+    header = re.match(rf"{re.escape(FIRST_LINE)}\n# cell: (.*)\n# target: (.*)\n", text)
     return header[2] if header and header[1].endswith(f"-{path.stem}") and path.stem.startswith("py3.") else None
 
 

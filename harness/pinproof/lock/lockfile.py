@@ -14,11 +14,9 @@ from pinproof.base import requirements
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.secrets import without_path_tokens
+from pinproof.project.pins.own_lock import FIRST_LINE, TEST_TOOLS_HEADING, index_of
 from pinproof.wheels.wheel_cache import LocalPackage
 
-FIRST_LINE = "# Written by pinproof. To change it, change what it was resolved from."
-# Committed locks are split at this line, so its wording cannot change.
-TEST_TOOLS_HEADING = "# The overlay: pytest and hypothesis, exempt from the cutoff."
 _PORTABLE_PLATFORMS = [
     {"sys_platform": system.lower(), "platform_system": system, "platform_machine": machine}
     for system, machine in (("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64"), ("Darwin", "x86_64"))
@@ -62,11 +60,6 @@ def on_platform(pins: Iterable[Pin], markers: Mapping[str, str]) -> list[Pin]:
 def versions(pins: Iterable[Pin], markers: Mapping[str, str]) -> dict[str, str]:
     """The pins that hold on one platform."""
     return {pin.name: pin.version for pin in on_platform(pins, markers)}
-
-
-def index_of(line: str) -> str:
-    """The address that a line of a lock gives for its package. It is empty for the default index."""
-    return found[1] if (found := re.search(r" # from (\S+)\s*\Z", line)) else ""
 
 
 def parse_pin(line: str, where: str) -> Pin:

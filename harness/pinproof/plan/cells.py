@@ -24,7 +24,6 @@ from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
 from pinproof.plan.lock_request import AsOf, LockRequest, RequestFields
 from pinproof.plan.manifest import Row
-from pinproof.plan.needs.model import ReadFile
 from pinproof.plan.targets import Target
 
 BUILT_IN_PROFILES = ("default", "full", "deep")
@@ -101,8 +100,6 @@ class CellOptions:
     # The requirements files and locks among them.
     files: tuple[Path, ...] = ()
     groups: tuple[str, ...] = ()
-    # Pin files are read by a later step of the pipeline, so the caller supplies the reader.
-    read_file: ReadFile | None = None
 
     @property
     def words(self) -> list[str]:
@@ -161,9 +158,7 @@ def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand,
     pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python, oldest_minor=9),)
     devices = overrides.devices or row.devices
     given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
-    needs_on = cache(
-        lambda python: choose(target, python, given, overrides.files, overrides.groups, overrides.read_file)
-    )
+    needs_on = cache(lambda python: choose(target, python, given, overrides.files, overrides.groups))
 
     def releases_in(name: str, wanted: Range) -> Sequence[str]:
         return expand(target, needs_on(pythons[0]).sources, name, wanted)

@@ -8,27 +8,26 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls
+from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls, names_in
 from pinproof.base.errors import ForeignFormat, InputError, suggest
 from pinproof.base.overrides import UvOverride, merged
-from pinproof.base.sources import Sources
+from pinproof.base.sources import Sources, is_public
 from pinproof.plan import declared_sources, project
-from pinproof.plan.needs import for_tests, metadata
-from pinproof.plan.needs.gathering import Gathering, extras_of
-from pinproof.plan.needs.model import Needs, ReadFile
 from pinproof.plan.targets import Target
+from pinproof.project import for_tests
+from pinproof.project.files import ProjectFiles
+from pinproof.project.gathering import Gathering
+from pinproof.project.needs import Needs
+from pinproof.project.pins.markers import for_python
+from pinproof.project.pins.model import PinFile
+from pinproof.project.pins.reader import read_pins
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml", "pdm.lock", "Pipfile.lock")
 _OF_CONDA = ("environment.yml", "environment.yaml", "pixi.lock", "conda-lock.yml")
 
 
 def choose(
-    target: Target,
-    python: str,
-    given: tuple[Dependency, ...],
-    files: Sequence[Path],
-    groups: Sequence[str],
-    read: ReadFile | None,
+    target: Target, python: str, given: tuple[Dependency, ...], files: Sequence[Path], groups: Sequence[str]
 ) -> Needs:
     """All of a cell's requirements, which begin with those that are `given` by its manifest and by --with."""
     takes_project = target.takes_project and not files
@@ -36,8 +35,7 @@ def choose(
         notes = (target.left_out,) if target.left_out else ()
         declared = declared_sources.of_target(target, python, _extras(given))
         return Needs(given, notes=notes, selected=_extras(given), sources=declared)
-    assert read is not None
-    choice = _Choice(target, python, given, read)
+    choice = _Chooser(target, python, given)
     if takes_project:
         choice.take_project(target.is_suite)
     for name in groups:
@@ -48,15 +46,14 @@ def choose(
 
 
 def _extras(given: Sequence[Dependency]) -> frozenset[str]:
-    return frozenset(extra for package in from_paths(given) for extra in extras_of(package))
+    return frozenset(extra for package in from_paths(given) for extra in names_in(package.extras))
 
 
-class _Choice:
-    def __init__(self, target: Target, python: str, given: Sequence[Dependency], read: ReadFile) -> None:
+class _Chooser:
+    def __init__(self, target: Target, python: str, given: Sequence[Dependency]) -> None:
         # For a built-in scenario, a group can only be one of the project that the user is in.
-        self._own = metadata.read((project.current() if target.project.read_only else target.project).root)
+        self._own = ProjectFiles.read((project.current() if target.project.read_only else target.project).root)
         self._target, self._python = target, python
-        self._read_file = read
         self._selected = _extras(given)
         self._overrides: tuple[UvOverride, ...] = ()
         self._gathering = Gathering(self._own, python, from_paths(given))
@@ -104,12 +101,12 @@ class _Choice:
 
     def take_project(self, with_tests: bool) -> None:
         own, gathering = self._own, self._gathering
-        root, named = gathering.workspace.root, dict(gathering.local)
+        root, named = own.root, dict(gathering.local)
         if own.folder not in named and own.is_package:
             self._taken.append(f"{own.name or 'the project'} with its dependencies")
         elif own.folder not in named and own.dependencies:
             self._taken.append("the dependencies in pyproject.toml")
-        gathering.add_project(own.folder, extras_of(named[own.folder]) if own.folder in named else ())
+        gathering.add_project(own.folder, names_in(named[own.folder].extras) if own.folder in named else ())
         listed = own.folder / "requirements.txt"
         locks = [folder / name for folder in (own.folder, root.folder) for name in _LOCKS]
         # Beside dependencies in pyproject.toml, a requirements.txt is their compiled form.
@@ -125,12 +122,10 @@ class _Choice:
         siblings = [e.name or e.path.name for e in gathering.local.values() if e.path not in (own.folder, *named)]
         self._taken += [f"{name} from its folder" for name in siblings]
         for text in root.uv.constraint_dependencies:
-            self._constraints.append(str(requirements.requirement(text, f"{root.folder / 'pyproject.toml'}")))
+            self._constraints.append(str(requirements.requirement(text, root.where)))
         try:
-            if lock and ((found := self._read(lock, own.folder)).locked or found.elsewhere):
-                self._locked |= found.locked
-                self._elsewhere |= found.elsewhere
-                self._overrides, self._of_lock = found.overrides, found.sources
+            if lock and ((found := self._read(lock, own.folder)).exact or found.urls):
+                self._of_lock = self._take_versions(found)
                 self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
             elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
                 self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._lists))
@@ -144,14 +139,23 @@ class _Choice:
         else:
             self._notes.append(f"{path.name} is not read. To use it, give it with --with.")
 
-    def _take_overrides(self, root: metadata.Metadata) -> None:
+    def _take_overrides(self, root: ProjectFiles) -> None:
         """As in uv, only the root of a workspace has overrides."""
         self._overrides = merged(self._overrides, [*root.uv.overrides("pyproject.toml")])
         # An override with an address says where its package comes from.
         self._gathering.add_texts([text for text in root.uv.texts if "@" in text], "pyproject.toml", root)
 
-    def _read(self, path: Path, start: Path) -> Needs:
-        return self._read_file(path, self._python, start, self._selected)
+    def _read(self, path: Path, start: Path) -> PinFile:
+        return read_pins(str(path), for_python(self._python), start, self._selected)
+
+    def _take_versions(self, file: PinFile) -> Sources:
+        """Take the versions that packages have if they are installed at all, and return the file's sources."""
+        self._locked |= file.exact
+        self._elsewhere |= file.urls
+        self._overrides = merged(self._overrides, file.overrides)
+        # These are needs, and not a set of pins under test. So --index may supply another release of a public package.
+        private = {name: index for name, index in file.sources.assigned.items() if not is_public(index)}
+        return replace(file.sources, assigned=private)
 
     def _take_for_tests(self, is_synced: bool) -> None:
         own, gathering = self._own, self._gathering
@@ -174,8 +178,7 @@ class _Choice:
 
     def take_group(self, name: str) -> None:
         if name not in self._own.groups:
-            path = self._own.folder / "pyproject.toml"
-            raise InputError(f"--group: {path} has no group {name!r}. {suggest(name, self._own.groups)}")
+            raise InputError(f"--group: {self._own.where} has no group {name!r}. {suggest(name, self._own.groups)}")
         before = set(self._gathering.requirements)
         self._gathering.add_texts(self._own.group(name), f"the group {name}", self._own)
         self._for_tests |= set(self._gathering.requirements) - before
@@ -189,7 +192,7 @@ class _Choice:
         found, shown = self._read(path, start), os.path.relpath(path, start)
         # In a workspace, a member's file may be meant to be installed from the root.
         if not all(each.path.exists() for each in from_paths(found.requirements)):
-            found = self._read(path, self._gathering.workspace.root.folder)
+            found = self._read(path, self._own.root.folder)
         for each in from_paths(found.requirements):
             if not each.path.exists():
                 raise InputError(f"{path} names the local package {each.path.name}, which is not there.")
@@ -197,11 +200,8 @@ class _Choice:
         for wanted in found.requirements:
             if not isinstance(wanted, FromPath):
                 self._gathering.add(replace(wanted, origin=shown))
-        self._elsewhere |= found.elsewhere
-        self._locked |= found.locked
-        self._of_files = found.sources.over(self._of_files)
-        self._constraints += found.constraints
-        self._overrides = merged(self._overrides, found.overrides)
-        self._notes += found.notes
+        self._of_files = self._take_versions(found).over(self._of_files)
+        self._constraints += [e.name + e.specifier for e in found.entries if e.specifier and not e.wanted]
+        self._notes += found.ignored
         self._taken.append(shown)
         return shown

@@ -9,8 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from pinproof.base.errors import InputError
 from pinproof.base.sources import DEFAULT_INDEX, IndexSettings, IndexSource, is_public, parse_index
-from pinproof.plan import declared_sources, pip_settings, project
-from pinproof.plan.uv_settings import UvSettings
+from pinproof.plan import declared_sources, project
+from pinproof.project import pip_settings
+from pinproof.project.files import ProjectFiles
+from pinproof.project.uv_settings import UvSettings
 
 # A worker takes these from the host. The last are the credentials of named indexes, for uv and for Poetry.
 _SHARED = re.compile(
@@ -22,7 +24,7 @@ _FROM_PIP = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "trusted
 def read(default: str | None, further: Sequence[str] = ()) -> IndexSettings:
     """`default` is --index-url, and `further` are the values of --index."""
     root = project.current().root
-    own = declared_sources.uv_settings_of(root)
+    own = declared_sources.uv_settings_of(ProjectFiles.read(root))
     around = list(_files_around(root, has_own=bool(own)))
     files = [*own, *around]
     defined = {each.name: each for file in reversed(files) for each in file.indexes if each.name}
@@ -47,7 +49,7 @@ def read(default: str | None, further: Sequence[str] = ()) -> IndexSettings:
         configured=tuple(each for file in around for each in file.indexes),
         variables={name: value for file in reversed(files) for name, value in file.variables.items()},
     )
-    if not default and any(file.no_index for file in files):
+    if not default and any(file.table.no_index for file in files):
         flat = (*links, *(each for file in files for each in file.indexes))
         defaults = [_only_links([each for each in flat if each.merged], "uv's settings")]
     settings = replace(settings, default=defaults[0]) if defaults else _with_pips(settings, root)

@@ -28,6 +28,8 @@ from pinproof.plan.targets import (
     names_of_tests,
     notebook_code,
 )
+from pinproof.project.files import ProjectFiles
+from pinproof.project.tables import convert, load_toml, read_toml
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
@@ -170,7 +172,7 @@ def _with_project(target: Target) -> Target:
 
 def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     path = folder / "scenario.toml"
-    settings = manifest.parse(manifest.load_toml(read_text(path), path), str(path), folder)
+    settings = manifest.parse(read_toml(path), str(path), folder)
     return Scenario(folder.name, folder, spelling, settings, owner)
 
 
@@ -196,14 +198,14 @@ def _header(path: Path) -> Manifest | None:
     if not blocks:
         return None
     source = f"{path} header"
-    header = manifest.convert(manifest.load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _ScriptHeader, source)
-    table = project.own_table({"tool": header.tool}, source)
+    header = convert(load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _ScriptHeader, source)
+    table = project.own_table(ProjectFiles(path.parent, {"tool": header.tool}, source))
     settings = manifest.parse({} if table is None else table, f"{source} [tool.pinproof]", path.parent)
     declared = manifest.dependencies(header.dependencies, f"{source}: dependencies", path.parent)
     return replace(
         settings,
         dependencies=declared + settings.dependencies,
-        uv=manifest.convert(header.tool.get("uv", {}), dict[str, object], f"{source} [tool.uv]"),
+        uv=convert(header.tool.get("uv", {}), dict[str, object], f"{source} [tool.uv]"),
         requires_python=str(requirements.specifier(header.requires_python, f"{source}: requires-python")),
     )
 

@@ -12,7 +12,7 @@ from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
 from pinproof.base.direct_url import is_url, releases_among
 from pinproof.base.sources import Sources
-from pinproof.plan.needs.model import Needs
+from pinproof.project.needs import Needs
 
 AsOf = datetime | Literal["today"] | None
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import copy
-import functools
 import glob
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,15 +14,15 @@ import msgspec
 
 from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
-from pinproof.base.errors import InputError, suggest
+from pinproof.base.errors import InputError
 from pinproof.base.requirements import AxisValue, Range
 from pinproof.model.results import Device, Issue
+from pinproof.project.tables import convert
 
 _T = TypeVar("_T")
 _SOME = msgspec.Meta(min_length=1)
 _Text = Annotated[str, _SOME]
 _Link = Annotated[str, msgspec.Meta(pattern=r"^https?://\S+$")]
-_CHOICES = {"take": ("all", "minor"), "drift": ("report", "fail")}
 
 
 @dataclass(frozen=True)
@@ -125,39 +122,6 @@ class ManifestTable(Table):
     corners: list[_Text] = []
 
 
-# A run reads its pyproject.toml and its lock many times over, and tomllib is slow.
-_parse_toml = functools.lru_cache(maxsize=8)(tomllib.loads)
-
-
-def load_toml(text: str, source: object) -> dict[str, Any]:
-    too_deep = InputError(f"{source} is nested too deeply to be read.")
-    # tomllib's time and memory grow with the square of a dotted key's depth.
-    if re.search(r"""(?:\.[ \t]*[\w"'-]+[ \t]*){500}""", text):
-        raise too_deep
-    try:
-        return copy.deepcopy(_parse_toml(text))
-    except RecursionError:
-        raise too_deep from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not valid TOML: {error}.") from None
-
-
-def convert(table: Any, kind: type[_T], where: str) -> _T:
-    """Validate a table, and name the key that is at fault."""
-    try:
-        return msgspec.convert(table, kind)
-    except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at ")
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-            keys = getattr(kind, "__struct_fields__", ())
-            raise InputError(f"{where}: unknown key {unknown[1]!r}. {suggest(unknown[1], keys)}") from None
-        key = path.strip("`$.")
-        hint = ' Versions need quotes: "3.10", not 3.10.' if re.search("str.*got `(float|int)`", problem) else ""
-        if choice := re.fullmatch(r"Invalid enum value '(.*)'", problem):
-            hint = " " + suggest(choice[1], _CHOICES.get(key, ("cpu", "cuda")))
-        raise InputError(f"{where}{', key ' + key if key else ''}: {problem}.{hint}") from None
-
-
 def parse(table: Any, source: str, folder: Path) -> Manifest:
     """`folder` is where the paths of local packages start from."""
     raw = convert(table, ManifestTable, source)
@@ -195,12 +159,11 @@ def _dependency(text: str, where: str, folder: Path) -> Dependency:
 
 
 def _local(text: str, where: str, folder: Path) -> FromPath:
-    extras = re.search(r"\[[\w ,.-]*\]\Z", text)
-    path = (folder / Path(text[: extras.start()] if extras else text).expanduser()).resolve()
-    is_project = any((path / name).is_file() for name in ("pyproject.toml", "setup.py"))
-    if not is_project and not (path.suffix == ".whl" and path.is_file()):
-        raise InputError(f"{where}: {path} is neither a wheel nor a folder with a pyproject.toml or setup.py.")
-    return FromPath(path, extras[0] if extras else "")
+    local = FromPath.parse(text, folder)
+    is_project = any((local.path / name).is_file() for name in ("pyproject.toml", "setup.py"))
+    if not is_project and not (local.path.suffix == ".whl" and local.path.is_file()):
+        raise InputError(f"{where}: {local.path} is neither a wheel nor a folder with a pyproject.toml or setup.py.")
+    return local
 
 
 def _inputs(texts: list[str], where: str, folder: Path) -> Inputs:

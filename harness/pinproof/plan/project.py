@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from pinproof.base.errors import InputError
-from pinproof.base.files import read_text
 from pinproof.base.own_code import HOST_PACKAGE
 from pinproof.plan import manifest
+from pinproof.project.files import ProjectFiles
+from pinproof.project.tables import convert
 
 _SIGNS_OF_A_PROJECT = (
     *("pyproject.toml", "setup.cfg", "requirements*.txt", "environment.yml", "scenarios/*/scenario.toml"),
@@ -48,25 +49,15 @@ class Project:
         return {path.parent.name: path.parent for path in sorted(self.scenarios.glob("*/scenario.toml"))}
 
 
-def read_pyproject(folder: Path) -> dict[str, Any]:
-    path = folder / "pyproject.toml"
-    return manifest.load_toml(read_text(path), path) if path.is_file() else {}
-
-
-def tool_table(document: dict[str, Any], name: str) -> Any:
-    tools = document.get("tool")
-    return tools.get(name) if isinstance(tools, dict) else None
-
-
-def own_table(document: dict[str, Any], source: object) -> Any:
+def own_table(files: ProjectFiles) -> Any:
     """Return [tool.pinproof]. A misspelling of it is refused, since it would pass for another tool's table."""
-    tools = document.get("tool")
-    names = [*(f"tool.{name}" for name in (tools if isinstance(tools, dict) else ())), *document]
+    tools = files.pyproject.get("tool")
+    names = [*(f"tool.{name}" for name in (tools if isinstance(tools, dict) else ())), *files.pyproject]
     for name in names:
         similar = difflib.get_close_matches(name.lower().removeprefix("tool."), ["pinproof"], cutoff=0.8)
         if similar and name != "tool.pinproof":
-            raise InputError(f"{source}: unknown table [{name}]. Did you mean [tool.pinproof]?")
-    return tool_table(document, "pinproof")
+            raise InputError(f"{files.where}: unknown table [{name}]. Did you mean [tool.pinproof]?")
+    return files.tool("pinproof")
 
 
 def find_root(start: Path) -> Path | None:
@@ -92,16 +83,16 @@ def enclosing(root: Path) -> list[Path]:
 def _is_root(folder: Path, tools: tuple[str, ...] = ("pinproof", "poetry")) -> bool:
     if (folder / ".git").exists() or (folder / "setup.py").is_file():
         return True
-    document = read_pyproject(folder)
-    has_table = any(tool_table(document, name) is not None for name in tools)
-    return has_table or bool({"project", "build-system"} & document.keys())
+    files = ProjectFiles.read(folder)
+    has_table = any(files.tool(name) is not None for name in tools)
+    return has_table or bool({"project", "build-system"} & files.pyproject.keys())
 
 
 @cache
 def at(root: Path) -> Project:
-    table = own_table(read_pyproject(root), root / "pyproject.toml")
+    table = own_table(ProjectFiles.read(root))
     source = f"{root / 'pyproject.toml'} [tool.pinproof]"
-    raw = manifest.convert({} if table is None else table, _ProjectTable, source)
+    raw = convert({} if table is None else table, _ProjectTable, source)
     shared = {key: getattr(raw, key) for key in manifest.ManifestTable.__struct_fields__}
     return Project(
         root=root,

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from pinproof.base.files import read_text
-from pinproof.plan import project
+from pinproof.project.files import ProjectFiles
 
 # The files that pytest takes settings from, in its own order, each with the section that it looks for.
 SETTINGS_FILES = {
@@ -37,7 +37,7 @@ def may_lie_above(root: Path) -> bool:
 
 def minimum_version(path: Path) -> str:
     """The oldest pytest that a settings file is meant for. Before pytest 9, settings in plain TOML are not read."""
-    table = project.tool_table(project.read_pyproject(path.parent), "pytest") if path.name == "pyproject.toml" else None
+    table = ProjectFiles.read(path.parent).tool("pytest") if path.name == "pyproject.toml" else None
     is_plain_toml = path.suffix == ".toml" and not (isinstance(table, dict) and table.keys() <= {"ini_options"})
     stated = re.search(r"""(?m)^(?:ini_options\.)?minversion *= *["']?(\d+(?:\.\d+)*)""", _own_part(path))
     return str(max(Version(stated[1] if stated else "0"), Version("9" if is_plain_toml else "0")))
@@ -51,5 +51,5 @@ def _own_part(path: Path) -> str:
 
 def _has_section(path: Path, section: str | None) -> bool:
     if section is None:
-        return project.tool_table(project.read_pyproject(path.parent), "pytest") is not None
+        return ProjectFiles.read(path.parent).tool("pytest") is not None
     return re.search(section, read_text(path, "replace"), re.MULTILINE) is not None

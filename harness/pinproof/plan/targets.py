@@ -21,9 +21,9 @@ from pinproof.model.events import Ended, Event
 from pinproof.model.results import Check
 from pinproof.plan import pytest_settings
 from pinproof.plan.manifest import Inputs, Manifest
-from pinproof.plan.needs import metadata
 from pinproof.plan.project import Project
 from pinproof.plan.pytest_settings import SETTINGS_FILES
+from pinproof.project.files import ProjectFiles
 
 # The target that stands for whatever pytest runs when it is given no path.
 BARE = "pytest"
@@ -124,8 +124,8 @@ class Target:
     def requires_python(self) -> str:
         if not self.takes_project:
             return self.manifest.requires_python
-        where = f"{self.project.root / 'pyproject.toml'}: requires-python"
-        return str(requirements.specifier(metadata.read(self.project.root).requires_python, where))
+        own = ProjectFiles.read(self.project.root)
+        return str(requirements.specifier(own.requires_python, f"{own.where}: requires-python"))
 
     @cached_property
     def oldest_tools(self) -> dict[str, str]:

@@ -10,12 +10,11 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.sources import is_public
-from pinproof.pinfiles.as_needs import from_url
-from pinproof.pinfiles.markers import for_python
-from pinproof.pinfiles.model import Entry, PinFile, Unindexed
-from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
+from pinproof.project.pins.markers import for_python
+from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.reader import read_for_its_python, read_pins
 from pinproof.search import file_sides
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.file_sides import restated
@@ -144,7 +143,7 @@ def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:
     def named(item: Unindexed) -> Unindexed:
         if item.name or not item.url:
             return item
-        wanted = from_url(item)
+        wanted = item.from_url()
         built = pipeline.needs(template.asking(requirements=(wanted,), held_urls={})).local
         return replace(item, name=next(each.name for each in built if each.asked_url == str(wanted.url)))
 

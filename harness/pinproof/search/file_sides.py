@@ -10,10 +10,9 @@ from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_pat
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.as_needs import from_url
-from pinproof.pinfiles.model import Entry, PinFile
 from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
+from pinproof.project.pins.model import Entry, PinFile
 from pinproof.run.job import Job
 from pinproof.search.cells import cell_for
 from pinproof.search.pipeline import Pipeline
@@ -72,8 +71,7 @@ def local_names(pipeline: Pipeline, template: Cell) -> set[str]:
 
 
 def _with_local_packages(pipeline: Pipeline, template: Cell, file: PinFile) -> Cell:
-    urls = {item.name: from_url(item) for item in file.unindexed if item.url}
-    given = local_names(pipeline, template.asking(held_urls=urls))
+    given = local_names(pipeline, template.asking(held_urls=file.urls))
     paths = {FromPath(each.path) for each in from_paths(template.request.requirements)}
     own: list[Dependency] = []
     for item in file.unindexed:
@@ -82,7 +80,7 @@ def _with_local_packages(pipeline: Pipeline, template: Cell, file: PinFile) -> C
     # A folder that the target already requires is added again only if the file asks for extras.
     return template.asking(
         requirements=template.request.requirements + tuple(each for each in own if each not in paths),
-        held_urls={name: url for name, url in urls.items() if name not in given},
+        held_urls={name: url for name, url in file.urls.items() if name not in given},
     )
 
 

@@ -8,8 +8,8 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.sources import IndexSource
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
+from pinproof.project.pins.model import PinFile
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange, difference
 from pinproof.search.cells import cell_for

@@ -70,14 +70,19 @@ class Git:
 
     def run(self, doing: str, *words: str | Path, env: Mapping[str, str] | None = None) -> str:
         """Return what git prints on standard output. `doing` completes the sentence "git could not ..."."""
+        return self.exchange(doing, b"", *words, env=env).decode("utf-8", "replace")
+
+    def exchange(self, doing: str, given: bytes, *words: str | Path, env: Mapping[str, str] | None = None) -> bytes:
+        """As `run`, with exact bytes on standard input and output."""
         if not (program := shutil.which("git")):
             raise CouldNotTell(f"git is not installed, and is needed in order to {doing}")
         variables = {name: value for name, value in os.environ.items() if not OF_ANOTHER_REPOSITORY.fullmatch(name)}
         variables |= {**_NO_PROMPTS, **_AS_COMMITTED, "LC_ALL": "C", **(env or {})}
         git = [program, *(word for setting in _SETTINGS for word in ("-c", setting)), *words]
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            Path(folder, "question").write_bytes(given)
             # A process has one log for both streams, and a warning must not be read as part of the answer.
-            argv = ["/bin/sh", "-c", 'exec "$@" >answer', "sh", *git]
+            argv = ["/bin/sh", "-c", 'exec "$@" <question >answer', "sh", *git]
             limit = limits.FETCH_SECONDS
             ended = self.processes.run(Command(argv, variables, Path(folder), Path(folder, "log"), limit.value()))
             if ended.code is None:
@@ -85,7 +90,7 @@ class Git:
             if ended.code:
                 said = " ".join(Path(folder, "log").read_text(errors="replace").split())
                 raise GitFailed(f"git could not {doing}: {without_url_passwords(said)[-600:]}")
-            return Path(folder, "answer").read_text("utf-8", "replace")
+            return Path(folder, "answer").read_bytes()
 
 
 class Repository(ABC):

@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -184,6 +185,13 @@ class Processes:
             self._require_disk()
             raise CouldNotTell(f"a process could not be seen to its end: {answer['problem']}")
         return Ended(**answer)
+
+
+@contextlib.contextmanager
+def outside_a_run() -> Iterator[tuple[Processes, Path]]:
+    """For work that has no session: processes, and a scratch folder that goes when they have ended."""
+    with tempfile.TemporaryDirectory() as name, contextlib.closing(Processes(Path(name))) as processes:
+        yield processes, Path(name).resolve()
 
 
 def _read_line(source: socket.socket) -> bytes:

@@ -20,8 +20,7 @@ from packaging.utils import canonicalize_name
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, write_atomically
 from pinproof.base.own_code import code_digest
-from pinproof.plan.needs import metadata
-from pinproof.plan.needs.metadata import BuildSystem
+from pinproof.project.files import BuildSystem, ProjectFiles
 from pinproof.system.machine import Interpreter
 from pinproof.system.uv import BuildPlace, Uv
 from pinproof.system.uv_messages import UvFailed, project_fault
@@ -182,7 +181,7 @@ def _read_needs(source: SourceTree, kept: Path) -> _BuildNeeds:
         return msgspec.json.decode(kept.read_bytes(), type=_BuildNeeds)
     needs = _BuildNeeds(BuildSystem(), frozenset())
     with contextlib.suppress(InputError):  # The build says best what is wrong with the project's files.
-        own = metadata.read(source.folder())
+        own = ProjectFiles.read(source.folder())
         needs = _BuildNeeds(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
     write_atomically(kept, msgspec.json.encode(needs))
     return needs

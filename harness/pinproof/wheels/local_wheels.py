@@ -8,14 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pinproof.base.dependencies import FromPath, bracketed
+from pinproof.base.dependencies import FromPath, bracketed, names_in
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest, file_digest, source_files
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
-from pinproof.plan.needs import metadata
-from pinproof.plan.needs.gathering import extras_of
-from pinproof.plan.needs.metadata import Metadata
+from pinproof.project.files import ProjectFiles
 from pinproof.system import shell
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
@@ -43,14 +41,14 @@ class LocalPackages:
         try:
             built = self._prepare(wanted, builder)
         except DoesNotBuild as failure:
-            if (own := metadata.read(wanted.path)).has_build and not wanted.inferred:
+            if (own := ProjectFiles.read(wanted.path)).has_build and not wanted.inferred:
                 raise InputError(f"{failure} Without `--with` for it, its dependencies alone are taken.") from None
-            return self._only_dependencies(own, extras_of(wanted), str(failure))
+            return self._only_dependencies(own, names_in(wanted.extras), str(failure))
         extra = next((name for name in wanted.possible_extras if name in built.provided_extras), None)
-        if extra is None or extra in extras_of(wanted):
+        if extra is None or extra in names_in(wanted.extras):
             return replace(built, extras=wanted.extras)
         note = f"The extra {extra} of {built.name} was taken for its tests."
-        return replace(built, extras=bracketed({extra, *extras_of(wanted)}), notes=(*built.notes, note))
+        return replace(built, extras=bracketed({extra, *names_in(wanted.extras)}), notes=(*built.notes, note))
 
     def edited(self, package: LocalPackage, root: Path | None, loosened: Sequence[str]) -> LocalPackage:
         """Drop the bounds of some requirements. With a `root` that holds the package, make it editable too."""
@@ -72,7 +70,7 @@ class LocalPackages:
         )
         return replace(package, wheel=made.wheel, content=made.content)
 
-    def _only_dependencies(self, own: Metadata, extras: set[str], why: str) -> LocalPackage:
+    def _only_dependencies(self, own: ProjectFiles, extras: frozenset[str], why: str) -> LocalPackage:
         name = own.name or "project"
         texts = [*own.dependencies, *(text for extra in sorted(extras) for text in own.extras.get(extra, ()))]
         others = [text for text, wanted, _ in stated(texts) if wanted.name != name]

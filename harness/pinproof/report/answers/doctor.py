@@ -10,7 +10,7 @@ from pinproof.judge.doctor.subjects import Point, Subject
 from pinproof.model.axes import DEVICES
 from pinproof.model.results import SCHEMA
 from pinproof.model.sightings import Versions
-from pinproof.pinfiles.model import PinFile
+from pinproof.project.pins.model import PinFile
 from pinproof.report import terminal
 from pinproof.report.blocks import (
     Block,

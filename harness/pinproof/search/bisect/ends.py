@@ -14,10 +14,10 @@ from pinproof.base.files import digest
 from pinproof.base.terminal import say
 from pinproof.lock.solver import ERA
 from pinproof.model.results import Result
-from pinproof.pinfiles.model import PinFile
-from pinproof.pinfiles.reader import read_for_its_python, read_pins
 from pinproof.plan.cells import Cell, parse_as_of
 from pinproof.plan.lock_request import AsOf
+from pinproof.project.pins.model import PinFile
+from pinproof.project.pins.reader import read_for_its_python, read_pins
 from pinproof.search.algorithms.delta_debugging import Pins, mix
 from pinproof.search.cells import cell_for
 from pinproof.search.environments import environment_for

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.judge.update import Remark
 from pinproof.model.results import Outcome
-from pinproof.pinfiles.rewrite import Editable
 from pinproof.plan.cells import CellOptions
 from pinproof.plan.targets import Target
+from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance

@@ -12,7 +12,7 @@ from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_p
 from pinproof.base.errors import InputError
 from pinproof.lock.inputs import LockInputs
 from pinproof.plan.cells import Cell
-from pinproof.plan.needs.for_tests import DEVELOPMENT_NAMES, TEST_NAMES
+from pinproof.project.for_tests import DEVELOPMENT_NAMES, TEST_NAMES
 from pinproof.search.releases import releases
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release

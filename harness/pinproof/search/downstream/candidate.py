@@ -9,16 +9,15 @@ from pathlib import Path
 from packaging.version import Version
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import FromPath, from_paths
+from pinproof.base.dependencies import FromPath, from_paths, names_in
 from pinproof.base.errors import InputError
-from pinproof.pinfiles.model import Entry, PinFile, Unindexed
 from pinproof.plan import project
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.manifest import Manifest
-from pinproof.plan.needs import metadata
-from pinproof.plan.needs.gathering import extras_of
 from pinproof.plan.targets import BARE, Suite
+from pinproof.project.files import ProjectFiles
+from pinproof.project.pins.model import Entry, PinFile, Unindexed
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import releases
 from pinproof.system import release_files
@@ -56,7 +55,7 @@ class Candidate:
     @property
     def files(self) -> tuple[PinFile, PinFile]:
         """The two sides, as the pin files of an update from the release to the checkout."""
-        release = Entry(self.name, "--base", self.base, extras=frozenset(extras_of(self.given)))
+        release = Entry(self.name, "--base", self.base, extras=names_in(self.given.extras))
         checkout = Unindexed(self.name, "--with", f"{self.given.path}{self.given.extras}")
         return PinFile("--base", (release,)), PinFile("--with", unindexed=(checkout,), python=self.python)
 
@@ -112,7 +111,7 @@ def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | Non
 
 
 def _supported(path: Path) -> str:
-    return metadata.read(path).requires_python if path.is_dir() else ""
+    return ProjectFiles.read(path).requires_python if path.is_dir() else ""
 
 
 def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions) -> LocalPackage:

@@ -15,8 +15,8 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError, did_you_mean, require_text
 from pinproof.plan import project
 from pinproof.plan.loading import NoTests, load_targets
-from pinproof.plan.needs import metadata
 from pinproof.plan.targets import Target
+from pinproof.project.files import ProjectFiles
 from pinproof.search.downstream.fetching import Fetcher
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$")
@@ -125,7 +125,7 @@ def _loaded(dependent: Dependent, arguments: Sequence[str]) -> Dependent:
         is_folder = path and path.is_dir() and not (path / "scenario.toml").exists()
         if not (path and is_folder and (dependent.remote or project.find_root(path) in (path, None))):
             return replace(dependent, targets=load_targets([str(path or dependent.name)], arguments))
-        dependent = replace(dependent, name=metadata.read(path).name or dependent.name)
+        dependent = replace(dependent, name=ProjectFiles.read(path).name or dependent.name)
         # What runs is what `pinproof run` would run for someone who stands in that folder.
         with contextlib.chdir(path):
             if not project.is_inside_one():

@@ -9,8 +9,8 @@ from functools import partial
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.direct_url import releases_among
 from pinproof.judge.update import Remark
-from pinproof.pinfiles.model import PinFile
 from pinproof.plan.cells import Cell
+from pinproof.project.pins.model import PinFile
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange

@@ -7,12 +7,12 @@ from packaging.version import Version
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import without_path_tokens, without_url_passwords
-from pinproof.pinfiles.model import PinFile
-from pinproof.pinfiles.rehearsal import Rehearsal, rehearse
-from pinproof.pinfiles.relock.makers import Maker, Moves, every_pin
-from pinproof.pinfiles.relock.shadow import ToolFailed, find_program
-from pinproof.pinfiles.rewrite import Editable
-from pinproof.pinfiles.saved import SavedFile, write_together
+from pinproof.project.pins.model import PinFile
+from pinproof.rewriting.editable import Editable
+from pinproof.rewriting.makers import Maker, Moves, every_pin
+from pinproof.rewriting.rehearsal import Rehearsal, rehearse
+from pinproof.rewriting.saved import SavedFile, write_together
+from pinproof.rewriting.shadow import ToolFailed, find_program
 from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.environments import TargetEnvironment
@@ -138,7 +138,7 @@ def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]
                 each.address if each and each.url else "the default index" for each in (entry.index, old.index)
             )
             yield f"it takes {name} from {now}, not {earlier}"
-        if old and old.hashed and not entry.hashed:
+        if old and old.hashes and not entry.hashes:
             yield f"it has no hash for {name}"
     known = {(item.name, item.identity) for item in before.unindexed}
     for item in after.unindexed:

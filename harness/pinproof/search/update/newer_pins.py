@@ -6,7 +6,7 @@ from datetime import datetime
 from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
 from pinproof.model.not_run import NotRun
-from pinproof.pinfiles.rewrite import Editable
+from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.environments import TargetEnvironment

@@ -9,7 +9,7 @@ from pinproof.judge.failures import Failure, function_of
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
 from pinproof.model.check_names import is_test
 from pinproof.model.results import Check, failures
-from pinproof.pinfiles.model import PinFile
+from pinproof.project.pins.model import PinFile
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins
 from pinproof.search.environments import TargetEnvironment

@@ -1,1 +1,0 @@
-"""What a project says that it needs, for targets that declare nothing themselves."""

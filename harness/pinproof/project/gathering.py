@@ -1,0 +1,96 @@
+"""Collects requirements, and follows those that lead to the project itself, to another one on disk or to a URL."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pinproof.base import direct_url
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, bracketed, names_in
+from pinproof.base.errors import InputError
+from pinproof.project.files import ProjectFiles
+
+
+class Gathering:
+    def __init__(self, own: ProjectFiles, python: str, given: Iterable[FromPath]) -> None:
+        """`given` are the local packages that the user named. Each stands in for any other of its name."""
+        self.own = own
+        self.indexed: list[FromIndex] = []
+        self.local = {each.path: replace(each, name=_name(each.path)) for each in given}
+        self.urls: list[FromUrl] = []
+        # The packages whose folder is not there, each with the start of a message that says so.
+        self.missing: dict[str, str] = {}
+        self._markers = {"python_version": python, "python_full_version": f"{python}.99"}
+        self._followed: set[tuple[Path, str]] = set()
+
+    @property
+    def requirements(self) -> tuple[Dependency, ...]:
+        return (*self.indexed, *self.local.values(), *self.urls)
+
+    def add_texts(self, texts: Iterable[str], origin: str, asker: ProjectFiles, *, in_wheel: bool = False) -> None:
+        """With `in_wheel`, the asker's wheel states these itself, and only those that leave the index matter here."""
+        for text in texts:
+            try:
+                parsed = Requirement(text)
+            except InvalidRequirement:
+                shown = "a URL" if direct_url.is_url(text) else repr(text)  # An address may hold a password.
+                raise InputError(f"{origin} in {asker.folder}: {shown} is not a requirement.") from None
+            wanted = replace(FromIndex.of(parsed), name=canonicalize_name(parsed.name), origin=origin)
+            address = urlsplit(parsed.url or "")
+            source = Path(unquote(address.path)) if address.scheme == "file" else parsed.url
+            self._add(wanted, source, asker, in_wheel)
+
+    def add(self, wanted: Dependency) -> None:
+        if isinstance(wanted, FromPath):
+            self.add_project(wanted.path, names_in(wanted.extras))
+        elif isinstance(wanted, FromUrl):
+            self.urls.append(wanted)
+        else:
+            self._add(wanted, None, self.own, in_wheel=False)
+
+    def _add(self, wanted: FromIndex, place: Path | str | None, asker: ProjectFiles, in_wheel: bool) -> None:
+        known = {each.name: each.folder for each in (self.own, asker)} | {e.name: e.path for e in self.local.values()}
+        place = known.get(wanted.name) or place
+        sources = [("", place)] if place else self._sources(wanted.name, asker)
+        if sources and not wanted.applies(self._markers):
+            return
+        where = f"{wanted.origin} in {asker.folder}"
+        place = next((each for marker, each in sources if replace(wanted, marker=marker).applies(self._markers)), None)
+        if isinstance(place, str):
+            self.urls.append(FromUrl(wanted.name, direct_url.parse(place, where), wanted.extras, origin=wanted.origin))
+        elif place and place.exists():
+            self.add_project(place, wanted.extras)
+        else:
+            self.missing |= {wanted.name: f"{where}: {wanted.name} comes from {place}"} if place else {}
+            self.indexed += [] if in_wheel else [wanted]
+
+    def _sources(self, name: str, asker: ProjectFiles) -> list[tuple[str, Path | str]]:
+        """The paths and URLs that uv takes a dependency from, each after the marker under which it does."""
+        root = self.own.root
+        for owner in (asker, root):
+            tables = owner.uv.sources_by_name.get(name, [])
+            if found := [(each.marker, place) for each in tables if (place := each.address(owner.folder))]:
+                return found
+        return [("", root.members[name])] if name in root.members else []
+
+    def add_project(self, path: Path, extras: Iterable[str] = ()) -> None:
+        """A package is installed. Of an application, only the dependencies are."""
+        found = ProjectFiles.read(path) if path.is_dir() else None
+        named = {canonicalize_name(extra) for extra in extras}
+        is_built = found is None or found.is_package or path in self.local
+        if is_built:
+            before = self.local.get(path) or FromPath(path, inferred=True, name=_name(path))
+            more = named - names_in(before.extras)
+            self.local[path] = replace(before, extras=bracketed(named | names_in(before.extras))) if more else before
+        for extra in ("", *sorted(named)):
+            if found and (path, extra) not in self._followed:
+                self._followed.add((path, extra))
+                texts = found.extras.get(extra, []) if extra else found.dependencies
+                self.add_texts(texts, "pyproject.toml", found, in_wheel=is_built)
+
+
+def _name(path: Path) -> str:
+    return ProjectFiles.read(path).name if path.is_dir() else canonicalize_name(path.name.partition("-")[0])

@@ -1,0 +1,121 @@
+"""Where a pin file lies: on disk, or in a git commit."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from pinproof.base import files, limits
+from pinproof.base.dependencies import names_in
+from pinproof.base.errors import InputError, suggest
+from pinproof.project.files import ProjectFiles
+from pinproof.project.tables import load_toml
+from pinproof.system.cache import Cache
+from pinproof.system.git import Git, GitFailed
+from pinproof.system.processes import outside_a_run
+
+
+@dataclass(frozen=True)
+class Location:
+    path: str
+    # A git revision, or None for the disk.
+    ref: str | None = None
+    # The extras and groups that are named after a lock, as in `uv.lock[cpu]`.
+    selection: frozenset[str] = field(default=frozenset(), compare=False)
+
+    @classmethod
+    def parse(cls, source: str) -> Location:
+        """Read a source with a colon as `REF:PATH` in git, unless a file on disk has that name."""
+        if "://" in source:
+            raise InputError("A pin file cannot be read from a URL. Download it, and give its path.")
+        if (named := re.fullmatch(r"(.+)\[([\w ,.-]*)\]", source)) and not os.path.exists(source):
+            return replace(cls.parse(named[1]), selection=names_in(named[2]))
+        ref, colon, path = source.partition(":")
+        return cls(path, ref) if colon and "\n" not in source and not os.path.exists(source) else cls(source)
+
+    def __str__(self) -> str:
+        return self.path if self.ref is None else f"{self.ref}:{self.path}"
+
+    def beside(self, path: str) -> Location:
+        """The file that this one includes as `path`, in the same commit."""
+        joined = posixpath.join(posixpath.dirname(self.path), path)
+        if self.ref is None or posixpath.isabs(joined):
+            return Location(os.path.join(os.path.dirname(self.path), path).removeprefix("./"))
+        # To git, a path starts at the repository's root unless it begins with a dot.
+        prefix = "./" if self.path.startswith("./") else ""
+        return Location(prefix + posixpath.normpath(joined), self.ref)
+
+    def project(self, folder: str = ".") -> ProjectFiles:
+        """The project beside this file, or in a folder below it, with the pyproject.toml of the same commit."""
+        file = self.beside(posixpath.normpath(f"{folder}/pyproject.toml"))
+        is_there = os.path.isfile(file.path) if file.ref is None else file._size_in_git is not None
+        table = load_toml(re.sub(r"\r\n?", "\n", file.read_text()), file) if is_there else {}
+        return ProjectFiles((self.folder / folder).resolve(), table, str(file))
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def identity(self) -> str:
+        return os.path.realpath(self.path) if self.ref is None else str(self)
+
+    @cached_property
+    def folder(self) -> Path:
+        """The file's folder on disk. For a file in a commit, this is its folder in the working tree."""
+        from_root = self.ref is not None and not self.path.startswith(("./", "../"))
+        root = self._git("", "rev-parse", "--show-toplevel").decode().strip() if from_root else ""
+        return Path(root, self.path).parent
+
+    def read_text(self) -> str:
+        """pip allows any bytes in a comment. Those that are not UTF-8 are kept, so that a rewrite can restore them."""
+        return files.decode(self.read_bytes(), self, "surrogateescape")
+
+    def read_bytes(self) -> bytes:
+        if self.ref is not None:
+            return self._from_git()
+        path = Path(self.path)
+        if not os.path.lexists(path):
+            nearby = (str(file) for file in path.parent.glob("*") if file.suffix in (".txt", ".lock", ".toml", ".in"))
+            raise InputError(f"There is no file {self.path}. {suggest(self.path, nearby)}")
+        return _read_once(path) if path.is_fifo() else files.read_bytes(path, limits.PIN_FILE_BYTES)
+
+    def _from_git(self) -> bytes:
+        if (size := self._size_in_git) is None:
+            known = b"missing" not in self._git(f"{self.ref}\n", "cat-file", "--batch-check")
+            raise InputError(
+                f"{self}: that commit has no such file. PATH starts at the repository's root, or here if it is ./PATH."
+                if known
+                else f"{self}: git has no revision {self.ref!r}. A shallow clone may need `git fetch`."
+            )
+        limits.PIN_FILE_BYTES.enforce(size, f"The size of {self}")
+        return self._cat_file("--batch").partition(b"\n")[2][:-1]
+
+    @cached_property
+    def _size_in_git(self) -> int | None:
+        found = re.fullmatch(rb"\w+ blob (\d+)\n", self._cat_file("--batch-check"))
+        return int(found[1]) if found else None
+
+    def _cat_file(self, mode: str) -> bytes:
+        # On standard input the name cannot be taken for an option, and a link is followed as on disk.
+        return self._git(f"{self}\n", "cat-file", mode, "--follow-symlinks")
+
+    def _git(self, given: str, *words: str) -> bytes:
+        # This is the user's own repository, so a hook's variables hold, and a partial clone may fetch the file.
+        env = {**os.environ, "GIT_NO_LAZY_FETCH": "0"}
+        try:
+            with outside_a_run() as (processes, scratch):
+                git = Git(processes, Cache(), scratch)
+                return git.exchange("read it", os.fsencode(given), "-C", Path.cwd(), *words, env=env)
+        except GitFailed as failure:
+            raise InputError(f"{self}: there is no such file, and as REF:PATH {failure}") from None
+
+
+@cache
+def _read_once(pipe: Path) -> bytes:
+    """Remember what a pipe held, as in `--head <(pip freeze)`, because a pin file is read once for each Python."""
+    return files.read_bytes(pipe, limits.PIN_FILE_BYTES)
