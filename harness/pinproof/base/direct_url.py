@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from pinproof.base.errors import InputError
@@ -39,6 +39,10 @@ class DirectUrl:
 def is_url(text: str) -> bool:
     """Whether a requirement holds an address, or a pin has one in the place of a version."""
     return "://" in text
+
+
+def path_of(file_url: str) -> Path:
+    return Path(unquote(urlsplit(file_url).path))
 
 
 def brief(text: str) -> str:

@@ -1,8 +1,8 @@
 """uv's overrides and exclusions: what a project puts in place of the requirements that packages declare."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 
@@ -44,7 +44,7 @@ def merged(earlier: Iterable[UvOverride], later: Sequence[UvOverride]) -> tuple[
     return (*(each for each in earlier if each.wanted.name not in restated), *later)
 
 
-class _Owner(msgspec.Struct):
+class _Owner(msgspec.Struct, omit_defaults=True):
     name: str
     version: str = ""
 
@@ -54,7 +54,7 @@ class _Scoped(msgspec.Struct):
     dependencies: list[str]
 
 
-class OverrideSettings(msgspec.Struct, rename="kebab"):
+class OverrideSettings(msgspec.Struct, rename="kebab", omit_defaults=True):
     """The two keys of [tool.uv]."""
 
     override_dependencies: list[str | _Scoped] = []
@@ -78,13 +78,11 @@ class OverrideSettings(msgspec.Struct, rename="kebab"):
                     yield UvOverride(wanted, name, owner.version, excludes)
 
 
-def as_uv_settings(overrides: Iterable[UvOverride]) -> str:
-    """The inverse of `OverrideSettings.overrides`, as lines of [tool.uv]."""
-    items: dict[str, list[str]] = {}
+def as_uv_settings(overrides: Iterable[UvOverride]) -> dict[str, Any]:
+    """The inverse of `OverrideSettings.overrides`."""
+    settings = OverrideSettings()
     for each in overrides:
-        item = json.dumps(each.local or str(each.wanted), ensure_ascii=False)
-        if each.owner:
-            version = f', version = "{each.owner_version}"' if each.owner_version else ""
-            item = f'{{ package = {{ name = "{each.owner}"{version} }}, dependencies = [{item}] }}'
-        items.setdefault("exclude" if each.excludes else "override", []).append(item)
-    return "".join(f"{kind}-dependencies = [{', '.join(texts)}]\n" for kind, texts in items.items())
+        text = each.local or str(each.wanted)
+        items = settings.exclude_dependencies if each.excludes else settings.override_dependencies
+        items.append(_Scoped(_Owner(each.owner, each.owner_version), [text]) if each.owner else text)
+    return dict(msgspec.to_builtins(settings))

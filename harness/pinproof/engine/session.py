@@ -107,7 +107,7 @@ class Session:
         self.store = PackageStore(cache, uv, index)
         views = Views(cache, processes)
         self.resolver = Resolver(uv, cache)
-        wheels = LocalPackages(self.git, index.client, cache, views, scratch)
+        wheels = LocalPackages(self.git, cache, views, scratch)
         locker = Locker(settings, uv, self.machine, self.resolver, wheels, self.store)
         self.needs, self.lock = locker.needs, locker.lock
         self.executor = Executor(settings, cache, scratch, views, uv, self.store)

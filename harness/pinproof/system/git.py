@@ -7,14 +7,13 @@ import os
 import re
 import shutil
 import tempfile
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from pinproof.base import limits
-from pinproof.base.direct_url import DirectUrl
+from pinproof.base.direct_url import DirectUrl, path_of
 from pinproof.base.errors import CouldNotTell, InputError, did_you_mean
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
@@ -54,10 +53,16 @@ class Git:
 
     def repository(self, url: DirectUrl) -> Repository:
         """The repository of a URL, whatever revision that names. Nothing is fetched yet."""
-        kind = _OnDisk if url.address.startswith("file:") else _Fetched
-        repository = self._repositories.get(url.address, lambda: kind(self, url.address))
+        repository = self._repositories.get(url.address, lambda: self._open(url.address))
         repository.log_in(url.private)
         return repository
+
+    def _open(self, address: str) -> Repository:
+        if not address.startswith("file:"):
+            return _Fetched(self, address)
+        # A repository on this machine is read where it lies, since a copy of a large one would take minutes.
+        top = path_of(address)
+        return Repository(self, address, top / ".git" if (top / ".git").exists() else top)
 
     def url_of(self, folder: Path) -> DirectUrl:
         """The repository that holds a folder, with that folder as its subdirectory."""
@@ -93,7 +98,7 @@ class Git:
             return Path(folder, "answer").read_bytes()
 
 
-class Repository(ABC):
+class Repository:
     def __init__(self, git: Git, address: str, folder: Path) -> None:
         self.address = address
         self._git = git
@@ -157,8 +162,10 @@ class Repository(ABC):
     def ask(self, *words: str) -> str:
         return self._git.run(f"read {self.address}", f"--git-dir={self._folder}", *words)
 
-    @abstractmethod
-    def _find(self, revision: str) -> str: ...
+    def _find(self, revision: str) -> str:
+        if found := self._look_up(f"{revision}^{{commit}}"):
+            return found
+        raise self._unknown(revision)
 
     def _look_up(self, name: str) -> str:
         with contextlib.suppress(GitFailed):
@@ -169,19 +176,6 @@ class Repository(ABC):
         hint = did_you_mean(revision, self.ask("for-each-ref", "--format=%(refname:lstrip=2)").split())
         missing = f"{self.address} has no branch, tag or commit {revision!r}."
         return InputError(f"{missing} {hint}" if hint else missing)
-
-
-class _OnDisk(Repository):
-    """A repository on this machine is read where it lies, since a copy of a large one would take minutes."""
-
-    def __init__(self, git: Git, address: str) -> None:
-        top = Path(unquote(urlsplit(address).path))
-        super().__init__(git, address, top / ".git" if (top / ".git").exists() else top)
-
-    def _find(self, revision: str) -> str:
-        if found := self._look_up(f"{revision}^{{commit}}"):
-            return found
-        raise self._unknown(revision)
 
 
 class _Fetched(Repository):

@@ -17,11 +17,11 @@ from pinproof.base.errors import CouldNotTell, InputError, did_you_mean
 from pinproof.base.memo import Memo
 from pinproof.base.requirements import Range
 from pinproof.base.secrets import MASK, untagged
-from pinproof.base.sources import IndexSettings, IndexSource, Sources, is_public
+from pinproof.base.sources import IndexSettings, IndexSource, Sources, is_public, public_url
 from pinproof.system import credentials, index_pages
 from pinproof.system.credentials import Login
-from pinproof.system.index_client import IndexClient, Page
-from pinproof.system.index_pages import Release
+from pinproof.system.index_client import IndexClient
+from pinproof.system.index_pages import ListedFile, Page, Release
 
 
 class PageNotFound(CouldNotTell):
@@ -38,7 +38,7 @@ class Index:
         self.client = IndexClient(settings.variables)
         self.redact = self.client.redact
         self._listed: Memo[tuple[IndexSource, str], list[Release]] = Memo()
-        self._flat_pages: Memo[IndexSource, list[index_pages.ListedFile]] = Memo()
+        self._flat_pages: Memo[IndexSource, tuple[str, list[ListedFile]]] = Memo()
         self._described: dict[IndexSource, IndexSource] = {}
 
     def within(self, sources: Sources) -> Index:
@@ -187,21 +187,19 @@ class Index:
         hint = " As in uv, no later index is asked, unless UV_INDEX_STRATEGY is unsafe-best-match." if hides else ""
         return f"T{index_at(first)[1:]} has {shown}.{hint}"
 
-    def page(self, index: IndexSource, name: str) -> Page:
-        """A package's page, or the one page of a flat index."""
-        path = "" if index.flat else f"/{canonicalize_name(name)}/"
+    def _request(self, method: str, index: IndexSource, path: str) -> Page:
         if index.is_local:
-            return Page(*index_pages.read_local(index.address + path, index.flat), f"{index.address}{path or '/'}")
-        return self.client.request("GET", index, path, self.login(index))
+            return index_pages.read_local(index.address + (path or "/"), index.flat)
+        return self.client.request(method, (index.location or public_url()) + path, self.login(index))
 
     def _fetch(self, index: IndexSource, name: str) -> list[Release]:
         subject = f"{index_at(self.recorded(index))}, asked for {name},"
 
-        def files() -> list[index_pages.ListedFile]:
+        def files() -> tuple[str, list[ListedFile]]:
             try:
-                page = self.page(index, name)
+                page = self._request("GET", index, "" if index.flat else f"/{canonicalize_name(name)}/")
                 if page.status < 400:
-                    return index_pages.files_on(page.body, page.content_type)
+                    return page.url, index_pages.files_on(page.body, page.content_type)
             except OSError as error:  # All of requests' errors are of this kind.
                 cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", said := self.redact(str(error)))
                 raise CouldNotTell(f"{subject} could not be reached: {cause[1] if cause else said}") from None
@@ -210,8 +208,8 @@ class Index:
             kind = PageNotFound if page.status in _absence_codes(index) and not index.flat else CouldNotTell
             raise kind(f"{subject} answered {page.status} {page.reason}")
 
-        listed = self._flat_pages.get(index, files) if index.flat else files()
-        if releases := index_pages.releases_among(name, listed, self.recorded(index)):
+        url, listed = self._flat_pages.get(index, files) if index.flat else files()
+        if releases := index_pages.releases_among(name, listed, self.recorded(index), url):
             return releases
         if index.flat:
             raise PageNotFound(f"{subject} has no file of it")
@@ -220,7 +218,7 @@ class Index:
     def _is_healthy(self) -> bool:
         index = self.described(self.settings.default)
         with contextlib.suppress(OSError):
-            answers = (self.client.request("HEAD", index, path, self.login(index)) for path in ("/pytest/", "/"))
+            answers = (self._request("HEAD", index, path) for path in ("/pytest/", "/"))
             return index.is_local or any(answer.status < 400 for answer in answers)
         return False
 

@@ -1,42 +1,35 @@
-"""pinproof's own requests to indexes. They use the credentials and the certificates that uv's do."""
+"""pinproof's own requests, for index pages and for files. They use the same credentials and certificates as uv."""
 
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import threading
 import time
 import warnings
 from collections.abc import Mapping
-from concurrent.futures import Future
-from dataclasses import dataclass
+from concurrent.futures import Future, wait
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import urlsplit
 
 from pinproof.base import limits
 from pinproof.base.errors import Stopped
 from pinproof.base.memo import Memo
 from pinproof.base.secrets import Secrets, without_logins
-from pinproof.base.sources import IndexSource, public_url
-from pinproof.system import credentials, index_pages
+from pinproof.base.sources import IndexSource
+from pinproof.system import credentials
 from pinproof.system.credentials import Login
+from pinproof.system.index_pages import JSON_TYPE, Page
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
     from requests import Session
 
-
-@dataclass(frozen=True)
-class Page:
-    status: int
-    reason: str
-    content_type: str
-    body: bytes
-    # Its address after any redirect, which is where its relative links start.
-    url: str
+_TRIES = 4
 
 
 class IndexClient:
@@ -60,47 +53,55 @@ class IndexClient:
     def redact(self, text: str) -> str:
         return self._secrets.mask(without_logins(text))
 
-    def request(self, method: str, index: IndexSource, path: str, login: Login | None) -> Page:
-        """Make the request in a daemon thread, so that neither Ctrl-C nor the deadline waits for a slow server.
+    def request(
+        self, method: str, url: str, login: Login | None, into: BinaryIO | None = None, most: float | None = None
+    ) -> Page:
+        """Read a page of at `most` so many bytes, or else write a download `into` a file. Any failure is an OSError.
 
-        A socket's own timeout is not enough: it begins anew with each byte. Any failure is an OSError.
+        The request is made in a daemon thread, so that neither Ctrl-C nor the deadline waits for a slow server. A
+        socket's own timeout is not enough, because it begins anew with each byte.
         """
-        from requests.exceptions import ChunkedEncodingError
+        from urllib3.exceptions import HTTPError, ProtocolError
 
-        url = (index.location or public_url()) + path
-        seconds = limits.REQUEST_SECONDS.value()
-        deadline = time.monotonic() + seconds
+        limit = limits.FETCH_SECONDS if into else limits.REQUEST_SECONDS
+        deadline = time.monotonic() + limit.value()
         answer: Future[Page] = Future()
 
         def ask(tries: int) -> None:
             try:
-                answer.set_result(self._read(method, url, login, deadline))
+                answer.set_result(self._read(method, url, login, into, most or limits.INPUT_BYTES.value(), deadline))
             except Exception as error:
-                # urllib3's retries end when the headers arrive, so they miss a page that is cut short.
-                if tries > 1 and isinstance(error, ChunkedEncodingError):
+                # urllib3's retries end when the headers arrive, so they miss an answer that is cut short.
+                if tries > 1 and isinstance(error, ProtocolError):
                     return ask(tries - 1)
-                answer.set_exception(error)
+                answer.set_exception(ConnectionError(error) if isinstance(error, HTTPError) else error)
 
-        threading.Thread(target=ask, args=(4,), daemon=True).start()
+        threading.Thread(target=ask, args=(_TRIES,), daemon=True).start()
         while time.monotonic() < deadline:
             if self.stopped.is_set():
                 raise Stopped
-            with contextlib.suppress(TimeoutError):
-                return answer.result(0.1)
-        raise TimeoutError(f"no whole answer came in {seconds} s. {limits.REQUEST_SECONDS.variable} gives it longer.")
+            if wait([answer], 0.1).done and time.monotonic() < deadline:
+                return answer.result()
+        raise TimeoutError(f"no whole answer came in {limit.value()} s. {limit.variable} gives it longer.")
 
-    def _read(self, method: str, url: str, login: Login | None, deadline: float) -> Page:
-        body, most = bytearray(), limits.INPUT_BYTES.value()
+    def _read(
+        self, method: str, url: str, login: Login | None, into: BinaryIO | None, most: float, deadline: float
+    ) -> Page:
+        # Some servers label a .tar.gz as compressed for the transfer. Unpacking it would change its hash.
+        headers = {"Accept-Encoding": "identity"} if into else {"Accept": f"{JSON_TYPE}, text/html;q=0.1"}
         options: dict[str, Any] = {"timeout": limits.REQUEST_SECONDS.value(), "verify": not self._is_insecure(url)}
-        with self._session.request(method, url, auth=login, stream=True, **options) as response:
-            for piece in response.iter_content(2**16):
-                body += piece
+        body = io.BytesIO()
+        file = into or body
+        file.truncate(file.seek(0))
+        with self._session.request(method, url, headers=headers, auth=login, stream=True, **options) as response:
+            for piece in response.raw.stream(2**16, decode_content=not into):
+                file.write(piece)
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                if len(body) > most:
+                if file.tell() > most:
                     raise OSError(f"its answer is larger than {limits.INPUT_BYTES.variable} allows")
         kind = response.headers.get("Content-Type", "")
-        return Page(response.status_code, response.reason, kind, bytes(body), response.url)
+        return Page(response.url, body.getvalue(), kind, response.status_code, response.reason)
 
     def _is_insecure(self, url: str) -> bool:
         parts = urlsplit(url)
@@ -110,34 +111,27 @@ class IndexClient:
 
     @cached_property
     def _session(self) -> Session:
-        session = trusting_session(self.variables, retries=3)
-        session.headers["Accept"] = f"{index_pages.JSON_TYPE}, text/html;q=0.1"
+        # These imports are slow, and a run whose cells are all locked and installed never needs them.
+        import requests.adapters
+        from urllib3 import Retry
+        from urllib3.exceptions import InsecureRequestWarning
+
+        trusted = _trusted_certificates(self.variables)
+
+        class Adapter(requests.adapters.HTTPAdapter):
+            def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+                host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+                return host, {**pool, "ssl_context": trusted} if verify and trusted else pool
+
+        # Only a host that the user has declared insecure can cause this warning.
+        warnings.simplefilter("ignore", InsecureRequestWarning)
+        codes = (408, 429, *range(500, 600))
+        retry = Retry(_TRIES - 1, backoff_factor=0.7, status_forcelist=codes, raise_on_status=False, retry_after_max=15)
+        session = requests.Session()
+        session.cert = self.variables.get("SSL_CLIENT_CERT") or None
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, Adapter(max_retries=retry))
         return session
-
-
-def trusting_session(variables: Mapping[str, str], retries: int = 0) -> Session:
-    """A session with the certificates that these variables give to uv."""
-    # These imports are slow, and a run whose cells are all locked and installed never needs them.
-    import requests.adapters
-    from urllib3 import Retry
-    from urllib3.exceptions import InsecureRequestWarning
-
-    trusted = _trusted_certificates(variables)
-
-    class Adapter(requests.adapters.HTTPAdapter):
-        def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-            host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-            return host, {**pool, "ssl_context": trusted} if verify and trusted else pool
-
-    # Only a host that the user has declared insecure can cause this warning.
-    warnings.simplefilter("ignore", InsecureRequestWarning)
-    transient = (408, 429, *range(500, 600))
-    retry = Retry(retries, backoff_factor=0.7, status_forcelist=transient, raise_on_status=False, retry_after_max=15)
-    session = requests.Session()
-    session.cert = variables.get("SSL_CLIENT_CERT") or None
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, Adapter(max_retries=retry))
-    return session
 
 
 def _trusted_certificates(variables: Mapping[str, str]) -> SSLContext | None:

@@ -3,15 +3,13 @@
 A page can list 10,000 files, so the JSON form is decoded straight into the few fields that are used.
 """
 
-import contextlib
 import html
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
@@ -19,10 +17,8 @@ from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pinproof.base.direct_url import path_of
 from pinproof.base.sources import IndexSource
-
-if TYPE_CHECKING:
-    import pypi_simple
 
 JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 _WHEEL = re.compile(r"([^-]+)-([^-]+)(?:-\d[^-]*)?-([^-]+-[^-]+-[^-]+)\.whl")
@@ -30,10 +26,24 @@ _SOURCE = re.compile(r"(.+)\.(?:tar(?:\.(?:gz|bz2|lz|lzma|xz|zst))?|tbz|tgz|tlz|
 _tags, _canonical = cache(parse_tag), cache(canonicalize_name)
 
 
+@dataclass(frozen=True)
+class Page:
+    # Its address after any redirect, which is where its relative links start. It may hold a token.
+    url: str = field(repr=False)
+    body: bytes = b""
+    content_type: str = "text/html"
+    status: int = 200
+    reason: str = "OK"
+
+
 class ReleaseFile(msgspec.Struct, frozen=True, gc=False):
     # Empty for a source distribution.
     tags: frozenset[Tag]
     size: int
+    name: str = ""
+    # It may be relative to the `page` of its release.
+    url: str = ""
+    sha256: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,8 @@ class Release:
     files: tuple[ReleaseFile, ...]
     # The address of the index that has it. It is empty for the default index.
     index: str = ""
+    # The address of the page that lists it.
+    page: str = field(default="", repr=False)
 
     def file_for(self, tags: frozenset[Tag]) -> ReleaseFile | None:
         """A wheel for a platform, or else the source."""
@@ -55,105 +67,72 @@ class Release:
 
 class ListedFile(msgspec.Struct, rename="kebab", gc=False):
     filename: str
+    url: str = ""
+    hashes: dict[str, str] = {}
     size: int | None = None
     upload_time: datetime | None = None
     yanked: bool | str | None = False
+
+
+_Entries = list[tuple[ListedFile, frozenset[Tag]]]
 
 
 class _JsonPage(msgspec.Struct):
     files: list[ListedFile]
 
 
-class Link(msgspec.Struct, frozen=True):
-    """Where a file lies. Few commands need this, so it is no part of `ListedFile`."""
-
-    filename: str
-    url: str
-    hashes: dict[str, str] = {}
-
-
-class _JsonLinks(msgspec.Struct):
-    files: list[Link]
-
-
-def links_on(body: bytes, content_type: str, name: str, version: Version) -> list[Link]:
-    """The files of one release. Their addresses may be relative to the page's."""
-    if "json" in content_type:
-        links = msgspec.json.decode(body, type=_JsonLinks).files
-    else:
-        urls = (anchor.url for anchor in _anchors(body))
-        links = [Link(_file_name(url), url, dict(parse_qsl(urlsplit(url).fragment))) for url in urls]
-
-    def is_wanted(link: Link) -> bool:
-        with contextlib.suppress(ValueError):
-            return _version_and_tags(name, link.filename)[0] == version
-        return False
-
-    return list(filter(is_wanted, links))
-
-
 def files_on(body: bytes, content_type: str) -> list[ListedFile]:
     """Raise ValueError if the body is not a page of files."""
-    return msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else _from_html(body)
+    return msgspec.json.decode(body, type=_JsonPage).files if "json" in content_type else list(_from_html(body))
 
 
-def read_local(address: str, flat: bool) -> tuple[int, str, str, bytes]:
-    """The status, reason, content type and body that a server would give for a page of an index on the disk."""
-    path = _path(address)
+def read_local(address: str, flat: bool) -> Page:
+    """What a server would send for a page of an index on the disk."""
+    path = path_of(address)
     if flat and path.is_dir():
         links = (f'<a href="{file.as_uri()}">{html.escape(file.name)}</a>' for file in path.iterdir())
-        return 200, "OK", "text/html", os.fsencode("".join(links))
+        return Page(address, os.fsencode("".join(links)))
     if not flat and path.parent.is_dir() and not (path / "index.html").exists():
-        return 404, "Not Found", "", b""
-    return 200, "OK", "text/html", (path if flat else path / "index.html").read_bytes()
+        return Page(address, status=404, reason="Not Found")
+    return Page(address, (path if flat else path / "index.html").read_bytes())
 
 
 def looks_flat(index: IndexSource) -> bool:
     """uv.lock gives the address of a `--find-links` page or folder just as it gives an index's."""
-    if index.is_local and (folder := _path(index.address)).is_dir():
+    if index.is_local and (folder := path_of(index.address)).is_dir():
         return any(_WHEEL.fullmatch(name) or _SOURCE.fullmatch(name) for name in os.listdir(folder))
     return index.address.endswith(".html")
 
 
-def _path(address: str) -> Path:
-    return Path(unquote(urlsplit(address).path))
-
-
-def releases_among(name: str, listed: list[ListedFile], index: str = "") -> list[Release]:
+def releases_among(name: str, listed: list[ListedFile], index: str = "", page: str = "") -> list[Release]:
     """A package's releases, oldest version first."""
-    grouped: dict[Version, list[tuple[ListedFile, frozenset[Tag]]]] = {}
+    grouped: dict[Version, _Entries] = {}
     for entry in listed:
         try:
             version, tags = _version_and_tags(name, entry.filename)
         except ValueError:
             continue  # An installer would also skip a file whose name it cannot parse.
         grouped.setdefault(version, []).append((entry, tags))
-    return [_release(name, version, grouped[version], index) for version in sorted(grouped)]
+    return [_release(name, version, grouped[version], index, page) for version in sorted(grouped)]
 
 
-def _anchors(body: bytes) -> "list[pypi_simple.Link]":
-    import pypi_simple
+def _from_html(body: bytes) -> Iterator[ListedFile]:
+    import pypi_simple  # This import is slow, and most runs do without it.
 
     try:
-        return pypi_simple.RepositoryPage.from_html(body).links
+        links = pypi_simple.RepositoryPage.from_html(body).links
     except pypi_simple.UnsupportedRepoVersionError as error:
         raise ValueError(str(error)) from None
-
-
-def _file_name(url: str) -> str:
-    """uv takes the name from the address too. On a flat page, a link's text may have folders in it."""
-    return unquote(urlsplit(url).path.rpartition("/")[2])
-
-
-def _from_html(body: bytes) -> list[ListedFile]:
-    return [
-        ListedFile(
-            filename=_file_name(link.url),
+    for link in links:
+        parts = urlsplit(link.url)
+        yield ListedFile(
+            # uv takes the name from the address too. On a flat page, a link's text may have folders in it.
+            filename=unquote(parts.path.rpartition("/")[2]),
+            url=link.url,
+            hashes=dict(parse_qsl(parts.fragment)),
             upload_time=datetime.fromisoformat(time) if (time := link.get_str_attrib("data-upload-time")) else None,
             yanked="data-yanked" in link.attrs and (link.get_str_attrib("data-yanked") or True),
         )
-        for link in _anchors(body)
-    ]
 
 
 def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]]:
@@ -167,7 +146,7 @@ def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]
     raise InvalidVersion(filename)
 
 
-def _release(name: str, version: Version, entries: list[tuple[ListedFile, frozenset[Tag]]], index: str) -> Release:
+def _release(name: str, version: Version, entries: _Entries, index: str, page: str) -> Release:
     times = [time.replace(tzinfo=time.tzinfo or UTC) for entry, _ in entries if (time := entry.upload_time)]
     reason = entries[0][0].yanked
     return Release(
@@ -175,6 +154,10 @@ def _release(name: str, version: Version, entries: list[tuple[ListedFile, frozen
         version=str(version),
         uploaded=min(times).astimezone(UTC) if times else None,
         yanked=(reason if isinstance(reason, str) else "") if all(entry.yanked for entry, _ in entries) else None,
-        files=tuple(ReleaseFile(tags, entry.size or 0) for entry, tags in entries),
+        files=tuple(
+            ReleaseFile(tags, each.size or 0, each.filename, each.url or each.filename, each.hashes.get("sha256", ""))
+            for each, tags in entries
+        ),
         index=index,
+        page=page,
     )

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+import tomli_w
 from packaging.utils import canonicalize_name
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.files import write_atomically
 from pinproof.base.overrides import UvOverride, as_uv_settings
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.index import Index, index_at
@@ -84,17 +86,16 @@ class Uv:
             arguments.append(f"--no-emit-package={CARRIER}" if assigning else "--no-sources")
             arguments += [f"--refresh-package={package}" for package in refresh]
             if request.cutoff:
-                arguments.append(f"--exclude-newer={request.cutoff.isoformat()}")
+                arguments += _as_of(request.cutoff)
                 arguments += [f"--exclude-newer-package={package}=false" for package in request.exempt]
             arguments += ["--torch-backend=cpu"] if request.cpu_builds else []
             arguments += ["--prerelease=allow"] if request.prereleases else []
             settings = as_uv_settings(request.overrides)
             if request.portable:
                 python = f"python_version == '{request.portable}'"
-                systems = [f"\"sys_platform == '{system}' and {python}\"" for system in ("linux", "darwin")]
-                settings += f"environments = [{', '.join(systems)}]"
+                settings["environments"] = [f"sys_platform == '{each}' and {python}" for each in ("linux", "darwin")]
                 arguments += ["--universal", f"--python-version={request.portable}"]
-            code, output = self._call(arguments, self._metadata_cache, folder, settings, limits.RESOLVE_SECONDS)
+            code, output = self._call(arguments, limit=limits.RESOLVE_SECONDS, cwd=folder, settings=settings)
             # uv holds a build's own requirements to the cutoff too, and an old release may predate every usable one.
             if request.cutoff and (tools := unresolved_build_tools(output) - set(request.exempt)):
                 return self.resolve(replace(request, exempt=[*request.exempt, *sorted(tools)]), refresh=refresh)
@@ -120,45 +121,44 @@ class Uv:
         arguments = ["pip", "install", "--no-deps", f"--python={python}"]
         arguments += [f"--prefix={prefix}"] if prefix else []
         arguments += ["--link-mode=copy"] if copy else []
-        name, limit, indexes = wanted.partition("==")[0], limits.INSTALL_SECONDS, UvIndexes(self.index)
+        name, limit = wanted.partition("==")[0], limits.INSTALL_SECONDS
         doing = f"install {wanted}"
         if address := name in self.index.sources.assigned and self.index.recorded(*self.index.sources_of(name)):
             doing += f" from {index_at(address)}"
-        with tempfile.TemporaryDirectory(dir=self._scratch) as temporary:
-            folder = Path(temporary)
-            if name in indexes.assigned:
-                arguments += ["-r", str(indexes.write_carrier(folder, {name: wanted}) / "pyproject.toml")]
-            (folder / "hashed.txt").write_text(" --hash=".join([wanted, *sorted(hashes)]))
-            asked = ["-r", str(folder / "hashed.txt")] if hashes else ["--", wanted]
-            if cache.exists() and self._call([*arguments, "--offline", *asked], cache)[0] == 0:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            arguments += self._from_assigned_indexes(Path(folder), {name: wanted})
+            Path(folder, "hashed.txt").write_text(" --hash=".join([wanted, *sorted(hashes)]))
+            asked = ["-r", f"{folder}/hashed.txt"] if hashes else ["--", wanted]
+            if cache.exists() and self._call([*arguments, "--offline", *asked], cache=cache)[0] == 0:
                 return
             if wheel_size:
                 limit = replace(limit, default=2 * limits.REQUEST_SECONDS.value() + wheel_size // _SLOWEST_DOWNLOAD)
-            self._checked(doing, [*arguments, "--reinstall", *asked], cache, limit)
+            _check(doing, *self._call([*arguments, "--reinstall", *asked], cache=cache, limit=limit))
 
     def create_environment(self, python: Path, folder: Path) -> None:
-        self._checked("create an environment", ["venv", "--no-project", f"--python={python}", str(folder)])
+        _check("create an environment", *self._call(["venv", "--no-project", f"--python={python}", str(folder)]))
 
     def build_wheel(
         self, place: BuildPlace, python: Path, out: Path, *, isolated: bool, cutoff: datetime | None
     ) -> None:
         arguments = ["build", "--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", str(place.folder)]
-        arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
-        code, output = self._call(
-            arguments + ["--no-build-isolation"] * (not isolated), self._metadata_cache, place=place
-        )
-        if code:
-            raise UvFailed("build the package", output)
+        arguments += [] if isolated else ["--no-build-isolation"]
+        _check("build the package", *self._call([*arguments, *_as_of(cutoff)], place=place))
 
     def add_packages(self, wanted: Sequence[str], python: Path, cutoff: datetime | None) -> None:
         """Install what a build requires, with its dependencies, into python's environment."""
-        arguments = ["pip", "install", f"--python={python}"]
-        arguments += [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
-        indexes = UvIndexes(self.index)
-        assigned = {name: name for name in self.further_sources(wanted) if name in indexes.assigned}
+        arguments = ["pip", "install", f"--python={python}", *_as_of(cutoff)]
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            arguments += ["-r", str(indexes.write_carrier(Path(folder), assigned) / "pyproject.toml")] * bool(assigned)
-            self._checked("install what the build requires", [*arguments, "--", *wanted])
+            arguments += self._from_assigned_indexes(
+                Path(folder), {each: each for each in self.further_sources(wanted)}
+            )
+            _check("install what the build requires", *self._call([*arguments, "--", *wanted]))
+
+    def _from_assigned_indexes(self, folder: Path, wanted: Mapping[str, str]) -> list[str]:
+        """The options that keep these requirements, by name, to the indexes that they are assigned to."""
+        indexes = UvIndexes(self.index)
+        assigned = {name: text for name, text in wanted.items() if name in indexes.assigned}
+        return ["-r", f"{indexes.write_carrier(folder, assigned)}/pyproject.toml"] if assigned else []
 
     def further_sources(self, wanted: Sequence[str]) -> dict[str, list[str]]:
         """The addresses of the indexes for each of these requirements that must not come from the default one."""
@@ -169,25 +169,19 @@ class Uv:
     def run_python(self, python: Path, arguments: Sequence[str], place: BuildPlace) -> None:
         """Run Python with the variables that a build has. Whether it succeeds is not checked."""
         words = ["run", "--no-project", f"--python={python}", "--", "python", *arguments]
-        self._call(words, self._metadata_cache, place.folder, place=place)
+        self._call(words, cwd=place.folder, place=place)
 
     def find_python(self, version: str) -> Path | None:
-        code, output = self._call(["python", "find", "--system", "--no-project", version], self._metadata_cache)
+        code, output = self._call(["python", "find", "--system", "--no-project", version])
         return None if code else Path(output.strip().splitlines()[-1])
-
-    def _checked(
-        self, doing: str, arguments: list[str], cache: Path | None = None, limit: limits.Limit = limits.INSTALL_SECONDS
-    ) -> None:
-        code, output = self._call(arguments, cache or self._metadata_cache, limit=limit)
-        if code:
-            raise UvFailed(doing, output)
 
     def _call(
         self,
         arguments: list[str],
-        cache: Path,
-        folder: Path | None = None,
-        settings: str = "",
+        *,
+        cache: Path | None = None,
+        cwd: Path | None = None,
+        settings: Mapping[str, object] | None = None,
         limit: limits.Limit = limits.INSTALL_SECONDS,
         place: BuildPlace | None = None,
     ) -> tuple[int, str]:
@@ -195,35 +189,37 @@ class Uv:
 
         env = {name: value for name, value in self.index.client.variables.items() if _PASSED.fullmatch(name)}
         env |= place.variables if place else {}
-        env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
-        env |= {"TMPDIR": str(self._scratch), "LANG": "C.UTF-8"}
+        env |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", "UV_NO_WRAP": "1", "LANG": "C.UTF-8"}
+        env |= {"UV_CACHE_DIR": str(cache or self._metadata_cache), "TMPDIR": str(self._scratch)}
         with tempfile.TemporaryDirectory(dir=self._scratch) as home:
-            own_settings = Path(home, "uv/uv.toml")
-            own_settings.parent.mkdir()
-            own_settings.touch()
+            write_atomically(own_settings := Path(home, "uv/uv.toml"), "")
             if arguments[0] in ("pip", "build"):  # The others ask no index, so no keyring need be opened for them.
                 indexes = UvIndexes(self.index)
                 own_settings.write_text(indexes.settings())
                 env |= indexes.variables()
                 if indexes.has_path_token:  # uv's cache holds whole URLs, so it must not outlast the run.
-                    env["UV_CACHE_DIR"] = str(
-                        (self._scratch if cache == self._metadata_cache else Path(home)) / "cache"
-                    )
-            if folder and settings:
+                    env["UV_CACHE_DIR"] = f"{home if cache else self._scratch}/cache"
+            if cwd and settings:
                 # uv takes these settings only from a pyproject.toml, which UV_CONFIG_FILE would hide. So the user's
                 # own settings are hidden by putting ours in their place.
-                (folder / "pyproject.toml").write_text(f"[tool.uv]\n{settings}\n[tool.uv.workspace]\n")
-                (folder / "uv").mkdir()
-                (folder / "uv/uv.toml").touch()
-                env |= {"XDG_CONFIG_HOME": home, "XDG_CONFIG_DIRS": str(folder)}
+                (cwd / "pyproject.toml").write_text(tomli_w.dumps({"tool": {"uv": {**settings, "workspace": {}}}}))
+                write_atomically(cwd / "uv/uv.toml", "")
+                env |= {"XDG_CONFIG_HOME": home, "XDG_CONFIG_DIRS": str(cwd)}
             else:
                 env["UV_CONFIG_FILE"] = str(own_settings)
+            overlays = place.overlays if place else None
             try:
-                argv = [find_uv_bin(), *arguments]
-                code, output = self.processes.capture(
-                    argv, env, folder, limit.value(), place.overlays if place else None
-                )
+                code, output = self.processes.capture([find_uv_bin(), *arguments], env, cwd, limit.value(), overlays)
             except TookTooLong as problem:
                 # uv's own timeout begins anew with each byte, so it never ends a download that trickles.
                 raise CouldNotTell(f"{problem}. If the index is just slow, raise {limit.variable}.") from None
         return code, self.index.redact(output)
+
+
+def _as_of(cutoff: datetime | None) -> list[str]:
+    return [f"--exclude-newer={cutoff.isoformat()}"] if cutoff else []
+
+
+def _check(doing: str, code: int, output: str) -> None:
+    if code:
+        raise UvFailed(doing, output)

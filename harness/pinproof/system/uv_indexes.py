@@ -1,10 +1,12 @@
 """Tells uv which indexes to use. Addresses go into files, and credentials only into variables."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+import tomli_w
+
+from pinproof.base.files import write_atomically
 from pinproof.base.sources import IndexSource, public_url
 from pinproof.system.index import Index
 
@@ -31,7 +33,7 @@ class UvIndexes:
             self._table(each, default=each == in_turn[-1], explicit=each not in in_turn)
             for each in (*in_turn, *(each for each in self._names if each not in in_turn))
         ]
-        return f"index = [{', '.join(tables)}]\n"
+        return tomli_w.dumps({"index": tables})
 
     def variables(self) -> dict[str, str]:
         found, links = {}, []
@@ -46,15 +48,13 @@ class UvIndexes:
 
     def write_carrier(self, folder: Path, requirements: Mapping[str, str]) -> Path:
         """Write a project with these requirements, by name. uv takes a package's index only from a project."""
-        sources = {name: f'{{index = "{self._names[self.assigned[name]]}"}}' for name in requirements}
-        indexes = dict.fromkeys(self._table(self.assigned[name], explicit=True) for name in requirements)
-        (folder / CARRIER).mkdir(exist_ok=True)
-        (folder / CARRIER / "pyproject.toml").write_text(
-            f'[project]\nname = "{CARRIER}"\nversion = "0"\ndependencies = {json.dumps([*requirements.values()])}\n'
-            "optional-dependencies = {one = [], other = []}\n"
-            f"[tool.uv]\nworkspace = {{}}\nindex = [{', '.join(indexes)}]\n[tool.uv.sources]\n"
-            + "".join(f'"{name}" = {source}\n' for name, source in sources.items())
-        )
+        assigned = {name: self.assigned[name] for name in requirements}
+        project = {"name": CARRIER, "version": "0", "dependencies": [*requirements.values()]}
+        extras: dict[str, object] = {"optional-dependencies": {"one": [], "other": []}}
+        indexes = [self._table(each, explicit=True) for each in dict.fromkeys(assigned.values())]
+        sources = {name: {"index": self._names[each]} for name, each in assigned.items()}
+        tables = {"project": project | extras, "tool": {"uv": {"workspace": {}, "index": indexes, "sources": sources}}}
+        write_atomically(folder / CARRIER / "pyproject.toml", tomli_w.dumps(tables))
         return folder / CARRIER
 
     def assigning_requirement(self, folder: Path) -> str:
@@ -66,9 +66,7 @@ class UvIndexes:
         never = {name: f"{name} ; extra == 'one' and extra == 'other'" for name in self.assigned}
         return f"{CARRIER}[one,other] @ {self.write_carrier(folder, never).as_uri()}"
 
-    def _table(self, index: IndexSource, **flags: bool) -> str:
+    def _table(self, index: IndexSource, **flags: bool) -> dict[str, object]:
         fields: dict[str, object] = {"name": self._names[index], "url": index.location or public_url(), **flags}
         fields |= {"format": "flat" if index.flat else "simple", "authenticate": index.authenticate}
-        fields |= {"ignore-error-codes": index.ignored_codes} if index.ignored_codes else {}
-        pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())
-        return f"{{{', '.join(pairs)}}}"
+        return fields | ({"ignore-error-codes": index.ignored_codes} if index.ignored_codes else {})

@@ -17,7 +17,6 @@ from pinproof.project.files import ProjectFiles
 from pinproof.system import shell
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
-from pinproof.system.index_client import IndexClient
 from pinproof.system.uv import BuildPlace
 from pinproof.system.views.listing import git_folders, repository_of
 from pinproof.system.views.mirror import Mirror
@@ -30,8 +29,8 @@ from pinproof.wheels.wheel_cache import LocalPackage, WheelCache, stated
 
 
 class LocalPackages:
-    def __init__(self, git: Git, client: IndexClient, cache: Cache, views: Views, scratch: Path) -> None:
-        self.wheels = WheelCache(cache, client.stopped, scratch)
+    def __init__(self, git: Git, cache: Cache, views: Views, scratch: Path) -> None:
+        self.wheels = WheelCache(cache, git.processes.stopped, scratch)
         self.urls = UrlPackages(git, scratch)
         self._cache, self._views = cache, views
         self._keys: Memo[Path, str] = Memo()

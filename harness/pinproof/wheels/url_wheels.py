@@ -12,9 +12,9 @@ from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
+from pinproof.system import downloads
 from pinproof.system.git import Git
 from pinproof.system.uv import BuildPlace
-from pinproof.wheels import archives
 from pinproof.wheels.builds import Builder, DoesNotBuild, SourceTree
 from pinproof.wheels.wheel_cache import LocalPackage, describe
 
@@ -50,19 +50,19 @@ class UrlPackages:
         return url, builder.wheel(replace(source, date=partial(repository.date, url.revision)), strict=wanted.is_probe)
 
     def _archive(self, wanted: FromUrl, where: str, builder: Builder) -> tuple[DirectUrl, LocalPackage]:
-        download = partial(archives.download, wanted.url, where, self._git.cache, self._git.processes.stopped)
+        download = partial(downloads.from_url, wanted.url, where, self._git.cache, builder.uv.index.client)
         file, matched = self._downloads.get(wanted.url, download)
         url = replace(wanted.url, hashes=frozenset([matched]))
         if file.suffix == ".whl":
             return url, describe(file, url.address, content=matched)
-        return url, builder.wheel(self._source(url, digest(str(url)), partial(archives.unpack, file)))
+        return url, builder.wheel(self._source(url, digest(str(url)), partial(downloads.unpack, file)))
 
     def _source(self, url: DirectUrl, key: str, fill: Callable[[Path], None]) -> SourceTree:
         """`fill` writes the files to a new folder. It is called only if the cache has no wheel."""
 
         def laid_out() -> Path:
             fill(top := Path(tempfile.mkdtemp(dir=self._scratch), "files"))
-            top = top if url.is_git else archives.only_folder(top)
+            top = top if url.is_git else downloads.only_folder(top)
             if not any((top / url.subdirectory / name).is_file() for name in ("pyproject.toml", "setup.py")):
                 raise CouldNotTell(
                     f"{url} has no pyproject.toml or setup.py. Name the folder that does with #subdirectory=FOLDER."

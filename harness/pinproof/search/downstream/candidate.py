@@ -20,7 +20,6 @@ from pinproof.project.files import ProjectFiles
 from pinproof.project.pins.model import Entry, PinFile, Unindexed
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import releases
-from pinproof.system import release_files
 from pinproof.system.index import Index, PageNotFound
 from pinproof.wheels.wheel_cache import LocalPackage
 
@@ -122,7 +121,7 @@ def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions) -> Loca
 
 def _is_published(index: Index, wheel: Path, package: LocalPackage) -> bool:
     release = index.release(package.name, package.version) if wheel.is_file() else None
-    listed = {file.link.hashes.get("sha256") for file in release_files.files_of(index, release)} if release else ()
+    listed = {file.sha256 for file in release.files} if release else ()
     return bool(listed) and hashlib.sha256(wheel.read_bytes()).hexdigest() in listed
 
 

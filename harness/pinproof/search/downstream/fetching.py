@@ -12,11 +12,10 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.files import digest, remove_tree, write_atomically
 from pinproof.plan.lock_request import AsOf
 from pinproof.search.releases import releases
-from pinproof.system import release_files
+from pinproof.system import downloads
 from pinproof.system.git import Git
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
-from pinproof.wheels import archives
 
 
 class Fetcher:
@@ -43,21 +42,21 @@ class Fetcher:
         raise InputError(f"no release matches {wanted}. {self._index.overview(wanted.name)}")
 
     def _sdist(self, release: Release) -> Path:
-        file = next((each for each in release_files.files_of(self._index, release) if not each.is_wheel), None)
+        file = next((each for each in release.files if not each.tags), None)
         if file is None:
             raise CouldNotTell("it has no source distribution, where its tests would be. Give its git URL instead")
 
         def fill(folder: Path) -> None:
-            packed = folder.with_name(Path(file.link.filename).name)
-            write_atomically(packed, release_files.download(self._index, file))
-            archives.unpack(packed, folder)
+            packed = folder.with_name(Path(file.name).name)
+            write_atomically(packed, downloads.from_index(self._index, release, file))
+            downloads.unpack(packed, folder)
             packed.unlink()
 
-        return archives.only_folder(self._kept(digest(file.source.address, file.link.filename, file.link.hashes), fill))
+        return downloads.only_folder(self._kept(digest(release.page, file.name, file.sha256), fill))
 
     def _archive(self, url: DirectUrl) -> Path:
-        file, matched = archives.download(url, "DEPENDENT", self._git.cache, self._git.processes.stopped)
-        return archives.only_folder(self._kept(digest(matched), partial(archives.unpack, file)))
+        file, matched = downloads.from_url(url, "DEPENDENT", self._git.cache, self._index.client)
+        return downloads.only_folder(self._kept(digest(matched), partial(downloads.unpack, file)))
 
     def _commit(self, url: DirectUrl) -> tuple[Path, str]:
         repository = self._git.repository(url)
