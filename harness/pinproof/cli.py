@@ -167,7 +167,7 @@ _OVERVIEW = (
 )
 
 
-class _Parser(argparse.ArgumentParser):
+class _CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
@@ -178,7 +178,7 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
     summary, names = _COMMANDS[command]
     runs_cells = "--smoke" in names
     epilog = "Arguments after -- go to pytest, or to the script." if runs_cells else None
-    parser = _Parser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
+    parser = _CommandParser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
     for name in (*names, "--json"):
         parser.add_argument(name, **_ARGUMENTS.get(f"{command} {name}", _ARGUMENTS[name]))
     split = words.index("--") if runs_cells and "--" in words else len(words)

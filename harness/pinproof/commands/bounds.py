@@ -14,6 +14,7 @@ from pinproof.base.terminal import say
 from pinproof.commands import dry_run, floors
 from pinproof.commands.context import Context
 from pinproof.commands.searching import run_search
+from pinproof.engine.planning import announce
 from pinproof.engine.session import Interrupted
 from pinproof.model.not_run import NotRun
 from pinproof.model.report_folder import RUN_REPORTS
@@ -61,7 +62,7 @@ def _plan(
     targets = context.targets(arguments.targets)
     planned = [cell for target in targets for cell in cells.grid(target, overrides, pipeline.index, "--vary")]
     limits.CELLS.enforce(len(planned), f"A run of {len(planned)} cells")
-    dry_run.announce(planned)
+    announce(planned)
     return targets, planned, axes
 
 

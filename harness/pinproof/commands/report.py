@@ -15,7 +15,6 @@ from pinproof.commands import options
 from pinproof.judge.merge import merge
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS, ReportFolder
-from pinproof.model.results import Result
 from pinproof.report.overview import Overview
 from pinproof.report.terminal import report_line, show
 from pinproof.report.write import write_reports
@@ -83,7 +82,7 @@ def publish(view: Overview, out: ReportFolder, code: Exit, arguments: argparse.N
     folder: Path | None = out.path
     try:
         if homes:
-            copied = [replace(r, log=_copy_log(r, homes[id(r)], out)) for r in view.run.results]
+            copied = [replace(r, log=out.copy_log(r.log, homes[id(r)])) for r in view.run.results]
             view = dataclasses.replace(view, run=replace(view.run, results=copied))
         write_reports(view, out)
     except OSError as error:
@@ -99,14 +98,3 @@ def publish(view: Overview, out: ReportFolder, code: Exit, arguments: argparse.N
 def _document(text: str) -> Path:
     path = Path(text)
     return (path / "results.json" if path.is_dir() else path).resolve()
-
-
-def _copy_log(result: Result, home: Path, out: ReportFolder) -> str | None:
-    """Copy a log only from the document's own logs folder, since the document may name any path."""
-    if not result.log or "\0" in result.log:
-        return None
-    log = (home / result.log).resolve()
-    if not log.is_relative_to(home / "logs") or not log.is_file():
-        return None
-    name = log.relative_to(home).as_posix()
-    return name if log == (out.path / name).resolve() else out.add(name, log.read_bytes())

@@ -2,8 +2,6 @@
 
 import argparse
 import contextlib
-import dataclasses
-import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,20 +9,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell, Exit
-from pinproof.base.requirements import Range
-from pinproof.base.sources import Sources
 from pinproof.base.terminal import say
 from pinproof.commands import dry_run
 from pinproof.commands.context import Context
 from pinproof.commands.report import publish
-from pinproof.engine import matrix, shards
+from pinproof.engine import matrix, planning, shards
 from pinproof.engine.cluster.host import Cluster, check_address
-from pinproof.engine.session import Session
-from pinproof.lock import committed
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.plan import project
-from pinproof.plan.cells import Cell, CellOptions, Selection, UnknownCell, plan, select
 from pinproof.plan.targets import Target
 from pinproof.report.overview import Overview
 from pinproof.report.terminal import near
@@ -50,13 +43,13 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         targets = context.targets(arguments.targets)
         baseline_folder = _baseline_folder(targets)
         baseline = results.load(baseline_folder) if baseline_folder else None
-        selection = _select(session, targets, overrides, arguments.cell or ())
+        selection = planning.choose_cells(session, targets, overrides, arguments.cell or ())
         selection = shards.take(selection, *shard) if shard else selection
         cells = list({cell.id: cell for cell in itertools.chain(selection.cells, *selection.readings)}.values())
         if shard and not cells:
             say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
-        dry_run.announce(cells)
-        _warn_of_stale_locks(session, cells)
+        planning.announce(cells)
+        planning.warn_of_stale_locks(session, cells)
         if arguments.scheduler:
             session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
@@ -70,24 +63,6 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
     return publish(view, context.out, results.exit_code(run), arguments, homes={})
 
 
-def _select(session: Session, targets: Sequence[Target], overrides: CellOptions, ids: Sequence[str]) -> Selection:
-    """An id may name a cell of any profile. Other profiles may need the index, so plan them only if it is not found."""
-    expand = functools.partial(_expand, session, overrides)
-    try:
-        return select(plan(targets, overrides, expand), ids)
-    except UnknownCell:
-        return select(plan(targets, dataclasses.replace(overrides, profile=None), expand), ids)
-
-
-def _expand(
-    session: Session, overrides: CellOptions, target: Target, sources: Sources, name: str, wanted: Range
-) -> Sequence[str]:
-    if name in overrides.pins:
-        return session.expand(target, sources, name, wanted, "--pin")
-    recorded = None if overrides.as_of or session.settings.pre else committed.recorded_range(target, name, wanted)
-    return recorded or session.expand(target, sources, name, wanted)
-
-
 def _baseline_folder(targets: Sequence[Target]) -> Path | None:
     folders = (owner.reports / "baseline" for owner in (project.current(), *(target.project for target in targets)))
     return next((folder for folder in folders if (folder / "results.json").is_file()), None)
@@ -96,14 +71,3 @@ def _baseline_folder(targets: Sequence[Target]) -> Path | None:
 def _name_of(baseline_folder: Path) -> str:
     """Reports get shared, so they name no path outside the working folder."""
     return "" if (path := near(baseline_folder)).is_absolute() else str(path)
-
-
-def _warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
-    for cell in cells:
-        is_fresh = cell.origin == "custom" or cell.request.as_of or session.settings.pre
-        if not is_fresh and (path := committed.lock_path(cell)).is_file():
-            try:
-                if committed.find(cell, session.needs(cell)) is None:
-                    say(f"{path} is stale, so this cell is resolved afresh. `pinproof lock` updates it.")
-            except CouldNotTell:
-                continue  # The cell's result will say so.

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from pinproof.judge.failures import Noise, function_of, name_of_test, same_after_edits
 from pinproof.model.check_names import file_of
-from pinproof.model.nearness import Move, Neighbours, moves
+from pinproof.model.nearness import Neighbours, PackageMove, moves
 from pinproof.model.results import (
     FAILURES,
     RAN,
@@ -45,7 +45,7 @@ class CheckChange:
         return self.kind in ("regressed", "fails differently")
 
     @property
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[PackageMove]:
         failure = f"{self.after.signature} {self.after.detail}" if self.after else ""
         return moves(self.earlier, self.result, failure) if self.earlier else []
 

@@ -11,7 +11,7 @@ from pinproof.model.results import Result
 _REACH = 50
 
 
-class Move(NamedTuple):
+class PackageMove(NamedTuple):
     package: str
     # None where the package is absent.
     before: str | None
@@ -24,13 +24,13 @@ class Move(NamedTuple):
         return f"{self.package} {self.after} was added" if self.after else f"{self.package} {self.before} was removed"
 
 
-def moves(before: Result, after: Result, failure: str = "") -> list[Move]:
+def moves(before: Result, after: Result, failure: str = "") -> list[PackageMove]:
     """The likeliest causes come first: the pinned packages, and then those that the failure's text names."""
     # A cell without a lock has only its pins, and its other packages have not been removed.
     are_locked = before.packages and after.packages
     old, new = ({**(each.packages if are_locked else each.pins), PYTHON: each.python} for each in (before, after))
     pinned, text = {*before.pins, *after.pins, PYTHON}, failure.lower().replace("_", "-")
-    found = [Move(name, old.get(name), new.get(name), name in pinned) for name in sorted({*old, *new})]
+    found = [PackageMove(name, old.get(name), new.get(name), name in pinned) for name in sorted({*old, *new})]
     return sorted((m for m in found if m.before != m.after), key=lambda m: (not m.pinned, m.package not in text))
 
 

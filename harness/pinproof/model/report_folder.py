@@ -86,6 +86,16 @@ class ReportFolder:
         write_atomically(self.path / name, content)
         return name
 
+    def copy_log(self, log: str | None, home: Path) -> str | None:
+        """Copy a log that a results.json in `home` names. It may name any path, so only its logs folder is read."""
+        if not log or "\0" in log:
+            return None
+        path = (home / log).resolve()
+        if not path.is_relative_to(home / "logs") or not path.is_file():
+            return None
+        name = path.relative_to(home).as_posix()
+        return name if path == (self.path / name).resolve() else self.add(name, path.read_bytes())
+
     def of_search(self) -> dict[str, bytes]:
         """The content of all that pinproof wrote here, if the page is a search's own. Otherwise it is empty."""
         page = self.path / "report.html"

@@ -222,7 +222,7 @@ def encode(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
-class _Header(msgspec.Struct):
+class _Envelope(msgspec.Struct):
     schema: int
     reader_ids: dict[str, str] | None = None
 
@@ -233,7 +233,7 @@ def load(path: Path) -> Run:
         path /= "results.json"
     text = read_text(path)
     try:
-        header = msgspec.json.decode(text, type=_Header)
+        header = msgspec.json.decode(text, type=_Envelope)
         if header.schema > SCHEMA:
             raise InputError(
                 f"{path}: `schema` is {header.schema}, and this pinproof reads up to {SCHEMA}. Upgrade pinproof."

@@ -50,7 +50,7 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Series:
+class SightingSeries:
     """The sightings of one target."""
 
     target: str
@@ -80,7 +80,7 @@ class _Packed(msgspec.Struct):
 _READING = " reading files of "
 
 
-def series_of(results: Sequence[Result]) -> list[Series]:
+def series_of(results: Sequence[Result]) -> list[SightingSeries]:
     """Cells in which nothing ran are left out."""
     by_id = {result.id: result for result in results}
     ran: dict[str, list[Result]] = {}
@@ -88,7 +88,7 @@ def series_of(results: Sequence[Result]) -> list[Series]:
         if result.outcome in RAN:
             ran.setdefault(result.target, []).append(result)
     return [
-        Series(target, own[0].title, {name for r in own for name in r.pins}, [_sighting(r, by_id) for r in own])
+        SightingSeries(target, own[0].title, {name for r in own for name in r.pins}, [_sighting(r, by_id) for r in own])
         for target, own in ran.items()
     ]
 
@@ -121,12 +121,12 @@ def pack(results: Sequence[Result], packages: Collection[str], requires: Require
     return msgspec.json.format(msgspec.json.encode(_Packed(created, platforms, packed, declared)), indent=1) + b"\n"
 
 
-def unpack(path: Path) -> tuple[list[Series], Requires]:
+def unpack(path: Path) -> tuple[list[SightingSeries], Requires]:
     try:
         packed = msgspec.json.decode(read_text(path), type=_Packed)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    series = [Series(each.target, each.title, each.varied, list(_unpacked(each))) for each in packed.series]
+    series = [SightingSeries(each.target, each.title, each.varied, list(_unpacked(each))) for each in packed.series]
     return series, packed.requires
 
 

@@ -65,16 +65,16 @@ class Adviser:
             # Another target's failure applies only if the advice names every package that it pins.
             is_covered = is_own or (other.pins and other.pins.keys() <= pins.keys() and other.device == best.device)
             agrees = is_covered and all(other.packages.get(name, version) == version for name, version in pins.items())
-            if agrees and other is not best and not (is_own and _failed(other, known) == []):
+            is_told = is_own and other.checks and not _failed(other, known)
+            if agrees and other is not best and not is_told:
                 found[_circumstances(other, best, pins)].append(other)
         for circumstances, cells in found.items():
-            checks = [c for cell in cells for c in _failed(cell, known if cell.target == best.target else set()) or ()]
+            checks = [c for cell in cells for c in _failed(cell, known if cell.target == best.target else set())]
             yield Caveat(f"Fails {circumstances}" + (f": {_names(checks)}." if checks else "."), cells[0])
 
 
-def _failed(result: Result, known: set[str]) -> list[Check] | None:
-    """None if the cell failed before it had any checks."""
-    return [c for c in result.checks if c.outcome in FAILURES and c.name not in known] if result.checks else None
+def _failed(result: Result, known: set[str]) -> list[Check]:
+    return [check for check in result.checks if check.outcome in FAILURES and check.name not in known]
 
 
 def _circumstances(other: Result, best: Result, pins: Mapping[str, str]) -> str:

@@ -1,7 +1,5 @@
 """How a cell or a check is shown: its outcome and whether that was expected, as one symbol."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -63,8 +61,3 @@ def share(result: Result | None) -> str:
     outcomes = [check.outcome for check in result.checks] if result else []
     passed, failed = outcomes.count("pass"), sum(outcome in FAILURES for outcome in outcomes)
     return f"{passed}/{passed + failed}" if passed and failed else ""
-
-
-def tally(results: Iterable[Result | None]) -> dict[Mark, int]:
-    """How many cells have each mark, the most urgent mark first."""
-    return Counter(sorted(map(cell_mark, results), key=urgency))

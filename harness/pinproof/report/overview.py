@@ -1,5 +1,6 @@
 """What the formats draw from a run, worked out once for all of them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +14,7 @@ from pinproof.model.results import DEVICE_UNUSED, Result, Run, exit_code, is_con
 from pinproof.report.advice import Advice, Adviser
 from pinproof.report.causes import SharedCause, causes
 from pinproof.report.grid import Grid, grids
-from pinproof.report.marks import NOT_RUN, Mark, tally
+from pinproof.report.marks import NOT_RUN, Mark, cell_mark, urgency
 
 
 class TargetSummary:
@@ -88,7 +89,8 @@ class Overview:
 
     @cached_property
     def tally(self) -> dict[Mark, int]:
-        return tally(self.run.results)
+        """How many cells have each mark, the most urgent mark first."""
+        return Counter(sorted(map(cell_mark, self.run.results), key=urgency))
 
     @property
     def counts(self) -> str:

@@ -13,7 +13,7 @@ _satisfies = cache(satisfies)
 
 
 @dataclass(frozen=True)
-class Conflict:
+class ForbiddenPin:
     package: str
     version: str
     dependency: str
@@ -21,10 +21,10 @@ class Conflict:
     found: str
 
 
-def conflicts(versions: Versions, requires: Requires, overrides: Sequence[UvOverride]) -> list[Conflict]:
+def conflicts(versions: Versions, requires: Requires, overrides: Sequence[UvOverride]) -> list[ForbiddenPin]:
     """A package that the user lacks is no conflict, and neither is a requirement that their project overrides."""
     return [
-        Conflict(name, version, dependency, wanted, versions[dependency])
+        ForbiddenPin(name, version, dependency, wanted, versions[dependency])
         for name, version in versions.items()
         for dependency, wanted in requires.get(f"{name}=={version}", {}).items()
         if dependency in versions

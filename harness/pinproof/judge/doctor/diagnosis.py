@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from pinproof.base.overrides import UvOverride
-from pinproof.judge.doctor.conflicts import Conflict, conflicts
+from pinproof.judge.doctor.conflicts import ForbiddenPin, conflicts
 from pinproof.judge.doctor.problems import SEVERITIES, Known, Measured, Problem, problems
 from pinproof.judge.doctor.subjects import Point, Subject, release
 from pinproof.model.sightings import Requires, Sighting, Versions
@@ -19,7 +19,7 @@ _MOST_MOVES_WEIGHED = 12
 
 
 @dataclass(frozen=True)
-class Move:
+class Remedy:
     """The user's packages that must change in order to match a run."""
 
     changes: Versions
@@ -74,17 +74,17 @@ class Diagnosis:
         changes = self._changes(point)
         return (changes, seen) if 2 * len(changes) <= len(mine) else None
 
-    def move_from(self, problem: Problem) -> Move | None:
+    def move_from(self, problem: Problem) -> Remedy | None:
         subject = problem.subject
         return self._smallest((subject, point, seen) for point, seen in subject.runs if problem.is_cured_in(seen))
 
-    def move_out_of(self, conflict: Conflict) -> Move | None:
+    def move_out_of(self, conflict: ForbiddenPin) -> Remedy | None:
         pair = {conflict.package, conflict.dependency}
         subjects = (subject for subject in self.subjects if pair <= subject.names)
         runs = ((subject, point, seen) for subject in subjects for point, seen in subject.plain_runs)
         return self._smallest(run for run in runs if run[2].works and pair & self._changes(run[1]).keys())
 
-    def _smallest(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Move | None:
+    def _smallest(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Remedy | None:
         """Prefer a run whose whole workflow passed, then a move that brings no new warning, then the shortest."""
         listed = list(runs)
         listed = [run for run in listed if run[2].works] or listed
@@ -102,7 +102,7 @@ class Diagnosis:
         unlike = len(point.keys() ^ mine.keys())
         return len(steps) + (seen.python != self.python), sum(map(abs, steps)), -sum(steps), unlike
 
-    def _moves(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Iterator[Move]:
+    def _moves(self, runs: Iterable[tuple[Subject, Point, Sighting]]) -> Iterator[Remedy]:
         for subject, point, seen in runs:
             changes = dict(self._changes(point))
             # Metadata allows many pairs that break, so packages that any target varies together also move together.
@@ -114,7 +114,7 @@ class Diagnosis:
                 if pair & changes.keys():
                     changes |= self._changes({n: release(seen.packages[n]) for n in pair & seen.packages.keys()})
             is_worse = not self._warnings(changes) <= self._warnings({})
-            yield Move(dict(sorted(changes.items())), subject, seen, is_worse)
+            yield Remedy(dict(sorted(changes.items())), subject, seen, is_worse)
 
     def _changes(self, point: Point) -> Versions:
         mine = self.versions

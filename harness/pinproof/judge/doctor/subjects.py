@@ -1,6 +1,6 @@
 """Gathers all that is known about one target: its manifest, if it is at hand, and its sightings from every file."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base.dependencies import names_of
 from pinproof.base.errors import InputError
-from pinproof.model.sightings import Series, Sighting, Versions
+from pinproof.model.sightings import Sighting, Versions
 from pinproof.plan.manifest import Manifest
 
 Point = Mapping[str, Version]
@@ -73,13 +73,3 @@ class Subject:
     @cached_property
     def _measured(self) -> dict[str, set[Version]]:
         return {name: {point[name] for point, _ in self.runs if name in point} for name in self.names}
-
-
-def gather(manifests: Mapping[str, Manifest], series: Iterable[Series]) -> Sequence[Subject]:
-    """Series of one name are taken to be of one target."""
-    subjects = {name: Subject(name, manifest.title, manifest) for name, manifest in manifests.items()}
-    for each in series:
-        subject = subjects.setdefault(each.target, Subject(each.target, each.title))
-        subject.sightings += each.sightings
-        subject.varied.update(each.varied)
-    return list(subjects.values())

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from pinproof.plan.cells import Cell
-from pinproof.report.blocks import (
-    Bullet,
-    Copyable,
-)
+from pinproof.report.blocks import Bullet, Copyable
 from pinproof.search.bisect.ways_out import WayOut
 
 # Saves a cell's lock under a name, and returns its path.

@@ -12,17 +12,7 @@ from pinproof.model.results import Run, is_conclusive
 from pinproof.report import terminal
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
-from pinproof.report.blocks import (
-    Block,
-    Bullet,
-    Code,
-    Copyable,
-    FactTable,
-    Marked,
-    Sections,
-    Variants,
-    first,
-)
+from pinproof.report.blocks import Block, Bullet, Code, Copyable, FactTable, Marked, Sections, Variants, first
 from pinproof.report.causes import SharedCause
 from pinproof.report.findings import MOST_LISTED
 from pinproof.report.overview import Overview
@@ -110,5 +100,5 @@ def _is_set_aside(cause: SharedCause) -> bool:
 
 
 def _bound(bound: Bound) -> Block:
-    condition, _, requirement = str(bound).rpartition(": ")
-    return Bullet(f"{condition}: ", Copyable(requirement)) if condition else Copyable(requirement)
+    requirement = Copyable(f"{bound.package} {bound.specifier}")
+    return Bullet(str(bound).removesuffix(requirement), requirement)

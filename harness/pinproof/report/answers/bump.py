@@ -22,12 +22,7 @@ from pinproof.report.answers.update import (
     with_comment,
     with_values,
 )
-from pinproof.report.blocks import (
-    Bullet,
-    Code,
-    Copyable,
-    Sections,
-)
+from pinproof.report.blocks import Bullet, Code, Copyable, Sections
 from pinproof.search.bots.bump import BumpFinding, HeldPin, Objection, Uncompared
 
 

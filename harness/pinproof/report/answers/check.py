@@ -19,10 +19,7 @@ from pinproof.report.answers.update import (
     notes_on,
     with_comment,
 )
-from pinproof.report.blocks import (
-    Copyable,
-    Sections,
-)
+from pinproof.report.blocks import Copyable, Sections
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bots.check import UpdateFinding
 from pinproof.search.isolator import LARGEST_GROUP_SPLIT

@@ -13,11 +13,7 @@ from pinproof.report import escape
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.boundary import WriteLock
 from pinproof.report.answers.certainty import confidence, how_sure
-from pinproof.report.blocks import (
-    Bullet,
-    Sections,
-    first,
-)
+from pinproof.report.blocks import Bullet, Sections, first
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.bisect.commits import Commit, CommitProbe, CommitSearch
 

@@ -11,15 +11,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run
 from pinproof.report.answers.answer import Answer, AnswerPage
-from pinproof.report.blocks import (
-    Block,
-    Bullet,
-    Code,
-    Sections,
-    Variants,
-    first,
-    quoted,
-)
+from pinproof.report.blocks import Block, Bullet, Code, Sections, Variants, first, quoted
 from pinproof.report.plot import Curves
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.diff.comparison import Comparison

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from pinproof.base.phrases import count
-from pinproof.judge.doctor.diagnosis import Diagnosis, Move
+from pinproof.judge.doctor.diagnosis import Diagnosis, Remedy
 from pinproof.judge.doctor.problems import Known, Measured, Problem
 from pinproof.judge.doctor.subjects import Point, Subject
 from pinproof.model.axes import DEVICES
@@ -12,11 +12,7 @@ from pinproof.model.results import SCHEMA
 from pinproof.model.sightings import Versions
 from pinproof.project.pins.model import PinFile
 from pinproof.report import terminal
-from pinproof.report.blocks import (
-    Block,
-    Bullet,
-    Sections,
-)
+from pinproof.report.blocks import Block, Bullet, Sections
 
 _STATUSES = ("failing", "untested", "passed")
 
@@ -121,7 +117,7 @@ def _conflicts(diagnosis: Diagnosis) -> Iterator[Bullet]:
         yield Bullet(said, details=[_move(move, diagnosis)] if (move := diagnosis.move_out_of(each)) else [])
 
 
-def _move(move: Move | None, diagnosis: Diagnosis) -> str:
+def _move(move: Remedy | None, diagnosis: Diagnosis) -> str:
     if move is None:
         return "No versions were seen to pass this check."
     pins = " ".join(f"{name}=={version}" for name, version in move.changes.items())

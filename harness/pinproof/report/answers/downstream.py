@@ -21,17 +21,7 @@ from pinproof.report.answers.update import (
     notes_on,
     with_comment,
 )
-from pinproof.report.blocks import (
-    Bullet,
-    Copyable,
-    FactTable,
-    Marked,
-    Sections,
-    TableRow,
-    Variants,
-    first,
-    quoted,
-)
+from pinproof.report.blocks import Bullet, Copyable, FactTable, Marked, Sections, TableRow, Variants, first, quoted
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, SourceLine
 from pinproof.search.downstream.causes import Cause, causes_of

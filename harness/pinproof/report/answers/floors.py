@@ -13,12 +13,7 @@ from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.certainty import confidence
 from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.answers.update import notes_of
-from pinproof.report.blocks import (
-    Bullet,
-    Copyable,
-    Sections,
-    Variants,
-)
+from pinproof.report.blocks import Bullet, Copyable, Sections, Variants
 from pinproof.search.bounds.declared import floor_of, spelled, with_floor
 from pinproof.search.bounds.floors import FloorFinding, Floors, FloorSearch
 

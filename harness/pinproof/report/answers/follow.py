@@ -7,9 +7,7 @@ from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.boundary import BoundaryReport, WriteLock
 from pinproof.report.answers.commit import CommitReport
 from pinproof.report.answers.diff import DiffReport, caused_by, title
-from pinproof.report.blocks import (
-    Sections,
-)
+from pinproof.report.blocks import Sections
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.following import Followed
 

@@ -14,12 +14,7 @@ from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import markdown
 from pinproof.report.answers.answer import Answer
-from pinproof.report.blocks import (
-    Bullet,
-    Code,
-    WebLink,
-    quoted,
-)
+from pinproof.report.blocks import Bullet, Code, WebLink, quoted
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.update.comparison import UpdateRun
 
