@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import json
 import os
-import re
 import shutil
 import stat
 import threading
@@ -19,7 +18,6 @@ from pinproof.base.errors import InputError
 
 # An empty file that marks a folder as one that reports are written to.
 REPORT_MARK = ".pinproof-report"
-_GENERATED = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
 _WALKING = threading.Lock()
 
 
@@ -49,30 +47,6 @@ def decode(data: bytes, source: object, errors: str = "strict") -> str:
 def read_text(path: Path, errors: str = "strict") -> str:
     """Read a file of the user's, with every kind of line end turned into a line feed."""
     return decode(read_bytes(path), path, errors).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def source_files(path: Path, *, follow_links: bool = False) -> list[Path]:
-    """List a file, or the files below a folder, without hidden folders, environments, caches and reports.
-
-    .gitignore is deliberately not obeyed: a build needs its generated _version.py, and a test its ignored data.
-    """
-    if not path.is_dir():
-        return [path]
-    found = []
-    for parent, folders, names in os.walk(path, followlinks=follow_links):
-        generated = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", REPORT_MARK} & {*names, *folders}
-        if generated and parent != str(path):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not _GENERATED.fullmatch(name)]
-        folders[:] = [name for name in folders if not (follow_links and _leads_back(Path(parent), name))]
-        found += [Path(parent, name) for name in names]
-    return sorted(file for file in found if file.is_file())
-
-
-def _leads_back(parent: Path, name: str) -> bool:
-    destination = (parent / name).resolve()
-    return any(folder.resolve() == destination for folder in (parent, *parent.parents))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -115,16 +89,6 @@ def in_turn() -> Iterator[None]:
     finally:
         if is_our_turn:
             _WALKING.release()
-
-
-def entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    """Like `os.scandir`, but `stat` is quicker because the folder is looked up once. An entry's `path` is its name."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with os.scandir(descriptor) as listing:
-            yield from listing
-    finally:
-        os.close(descriptor)
 
 
 def digest(*parts: object) -> str:

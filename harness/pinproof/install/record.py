@@ -17,7 +17,7 @@ import msgspec
 from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.base.files import LARGE_BYTES, digest, entries, in_turn, remove_tree
+from pinproof.base.files import LARGE_BYTES, digest, in_turn, remove_tree
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
@@ -86,7 +86,7 @@ def fingerprint(root: Path) -> str:
     try:
         while pending:
             folder = pending.pop()
-            for entry in entries(f"{root}{folder}"):
+            for entry in os.scandir(f"{root}{folder}"):
                 if entry.name == "__pycache__":  # The store's bytecode lies in a folder of its own.
                     continue
                 if entry.is_dir(follow_symlinks=False):

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pinproof.base import requirements
 from pinproof.base.errors import InputError, require_text, suggest
-from pinproof.base.files import read_text, source_files
+from pinproof.base.files import read_text
+from pinproof.base.listing import source_files
 from pinproof.base.terminal import say
 from pinproof.plan import manifest, project, pytest_settings
 from pinproof.plan.manifest import Manifest

@@ -15,7 +15,8 @@ import msgspec
 from pinproof.base import requirements
 from pinproof.base.dependencies import names_of
 from pinproof.base.errors import InputError
-from pinproof.base.files import read_text, source_files
+from pinproof.base.files import read_text
+from pinproof.base.listing import source_files
 from pinproof.model import events
 from pinproof.model.events import Ended, Event
 from pinproof.model.results import Check

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pinproof.base import limits
 from pinproof.base.files import LARGE_BYTES, decode
+from pinproof.base.listing import git_folders, reach, repository_of
 from pinproof.system.views.copies import Copy
-from pinproof.system.views.listing import git_folders, reach, repository_of
 from pinproof.system.views.mirror import Layout, Placement
 
 PROJECT = ("pyproject.toml", "setup.py", "setup.cfg")

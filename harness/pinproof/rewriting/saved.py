@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pinproof.base import files
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.listing import repository_of
 from pinproof.plan import project
 from pinproof.rewriting import journal
-from pinproof.system.views.listing import repository_of
 
 # The places of some characters in a text. They need not be adjacent, since a line may be continued.
 Offsets = tuple[int, ...]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from pinproof.base.dependencies import FromPath, bracketed, names_in
 from pinproof.base.errors import InputError
-from pinproof.base.files import digest, file_digest, source_files
+from pinproof.base.files import digest, file_digest
+from pinproof.base.listing import git_folders, repository_of, source_files
 from pinproof.base.memo import Memo
 from pinproof.base.own_code import code_digest
 from pinproof.project.files import ProjectFiles
@@ -18,7 +19,6 @@ from pinproof.system import shell
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
 from pinproof.system.uv import BuildPlace
-from pinproof.system.views.listing import git_folders, repository_of
 from pinproof.system.views.mirror import Mirror
 from pinproof.system.views.private import Views
 from pinproof.system.views.snapshot import Snapshot

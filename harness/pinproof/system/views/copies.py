@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinproof.system.views.listing import Listing, Skip, git_folders, walk
+from pinproof.base.listing import Listing, Skip, git_folders, walk
 from pinproof.system.views.mirror import Layout, Placement
 
 # Around a copy, about this many of the nearest files are linked one by one. The folders beyond are linked whole.

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pinproof.base.files import LARGE_BYTES, entries, in_turn, remove_tree
+from pinproof.base.files import LARGE_BYTES, in_turn, remove_tree
 
 # `cp` shares a large file's blocks with the original where the file system can, which Python cannot do.
 _CLONE = ["cp", "-pc"] if sys.platform == "darwin" else ["cp", "-p", "--reflink=auto"]
@@ -106,7 +106,7 @@ class Mirror:
         strays, pending = set(), [""]
         while pending:
             parent = pending.pop()
-            for entry in entries(f"{self.folder}/{parent}"):
+            for entry in os.scandir(f"{self.folder}/{parent}"):
                 path, status = parent + entry.name, entry.stat(follow_symlinks=False)
                 if path in unseen_files and unseen_files[path] == _stamp(status, self._sources[path]):
                     del unseen_files[path]

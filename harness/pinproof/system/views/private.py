@@ -17,11 +17,11 @@ from pathlib import Path
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.listing import Listing, git_folders, is_within, reach, repository_of
 from pinproof.base.memo import Memo
 from pinproof.system.cache import Cache, readable_size
 from pinproof.system.processes import Command, OverlayMounts, Processes
 from pinproof.system.views.copies import Copy, sockets_in
-from pinproof.system.views.listing import Listing, git_folders, is_within, reach, repository_of
 from pinproof.system.views.mirror import Layout
 
 # Where overlays protect the real files anyway, a copy takes at most this many bytes and files, and links to the rest.

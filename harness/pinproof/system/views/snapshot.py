@@ -11,16 +11,14 @@ from functools import cached_property
 from pathlib import Path
 
 from pinproof.base.files import digest, file_digest
+from pinproof.base.listing import Listing, git_folders, is_generated, reach, repository_of, walk
 from pinproof.model.report_folder import may_be_report
-from pinproof.system.views.listing import Listing, git_folders, reach, repository_of, walk
 
 # Source files are known by their content, so that a new checkout or a `touch` reruns nothing. Reading data would be
 # slow, so whatever lies beyond these bounds is known by its size and times.
 _MOST_READ_FILES, _MOST_READ_BYTES = 5000, 50 * 10**6
 _LARGEST_READ_FOLDER, _LARGEST_READ_FILE = 500, 10**6
 _NEVER_COUNTED = {".git", "__pycache__", ".hypothesis"}
-# A folder that holds one of these is an environment or a tool's cache.
-_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 
 class Snapshot:
@@ -71,8 +69,7 @@ class Snapshot:
         folder, name = os.path.split(path)
         if name in _NEVER_COUNTED or may_be_report(folder, name) or path in self._own_output:
             return True
-        is_generated = is_folder and any(os.path.exists(f"{path}/{mark}") for mark in _MARKS)
-        return is_generated or any(fnmatchcase(path, pattern) for pattern in self._excluded)
+        return (is_folder and is_generated(path)) or any(fnmatchcase(path, pattern) for pattern in self._excluded)
 
 
 def _state(path: str, listing: Listing) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,10 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinproof.base import limits
-from pinproof.base.files import entries
+from pinproof.base.files import REPORT_MARK
 
 # Reading some of the "files" in these never ends.
 _NO_FILES = ("/proc", "/sys", "/dev")
+# A folder that holds one of these is an environment or a tool's cache.
+_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_NO_SOURCE = re.compile(r"\..*|__pycache__|node_modules|.*\.egg-info")
 # Is given a path and whether it leads to a folder, and says whether to leave it out.
 Skip = Callable[[str, bool], bool]
 
@@ -52,13 +57,17 @@ class Listing:
     def scan(self, folder: str, skip: Skip) -> list[str]:
         """List one folder, and return the folders in it."""
         try:
-            found = {entry.name: entry.stat(follow_symlinks=False) for entry in entries(folder)}
+            names = sorted(os.listdir(folder))
         except OSError:  # A cell cannot read it either.
             return []
         files = self.folders[folder] = {}
         below, user, group = [], os.geteuid(), os.getegid()
-        for name, status in sorted(found.items()):
-            path, is_link = os.path.join(folder, name), stat.S_ISLNK(status.st_mode)
+        for name in names:
+            try:
+                status = os.lstat(path := os.path.join(folder, name))
+            except OSError:  # It was removed just now, as an editor's temporary file may be.
+                continue
+            is_link = stat.S_ISLNK(status.st_mode)
             if (status.st_uid, status.st_gid) != (user, group) and user and os.access(path, os.W_OK):
                 self.is_shared = True
             if skip(path, os.path.isdir(path) if is_link else stat.S_ISDIR(status.st_mode)):
@@ -110,6 +119,30 @@ def reach(tops: Iterable[str], skip: Skip) -> dict[str, Listing]:
         listed.update(found[top].folders if os.path.isdir(top) else ())
         pending += found[top].links.values()
     return found
+
+
+def source_files(path: Path, *, follow_links: bool = False) -> list[Path]:
+    """List a file, or the files below a folder, without hidden folders, environments, caches and reports.
+
+    .gitignore is deliberately not obeyed: a build needs its generated _version.py, and a test its ignored data.
+    """
+    if not path.is_dir():
+        return [path]
+    listing = walk(str(path), _holds_no_source, sys.maxsize)
+    found = [Path(folder, name) for folder, files in listing.folders.items() for name in files]
+    for link in map(Path, listing.links if follow_links else ()):
+        # A link to a folder above itself would be followed for ever.
+        if link.is_dir() and link.resolve() not in map(Path.resolve, link.parents):
+            found += source_files(link, follow_links=True)
+    return sorted(filter(Path.is_file, found))
+
+
+def _holds_no_source(path: str, is_folder: bool) -> bool:
+    return is_folder and (bool(_NO_SOURCE.fullmatch(os.path.basename(path))) or is_generated(path, REPORT_MARK))
+
+
+def is_generated(folder: str, *further_marks: str) -> bool:
+    return any(os.path.exists(f"{folder}/{mark}") for mark in (*_MARKS, *further_marks))
 
 
 def git_folders(git: str) -> tuple[str, str]:
