@@ -8,12 +8,13 @@ from pinproof.judge.update import Remark
 from pinproof.model.results import Outcome
 from pinproof.plan.cells import CellOptions
 from pinproof.plan.targets import Target
+from pinproof.project.pins.reader import read_for_its_python
 from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.diff.model import Difference, Kind
 from pinproof.search.diff.tolerance import Tolerance
 from pinproof.search.diff.updates import compare_behaviour
-from pinproof.search.environments import environments
+from pinproof.search.environments import environments, templates
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.drafting import Draft, Drafter
@@ -77,12 +78,14 @@ class BumpFinding:
 
 def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     pipeline = prober.pipeline
+    # Making the environments locks the present pins, which is slow, so a file that cannot be written is refused first.
+    first = templates(pipeline, options.targets[0], options.overrides, read_for_its_python(options.file))[0]
+    file = Editable(options.file, pipeline.python(first.python).markers)
+    if options.write:
+        file.check_writable()
     places = environments(prober, options.targets, options.overrides, options.file, options.file)
     if not (present := places[0].head.exact):
         raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
-    file = Editable(options.file, pipeline.python(places[0].template.python).markers)
-    if options.write:
-        file.check_writable()
     runner, objections = UpdateRunner(prober, places), _Objections(options)
     pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
