@@ -82,7 +82,7 @@ def test_only_a_package_is_built(write, cell, text, needs):
 def test_the_extras_of_a_setup_py_are_left_to_its_build_and_that_is_said(write, cell):
     found = cell("tests", requirements=(FromPath(write("setup.py").parent),))
     assert "tests" in found.request.requirements[0].possible_extras
-    assert found.request.needs.notes == ("Needs taken: its extra for tests if it has one.",)
+    assert found.request.needs.notes == ("Installing its extra for tests if it has one.",)
 
 
 def test_a_header_keeps_the_project_out_and_a_group_still_adds(write, cell):

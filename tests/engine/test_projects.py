@@ -55,7 +55,7 @@ def test_bare_run_is_bare_pytest_on_an_editable_install_with_the_locks_versions(
         {"test_it": "pass", "mine": "pass"},
         {"aid": "2.0", "lib": "1.0", "mine": "1"},
     )
-    said = "Needs taken: mine with its dependencies, the group test, the versions in uv.lock."
+    said = "Installing mine with its dependencies, the group test, the versions in uv.lock."
     assert said in ran.stderr
     assert ran.only["notes"] == [said]
     assert user(*shlex.split(ran.only["reproduce"])[1:], "--dry-run").stdout.startswith("cached")

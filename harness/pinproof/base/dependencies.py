@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import InputError
+from pinproof.base.origin import NAMED, Origin
 from pinproof.base.requirements import exact_version
 
 
@@ -23,8 +24,7 @@ class FromIndex:
     specifier: str = ""
     extras: frozenset[str] = frozenset()
     marker: str = ""
-    # The file or the group that it was taken from. It is empty if a manifest, --with or a search names it directly.
-    origin: str = ""
+    origin: Origin = NAMED
 
     @classmethod
     def of(cls, parsed: Requirement) -> FromIndex:
@@ -77,8 +77,7 @@ class FromUrl:
     url: DirectUrl
     extras: frozenset[str] = frozenset()
     marker: str = ""
-    # As for `FromIndex`.
-    origin: str = ""
+    origin: Origin = NAMED
     # A search chose this commit. It is built even from a partial clone, and only against the cell's packages.
     is_probe: bool = False
 

@@ -8,6 +8,7 @@ import msgspec
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex
+from pinproof.base.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class UvOverride:
     def note(self) -> str:
         name, owner = self.wanted.name, f"{self.owner} {self.owner_version}".strip() or "any package"
         if self.excludes:
-            return f"{self.wanted.origin} excludes {name} from what {owner} requires."
-        return f"{self.wanted.origin} overrides what {owner} requires of {name} with {self.wanted}."
+            return f"{self.wanted.origin.place} excludes {name} from what {owner} requires."
+        return f"{self.wanted.origin.place} overrides what {owner} requires of {name} with {self.wanted}."
 
 
 def merged(earlier: Iterable[UvOverride], later: Sequence[UvOverride]) -> tuple[UvOverride, ...]:
@@ -74,7 +75,7 @@ class OverrideSettings(msgspec.Struct, rename="kebab", omit_defaults=True):
                 for text in texts:
                     # Where an override has an address, that is the package's source, which is not decided here.
                     parsed = requirements.requirement(text.partition("@")[0], origin)
-                    wanted = replace(FromIndex.of(parsed), origin=origin)
+                    wanted = replace(FromIndex.of(parsed), origin=Origin(origin))
                     yield UvOverride(wanted, name, owner.version, excludes)
 
 

@@ -84,7 +84,7 @@ def inputs_of(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
     own = {package.name for _, package in found.paths} | found.urls.keys()
     if clash := next((name for name in own if name in cell.pins), None):
         raise InputError(f"{clash} is both pinned and given by a path or a URL. Drop one of the two.")
-    typed = {each.name for each in from_index(request.requirements) if not each.origin}
+    typed = {each.name for each in from_index(request.requirements) if each.origin.is_named}
     supplied = {*own, *cell.pins, *typed, *found.released}
     if missing := request.needs.missing.keys() - supplied:
         raise InputError(f"{request.needs.missing[min(missing)]}, which is not there. Give its path with --with.")
@@ -104,8 +104,8 @@ def inputs_of(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
 
     asked = []
     for wanted in (*from_index(request.requirements), *found.released.values()):
-        if wanted.name not in own and under_test.overrides(wanted, bool(wanted.origin)):
-            lifted.append(LiftedRequirement(wanted.origin or "the target", wanted, wanted.applies(markers)))
+        if wanted.name not in own and under_test.overrides(wanted, not wanted.origin.is_named):
+            lifted.append(LiftedRequirement(wanted.origin.place or "the target", wanted, wanted.applies(markers)))
             wanted = replace(wanted, specifier="")
         asked.append(wanted)
     given = {*cell.pins, *request.held, *own}

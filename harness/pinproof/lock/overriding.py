@@ -26,14 +26,14 @@ class ResolverOverrides:
 
     def replaces(self, wanted: FromIndex) -> bool:
         """Whether a requirement that was taken from the project has no say."""
-        return bool(wanted.origin) and any(each.covers("", "", wanted.name) for each in self.applied)
+        return not wanted.origin.is_named and any(each.covers("", "", wanted.name) for each in self.applied)
 
 
 def fit(
     cell: Cell, asked: Sequence[FromIndex], local: Mapping[str, str], markers: Mapping[str, str]
 ) -> ResolverOverrides:
     """`asked` are the cell's requirements with its pins, and `local` is the requirement for each local package."""
-    typed = [each for each in asked if not each.origin and each.applies(markers)]
+    typed = [each for each in asked if each.origin.is_named and each.applies(markers)]
     removed = _removed(cell.request.needs.overrides, markers) & {each.name for each in typed}
     under_test, applied, yielded = UnderTest(cell, markers), [], []
     for override in cell.request.needs.overrides:
@@ -45,7 +45,7 @@ def fit(
             applied.append(UvOverride(FromIndex(wanted.name)))
         elif under_test.overrides(wanted, inferred=True):
             applied.append(replace(override, wanted=replace(wanted, specifier="")))
-            yielded.append(LiftedRequirement(f"an override in {wanted.origin}", wanted, wanted.applies(markers)))
+            yielded.append(LiftedRequirement(f"an override in {wanted.origin.place}", wanted, wanted.applies(markers)))
         else:
             applied.append(override)
     names = {each.wanted.name for each in applied} - local.keys()

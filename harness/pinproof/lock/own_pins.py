@@ -27,7 +27,7 @@ class UnderTest:
     """An `==` always yields. A range yields only if pinproof took it from the project without being asked to."""
 
     def __init__(self, cell: Cell, markers: Mapping[str, str]) -> None:
-        typed = [each for each in from_index(cell.request.requirements) if not each.origin and each.applies(markers)]
+        typed = [e for e in from_index(cell.request.requirements) if e.origin.is_named and e.applies(markers)]
         self._ranges = {each.name for each in typed if each.specifier}
         self._versions = {each.name: each.exact for each in typed if each.exact} | {**cell.request.held, **cell.pins}
         self._chosen = {*cell.request.held, *cell.pins}

@@ -74,7 +74,10 @@ def without_stray_labels(cell: Cell, index: Index) -> Cell:
         return cell
     requirements = tuple(
         replace(each, specifier=f"=={plain[each.name]}")
-        if isinstance(each, FromIndex) and each.origin and each.name in plain and each.exact == labelled[each.name]
+        if isinstance(each, FromIndex)
+        and not each.origin.is_named
+        and each.name in plain
+        and each.exact == labelled[each.name]
         else each
         for each in cell.request.requirements
     )

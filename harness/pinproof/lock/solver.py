@@ -194,7 +194,7 @@ class Solver:
         """The place that asks for a package, for an error message."""
         if any(re.match(rf"{re.escape(name)}(?![\w.-])", option, re.IGNORECASE) for option in self.cell.options):
             return "The command line"
-        origins = (each.origin for each in from_index(self.cell.request.requirements) if each.name == name)
+        origins = (each.origin.place for each in from_index(self.cell.request.requirements) if each.name == name)
         return f"{next(filter(None, origins), self.cell.target.manifest.source)}: {name}"
 
     def _is_too_old(self, pin: Pin) -> bool:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import FromIndex, FromPath, FromUrl, bracketed, from_index, from_paths, from_urls
 from pinproof.base.errors import InputError
+from pinproof.base.origin import Origin
 from pinproof.plan.cells import Cell
 from pinproof.system.machine import Interpreter
 from pinproof.wheels.builds import Builder
@@ -37,7 +38,7 @@ def unindexed(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
     found, python = Unindexed(list(_from_paths(cell, wheels, builder))), builder.python
     own = {package.name for _, package in found.paths}
     asked = [each for each in from_urls(cell.request.requirements) if each.applies(python.markers)]
-    typed = {each.name for each in from_index(cell.request.requirements) if each.specifier and not each.origin}
+    typed = {each.name for each in from_index(cell.request.requirements) if each.specifier and each.origin.is_named}
     releases = {*cell.pins, *cell.request.held, *typed} - cell.request.held_urls.keys()
 
     def get(wanted: FromUrl) -> LocalPackage:
@@ -46,7 +47,7 @@ def unindexed(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
         return replace(package, asked_url=str(wanted.url))
 
     asked = [each if each.name else replace(each, name=get(each).name) for each in asked]
-    given = _one_each(each for each in asked if not each.origin)
+    given = _one_each(each for each in asked if each.origin.is_named)
     if twice := sorted(own & given.keys()):
         raise InputError(f"{twice[0]} is given both as a local package and by URL. Drop one of the two.")
     decided = {*own, *releases, *given, *cell.request.held_urls}
@@ -70,7 +71,9 @@ def unindexed(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
             pending += _required_by(found.urls[name], python)
         elif isinstance(wanted, FromUrl):
             found.released[name] = FromIndex(name, extras=wanted.extras, origin=wanted.origin)
-            found.notes += (f"A release of {name} takes the place of {wanted.url}, which {wanted.origin} asks for.",)
+            found.notes += (
+                f"A release of {name} takes the place of {wanted.url}, which {wanted.origin.place} asks for.",
+            )
     found.notes += tuple(f"{name} {each.version} comes from {each.url}" for name, each in found.urls.items())
     found.urls = dict(sorted(found.urls.items()))
     found.spare = sources.keys() - found.urls.keys() - own
@@ -117,6 +120,8 @@ def _required_by(package: LocalPackage, python: Interpreter) -> Iterator[FromInd
         address = requirements.parsed(text).url or ""
         # A dependency on a folder is built from that folder, if it is there at all.
         if has_url and direct_url.is_url(address) and not address.startswith("file:"):
-            yield FromUrl(wanted.name, direct_url.parse(address, package.name), wanted.extras, origin=package.name)
+            yield FromUrl(
+                wanted.name, direct_url.parse(address, package.name), wanted.extras, origin=Origin(package.name)
+            )
         else:
             yield wanted

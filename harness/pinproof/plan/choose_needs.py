@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from pinproof.base import requirements
 from pinproof.base.dependencies import Dependency, FromPath, FromUrl, from_index, from_paths, from_urls, names_in
 from pinproof.base.errors import ForeignFormat, InputError, suggest
+from pinproof.base.origin import Origin, OriginKind
 from pinproof.base.overrides import UvOverride, merged
 from pinproof.base.sources import Sources, is_public
 from pinproof.plan import declared_sources, project
@@ -41,7 +42,7 @@ def choose(
     for name in groups:
         choice.take_group(canonicalize_name(name))
     for path in files:
-        choice.take_file(path, Path.cwd())
+        choice.take_file(path, Path.cwd(), OriginKind.STATED)
     return choice.needs(given, target.left_out)
 
 
@@ -60,7 +61,7 @@ class _Chooser:
         self._locked: dict[str, str] = {}
         self._elsewhere: dict[str, FromUrl] = {}
         self._constraints: list[str] = []
-        self._lists: set[str] = set()
+        self._has_list = False
         self._of_files, self._of_lock = Sources(), Sources()
         self._for_tests: set[Dependency] = set()
         # A phrase for each thing that was taken, and sentences about what was not.
@@ -74,14 +75,13 @@ class _Chooser:
         kept = [
             e for e in gathering.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in released)
         ]
-        said = f"Needs taken: {', '.join(dict.fromkeys(self._taken))}." if self._taken else ""
+        said = f"Installing {', '.join(dict.fromkeys(self._taken))}." if self._taken else ""
         return Needs(
             requirements=tuple(dict.fromkeys((*from_index(given), *from_urls(given), *kept))),
             locked=self._locked,
             constraints=tuple(self._constraints),
             elsewhere=self._elsewhere,
             missing=gathering.missing,
-            lists=frozenset(self._lists),
             for_tests=frozenset(self._for_tests),
             overrides=self._overrides,
             selected=self._selected,
@@ -128,7 +128,7 @@ class _Chooser:
                 self._of_lock = self._take_versions(found)
                 self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
             elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
-                self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._lists))
+                self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._has_list))
         except ForeignFormat as refusal:
             self._notes.append(str(refusal).replace(f"{own.folder}/", ""))
         self._take_overrides(root)
@@ -186,9 +186,10 @@ class _Chooser:
         self._taken.append(f"the group {name}")
 
     def _take_list(self, path: Path) -> None:
-        self._lists.add(self.take_file(path, self._own.folder))
+        self._has_list = True
+        self.take_file(path, self._own.folder, OriginKind.PROJECT_LIST)
 
-    def take_file(self, path: Path, start: Path) -> str:
+    def take_file(self, path: Path, start: Path, kind: OriginKind) -> None:
         found, shown = self._read(path, start), os.path.relpath(path, start)
         # In a workspace, a member's file may be meant to be installed from the root.
         if not all(each.path.exists() for each in from_paths(found.requirements)):
@@ -199,9 +200,8 @@ class _Chooser:
             self._gathering.add(each)
         for wanted in found.requirements:
             if not isinstance(wanted, FromPath):
-                self._gathering.add(replace(wanted, origin=shown))
+                self._gathering.add(replace(wanted, origin=Origin(shown, kind)))
         self._of_files = self._take_versions(found).over(self._of_files)
         self._constraints += [e.name + e.specifier for e in found.entries if e.specifier and not e.wanted]
         self._notes += found.ignored
         self._taken.append(shown)
-        return shown

@@ -11,6 +11,7 @@ from typing import Literal, TypedDict, Unpack
 from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
 from pinproof.base.direct_url import is_url, releases_among
+from pinproof.base.origin import Origin
 from pinproof.base.sources import Sources
 from pinproof.project.needs import Needs
 
@@ -59,11 +60,11 @@ class LockRequest:
     def changed(self, **changes: Unpack[RequestFields]) -> LockRequest:
         new = replace(self, **changes)
         # A release or a commit of the project itself takes the place of the checkout, unless that was asked for too.
-        named = {*new.pins, *(each.name for each in from_urls(new.requirements) if not each.origin)}
+        named = {*new.pins, *(each.name for each in from_urls(new.requirements) if each.origin.is_named)}
         kept = (e for e in new.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
         asked = {**new.held, **new.pins}
         urls = {name: each for name, each in new.held_urls.items() if name not in asked}
-        urls |= {n: FromUrl(n, direct_url.parse(text, n), origin=n) for n, text in asked.items() if is_url(text)}
+        urls |= {n: FromUrl(n, direct_url.parse(v, n), origin=Origin(n)) for n, v in asked.items() if is_url(v)}
         return replace(
             new,
             requirements=(*kept, *(FromIndex(name) for name in new.pins if name in urls)),
@@ -81,6 +82,6 @@ class LockRequest:
     @cached_property
     def sources(self) -> Sources:
         """A release that a lock has comes from where that lock says, for as long as the cell keeps to that release."""
-        asked = {each.name for each in from_index(self.requirements) if each.specifier and not each.origin}
+        asked = {each.name for each in from_index(self.requirements) if each.specifier and each.origin.is_named}
         locked = {name: version for name, version in self.locked.items() if name not in asked}
         return self.needs.sources.at(releases_among({**locked, **self.preferred, **self.held, **self.pins}))

@@ -123,8 +123,11 @@ class ManifestTable(Table):
 
 
 def parse(table: Any, source: str, folder: Path) -> Manifest:
+    return of_table(convert(table, ManifestTable, source), source, folder)
+
+
+def of_table(raw: ManifestTable, source: str, folder: Path) -> Manifest:
     """`folder` is where the paths of local packages start from."""
-    raw = convert(table, ManifestTable, source)
     rows = [_row(row, f"{source}: matrix[{n}]", folder) for n, row in enumerate(raw.matrix)]
     issues = [_issue(issue, f"{source}: known_issues[{n}]") for n, issue in enumerate(raw.known_issues)]
     return Manifest(

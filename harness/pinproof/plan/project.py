@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from pinproof.base.errors import InputError
 from pinproof.base.own_code import HOST_PACKAGE
 from pinproof.plan import manifest
@@ -93,14 +91,13 @@ def at(root: Path) -> Project:
     table = own_table(ProjectFiles.read(root))
     source = f"{root / 'pyproject.toml'} [tool.pinproof]"
     raw = convert({} if table is None else table, _ProjectTable, source)
-    shared = {key: getattr(raw, key) for key in manifest.ManifestTable.__struct_fields__}
     return Project(
         root=root,
         scenarios=root / raw.scenarios,
         constraints=root / raw.constraints,
         reports=root / raw.reports,
         targets=tuple(raw.targets),
-        defaults=None if table is None else manifest.parse(msgspec.to_builtins(shared), source, root),
+        defaults=None if table is None else manifest.of_table(raw, source, root),
         declares_needs=any("dependencies" in each for each in (table or {}, *raw.matrix)),
         downstream=tuple(raw.downstream),
     )

@@ -132,21 +132,29 @@ class ProjectFiles:
     def _is_application(self) -> bool:
         return self.uv.package is False or not self.poetry.package_mode or not self.settings("pdm", _Pdm).distribution
 
-    @cached_property
-    def groups(self) -> dict[str, Any]:
-        """The standard dependency groups, with those of Poetry, uv and PDM in the same form."""
+    @property
+    def standard_groups(self) -> dict[str, list[Any]]:
+        """The dependency groups, with those that uv and PDM have in the same form."""
         found = [*self._table("dependency-groups", dict[str, Any]).items()]
-        for name, group in self.poetry.group.items():
-            included = ({"include-group": each} for each in group.include_groups)
-            found.append((name, [*poetry.requirements(group.dependencies, self.folder), *included]))
-        if dev := [*self.uv.dev_dependencies, *poetry.requirements(self.poetry.dev_dependencies, self.folder)]:
-            found.append(("dev", dev))
+        found += [("dev", self.uv.dev_dependencies)] if self.uv.dev_dependencies else []
         for name, texts in self.settings("pdm", _Pdm).dev_dependencies.items():
             found.append((name, [text for text in texts if not text.startswith("-e")]))
-        groups: dict[str, Any] = {}
+        groups: dict[str, list[Any]] = {}
         for name, items in found:
             where = f"{self.where}, dependency group {name}"
             groups.setdefault(canonicalize_name(name), []).extend(convert(items, list[Any], where))
+        return groups
+
+    @cached_property
+    def groups(self) -> dict[str, list[Any]]:
+        """All groups, with Poetry's turned into the standard form."""
+        groups = self.standard_groups
+        for name, group in self.poetry.group.items():
+            included = ({"include-group": each} for each in group.include_groups)
+            items = groups.setdefault(canonicalize_name(name), [])
+            items += [*poetry.requirements(group.dependencies, self.folder), *included]
+        if dev := poetry.requirements(self.poetry.dev_dependencies, self.folder):
+            groups.setdefault("dev", []).extend(dev)
         return groups
 
     def group(self, name: str) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, bracketed, names_in
 from pinproof.base.errors import InputError
+from pinproof.base.origin import Origin
 from pinproof.project.files import ProjectFiles
 
 
@@ -38,7 +39,7 @@ class Gathering:
             except InvalidRequirement:
                 shown = "a URL" if direct_url.is_url(text) else repr(text)  # An address may hold a password.
                 raise InputError(f"{origin} in {asker.folder}: {shown} is not a requirement.") from None
-            wanted = replace(FromIndex.of(parsed), name=canonicalize_name(parsed.name), origin=origin)
+            wanted = replace(FromIndex.of(parsed), name=canonicalize_name(parsed.name), origin=Origin(origin))
             address = urlsplit(parsed.url or "")
             source = Path(unquote(address.path)) if address.scheme == "file" else parsed.url
             self._add(wanted, source, asker, in_wheel)
@@ -57,7 +58,7 @@ class Gathering:
         sources = [("", place)] if place else self._sources(wanted.name, asker)
         if sources and not wanted.applies(self._markers):
             return
-        where = f"{wanted.origin} in {asker.folder}"
+        where = f"{wanted.origin.place} in {asker.folder}"
         place = next((each for marker, each in sources if replace(wanted, marker=marker).applies(self._markers)), None)
         if isinstance(place, str):
             self.urls.append(FromUrl(wanted.name, direct_url.parse(place, where), wanted.extras, origin=wanted.origin))

@@ -19,8 +19,6 @@ class Needs:
     elsewhere: Mapping[str, FromUrl] = field(default_factory=dict)
     # Packages whose folder is not there, each with the start of a message that says so.
     missing: Mapping[str, str] = field(default_factory=dict)
-    # The project's requirements files that were taken without being asked for.
-    lists: frozenset[str] = frozenset()
     # The indexes that the project, the script and these files name, and the hashes that the files give.
     sources: Sources = field(default_factory=Sources)
     # The requirements that only its tests or its groups have. Its users do not get them.

@@ -3,20 +3,20 @@
 import contextlib
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import getitem
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
+from pinproof.base.errors import InputError
 from pinproof.project import poetry
+from pinproof.project.files import ProjectFiles
 from pinproof.project.pins import requirements_txt
 from pinproof.project.pins.location import Location
 from pinproof.project.pins.markers import holds
@@ -24,14 +24,8 @@ from pinproof.project.tables import load_toml
 from pinproof.rewriting.saved import Offsets, SavedFile
 
 _EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
-# The places in a pyproject.toml that hold requirements. A star stands for every key, or every item of a list.
-_OWN = ("project.dependencies.*", "project.optional-dependencies.*.*", "tool.poetry.dependencies.*")
-_OVERRIDES = "tool.uv.override-dependencies.*"
-_FOR_DEVELOPERS = (
-    *("dependency-groups.*.*", "tool.uv.dev-dependencies.*", "tool.uv.constraint-dependencies.*", _OVERRIDES),
-    *("tool.poetry.dev-dependencies.*", "tool.poetry.group.*.dependencies.*", "tool.pdm.dev-dependencies.*.*"),
-)
-_Keys = tuple[str | int, ...]
+# To Poetry, a bare version is exact too.
+_EXACT_FOR_POETRY = re.compile(r"\A\s*=*\s*(v?\d[\w.!+-]*)\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -87,69 +81,59 @@ def in_requirements(location: Location, markers: Mapping[str, str]) -> list[tupl
     return found
 
 
+class _Statement(NamedTuple):
+    requirement: str
+    # The versions in the spelling of Poetry's tables, if it comes from those.
+    constraint: str | None = None
+    is_override: bool = False
+
+
 def in_pyproject(file: SavedFile, markers: Mapping[str, str], *, with_groups: bool) -> Iterator[Declared]:
-    """The requirements that apply on this platform. What is malformed is left for the project's tool to report."""
+    """The requirements that apply on this platform. One that is malformed is left for the project's tool to report."""
     where = os.path.relpath(file.path)
-    table = load_toml(file.plain_text, where)
-    for pattern in (*_OWN, *(_FOR_DEVELOPERS if with_groups else ())):
-        for keys, value in _matches(table, pattern.split(".")):
-            found = _from_poetry(keys, value, file, where) if "poetry" in pattern else _from_standard(keys, value)
-            for parsed, alternatives, string, versions in found:
-                if not holds(parsed.marker, {**markers, "extra": ""}, where):
-                    continue
-                declared = Declared(canonicalize_name(parsed.name), where, alternatives)
-                if pattern == _OVERRIDES:
-                    yield declared.as_override()
-                elif pins := tuple(filter(None, (_locate(file.text, table, string, each) for each in versions))):
-                    yield replace(declared, file=file, pins=pins)
-                else:
-                    yield declared
+
+    def stated(text: str) -> list[_Statement]:
+        return list(_statements(ProjectFiles(file.path.parent, load_toml(text, where), where), with_groups))
+
+    def locate(number: int, version: str) -> Offsets:
+        """A version stands where adding a digit changes its statement. So no TOML is written, and the layout stays."""
+        for found in re.finditer(re.escape(version), file.text):
+            with contextlib.suppress(InputError, IndexError):
+                edited = stated(f"{file.text[: found.end()]}0{file.text[found.end() :]}")[number]
+                if f"{version}0" in _exact_versions(edited):
+                    return tuple(range(*found.span()))
+        return ()
+
+    for number, each in enumerate(stated(file.plain_text)):
+        try:
+            parsed = Requirement(each.requirement)
+        except InvalidRequirement:
+            continue
+        if parsed.url or not holds(parsed.marker, {**markers, "extra": ""}, where):
+            continue
+        alternatives = [str(parsed.specifier)] if each.constraint is None else poetry.specifiers(each.constraint, where)
+        declared = Declared(canonicalize_name(parsed.name), where, tuple(alternatives))
+        if each.is_override:
+            yield declared.as_override()
+        elif pins := tuple(filter(None, (locate(number, version) for version in _exact_versions(each)))):
+            yield replace(declared, file=file, pins=pins)
+        else:
+            yield declared
 
 
-# A requirement, its specifiers, the keys of the string that states them, and its exact versions within that string.
-_Found = tuple[Requirement, tuple[str, ...], _Keys, list[re.Match[str]]]
+def _statements(own: ProjectFiles, with_groups: bool) -> Iterator[_Statement]:
+    yield from map(_Statement, chain(own.standard.dependencies, *own.standard.optional_dependencies.values()))
+    tables = [own.poetry.dependencies]
+    if with_groups:
+        items = chain(own.uv.constraint_dependencies, *own.standard_groups.values())
+        yield from (_Statement(item) for item in items if isinstance(item, str))
+        yield from (_Statement(text, is_override=True) for text in own.uv.texts)
+        tables += [own.poetry.dev_dependencies, *(group.dependencies for group in own.poetry.group.values())]
+    for table in tables:
+        yield from (_Statement(e.requirement(own.folder), e.version) for e in poetry.dependencies(table, own.folder))
 
 
-def _from_standard(keys: _Keys, value: object) -> Iterator[_Found]:
-    with contextlib.suppress(InvalidRequirement):
-        if isinstance(value, str) and not (parsed := Requirement(value)).url:
-            yield parsed, (str(parsed.specifier),), keys, list(_EXACT.finditer(value.partition(";")[0]))
-
-
-def _from_poetry(keys: _Keys, value: object, file: SavedFile, where: str) -> Iterator[_Found]:
-    options = _matches(value, ["*"], keys) if isinstance(value, list) else [(keys, value)]
-    for place, option in options:
-        string, constraint = (
-            ((*place, "version"), option.get("version")) if isinstance(option, dict) else (place, option)
-        )
-        for each in poetry.dependencies({str(keys[-1]): option}, file.path.parent):
-            with contextlib.suppress(InvalidRequirement):
-                if isinstance(constraint, str):
-                    exact = re.fullmatch(r"\s*=*\s*(v?\d[\w.!+-]*)\s*", constraint)
-                    parsed = Requirement(each.requirement(file.path.parent))
-                    yield parsed, tuple(poetry.specifiers(constraint, where)), string, [exact] if exact else []
-
-
-def _matches(value: Any, pattern: list[str], keys: _Keys = ()) -> Iterator[tuple[_Keys, Any]]:
-    if not pattern:
-        yield keys, value
-        return
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, inner in items:
-        if pattern[0] in ("*", key):
-            yield from _matches(inner, pattern[1:], (*keys, key))
-
-
-def _locate(text: str, table: dict[str, Any], keys: _Keys, version: re.Match[str]) -> Offsets:
-    """Find where a version stands in a TOML file: it is the one occurrence that changes this string when it is edited.
-
-    So no TOML is written by us, and comments, quotes and layout stay as they are.
-    """
-    string: Any = reduce(getitem, keys, table)  # type: ignore[arg-type]
-    marked = f"{string[: version.end(1)]}0{string[version.end(1) :]}"
-    for found in re.finditer(re.escape(version[1]), text):
-        with contextlib.suppress(tomllib.TOMLDecodeError, LookupError):
-            edited: Any = tomllib.loads(f"{text[: found.end()]}0{text[found.end() :]}")
-            if reduce(getitem, keys, edited) == marked:
-                return tuple(range(*found.span()))
-    return ()
+def _exact_versions(statement: _Statement) -> list[str]:
+    if statement.constraint is None:
+        return _EXACT.findall(statement.requirement.partition(";")[0])
+    return _EXACT_FOR_POETRY.findall(statement.constraint)

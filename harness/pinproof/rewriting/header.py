@@ -75,7 +75,7 @@ class Header:
         return [value for name, value in self.options if name in names and value is not None]
 
 
-def names_in(table: str) -> set[str]:
+def option_names(table: str) -> set[str]:
     return {word.removesuffix("=") for word in table.split()}
 
 
@@ -117,4 +117,4 @@ def parse(line: str, where: str) -> Header:
             options.append((name, None))
         else:
             raise InputError(f"{where}: its header gives {command} `{name}`, which pinproof does not pass on.")
-    return Header(command, tuple(inputs), tuple(each for each in options if each[0] not in names_in(_DROPPED)))
+    return Header(command, tuple(inputs), tuple(each for each in options if each[0] not in option_names(_DROPPED)))

@@ -189,7 +189,7 @@ def _from_header(header: Header, path: Path, where: str, python: str) -> Maker:
         root = ProjectFiles.read(_nearest_project(start, where)).root.folder
         if not (root / "uv.lock").is_file():
             raise InputError(f"{where} was exported from a uv.lock, and there is none in {root}.")
-        resolving = [_word(each) for each in options if each[0] in headers.names_in(headers.UV_RESOLVING)]
+        resolving = [_word(each) for each in options if each[0] in headers.option_names(headers.UV_RESOLVING)]
         maker = _uv_lock(root, resolving)
         export = ["uv", "export", *writing]
         return replace(maker, folder=folder, steps=lambda moves: [*maker.steps(moves), export], lock=root / "uv.lock")

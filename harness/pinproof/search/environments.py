@@ -9,11 +9,12 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.origin import OriginKind
 from pinproof.base.sources import is_public
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.project.pins.markers import for_python
-from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.project.pins.reader import read_for_its_python, read_pins
 from pinproof.search import file_sides
 from pinproof.search.cells import grid, rows_of
@@ -140,7 +141,7 @@ def environment_for(
 def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:
     """A line that is only a URL gets its name from the package's build."""
 
-    def named(item: Unindexed) -> Unindexed:
+    def named(item: DirectEntry) -> DirectEntry:
         if item.name or not item.url:
             return item
         wanted = item.from_url()
@@ -150,7 +151,7 @@ def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:
     return replace(file, unindexed=tuple(map(named, file.unindexed)))
 
 
-def _as_pinned(entry: Entry, version: str) -> Entry:
+def _as_pinned(entry: IndexEntry, version: str) -> IndexEntry:
     """--index may supply another release of a public package, such as a nightly build. A private one stays private."""
     is_moved = Version(entry.version or "0") != Version(version)
     return replace(
@@ -166,7 +167,9 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
         each
         for each in cell.request.requirements
         if not (
-            isinstance(each, FromIndex | FromUrl) and each.name in wanted and each.origin in cell.request.needs.lists
+            isinstance(each, FromIndex | FromUrl)
+            and each.name in wanted
+            and each.origin.kind is OriginKind.PROJECT_LIST
         )
     )
     locked = {name: version for name, version in cell.request.needs.locked.items() if name not in named}
@@ -189,7 +192,7 @@ def _relabelled(base: PinFile, head: PinFile) -> frozenset[str]:
     return frozenset(name for name, both in builds.items() if len(both) > 1 and any(each.local for each in both))
 
 
-def _as_on_the_index(index: Index, entry: Entry) -> tuple[Entry, str | None]:
+def _as_on_the_index(index: Index, entry: IndexEntry) -> tuple[IndexEntry, str | None]:
     """Drop a label that no index is named for, and note a yanked pin. This also prefetches the package's page."""
     if entry.version is None or not (Version(entry.version).local or entry.wanted):
         return entry, None

@@ -12,7 +12,7 @@ from pinproof.base.files import digest
 from pinproof.model.not_run import NotRun
 from pinproof.plan import manifest
 from pinproof.plan.cells import Cell
-from pinproof.project.pins.model import Entry, PinFile
+from pinproof.project.pins.model import IndexEntry, PinFile
 from pinproof.run.job import Job
 from pinproof.search.cells import cell_for
 from pinproof.search.pipeline import Pipeline
@@ -64,7 +64,7 @@ def resolve(
 
 def local_names(pipeline: Pipeline, template: Cell) -> set[str]:
     """The packages that the target takes from a folder, or from a URL of its own, whatever a pin file says."""
-    given = {str(each.url) for each in from_urls(template.request.requirements) if not each.origin}
+    given = {str(each.url) for each in from_urls(template.request.requirements) if each.origin.is_named}
     with contextlib.suppress(CouldNotTell):  # Locking the cell reports this error.
         return {each.name for each in pipeline.needs(template).local if not each.url or each.asked_url in given}
     return set()
@@ -110,7 +110,7 @@ def _lock(pipeline: Pipeline, template: Cell, file: PinFile) -> tuple[Cell, Job 
         needed |= more
 
 
-def _cell(template: Cell, entries: list[Entry], held: Mapping[str, str]) -> Cell:
+def _cell(template: Cell, entries: list[IndexEntry], held: Mapping[str, str]) -> Cell:
     pins = {entry.name: held[entry.name] for entry in entries if entry.name in held}
     lines = [FromIndex(e.name, e.specifier, e.extras) for e in entries if e.extras or not e.version]
     return template.asking(
@@ -118,7 +118,7 @@ def _cell(template: Cell, entries: list[Entry], held: Mapping[str, str]) -> Cell
     )
 
 
-def _check_release(index: Index, entry: Entry) -> None:
+def _check_release(index: Index, entry: IndexEntry) -> None:
     """The resolver would refuse a missing release too, but could not name the file's line."""
     releases = index.named_releases(entry.name, entry.where)
     asked = f"=={entry.version}" if entry.version else entry.specifier

@@ -31,7 +31,7 @@ class UrlPackages:
         self._folders: Memo[str, Path] = Memo()
 
     def get(self, wanted: FromUrl, builder: Builder) -> LocalPackage:
-        where = wanted.origin or wanted.name or "--with"
+        where = wanted.origin.place or wanted.name or "--with"
         try:
             url, package = self._commit(wanted, builder) if wanted.url.is_git else self._archive(wanted, where, builder)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.

@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.model.sightings import Requires
-from pinproof.project.pins.model import Entry, PinFile
+from pinproof.project.pins.model import IndexEntry, PinFile
 from pinproof.system.processes import Command, outside_a_run
 
 _MARK = "pinproof:"
@@ -31,7 +31,7 @@ def active_python() -> str:
 def read_environment(python: str) -> tuple[PinFile, Requires]:
     """The packages, and what each requires. `python` is an interpreter, its command, or an environment's folder."""
     version, folders = _describe(python)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, IndexEntry] = {}
     requires: dict[str, dict[str, str]] = {}
     ignored = []
     # Of two copies, the earlier on the path is the one that is imported.
@@ -39,7 +39,7 @@ def read_environment(python: str) -> tuple[PinFile, Requires]:
         headers = _headers(distribution)
         name, written = canonicalize_name(_field(headers, "Name")), _field(headers, "Version")
         try:
-            entries.setdefault(name, Entry(name, python, str(Version(written))))
+            entries.setdefault(name, IndexEntry(name, python, str(Version(written))))
             requires.setdefault(f"{name}=={Version(written).public}", _requirements(headers, version))
         except InvalidVersion:
             ignored.append(f"{python}: {name or 'a package'} has no valid version, so it was not looked up.")

@@ -12,7 +12,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.phrases import listing
 from pinproof.project.pins import conda
 from pinproof.project.pins.location import Location
-from pinproof.project.pins.model import Entry, PinFile
+from pinproof.project.pins.model import IndexEntry, PinFile
 from pinproof.project.pins.requirements_txt import Parser
 
 # As in `conda-forge::numpy=1.26.4=py311h64a7726_0`, pixi's `six ==1.17.0 pyhe01879c_1`, `numpy >=1.20` or `numpy`.
@@ -33,7 +33,7 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
         elif (name := conda.index_name(spec["name"])) == "python":
             python = _python(spec["rest"])
         elif conda.is_on_the_index(name, spec["build"] or "") and (version := _version(spec["version"])):
-            pins.append(Entry(name, where, version))
+            pins.append(IndexEntry(name, where, version))
         elif name != "pip":
             left_out[name] = spec["rest"]
     file = parser.pin_file(location, python)

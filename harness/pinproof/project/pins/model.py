@@ -11,13 +11,14 @@ from packaging.version import Version
 from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl
 from pinproof.base.errors import InputError
+from pinproof.base.origin import Origin
 from pinproof.base.overrides import UvOverride
 from pinproof.base.requirements import admits_python, nearest_python, satisfies
 from pinproof.base.sources import DEFAULT_INDEX, IndexSource, Sources, require_url
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     """One package from an index: a pin, a range or a bare name."""
 
     name: str
@@ -35,14 +36,14 @@ class Entry:
     # The files that may be installed, as in `sha256:9f86...`. It is empty if any file may.
     hashes: frozenset[str] = frozenset()
 
-    def at(self, version: str) -> Entry:
+    def at(self, version: str) -> IndexEntry:
         """This package pinned to a version. The hashes are kept only if they are that version's."""
         is_same = self.version is not None and Version(self.version) == Version(version)
         return replace(self, version=version, specifier="", hashes=self.hashes if is_same else frozenset())
 
 
 @dataclass(frozen=True)
-class Unindexed:
+class DirectEntry:
     """A package that comes from a URL, a repository or a folder."""
 
     # The name is empty if the line gives only a URL or a path.
@@ -61,14 +62,14 @@ class Unindexed:
     def from_url(self) -> FromUrl:
         url = direct_url.parse(self.url, self.where)
         hashes = frozenset() if url.is_git else url.hashes or self.hashes
-        return FromUrl(self.name, replace(url, hashes=hashes), self.extras, origin=self.where)
+        return FromUrl(self.name, replace(url, hashes=hashes), self.extras, origin=Origin(self.where))
 
 
 @dataclass(frozen=True)
 class PinFile:
     source: str
-    entries: tuple[Entry, ...] = ()
-    unindexed: tuple[Unindexed, ...] = ()
+    entries: tuple[IndexEntry, ...] = ()
+    unindexed: tuple[DirectEntry, ...] = ()
     # A sentence for each installer option that was read and has no effect here.
     ignored: tuple[str, ...] = ()
     # The Pythons that the file was made for, as a specifier. Empty if it does not say.
@@ -81,7 +82,7 @@ class PinFile:
     from_conda: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
-    def pinned(self) -> dict[str, Entry]:
+    def pinned(self) -> dict[str, IndexEntry]:
         """Each package's exact pin. If a file has both `2.1.0` and `2.1.0+cpu`, the labelled one wins."""
         exact = sorted((entry for entry in self.entries if entry.version), key=lambda entry: "+" in str(entry.version))
         return dict(sorted({entry.name: entry for entry in exact}.items()))
@@ -97,7 +98,7 @@ class PinFile:
         return {name: str(entry.version) for name, entry in self.pinned.items()}
 
     @property
-    def packages(self) -> list[Entry | Unindexed]:
+    def packages(self) -> list[IndexEntry | DirectEntry]:
         """Every line that names a release, a range or a URL."""
         return [*self.entries, *(item for item in self.unindexed if item.url)]
 
@@ -135,7 +136,7 @@ class PinFile:
     def with_versions(self, versions: Mapping[str, str]) -> PinFile:
         """Return a copy with these pins changed. A pin that the file lacks is added as a constraint."""
         edited = [e.at(versions[e.name]) if e.version and e.name in versions else e for e in self.entries]
-        added = [Entry(name, self.source, v, wanted=False) for name, v in versions.items() if name not in self.pinned]
+        added = [IndexEntry(n, self.source, v, wanted=False) for n, v in versions.items() if n not in self.pinned]
         return replace(self, entries=(*edited, *added))
 
     def allows(self, python: str) -> bool:

@@ -12,7 +12,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.phrases import listing
 from pinproof.project.pins import conda
 from pinproof.project.pins.location import Location
-from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 
 _PIP_HEADER = re.compile(r"(?m)^[ \t]*Package\s+Version\b")
 _COLLECTED = re.compile(r"(?m)^[ \t]*\[(pip3?|conda)\] ")
@@ -38,7 +38,7 @@ def is_pasted(text: str) -> bool:
 
 def read(location: Location, text: str) -> PinFile:
     text = _as_table(text)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, IndexEntry] = {}
     unindexed, ignored, not_python = [], [], dict[str, str]()
     for count, (where, row, from_conda) in enumerate(_rows(location, text), 1):
         limits.PINS.enforce(count, f"The number of packages in {location}")
@@ -49,14 +49,14 @@ def read(location: Location, text: str) -> PinFile:
                 not_python |= {name: row["version"]} if name != "python" else {}
                 continue
         if not from_conda and re.search(r"[/\\]", rest):  # pip gives the folder of an editable project.
-            unindexed.append(Unindexed(name, where, wanted=False))
+            unindexed.append(DirectEntry(name, where, wanted=False))
             ignored.append(
                 f"{where}: {name} was installed from a folder. If the target needs it, give that with --with."
             )
             continue
         try:
             # collect_env lists pip's view first, and that is the one that Python imports.
-            entries.setdefault(name, Entry(name, where, str(Version(row["version"]))))
+            entries.setdefault(name, IndexEntry(name, where, str(Version(row["version"]))))
         except InvalidVersion:
             ignored.append(f"{where}: {name} has no valid version, so it was left out.")
     if not_python:

@@ -22,7 +22,7 @@ from pinproof.project.pins import conda
 from pinproof.project.pins.lines import Line, logical_lines
 from pinproof.project.pins.location import Location
 from pinproof.project.pins.markers import holds
-from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.project.pins.own_lock import FIRST_LINE, index_of, without_test_tools
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
@@ -51,11 +51,11 @@ class Parser:
     markers: Mapping[str, str]
     # As in pip, a relative path starts at the current folder, not at the folder of the file.
     start: Path = field(default_factory=Path.cwd)
-    entries: list[Entry] = field(default_factory=list)
-    unindexed: list[Unindexed] = field(default_factory=list)
+    entries: list[IndexEntry] = field(default_factory=list)
+    unindexed: list[DirectEntry] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     # The file and the line of each exact pin.
-    places: list[tuple[Entry, Location, Line]] = field(default_factory=list)
+    places: list[tuple[IndexEntry, Location, Line]] = field(default_factory=list)
     indexes: list[IndexSource] = field(default_factory=list)
     from_conda: dict[str, str] = field(default_factory=dict)
     _included: set[tuple[str, bool]] = field(default_factory=set)
@@ -149,7 +149,7 @@ class Parser:
             raise InputError(f"{where}: {error}") from None
         self.read(location, text, wanted, within)
 
-    def _requirement(self, text: str, where: str, wanted: bool, hashes: frozenset[str]) -> Entry | None:
+    def _requirement(self, text: str, where: str, wanted: bool, hashes: frozenset[str]) -> IndexEntry | None:
         is_folder = re.fullmatch(r"[\w.-]+/[\w./-]*(\[.*\])?", text)
         if "://" in text or _NAMED_URL.match(text) or requirements.is_path(text) or is_folder:
             self._from_elsewhere(text, where, wanted, hashes)
@@ -161,7 +161,7 @@ class Parser:
             return None
         version = _exact(parsed, where)
         specifier = "" if version else str(parsed.specifier)
-        return Entry(parsed.name, where, version, specifier, frozenset(parsed.extras), wanted, hashes=hashes)
+        return IndexEntry(parsed.name, where, version, specifier, frozenset(parsed.extras), wanted, hashes=hashes)
 
     def _from_elsewhere(self, text: str, where: str, wanted: bool, hashes: frozenset[str]) -> None:
         text, *marker = re.split(r"\s;|;\s", text, maxsplit=1)
@@ -181,7 +181,7 @@ class Parser:
             self._from_conda(name, path, where, wanted)
             return
         extras = (named and named[2]) or ""
-        item = Unindexed(name, where, f"{self.start / path}{extras}" if path else "", files.digest(address), wanted)
+        item = DirectEntry(name, where, f"{self.start / path}{extras}" if path else "", files.digest(address), wanted)
         self.unindexed.append(item if path else _with_url(item, address, extras, hashes))
 
     def _from_conda(self, name: str, path: str, where: str, wanted: bool) -> None:
@@ -190,13 +190,13 @@ class Parser:
             self.ignored.append(f"{where}: {name} is conda's own, and was left out.")
         elif wheel := re.search(r"/\w+-(\d[\w.!+]*)-[^/]*\.whl\Z", path):
             pin = requirements.requirement(f"{name}=={wheel[1]}", where)
-            self.entries.append(Entry(name, where, _exact(pin, where), wanted=wanted))
+            self.entries.append(IndexEntry(name, where, _exact(pin, where), wanted=wanted))
         else:
-            self.entries.append(Entry(name, where, wanted=wanted))
+            self.entries.append(IndexEntry(name, where, wanted=wanted))
             self.from_conda[name] = path
 
 
-def _with_url(item: Unindexed, address: str, extras: str, hashes: frozenset[str]) -> Unindexed:
+def _with_url(item: DirectEntry, address: str, extras: str, hashes: frozenset[str]) -> DirectEntry:
     """The part after `#` may hold the package's name, its extras and a hash, which are not part of the address."""
     address, _, fragment = address.partition("#")
     kept = []

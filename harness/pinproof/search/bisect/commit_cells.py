@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.direct_url import DirectUrl
+from pinproof.base.origin import Origin
 from pinproof.base.terminal import saying_once
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.delta_debugging import mix
@@ -24,6 +25,6 @@ class CommitCells:
 
     def cell(self, commit: str) -> Cell:
         self._say(f"pinproof: trying {self.package} at {commit[:12]}")
-        source = FromUrl(self.package, replace(self._url, revision=commit), origin="--repo", is_probe=True)
+        source = FromUrl(self.package, replace(self._url, revision=commit), origin=Origin("--repo"), is_probe=True)
         cell = self._template.asking(held_urls={**self._template.request.held_urls, self.package: source})
         return replace(cell, variant=f"{cell.variant}-{self.package}_{commit[:12]}")

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from pinproof.base.dependencies import Dependency, FromIndex, from_index, from_paths
 from pinproof.base.errors import InputError
+from pinproof.base.origin import Origin, OriginKind
 from pinproof.lock.inputs import LockInputs
 from pinproof.plan.cells import Cell
 from pinproof.project.for_tests import DEVELOPMENT_NAMES, TEST_NAMES
@@ -51,7 +52,7 @@ def statements_of(cell: Cell, needs: LockInputs) -> Statements:
             if has_url or (extras and extras <= _FOR_DEVELOPERS):
                 continue
             if extras & installed - _FOR_DEVELOPERS:
-                (of_siblings if is_sibling else own).append(replace(wanted, origin=package.name))
+                (of_siblings if is_sibling else own).append(replace(wanted, origin=Origin(package.name)))
             elif not is_sibling:
                 inactive.append(wanted)
     elsewhere = {*local, *cell.request.needs.elsewhere}
@@ -69,10 +70,10 @@ def as_published(cell: Cell, needs: LockInputs) -> Cell:
     """
     own, wheels = statements_of(cell, needs).own, {package.name for package in needs.local}
     is_built = any(each.path == cell.target.project.root for each in from_paths(cell.request.requirements))
-    if not (is_built and any(each.origin in wheels for each in own)):
+    if not (is_built and any(each.origin.place in wheels for each in own)):
         return cell
     freed: dict[Dependency, Dependency] = {
-        e: replace(e, specifier="") for e in own if e.origin in cell.request.needs.lists
+        e: replace(e, specifier="") for e in own if e.origin.kind is OriginKind.PROJECT_LIST
     }
     requirements = tuple(freed.get(each, each) for each in cell.request.requirements)
     for_tests = cell.request.needs.for_tests.union(freed.values())
@@ -125,7 +126,7 @@ def floor_for(
     own = [each for part in statements for each in part.own if each.name == name]
     if (declared := max(filter(None, map(floor_of, own)), default=None)) is None:
         return None
-    where = own[0].origin or cell.target.manifest.source
+    where = own[0].origin.place or cell.target.manifest.source
     index = index.within(cell.request.sources)
     known = index.named_releases(name, where)
     listed = releases(index, name, as_of=cell.request.as_of, also=["prerelease", "yanked", "labelled"])
@@ -143,7 +144,7 @@ def floor_for(
     for sibling in (each for part in statements for each in part.of_siblings if each.name == name):
         line = list(SpecifierSet(sibling.specifier).filter(line, prereleases=True)) or line
         if line[0] != admitted[0] and not untried:
-            untried = f"{sibling.origin} requires {spelled(sibling)}"
+            untried = f"{sibling.origin.place} requires {spelled(sibling)}"
     for python in pythons:
         lowest, line = line[0], [each for each in line if _is_made_for(offered[each], python)] or line
         if line[0] != lowest:

@@ -17,7 +17,7 @@ from pinproof.plan.lock_request import LockRequest
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.targets import BARE, Suite
 from pinproof.project.files import ProjectFiles
-from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.releases import releases
 from pinproof.system.index import Index, PageNotFound
@@ -54,8 +54,8 @@ class Candidate:
     @property
     def files(self) -> tuple[PinFile, PinFile]:
         """The two sides, as the pin files of an update from the release to the checkout."""
-        release = Entry(self.name, "--base", self.base, extras=names_in(self.given.extras))
-        checkout = Unindexed(self.name, "--with", f"{self.given.path}{self.given.extras}")
+        release = IndexEntry(self.name, "--base", self.base, extras=names_in(self.given.extras))
+        checkout = DirectEntry(self.name, "--with", f"{self.given.path}{self.given.extras}")
         return PinFile("--base", (release,)), PinFile("--with", unindexed=(checkout,), python=self.python)
 
     def line_among(self, places: Sequence[str]) -> SourceLine | None:

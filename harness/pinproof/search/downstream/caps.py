@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import FromIndex, from_index
+from pinproof.base.origin import Origin
 from pinproof.base.overrides import UvOverride
 from pinproof.install.consistency import in_effect
 from pinproof.plan.cells import Cell
@@ -47,7 +48,7 @@ def in_files(pipeline: Pipeline, cell: Cell, name: str) -> Iterator[Demand]:
     overrides = (each.wanted for each in cell.request.needs.overrides if not each.excludes)
     for wanted in (*from_index(cell.request.requirements), *constraints, *overrides):
         if wanted.name == name and wanted.applies(markers):
-            yield Demand(wanted, wanted.origin or cell.target.name)
+            yield Demand(wanted, wanted.origin.place or cell.target.name)
 
 
 def in_packages(pipeline: Pipeline, job: Job, name: str, *, fetch: bool) -> Iterator[Demand]:
@@ -68,6 +69,6 @@ def lifted(demands: Sequence[Demand], version: str) -> tuple[UvOverride, ...]:
         extras[demand.owner] |= demand.wanted.extras
     owners = {each.owner: each.wanted.name for each in demands if each.version and each.excludes(version)}
     return tuple(
-        UvOverride(FromIndex(name, extras=extras[owner], origin=ORIGIN), owner)
+        UvOverride(FromIndex(name, extras=extras[owner], origin=Origin(ORIGIN)), owner)
         for owner, name in sorted(owners.items())
     )

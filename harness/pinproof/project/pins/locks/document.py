@@ -17,11 +17,11 @@ from pinproof.base.errors import InputError, suggest
 from pinproof.base.sources import IndexSource
 from pinproof.project.files import ProjectFiles
 from pinproof.project.pins.location import Location
-from pinproof.project.pins.model import Entry, PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.project.tables import convert
 
 _T = TypeVar("_T")
-Locked = Entry | Unindexed
+Locked = IndexEntry | DirectEntry
 
 
 class LockedFile(msgspec.Struct):
@@ -40,7 +40,7 @@ class FromRepository(msgspec.Struct, kw_only=True):
     revision: str = ""
     subdirectory: str = ""
 
-    def checkout(self, name: str, where: str) -> Unindexed | None:
+    def checkout(self, name: str, where: str) -> DirectEntry | None:
         for vcs in ("git", "hg", "svn", "bzr"):
             if url := os.path.expandvars(getattr(self, vcs)):
                 return checkout(name, where, url, self.revision or self.ref, self.subdirectory, vcs)
@@ -80,9 +80,9 @@ class Document:
             return [(package, f"{self.location}, {table}[{n}]") for n, package in enumerate(packages)]
         return [(package, f"{self.location}, line {n}") for package, n in zip(packages, lines, strict=True)]
 
-    def on_disk(self, name: str, where: str, path: str) -> Unindexed:
+    def on_disk(self, name: str, where: str, path: str) -> DirectEntry:
         local = str((self.project.folder / path).resolve())
-        return Unindexed(requirements.package_name(name, where), where, local, files.digest(path))
+        return DirectEntry(requirements.package_name(name, where), where, local, files.digest(path))
 
     def pin_file(self, found: Iterable[Locked], python: str) -> PinFile:
         """An extra may lock another version of a package that is installed anyway. The installed one counts."""
@@ -97,33 +97,33 @@ class Document:
         items = [item for _, item in sorted(first.items())]
         return PinFile(
             str(self.location),
-            tuple(item for item in items if isinstance(item, Entry)),
-            tuple(item for item in items if isinstance(item, Unindexed)),
+            tuple(item for item in items if isinstance(item, IndexEntry)),
+            tuple(item for item in items if isinstance(item, DirectEntry)),
             python=str(requirements.specifier(python, f"{self.location}, its range of Pythons")),
         )
 
 
 def _described(item: Locked) -> str:
-    return str(item.version) if isinstance(item, Entry) else item.path or "a URL"
+    return str(item.version) if isinstance(item, IndexEntry) else item.path or "a URL"
 
 
 def release(
     name: str, version: str | None, where: str, index: IndexSource | None, hashes: Iterable[str | None]
-) -> Entry:
+) -> IndexEntry:
     try:
         normal = str(Version(version or ""))
     except InvalidVersion:
         raise InputError(f"{where}: {name} has no valid version.") from None
-    return Entry(requirements.package_name(name, where), where, normal, index=index, hashes=_complete(hashes))
+    return IndexEntry(requirements.package_name(name, where), where, normal, index=index, hashes=_complete(hashes))
 
 
-def archive(name: str, where: str, url: str, subdirectory: str | None, hashes: Iterable[str | None]) -> Unindexed:
+def archive(name: str, where: str, url: str, subdirectory: str | None, hashes: Iterable[str | None]) -> DirectEntry:
     url += f"#subdirectory={subdirectory}" if subdirectory else ""
     name = requirements.package_name(name, where)
-    return Unindexed(name, where, identity=files.digest(url), url=url, hashes=_complete(hashes))
+    return DirectEntry(name, where, identity=files.digest(url), url=url, hashes=_complete(hashes))
 
 
-def checkout(name: str, where: str, url: str, commit: str, subdirectory: str | None, vcs: str = "git") -> Unindexed:
+def checkout(name: str, where: str, url: str, commit: str, subdirectory: str | None, vcs: str = "git") -> DirectEntry:
     # git also takes `git@host:repo`, for which a requirement has no form.
     url = re.sub(r"\A([\w.-]+@[\w.-]+):", r"ssh://\1/", url.removeprefix(f"{vcs}+"))
     return archive(name, where, f"{vcs}+{url}" + (f"@{commit}" if commit else ""), subdirectory, ())

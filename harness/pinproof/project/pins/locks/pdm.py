@@ -11,6 +11,7 @@ from pinproof.base import requirements
 from pinproof.base.alternatives import any_python_of
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import ForeignFormat
+from pinproof.base.origin import Origin
 from pinproof.base.overrides import UvOverride
 from pinproof.base.sources import IndexSource
 from pinproof.project.pins.locks.document import Document, FromRepository, Locked, LockedFile, archive, release
@@ -86,7 +87,7 @@ def read(document: Document) -> PinFile:
     return replace(
         file,
         indexes=tuple(source.index for source in sorted(sources, key=lambda source: source.index.default)),
-        overrides=tuple(UvOverride(FromIndex(name, origin="pyproject.toml")) for name in names),
+        overrides=tuple(UvOverride(FromIndex(name, origin=Origin("pyproject.toml"))) for name in names),
         ignored=() if document.project.pyproject else (unknown,),
     )
 

@@ -16,7 +16,7 @@ from pinproof.base.sources import DEFAULT_INDEX, IndexSource
 from pinproof.project import poetry
 from pinproof.project.pins.locks.document import Document, Locked, LockedFile, archive, checkout, release
 from pinproof.project.pins.markers import holds, holds_with
-from pinproof.project.pins.model import Entry, PinFile
+from pinproof.project.pins.model import IndexEntry, PinFile
 
 
 class _LockedSource(msgspec.Struct):
@@ -166,7 +166,7 @@ def _by_dependencies(document: Document, listed: _Listed, roots: list[str], is_c
 
 
 def _version(item: Locked) -> Version:
-    return Version(item.version if isinstance(item, Entry) and item.version else "0")
+    return Version(item.version if isinstance(item, IndexEntry) and item.version else "0")
 
 
 def _requirements(

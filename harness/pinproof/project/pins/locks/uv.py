@@ -18,7 +18,7 @@ from pinproof.base.overrides import OverrideSettings
 from pinproof.base.sources import IndexSource
 from pinproof.project.pins.locks.document import Document, Locked, LockedFile, archive, checkout, release
 from pinproof.project.pins.markers import holds_with
-from pinproof.project.pins.model import PinFile, Unindexed
+from pinproof.project.pins.model import DirectEntry, PinFile
 from pinproof.project.tables import convert
 from pinproof.project.uv_settings import default_groups
 
@@ -117,7 +117,7 @@ def read(document: Document) -> PinFile:
         for number, extras in graph.reached(choices).items():
             if "virtual" not in (package := lock.package[number]).source:
                 item = replace(_item(document, package, graph.places[number], indexes), wanted=wanted)
-                yield replace(item, extras=frozenset(extras)) if isinstance(item, Unindexed) else item
+                yield replace(item, extras=frozenset(extras)) if isinstance(item, DirectEntry) else item
 
     installed = list(found(chosen, True))
     # The rest of the lock gives versions. Of the choices that conflict, the first to have a package decides.
