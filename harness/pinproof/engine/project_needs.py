@@ -1,4 +1,4 @@
-"""Says what each target takes from its project, and does without that where it cannot be installed."""
+"""Says which of its project's dependencies each target gets, and leaves them out if they cannot be installed."""
 
 import contextlib
 from dataclasses import replace
@@ -41,7 +41,7 @@ def _is_locked(session: Session, target: Target, overrides: CellOptions) -> bool
 
 
 def _sample(target: Target, overrides: CellOptions) -> Cell:
-    """One cell that stands for all of a target's. A suite is there to test the project, so it has none of the pins."""
+    """One cell to try the dependencies in. A suite's has no pins, so that no pin can cost it the project."""
     single = {name: v for name, v in overrides.pins.items() if len(v) == 1 and isinstance(v[0], str)}
     row = Row(pythons=target.manifest.matrix[0].pythons[:1])
     simple = replace(overrides, pins={} if target.is_suite else single, profile=None)

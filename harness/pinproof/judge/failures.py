@@ -34,14 +34,14 @@ def name_of_test(name: str) -> str:
 
 
 def words_of(check: Check) -> str:
-    """What a failure says. A crash has only a signature."""
+    """A failure's message without its noise. A crash has no message, so its signature is used."""
     return _without_noise(check.message if check.exception else check.signature)
 
 
 def cause_of(check: Check) -> str:
     """What failures with one cause have in common, whichever check or function ran into it.
 
-    An assertion's words say too little without its place, since two unrelated tests can both `assert False`.
+    An assertion keeps its place, since two unrelated tests can both `assert False`.
     """
     signature = check.signature or ""
     is_telling = check.outcome != "wrong" and not signature.startswith("Assertion") and ": " in signature
@@ -129,7 +129,7 @@ class Noise:
         if one.outcome not in FAILURES or other.outcome not in FAILURES or _origin(one) != _origin(other):
             return False
         said = _said(one), _said(other)
-        # A number in a message may be a measurement, but that of a subtest says which one it is.
+        # Numbers in a message may be mere measurements. Those of a subtest identify it, so they must still match.
         any_numbers = any_numbers and bool(one.exception) and _circumstances(one) == _circumstances(other)
         if said[0] == said[1] or (any_numbers and len(set(map(without_numbers, said))) == 1):
             return True
@@ -189,9 +189,9 @@ class Failure:
 
     check: Check
     noise: Noise
-    # It is the same failure whatever numbers its message holds.
+    # Ignore the numbers in its message.
     any_numbers: bool = False
-    # Every case of the function stands for it, because its id differs from release to release.
+    # Look in every case of the test function, because the case's id differs from release to release.
     any_case: bool = False
 
     @property

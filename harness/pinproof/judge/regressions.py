@@ -114,7 +114,7 @@ def _predecessors(old: Run, new: Run) -> dict[str, Result]:
 
 
 def _compare_stored(old: Result, new: Result) -> list[CheckChange]:
-    """Neither run can be repeated, so a function with as many cases as before, under other ids, keeps them in order."""
+    """If a test has as many cases as before but under other ids, match them by position. Neither run can be redone."""
     names = [{name_of_test(check.name) for check in result.checks} for result in (old, new)]
     gone, come = (Counter(map(function_of, one - other)) for one, other in (names, names[::-1]))
     noise = Noise(unsteady=[function for function in gone if gone[function] == come[function]])

@@ -26,7 +26,7 @@ _BEGINNINGS = {
     "downstream.json": rb'\{\s*"schema": 1,\s*"downstream": ',
     "*.txt": rb"# Written by pinproof\..*\s# cell: .*\s# cutoff: ",
 }
-# The locks that a bisection's commands read are not among these, since those commands should keep working.
+# good.txt and bad.txt are no verdicts: they are kept, so that the commands that a bisection printed still work.
 _ANSWERS = ("comment.md", "bisect.json", "bounds.json", "diff.json", "downstream.json")
 _VERDICTS = (*RUN_REPORTS, *_ANSWERS, "rollback.txt", "upgrade.txt")
 _NAMES = {*_VERDICTS, "good.txt", "bad.txt", REPORT_MARK}
@@ -64,7 +64,7 @@ class ReportFolder:
             raise InputError(f"Reports cannot be written to {self.path}: {obstacles[0]}. --out names another folder.")
 
     def begin(self) -> None:
-        """Remove earlier verdicts, which would otherwise lie beside this run's, or stand in for it after a kill."""
+        """Remove earlier verdicts, so that nobody takes them for this run's, even if it is killed."""
         for name in filter(self._is_ours, _VERDICTS):
             (self.path / name).unlink(missing_ok=True)
         write_atomically(self.path / REPORT_MARK, "".join(f"{name}\n" for name in sorted(self._logs)))

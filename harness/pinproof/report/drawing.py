@@ -36,10 +36,12 @@ def in_slices(grid: Grid, width: int, unicode: bool = True) -> list[Strokes]:
     return [line for part in grid.sliced(_room(grid, width)) for line in _table(part, unicode)]
 
 
-def key_of(view: Overview, unicode: bool = True) -> list[Strokes]:
+def key_of(view: Overview, unicode: bool = True, tile_width: int = 1) -> list[Strokes]:
     """What the symbols mean, and what else a reader must know."""
-    keys = ((_symbol(mark, unicode), mark.label) for mark in view.legend)
-    line = [each for tile, label in keys for each in (tile._replace(text=f" {tile.text} "), Stroke(f" {label}  "))]
+    line: Strokes = []
+    for mark in view.legend:
+        tile = _symbol(mark, unicode)
+        line += [tile._replace(text=tile.text.center(tile_width)), Stroke(f" {mark.label}   ")]
     return [line, *([stroke(note, "quiet")] for note in view.grid_notes)]
 
 

@@ -25,7 +25,8 @@ text.quiet, .quiet text, .empty text { fill: #59636e }
 
 
 def render(view: Overview) -> str:
-    lines = [*_side_by_side(view), *drawing.key_of(view), [stroke(f"{view.counts}. {view.gaps}", "quiet")]]
+    lines = [*_side_by_side(view), *drawing.key_of(view, tile_width=3)]
+    lines.append([stroke(f"{view.counts}. {view.gaps}", "quiet")])
     width, height = max(map(length, lines)) * _CHARACTER + 2 * _MARGIN, len(lines) * _LINE + 2 * _MARGIN
     body = "\n".join(each for number, line in enumerate(lines) for each in _painted(line, _MARGIN + number * _LINE))
     return (

@@ -11,7 +11,7 @@ from pinproof.plan import project
 from pinproof.plan.loading import load_targets
 from pinproof.plan.targets import Target
 
-# The nox sessions of these names write them beside the built-in baseline.
+# `nox -s grids` and `nox -s ends` write these beside the built-in baseline.
 _PACKED = ("grids.json", "ends.json")
 
 

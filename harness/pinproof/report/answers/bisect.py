@@ -145,7 +145,7 @@ class BisectReport:
         return f"{listing([self._named(change) for change in culprits], 4)} {verb}"
 
     def _notes(self) -> list[str]:
-        """The answer rests on the two sides of the boundary, so the other probes' notes are only on the page."""
+        """Only the notes of the boundary's two sides matter to the answer. The page has those of every probe."""
         bisection = self.bisection
         noted = [result for _, result in bisection.sides.values()] or [probe.result for probe in bisection.probes]
         unfollowed = lines_by_cause(("", check) for check in bisection.not_followed)[:_MOST_OTHERS]
