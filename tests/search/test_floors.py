@@ -215,7 +215,7 @@ class TestInMemory(InMemory):
         publish("innocent", "", "", "", "")
         ran = search(USES_LIB, "innocent>=1", "lib")
         assert (ran.code, floors(ran), ran.json["no_floor"]) == (0, {"innocent": ("1", "1.0", "true")}, ["lib"])
-        assert "needs later companions" in ran.json["notes"][0]
+        assert "only with newer indirect dependencies" in ran.json["notes"][0]
 
     def test_a_script_that_always_fails_gets_no_requirements(self, publish, search):
         publish("lib", OLD, OLD, OLD)

@@ -32,6 +32,7 @@ from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
+from pinproof.search.prober import Prober
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release, ReleaseFile
 from pinproof.system.machine import Interpreter
@@ -178,7 +179,7 @@ class MemoryUser(InProcessUser):
         self._engine = engine
 
     def __call__(self, *arguments):
-        with mock.patch.object(searching, "open_pipeline", return_value=contextlib.nullcontext(self._engine)):
+        with mock.patch.object(searching, "open_prober", return_value=contextlib.nullcontext(Prober(self._engine))):
             return super().__call__(*arguments)
 
 

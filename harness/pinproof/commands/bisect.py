@@ -4,8 +4,8 @@ import argparse
 import re
 
 from pinproof.base.errors import Exit, InputError
+from pinproof.commands import searching
 from pinproof.commands.context import Context
-from pinproof.commands.searching import run_search
 from pinproof.lock import lockfile
 from pinproof.plan.cells import Cell
 from pinproof.report.answers.answer import Answer
@@ -23,7 +23,10 @@ from pinproof.search.prober import Prober
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    return run_search(_search, arguments, ["bisect.json", "report.html"], [arguments.good, arguments.bad])
+    context = Context(arguments, ["bisect.json", "report.html"], [arguments.good, arguments.bad], is_search=True)
+    with searching.open_prober(context) as prober:
+        answer = _search(prober, context, arguments)
+    return searching.deliver(answer, context, arguments.json)
 
 
 def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> Answer:

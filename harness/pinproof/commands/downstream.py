@@ -14,17 +14,17 @@ from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.report.answers.downstream import JSON_NAME, DownstreamReport
 from pinproof.report.answers.update import COMMENT
-from pinproof.search.diff.model import parse_kinds
-from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.downstream import candidate, dependents, next_step, trials
+from pinproof.search.diff.updates import FailOn
+from pinproof.search.downstream import candidate, dependents, trials
 from pinproof.search.downstream.dependents import Dependent
 from pinproof.search.downstream.fetching import Fetcher
+from pinproof.search.downstream.finding import run_trials
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    fail_on, tolerance = parse_kinds(arguments.fail_on), Tolerance(arguments.tolerance)
+    fail_on = FailOn.parse(arguments.fail_on, arguments.tolerance)
     base, listed = candidate.parse_base(arguments.base), _of_shard(arguments)
     if arguments.scheduler is not None:
         check_address(arguments.scheduler)
@@ -41,15 +41,10 @@ def main(arguments: argparse.Namespace) -> Exit:
         if arguments.scheduler:
             session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         try:
-            finished = trials.run(prober, prepared, fail_on, tolerance)
+            found = run_trials(prober, prepared, mine, context.overrides, fail_on)
         except KeyboardInterrupt:
             raise CouldNotTell("interrupted. The same command resumes, without the suites that have ended.") from None
-        report = DownstreamReport(mine, finished, context.secrets(targets))
-        if report.causes and (head := next_step.head_of(session.git, mine.given.path)):
-            report.is_uncommitted = head.has_uncommitted_changes
-            for cause in report.causes:
-                words = next_step.bisection(cause, finished, mine, head, context.overrides, context.settings.options())
-                report.commands |= {cause: context.secrets(targets).command(words)} if words else {}
+        report = DownstreamReport(found, context.secrets(targets))
         answer = report.answer(context.typed_command(targets), context.created)
     return deliver(answer, context, arguments.json)
 

@@ -1,9 +1,8 @@
 """What the searching commands share: open a pipeline, search, then write and show the answer."""
 
-import argparse
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 from pinproof.base.errors import Exit
 from pinproof.base.terminal import say
@@ -15,21 +14,9 @@ from pinproof.search.prober import Prober
 
 
 @contextlib.contextmanager
-def open_pipeline(context: Context) -> Iterator[Pipeline]:
+def open_prober(context: Context) -> Iterator[Prober]:
     with context.session() as session:
-        yield Pipeline(session)
-
-
-def run_search(
-    search: Callable[[Prober, Context, argparse.Namespace], Answer],
-    arguments: argparse.Namespace,
-    reports: Iterable[str],
-    inputs: Iterable[str | None] = (),
-) -> Exit:
-    context = Context(arguments, reports, inputs, is_search=True)
-    with open_pipeline(context) as pipeline:
-        answer = search(Prober(pipeline), context, arguments)
-    return deliver(answer, context, arguments.json)
+        yield Prober(Pipeline(session))
 
 
 def deliver(answer: Answer, context: Context, as_json: bool) -> Exit:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import Exit, InputError
 from pinproof.base.files import read_text
+from pinproof.model.check_names import file_of
 
 SCHEMA = 1
 
@@ -288,6 +289,12 @@ def failures(result: Result) -> list[Check]:
     """The failed checks, worst first. They include known issues, but not tests that the user marked as xfail."""
     failed = [c for c in result.checks if c.outcome in FAILURES and (c.issue or not c.expected)]
     return sorted(failed, key=lambda check: WORST_FIRST.index(check.outcome))
+
+
+def passed_names(result: Result) -> set[str]:
+    """The names of the checks that passed, and of their files, since a skipped file is reported as one check."""
+    names = {check.name for check in result.checks if check.outcome == "pass"}
+    return names | set(map(file_of, names))
 
 
 def passes(result: Result) -> bool:

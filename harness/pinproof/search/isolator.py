@@ -1,13 +1,14 @@
 """Connects the pure search for culprits to the prober, the resolver and the index."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Ahead, Pins, difference, mix, smallest
+from pinproof.search.algorithms.delta_debugging import Pins, difference, mix, smallest
 from pinproof.search.algorithms.isolate import Isolation, ReleasesOf, isolate, releases_between
 from pinproof.search.prober import Prober
 from pinproof.search.releases import PYTHON, history
@@ -25,8 +26,8 @@ class Isolator:
     cell: Callable[[Pins], Cell]
     # Says whether a cell shows the problem.
     judge: Callable[[Cell], Verdict]
-    # Is told of cells that may be judged next.
-    announce: Callable[[Sequence[Cell]], None] = lambda _: None
+    # Runs cells that may be judged next, side by side.
+    prefetch: Callable[[Sequence[Cell]], None] = lambda _: None
 
     def verdict(self, pins: Pins) -> Verdict:
         return self.judge(self.cell(pins))
@@ -36,10 +37,9 @@ class Isolator:
 
     def isolate(self, good: Pins, bad: Pins) -> Isolation:
         """The two ends are taken on trust, and the boundary that is found still has to be confirmed."""
-        ahead = Ahead(self.prober.pipeline.settings.jobs, lambda batch: self.announce(list(map(self.cell, batch))))
         releases = partial(history, self.prober.index(self.cell(bad)))
         self._announce(good, bad, releases)
-        found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, ahead)
+        found = isolate(good, bad, self.verdict, releases, self._together, self._is_cheap, self._ahead)
         found = self._without_dropped_dependencies(found)
         return found if found.adjacent else replace(found, adjacent=self._only_conflicts_between(found))
 
@@ -64,6 +64,11 @@ class Isolator:
             self.prober.pipeline.announce(f"narrowing {len(changes)} changes", probes + CONFIRMING_PROBES)
         elif changes and (only := changes[0]).good and only.bad:
             announce_line(self.prober, only.package, releases_between(releases, only.package, only.good, only.bad))
+
+    def _ahead(self, mixes: Iterator[Pins]) -> Iterator[Pins]:
+        while batch := list(itertools.islice(mixes, self.prober.pipeline.settings.jobs)):
+            self.prefetch(list(map(self.cell, batch)))
+            yield from batch
 
     def _is_cheap(self, pins: Pins) -> bool:
         return self.prober.is_cheap(self.cell(pins))

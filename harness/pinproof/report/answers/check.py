@@ -32,7 +32,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
     names = [change.package for change in blamed.culprits]
     changes = sorted(update.foremost_first(update.changes), key=lambda c: [*names, c.package].index(c.package))
     notes = list(dict.fromkeys([*blamed.notes, *_notes(found), *notes_on(update), *notes_of(update.results)]))
-    notes += [*behaviour.doubts, *behaviour.notes] if found.options.fail_on or behaviour.differences else []
+    notes += [*behaviour.doubts, *behaviour.notes] if found.options.fail_on.kinds or behaviour.differences else []
     sections: Sections = {
         "Culprit": [*map(str, blamed.culprits or culprits_of(behaviour.differences))],
         "What fails": bullets(

@@ -24,7 +24,8 @@ from pinproof.report.answers.update import (
 from pinproof.report.blocks import Bullet, Copyable, FactTable, Marked, Sections, TableRow, Variants, first, quoted
 from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, SourceLine
-from pinproof.search.downstream.causes import Cause, causes_of
+from pinproof.search.downstream.causes import Cause
+from pinproof.search.downstream.finding import DownstreamFinding
 from pinproof.search.downstream.trials import Trial
 
 JSON_NAME = "downstream.json"
@@ -116,13 +117,10 @@ class DependentReport:
 
 
 class DownstreamReport:
-    def __init__(self, candidate: Candidate, trials: Sequence[Trial], secrets: Secrets) -> None:
-        self.candidate = candidate
-        self.dependents = [DependentReport(trial, candidate, secrets) for trial in trials]
-        self.causes = causes_of(trials, candidate)
-        # The bisection that finds the commit behind each cause, and whether the checkout has changes that it misses.
-        self.commands: dict[Cause, str] = {}
-        self.is_uncommitted = False
+    def __init__(self, found: DownstreamFinding, secrets: Secrets) -> None:
+        self.candidate, self.causes, self.is_uncommitted = found.candidate, found.causes, found.is_uncommitted
+        self.dependents = [DependentReport(trial, found.candidate, secrets) for trial in found.trials]
+        self.commands = {cause: secrets.command(words) for cause, words in found.bisections.items()}
         self._counts = Counter(each.verdict for each in self.dependents)
 
     @property

@@ -1,9 +1,7 @@
 """The changes between two sets of pins, and the smallest set of them that matters."""
 
-import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from packaging.version import Version
 
@@ -15,14 +13,8 @@ Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
 # Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.
 Together = Callable[[Pins, Pins, frozenset[str]], frozenset[str]]
-
-
-@dataclass(frozen=True)
-class Ahead:
-    """Is told of the next few probes before they are made, so that they can run side by side."""
-
-    width: int
-    announce: Callable[[Sequence[Pins]], None]
+# Passes on the pins that may be probed next. It can look a few ahead, in order to run those side by side.
+Ahead = Callable[[Iterator[Pins]], Iterator[Pins]]
 
 
 @dataclass(frozen=True)
@@ -53,9 +45,7 @@ def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:
     return kept | {name: bad[name] for name in sorted(names) if name in bad}
 
 
-def smallest(
-    good: Pins, bad: Pins, probe: Probe, together: Together | None = None, ahead: Ahead | None = None
-) -> dict[str, str]:
+def smallest(good: Pins, bad: Pins, probe: Probe, together: Together | None = None, ahead: Ahead = iter) -> Pins:
     """Bad pins that differ from the good ones in so few packages that no single change can be left out.
 
     This is Zeller's delta debugging. Only a part that was probed and found bad ever replaces the whole.
@@ -64,26 +54,15 @@ def smallest(
     parts = 2
     while len(names) > 1:
         closed = (together(good, bad, part) if together else part for part in _parts(sorted(names), parts))
-        candidates: Iterable[frozenset[str]] = filter(names.__gt__, closed)
-        if ahead:
-            candidates = _announced(candidates, ahead, partial(mix, good, bad))
-        smaller = next((part for part in candidates if probe(mix(good, bad, part)) == "bad"), None)
-        if smaller:
+        mixes = (mix(good, bad, part) for part in closed if part < names)
+        if (pins := next((pins for pins in ahead(mixes) if probe(pins) == "bad"), None)) is not None:
+            smaller = frozenset(change.package for change in difference(good, pins))
             names, parts = smaller, max(2, round(parts * len(smaller) / len(names)))
         elif parts < len(names):
             parts *= 2
         else:
             break
     return mix(good, bad, names)
-
-
-def _announced(
-    parts: Iterable[frozenset[str]], ahead: Ahead, pins: Callable[[frozenset[str]], Pins]
-) -> Iterator[frozenset[str]]:
-    remaining = iter(parts)
-    while batch := list(itertools.islice(remaining, ahead.width)):
-        ahead.announce(list(map(pins, batch)))
-        yield from batch
 
 
 def _parts(names: list[str], count: int) -> Iterator[frozenset[str]]:

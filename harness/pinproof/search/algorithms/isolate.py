@@ -1,6 +1,8 @@
 """Narrows two full sets of pins down to the fewest changes that matter, each between adjacent releases."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -43,6 +45,16 @@ def releases_between(history: ReleasesOf, name: str, start: str, end: str) -> li
     return [start, *(versions if Version(start) == low else reversed(versions)), end]
 
 
+def timeline(lines: Mapping[str, Mapping[str, float]]) -> list[tuple[str, str]]:
+    """Merge several packages' releases by their times. At equal times, the packages take turns."""
+    steps: list[tuple[float, int, str, str]] = []
+    for name, line in lines.items():
+        # A backport has a later date than higher versions, but must stay before them.
+        times = itertools.accumulate(line.values(), max)
+        steps += zip(times, itertools.count(), itertools.repeat(name), line)
+    return [(name, version) for *_, name, version in sorted(steps)]
+
+
 def isolate(
     good: Pins,
     bad: Pins,
@@ -50,7 +62,7 @@ def isolate(
     history: ReleasesOf,
     together: Together | None = None,
     cheap: Callable[[Pins], bool] = lambda _: True,
-    ahead: Ahead | None = None,
+    ahead: Ahead = iter,
 ) -> Isolation:
     """Draw a good and a bad set of pins together until they differ as little as can be shown.
 
@@ -118,30 +130,23 @@ class _Narrowing:
         """Move all packages in the order in which their releases came out, as coupled ones have to."""
         if not self.open_lines():
             return
-        steps: list[tuple[float, int, str, str]] = []
-        for change in difference(self.good, self.bad):
-            if change.good and change.bad:
-                steps += self._steps(change.package, change.good, change.bad)
+        moved = difference(self.good, self.bad)
+        times = {c.package: self._times(c.package, c.good, c.bad) for c in moved if c.good and c.bad}
         line = [self.good]
-        for *_, name, version in sorted(steps):
+        for name, version in timeline(times):
             line.append({**line[-1], name: version})
         if line[-1] != self.bad:  # Additions and removals come last.
             line.append(self.bad)
         self.good, self.bad = boundary(line, self.probe, self._cheap)
 
-    def _steps(self, name: str, start: str, end: str) -> list[tuple[float, int, str, str]]:
+    def _times(self, name: str, start: str, end: str) -> dict[str, float]:
         """Each release after `start`, with the time at which to take it. Going down, time runs backwards."""
         if is_url(start) or is_url(end):
-            return [(float("inf"), 0, name, end)]
+            return {end: math.inf}
         dates = {Version(r.version): r.uploaded.timestamp() for r in self._history(name) if r.uploaded}
-        versions = releases_between(self._history, name, start, end)
+        steps = itertools.pairwise(releases_between(self._history, name, start, end))
         up = Version(start) < Version(end)
-        steps, time = [], float("-inf")
-        for number, version in enumerate(versions[1:]):
-            date = dates.get(Version(version), 0) if up else -dates.get(Version(versions[number]), 0)
-            time = max(time, date)  # A backport has a later date than higher versions, but must stay before them.
-            steps.append((time, number, name, version))
-        return steps
+        return {to: dates.get(Version(to), 0) if up else -dates.get(Version(left), 0) for left, to in steps}
 
     def _either(self, wanted: Verdict, otherwise: Verdict, pins: Pins) -> Verdict:
         return wanted if self.probe(pins) == wanted else otherwise

@@ -4,6 +4,7 @@ It goes up from the floors and not down from the newest releases. Coupled packag
 metadata often does not say so, so one old release among new ones would fail although its floor is true.
 """
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Protocol, TypeVar
 
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.search.algorithms.isolate import timeline
 
 _Trouble = TypeVar("_Trouble")
 
@@ -47,7 +49,9 @@ class _Ascent:
     def __init__(self, lines: Lines, oracle: FloorOracle[_Trouble]) -> None:
         self._oracle = oracle
         self._versions = {name: list(line) for name, line in lines.items()}
-        self._timeline = _timeline(lines)
+        self._timeline = timeline(
+            {name: {v: date.timestamp() if date else -math.inf for v, date in lines[name].items()} for name in lines}
+        )
         self._probed: set[_Move] = set()
 
     def onward_from(self, pins: Pins) -> Pins | None:
@@ -82,18 +86,6 @@ class _Ascent:
         known = [count for count in range(1, end) if steps[count - 1] in self._probed]
         start, end = boundary([0, *known, end], after)
         return steps[boundary(range(start, end + 1), after)[1] - 1]
-
-
-def _timeline(lines: Lines) -> list[_Move]:
-    """Every release, oldest first. Without dates, the packages take turns."""
-    steps = []
-    for name, line in lines.items():
-        time = float("-inf")
-        for number, (version, date) in enumerate(line.items()):
-            # A backport has a later date than higher versions, but must stay before them.
-            time = max(time, date.timestamp()) if date else time
-            steps.append((time, number, name, version))
-    return [(name, version) for *_, name, version in sorted(steps)]
 
 
 def lowered(lines: Lines, pins: Pins, trouble: Callable[[Pins], Hashable | None]) -> Pins:

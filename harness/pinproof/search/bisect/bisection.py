@@ -92,13 +92,13 @@ def bisect(pair: EndPair, pattern: str | None, repository: DirectUrl | None) -> 
     for symptom in choice.symptoms[:_MOST_FOLLOWED]:
         waiting.remove(symptom)
         outcome.not_followed = [*unsure, *(each.failure.check for each in waiting)]
-        if (kind := _Attempt(pair, symptom, outcome).run(repository).kind) == "sure":
+        if (kind := _SymptomSearch(pair, symptom, outcome).run(repository).kind) == "sure":
             break
         (outcome.set_aside if kind == "everywhere" else unsure).append(symptom.failure.check)
     return outcome
 
 
-class _Attempt:
+class _SymptomSearch:
     """Follows one symptom, and writes what it finds into the outcome."""
 
     def __init__(self, pair: EndPair, symptom: Failing, outcome: Bisection) -> None:

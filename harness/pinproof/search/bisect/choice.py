@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Failure, function_of, name_of_test, words_of
-from pinproof.model.results import Check, Result, account, failures, passes
+from pinproof.model.results import Check, Result, account, failures, passed_names, passes
 from pinproof.run.job import Job
 from pinproof.search.flakiness.policy import RUNS_OF_A_DOUBTED_PASS, RUNS_OF_AN_OLD_FAILURE
 from pinproof.search.prober import Prober
@@ -47,7 +47,7 @@ def choose(prober: Prober, good_end: Finished, bad_end: Finished, pattern: str |
 
 
 def _has_a_pass(prober: Prober, job: Job) -> bool:
-    return any(check.outcome == "pass" for record in prober.records(job) for check in record.result.checks)
+    return any(passed_names(record.result) for record in prober.records(job))
 
 
 def _from_runs(prober: Prober, good: Job, bad: Job, pattern: str | None) -> Leads:

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Protocol
 
 from pinproof.base import direct_url
+from pinproof.base.dependencies import FromIndex, FromUrl
 from pinproof.base.direct_url import DirectUrl, is_url
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.origin import Origin
+from pinproof.base.terminal import saying_once
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
 from pinproof.search.algorithms.commit_graph import Turn, find_turn
 from pinproof.search.algorithms.delta_debugging import VersionChange, mix
-from pinproof.search.bisect.commit_cells import CommitCells
 from pinproof.search.bisect.end_pair import Direction
 from pinproof.search.budget import OutOfRuns
+from pinproof.search.cells import cell_for
 from pinproof.search.flakiness.jury import Conclusion
 from pinproof.search.isolator import CONFIRMING_PROBES
 from pinproof.search.prober import Prober
@@ -92,6 +95,26 @@ def open_repository(text: str, git: Git) -> DirectUrl:
 
 def _lacking(missing: Collection[str]) -> str:
     return f"The clone lacks the content of {len(missing)} of the files, such as {min(missing)}"
+
+
+class _CommitCells:
+    """Each cell has one commit of the culprit, and all have the same versions of the other packages."""
+
+    def __init__(self, prober: Prober, package: str, url: DirectUrl, side: Cell, other_side: Cell) -> None:
+        """Those versions come from `side`. A commit that needs a further package gets that of `other_side`."""
+        self.package, self._url = package, url
+        self.others, further = (mix(prober.pins(each) or {}, {}, [package]) for each in (side, other_side))
+        cell = cell_for(side, self.others, install=True, fallback=further)
+        needed = (*cell.request.requirements, FromIndex(package))
+        # A commit between two releases often has a version or a requirement that the other packages do not allow.
+        self._template = cell.asking(pins=mix(cell.pins, {}, [package]), requirements=needed, allow_conflicts=True)
+        self._say = saying_once()
+
+    def cell(self, commit: str) -> Cell:
+        self._say(f"pinproof: trying {self.package} at {commit[:12]}")
+        source = FromUrl(self.package, replace(self._url, revision=commit), origin=Origin("--repo"), is_probe=True)
+        cell = self._template.asking(held_urls={**self._template.request.held_urls, self.package: source})
+        return replace(cell, variant=f"{cell.variant}-{self.package}_{commit[:12]}")
 
 
 class CommitFinder:
@@ -170,17 +193,17 @@ class CommitFinder:
             )
         return repository.commit(f"refs/tags/{tag}")
 
-    def _cells_beside(self, change: VersionChange, side: str, other: str) -> CommitCells:
+    def _cells_beside(self, change: VersionChange, side: str, other: str) -> _CommitCells:
         ends = (direct_url.parse(each, change.package) for each in (change.good, change.bad) if each and is_url(each))
         url = self.outcome.url
         url = replace(url, subdirectory=url.subdirectory or next((each.subdirectory for each in ends), ""))
-        return CommitCells(self._prober, change.package, url, self._sides[side], self._sides[other])
+        return _CommitCells(self._prober, change.package, url, self._sides[side], self._sides[other])
 
     def _check_ends(self, change: VersionChange) -> None:
         """A build from the repository may differ from the release, and then its commits would prove nothing."""
         good, bad = self._probe(self._good), self._probe(self._bad)
         others = mix(self._prober.pins(self._sides["good"]) or {}, {}, [change.package])
-        is_alone = others == self._cells.companions
+        is_alone = others == self._cells.others
         if (good, bad) != ("good", "bad") and not is_alone:
             # Where several packages had to move, the older commits may run only beside the good side's.
             first = self._cells, dict(self.outcome.probes)

@@ -11,9 +11,8 @@ from pinproof.plan.targets import Target
 from pinproof.project.pins.reader import read_for_its_python
 from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
-from pinproof.search.diff.model import Difference, Kind
-from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.diff.updates import compare_behaviour
+from pinproof.search.diff.model import Difference
+from pinproof.search.diff.updates import FailOn
 from pinproof.search.environments import environments, templates
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import UpdateRun
@@ -28,9 +27,7 @@ class BumpOptions:
     overrides: CellOptions
     file: str
     write: bool
-    # The kinds of difference in behaviour that hold a pin back.
-    fail_on: Sequence[Kind]
-    tolerance: Tolerance
+    fail_on: FailOn
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     places = environments(prober, options.targets, options.overrides, options.file, options.file)
     if not (present := places[0].head.exact):
         raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
-    runner, objections = UpdateRunner(prober, places), _Objections(options)
+    runner, objections = UpdateRunner(prober, places), _Objections(options.fail_on)
     pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
     for result in runner.with_versions({}).results:
@@ -123,13 +120,13 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
 class _Objections:
     """Compares the behaviour of each set of pins once. A key names the same objection under any pins."""
 
-    def __init__(self, options: BumpOptions) -> None:
-        self._options = options
+    def __init__(self, fail_on: FailOn) -> None:
+        self._fail_on = fail_on
         self._known: dict[Hashable, dict[Hashable, Objection]] = {}
 
     def __call__(self, attempt: UpdateRun) -> dict[Hashable, Objection]:
         if (key := (attempt.verdict, *attempt.changes)) not in self._known:
-            compared = compare_behaviour(attempt, self._options.tolerance, self._options.fail_on)
+            compared = self._fail_on.compare(attempt)
             doubts = [Uncompared(each.target, doubt) for each in compared for doubt in each.doubts]
             self._known[key] = {(one.kind, one.place): one for each in compared for one in each.differences.values()}
             self._known[key] |= {doubt: doubt for doubt in doubts}

@@ -9,9 +9,8 @@ from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target
 from pinproof.search.algorithms.delta_debugging import difference
 from pinproof.search.diff.comparison import Comparison
-from pinproof.search.diff.model import Difference, Kind
-from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.diff.updates import review_behaviour
+from pinproof.search.diff.model import Difference
+from pinproof.search.diff.updates import FailOn
 from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
@@ -26,9 +25,7 @@ class UpdateOptions:
     # The old and the new pin file. Without an old one, every failure is a regression.
     base: str | None
     head: str
-    # A difference in behaviour changes the verdict only if its kind is among these.
-    fail_on: Sequence[Kind]
-    tolerance: Tolerance
+    fail_on: FailOn
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def check(prober: Prober, options: UpdateOptions) -> UpdateFinding:
     runner = UpdateRunner(prober, environments(prober, options.targets, options.overrides, options.base, options.head))
     prober.pipeline.announce("running the pins" if options.base is None else "running the old pins and the new")
     update, blamed = runner.with_versions({}, "head"), Blame()
-    compared = review_behaviour(update, options.tolerance, options.fail_on)
+    compared = options.fail_on.review(update)
     # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
     if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
         prober.repeat(failing)
@@ -60,11 +57,11 @@ def check(prober: Prober, options: UpdateOptions) -> UpdateFinding:
     if update.verdict == "regressed" and options.base is not None:
         blamed = blame(runner, update)
         update = runner.settle(update)  # The search ran both sides again, and may have shown the failure to be flaky.
-        compared = review_behaviour(update, options.tolerance, options.fail_on)
+        compared = options.fail_on.review(update)
     blamed = blamed if update.verdict == "regressed" else Blame()
     compared = compared if update.verdict == "safe" else []
-    refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on]
-    is_in_doubt = options.fail_on and any(each.doubts for each in compared)
+    refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on.kinds]
+    is_in_doubt = options.fail_on.kinds and any(each.doubts for each in compared)
     verdict: UpdateVerdict = "regressed" if refused else "inconclusive" if is_in_doubt else update.verdict
     untested, repeat = _untested(update), prober.pipeline.settings.repeat
     return UpdateFinding(options, verdict, update, blamed, compared, refused, untested, _reproducer(update), repeat)

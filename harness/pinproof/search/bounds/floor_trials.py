@@ -1,27 +1,23 @@
 """Runs one target under sets of floors, and says what is wrong with each set."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from pinproof.judge.failures import Failure
 from pinproof.model.check_names import file_of
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Result, account, failures, is_inconclusive
+from pinproof.model.results import Result, account, failures, is_inconclusive, passed_names
 from pinproof.plan.cells import Cell
+from pinproof.plan.lock_request import AsOf
 from pinproof.run.job import Job
 from pinproof.search.algorithms.boundary import Verdict
-from pinproof.search.algorithms.delta_debugging import Pins
-from pinproof.search.algorithms.lowest import Lines, Reach
+from pinproof.search.algorithms.delta_debugging import Pins, mix
+from pinproof.search.algorithms.lowest import Lines, Reach, raised
 from pinproof.search.bounds.set_aside import comes_before
 from pinproof.search.flakiness.evidence import Evidence, FailureJury
 from pinproof.search.prober import Prober
 from pinproof.search.symptom import Failing, Occurs
-
-# The date as of which unpinned packages resolve takes part in the search under this name, as if it were a package.
-# Without that, a floor would be blamed when raising it helps only by bringing later companions.
-COMPANIONS = "(companions)"
-OWN_ERA, TODAY = "era", "today"
 
 # A failure, or the result of a cell that could not show any.
 Trouble = Failure | Result
@@ -30,42 +26,38 @@ Trouble = Failure | Result
 class FloorTrials:
     def __init__(self, prober: Prober, template: Cell, lines: Lines) -> None:
         self.prober = prober
-        # The project's lock would supply today's companions.
+        # The project's lock would supply today's indirect dependencies.
         said = ("--floors leaves out the versions of the project's lock.",) if template.request.needs.locked else ()
         self.template = template.asking(
             needs=replace(template.request.needs, locked={}, notes=template.request.needs.notes + said)
         )
-        eras = {OWN_ERA: None} | ({} if template.request.as_of else {TODAY: datetime.max.replace(tzinfo=UTC)})
-        self.lines: Lines = {**lines, COMPANIONS: eras}
-        # Every set of pins that was examined whole, in order.
-        self.visited: list[Pins] = []
+        self.lines = lines
+        # Every cell that was examined whole, in order.
+        self.visited: list[Cell] = []
 
-    def cell(self, pins: Pins) -> Cell:
-        """`pins` may have other targets' packages too. Its companions are those of an era, or of an exact time."""
-        own = {name: pins[name] for name in self.lines if name != COMPANIONS}
-        cell = replace(self.template.asking(pins={**self.template.pins, **own}), origin="custom")
-        if (era := pins.get(COMPANIONS, OWN_ERA)) == OWN_ERA or cell.request.as_of:
+    def cell(self, pins: Pins, as_of: AsOf = None) -> Cell:
+        """`pins` may have other targets' packages too. Indirect dependencies are as old as the pins, or as `as_of`."""
+        cell = self.template.asking(pins={**self.template.pins, **{name: pins[name] for name in self.lines}})
+        if as_of is None or cell.request.as_of:
             return cell
-        return replace(cell.asking(as_of="today" if era == TODAY else datetime.fromisoformat(era)), variant=era[:10])
+        return replace(cell.asking(as_of=as_of), variant=str(as_of)[:10])
 
-    def newest(self, reach: Reach | None = None) -> Cell:
+    def newest(self, reach: Reach | None = None, as_of: AsOf = "today") -> Cell:
         """The cell with the newest of these releases that metadata allows together."""
         reach = reach or {name: list(line) for name, line in self.lines.items()}
         last = {name: versions[-1] for name, versions in reach.items()}
-        if isinstance(self.prober.lock(cell := self.cell(last)), Job):
+        if isinstance(self.prober.lock(cell := self.cell(last, as_of)), Job):
             return cell
-        found = self.prober.newest(
-            cell, {name: reach[name] for name in reach if name != COMPANIONS and reach[name][1:]}
-        )
-        return cell if isinstance(found, NotRun) else self.cell({**last, **found})
+        found = self.prober.newest(cell, {name: reach[name] for name in self.lines if reach[name][1:]})
+        return cell if isinstance(found, NotRun) else self.cell({**last, **found}, as_of)
 
-    def result(self, pins: Pins) -> Result:
-        self.visited.append(pins)
-        return self.prober.run(self.cell(pins))
+    def result(self, cell: Cell) -> Result:
+        self.visited.append(cell)
+        return self.prober.run(cell)
 
-    def troubles(self, pins: Pins, relevant: Callable[[Failure], bool] = lambda _: True) -> Iterator[Trouble]:
-        """What any whole run of these pins has shown, less the failures that are just as flaky in newer releases."""
-        result, job = self.result(pins), self.prober.lock(self.cell(pins))
+    def troubles(self, cell: Cell, relevant: Callable[[Failure], bool]) -> Iterator[Trouble]:
+        """What any whole run of a cell has shown, less the failures that are just as flaky in newer releases."""
+        result, job = self.result(cell), self.prober.lock(cell)
         if not (isinstance(job, Job) and _has_verdicts(result)):
             yield result
             return
@@ -106,14 +98,34 @@ class FloorTrials:
 
 
 class Pursuit:
-    """The oracle for one search: for pins that can be run at all, or for pins in which one failed check passes."""
+    """One ascent: to pins that can be run at all, or to pins in which one failed check passes.
+
+    Raising a floor may help only because it brings newer indirect dependencies, and the floor would be blamed for that.
+    So moving those to today is a step of the ascent too. The algorithm knows only lines, and gets it as one more.
+    """
+
+    _DATE = "the date"
 
     def __init__(self, trials: FloorTrials, first: Trouble) -> None:
         self._trials, self._prober, self._first = trials, trials.prober, first
         self._budget = self._prober.budget()
+        self._dates: dict[str, AsOf] = {"of the pins": None} | (
+            {} if trials.template.request.as_of else {"today": "today"}
+        )
+
+    def raise_from(self, pins: Pins, as_of: AsOf) -> tuple[Pins, AsOf] | None:
+        """Higher pins or a later date, without the trouble. None if there are none."""
+        start = {name: pins[name] for name in self._trials.lines} | {self._DATE: "today" if as_of else "of the pins"}
+        lines = {**self._trials.lines, self._DATE: dict.fromkeys(self._dates, datetime.max.replace(tzinfo=UTC))}
+        if (higher := raised(lines, start, self)) is None or higher == start:
+            return None
+        return mix(higher, {}, [self._DATE]), self._dates[higher[self._DATE]]
+
+    def _cell(self, pins: Pins) -> Cell:
+        return self._trials.cell(pins, self._dates[pins[self._DATE]])
 
     def trouble(self, pins: Pins) -> Trouble | None:
-        result, first = self._trials.result(pins), self._first
+        result, first = self._trials.result(self._cell(pins)), self._first
         if not isinstance(first, Failure):
             return None if _has_verdicts(result) else result
         # A check that is absent was most likely kept from running by a failure of its file or of the session.
@@ -122,18 +134,18 @@ class Pursuit:
 
         def is_relevant(failure: Failure) -> bool:
             if is_absent:
-                return failure.test == file_of(first.test) or not _passed(result)
+                return failure.test == file_of(first.test) or not passed_names(result)
             # A later line of the test is another question, so that this failure cannot hide behind an old one there.
             return failure.test in own and not comes_before(first.check, failure.check)
 
-        return next(self._trials.troubles(pins, is_relevant), None)
+        return next(self._trials.troubles(self._cell(pins), is_relevant), None)
 
     def probe_for(self, trouble: Trouble, pins: Pins) -> Callable[[Reach], Verdict]:
-        judge = self._judge(trouble, self._trials.cell(pins))
+        judge = self._judge(trouble, self._cell(pins))
 
         def probe(reach: Reach) -> Verdict:
             self._budget.require(1)
-            return judge(self._trials.newest(reach))
+            return judge(self._trials.newest(reach, self._dates[reach[self._DATE][-1]]))
 
         return probe
 
@@ -168,13 +180,14 @@ class Baseline:
     trials: FloorTrials
     job: Job
 
-    def attempt(self, pins: Mapping[str, str]) -> tuple[Pins, Trouble | None]:
-        """Lower pins get the companions of their own era, and then the baseline's. Either will do."""
-        for era in (OWN_ERA, TODAY if self.job.cell.request.as_of == "today" else self.job.lock.cutoff):
-            tried = {**pins, COMPANIONS: era}
-            if (trouble := next(self.trials.troubles(tried, self._is_new), None)) is None:
+    def attempt(self, pins: Pins) -> tuple[Cell, Trouble | None]:
+        """Lower pins get the indirect dependencies of their own time, and then the baseline's. Either will do."""
+        is_of_today = self.job.cell.request.as_of == "today"
+        dates: list[AsOf] = [None, "today" if is_of_today else datetime.fromisoformat(self.job.lock.cutoff)]
+        for cell in (self.trials.cell(pins, as_of) for as_of in dates):
+            if (trouble := next(self.trials.troubles(cell, self._is_new), None)) is None:
                 break
-        return tried, trouble
+        return cell, trouble
 
     def _is_new(self, failure: Failure) -> bool:
         steady = (each for each in self.trials.failures(self.job) if not self.trials.is_flaky(each))
@@ -186,12 +199,8 @@ def is_cured(failure: Failure, result: Result) -> bool:
     return failure.had_its_chance(result) and not any(check in failures(result) for check in failure.cases(result))
 
 
-def _passed(result: Result) -> bool:
-    return any(check.outcome == "pass" for check in result.checks)
-
-
 def _has_verdicts(result: Result) -> bool:
-    return (_passed(result) or bool(failures(result))) and not is_inconclusive(result)
+    return (bool(passed_names(result) or failures(result))) and not is_inconclusive(result)
 
 
 def _is_conflict(job: Job | NotRun) -> bool:

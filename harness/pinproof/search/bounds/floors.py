@@ -10,14 +10,16 @@ from packaging.version import Version
 from pinproof.base.dependencies import FromIndex, names_of
 from pinproof.base.errors import InputError
 from pinproof.judge.failures import Failure
-from pinproof.model.check_names import file_of
-from pinproof.model.results import Check, Result, account, failures
-from pinproof.plan.cells import Cell
+from pinproof.model.results import Check, Result, account, failures, passed_names
+from pinproof.plan.cells import Cell, CellOptions
+from pinproof.plan.lock_request import AsOf
+from pinproof.plan.targets import Target
 from pinproof.run.job import Job
+from pinproof.search import cells
 from pinproof.search.algorithms.delta_debugging import Pins
-from pinproof.search.algorithms.lowest import lowered, raised
+from pinproof.search.algorithms.lowest import lowered
 from pinproof.search.bounds.declared import Floor, as_published, floor_for, statements_of
-from pinproof.search.bounds.floor_trials import COMPANIONS, OWN_ERA, Baseline, FloorTrials, Pursuit, Trouble, is_cured
+from pinproof.search.bounds.floor_trials import Baseline, FloorTrials, Pursuit, Trouble, is_cured
 from pinproof.search.budget import OutOfRuns
 from pinproof.search.flakiness.evidence import FailureJury
 from pinproof.search.flakiness.jury import Conclusion
@@ -63,9 +65,10 @@ class _NoWorkingSet(Exception):
 
 
 class FloorSearch:
-    def __init__(self, prober: Prober, templates: Sequence[Cell]) -> None:
+    def __init__(self, prober: Prober, targets: Sequence[Target], overrides: CellOptions) -> None:
         """Reads the floors and their releases. It resolves nothing and runs nothing."""
         pipeline, self._prober = prober.pipeline, prober
+        templates = [cells.template(target, overrides, pipeline.index) for target in targets]
         templates = [as_published(cell, pipeline.needs(cell)) for cell in templates]
         statements = [statements_of(cell, pipeline.needs(cell)) for cell in templates]
         self.requirements: list[FromIndex] = list(dict.fromkeys(each for part in statements for each in part.own))
@@ -91,6 +94,16 @@ class FloorSearch:
             FloorTrials(prober, cell, {e.name: self._lines[e.name] for e in part.own if e.name in self._lines})
             for cell, part in zip(templates, statements, strict=True)
         ]
+        # The cells that have every floor. What they show decides which others are run.
+        self.first_cells = [trials.cell(self.lowest) for trials in self.trials]
+
+    @property
+    def results(self) -> list[Result]:
+        """The first whole run of each cell."""
+        first: dict[str, Result] = {}
+        for record in (each for each in self._prober.log if not each.only):
+            first.setdefault(record.result.id, record.result)
+        return list(first.values())
 
     def run(self) -> Floors:
         try:
@@ -108,13 +121,13 @@ class FloorSearch:
         """None if the repeats at its end showed something that the search has to take into account."""
         announce = self._prober.pipeline.announce
         announce("running the floors")
-        first = self._prober.run_all([trials.cell(self.lowest) for trials in self.trials])
+        first = self._prober.run_all(self.first_cells)
         # A second run confirms a pass, and shows whether a failure is flaky and which of its words change.
         self._prober.confirm([each.job for each in first if each.job and each.result.checks])
         announce("raising the floors that fail")
-        pins, eras = self._ascend()
+        pins, dates = self._ascend()
         announce("lowering what was raised too far")
-        baselines = [self._baseline(trials, {**pins, COMPANIONS: eras[trials]}) for trials in self.trials]
+        baselines = [self._baseline(trials, trials.cell(pins, dates[trials])) for trials in self.trials]
         pins = dict(lowered(self._lines, pins, partial(_kind_of_trouble, baselines)))
         final = [self._baseline(each.trials, each.attempt(pins)[0]) for each in baselines]
         self._prober.confirm([each.job for each in final])
@@ -126,34 +139,35 @@ class FloorSearch:
             self._account_for(each, pins, found)
         return found
 
-    def _ascend(self) -> tuple[dict[str, str], dict[FloorTrials, str]]:
-        """Raise floors until every failure that some release ends is gone."""
-        pins, eras = dict(self.lowest), dict.fromkeys(self.trials, OWN_ERA)
+    def _ascend(self) -> tuple[dict[str, str], dict[FloorTrials, AsOf]]:
+        """Raise floors until every failure that some release ends is gone. Each target has a date of its own."""
+        pins = dict(self.lowest)
+        dates: dict[FloorTrials, AsOf] = dict.fromkeys(self.trials)
         endless: dict[FloorTrials, list[Failure]] = {trials: [] for trials in self.trials}
 
-        def next_trouble() -> Iterator[tuple[FloorTrials, Pins, Trouble]]:
+        def troubles() -> Iterator[tuple[FloorTrials, Trouble]]:
             for trials in self.trials:
-                own = {**{name: pins[name] for name in trials.lines if name in pins}, COMPANIONS: eras[trials]}
-                for trouble in trials.troubles(own, partial(_is_not_among, endless[trials])):
-                    yield trials, own, trouble
+                for trouble in trials.troubles(
+                    trials.cell(pins, dates[trials]), partial(_is_not_among, endless[trials])
+                ):
+                    yield trials, trouble
 
-        while found := next(next_trouble(), None):
-            trials, own, trouble = found
-            if (higher := raised(trials.lines, own, Pursuit(trials, trouble))) and higher != own:
-                eras[trials] = higher[COMPANIONS]
-                pins |= {name: version for name, version in higher.items() if name != COMPANIONS}
+        while found := next(troubles(), None):
+            trials, trouble = found
+            if higher := Pursuit(trials, trouble).raise_from(pins, dates[trials]):
+                pins |= higher[0]
+                dates[trials] = higher[1]
             elif isinstance(trouble, Failure):
                 endless[trials].append(trouble)
             else:
                 # What stops the newest releases too, such as a missing test folder, is the cause to name.
                 newest = self._prober.run(trials.newest())
                 raise _NoWorkingSet(f"{trouble.target} cannot be run: {account(trouble if newest.checks else newest)}")
-        return pins, eras
+        return pins, dates
 
-    def _baseline(self, trials: FloorTrials, pins: Pins) -> Baseline:
-        result, job = trials.result(pins), self._prober.lock(trials.cell(pins))
-        runs = self._prober.records(job) if isinstance(job, Job) else ()
-        if not (isinstance(job, Job) and any(c.outcome == "pass" for run in runs for c in run.result.checks)):
+    def _baseline(self, trials: FloorTrials, cell: Cell) -> Baseline:
+        result, job = trials.result(cell), self._prober.lock(cell)
+        if not (isinstance(job, Job) and any(passed_names(run.result) for run in self._prober.records(job))):
             raise _NoWorkingSet(f"nothing of {result.target} passes: {account(result)}")
         return Baseline(trials, job)
 
@@ -163,27 +177,27 @@ class FloorSearch:
         if not below:
             return FloorFinding(floor, "untried" if floor.untried else "true", works, floor.untried or floor.remark)
         # The release just below may not install, while a lower one was seen to fail.
-        seen = {each.get(name) for trials in self.trials for each in trials.visited}
+        seen = {each.pins.get(name) for trials in self.trials for each in trials.visited}
         unrun = []
         for version in (each for each in below[::-1] if each in seen):
             attempts = ((each, *each.attempt({**pins, name: version})) for each in baselines)
-            baseline, tried, trouble = next((each for each in attempts if each[2]), (None, None, None))
-            if baseline and tried and isinstance(trouble, Failure):
-                return self._false(FloorFinding(floor, "false", works, fails=version), baseline, tried, trouble)
-            if baseline and tried and isinstance(trouble, Result):
-                unrun.append((self._why_unrun(baseline.trials.cell(tried), trouble), version, trouble))
+            baseline, cell, trouble = next((each for each in attempts if each[2]), (None, None, None))
+            if baseline and cell and isinstance(trouble, Failure):
+                return self._false(FloorFinding(floor, "false", works, fails=version), baseline, cell, trouble)
+            if cell and isinstance(trouble, Result):
+                unrun.append((self._why_unrun(cell, trouble), version, trouble))
         if not unrun:
             return None
         verdict, version, result = max(unrun, key=lambda each: ("conflict", "untried", "unsure").index(each[0]))
         return FloorFinding(floor, verdict, works, f"{name} {version}: {result.reason or account(result)}")
 
-    def _false(self, finding: FloorFinding, baseline: Baseline, tried: Pins, failure: Failure) -> FloorFinding | None:
-        good, bad = baseline.job, baseline.trials.cell(tried)
+    def _false(self, finding: FloorFinding, baseline: Baseline, bad: Cell, failure: Failure) -> FloorFinding | None:
+        good = baseline.job
         jury = FailureJury(self._prober, Occurs(failure, self._prober.run(good)), good, bad)
         conclusion = jury.conclude(lambda: (good, bad))
         if conclusion.kind == "sure":
             return replace(finding, failure=failure.check, certainty=conclusion)
-        if not baseline.attempt(tried)[1]:
+        if not baseline.attempt(bad.pins)[1]:
             return None
         reason = f"{failure.test} failed in {conclusion.bad} with {finding.fails}, and in {conclusion.good} above it"
         return replace(finding, verdict="unsure", reason=reason, fails=None)
@@ -199,7 +213,7 @@ class FloorSearch:
     def _account_for(self, final: Baseline, pins: Pins, found: Floors) -> None:
         """List what still fails or is skipped under the answers."""
         trials, result = final.trials, self._prober.run(final.job)
-        target, own_era = result.target, {**pins, COMPANIONS: OWN_ERA}
+        target = result.target
         for failure in trials.failures(final.job):
             found.set_aside.append((target, failure.check))
             if trials.is_flaky(failure):
@@ -210,14 +224,13 @@ class FloorSearch:
                     f"{failure.check.signature}"
                 )
         if idle := [check for check in result.checks if check.outcome != "pass" and check not in failures(result)]:
-            passed = {check.name for check in self._prober.run(trials.newest()).checks if check.outcome == "pass"}
-            passed |= {file_of(name) for name in passed}
-            found.skipped += [(target, check) for check in idle if check.name in passed]
+            elsewhere = passed_names(self._prober.run(trials.newest()))
+            found.skipped += [(target, check) for check in idle if check.name in elsewhere]
         if final.job.cell.request.as_of != trials.template.request.as_of:
             found.notes.append(
-                f"{target} needs later companions than those of the floors' era, so it ran with those of "
+                f"{target} works at these lower bounds only with newer indirect dependencies, so it ran with those of "
                 f"{final.job.lock.cutoff[:10]}. A package that has no floor here is too old: "
-                f"{account(trials.result(own_era))}"
+                f"{account(trials.result(trials.cell(pins)))}"
             )
         found.notes += dict.fromkeys(self._failures_above(final, pins))
 

@@ -42,8 +42,9 @@ def forbidden_in(versions: Sequence[Version], ask: Ask) -> dict[Version, NotRun]
     return found
 
 
-def forbidden_cells(prober: Prober, cells: Sequence[Cell], axis: str) -> dict[str, NotRun]:
-    """The refusals by cell id. Each row of cells that differ in `axis` alone is asked about on its own."""
+def forbidden_cells(prober: Prober, cells: Sequence[Cell], axes: Sequence[str]) -> dict[str, NotRun]:
+    """The refusals by cell id. Each row of cells along the longest axis is asked about on its own."""
+    axis = max(axes, key=lambda name: len({cell.pins[name] for cell in cells}))
     pipeline = prober.pipeline
     rows: dict[str, dict[Version, Cell]] = defaultdict(dict)
     try:

@@ -8,8 +8,7 @@ from typing import Literal
 
 from packaging.version import Version
 
-from pinproof.model.check_names import file_of
-from pinproof.model.results import Result, failures, passes
+from pinproof.model.results import Result, failures, passed_names, passes
 from pinproof.search.algorithms import specifiers
 from pinproof.search.algorithms.specifiers import Bound, Combination
 from pinproof.search.bounds.set_aside import SetAside
@@ -99,11 +98,10 @@ class MeasuredGrid:
 
     @cached_property
     def _passing(self) -> dict[tuple[str, str, str], set[str]]:
-        """The checks that passed anywhere, and their files, since a skipped file is reported as one check."""
+        """What passed with any releases, for each target, Python and device."""
         names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         for result in self.results:
-            passed = [check.name for check in result.checks if check.outcome == "pass"]
-            names[result.target, result.python, result.device] |= {*passed, *(file_of(n) for n in passed)}
+            names[result.target, result.python, result.device] |= passed_names(result)
         return names
 
 

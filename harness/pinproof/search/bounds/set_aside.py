@@ -11,7 +11,7 @@ from pinproof.base import limits
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Failure, Noise, function_of
 from pinproof.judge.known_issues import with_checks
-from pinproof.model.results import WHOLE_CELL, Check, Result, failures
+from pinproof.model.results import WHOLE_CELL, Check, Result, failures, passed_names
 from pinproof.run.job import Job
 from pinproof.search.flakiness.evidence import Evidence, merged
 from pinproof.search.flakiness.policy import Tally, open_in_a_grid, pooled, repeats_in_a_grid
@@ -50,7 +50,7 @@ def examine(prober: Prober, finished: Sequence[Finished]) -> Repeats:
     for cells in groups.values():
         if len(cells) > 1:
             _TargetCells(prober, cells, repeats).examine()
-    if not any(check.outcome == "pass" for each in finished for check in each.result.checks):
+    if not any(passed_names(each.result) for each in finished):
         return Repeats(notes=repeats.notes)  # Nothing would be left to vouch for any release.
     return repeats
 

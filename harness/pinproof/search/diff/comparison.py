@@ -130,7 +130,7 @@ class Comparison:
 
     def _first_look(self) -> list[Kind]:
         """The kinds that seem to differ in one run of each side. Those runs confirm nothing, so they go together."""
-        WatchedSide.listen_together([self.base, self.head])
+        WatchedSide.trace([self.base, self.head], {}, with_values=False)
         costs = () if self._is_cut_off else self.kinds
         rises = (
             each for each in cost.measurements(costs, self.base.traces, self.head.traces) if each.verdict != "no rise"
@@ -210,7 +210,7 @@ class Comparison:
             self.doubts.append("nearly every value differs between two runs of the same side")
 
     def _trace(self, side: WatchedSide) -> None:
-        side.trace(self._windows, with_values="value" in self.kinds)
+        WatchedSide.trace([side], self._windows, with_values="value" in self.kinds)
 
     def _traced_findings(self, head: WatchedSide) -> tuple[dict[Kind, Findings], Values]:
         # The empty name stands for pytest's collection.

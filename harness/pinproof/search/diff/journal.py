@@ -22,7 +22,7 @@ _QUOTES = re.compile(r"""^b?['"]|(['"]|\.\.\.)$""")
 decode_parts = msgspec.json.Decoder(dict[str, Part]).decode
 
 
-class Snapshot(NamedTuple):
+class TracedValue(NamedTuple):
     # How many values its check had produced by then.
     step: int
     # The fingerprint as JSON. Most are equal byte for byte, and are never decoded.
@@ -46,7 +46,7 @@ class Warned(NamedTuple):
 class WatchedRun:
     sites: dict[SiteKey, Site] = field(default_factory=dict)
     # For each check, the samples by site and visit, in the order in which they were taken.
-    samples: dict[str, dict[tuple[SiteKey, int], Snapshot]] = field(default_factory=lambda: defaultdict(dict))
+    samples: dict[str, dict[tuple[SiteKey, int], TracedValue]] = field(default_factory=lambda: defaultdict(dict))
     output: dict[str, str] = field(default_factory=dict)
     warnings: list[Warned] = field(default_factory=list)
     # Where `record()` was called, by check and name.
@@ -94,7 +94,7 @@ def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Wat
     for line in content.split(b"\n")[:-1]:
         if line.startswith(b'["value"'):
             value = decode_value(line)
-            journal.samples[check][keys[value.handle], value.visit] = Snapshot(value.step, bytes(value.parts))
+            journal.samples[check][keys[value.handle], value.visit] = TracedValue(value.step, bytes(value.parts))
             continue
         match msgspec.json.decode(line):
             case ["site", handle, fields]:

@@ -6,20 +6,10 @@ from typing import Literal, get_args
 
 import msgspec
 
-from pinproof.base.errors import InputError
 from pinproof.search.algorithms.delta_debugging import VersionChange
 
 Kind = Literal["value", "output", "warning", "time", "memory"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-
-
-def parse_kinds(text: str | None) -> list[Kind]:
-    """Read the value of --fail-on."""
-    words = [] if text is None else [word.strip() for word in text.split(",")]
-    for word in words:
-        if word not in KINDS:
-            raise InputError(f"--fail-on: {word!r} is no kind of difference. The kinds are {', '.join(KINDS)}.")
-    return [kind for kind in KINDS if kind in words]
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):

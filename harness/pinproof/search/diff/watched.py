@@ -32,19 +32,22 @@ class WatchedSide:
     traces: list[WatchedRun] = field(default_factory=list)
 
     def measure(self) -> None:
-        result, seen = self._run("measure", {})
+        result, seen = self._run("measure")
         if not result.checks or result.outcome in ("error", "unsupported"):
             raise CouldNotTell(f"the {self.name} could not be run ({result.outcome}): {result.reason}")
         self.plain.append(result)
         self.measured.append(seen)
 
-    def trace(self, windows: Mapping[str, int], with_values: bool) -> None:
-        result, seen = self._run("trace" if with_values else "listen", windows)
-        self.traced.append(result)
-        self.traces.append(replace(seen, is_close_look=bool(windows)))
+    @staticmethod
+    def trace(sides: Sequence["WatchedSide"], windows: Mapping[str, int], with_values: bool) -> None:
+        """Trace one more run of each side. They run side by side."""
+        jobs = [side._watched("trace" if with_values else "listen", windows) for side in sides]
+        for side, finished in zip(sides, sides[0].pipeline.run(jobs), strict=True):
+            side.traced.append(finished.result)
+            side.traces.append(replace(side._read(finished), is_close_look=bool(windows)))
 
     def profile(self) -> WatchedRun:
-        return self._run("profile", {})[1]
+        return self._run("profile")[1]
 
     def endings(self, *, also_traced: bool = False) -> dict[str, Outcome]:
         """The outcome of each check that has ended the same way in every run."""
@@ -66,23 +69,16 @@ class WatchedSide:
                     if path.is_file() and path.stat().st_size < 100_000:
                         yield "", path.read_text(errors="replace")
 
-    @staticmethod
-    def listen_together(sides: Sequence["WatchedSide"]) -> None:
-        all_finished = sides[0].pipeline.run([side._watched("listen", {}) for side in sides])
-        for side, finished in zip(sides, all_finished, strict=True):
-            result, seen = side._read(finished)
-            side.traced.append(result)
-            side.traces.append(seen)
-
-    def _run(self, mode: str, windows: Mapping[str, int]) -> tuple[Result, WatchedRun]:
-        return self._read(*self.pipeline.run([self._watched(mode, windows)]))
+    def _run(self, mode: str) -> tuple[Result, WatchedRun]:
+        (finished,) = self.pipeline.run([self._watched(mode, {})])
+        return finished.result, self._read(finished)
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
         return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows, "own_packages": self.own_packages})
 
-    def _read(self, finished: Finished) -> tuple[Result, WatchedRun]:
+    def _read(self, finished: Finished) -> WatchedRun:
         target = self.job.cell.target
         log = None if target.is_suite else finished.notes.output
         secrets = Secrets(self.job.variables, target.arguments, tagged=True)
-        return finished.result, journal.read(finished.notes.journal, log, secrets)
+        return journal.read(finished.notes.journal, log, secrets)

@@ -12,6 +12,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.judge.update import Remark
 from pinproof.lock.lockfile import timestamp
 from pinproof.model.check_names import file_of
+from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.targets import Target, is_test_file
 from pinproof.search.downstream.candidate import Candidate
@@ -45,7 +46,7 @@ def head_of(git: Git, folder: Path) -> Head | None:
 
 
 def bisection(
-    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: CellOptions, settings: Sequence[str]
+    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: CellOptions, settings: Settings
 ) -> list[str] | None:
     """The command for the cause's first failed check. A conflict or a changed value has no failure to follow."""
     for trial in trials:
@@ -59,7 +60,7 @@ def bisection(
             words += ["--bad", f"{mine.name} @ {head.url}", "--repo", str(mine.given.path)]
             if len(pair.regressions) > len(own):  # Otherwise it might follow the failure of another cause.
                 words += ["--match", _pattern(remark)]
-            words += [*_options(cell, trial, mine, overrides), *settings]
+            words += [*_options(cell, trial, mine, overrides), *settings.options()]
             return [*words, "--", *cell.target.arguments] if cell.target.arguments else words
     return None
 
@@ -78,7 +79,7 @@ def _pattern(remark: Remark) -> str:
 
 
 def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions) -> list[str]:
-    """The options that give the bisection the companions with which the dependent ran."""
+    """The options that give the bisection the versions with which the dependent ran."""
     paths = {text: Path(os.path.realpath(os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed}
     others = [text for text, path in paths.items() if path != mine.given.path]
     options = {

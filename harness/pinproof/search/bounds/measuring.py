@@ -1,0 +1,76 @@
+"""`pinproof bounds --vary`: runs a grid of releases, and reads what their wheels declare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinproof.base.terminal import say
+from pinproof.engine.session import Interrupted
+from pinproof.model.results import Result
+from pinproof.plan.cells import Cell
+from pinproof.run.job import Job
+from pinproof.search.bounds.forbidden import forbidden_cells
+from pinproof.search.bounds.grid import Audit, DeclaredRanges, MeasuredGrid, dependents_first
+from pinproof.search.bounds.set_aside import Repeats, counted, examine
+from pinproof.search.pipeline import Pipeline
+from pinproof.search.prober import Prober
+from pinproof.search.releases import releases
+
+
+@dataclass(frozen=True)
+class GridFinding:
+    results: list[Result]
+    # An interrupted run may have finished only some of a combination's cells, so its grid is empty.
+    is_partial: bool
+    grid: MeasuredGrid
+    audit: Sequence[Audit]
+    repeats: Repeats
+
+
+def measure(prober: Prober, planned: Sequence[Cell], axes: Sequence[str]) -> GridFinding:
+    try:
+        results, repeats = _run(prober, planned, axes)
+    except KeyboardInterrupt as interruption:
+        results = interruption.results if isinstance(interruption, Interrupted) else []
+        return GridFinding(results, True, MeasuredGrid(axes, [], {}), [], Repeats())
+    listed = {name: _releases(prober.pipeline, name, planned) for name in axes}
+    declared = _declared(prober.pipeline, planned, results)
+    grid = MeasuredGrid(dependents_first(axes, declared), results, listed)
+    return GridFinding(results, False, grid, list(grid.audit(declared)), repeats)
+
+
+def _run(prober: Prober, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[list[Result], Repeats]:
+    pipeline, forbidden = prober.pipeline, forbidden_cells(prober, planned, axes)
+    finished = pipeline.run(pipeline.in_parallel(prober.locked, [c for c in planned if c.id not in forbidden]))
+    try:
+        repeats = examine(prober, finished)
+    except KeyboardInterrupt:
+        raise Interrupted(finished) from None
+    if any(each.notes.readers for each in finished):
+        say("Checks that read another cell's files were left out. `pinproof run` crosses writers with readers.")
+    ran = iter(finished)
+    results = [(pipeline.refused(c, forbidden[c.id]) if c.id in forbidden else next(ran)).result for c in planned]
+    return [counted(result, repeats, prober.noise) for result in results], repeats
+
+
+def _releases(pipeline: Pipeline, name: str, planned: Sequence[Cell]) -> set[str]:
+    """All releases that a specifier could admit. Installers skip pre-releases unless the specifier names one."""
+    asked = {cell.pins[name] for cell in planned}
+    early = pipeline.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
+    listed = releases(
+        pipeline.index.within(planned[0].request.needs.sources), name, also=("yanked", "labelled", "prerelease")
+    )
+    return asked | {version for version in listed if early or not Version(version).is_prerelease}
+
+
+def _declared(pipeline: Pipeline, planned: Sequence[Cell], finished: Sequence[Result]) -> DeclaredRanges:
+    """The declared dependencies of the pinned releases and of the user's own packages."""
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for cell, result in zip(planned, finished, strict=True):
+        if result.checks and isinstance(job := pipeline.lock(cell), Job):
+            chosen = {*job.needs.exact, *(package.name for package in job.needs.local)}
+            for wanted in job.wanted:
+                if wanted.name in chosen and (wanted.name, wanted.version) not in found:
+                    found[wanted.name, wanted.version] = pipeline.requires(wanted)
+    return found
