@@ -48,11 +48,15 @@ class _ScriptHeader(manifest.Table, rename="kebab"):
     tool: dict[str, object] = {}
 
 
-def load_targets(words: Sequence[str], arguments: Sequence[str] = ()) -> list[Target]:
-    """The targets that the words name; with no words, the project's own, or outside a project the built-in ones."""
+def load_targets(words: Sequence[str], arguments: Sequence[str] = (), cwd: Path | None = None) -> list[Target]:
+    """The targets that the words name; with no words, the project's own, or outside a project the built-in ones.
+
+    They are read as by someone who stands in `cwd`, which is the current folder unless it is given.
+    """
     require_text((*words, *arguments), "A target or an argument")
-    here = project.current()
-    loaded = {target.path: target for target in (_load(word, here) for word in words or _default_words(here))}
+    cwd = (cwd or Path.cwd()).resolve()
+    here = project.around(cwd)
+    loaded = {target.path: target for target in (_load(word, here, cwd) for word in words or _default_words(here, cwd))}
     names: dict[str, Target] = {}
     for target in loaded.values():
         if (other := names.setdefault(target.name, target)) is not target:
@@ -75,44 +79,44 @@ def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[T
     return [replace(each, arguments=arguments) if each in takers else each for each in targets]
 
 
-def _default_words(here: Project) -> list[str]:
-    if not project.is_inside_one():
+def _default_words(here: Project, cwd: Path) -> list[str]:
+    if not project.is_inside_one(cwd):
         return list(project.built_in().scenario_folders())
     if here.targets:
         paths = {word: here.root / word for word in here.targets}
-        return [os.path.relpath(path) if path.exists() else word for word, path in paths.items()]
+        return [os.path.relpath(path, cwd) if path.exists() else word for word, path in paths.items()]
     if scenarios := here.scenario_folders():
         return list(scenarios)
     # The cell ids, locks and known issues of a project that has set these up belong to its `tests` folder.
     table = here.defaults or Manifest()
     is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
     if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
-        return [os.path.relpath(here.root / "tests")]
-    if not pytest_settings.find(Path.cwd(), here.root) and not any(map(is_test_file, source_files(Path.cwd()))):
+        return [os.path.relpath(here.root / "tests", cwd)]
+    if not pytest_settings.find(cwd, here.root) and not any(map(is_test_file, source_files(cwd))):
         raise NoTests(
-            f"There is nothing to run, since {Path.cwd()} has no tests. Name a script, a notebook or a built-in "
+            f"There is nothing to run, since {cwd} has no tests. Name a script, a notebook or a built-in "
             f'scenario ({", ".join(project.built_in().scenario_folders())}), or add targets = ["path/to/tests"] '
             "to [tool.pinproof]."
         )
     return [BARE]
 
 
-def _load(word: str, here: Project) -> Target:
+def _load(word: str, here: Project, cwd: Path) -> Target:
     owners = (project.built_in(), here)
     named = {name: (folder, owner) for owner in owners for name, folder in owner.scenario_folders().items()}
-    path = Path(os.path.realpath(word))
+    path = Path(os.path.realpath(cwd / word))
     if word in named and not (path / "scenario.toml").is_file():
         return _scenario(*named[word], spelling=word)
     if word == BARE and not path.exists():
         settings = here.defaults or Manifest(source=word)
-        return _with_project(_placed(Suite(BARE, Path.cwd(), word, settings, here, is_bare=True)))
-    if not os.path.exists(word):
+        return _with_project(_placed(Suite(BARE, cwd, word, settings, here, is_bare=True), cwd), cwd)
+    if not (word and os.path.exists(os.path.join(cwd, word))):
         nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
         raise InputError(f"{word!r} is neither a scenario nor a path. {suggest(word, [*named, *nearby])}")
     if path.name == "scenario.toml":
         path = path.parent
     folder = path if path.is_dir() else path.parent
-    owner = project.at(project.find_root(folder) or (Path.cwd() if path.is_relative_to(Path.cwd()) else folder))
+    owner = project.at(project.find_root(folder) or (cwd if path.is_relative_to(cwd) else folder))
     spelling = f"./{word}" if word.startswith("-") else word
     if (path / "scenario.toml").is_file():
         return _scenario(path, owner, spelling)
@@ -127,25 +131,25 @@ def _load(word: str, here: Project) -> Target:
         _warn_of_headers(path)
     header = None if path.is_dir() else _header(path)
     # A script whose own project has set pinproof up keeps that project's manifest and locks.
-    if (is_pytest or not owner.defaults) and (linked := _linked_into(here, word)):
+    if (is_pytest or not owner.defaults) and (linked := _linked_into(here, cwd / word)):
         path, owner = linked, here
-    target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner))
-    return target if header else _with_project(target)
+    target = _placed(kind(name, path, spelling, header or owner.defaults or Manifest(source=word), owner), cwd)
+    return target if header else _with_project(target, cwd)
 
 
-def _linked_into(here: Project, word: str) -> Path | None:
+def _linked_into(here: Project, given: Path) -> Path | None:
     """A target that is linked into a project runs there, with that project's files, conftest.py and settings."""
-    path = Path(os.path.abspath(word))
-    if path != path.resolve() == Path(word).resolve() and path.is_relative_to(here.root):
+    path = Path(os.path.abspath(given))
+    if path != path.resolve() == given.resolve() and path.is_relative_to(here.root):
         return path if project.find_root(path) in (here.root, None) else None
     return None
 
 
-def _placed(target: Target) -> Target:
+def _placed(target: Target, cwd: Path) -> Target:
     """Start a target where the user stands. In a monorepo, widen its root to hold that folder and pytest's settings."""
     own = target.project.root
     roots = [own, *project.enclosing(own)]
-    start = Path.cwd() if Path.cwd().is_relative_to(roots[-1]) else own
+    start = cwd if cwd.is_relative_to(roots[-1]) else own
     settings = pytest_settings.find(target.folder, roots[-1]) if target.is_suite else None
     if target.is_suite and not settings:
         _warn_of_settings_above(roots[-1])
@@ -159,13 +163,13 @@ def _placed(target: Target) -> Target:
     return replace(placed, start=None)
 
 
-def _with_project(target: Target) -> Target:
+def _with_project(target: Target, cwd: Path) -> Target:
     """Let a target take the needs of its project, unless it has its own or that would make its locks stale."""
     if target.project.declares_needs:
         return target
     locks = (read_text(path, "replace") for path in target.constraints.glob("py3.*.txt"))
     if any("\n# cell: " in text and "\n# {}: {}\n".format(*LOCKED_WITH_PROJECT) not in text for text in locks):
-        folder = os.path.relpath(target.constraints)
+        folder = os.path.relpath(target.constraints, cwd)
         why = f"The project's needs are left out, as the locks in {folder} lack them. Delete those to take them."
         return replace(target, left_out=why)
     return replace(target, takes_project=True)

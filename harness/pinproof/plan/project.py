@@ -103,13 +103,17 @@ def at(root: Path) -> Project:
     )
 
 
+def around(folder: Path) -> Project:
+    return at(find_root(folder) or folder)
+
+
 def current() -> Project:
-    return at(find_root(Path.cwd()) or Path.cwd())
+    return around(Path.cwd())
 
 
-def is_inside_one() -> bool:
-    """Whether the current folder belongs to someone's project, even to one that has no package and no repository."""
-    return bool(find_root(Path.cwd())) or any(any(Path.cwd().glob(sign)) for sign in _SIGNS_OF_A_PROJECT)
+def is_inside_one(folder: Path) -> bool:
+    """Whether a folder belongs to someone's project, even to one that has no package and no repository."""
+    return bool(find_root(folder)) or any(any(folder.glob(sign)) for sign in _SIGNS_OF_A_PROJECT)
 
 
 def built_in() -> Project:

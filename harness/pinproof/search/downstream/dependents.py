@@ -1,6 +1,5 @@
 """Reads the list of dependents, and finds what to run of each."""
 
-import contextlib
 import os
 import re
 from collections import Counter
@@ -127,10 +126,9 @@ def _loaded(dependent: Dependent, arguments: Sequence[str]) -> Dependent:
             return replace(dependent, targets=load_targets([str(path or dependent.name)], arguments))
         dependent = replace(dependent, name=ProjectFiles.read(path).name or dependent.name)
         # What runs is what `pinproof run` would run for someone who stands in that folder.
-        with contextlib.chdir(path):
-            if not project.is_inside_one():
-                raise NoTests
-            return replace(dependent, targets=load_targets([], arguments))
+        if not project.is_inside_one(path):
+            raise NoTests
+        return replace(dependent, targets=load_targets([], arguments, cwd=path))
     except NoTests:
         hint = " in its source distribution. Give its git URL instead" * isinstance(dependent.remote, FromIndex)
         return replace(dependent, obstacle=f"it has no tests{hint}")

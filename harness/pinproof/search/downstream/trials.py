@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pinproof.base.dependencies import Dependency, FromIndex, FromPath
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, names_in
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.run.job import Job
@@ -98,7 +98,7 @@ def _template(pipeline: Pipeline, cell: Cell, candidate: Candidate) -> Cell:
     def unbound(each: Dependency) -> Dependency:
         if isinstance(each, FromPath):
             is_ours = each.name == candidate.name or each.path == candidate.given.path
-            return FromIndex(candidate.name, extras=frozenset(extras_of(each))) if is_ours else each
+            return FromIndex(candidate.name, extras=names_in(each.extras)) if is_ours else each
         if each.name != candidate.name:
             return each
         return FromIndex(each.name, extras=each.extras, marker=each.marker, origin=each.origin)
