@@ -30,11 +30,10 @@ from pinproof.model.settings import Settings
 from pinproof.plan import cells as plan
 from pinproof.plan.loading import load_targets
 from pinproof.run.artifacts import Artifacts
-from pinproof.run.attempt import CellRun
 from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 from pinproof.run.leases import Leases
-from pinproof.run.result_cache import Observation
+from pinproof.run.observation import CellRun, Observation
 from pinproof.run.schedule import Schedule
 from pinproof.system.index import Index
 
@@ -69,12 +68,12 @@ def steps(folder: Path, size: int) -> Iterator[str]:
         selection = plan.select(plan.plan(load_targets([str(folder / "demo")]), plan.CellOptions(), lambda *_: []), ())
         parts = shards.split(selection.cells, SHARDS)
         jobs = [job(session, cell) for cell in selection.cells]
-        schedule, taken = Schedule(jobs, session.store, Leases(session.store, lambda: None), lambda: None), None
+        schedule, taken = Schedule(jobs, session.store, Leases(session.store, lambda: None)), None
         while taken := schedule.take(taken):
             schedule.finish(taken)
         yield "Plan, split and order"
         for each in jobs:
-            session.runner.keep(each, session.runner.key(each, isolated=False), attempt(each.cell))
+            session.results.put(session.key(each), attempt(each.cell))
         yield "Store"
         with contextlib.redirect_stderr(io.StringIO()):
             found = {each.cell.id: each.result for each in session.finish(jobs)}

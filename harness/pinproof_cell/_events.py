@@ -22,8 +22,8 @@ _SHORTAGES = (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENET
 _NO_MEMORY = re.compile(r"can't allocate memory|out of memory|std::bad_alloc")
 
 # A test may patch any of these while an event is due. In a tuple, even pyfakefs does not find them.
-_UNPATCHED = os.getpid, os.open, os.write, os.close, json.JSONEncoder(ensure_ascii=False).encode
-_APPENDING = os.O_WRONLY | os.O_APPEND
+_UNPATCHED = os.getpid, os.open, os.write, os.close, json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _writer = 0
 _path = ""
 
@@ -35,11 +35,16 @@ def claim(path: str) -> None:
 
 
 def emit(event: str, **fields: Any) -> None:
+    append(_path, {"event": event, **fields})
+
+
+def append(path: str, value: object) -> None:
+    """Add a line of JSON to a file. It is opened each time, because a test may close every descriptor."""
     getpid, create, write, close, encode = _UNPATCHED
     if getpid() == _writer:
-        # The file is opened each time, because a test may close every descriptor.
-        descriptor = create(_path, _APPENDING)
-        write(descriptor, (encode({"event": event, **fields}) + "\n").encode(errors="replace"))
+        line = (encode(value) + "\n").encode(errors="replace")
+        descriptor = create(path, _APPENDING, 0o600)
+        write(descriptor, line)
         close(descriptor)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from pinproof_cell import _notes
+from pinproof_cell import _artifacts
 from pinproof_cell._exchange import READS, WRITES
 from pinproof_cell._job import check_name
 
@@ -39,7 +39,7 @@ class Exchange:
             "writers": [self._describe(item, WRITES) for item in items if _role(item, WRITES)],
             "readers": [self._describe(item, READS) for item in readers],
         }
-        _notes.leave("roles", roles)
+        _artifacts.leave("roles", roles)
 
     def _is_sound(self, reader: pytest.Item, writers: list[pytest.Item]) -> bool:
         """Say whether the reader has a matching writer. If not, it stays in the ordinary run and fails visibly."""

@@ -15,7 +15,7 @@ def load_profile(hypothesis: Any) -> None:
     sizes: dict[str, Any] = {}
     if job["profile"] == "deep":
         sizes = {"max_examples": 300}
-    elif job["kind"] == "scenario":
+    elif job["few_examples"]:
         sizes = {"max_examples": 20, "stateful_step_count": 20}
     hypothesis.settings.register_profile(
         "pinproof",

@@ -34,8 +34,5 @@ def _relative(file: str) -> str:
 
 def running_check() -> str | None:
     """Name the check that this process works for. A test's subprocess learns it from pytest's variable."""
-    job = current()
-    if "rootdir" not in job:
-        return job.get("kind")
-    node_id = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-    return job.get("running") or (check_name(node_id) if node_id else None)
+    job, node_id = current(), os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+    return job.get("running") or (check_name(node_id) if job and node_id else None)

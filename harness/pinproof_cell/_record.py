@@ -9,7 +9,7 @@ import numbers
 import struct
 from typing import Any, Callable
 
-from pinproof_cell import _job, _notes
+from pinproof_cell import _artifacts, _job
 
 # The size is limited because every recorded number goes into results.json.
 _MOST_NUMBERS = 100_000
@@ -29,12 +29,12 @@ def record(name: str, value: Any, *, rtol: float = 1e-5, atol: float = 1e-7) -> 
     check = _job.running_check()
     if check is None and _job.current():
         raise RuntimeError(f"record: {name!r} is recorded outside any check. Call it in a check or its fixture")
-    note = "value-" + hashlib.sha256(ascii((check, name)).encode()).hexdigest()
-    if _notes.exists(note):
+    artifact = "value-" + hashlib.sha256(ascii((check, name)).encode()).hexdigest()
+    if _artifacts.exists(artifact):
         raise ValueError(f"record: this check has already recorded {name!r}. Use another name, or record one array")
     packed = base64.b64encode(struct.pack(f"<{len(flat)}d", *flat)).decode()
     fields = {"check": check, "name": name, "shape": shape, "numbers": packed, "rtol": float(rtol), "atol": float(atol)}
-    _notes.leave(note, fields)
+    _artifacts.leave(artifact, fields)
     for listener in listeners:
         listener(name)
 

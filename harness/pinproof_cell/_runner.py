@@ -5,13 +5,21 @@ from __future__ import annotations
 import faulthandler
 import glob
 import importlib
+import json
 import os
 import sys
 
 from pinproof_cell import _events, _job
 
 
-def run() -> None:
+def main() -> None:
+    """Given module names as arguments, import them first, and then fork for each cell that the host asks for."""
+    if modules := sys.argv[1:]:
+        from pinproof_cell import _launcher, _preload
+
+        # serve() returns only in a forked child, which then runs its job and exits like any Python program.
+        _launcher.serve(json.dumps(_preload.preload(modules)))
+        _preload.refresh()
     job = _job.current()
     runner = importlib.import_module(f"pinproof_cell.{job['runner']}")
     faulthandler.enable()
@@ -19,7 +27,7 @@ def run() -> None:
     importlib.import_module("_pinproof_file_use").watch()
     _events.claim(job["events"])
     _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
-    if job["watch"] and job["kind"] != "notebook":  # A notebook is watched from inside its kernel.
+    if job["watch"] and not job["uses_kernel"]:  # A kernel starts the watching itself.
         importlib.import_module("pinproof_cell._trace._watcher").current()
     runner.run(job)
 

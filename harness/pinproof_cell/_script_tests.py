@@ -85,7 +85,7 @@ def _after(owner: object, name: str, report: Callable[..., None]) -> None:
 
 def _report(name: str, **fields: Any) -> None:
     _reported.append(name)
-    _events.emit("check", name=f"{_job.current()['kind']}::{name.removeprefix('__main__.')}", **fields)
+    _events.emit("check", name=f"{_job.current()['running']}::{name.removeprefix('__main__.')}", **fields)
 
 
 def _watch_unittest(unittest: Any) -> None:

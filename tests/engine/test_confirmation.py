@@ -7,15 +7,15 @@ import pytest
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import CellOptions, plan
 from pinproof.plan.loading import load_targets
-from pinproof.run.attempt import CellRun, Manner
 from pinproof.run.confirmation import Confirmation
 from pinproof.run.file_use import FileUse
-from pinproof.run.result_cache import Observation
+from pinproof.run.job import RunMode
+from pinproof.run.observation import CellRun, Observation
 from support import runs
 from support.memory import MemoryEngine
 from support.user import User
 
-USUAL, ALONE, ALONE_ON_SHARED_FILES = Manner(), Manner(isolated=True, alone=True), Manner(alone=True)
+USUAL, ALONE, ALONE_ON_SHARED_FILES = RunMode(), RunMode(isolated=True, alone=True), RunMode(alone=True)
 KNOWN = 'known_issues = [{ check = "*", signature = "old bug", url = "https://example.org/1" }]'
 
 
@@ -29,20 +29,20 @@ class Cells:
         self._names = ["script"] if name == "job.py" else [f"{name}::test_a", f"{name}::test_b"]
 
     def settle(self, *errors):
-        """Return the errors that are reported, the remarks, and how each run was made."""
+        """Return the errors that are reported, the notes, and how each run was made."""
         due, made = list(errors), []
 
-        def run(job, manner):
-            made.append((manner, len(job.only)) if job.only else manner)
+        def run(job):
+            made.append((job.mode, len(job.only)) if job.only else job.mode)
             if isinstance(error := due.pop(0), NotRun):
                 return error
             first = runs.check("fail" if error else "pass", self._names[0], text=error)
             others = [runs.check("pass", name) for name in self._names[1:] if not job.only]
             return CellRun(Observation([first, *others], 1, ""), FileUse(), storable=True)
 
-        seen = self._confirmation.settled(self._job, USUAL, run).observation
+        seen = self._confirmation.settled(self._job, run).observation
         assert not due
-        return [check.signature for check in seen.checks if check.outcome != "pass"], len(seen.remarks), made
+        return [check.signature for check in seen.checks if check.outcome != "pass"], len(seen.notes), made
 
 
 @pytest.fixture

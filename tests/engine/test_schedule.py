@@ -1,11 +1,15 @@
 """The order in which workers get their jobs, and which packages are fetched early."""
 
 import contextlib
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 from pinproof.run.leases import Leases
+from pinproof.run.pool import Pool
 from pinproof.run.schedule import Schedule
+from pinproof.system.machine import Interpreter
 
 
 @dataclass(eq=False)
@@ -14,7 +18,7 @@ class PlannedJob:
 
     torch: str
     lane: str = "only"
-    python = index = None
+    python = Interpreter("3.11.0", "", Path(sys.executable), Path())
 
     @property
     def build(self):
@@ -43,16 +47,34 @@ class RecordingStore:
         self.leased.remove(torch.version)
 
 
-def scheduled(jobs, store, on_new_build=lambda: None):
-    return Schedule(jobs, store, Leases(store, lambda: None), on_new_build)
+def scheduled(jobs, store):
+    return Schedule(jobs, store, Leases(store, lambda: None))
 
 
 def test_builds_run_one_at_a_time_and_those_on_disk_go_first():
     steps, job = [], None
-    schedule = scheduled([PlannedJob(torch) for torch in "123123"], RecordingStore("3"), lambda: steps.append("|"))
+    schedule = scheduled([PlannedJob(torch) for torch in "123123"], RecordingStore("3"))
     while job := schedule.take(job):
         steps.append(job.torch)
-    assert "".join(steps) == "33|11|22|"
+    assert "".join(steps) == "331122"
+
+
+def test_a_workspace_serves_one_build_and_goes_when_the_next_begins(tmp_path):
+    pool, old, new = Pool(tmp_path, None, keep=3), PlannedJob("1"), PlannedJob("2")
+
+    def used(job, meanwhile=lambda: None):
+        pool.turn_to(job.build)
+        with pool.borrow(job, [], None, 1) as seat:
+            meanwhile()
+            seat.is_reusable = True
+        return seat.workspace.folder
+
+    with contextlib.closing(pool):
+        first = used(old)
+        assert used(old) == first != used(new)
+        late = used(old, meanwhile=lambda: pool.turn_to(new.build))
+        assert used(new) != late
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_each_worker_keeps_to_a_lane_and_then_helps_with_another():

@@ -5,7 +5,11 @@ import subprocess
 
 import pytest
 
+from pinproof.model.settings import Settings
 from pinproof.run import local
+from pinproof.run.result_cache import of_command
+from pinproof.system.cache import Cache
+from pinproof.system.views.private import Views
 from pinproof.system.views.snapshot import Snapshot
 from support.user import User
 
@@ -48,6 +52,26 @@ def test_a_change_during_the_run_keeps_the_result_out_of_the_store(user):
     code = f"import os; open('/proc/{os.getpid()}/root{data}', 'w').write('1')"
     user.script("job.py", code, settings=DECLARED)
     assert (user.run("job.py").code, states(user, "job.py")) == (0, {"job": "run"})
+
+
+def test_a_cell_that_ran_on_a_copy_from_before_an_edit_is_not_stored_for_the_edited_files(user, publish, monkeypatch):
+    monkeypatch.setattr(Views, "_overlaid", lambda *_: None)
+    publish("lib", "", "")
+    data = user.write("data.txt", "good")
+    code = f"assert open('data.txt').read() == 'good'; open({str(data)!r}, 'w').write('bad')"
+    user.script("job.py", code, settings=DECLARED)
+    runs = [user.run("job.py", "--pin", "lib>=1", "--jobs", 1).results for _ in range(2)]
+    assert [[result["outcome"] for result in results] for results in runs] == [["pass"] * 2, ["fail"] * 2]
+
+
+def test_no_cache_ends_the_resuming_of_the_same_command(cache, monkeypatch, tmp_path):
+    monkeypatch.setenv("PINPROOF_CACHE_DIR", str(cache))
+    with of_command(Settings(), Cache(), ["run"], tmp_path) as results:
+        results.is_resumable = True
+    assert list(cache.glob("unfinished/*/"))
+    with of_command(Settings(no_cache=True), Cache(), ["run", "--no-cache"], tmp_path):
+        pass
+    assert list(cache.glob("unfinished/*/")) == []
 
 
 def _same_size_and_time(path):

@@ -175,10 +175,11 @@ def test_no_command_shows_or_keeps_a_secret_argument(user, cache, publish, words
 def test_nothing_that_a_check_writes_or_prints_holds_one(user, cache, publish):
     publish("lib", "")
     tests = """
-        import os, pytest
+        import os, pinproof_cell, pytest
         @pytest.mark.parametrize("token", [os.environ["API_TOKEN"]])
         def test_it(token):
             print(token, os.environ["DATABASE"])
+            pinproof_cell.record(token, 1)
             assert token == "x"
     """
     user.write("test_it.py", tests)

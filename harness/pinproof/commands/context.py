@@ -10,6 +10,7 @@ from pinproof.base.errors import InputError
 from pinproof.base.secrets import Secrets
 from pinproof.commands import options
 from pinproof.engine import project_needs
+from pinproof.engine.cluster.host import Cluster
 from pinproof.engine.session import Session, open_session
 from pinproof.lock.lockfile import timestamp
 from pinproof.plan.loading import load_targets
@@ -61,8 +62,9 @@ class Context:
         return self.secrets([target]).command(words)
 
     @contextlib.contextmanager
-    def session(self) -> Iterator[Session]:
-        with open_session(self.settings, words=self._arguments.typed) as session:
+    def session(self, scheduler: str | None = None) -> Iterator[Session]:
+        cluster = None if scheduler is None else functools.partial(Cluster, scheduler)
+        with open_session(self.settings, words=self._arguments.typed, cluster=cluster) as session:
             session.before_running = functools.cache(self.out.begin)
             self._session = session
             yield session

@@ -1,7 +1,6 @@
 """`pinproof downstream`."""
 
 import argparse
-import contextlib
 from functools import partial
 
 from pinproof.base.errors import CouldNotTell, Exit
@@ -10,7 +9,6 @@ from pinproof.base.terminal import say
 from pinproof.commands.context import Context
 from pinproof.commands.searching import deliver
 from pinproof.engine import shards
-from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.report.answers.downstream import JSON_NAME, DownstreamReport
 from pinproof.report.answers.update import COMMENT
@@ -26,10 +24,8 @@ from pinproof.search.prober import Prober
 def main(arguments: argparse.Namespace) -> Exit:
     fail_on = FailOn.parse(arguments.fail_on, arguments.tolerance)
     base, listed = candidate.parse_base(arguments.base), _of_shard(arguments)
-    if arguments.scheduler is not None:
-        check_address(arguments.scheduler)
     context = Context(arguments, [*RUN_REPORTS, COMMENT, JSON_NAME], is_search=True)
-    with context.session() as session, contextlib.ExitStack() as stack:
+    with context.session(arguments.scheduler) as session:
         prober = Prober(Pipeline(session))
         mine = candidate.find(prober.pipeline, context.overrides, base)
         session.before_running()
@@ -38,8 +34,6 @@ def main(arguments: argparse.Namespace) -> Exit:
         listed = prober.pipeline.in_parallel(partial(dependents.fetched, fetcher), listed)
         prepared = trials.prepare(prober, dependents.load(listed, arguments.target_arguments), context.overrides, mine)
         targets = [target for trial in prepared if trial.sides for target in trial.dependent.targets]
-        if arguments.scheduler:
-            session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         try:
             found = run_trials(prober, prepared, mine, context.overrides, fail_on)
         except KeyboardInterrupt:

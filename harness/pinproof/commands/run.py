@@ -1,7 +1,6 @@
 """`pinproof run` plans the cells of the targets, runs them and writes the reports."""
 
 import argparse
-import contextlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,6 @@ from pinproof.commands import dry_run
 from pinproof.commands.context import Context
 from pinproof.commands.report import publish
 from pinproof.engine import matrix, planning, shards
-from pinproof.engine.cluster.host import Cluster, check_address
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.plan import project
@@ -37,9 +35,7 @@ def main(arguments: argparse.Namespace) -> Exit:
 def _run(arguments: argparse.Namespace, context: Context) -> Exit:
     overrides = context.overrides
     shard = None if arguments.shard is None else shards.parse(arguments.shard)
-    if arguments.scheduler is not None:
-        check_address(arguments.scheduler)
-    with context.session() as session, contextlib.ExitStack() as stack:
+    with context.session(arguments.scheduler) as session:
         targets = context.targets(arguments.targets)
         baseline_folder = _baseline_folder(targets)
         baseline = results.load(baseline_folder) if baseline_folder else None
@@ -50,8 +46,6 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
             say(f"Shard {arguments.shard} is empty: there are fewer cells than shards.")
         planning.announce(cells)
         planning.warn_of_stale_locks(session, cells)
-        if arguments.scheduler:
-            session.backend = stack.enter_context(contextlib.closing(Cluster(arguments.scheduler, session, targets)))
         if arguments.dry_run:
             return dry_run.show(session, cells, arguments.json)
         run = matrix.run(session, selection, context.created)

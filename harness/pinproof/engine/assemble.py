@@ -1,7 +1,5 @@
 """Builds a cell's `Result` from what its run showed, or from the reason why it did not run."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +20,7 @@ from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
-from pinproof.run.local import Observed
+from pinproof.run.observation import Observation
 from pinproof.system import shell
 from pinproof.system.index import Index
 from pinproof.system.machine import PLATFORM, Machine
@@ -38,7 +36,7 @@ class Finished:
     cell: Cell
     job: Job | None
     result: Result
-    notes: Artifacts
+    artifacts: Artifacts
 
 
 class Describer:
@@ -47,37 +45,37 @@ class Describer:
         self._index = index
         self._machine = machine
 
-    def finished(self, job: Job, seen: Observed | NotRun) -> Finished:
+    def finished(self, job: Job, seen: Observation | NotRun, *, cached: bool = False) -> Finished:
         writer = job.reading.writer if job.reading else None
         if isinstance(seen, NotRun):
             return self.unrun(job.cell, job, seen, writer)
-        target, observation = job.cell.target, seen.observation
+        target = job.cell.target
         whole = not (target.arguments or job.only or writer or target.manifest is target.project.defaults)
-        left_out = [role.check for role in observation.notes.readers]
-        checks = known_issues.apply_issues(observation.checks, job.issues, whole=whole, left_out=left_out)
+        left_out = [role.check for role in seen.artifacts.readers]
+        checks = known_issues.apply_issues(seen.checks, job.issues, whole=whole, left_out=left_out)
         checks = known_issues.mark_corners(checks, target.manifest.corners)
         result = replace(
             known_issues.with_checks(self._described(job.cell, job, writer), checks),
             device=seen.device,
-            cached=seen.cached,
-            seconds=round(observation.seconds, 2),
-            log=self._keep_log(job, observation.log),
-            recorded=[replace(value, strict=target.manifest.drift == "fail") for value in observation.notes.recorded],
+            cached=cached,
+            seconds=round(seen.seconds, 2),
+            log=self._keep_log(job, seen.log),
+            recorded=[replace(value, strict=target.manifest.drift == "fail") for value in seen.artifacts.recorded],
             notes=[
                 *job.needs.notes(job.packages),
                 *_about_sources(job),
                 *(_prereleases(job) if self._settings.pre else ()),
-                *observation.remarks,
-                *_borrowing(observation.borrowed),
-                *_held_back(job, checks, observation.log),
+                *seen.notes,
+                *_borrowing(seen.borrowed),
+                *_held_back(job, checks, seen.log),
             ],
-            borrowed=observation.borrowed,
-            hash_seed=observation.hash_seed,
+            borrowed=seen.borrowed,
+            hash_seed=seen.hash_seed,
         )
         if failures(result) and target.in_users_shell and "PYTHONHASHSEED" not in self._settings.variables:
-            seed = ["--env", f"PYTHONHASHSEED={observation.hash_seed}"] * (self._settings.repeat == 1)
+            seed = ["--env", f"PYTHONHASHSEED={seen.hash_seed}"] * (self._settings.repeat == 1)
             result = replace(result, reproduce=self._reproduce(job.cell, writer, result.id, seed))
-        return Finished(job.cell, job, result, observation.notes)
+        return Finished(job.cell, job, result, seen.artifacts)
 
     def unrun(
         self, cell: Cell, job: Job | None, why: NotRun, writer: Cell | None = None, *, must_resolve: bool = False
@@ -136,7 +134,7 @@ class Describer:
         return self._settings.secrets(cell.target.manifest.pass_env).command(words)
 
     def _keep_log(self, job: Job, log: str) -> str | None:
-        if self._settings.out is None or job.again or job.repeat:
+        if self._settings.out is None or job.mode.number:
             return None
         try:
             return self._settings.out.add(f"logs/{short_name(job.id)}.log", self._index.redact(log))
@@ -176,7 +174,7 @@ def _held_back(job: Job, checks: Sequence[Check], log: str) -> Iterator[str]:
     """Name the user's variables that the cell did not get, if a check may have failed or skipped for want of one."""
     said = " ".join(f"{c.signature} {c.reason} {c.detail}" for c in checks if c.outcome != "pass")
     # A script may print its complaint, and then only exit.
-    if any(check.name == "script" and check.outcome != "pass" for check in checks):
+    if not job.cell.target.is_suite and checks[0].outcome != "pass":
         said += f" {log[-_LAST_WORDS:]}"
     held, named = os.environ.keys() - job.variables.keys() - _SET_FOR_CELLS, set(re.findall(r"\b[A-Za-z]\w+", said))
     for name in sorted(held & named):

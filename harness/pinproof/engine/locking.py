@@ -17,7 +17,7 @@ from pinproof.base.dependencies import FromIndex, from_index
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import satisfies
 from pinproof.install import consistency
-from pinproof.install.environments import Environment, Environments
+from pinproof.install.environments import Environment
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.lock import committed, lockfile
 from pinproof.lock.inputs import LockInputs, inputs_of
@@ -49,7 +49,6 @@ class Locker:
         self._resolver = resolver
         self._local = local
         self._store = store
-        self._environments = Environments(uv, store)
 
     def lock(self, cell: Cell) -> Job | NotRun:
         """Use the cell's committed lock if it is current. Otherwise resolve one, which is kept only in the cache."""
@@ -124,7 +123,7 @@ class Locker:
         try:
             with self._store.lease([each for each in job.wanted if each.name in job.packages]) as packages:
                 needed = consistency.closure(names, packages, job.python.markers)
-                Environment(folder, job.python, self._environments).hold([p for p in packages if p.name in needed])
+                Environment(folder, job.python, self._uv.processes).hold([p for p in packages if p.name in needed])
                 yield
         except Unavailable as reason:
             raise CouldNotTell(f"a build needs what this machine cannot have: {reason}") from None

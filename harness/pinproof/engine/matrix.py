@@ -15,7 +15,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import SCHEMA, Result, Run
 from pinproof.plan.cells import Cell, Selection
-from pinproof.run.job import Job
+from pinproof.run.job import Job, RunMode
 
 
 def run(session: Session, selection: Selection, created: str) -> Run:
@@ -73,13 +73,13 @@ class _Matrix:
         self._keep(own)
         self._cells = {each.cell.id: each for each in own}
         # Until the writers have run, any cell may be one. An interrupted shard must list all of those readings as due.
-        pairs = itertools.product([each.cell for each in own if each.notes.readers], self._selection.writers)
+        pairs = itertools.product([each.cell for each in own if each.artifacts.readers], self._selection.writers)
         due = ((reader.reading_id(writer), reader.id) for reader, writer in pairs if writer.target is reader.target)
         self.due_readings = dict(itertools.islice(due, limits.CELLS.value()))
 
     def _grid(self, own: Sequence[Finished]) -> list[Job | Finished]:
         """Pair every reader with every writer. Shards share no files, so each one runs all the writers itself."""
-        readers = [each for each in own if each.notes.readers]
+        readers = [each for each in own if each.artifacts.readers]
         targets = {each.cell.target.name for each in readers}
         writers = [cell for cell in self._selection.writers if cell.target.name in targets]
         return self._session.readings(readers, self._borrowed(writers))
@@ -88,8 +88,8 @@ class _Matrix:
         work: list[Job | Finished] = []
         ends = self._borrowed([cell for pair in self._selection.readings for cell in pair])
         for reader, writer in zip(ends[::2], ends[1::2], strict=True):
-            lacking = writer if reader.notes.readers else reader
-            role = "no files for it" if reader.notes.readers else "no check that reads"
+            lacking = writer if reader.artifacts.readers else reader
+            role = "no files for it" if reader.artifacts.readers else "no check that reads"
             said = lacking.result.signature or lacking.result.reason or lacking.result.outcome
             why = NotRun("error", f"nothing was read, since {lacking.cell.id} has {role} ({said})")
             unrun = self._session.describer.unrun(reader.cell, reader.job, why, writer.cell)
@@ -112,7 +112,7 @@ class _Matrix:
             self.results.keys() if self._selection.is_shard else drift.in_doubt(drift.compare(self.results.values()))
         )
         due = [
-            dataclasses.replace(self._jobs[name], again=True)
+            self._jobs[name].in_mode(RunMode(self._session.settings.repeat, is_routine=True))
             for name, result in self.results.items()
             if name in in_doubt and any(value.runs == 1 for value in result.recorded)
         ]

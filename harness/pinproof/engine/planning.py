@@ -68,7 +68,7 @@ def forecast(
                 states[cell.id] = "cached", None
             else:
                 sizes |= session.store.download_sizes(job.wanted)
-                states[cell.id] = "run", session.why_it_runs(job)
+                states[cell.id] = "run", session.results.why_not(session.key(job))
         except (Unavailable, CouldNotTell) as problem:
             states[cell.id] = "unsupported" if isinstance(problem, Unavailable) else "error", str(problem)
     return states, sizes

@@ -7,7 +7,7 @@ import dataclasses
 import platform
 import resource
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
@@ -21,7 +21,7 @@ from pinproof.engine.locking import Locker
 from pinproof.install.store import PackageStore
 from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Device, is_inconclusive
+from pinproof.model.results import is_inconclusive
 from pinproof.model.settings import Settings
 from pinproof.plan import index_settings, project
 from pinproof.plan.cells import Cell
@@ -30,9 +30,10 @@ from pinproof.plan.targets import Target
 from pinproof.run import local, progress, result_cache, saved_files
 from pinproof.run.attempt import Executor
 from pinproof.run.job import Job
-from pinproof.run.local import Observed, Report, Runner
+from pinproof.run.local import OnEnd, Runner
+from pinproof.run.observation import CellRun, Observation, Ran
 from pinproof.run.progress import Captions
-from pinproof.run.result_cache import Key, Observation, ResultStore
+from pinproof.run.result_cache import Key, ResultCache
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
@@ -47,13 +48,16 @@ from pinproof.wheels.local_wheels import LocalPackages
 class Backend(Protocol):
     """Where jobs run: on this machine, or on a cluster."""
 
-    def device(self, job: Job) -> Device: ...
+    def describe(self, job: Job) -> Mapping[str, object]:
+        """What about that place can change the job's result, under the words that name it to the user."""
 
-    def key(self, job: Job, isolated: bool) -> Key:
-        """The name under which the job's result is stored."""
+    def execute(self, jobs: Sequence[Job], shown: progress.Progress, on_end: OnEnd) -> None:
+        """Run the jobs, and hand each over as it ends, from any thread."""
 
-    def execute(self, jobs: Sequence[Job], isolated: bool, shown: progress.Progress, report: Report) -> None:
-        """Run the jobs, and report each as it ends, from any thread."""
+    def close(self) -> None: ...
+
+
+MakeBackend = Callable[["Session"], Backend]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -65,7 +69,9 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextlib.contextmanager
-def open_session(settings: Settings, index: Index | None = None, words: tuple[str, ...] = ()) -> Iterator[Session]:
+def open_session(
+    settings: Settings, index: Index | None = None, words: Sequence[str] = (), cluster: MakeBackend | None = None
+) -> Iterator[Session]:
     """`words` are the command line, by which an interrupted command finds its results again."""
     # Each package in use holds a file lock open, and macOS allows only 256 by default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -79,11 +85,10 @@ def open_session(settings: Settings, index: Index | None = None, words: tuple[st
     with (
         cache.scratch() as scratch,
         contextlib.closing(Processes(scratch)) as processes,
-        result_cache.of_command(cache, words, scratch) as unfinished,
+        result_cache.of_command(settings, cache, words, scratch) as results,
+        contextlib.closing(Session(settings, index, cache, scratch, processes, results, cluster)) as session,
     ):
-        session = Session(settings, index, cache, scratch, processes, unfinished)
-        with contextlib.closing(session.executor.pool):
-            yield session
+        yield session
     session.store.room.keep_to_budget()
 
 
@@ -95,7 +100,8 @@ class Session:
         cache: Cache,
         scratch: Path,
         processes: Processes,
-        unfinished: ResultStore,
+        results: ResultCache,
+        cluster: MakeBackend | None,
     ) -> None:
         uv = Uv(processes, index, scratch, cache.entry(cache.metadata, "pinproof"))
         self.settings = settings
@@ -110,14 +116,17 @@ class Session:
         wheels = LocalPackages(self.git, cache, views, scratch)
         locker = Locker(settings, uv, self.machine, self.resolver, wheels, self.store)
         self.needs, self.lock = locker.needs, locker.lock
-        self.executor = Executor(settings, cache, scratch, views, uv, self.store)
-        self.runner = Runner(settings, cache, index, self.machine, processes, self.store, self.executor, unfinished)
-        self._unfinished = unfinished
+        self.executor = Executor(settings, cache, scratch, views, processes, self.store)
+        self.runner = Runner(settings, index, self.machine, processes, self.store, self.executor)
+        self.results = results
         self._say = saying_once()
         self.describer = Describer(settings, index, self.machine)
-        self.backend: Backend = self.runner
+        self._backend = cluster(self) if cluster else self.runner
         # This is called once the cells are locked, by which time all bad input has been refused.
         self.before_running: Callable[[], None] = lambda: None
+
+    def close(self) -> None:
+        self._backend.close()
 
     def expand(
         self, target: Target, sources: Sources, name: str, wanted: Range, where: str | None = None
@@ -134,44 +143,38 @@ class Session:
     def threads(self, count: int) -> contextlib.AbstractContextManager[ThreadPoolExecutor]:
         return local.threads(count, self.processes)
 
-    def stored(self, job: Job) -> Observation | None:
-        return self.runner.stored(job, self.backend.key(job, self.settings.isolated))
+    def key(self, job: Job) -> Key:
+        return self.results.key(job, self._backend.describe(job))
 
-    def why_it_runs(self, job: Job) -> str | None:
-        """Say what has changed for a job that ran before and has no stored result now."""
-        if self.settings.no_cache or job.repeat or not job.cell.target.declares_inputs:
-            return None
-        return self.runner.results(job).why_not(self.backend.key(job, self.settings.isolated))
+    def stored(self, job: Job) -> Observation | None:
+        return self.results.get(self.key(job))
 
     def finish_cells(self, cells: Sequence[Cell]) -> list[Finished]:
         """Lock and run cells. Bad input in any of them is raised before one runs."""
 
-        def lock_all() -> Iterator[Job | Finished]:
+        def locked() -> Iterator[Job | Finished]:
             for cell, job in zip(cells, self.lock_all(cells), strict=True):
                 yield job if isinstance(job, Job) else self.describer.unrun(cell, None, job)
 
-        return self._finish(len(cells), lock_all, confirming=False, captions=None)
+        return self._finish(len(cells), locked(), None)
 
-    def finish(
-        self, work: Sequence[Job | Finished], *, confirming: bool = False, captions: Captions | None = None
-    ) -> list[Finished]:
-        """Run jobs. `confirming` ignores stored results, and gives each a plain new environment and process."""
-        return self._finish(len(work), lambda: work, confirming, captions)
+    def finish(self, work: Sequence[Job | Finished], captions: Captions | None = None) -> list[Finished]:
+        return self._finish(len(work), work, captions)
 
     def readings(self, readers: Sequence[Finished], writers: Sequence[Finished]) -> list[Job | Finished]:
         """Pair each reader with each writer's files. A writer that failed has none; an `error` passes on to them."""
         sources: dict[str, list[Finished]] = defaultdict(list)
         for writer in writers:
-            if writer.notes.writers or is_inconclusive(writer.result):
+            if writer.artifacts.writers or is_inconclusive(writer.result):
                 sources[writer.cell.target.name].append(writer)
-        readers = [reader for reader in readers if reader.notes.readers]
+        readers = [reader for reader in readers if reader.artifacts.readers]
         total = sum(len(sources[reader.cell.target.name]) for reader in readers)
         limits.CELLS.enforce(total, f"A writer by reader grid of {total} results")
         found = (self._reading(reader, writer) for reader in readers for writer in sources[reader.cell.target.name])
         return [each for each in found if each]
 
     def _reading(self, reader: Finished, writer: Finished) -> Job | Finished | None:
-        folders = saved_files.match(reader.notes.readers, writer.notes.writers)
+        folders = saved_files.match(reader.artifacts.readers, writer.artifacts.writers)
         if folders and reader.job and writer.job:
             return dataclasses.replace(reader.job, reading=Reading(writer.cell, writer.job.packages, folders))
         if not is_inconclusive(writer.result):
@@ -179,39 +182,42 @@ class Session:
         why = NotRun("error", f"{writer.cell.id} left no files to read: {writer.result.reason}")
         return self.describer.unrun(reader.cell, reader.job, why, writer.cell)
 
-    def _finish(
-        self, total: int, work: Callable[[], Iterable[Job | Finished]], confirming: bool, captions: Captions | None
-    ) -> list[Finished]:
+    def _finish(self, total: int, work: Iterable[Job | Finished], captions: Captions | None) -> list[Finished]:
         if not total:
             return []
         finished: dict[int, Finished] = {}
-        due: dict[Job, int] = {}
+        due: dict[Job, tuple[int, Key]] = {}
+
+        def show(position: int, each: Finished) -> None:
+            finished[position] = each
+            shown.finish(each.result, is_watched=bool(each.job and each.job.watch))
+
+        def on_end(job: Job, ran: Ran) -> None:
+            position, key = due[job]
+            if isinstance(ran, CellRun):
+                self.results.put(key, ran)
+            show(position, self.describer.finished(job, ran if isinstance(ran, NotRun) else ran.observation))
+
         try:
             with progress.shown(total, captions) as shown:
-
-                def report(job: Job, seen: Observed | NotRun) -> None:
-                    finished[due[job]] = self.describer.finished(job, seen)
-                    shown.finish(finished[due[job]].result, is_watched=bool(job.watch))
-
-                for position, each in enumerate(work()):
+                for position, each in enumerate(work):
                     if isinstance(each, Job):
-                        due[each] = position
+                        due[each] = position, self.key(each)
                     else:
-                        finished[position] = each
-                        shown.finish(each.result)
+                        show(position, each)
                 self.before_running()
-                for job in due:
+                for job, (position, key) in due.items():
                     if held := job.held_back:
                         self._say(f"pinproof: held back from the cells: {', '.join(held)}. --env NAME passes one.")
-                    if not confirming and (stored := self.stored(job)):
+                    if stored := self.results.get(key):
                         if not job.cell.target.declares_inputs:
                             self._say("This command was interrupted before, and resumes. --no-cache starts anew.")
-                        report(job, Observed(stored, self.backend.device(job), cached=True))
-                    elif not confirming and (why := self.why_it_runs(job)):
+                        show(position, self.describer.finished(job, stored, cached=True))
+                    elif why := self.results.why_not(key):
                         shown.explain(job.id, why)
-                if jobs := [job for job, position in due.items() if position not in finished]:
-                    self.backend.execute(jobs, confirming or self.settings.isolated, shown, report)
+                if jobs := [job for job, (position, _) in due.items() if position not in finished]:
+                    self._backend.execute(jobs, shown, on_end)
         except KeyboardInterrupt:
-            self._unfinished.is_resumable = True
+            self.results.is_resumable = True
             raise Interrupted([finished[position] for position in sorted(finished)]) from None
         return [finished[position] for position in range(total)]

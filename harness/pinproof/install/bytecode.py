@@ -4,8 +4,6 @@ Python trusts a .pyc by its header, and a full disk or a power cut can leave the
 The import that then raises would look like the library's fault.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

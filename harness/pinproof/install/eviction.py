@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
-from pinproof.install.inventory import Entry, Inventory
+from pinproof.install.inventory import CacheEntry, Inventory
 from pinproof.system.cache import Cache, disk_usage, readable_size
 
 # This much of the disk, or a tenth of a small one, is kept free for what cells write.
@@ -84,7 +84,7 @@ class Room:
         return sum(max(0, coming[key] - disk_usage(cache.downloads / key)) for key in unfinished)
 
 
-def evict(entries: Iterable[Entry], wanted: float) -> None:
+def evict(entries: Iterable[CacheEntry], wanted: float) -> None:
     """Remove the entries that no run needs, in their order, until so many bytes are gone."""
     for entry in entries:
         if wanted > 0 and entry.evict():

@@ -17,7 +17,7 @@ _DIGEST = "[0-9a-f]" * 32
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     """A part of the cache that can be removed, and made again when it is next needed."""
 
     last_used: float
@@ -43,7 +43,7 @@ class Inventory:
         # Measuring a full cache takes a second, so an entry is measured again only after it was used again.
         self._sizes: Memo[tuple[object, float], int] = Memo()
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CacheEntry]:
         """The longest unused comes first."""
         found = (*self._packages(), *self._claimed(), *self._written())
         return sorted(found, key=lambda entry: entry.last_used)
@@ -62,7 +62,7 @@ class Inventory:
     def size(self) -> int:
         return self.lasting_size() + sum(entry.size for entry in self.entries())
 
-    def _packages(self) -> Iterator[Entry]:
+    def _packages(self) -> Iterator[CacheEntry]:
         cache = self._cache
         for key in {path.name for folder in (cache.packages, cache.downloads) for path in cache.entries(folder)}:
             if record := read_record(cache, key):
@@ -70,19 +70,19 @@ class Inventory:
                 size = record.size + self._sizes.get((key, used), partial(disk_usage, record.bytecode))
             else:
                 used, size = 0, disk_usage(cache.packages / key, cache.downloads / key)
-            yield Entry(used, size, partial(cache.claim, key, wait=False), partial(remove, cache, key))
+            yield CacheEntry(used, size, partial(cache.claim, key, wait=False), partial(remove, cache, key))
 
-    def _claimed(self) -> Iterator[Entry]:
+    def _claimed(self) -> Iterator[CacheEntry]:
         for path, claim in self._cache.reusable():
             used = modified(claim)
             size = self._sizes.get((path, used), partial(disk_usage, path))
-            yield Entry(used, size, partial(self._if_unclaimed, claim), partial(remove_tree, path))
+            yield CacheEntry(used, size, partial(self._if_unclaimed, claim), partial(remove_tree, path))
 
-    def _written(self) -> Iterator[Entry]:
+    def _written(self) -> Iterator[CacheEntry]:
         archives = Archives(self._cache.written)
         for path in archives.paths():
             if size := self._sizes.get((path, modified(path)), partial(archives.size, path.stem)):
-                yield Entry(modified(path), size, partial(self._if_unused, path), partial(path.unlink, True))
+                yield CacheEntry(modified(path), size, partial(self._if_unused, path), partial(path.unlink, True))
 
     @contextlib.contextmanager
     def _if_unclaimed(self, claim: Path) -> Iterator[bool]:

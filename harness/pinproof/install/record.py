@@ -21,6 +21,7 @@ from pinproof.base.files import LARGE_BYTES, digest, in_turn, remove_tree
 from pinproof.base.sources import IndexSource, Sources
 from pinproof.system.cache import Cache
 from pinproof.system.machine import PLATFORM, Interpreter
+from pinproof.system.views.mirror import Layout, Placement
 from pinproof.wheels.wheel_cache import LocalPackage
 
 
@@ -78,26 +79,41 @@ class Package(msgspec.Struct, frozen=True, dict=True):
     def bytecode(self) -> Path:
         return Path(self.root, "compiled")
 
+    @cached_property
+    def layout(self) -> Layout:
+        """The files as they were when this run checked them."""
+        return listed(self.files)
+
+    @cached_property
+    def compiled(self) -> Layout:
+        """The bytecode that cells have compiled from them so far."""
+        return listed(self.bytecode)
+
 
 @in_turn()
-def fingerprint(root: Path) -> str:
-    """A digest that changes when any file below a folder is written, added or removed. Links are not followed."""
-    lines, pending = [], [""]
-    try:
+def listed(root: Path) -> Layout:
+    """List the files below a folder, each with its size, time and mode. The list ends early if one cannot be read."""
+    layout, pending = Layout(), [""]
+    with contextlib.suppress(OSError):
         while pending:
             folder = pending.pop()
-            for entry in os.scandir(f"{root}{folder}"):
-                if entry.name == "__pycache__":  # The store's bytecode lies in a folder of its own.
-                    continue
+            for entry in os.scandir(f"{root}/{folder}"):
+                path = folder + entry.name
                 if entry.is_dir(follow_symlinks=False):
-                    pending.append(f"{folder}/{entry.name}")
-                    lines.append(pending[-1])
+                    layout.folders.add(path)
+                    pending.append(f"{path}/")
                 else:
                     status = entry.stat(follow_symlinks=False)
-                    lines.append(f"{folder}/{entry.name} {status.st_size} {status.st_mtime_ns} {status.st_mode}")
-    except OSError:
-        return "unreadable"
-    return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:32]
+                    version = status.st_size, status.st_mtime_ns, status.st_mode
+                    layout.files[path] = Placement("hard link", f"{root}/{path}", version)
+    return layout
+
+
+def fingerprint(layout: Layout) -> str:
+    """A digest that changes when any file is written, added or removed."""
+    files = ("{} {} {} {}".format(path, *each.version) for path, each in layout.files.items())
+    lines = sorted(f"/{line}" for line in (*layout.folders, *files))
+    return hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()[:32]
 
 
 def has_its_content(package: Package) -> bool:
@@ -108,16 +124,19 @@ def has_its_content(package: Package) -> bool:
     """
     mark = Path(package.root, "large-files-are-whole")
     is_marked = mark.exists()
-    for info in package.files.glob("lib/*/site-packages/*.dist-info"):
-        for file in metadata.PathDistribution(info).files or ():
-            is_large = (file.size or 0) >= LARGE_BYTES
-            if file.hash and file.suffix != ".pyc" and not (is_large and is_marked):
-                with open(str(file.locate()), "rb") as content:
-                    found = base64.urlsafe_b64encode(hashlib.file_digest(content, file.hash.mode).digest())
-                    if is_large:
-                        os.fsync(content)
-                if found.decode().rstrip("=") != file.hash.value.rstrip("="):
-                    return False
+    try:
+        for info in package.files.glob("lib/*/site-packages/*.dist-info"):
+            for file in metadata.PathDistribution(info).files or ():
+                is_large = (file.size or 0) >= LARGE_BYTES
+                if file.hash and file.suffix != ".pyc" and not (is_large and is_marked):
+                    with open(str(file.locate()), "rb") as content:
+                        found = base64.urlsafe_b64encode(hashlib.file_digest(content, file.hash.mode).digest())
+                        if is_large:
+                            os.fsync(content)
+                    if found.decode().rstrip("=") != file.hash.value.rstrip("="):
+                        return False
+    except (OSError, ValueError):
+        return False
     with contextlib.suppress(OSError):
         mark.touch()
     return True
@@ -161,7 +180,7 @@ def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
         name=wanted.name,
         version=fields.get("version", wanted.version),
         root=str(root),
-        fingerprint=fingerprint(root / "files"),
+        fingerprint=fingerprint(listed(root / "files")),
         size=size,
         requires=fields.get("requires_dist", []),
         entry_points=[

@@ -6,7 +6,7 @@ import os
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,20 +17,13 @@ import msgspec
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import remove_tree, write_atomically
 from pinproof.base.memo import KeyedLocks, Memo
+from pinproof.install import bytecode, record
 from pinproof.install.eviction import NoRoom, Room
-from pinproof.install.record import (
-    Package,
-    PackageSpec,
-    describe,
-    fingerprint,
-    has_its_content,
-    is_installed_in,
-    read_record,
-    remove,
-)
+from pinproof.install.record import Package, PackageSpec, fingerprint, read_record
 from pinproof.system.cache import Cache, disk_usage
 from pinproof.system.index import Index, index_at
 from pinproof.system.index_pages import Release
+from pinproof.system.machine import Interpreter
 from pinproof.system.uv import Uv
 from pinproof.system.uv_messages import UvFailed, missing_compiler
 
@@ -52,6 +45,7 @@ class PackageStore:
         self._guard = threading.Lock()
         self._users: Counter[str] = Counter()
         self._claims: dict[str, contextlib.ExitStack] = {}
+        # The packages that this run has checked, by their folders. They remember their lists of files.
         self._checked: dict[str, Package] = {}
         self._verified: Memo[str, bool] = Memo()
         self._failed: dict[str, Exception] = {}
@@ -86,34 +80,44 @@ class PackageStore:
             sizes = {each.key: int(downloads.get(each.key, 0) * _UNPACKED_RATIO) for each in missing}
             with self.room.reserve(sizes, ahead=ahead), ThreadPoolExecutor(6) as pool:
                 list(pool.map(self._ensure, missing))
-            packages = [self._ensure(each) for each in wanted]
-            yield packages
+            yield [self._ensure(each) for each in wanted]
 
-    def discard_damaged(self, packages: Sequence[Package], *, thoroughly: bool = False) -> set[str]:
-        """Remove the packages whose files have changed, and return their names. The next lease reinstalls them.
+    def discard_changed(self, packages: Sequence[Package]) -> set[str]:
+        """Remove the packages whose files were written to, and return their names. The next lease reinstalls them."""
+        return self._discard([each for each in packages if fingerprint(record.listed(each.files)) != each.fingerprint])
 
-        A thorough check reads every byte, so each package gets one in a run, and none if this run installed it.
-        """
-        if thoroughly:
-            damaged = [each for each in packages if not self._verified.get(each.root, partial(_is_whole, each))]
-        else:
-            damaged = [package for package in packages if fingerprint(package.files) != package.fingerprint]
-        for package in damaged:
+    def discard_damaged(self, packages: Sequence[Package], python: Interpreter) -> set[str]:
+        """Like `discard_changed`, but read every byte. That is done once in a run, and not for what it installed."""
+
+        def is_whole(package: Package) -> bool:
+            compiled = [each.origin for each in list(package.compiled.files.values())]
+            if not bytecode.all_load(compiled, python, self._uv.processes):
+                package.compiled.files.clear()
+                remove_tree(package.bytecode)
+            return record.has_its_content(package)
+
+        return self._discard([each for each in packages if not self._verified.get(each.root, partial(is_whole, each))])
+
+    def install_with_uv(
+        self, wanted: Sequence[PackageSpec], python: Interpreter, folder: Path, copied: Collection[str]
+    ) -> None:
+        """Make an environment from the downloads. The packages named in `copied` share no file with the cache."""
+        self._uv.create_environment(python.path, folder)
+        for each in sorted(wanted, key=lambda each: each.name):
+            package = self._ensure(each)
+            with self._installing(each.key):
+                self._run_uv(each, folder / "bin/python", copy=each.name in copied)
+                if not record.is_installed_in(package, python, folder):  # The download is damaged, so fetch it again.
+                    remove_tree(self._cache.downloads / each.key)
+                    self._run_uv(each, folder / "bin/python", copy=each.name in copied)
+
+    def _discard(self, packages: Sequence[Package]) -> set[str]:
+        for package in packages:
             with self._installing(package.key), self._locks[package.key]:
-                if self._checked.get(package.key) == package:
-                    del self._checked[package.key]
                 if read_record(self._cache, package.key) in (package, None):
-                    remove(self._cache, package.key)
-        return {package.name for package in damaged}
-
-    def install_into(self, wanted: PackageSpec, environment: Path, *, copy: bool) -> None:
-        """Install from the cached download, and fetch it again if the result differs from the store's copy."""
-        package = self._ensure(wanted)
-        with self._installing(wanted.key):
-            self._run_uv(wanted, environment / "bin/python", copy=copy)
-            if not is_installed_in(package, wanted.python, environment):
-                remove_tree(self._cache.downloads / wanted.key)
-                self._run_uv(wanted, environment / "bin/python", copy=copy)
+                    record.remove(self._cache, package.key)
+                self._checked.pop(package.root, None)
+        return {package.name for package in packages}
 
     def _run_uv(self, wanted: PackageSpec, python: Path, **options: Any) -> None:
         uv, download = self._uv.within(wanted.own_sources), self._cache.downloads / wanted.key
@@ -148,18 +152,17 @@ class PackageStore:
                     self._claims.pop(key).close()
 
     def _intact(self, key: str) -> Package | None:
-        """Return the package if it is undamaged. Its files are checked once here, and then by `discard_damaged`."""
+        """Return the package if it is undamaged. Its files are checked once here, and then after each cell."""
+        home = self._cache.packages / key
         with self._locks[key]:
-            record = read_record(self._cache, key)
-            if record and self._checked.get(key) != record:
-                moved = Path(record.root).parent != self._cache.packages / key
-                if moved or fingerprint(record.files) != record.fingerprint:
-                    return None
-                self._checked[key] = record
-            if record:
-                with contextlib.suppress(OSError):
-                    os.utime(self._cache.packages / key / "package.json")
-            return record
+            if (package := read_record(self._cache, key)) is None:
+                return None
+            has_moved = Path(package.root).parent != home
+            if package.root not in self._checked and (has_moved or fingerprint(package.layout) != package.fingerprint):
+                return None
+            with contextlib.suppress(OSError):
+                os.utime(home / "package.json")
+            return self._checked.setdefault(package.root, package)
 
     def _ensure(self, wanted: PackageSpec) -> Package:
         key = wanted.key
@@ -171,14 +174,15 @@ class PackageStore:
             try:
                 return self._intact(key) or self._install(wanted)
             except (CouldNotTell, Unavailable) as problem:
-                remove(self._cache, key)
+                record.remove(self._cache, key)
                 if not isinstance(problem, NoRoom):
                     self._failed[key] = problem
                 raise
 
     def _install(self, wanted: PackageSpec) -> Package:
         key, home = wanted.key, self._cache.packages / wanted.key
-        remove(self._cache, key)  # Anything here is damaged or unfinished, so its download is not trusted either.
+        # Anything here is damaged or unfinished, so its download is not trusted either.
+        record.remove(self._cache, key)
         root = home / uuid.uuid4().hex[:8]
         (root / "files").mkdir(parents=True)
         file = self._release(wanted).file_for(wanted.python.tags) if isinstance(wanted.source, str) else None
@@ -194,15 +198,7 @@ class PackageStore:
                     "Install a C and C++ compiler (on Debian: build-essential)."
                 ) from None
             raise
-        package = describe(wanted, root, disk_usage(home, self._cache.downloads / key))
+        package = record.describe(wanted, root, disk_usage(home, self._cache.downloads / key))
         write_atomically(home / "package.json", msgspec.json.encode(package))
-        self._checked[key] = package
         self._verified.get(package.root, lambda: True)
-        return package
-
-
-def _is_whole(package: Package) -> bool:
-    try:
-        return has_its_content(package)
-    except (OSError, ValueError):
-        return False
+        return self._checked.setdefault(package.root, package)

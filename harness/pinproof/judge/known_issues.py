@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result, worst
 from pinproof.plan.manifest import KnownIssue
-from pinproof.run.repeats import fold_repeats
+from pinproof.run.observation import fold_repeats
 from pinproof_cell._names import names_check
 
 

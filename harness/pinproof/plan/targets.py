@@ -56,7 +56,8 @@ class Target:
     runner: ClassVar[str]
     # The packages that pinproof adds to a cell in order to run this kind.
     tools: ClassVar[tuple[str, ...]] = ()
-    can_fork: ClassVar[bool] = True
+    # Its code runs in a Jupyter kernel, which is a new process, so forking its runner would save nothing.
+    uses_kernel: ClassVar[bool] = False
     takes_arguments: ClassVar[bool] = True
     # Its checks are tests, which can be run apart. Otherwise it is one program, whose output is its result.
     is_suite: ClassVar[bool] = False
@@ -151,7 +152,7 @@ class Target:
 
     def command(self, launch: Launch) -> dict[str, object]:
         """What its runner is told, besides what every runner is."""
-        return {"arguments": self.arguments}
+        return {"arguments": self.arguments, "running": self.kind}
 
     def checks(self, seen: Sequence[Event], ended: Ended, log: str, smoke: float | None) -> list[Check]:
         return events.script_checks(self.kind, seen, ended, log, smoke)
@@ -164,7 +165,7 @@ class Script(Target):
 class Notebook(Target):
     kind, runner = "notebook", "_notebook"
     tools = ("nbclient", "ipykernel")
-    can_fork = False  # Its code runs in a kernel, which is a new process.
+    uses_kernel = True
     takes_arguments = False
 
     def code(self) -> str:
@@ -213,7 +214,7 @@ class Suite(Target):
             # Given no path, pytest takes `testpaths` from its settings, if it starts in their folder.
             *([] if self.is_bare else [as_typed(self.path)]),
         ]
-        return {"arguments": arguments, "rootdir": rootdir}
+        return {"arguments": arguments, "rootdir": rootdir, "few_examples": self.is_self_contained}
 
 
 class Scenario(Suite):

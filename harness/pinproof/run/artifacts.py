@@ -1,13 +1,13 @@
-"""The host's side of a cell's notes and files: what it is given to read, and what it wrote and recorded."""
+"""The host's side of a cell's artifacts: what it is given to read, and what it wrote and recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.model.results import Check, Recorded
+from pinproof.model.results import DEVICE_UNUSED, Check, Recorded
 from pinproof.run.saved_files import Reading, Role
 from pinproof.system.archives import Archives
 
@@ -25,34 +25,34 @@ class Artifacts(msgspec.Struct, frozen=True):
 
 def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[str, object]:
     """Sets a workspace up, and returns what the cell's job description must say of it."""
-    (folder / "notes").mkdir()
+    (folder / "artifacts").mkdir()
     given = None
     if reading:
         for digest in set(reading.folders.values()):
             archives.unpack(digest, folder / "given" / digest)
         folders = {check: str(folder / "given" / digest) for check, digest in reading.folders.items()}
         given = {"packages": dict(reading.packages), "folders": folders}
-    return {"notes": str(folder / "notes"), "written": str(folder / "written"), "reading": given}
+    return {"artifacts": str(folder / "artifacts"), "written": str(folder / "written"), "reading": given}
 
 
 def collect(folder: Path, checks: Sequence[Check], archives: Archives, log: str) -> Artifacts:
-    roles = folder / "notes/roles.json"
+    roles, paths = folder / "artifacts/roles.json", folder.glob("artifacts/value-*.json")
     try:
-        notes = msgspec.json.decode(roles.read_bytes(), type=Artifacts) if roles.exists() else Artifacts()
-        values = [msgspec.json.decode(path.read_bytes(), type=Recorded) for path in folder.glob("notes/value-*.json")]
+        listed = msgspec.json.decode(roles.read_bytes(), type=Artifacts) if roles.exists() else Artifacts()
+        values = [msgspec.json.decode(path.read_bytes(), type=Recorded) for path in paths]
     except msgspec.DecodeError as error:
-        raise CouldNotTell(f"the cell's notes are damaged: {error}") from None
-    kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(notes, checks)]
+        raise CouldNotTell(f"the cell's records are damaged: {error}") from None
+    kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(listed, checks)]
     values.sort(key=lambda value: (value.check, value.name))
-    found = Artifacts(kept, notes.readers, values)
+    found = Artifacts(kept, listed.readers, values)
     journal = folder / "journal"
     return replace(found, journal=journal.read_bytes(), output=log) if journal.exists() else found
 
 
-def passed(notes: Artifacts, checks: Sequence[Check]) -> list[Role]:
+def passed(listed: Artifacts, checks: Sequence[Check]) -> list[Role]:
     """The writers whose files may be read."""
     names = {check.name for check in checks if check.outcome == "pass"}
-    return [role for role in notes.writers if role.check in names]
+    return [role for role in listed.writers if role.check in names]
 
 
 def unread(reading: Reading | None, checks: Sequence[Check]) -> list[Check]:
@@ -65,3 +65,12 @@ def unread(reading: Reading | None, checks: Sequence[Check]) -> list[Check]:
         for name in reading.folders
         if name not in names
     ]
+
+
+def notes_on_device(folder: Path, checks: Sequence[Check]) -> Iterator[str]:
+    """Say how far a cell used its simulated GPU, from the marks that `_simulated_cuda/_usage.py` leaves."""
+    # Only a pass can be mistaken for proof that the code works on a GPU.
+    if any(check.outcome == "pass" for check in checks) and not (folder / "artifacts/device-computed").exists():
+        yield DEVICE_UNUSED
+    if subjects := sorted(mark.name.removeprefix("placeholder-") for mark in folder.glob("artifacts/placeholder-*")):
+        yield f"Simulated CUDA gave placeholders for {', '.join(subjects)}. A real GPU would give other answers."

@@ -3,232 +3,172 @@
 import contextlib
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.terminal import saying_once
-from pinproof.install import consistency
-from pinproof.install.environments import Environments
+from pinproof.install import consistency, environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
 from pinproof.model.events import Ended, confirm_versions, is_storable, parse_events
+from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check
 from pinproof.model.settings import Settings
-from pinproof.run import artifacts, device_use, file_use
-from pinproof.run.file_use import FileUse
+from pinproof.run import artifacts, file_use
 from pinproof.run.forks import Recipe
 from pinproof.run.invocation import Invocation
 from pinproof.run.job import Job
+from pinproof.run.observation import CellRun, Observation, Ran
 from pinproof.run.origins import Origins
 from pinproof.run.pool import Pool, Seat
-from pinproof.run.result_cache import Observation
 from pinproof.run.scrub import Scrubber
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.processes import OverlayMounts, Processes
-from pinproof.system.uv import Uv
 from pinproof.system.views.private import PrivateView, Views, replaces_files
 
 _MOST_TRIES = 6
-
-
-@dataclass(frozen=True)
-class Manner:
-    """Which shortcuts a run does without."""
-
-    # uv makes a new environment for it, with no bytecode from other cells, and it is no fork.
-    isolated: bool = False
-    # No other cell runs meanwhile, it is no fork, and it works in a copy of the project.
-    alone: bool = False
-
-
-class Conflict(Exception):
-    """The lock's own packages forbid one another."""
-
-
-class Unjudged(CouldNotTell):
-    """The cell's process ran and proved nothing. Its log may say why."""
-
-    def __init__(self, reason: str, log: str) -> None:
-        super().__init__(reason)
-        self.log = log
 
 
 class _Unforkable(Exception):
     """The fork could not do what a new process would have done, so even its pass says nothing."""
 
 
-@dataclass(frozen=True)
-class CellRun:
-    observation: Observation
-    used: FileUse
-    storable: bool
-
-
-@dataclass(frozen=True)
-class _Try:
-    job: Job
-    packages: Sequence[Package]
-    view: PrivateView
-    variables: Mapping[str, str]
-    may_fork: bool
-
-
 class Executor:
     def __init__(
-        self, settings: Settings, cache: Cache, scratch: Path, views: Views, uv: Uv, store: PackageStore
+        self, settings: Settings, cache: Cache, scratch: Path, views: Views, processes: Processes, store: PackageStore
     ) -> None:
         self._settings = settings
         self._cache = cache
         self._scratch = scratch
-        self._processes: Processes = uv.processes
+        self._processes = processes
         self._store = store
-        self._environments = Environments(uv, store)
         self._views = views
         self._say = saying_once()
         # The projects of which a cell has written over a file of the user's, in its overlay.
         self._overwriting: set[Path] = set()
         self.archives = Archives(cache.written)
-        self.pool = Pool(scratch, self._environments, uv.processes, keep=settings.jobs + 1)
+        self.pool = Pool(scratch, processes, keep=settings.jobs + 1)
 
-    def timeout(self, job: Job) -> float:
-        return self._smoke(job) or self._settings.timeout or job.cell.target.manifest.timeout
-
-    def attempt(self, job: Job, number: int, manner: Manner) -> CellRun:
-        """Run a job once. `number` says which of its repeats this is."""
+    def attempt(self, job: Job) -> Ran:
         copied: set[str] = set()
-        view, variables = self._view(job, manner), job.variables | self._hash_seed(job, number)
         for _ in range(_MOST_TRIES):
-            with self._store.lease(job.wanted) as packages:
+            with self._store.lease(job.wanted) as packages, contextlib.suppress(_Unforkable):
                 asked = [str(each) for each in job.needs.indexed if each.name not in job.lock.dropped]
-                overrides = job.needs.overriding.applied
-                conflict = consistency.first_conflict(asked, packages, job.python.markers, overrides)
+                conflict = consistency.first_conflict(asked, packages, job.python.markers, job.needs.overriding.applied)
                 if conflict and not job.forced:
-                    raise Conflict(conflict)
-                if manner.alone and manner.isolated and self._discard_if_cache_damaged(job, packages):
+                    return NotRun("conflict", conflict)
+                # Even a new environment is made from the cache, so the failure to be confirmed may come from there.
+                if job.mode.alone and job.mode.isolated and self._store.discard_damaged(packages, job.python):
                     continue
-                # Forks share a hash seed and an address layout, which repeats should vary.
-                this = _Try(job, packages, view, variables, may_fork=not (number or manner.alone))
-                try:
-                    outcome, written_to = self._in_workspace(this, copied if manner.isolated or copied else None)
-                except _Unforkable:
-                    continue
+                ran, written_to = self._in_workspace(job, packages, copied)
+                if not written_to:
+                    return ran
                 # Nobody can say which cell wrote to shared files, so each that used them gets copies of its own.
                 copied |= written_to
-                if not written_to:
-                    if isinstance(outcome, CouldNotTell):
-                        raise outcome
-                    return outcome
-        raise CouldNotTell(f"installed files keep changing while the cell runs: {', '.join(sorted(copied))}")
+        return NotRun("error", f"installed files keep changing while the cell runs: {', '.join(sorted(copied))}")
 
-    def _view(self, job: Job, manner: Manner) -> PrivateView:
+    def _view(self, job: Job) -> PrivateView:
         target = job.cell.target
         if not target.has_view:
             return PrivateView()
         home = job.variables.get("HOME") if target.in_users_shell else None
-        view = (self._views.as_copy if manner.alone else self._views.for_cell)(target.root, home)
+        view = (self._views.as_copy if job.mode.alone else self._views.for_cell)(target.root, home)
         for warning in view.warnings:
             self._say(f"pinproof: {warning}")
-        # OverlayMounts put an ordinary user into a namespace in which root's files have another owner, and ssh refuses
+        # Overlays put an ordinary user into a namespace in which root's files have another owner, and ssh refuses
         # those. They stay only if they are needed.
         is_needless = view.is_whole and os.geteuid() and target.root not in self._overwriting
         return replace(view, overlays=OverlayMounts()) if is_needless else view
 
-    def _hash_seed(self, job: Job, number: int) -> dict[str, str]:
-        """All cells of a command share a seed, so that it is never taken for a difference between their versions."""
+    def _variables(self, job: Job) -> dict[str, str]:
+        """All cells of a command share a hash seed, so that it is never taken for a difference between versions."""
         if re.fullmatch("[0-9]+", job.variables.get("PYTHONHASHSEED", "")):
-            return {}
+            return job.variables
         drawn = self._settings.hash_seed if job.cell.target.in_users_shell else 0
-        return {"PYTHONHASHSEED": str((drawn + number) % 2**32)}
+        return job.variables | {"PYTHONHASHSEED": str((drawn + job.mode.number) % 2**32)}
 
-    def _discard_if_cache_damaged(self, job: Job, packages: Sequence[Package]) -> bool:
-        """Even a new environment is made from the cache. Return whether any package must be installed again."""
-        self._environments.discard_damaged_bytecode(packages, job.python)
-        return bool(self._store.discard_damaged(packages, thoroughly=True))
-
-    def _in_workspace(self, this: _Try, copied: Collection[str] | None) -> tuple[CellRun | CouldNotTell, set[str]]:
-        """Return the outcome, and the packages whose shared files changed. With `copied`, the cell is isolated."""
-        job, packages = this.job, this.packages
-        recipe = Recipe.of(job, this.view, this.variables) if this.may_fork else None
-        borrowed = self.pool.borrow(job, packages, recipe, self.timeout(job))
-        with borrowed if copied is None else self.pool.fresh(job.python) as seat:
+    def _in_workspace(self, job: Job, packages: Sequence[Package], copied: set[str]) -> tuple[Ran, set[str]]:
+        """Return the outcome, and the packages whose shared files changed."""
+        view, is_shared = self._view(job), not (job.mode.isolated or copied)
+        recipe = Recipe.of(job, view, self._variables(job))
+        borrowed = self.pool.borrow(job, packages, recipe, job.timeout(self._settings))
+        with borrowed if is_shared else self.pool.fresh(job) as seat, seat.workspace.process_folder() as folder:
             workspace = seat.workspace
-            if copied is not None:
-                self._environments.install(workspace.prefix, job.python, job.wanted, copied)
-            with workspace.process_folder() as folder:
-                try:
-                    outcome: CellRun | CouldNotTell = self._run(this, seat, folder)
-                except CouldNotTell as problem:
-                    outcome = problem
-                # A workspace that a cell has made unreadable is not used again.
-                with contextlib.suppress(OSError):
-                    workspace.empty_folders(folder)
-                    seat.is_reusable = copied is None and workspace.environment.settle()
-            return outcome, set() if seat.is_reusable else self._store.discard_damaged(packages) - {*(copied or ())}
+            if not is_shared:
+                self._store.install_with_uv(job.wanted, job.python, workspace.prefix, copied)
+                environments.add_own_files(workspace.prefix, job.python)
+            try:
+                ran = self._run(Origins(job, packages), view, seat, folder)
+            except CouldNotTell as problem:
+                ran = NotRun("error", str(problem))
+            # A workspace that a cell has made unreadable is not used again.
+            with contextlib.suppress(OSError):
+                workspace.empty_folders(folder)
+                seat.is_reusable = is_shared and workspace.environment.settle()
+            return ran, set() if seat.is_reusable else self._store.discard_changed(packages) - copied
 
-    def _run(self, this: _Try, seat: Seat, folder: Path) -> CellRun:
-        job, view, workspace, origins = this.job, this.view, seat.workspace, Origins(this.job, this.packages)
+    def _run(self, origins: Origins, view: PrivateView, seat: Seat, folder: Path) -> Ran:
+        job, workspace, target = origins.job, seat.workspace, origins.job.cell.target
         invocation = Invocation(job, self._settings, workspace, folder, workspace.enter(view))
         given = artifacts.prepare(folder, job.reading, self.archives)
-        invocation.write(given, sorted(origins.tool_modules()), [self._scratch, workspace.tmp])
+        invocation.write(given, sorted(origins.tool_modules()), self._scratch)
         site = workspace.prefix / job.python.site_packages
         distributions = sorted(site.glob("*.dist-info"))
 
-        command = workspace.command([], this.variables, view, invocation.start, folder, self.timeout(job))
+        start = target.start and Path(invocation.in_view(target.start))
+        command = workspace.command([], self._variables(job), view, start, folder, job.timeout(self._settings))
         ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
         if os.geteuid() and replaces_files(command):
-            self._overwriting.add(job.cell.target.root)
+            self._overwriting.add(target.root)
         if seat.parent:
             kinds = {event.event for event in parse_events((folder / "events").read_bytes())}
             if "unforkable" in kinds or "started" not in kinds:
                 self.pool.refuse(seat)
                 raise _Unforkable
+        scrubber = Scrubber(job, self._cache, self._scratch)
         # `diff` needs the carriage returns, by which it tells a progress bar's redrawing from a new line.
         with command.log.open(errors="replace", newline="" if job.watch else None) as file:
-            log = file.read()
-        log = log.replace(invocation.view_prefix, "") if invocation.view_prefix else log
-        scrubber = Scrubber(job, self._cache, self._scratch)
-        log = scrubber.secrets.mask(log)
+            log = scrubber.secrets.mask(file.read().replace(invocation.view_prefix, ""))
         try:
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
-            return self._read(this, invocation, origins, ended, log, scrubber)
+            return self._read(invocation, view, origins, ended, log, scrubber)
         except CouldNotTell as problem:
-            raise Unjudged(scrubber.text(str(problem)), log) from None
+            return NotRun("error", scrubber.text(str(problem)), log)
 
     def _read(
-        self, this: _Try, invocation: Invocation, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
+        self, invocation: Invocation, view: PrivateView, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
     ) -> CellRun:
         """Work out what a process that has ended showed."""
-        job, target, folder = this.job, this.job.cell.target, invocation.folder
+        job, folder, smoke = invocation.job, invocation.folder, invocation.job.smoke(self._settings)
         events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
         used = file_use.read(folder / "file-use", invocation.view_prefix)
-        confirm_versions(events, job.cell.python, {**job.packages, **job.test_tools})
+        confirm_versions(events, job.cell.python, job.installed)
         origins.refuse_hidden_releases(used)
-        checks = target.checks(events, ended, log, self._smoke(job))
+        checks = job.cell.target.checks(events, ended, log, smoke)
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
-        remarks = [*map(scrubber.text, this.view.warnings), *self._environments.overlaps(origins.packages, job.python)]
-        remarks += [each for each in of_wheels if isinstance(each, str)]
-        remarks += device_use.remarks(folder / "notes", checks) if job.device == "simulated" else []
-        remarks += [event.reason for event in events if event.event == "note" and event.reason]
-        remarks += [
-            f"Smoke test: {c.reason}." for c in checks if c.name == target.kind and c.outcome == "pass" and c.reason
-        ]
+        notes = [*map(scrubber.text, view.warnings), *environments.overlaps(origins.packages, job.python)]
+        notes += [each for each in of_wheels if isinstance(each, str)]
+        notes += artifacts.notes_on_device(folder, checks) if job.device == "simulated" else []
+        notes += [event.reason for event in events if event.event == "note" and event.reason]
+        notes += [f"Smoke test: {checks[0].reason}."] if ended.code is None and smoke and checks[0].expected else []
+        left = artifacts.collect(folder, checks, self.archives, log)
         observation = Observation(
             checks=[scrubber.check(check) for check in checks],
             seconds=ended.seconds,
             log=log,
-            notes=artifacts.collect(folder, checks, self.archives, log),
-            remarks=remarks,
+            artifacts=msgspec.structs.replace(left, recorded=list(map(scrubber.recorded, left.recorded))),
+            notes=notes,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
-            hash_seed=int(this.variables["PYTHONHASHSEED"]),
+            hash_seed=int(self._variables(job)["PYTHONHASHSEED"]),
+            device=job.device,
         )
         return CellRun(observation, used, is_storable(events, ended, checks))
-
-    def _smoke(self, job: Job) -> float | None:
-        return None if job.cell.target.is_suite else self._settings.smoke

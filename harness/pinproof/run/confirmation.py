@@ -4,13 +4,11 @@ Cells run side by side, as forks, on shared files and in an overlay. Any of thos
 failure is believed only once it has been seen in a cell that ran alone and without them. It runs nothing itself.
 """
 
-from __future__ import annotations
-
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import msgspec
@@ -19,10 +17,9 @@ from pinproof.base.phrases import listing
 from pinproof.model.check_names import is_test
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import FAILURES, Check
-from pinproof.run.attempt import CellRun, Manner
 from pinproof.run.job import Job
+from pinproof.run.observation import CellRun, Ran
 
-Ran = CellRun | NotRun
 # A flaky check may well pass once by chance, so a failure gets this many runs in which to show itself again.
 _TRIES = 3
 
@@ -40,35 +37,35 @@ class _Failure(NamedTuple):
 class _Record:
     """The failures of one target on one device."""
 
-    seen_alone: set[_Failure]
+    seen_alone: set[_Failure] = field(default_factory=set)
     # These did not come again when their cell ran alone.
-    vanished: set[_Failure]
+    vanished: set[_Failure] = field(default_factory=set)
 
 
 class Confirmation:
     def __init__(self) -> None:
-        self._records: dict[tuple[str, str], _Record] = defaultdict(lambda: _Record(set(), set()))
+        self._records: dict[tuple[str, str], _Record] = defaultdict(_Record)
         self._one_at_a_time = threading.Lock()
 
-    def settled(self, job: Job, usual: Manner, run: Callable[[Job, Manner], Ran]) -> Ran:
+    def settled(self, job: Job, run: Callable[[Job], Ran]) -> Ran:
         """Run a job, and return a run whose failures have all been seen alone."""
         record = self._records[job.cell.target.name, job.device]
 
         def run_alone(job: Job, isolated: bool = True) -> Ran:
-            ran = run(job, Manner(isolated, alone=True))
+            ran = run(job.in_mode(replace(job.mode, isolated=isolated, alone=True)))
             record.seen_alone.update(_failures(ran))
             return ran
 
         # The shortcuts have misled this target before. If that failure has since come alone too, it was only flaky.
         if record.vanished - record.seen_alone:
             return run_alone(job)
-        first = run(job, usual)
+        first = run(job)
         if not (failures := _failures(first)).keys() - record.seen_alone:
             return first
         with self._one_at_a_time:
             due = {failure: check for failure, check in failures.items() if failure not in record.seen_alone}
             # Compiling and hashing torch again takes long, and damaged files would not fail just as a known issue says.
-            isolated = usual.isolated or not all(_is_known(job, check) for check in due.values())
+            isolated = job.mode.isolated or not all(_is_known(job, check) for check in due.values())
             tries = 1 if due.keys() <= record.vanished else _TRIES
             few = _only(job, first, due)
             again = first
@@ -82,7 +79,7 @@ class Confirmation:
             if not (vanished := due.keys() - record.seen_alone):
                 return first
             record.vanished |= vanished
-            return _with_remark(again, [due[each] for each in due if each in vanished])
+            return _with_note(again, [due[each] for each in due if each in vanished])
 
 
 def _failures(ran: Ran) -> dict[_Failure, Check]:
@@ -113,13 +110,13 @@ def _only(job: Job, first: Ran, due: dict[_Failure, Check]) -> Job | None:
     return replace(job, only=names) if can_be_picked and saves and all(each.test for each in due) else None
 
 
-def _with_remark(ran: Ran, vanished: list[Check]) -> Ran:
+def _with_note(ran: Ran, vanished: list[Check]) -> Ran:
     if isinstance(ran, NotRun):
         return ran
     said = listing([f"{check.name} ({check.signature or check.reason})" for check in vanished], 3)
-    remark = (
+    note = (
         f"{said} failed at first, and not when the cell ran again alone. It may be flaky, which --repeat shows, "
         "or share a port or a folder with other cells."
     )
-    observation = msgspec.structs.replace(ran.observation, remarks=[*ran.observation.remarks, remark])
+    observation = msgspec.structs.replace(ran.observation, notes=[*ran.observation.notes, note])
     return replace(ran, observation=observation)

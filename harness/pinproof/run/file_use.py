@@ -2,12 +2,11 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class FileUse:
+class FileUse(NamedTuple):
     """Each is a set of real paths outside the cell's environment."""
 
     # The source files that were imported.
@@ -16,9 +15,6 @@ class FileUse:
     tops: frozenset[str] = frozenset()
     # The files and folders that Python looked for and did not find.
     absent: frozenset[str] = frozenset()
-
-    def __or__(self, other: "FileUse") -> "FileUse":
-        return FileUse(self.modules | other.modules, self.tops | other.tops, self.absent | other.absent)
 
 
 def read(record: Path, view_prefix: str) -> FileUse:

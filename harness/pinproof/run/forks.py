@@ -55,7 +55,8 @@ class Recipe:
         # CUDA does not survive a fork, and on macOS the system's own libraries may not. With PYTHONPATH, a parent
         # would import from files that may change.
         is_safe = sys.platform == "linux" and job.device != "cuda" and "PYTHONPATH" not in variables
-        if not (is_safe and target.manifest.preload and target.can_fork):
+        # Forks share a hash seed and an address layout, which further runs should vary.
+        if not (is_safe and target.manifest.preload) or target.uses_kernel or job.mode.number or job.mode.alone:
             return None
         modules = (*target.tools, *target.manifest.preload)
         return cls(job.python, modules, variables, target.start, view if target.start else PrivateView())
@@ -69,7 +70,7 @@ class Parent:
         self.recipe = recipe
         self._resources = contextlib.ExitStack()
         folder = self._resources.enter_context(workspace.process_folder())
-        start = Path(workspace.enter(recipe.view) + str(recipe.start)) if recipe.start else workspace.folder / "work"
+        start = recipe.start and Path(workspace.enter(recipe.view) + str(recipe.start))
         command = workspace.command(list(recipe.modules), recipe.variables, recipe.view, start, folder, None)
         control, greeting = self._resources.enter_context(processes.server(command, patience))
         try:

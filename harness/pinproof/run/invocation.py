@@ -1,7 +1,5 @@
 """Tells a cell's process what to do, through files in its environment that `pinproof_cell` reads."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -25,11 +23,6 @@ class Invocation:
     view_prefix: str
 
     @property
-    def start(self) -> Path:
-        start = self.job.cell.target.start
-        return Path(self.in_view(start)) if start else self.workspace.folder / "work"
-
-    @property
     def is_watched(self) -> bool:
         return bool(self.job.watch)
 
@@ -37,11 +30,11 @@ class Invocation:
     def seed(self) -> int | None:
         return self.settings.seed
 
-    def write(self, artifacts: Mapping[str, object], tool_modules: Sequence[str], run_folders: Sequence[Path]) -> None:
+    def write(self, artifacts: Mapping[str, object], tool_modules: Sequence[str], scratch: Path) -> None:
         job, target = self.job, self.job.cell.target
         description = {
-            "kind": target.kind,
             "runner": target.runner,
+            "uses_kernel": target.uses_kernel,
             "path": self.in_view(target.path),
             "folder": self.in_view(target.folder),
             # Python puts a script's real folder on the path, even if it was started through a symlink.
@@ -56,13 +49,7 @@ class Invocation:
             "test_tools": sorted(job.test_tools),
             "tool_modules": tool_modules,
             # Paths that would make a signature differ from run to run, each with the text to show in its place.
-            "places": [
-                (str(self.workspace.prefix), "<run>"),
-                (self.in_view(target.folder) + "/", "./"),
-                *([(self.view_prefix, "")] if self.view_prefix else []),
-                *((str(folder), "<run>") for folder in run_folders),
-                *((path.rstrip("/") + "/", shown) for path, shown in self._users_folders() if len(path) > 1),
-            ],
+            "places": [(path, shown) for path, shown in self._places(scratch) if path.strip("/")],
             "watch": self._prepare_watching() if job.watch else None,
             **artifacts,
             **target.command(self),
@@ -74,9 +61,17 @@ class Invocation:
             b"\0".join(map(bytes, (self.folder / "file-use", *unwatched)))
         )
 
-    def _users_folders(self) -> list[tuple[str, str]]:
+    def _places(self, scratch: Path) -> list[tuple[str, str]]:
         variables = self.job.variables
-        return [(variables.get("TMPDIR", ""), "<run>/"), (variables.get("HOME", ""), "~/")]
+        return [
+            (str(self.workspace.prefix), "<run>"),
+            (self.in_view(self.job.cell.target.folder) + "/", "./"),
+            (self.view_prefix, ""),
+            (str(scratch), "<run>"),
+            (str(self.workspace.tmp), "<run>"),
+            (variables.get("TMPDIR", "").rstrip("/") + "/", "<run>/"),
+            (variables.get("HOME", "").rstrip("/") + "/", "~/"),
+        ]
 
     def _prepare_watching(self) -> dict[str, object]:
         (self.workspace.prefix / self.job.python.site_packages / "pinproof-trace.pth").write_text(_rewrite.STAND_IN)

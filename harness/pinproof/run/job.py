@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pinproof.install.record import PackageSpec
@@ -10,6 +10,7 @@ from pinproof.lock import lockfile
 from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Lock
 from pinproof.model.results import Device
+from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.plan.issue_scope import applicable
 from pinproof.plan.manifest import KnownIssue
@@ -32,6 +33,24 @@ _CLEAN = {
 }
 
 
+@dataclass(frozen=True)
+class RunMode:
+    """How one run of a job differs from the usual, which takes every shortcut and may be answered from the cache."""
+
+    # From 1 up, it is a further run of the same lock. It gets a new process and another hash seed, and leaves no log.
+    number: int = 0
+    # A further run is stored only with this, which is for those that every repeat of a command would make.
+    is_routine: bool = False
+    # uv makes a new environment for it, with no bytecode from other cells, and no stored result answers it.
+    isolated: bool = False
+    # No other cell runs meanwhile, it is no fork, and it works in a copy of the project.
+    alone: bool = False
+
+    @property
+    def is_stored(self) -> bool:
+        return self.is_routine or not self.number
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     cell: Cell
@@ -43,14 +62,11 @@ class Job:
     index: str
     # Instead of the ordinary checks, run those that read these files.
     reading: Reading | None = None
-    # This is an extra run in a new process, to learn whether its recorded values are repeatable.
-    again: bool = False
+    mode: RunMode = RunMode()
     # Run it even if its packages forbid one another.
     forced: bool = False
     # Run only the checks with these names. A test file's name stands for all of its checks.
     only: frozenset[str] = frozenset()
-    # From 1 up, this numbers a further run in a new process, whose result is neither looked up nor stored.
-    repeat: int = 0
     # The variables that --env gives and, on a worker, the host's values of `pass_env`. None means not set.
     passed: Mapping[str, str | None] = field(default_factory=dict)
     # What `pinproof_cell._trace` is to watch, in a repeat that `diff` asks for.
@@ -59,6 +75,15 @@ class Job:
     @property
     def id(self) -> str:
         return self.cell.reading_id(self.reading.writer) if self.reading else self.cell.id
+
+    def in_mode(self, mode: RunMode) -> "Job":
+        return self if mode == self.mode else replace(self, mode=mode)
+
+    def smoke(self, settings: Settings) -> float | None:
+        return None if self.cell.target.is_suite else settings.smoke
+
+    def timeout(self, settings: Settings) -> float:
+        return self.smoke(settings) or settings.timeout or self.cell.target.manifest.timeout
 
     @property
     def can_pick_checks(self) -> bool:
@@ -96,6 +121,10 @@ class Job:
         test_tools = lockfile.versions(self.lock.test_tools, self.python.markers)
         return {name: version for name, version in test_tools.items() if name not in self.packages}
 
+    @property
+    def installed(self) -> Mapping[str, str]:
+        return {**self.packages, **self.test_tools}
+
     @cached_property
     def indexes(self) -> Mapping[str, str]:
         """The address of each release that comes from another index than the default one."""
@@ -116,7 +145,7 @@ class Job:
                 sources.hashes_of(name, version),
                 sources,
             )
-            for name, version in {**self.packages, **self.test_tools}.items()
+            for name, version in self.installed.items()
         ]
 
     @property

@@ -49,8 +49,9 @@ class Leases:
             self._early.pop(job, contextlib.ExitStack()).close()
 
     @contextlib.contextmanager
-    def lease(self, job: Job, *, alone: bool, cleared: bool) -> Iterator[None]:
-        """With `cleared`, or if its packages find no room, all that other jobs hold is given up first."""
+    def lease(self, job: Job) -> Iterator[None]:
+        """If its packages find no room, all that other jobs hold is given up first."""
+        cleared = job.mode.alone and job.mode.isolated  # The failure to be confirmed may come from a full disk.
         with contextlib.ExitStack() as stack:
             if not cleared:
                 stack.enter_context(self._disk.take(alone=False))
@@ -64,5 +65,5 @@ class Leases:
                 self.release(*self._early)
                 self._drop_environments()
                 stack.enter_context(self._store.lease(job.wanted))
-            with self._cells.take(alone=alone):
+            with self._cells.take(alone=job.mode.alone):
                 yield

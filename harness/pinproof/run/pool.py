@@ -11,13 +11,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from pinproof.install.environments import Environments
 from pinproof.install.record import Package
 from pinproof.run.forks import Parent, Recipe
 from pinproof.run.job import Job
 from pinproof.run.workspace import Workspace
 from pinproof.system.cache import short_link
-from pinproof.system.machine import Interpreter
 from pinproof.system.processes import Processes
 
 # A unix socket's path holds 104 bytes, and multiprocessing adds 32 to TMPDIR.
@@ -41,19 +39,19 @@ class Seat:
 
 
 class Pool:
-    def __init__(self, scratch: Path, environments: Environments, processes: Processes, keep: int) -> None:
+    def __init__(self, scratch: Path, processes: Processes, keep: int) -> None:
         self._scratch = self._short = scratch
         if len(os.fsencode(scratch)) > _LONGEST_SCRATCH or ":" in str(scratch):
             with contextlib.suppress(OSError):
                 short_link(scratch).symlink_to(scratch)
                 self._short = short_link(scratch)
-        self._environments = environments
         self._processes = processes
         self._keep = keep
         self._remover = ThreadPoolExecutor()
         self._removals: set[Future[None]] = set()
         self._numbers = itertools.count()
         self._guard = threading.Lock()
+        self._build: tuple[str, str] | None = None
         self._seats: set[Seat] = set()
         # The longest unused comes first.
         self._idle: list[Seat] = []
@@ -61,9 +59,9 @@ class Pool:
         self._unfit: list[Parent] = []
 
     @contextlib.contextmanager
-    def fresh(self, python: Interpreter) -> Iterator[Seat]:
+    def fresh(self, job: Job) -> Iterator[Seat]:
         """Give a workspace that has no environment yet, for one use."""
-        seat = self._new(python)
+        seat = self._new(job)
         try:
             yield seat
         finally:
@@ -72,19 +70,25 @@ class Pool:
     @contextlib.contextmanager
     def borrow(self, job: Job, packages: Sequence[Package], recipe: Recipe | None, patience: float) -> Iterator[Seat]:
         """Give a workspace whose environment holds the packages."""
-        seat = (recipe and self._with_parent(job, packages, recipe, patience)) or self._take(job.python, None, packages)
+        seat = (recipe and self._with_parent(job, packages, recipe, patience)) or self._take(job, None, packages)
         try:
             seat.is_reusable = False
             seat.workspace.environment.hold(packages)
             yield seat
         finally:
-            self._give_back(seat)
+            self._give_back(seat, job)
 
     def refuse(self, seat: Seat) -> None:
         """Fork no more cells from this parent, nor from one like it."""
         self._unfit += [seat.parent] if seat.parent else []
 
-    def trim(self, keep: int) -> None:
+    def turn_to(self, build: tuple[str, str]) -> None:
+        """Give up the workspaces of any other torch release, so that eviction can free its disk."""
+        if build != self._build:
+            self._build = build
+            self._trim(0)
+
+    def _trim(self, keep: int) -> None:
         """Discard idle workspaces, the longest unused first. Each holds memory, and disk that eviction cannot free."""
         with self._guard:
             surplus = self._idle[: max(0, len(self._idle) - keep)]
@@ -94,17 +98,17 @@ class Pool:
 
     def empty(self) -> None:
         """Discard every idle workspace, and wait until the disk that they took is free."""
-        self.trim(0)
+        self._trim(0)
         wait(list(self._removals))
 
     def close(self) -> None:
-        self.trim(0)
+        self._trim(0)
         self._remover.shutdown()
 
     def _with_parent(self, job: Job, packages: Sequence[Package], recipe: Recipe, patience: float) -> Seat | None:
         if any(parent.suits(recipe, packages) for parent in self._unfit):
             return None
-        seat = self._take(job.python, recipe, packages)
+        seat = self._take(job, recipe, packages)
         if seat.parent is None:
             seat.workspace.environment.hold(packages)
             seat.parent = Parent(recipe, seat.workspace, packages, self._processes, patience)
@@ -115,12 +119,12 @@ class Pool:
                 self.refuse(seat)
         if seat.is_reusable:
             return seat
-        self._give_back(seat)
+        self._give_back(seat, job)
         return None
 
-    def _take(self, python: Interpreter, recipe: Recipe | None, packages: Sequence[Package]) -> Seat:
+    def _take(self, job: Job, recipe: Recipe | None, packages: Sequence[Package]) -> Seat:
         with self._guard:
-            seats = [seat for seat in reversed(self._idle) if seat.workspace.python == python]
+            seats = [seat for seat in reversed(self._idle) if seat.workspace.python == job.python]
             served = [seat for seat in seats if recipe and seat.parent and seat.parent.suits(recipe, packages)]
             for seat in (*served, *(seat for seat in seats if seat.parent is None)):
                 self._idle.remove(seat)
@@ -129,24 +133,25 @@ class Pool:
             stale = seats[-1] if seats and len(self._seats) >= self._keep else None
             if stale:
                 self._idle.remove(stale)
-        return stale.without_parent() if stale else self._new(python)
+        return stale.without_parent() if stale else self._new(job)
 
-    def _new(self, python: Interpreter) -> Seat:
+    def _new(self, job: Job) -> Seat:
         name = str(next(self._numbers))
-        seat = Seat(Workspace(self._scratch / name, self._short / name, python, self._environments, self._remover))
-        self._seats.add(seat)
+        workspace = Workspace(self._scratch / name, self._short / name, job.python, self._processes, self._remover)
+        self._seats.add(seat := Seat(workspace))
         return seat
 
-    def _give_back(self, seat: Seat) -> None:
-        if not seat.is_reusable:
+    def _give_back(self, seat: Seat, job: Job) -> None:
+        if not seat.is_reusable or job.build != self._build:
             return self._discard(seat)
         with self._guard:
             self._idle.append(seat)
-        return self.trim(self._keep)
+        return self._trim(self._keep)
 
     def _discard(self, seat: Seat) -> None:
         self._seats.discard(seat)
         if seat.parent:
             seat.parent.close()
-        self._removals.add(removal := seat.workspace.discard())
+        # Removing folders is mostly waiting for the disk, which the next cell need not do.
+        self._removals.add(removal := self._remover.submit(seat.workspace.remove))
         removal.add_done_callback(self._removals.discard)

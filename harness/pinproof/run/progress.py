@@ -42,11 +42,12 @@ class Progress:
             self._explained.add(why)
             say(f"{self._name(cell_id)} runs again: {why}")
 
-    def begin(self, cell_id: str, doing: str) -> None:
-        said = f"{doing} {self._name(cell_id)}"
+    def begin(self, cell_id: str, unusual: str | None = None) -> None:
+        """Without a terminal, a cell's start is shown only if it is unusual."""
+        said = f"{unusual or 'running'} {self._name(cell_id)}"
         with self._guard:
             if self._live is None:
-                if doing != "running":
+                if unusual:
                     say(said)
             elif cell_id in self._rows:
                 self._live.update(self._rows[cell_id], description=f"  {said}")

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
@@ -14,12 +14,9 @@ from pinproof.run.leases import Leases
 
 
 class Schedule:
-    def __init__(
-        self, jobs: Sequence[Job], store: PackageStore, leases: Leases, on_new_build: Callable[[], None]
-    ) -> None:
+    def __init__(self, jobs: Sequence[Job], store: PackageStore, leases: Leases) -> None:
         self._store = store
         self._leases = leases
-        self._on_new_build = on_new_build
         builds: dict[Hashable, dict[Hashable, deque[Job]]] = {}
         for job in jobs:
             builds.setdefault(job.build, {}).setdefault(job.lane, deque()).append(job)
@@ -39,7 +36,6 @@ class Schedule:
         with self._changed:
             if self._current < len(self._builds) and not self._builds[self._current]:
                 self._current += 1
-                self._on_new_build()
                 self._changed.notify_all()
             if self._closed or self._current == len(self._builds):
                 return None
@@ -60,8 +56,6 @@ class Schedule:
         with self._changed:
             self._used = max(self._used, self._order[job])
             self._changed.notify_all()
-        if self._order[job] < self._current:  # It was still running when the others went on to the next build.
-            self._on_new_build()
 
     def close(self) -> None:
         with self._changed:
@@ -88,7 +82,7 @@ class Schedule:
                 self._leases.release(job)
 
     def _may_fetch(self, build: int, crowded_out: int) -> bool:
-        """A build that found no room gets the next that is freed. A later one would take it, only to be evicted."""
+        """If a torch release did not fit on the disk, fetch no later one until it does."""
         return self._closed or (build <= self._current + 1 and (build == crowded_out or self._used >= crowded_out))
 
     def _is_on_disk(self, job: Job) -> bool:

@@ -1,7 +1,5 @@
 """Takes out of a cell's words what must not be stored or shared."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
@@ -9,7 +7,7 @@ from msgspec.structs import replace
 
 from pinproof.base.secrets import Secrets
 from pinproof.model.events import Event
-from pinproof.model.results import Check
+from pinproof.model.results import Check, Recorded
 from pinproof.run.job import Job
 from pinproof.system.cache import Cache
 
@@ -48,3 +46,6 @@ class Scrubber:
     def check(self, check: Check) -> Check:
         texts = {"detail": check.detail, "reason": check.reason, "message": check.message}
         return replace(check, **{field: text and self.text(text) for field, text in texts.items()})
+
+    def recorded(self, value: Recorded) -> Recorded:
+        return replace(value, check=self._plain.check_name(value.check), name=self._plain.mask(value.name))

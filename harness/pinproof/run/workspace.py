@@ -10,51 +10,45 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from pathlib import Path
 
 from pinproof.base.files import remove_tree
-from pinproof.install.environments import Environment, Environments
+from pinproof.install.environments import Environment
 from pinproof.system.machine import Interpreter
-from pinproof.system.processes import Command
+from pinproof.system.processes import Command, Processes
 from pinproof.system.views.mirror import Mirror
 from pinproof.system.views.private import PrivateView
 
 # `python -c` puts the working folder on the path, and pinproof's own imports must not come from there.
-_START = "import sys; del sys.path[0]; from pinproof_cell._start import main; main()"
+_START = "import sys; del sys.path[0]; from pinproof_cell._runner import main; main()"
 # These folders are emptied after each cell. A scenario starts in `work`.
 _EMPTIED = ("home", "tmp", "work")
 
 
 class Workspace:
-    def __init__(
-        self, folder: Path, short: Path, python: Interpreter, environments: Environments, remover: Executor
-    ) -> None:
+    def __init__(self, folder: Path, short: Path, python: Interpreter, processes: Processes, remover: Executor) -> None:
         """`short` is another path to the folder, short enough for a socket's name."""
         self.folder = folder
         self.python = python
         self.prefix = folder / "env"
         self.tmp = short / "tmp"
-        self._environments = environments
+        self.private_folders = [self.prefix, self.tmp, *(folder / name for name in _EMPTIED)]
+        self._processes = processes
         self._remover = remover
         self._numbers = itertools.count()
-        self._copy: Mirror | None = None
         for name in _EMPTIED:
             (folder / name).mkdir(parents=True)
+        self._copy = Mirror(folder / "view")
 
     @functools.cached_property
     def environment(self) -> Environment:
-        return Environment(self.prefix, self.python, self._environments)
-
-    @property
-    def private_folders(self) -> list[Path]:
-        return [self.prefix, self.tmp, *(self.folder / name for name in _EMPTIED)]
+        return Environment(self.prefix, self.python, self._processes)
 
     def enter(self, view: PrivateView) -> str:
         """Prepare the view, and return what to put before a path of the project in order to get the cell's."""
         if view.copy is None:
             return ""
-        self._copy = self._copy or Mirror(self.folder / "view")
         self._copy.survey()
         self._copy.hold(view.copy)
         return str(self._copy.folder)
@@ -74,10 +68,12 @@ class Workspace:
         arguments: list[str],
         variables: Mapping[str, str],
         view: PrivateView,
-        start: Path,
+        start: Path | None,
         folder: Path,
         timeout: float | None,
     ) -> Command:
+        """`start` is a folder in the view. With None, the process starts in an empty one."""
+        start = start or self.folder / "work"
         # PATH has no way to hold a colon.
         programs = (self.tmp.parent / "env" if ":" in str(self.prefix) else self.prefix) / "bin"
         env = {"HOME": str(self.folder / "home"), "TMPDIR": str(self.tmp), "PYTHONUNBUFFERED": "1", **variables}
@@ -104,11 +100,7 @@ class Workspace:
             if (saved := self.folder / "saved" / name).exists():
                 shutil.copytree(saved, self.folder / name, symlinks=True, dirs_exist_ok=True)
 
-    def discard(self) -> Future[None]:
-        # Removing folders is mostly waiting for the disk, which the next cell need not do.
-        return self._remover.submit(self._remove)
-
-    def _remove(self) -> None:
+    def remove(self) -> None:
         # `rm` is the quickest for so many files. It leaves what a cell has made read-only.
         subprocess.run(["rm", "-rf", self.folder], capture_output=True)
         remove_tree(self.folder)

@@ -33,7 +33,7 @@ class Pipeline:
         self.needs, self.lock, self.readings = session.needs, session.lock, session.readings
 
     def run(self, work: Sequence[Job | Finished], confirming: bool = False) -> list[Finished]:
-        return self._session.finish(work, confirming=confirming, captions=self._narrator.captions(work, confirming))
+        return self._session.finish(work, self._narrator.captions(work, confirming))
 
     def refused(self, cell: Cell, why: NotRun, must_resolve: bool = False) -> Finished:
         return self._session.describer.unrun(cell, None, why, must_resolve=must_resolve)

@@ -14,7 +14,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
-from pinproof.run.job import Job
+from pinproof.run.job import Job, RunMode
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.budget import Budget
 from pinproof.search.forcing import lock_anyway
@@ -187,7 +187,8 @@ class Prober:
             earlier = len(self.records(each)) + queued[lock_key(each)]
             # A lock's first whole run, and its whole confirmation, leave a log and a stored result.
             is_kept = not _only(each) and (confirming or not (self._like(each) or queued[lock_key(each)]))
-            batch.append(replace(each, repeat=0 if is_kept else earlier) if isinstance(each, Job) else each)
+            mode = RunMode(0 if is_kept else earlier, isolated=confirming)
+            batch.append(replace(each, mode=mode) if isinstance(each, Job) else each)
             queued[lock_key(each)] += 1
         for each, finished in zip(batch, self.pipeline.run(batch, confirming) if batch else (), strict=True):
             self.remember(finished if isinstance(each, Job) else replace(finished, job=None), confirming)

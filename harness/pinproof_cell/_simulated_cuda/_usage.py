@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 
-from pinproof_cell import _notes
+from pinproof_cell import _artifacts
 
 
 @functools.cache
 def computed() -> None:
-    _notes.mark("device-computed")
+    _artifacts.mark("device-computed")
 
 
 @functools.cache
 def placeholder(subject: str) -> None:
     """Record that a question on this subject got an answer which no real GPU gave."""
-    _notes.mark(f"placeholder-{subject}")
+    _artifacts.mark(f"placeholder-{subject}")

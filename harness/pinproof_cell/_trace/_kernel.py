@@ -6,13 +6,14 @@ import ast
 import types
 from typing import Any
 
-from pinproof_cell import _job
+from pinproof_cell import _events, _job
 from pinproof_cell._trace import _watcher
 from pinproof_cell._trace._rewrite import Rewriter
 
 
 def watch(shell: Any, numbers: list[int]) -> None:
     """`numbers` are those of the cells that will run, in their order."""
+    _events.claim(_job.current()["events"])
     watcher, notebook, waiting = _watcher.current(), _job.current()["path"], iter(numbers)
     name_code = shell.compile.cache
     register = watcher.recorder.register if watcher.recorder else None

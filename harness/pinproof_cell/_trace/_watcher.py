@@ -7,9 +7,8 @@ import functools
 import sys
 from typing import Any
 
-from pinproof_cell import _job, _record
+from pinproof_cell import _events, _job, _record
 from pinproof_cell._trace import _seeds, _text, _tracer, _warnings
-from pinproof_cell._trace._journal import Journal
 from pinproof_cell._trace._own_code import OwnCode
 from pinproof_cell._trace._recorder import Recorder
 from pinproof_cell._trace._usage import Usage
@@ -24,7 +23,7 @@ class Watcher:
     def __init__(self, job: dict[str, Any]) -> None:
         watch = job["watch"]
         self.own = OwnCode([job["root"], job["folder"]], watch["own_packages"])
-        self.write = Journal(watch["journal"]).write
+        self._journal = watch["journal"]
         self.clean = functools.partial(_text.comparable, places=job["places"])
         self.recorder = Recorder(self.write, self.clean, watch["windows"]) if watch["mode"] == "trace" else None
         self.is_listening = watch["mode"] in ("listen", "trace")
@@ -41,8 +40,11 @@ class Watcher:
             if watch["mode"] == "profile":
                 atexit.register(self._usage.stop)
                 self._usage.profile()
-        self.begin("" if "rootdir" in job else job["kind"])
+        self.begin(job.get("running", ""))
         self.write("places", job["places"])
+
+    def write(self, *fields: object) -> None:
+        _events.append(self._journal, fields)
 
     def begin(self, check: str) -> None:
         """What follows belongs to this check. While pytest collects, there is none."""

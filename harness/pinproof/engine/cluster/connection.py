@@ -21,7 +21,7 @@ from distributed import Client, Future, KilledWorker
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.terminal import say
-from pinproof.engine.cluster.messages import Done, Lacking, Order, Task, identity
+from pinproof.engine.cluster.messages import Done, Lacking, Order, Question, Task, identity
 from pinproof.model.not_run import NotRun
 from pinproof.run.job import Job
 
@@ -77,7 +77,7 @@ class Connection:
                 raise CouldNotTell(f"the scheduler at {self._address} has no worker")
             time.sleep(0.2)
         gpus = {}
-        for worker, reply in sorted(self._ask("gpu").items()):
+        for worker, reply in sorted(self._ask(Question.GPU).items()):
             answer = _decoded(reply, f"the worker {worker}")
             if isinstance(answer, NotRun):
                 raise CouldNotTell(answer.reason)
@@ -104,7 +104,7 @@ class Connection:
                     why = lost or f"the cluster has had no worker{' with a GPU' * gpu} for {self._patience:g} s"
                     due.extend(self._in_flight.pop(future)[0] for future in in_flight)
                     while due:
-                        yield due.popleft(), _error(why)
+                        yield due.popleft(), NotRun("error", why)
                 for _ in range(min(len(due), slots[gpu] - len(in_flight))):
                     job = due.popleft()
                     self._submit(job, task_of(job), [])
@@ -115,7 +115,7 @@ class Connection:
         with contextlib.suppress(CouldNotTell), self._reaching(), contextlib.closing(self._client):
             if self._client.status == "running":
                 self._client.cancel(list(self._in_flight))
-                self._ask("end")
+                self._ask(Question.END)
 
     def _collect(self, archive: Callable[[str], bytes]) -> Iterator[tuple[Job, Done | NotRun]]:
         """Yield the finished jobs. It waits a second at most, so that a cluster without workers is noticed."""
@@ -141,11 +141,11 @@ class Connection:
         except TimeoutError:  # Its worker died with the result, and Dask runs it again.
             self._track(future, job, task)
         except KilledWorker:
-            return _error("one worker after another died while it held this cell")
+            return NotRun("error", "one worker after another died while it held this cell")
         except CancelledError:
-            return _error(f"the scheduler at {self._address} was lost, or cancelled this cell")
+            return NotRun("error", f"the scheduler at {self._address} was lost, or cancelled this cell")
         except Exception as problem:  # Dask raises here whatever went wrong on either side.
-            return _error(str(problem) or repr(problem))
+            return NotRun("error", str(problem) or repr(problem))
         return None
 
     def _submit(self, job: Job, task: Task, archives: list[bytes], worker: str | None = None) -> None:
@@ -171,7 +171,7 @@ class Connection:
         gpus = sum(min(int(worker["resources"].get("GPU", 0)), worker["nthreads"]) for worker in workers)
         return {True: gpus, False: sum(worker["nthreads"] for worker in workers)}
 
-    def _ask(self, question: str) -> dict[str, bytes | str]:
+    def _ask(self, question: Question) -> dict[str, bytes | str]:
         request = io.BytesIO(pickle.dumps((self._order, question)))
         with self._reaching():
             return dict(
@@ -190,11 +190,8 @@ def _needs_gpu(task: Task) -> bool:
     return task.job.device == "cuda"
 
 
-def _error(reason: str) -> NotRun:
-    return NotRun("error", reason)
-
-
 def _decoded(reply: bytes | str, worker: str) -> Any:
     if isinstance(reply, str):
-        return _error(f"{worker} has {reply}, and this is {identity()}. Install the same there, and restart it.")
+        why = f"{worker} has {reply}, and this is {identity()}. Install the same there, and restart it."
+        return NotRun("error", why)
     return pickle.loads(reply)

@@ -1,38 +1,37 @@
-"""The host's side of a Dask cluster: it sends jobs with their files, and stores what comes back."""
+"""The host's side of a Dask cluster: it sends jobs with their files, and checks what comes back."""
 
 from __future__ import annotations
 
 import importlib.util
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pinproof.base import limits
 from pinproof.base.errors import InputError
-from pinproof.base.files import digest
 from pinproof.base.memo import Memo
 from pinproof.base.terminal import say
-from pinproof.engine.cluster import parcels
 from pinproof.engine.cluster.messages import Done, Order, Task
 from pinproof.engine.session import Session
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Device
+from pinproof.plan.manifest import Inputs
 from pinproof.plan.targets import Target
-from pinproof.run.attempt import CellRun
 from pinproof.run.job import Job
-from pinproof.run.local import Observed, Report
+from pinproof.run.local import OnEnd
+from pinproof.run.observation import Ran
 from pinproof.run.progress import Progress
-from pinproof.run.result_cache import Key
 from pinproof.system.archives import Archives
 
 if TYPE_CHECKING:
     from pinproof.engine.cluster.connection import Connection
 
 
-def check_address(address: str) -> None:
+def _check_address(address: str) -> None:
     found = re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
     if not found or not 0 < int(found[1]) < 2**16:
         raise InputError("--scheduler takes the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786.")
@@ -43,40 +42,34 @@ def check_address(address: str) -> None:
 class Cluster:
     """A backend that connects only when a job has no stored result."""
 
-    def __init__(self, address: str, session: Session, targets: Sequence[Target]) -> None:
+    def __init__(self, address: str, session: Session) -> None:
+        _check_address(address)
         self._address = address
         self._session = session
         self._connection: Connection | None = None
         self._surveyed: Memo[None, tuple[Connection, dict[str, str]]] = Memo()
         self._outgoing = Archives(session.scratch / "outgoing")
-        self._packed: Memo[object, str] = Memo()
-        # The workers get the files as they are now, so results are stored under this state whatever happens later.
-        self._snapshots = {target.inputs: session.runner.snapshot(target) for target in targets}
-        self._parcels = {t.inputs: parcels.gather(self._snapshots[t.inputs], t.start or t.root) for t in targets}
+        self._packed: Memo[frozenset[Path], str] = Memo()
+        self._files: Memo[Inputs, frozenset[Path]] = Memo()
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
-    def key(self, job: Job, isolated: bool, device: Device | None = None) -> Key:
+    def describe(self, job: Job) -> dict[str, object]:
         """A worker's result must never stand in for one of this machine's, so the key names the cluster."""
-        device = device or self.device(job)
-        gpus = sorted(set(self._gpus.values())) if device == "cuda" else []
-        key = self._session.runner.key(job, isolated)
-        return Key(
-            digest(key.cell, self._address),
-            {**key.parts, "the cluster": digest(self._address, device, gpus)},
-            key.snapshot,
-        )
+        self._files_of(job.cell.target)  # A project that is too large to send is refused before any cell runs.
+        gpus = sorted(set(self._gpus.values())) if self._device(job) == "cuda" else []
+        return {"the cluster": [self._address, self._device(job), gpus]}
 
-    def execute(self, jobs: Sequence[Job], isolated: bool, shown: Progress, report: Report) -> None:
+    def execute(self, jobs: Sequence[Job], shown: Progress, on_end: OnEnd) -> None:
         def begin(job: Job) -> Task:
-            shown.begin(job.id, "running")
-            return self._task(job, isolated)
+            shown.begin(job.id)
+            return self._task(job)
 
         ordered = [(job, self._needs_gpu(job)) for job in sorted(jobs, key=lambda job: job.build)]
         for job, answer in self._connected[0].run(ordered, begin, self._archive):
-            report(job, self._accept(job, isolated, answer))
+            on_end(job, answer if isinstance(answer, NotRun) else self._accept(job, answer))
 
     @property
     def _connected(self) -> tuple[Connection, dict[str, str]]:
@@ -85,10 +78,8 @@ class Cluster:
     def _connect(self) -> tuple[Connection, dict[str, str]]:
         from pinproof.engine.cluster.connection import Connection
 
-        settings = replace(self._session.settings, out=None)
-        self._connection = Connection(
-            self._address, Order(os.urandom(16).hex(), settings, self._session.index.settings)
-        )
+        order = Order(os.urandom(16).hex(), replace(self._session.settings, out=None), self._session.index.settings)
+        self._connection = Connection(self._address, order)
         return self._connection, self._connection.survey()
 
     @cached_property
@@ -104,40 +95,52 @@ class Cluster:
     def _needs_gpu(self, job: Job) -> bool:
         return job.cell.device == "cuda" and bool(self._gpus)
 
-    def device(self, job: Job) -> Device:
+    def _device(self, job: Job) -> Device:
         return "simulated" if job.cell.device == "cuda" and not any(self._gpus.values()) else job.cell.device
 
-    def _task(self, job: Job, isolated: bool) -> Task:
-        names, parcel = job.cell.target.manifest.pass_env, self._parcels[job.cell.target.inputs]
+    def _files_of(self, target: Target) -> frozenset[Path]:
+        """The files that a result is keyed on are those that are sent."""
+
+        def gather() -> frozenset[Path]:
+            snapshot, root = self._session.results.snapshot(target), target.start or target.root
+            paths = {path for path in map(Path, snapshot.paths) if path.is_file() or path.is_dir()}
+            where = f"--scheduler sends {root} to the workers, or the part of it that `inputs` names. Its"
+            room = limits.PROJECT_FILES.value()
+            limits.PROJECT_FILES.enforce(len(paths) + (not snapshot.is_complete) * room, f"{where} number of files")
+            limits.INPUT_BYTES.enforce(sum(path.stat().st_size for path in paths if path.is_file()), f"{where} size")
+            return frozenset({*paths, root})
+
+        return self._files.get(target.inputs, gather)
+
+    def _task(self, job: Job) -> Task:
+        names = job.cell.target.manifest.pass_env
         sent = replace(
             job,
             needs=replace(job.needs, python=replace(job.python)),  # The copy has no cached wheel tags to send.
-            device="cuda" if self._needs_gpu(job) else self.device(job),
+            device="cuda" if self._needs_gpu(job) else self._device(job),
             passed={name: os.environ.get(name) for name in names if name != "CUDA_VISIBLE_DEVICES"} | {**job.passed},
         )
-        wheels = tuple(self._pack(package.wheel, [package.wheel]) for package in job.needs.local)
-        return Task(sent, isolated, {**job.packages, **job.test_tools}, self._pack(parcel, parcel.paths), wheels)
+        wheels = tuple(self._pack(frozenset([package.wheel])) for package in job.needs.local)
+        return Task(sent, job.installed, self._pack(self._files_of(job.cell.target)), wheels)
 
-    def _pack(self, name: object, paths: Iterable[Path]) -> str:
+    def _pack(self, paths: frozenset[Path]) -> str:
         """Archive files under their whole paths, so that a worker's copy shows which file it stands for."""
-        return self._packed.get(name, lambda: self._outgoing.keep(Path("/"), paths))
+        return self._packed.get(paths, lambda: self._outgoing.keep(Path("/"), paths))
 
     def _archive(self, name: str) -> bytes:
         return (self._outgoing if self._outgoing.has(name) else self._session.executor.archives).read(name)
 
-    def _accept(self, job: Job, isolated: bool, done: Done | NotRun) -> Observed | NotRun:
-        if isinstance(done, NotRun):
-            return done
-        if path := self._parcels[job.cell.target.inputs].shortfall(done):
-            why = f"it looked for {path}, which the worker lacks. Only the project is sent, or what `inputs` names."
-            return NotRun("error", why, done.observation.log)
+    def _accept(self, job: Job, done: Done) -> Ran:
+        ran, log, sent = done.ran, done.ran.observation.log, self._files_of(job.cell.target)
+        # If the cell missed a file there that it would have found here, its outcome is no evidence.
+        for path in sorted(ran.used.absent):
+            if os.path.exists(path) and not sent & {Path(path), Path(os.path.realpath(path))}:
+                why = f"it looked for {path}, which the worker lacks. Only the project is sent, or what `inputs` names."
+                return NotRun("error", why, log)
         try:
             for content in done.written:
                 self._session.executor.archives.receive(content)
         except OSError as problem:
-            return NotRun("error", f"its files could not be kept: {problem}", done.observation.log)
-        ran = CellRun(done.observation, done.used, done.storable)
-        self._session.runner.keep(
-            job, replace(self.key(job, isolated, done.device), snapshot=self._snapshots[job.cell.target.inputs]), ran
-        )
-        return Observed(done.observation, done.device)
+            return NotRun("error", f"its files could not be kept: {problem}", log)
+        # A worker that declares a GPU and has none simulates one, and that must not be stored as a real one's result.
+        return replace(ran, storable=ran.storable and ran.observation.device == self._device(job))

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 
 from pinproof.base.own_code import code_digest
 from pinproof.base.sources import IndexSettings
-from pinproof.model.results import Device
 from pinproof.model.settings import Settings
-from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
-from pinproof.run.result_cache import Observation
+from pinproof.run.observation import CellRun
 from pinproof.system.machine import PLATFORM
 
 
@@ -28,10 +27,14 @@ class Order:
     indexes: IndexSettings
 
 
+class Question(Enum):
+    GPU = "which GPU the worker really has, if it declares one"
+    END = "to end the run's processes"
+
+
 @dataclass(frozen=True)
 class Task:
     job: Job
-    isolated: bool
     # The versions that the lock stands for on the host, which the worker must agree with.
     installs: Mapping[str, str]
     # The digests of the archives that hold the target's files, and each local package.
@@ -52,10 +55,7 @@ class Lacking:
 
 @dataclass(frozen=True)
 class Done:
-    observation: Observation
-    device: Device
-    storable: bool
     # Its paths are the host's.
-    used: FileUse
+    ran: CellRun
     # The archives of its writing checks.
     written: list[bytes]

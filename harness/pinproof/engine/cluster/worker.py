@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -20,13 +20,13 @@ from distributed.core import Status
 from pinproof.base.errors import CouldNotTell, InputError, Stopped
 from pinproof.base.memo import Memo
 from pinproof.base.secrets import without_logins
-from pinproof.engine.cluster.messages import Done, Lacking, Order, Task
+from pinproof.engine.cluster.messages import Done, Lacking, Order, Question, Task
 from pinproof.engine.session import open_session
 from pinproof.model.not_run import NotRun
 from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
+from pinproof.run.observation import CellRun, Observation
 from pinproof.run.progress import Progress
-from pinproof.run.result_cache import Observation
 from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
@@ -53,14 +53,14 @@ def answer(request: bytes, worker: Worker | None) -> bytes:
     return pickle.dumps(NotRun("error", without_logins(reason)))
 
 
-def _answer(order: Order, question: str | tuple[Task, list[bytes]], worker: Worker) -> object:
-    if question == "end":
+def _answer(order: Order, question: Question | tuple[Task, list[bytes]], worker: Worker) -> object:
+    if question is Question.END:
         with _guard:
             served = _served_runs.get((worker.id, order.name))
         if served:
             served.end()
         return None
-    if isinstance(question, str):
+    if question is Question.GPU:
         if not worker.state.total_resources.get("GPU"):
             return None
         with _serving(order, worker, "") as served:
@@ -92,7 +92,6 @@ class _ServedRun:
         self._worker = worker
         self._ending = threading.Event()
         self._unpacked: Memo[str, Path] = Memo()
-        self._build: tuple[str, str] | None = None
         self._resources = contextlib.ExitStack()
         settings, cache = replace(order.settings, jobs=worker.state.nthreads), Cache()
         self.session = self._resources.enter_context(open_session(settings, Index(order.indexes)))
@@ -112,26 +111,18 @@ class _ServedRun:
         if not all(map(self._archives.has, task.archives)):
             return Lacking(self._worker.address)
         job = self._local(task)
-        if {**job.packages, **job.test_tools} != task.installs:
+        if job.installed != task.installs:
             raise CouldNotTell(f"the lock means other packages under its Python, {job.python.full_version}")
-        if self._build != job.build:  # An idle parent would hold the last build against eviction.
-            self._build = job.build
-            self.session.executor.pool.trim(0)
-        ran = self.session.runner.attempt(job, task.isolated, Progress(0, None))
+        ran = self.session.runner.attempt(job, Progress(0, None))
         if isinstance(ran, NotRun):
             return ran
         mirror = str(self._unpack(task.target))
         # A path outside the copy means the worker's own file.
-        used = (frozenset(path.removeprefix(mirror) for path in paths) for paths in astuple(ran.used))
+        used = (frozenset(path.removeprefix(mirror) for path in paths) for paths in ran.used)
         # Paths become the host's, so that a result reads the same whichever worker it came from.
         text = msgspec.json.encode(ran.observation).replace(msgspec.json.encode(mirror)[1:-1], b"")
-        return Done(
-            observation=msgspec.json.decode(text, type=Observation),
-            device=job.device,
-            storable=ran.storable,
-            used=FileUse(*used),
-            written=[self._archives.read(role.folder) for role in ran.observation.notes.writers],
-        )
+        written = [self._archives.read(role.folder) for role in ran.observation.artifacts.writers]
+        return Done(CellRun(msgspec.json.decode(text, type=Observation), FileUse(*used), ran.storable), written)
 
     def _local(self, task: Task) -> Job:
         """The job with this machine's Python, device and copies of the files."""

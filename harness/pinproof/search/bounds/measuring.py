@@ -47,7 +47,7 @@ def _run(prober: Prober, planned: Sequence[Cell], axes: Sequence[str]) -> tuple[
         repeats = examine(prober, finished)
     except KeyboardInterrupt:
         raise Interrupted(finished) from None
-    if any(each.notes.readers for each in finished):
+    if any(each.artifacts.readers for each in finished):
         say("Checks that read another cell's files were left out. `pinproof run` crosses writers with readers.")
     ran = iter(finished)
     results = [(pipeline.refused(c, forbidden[c.id]) if c.id in forbidden else next(ran)).result for c in planned]

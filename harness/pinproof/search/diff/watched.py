@@ -9,7 +9,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import Secrets
 from pinproof.engine.assemble import Finished
 from pinproof.model.results import Check, Outcome, Result
-from pinproof.run.job import Job
+from pinproof.run.job import Job, RunMode
 from pinproof.search.diff import journal
 from pinproof.search.diff.journal import WatchedRun
 from pinproof.search.pipeline import Pipeline
@@ -75,10 +75,11 @@ class WatchedSide:
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
-        return replace(self.job, repeat=1, watch={"mode": mode, "windows": windows, "own_packages": self.own_packages})
+        watch = {"mode": mode, "windows": windows, "own_packages": self.own_packages}
+        return replace(self.job, mode=RunMode(number=1), watch=watch)
 
     def _read(self, finished: Finished) -> WatchedRun:
         target = self.job.cell.target
-        log = None if target.is_suite else finished.notes.output
+        log = None if target.is_suite else finished.artifacts.output
         secrets = Secrets(self.job.variables, target.arguments, tagged=True)
-        return journal.read(finished.notes.journal, log, secrets)
+        return journal.read(finished.artifacts.journal, log, secrets)

@@ -8,7 +8,7 @@ from pinproof.engine.assemble import Finished
 from pinproof.judge import update
 from pinproof.judge.update import FilesOf, Remark, RemarkKind, SideResults, UpdateVerdict
 from pinproof.model.results import WHOLE_CELL, Result
-from pinproof.run.job import Job
+from pinproof.run.job import Job, RunMode
 from pinproof.search import file_sides
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.environments import TargetEnvironment
@@ -148,4 +148,4 @@ def _results(runs: Mapping[FilesOf, Finished]) -> SideResults:
 
 
 def _whole(job: Job) -> Job:
-    return replace(job, only=frozenset(), repeat=0)
+    return replace(job, only=frozenset(), mode=RunMode())

@@ -1,6 +1,6 @@
-"""Notes tell the host which checks write or read files, what they recorded, and how they used a simulated GPU.
+"""Artifacts tell the host which checks write or read files, what they recorded, and how they used a simulated GPU.
 
-Unlike events, notes may come from any process of the cell, such as a check's subprocess.
+Unlike events, they may come from any process of the cell, such as a check's subprocess.
 """
 
 from __future__ import annotations
@@ -17,22 +17,22 @@ _UNPATCHED = os.open, os.close
 _CREATING = os.O_WRONLY | os.O_CREAT
 
 
-def leave(name: str, note: dict[str, Any]) -> None:
-    """Write a note to a file of its own. The file is renamed into place, so the host never reads half of it."""
-    if folder := _job.current().get("notes"):
+def leave(name: str, content: dict[str, Any]) -> None:
+    """Write an artifact to a file of its own. The file is renamed into place, so the host never reads half of it."""
+    if folder := _job.current().get("artifacts"):
         descriptor, draft = tempfile.mkstemp(dir=folder)
         with os.fdopen(descriptor, "w") as file:
-            json.dump(note, file)
+            json.dump(content, file)
         os.replace(draft, os.path.join(folder, f"{name}.json"))
 
 
 def exists(name: str) -> bool:
-    folder = _job.current().get("notes")
+    folder = _job.current().get("artifacts")
     return folder is not None and os.path.exists(os.path.join(folder, f"{name}.json"))
 
 
 def mark(name: str) -> None:
-    """Leave an empty note, whose name says it all. That is safe at any moment of a check."""
+    """Leave an empty file, whose name says it all. That is safe at any moment of a check."""
     create, close = _UNPATCHED
-    if folder := _job.current().get("notes"):
+    if folder := _job.current().get("artifacts"):
         close(create(f"{folder}/{name}", _CREATING, 0o600))
