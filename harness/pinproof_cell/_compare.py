@@ -16,7 +16,7 @@ class Mismatch(AssertionError):
     """
 
 
-class _Tolerance(NamedTuple):
+class _Allowance(NamedTuple):
     relative: float
     absolute: float
 
@@ -30,7 +30,7 @@ def assert_equal(actual: Any, expected: Any, what: str) -> None:
 def assert_close(actual: Any, expected: Any, what: str, *, rtol: float = 1e-5, atol: float = 1e-7) -> None:
     """Require the same structure and `|actual - expected| <= atol + rtol * |expected|`. NaN is never close."""
     __tracebackhide__ = True
-    _compare(actual, expected, what, "", _Tolerance(rtol, atol))
+    _compare(actual, expected, what, "", _Allowance(rtol, atol))
 
 
 def _differs(what: str, path: str, aspect: str, actual: Any, expected: Any) -> Mismatch:
@@ -40,7 +40,7 @@ def _differs(what: str, path: str, aspect: str, actual: Any, expected: Any) -> M
     )
 
 
-def _compare(actual: Any, expected: Any, what: str, path: str, tolerance: _Tolerance | None) -> None:
+def _compare(actual: Any, expected: Any, what: str, path: str, tolerance: _Allowance | None) -> None:
     __tracebackhide__ = True
     if isinstance(expected, Mapping):
         if not hasattr(actual, "keys"):
@@ -63,7 +63,7 @@ def _compare(actual: Any, expected: Any, what: str, path: str, tolerance: _Toler
         raise _differs(what, path, "values", actual, expected)
 
 
-def _same_scalar(actual: Any, expected: Any, tolerance: _Tolerance | None) -> bool:
+def _same_scalar(actual: Any, expected: Any, tolerance: _Allowance | None) -> bool:
     if tolerance and isinstance(actual, numbers.Real) and isinstance(expected, numbers.Real):
         got, wanted = float(actual), float(expected)
         if math.isinf(wanted):
@@ -86,7 +86,7 @@ def as_array(value: Any) -> Any:
     return np.asarray(value)
 
 
-def _compare_arrays(actual: Any, expected: Any, what: str, path: str, tolerance: _Tolerance | None) -> None:
+def _compare_arrays(actual: Any, expected: Any, what: str, path: str, tolerance: _Allowance | None) -> None:
     __tracebackhide__ = True
     import numpy as np
 

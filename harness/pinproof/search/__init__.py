@@ -1,1 +1,1 @@
-"""The searches behind bisect, bounds, check and bump."""
+"""The searches behind bisect, bounds, diff, check, bump and downstream."""

@@ -40,13 +40,13 @@ class Symptom(ABC):
         return None
 
     def subject(self, prober: Prober, cell: Cell | Job) -> Job | Finished:
-        """The job whose results speak for a cell."""
+        """The job to run in order to judge a cell."""
         return prober.locked(cell)
 
 
 @dataclass(frozen=True)
 class Failing(Symptom):
-    """A check fails in a certain way. What other checks do convicts nobody and clears nobody."""
+    """A check fails in a certain way. The other checks have no effect on the verdict."""
 
     failure: Failure
     # The good end's result. A check that fails as it does there is good.

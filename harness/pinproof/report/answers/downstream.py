@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
-from pinproof.judge.update import UpdateVerdict
 from pinproof.model.results import SCHEMA, account
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.diff import DiffReport
@@ -36,15 +35,9 @@ _MOST_CAUSES, _MOST_LINES = 8, 5
 class DependentReport:
     def __init__(self, trial: Trial, candidate: Candidate, secrets: Secrets) -> None:
         self.trial, self._candidate, self._secrets = trial, candidate, secrets
-        self.dependent, self.update = trial.dependent, trial.update
+        self.dependent, self.update, self.verdict = trial.dependent, trial.update, trial.verdict
         self.behaviour = DiffReport(trial.comparisons, secrets)
         self.changes = [change for change in self.update.changes if change.package != candidate.name]
-
-    @property
-    def verdict(self) -> UpdateVerdict:
-        if self.behaviour.differences:
-            return "regressed"
-        return "inconclusive" if self.behaviour.doubts else self.update.verdict
 
     @property
     def gist(self) -> str:
@@ -121,13 +114,7 @@ class DownstreamReport:
         self.candidate, self.causes, self.is_uncommitted = found.candidate, found.causes, found.is_uncommitted
         self.dependents = [DependentReport(trial, found.candidate, secrets) for trial in found.trials]
         self.commands = {cause: secrets.command(words) for cause, words in found.bisections.items()}
-        self._counts = Counter(each.verdict for each in self.dependents)
-
-    @property
-    def verdict(self) -> UpdateVerdict:
-        if self._counts["regressed"]:
-            return "regressed"
-        return "inconclusive" if self._counts["inconclusive"] else "safe"
+        self.verdict, self._counts = found.verdict, Counter(trial.verdict for trial in found.trials)
 
     @property
     def headline(self) -> str:

@@ -21,7 +21,7 @@ def boundary(
     """
     good, bad = 0, len(line) - 1
     untestable: set[int] = set()
-    # The widest span that may be left after the next probe.
+    # A cheap candidate is preferred to the middle one only if no more than this many are then left.
     allowed = 1 << (bad - 1).bit_length()
     while stretch := _longest_untried(good, bad, untestable):
         middle = (stretch[0] + stretch[-1]) / 2

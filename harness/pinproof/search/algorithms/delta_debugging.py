@@ -8,7 +8,7 @@ from packaging.version import Version
 from pinproof.base.direct_url import brief, is_url
 from pinproof.search.algorithms.boundary import Verdict
 
-# A package from git or a URL has that URL, with its commit or hash, in the place of a version.
+# The names and versions that reports show. A package from git or a URL has that URL as its version.
 Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
 # Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.

@@ -62,8 +62,8 @@ class _Ascent:
             name, version = step
             if (found := self.onward_from({**pins, name: version})) is not None:
                 return found
-            # That release only hid the trouble behind one that never ends. Leaving it and its successors out of the
-            # whole search keeps the dead ends from multiplying.
+            # That release only hid the trouble behind another, which no release ends. It and all later ones are left
+            # out from now on, so that the search does not walk into them again.
             del self._versions[name][self._versions[name].index(version) :]
         return None
 
@@ -82,7 +82,7 @@ class _Ascent:
 
         if not (end := next((each for each in (len(steps), len(steps) // 2) if each and after(each) != "good"), 0)):
             return None
-        # The runs that an earlier trouble took speak of this one too, so they narrow the search first.
+        # Steps that were run for an earlier trouble cost nothing, so they narrow the search first.
         known = [count for count in range(1, end) if steps[count - 1] in self._probed]
         start, end = boundary([0, *known, end], after)
         return steps[boundary(range(start, end + 1), after)[1] - 1]

@@ -52,7 +52,10 @@ class WaysOut:
     def find(
         self, direction: Direction, failure: str = "", *, is_one_whole_run_enough: bool = False
     ) -> Iterator[WayOut]:
-        """Yield a later release that mends what broke, and then the good side of the boundary."""
+        """Yield a later release that mends what broke, and then the good side of the boundary.
+
+        With `is_one_whole_run_enough`, the second runs only the followed check if the first was found.
+        """
         self.ends.prober.pipeline.announce("looking for a way out", 2)
         upgrades = itertools.islice(self._upgrades(failure), _MOST_RUNS if direction == "broke" else 0)
         yield from (upgrade := self._first_good("upgrade", upgrades, whole=True))

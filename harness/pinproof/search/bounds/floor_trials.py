@@ -169,7 +169,7 @@ class _Persists(Failing):
         return None if result.checks and not is_inconclusive(result) else account(result)
 
     def selection(self) -> frozenset[str]:
-        """Failures that the newest releases do not cure are mostly many, and whole runs serve them all."""
+        """If the newest releases fail too, many checks usually do. One whole run then answers for all of them."""
         return super().selection() if self.baseline and is_cured(self.failure, self.baseline) else frozenset()
 
 

@@ -63,7 +63,7 @@ class _TargetCells:
 
     def examine(self) -> None:
         while True:
-            # Repeats may show that the ways in which a test fails are all one, so its ways take turns.
+            # Repeats may show that the ways in which a test fails are all one, so only one way is repeated at a time.
             ways = self._ways()
             wishes = [next(filter(None, map(self._repeats_due, of_test)), []) for of_test in ways]
             if not (due := list(merged(wishes))) or len(due) > self._budget.left:
@@ -94,7 +94,7 @@ class _TargetCells:
         for result, is_shown in zip(self._results, shown, strict=True):
             rows[result.python, result.device, *list(result.pins.values())[:-1]].append(is_shown)
         stretches = max(sum(is_shown for is_shown, _ in itertools.groupby(row)) for row in rows.values())
-        # A frequent failure gives itself away where it was absent, and a rare one where it was seen.
+        # Repeats expose a frequent flaky failure in a cell that passed, and a rare one in a cell that failed.
         ran = [failure.had_its_chance(result) for result in self._results]
         free = (job for job, is_shown, did_run in zip(self._jobs, shown, ran, strict=True) if did_run and not is_shown)
         jobs = [self._jobs[shown.index(True)], *itertools.islice(free, 1)]

@@ -44,7 +44,7 @@ class Values:
             self._measure_noise(side)
         for check in [check for check in base[-1].samples if check in checks]:
             self._compare(check)
-        # A variable only holds what a listed place has made.
+        # Variables are not listed, since the place that made the noisy value already is.
         listed = (key for key in sorted(self._noisy) if not self._sites[key].source.isidentifier())
         self.findings.noisy = list(map(self._finding, listed))
 
@@ -84,7 +84,7 @@ class Values:
         # How far apart each site's last values were, and the first site at which they were only rounded differently.
         gaps: dict[SiteKey, float] = {}
         rounded: SiteKey | None = None
-        # Values that differ for a known reason. They are no news when a variable that holds them is read.
+        # Values that differ by noise (True) or by rounding (False). A variable that holds one is not reported.
         explained: dict[tuple[str, str], bool] = {}
         for pair in self._pairs(check):
             self._reached.add(pair.site)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from pinproof.judge.update import UpdateVerdict
 from pinproof.plan.cells import CellOptions
 from pinproof.search.diff.updates import FailOn
 from pinproof.search.downstream.candidate import Candidate
@@ -22,6 +23,11 @@ class DownstreamFinding:
     # The bisection that finds the commit behind each cause, and whether the checkout has changes that it misses.
     bisections: Mapping[Cause, Sequence[str]]
     is_uncommitted: bool
+
+    @property
+    def verdict(self) -> UpdateVerdict:
+        verdicts = {trial.verdict for trial in self.trials}
+        return "regressed" if "regressed" in verdicts else "inconclusive" if "inconclusive" in verdicts else "safe"
 
 
 def run_trials(

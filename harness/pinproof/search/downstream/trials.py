@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, names_in
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.judge.update import UpdateVerdict
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.run.job import Job
 from pinproof.search.diff.comparison import Comparison
@@ -39,6 +40,12 @@ class Trial:
     update: UpdateRun = field(default_factory=lambda: UpdateRun([]))
     # What --fail-on asked to compare, once no check had regressed.
     comparisons: Sequence[Comparison] = ()
+
+    @property
+    def verdict(self) -> UpdateVerdict:
+        if any(each.differences for each in self.comparisons):
+            return "regressed"
+        return "inconclusive" if any(each.doubts for each in self.comparisons) else self.update.verdict
 
 
 def prepare(
@@ -107,7 +114,7 @@ def _template(pipeline: Pipeline, cell: Cell, candidate: Candidate) -> Cell:
     elsewhere = {name: url for name, url in cell.request.needs.elsewhere.items() if name != candidate.name}
     needs = replace(cell.request.needs, elsewhere=elsewhere)
     cell = cell.asking(pins=pins, requirements=tuple(map(unbound, cell.request.requirements)), needs=needs)
-    # A dependent's users install it today. The date of the last release must not set the era, as a pin's would.
+    # A dependent's users install it today. So resolve as of today, and not as of our last release.
     has_own_era = (
         cell.request.as_of
         or cell.request.locked

@@ -1,7 +1,7 @@
-"""The runs that speak for or against one symptom, and the cheapest run that would add to them.
+"""Counts the runs that show a symptom and those that lack it, and chooses the cheapest run to make next.
 
 A probe takes a shortcut if it can: it runs only the followed checks, and gives up early on a hang. A test may depend on
-those before it, so the shortcut is dropped, with all that it showed, while it contradicts a whole run of the same lock.
+those before it, so shortcuts are neither taken nor counted while one contradicts a whole run of the same lock.
 """
 
 from collections import Counter
@@ -104,7 +104,7 @@ class Evidence:
         return replace(job, only=only) if only else None
 
     def _verdicts_of(self, record: ProbeRecord) -> list[Verdict]:
-        """A run is judged anew whenever more is known of what varies."""
+        """A run is judged again whenever repeats have shown more words or ids that change by themselves."""
         if (key := (id(record), self._prober.noise.lessons)) not in self._judged:
             self._judged[key] = self._symptom.verdicts(record.result)
         return self._judged[key]

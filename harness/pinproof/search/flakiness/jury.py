@@ -117,6 +117,7 @@ class Jury(Generic[_T]):
         return self._conclusion("unsure", *sides)
 
     def _leaning(self, tally: Tally, risk: float) -> Verdict | None:
+        """The verdict that a candidate's runs support, or None if it needs more."""
         if not (tally.failed or tally.passed):
             return "untestable" if tally.void else None
         background, bad = self._trials.tally(self._good), self._trials.tally(self._bad)

@@ -20,7 +20,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import PairRun, UpdateRun, Work, run_pairs
 from pinproof_cell._events import SESSION
 
-# Each failure has a limit of its own. This one ends a suite in which every run fails in a new way.
+# The repeats of each failure are limited, but a suite may fail in a new way in every run.
 _MOST_BATCHES = 80
 
 # For each environment, the checks to run there. An empty set stands for all of them.
