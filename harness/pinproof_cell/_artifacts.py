@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from typing import Any
 
 from pinproof_cell import _job
@@ -20,8 +19,8 @@ _CREATING = os.O_WRONLY | os.O_CREAT
 def leave(name: str, content: dict[str, Any]) -> None:
     """Write an artifact to a file of its own. The file is renamed into place, so the host never reads half of it."""
     if folder := _job.current().get("artifacts"):
-        descriptor, draft = tempfile.mkstemp(dir=folder)
-        with os.fdopen(descriptor, "w") as file:
+        draft = f"{folder}/{name}.{os.getpid()}"
+        with os.fdopen(os.open(draft, _CREATING | os.O_TRUNC, 0o600), "w") as file:
             json.dump(content, file)
         os.replace(draft, os.path.join(folder, f"{name}.json"))
 

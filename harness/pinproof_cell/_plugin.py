@@ -152,13 +152,9 @@ def pytest_runtest_logfinish(nodeid: str) -> None:
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """For its summary, hypothesis's plugin imports all of hypothesis, which a plain run of this project lacks."""
-    plugins = session.config.pluginmanager
-    if (
-        "hypothesis" in _JOB["test_tools"]
-        and "hypothesis" not in sys.modules
-        and plugins.has_plugin("hypothesispytest")
-    ):
-        plugins.unregister(name="hypothesispytest")
+    is_unused = "hypothesis" in _JOB["test_tools"] and "hypothesis" not in sys.modules
+    if is_unused and session.config.pluginmanager.has_plugin("hypothesispytest"):
+        session.config.pluginmanager.unregister(name="hypothesispytest")
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

@@ -54,6 +54,19 @@ def test_a_fork_and_a_new_process_agree_with_an_environment_of_uvs(user, index, 
         assert result["outcome"] == {"1.0": "pass", "2.0": "fail"}[result["pins"]["dep"]], result
 
 
+def test_a_cell_need_not_compile_the_modules_that_start_it(user):
+    """Python would have written bytecode that goes by the source's time, and the host's goes by its hash."""
+    code = """
+        import sys
+        for name in ("_pinproof_file_use", "pinproof_cell", "pinproof_cell._script"):
+            assert open(sys.modules[name].__cached__, "rb").read()[4] == 3
+            assert sys.modules[name].__file__.startswith(sys.prefix)
+        assert sys.modules["pinproof_cell._script"].run.__code__.co_filename.startswith(sys.prefix)
+    """
+    result = user.run(user.script("job.py", code)).only
+    assert (result["outcome"], result["notes"]) == ("pass", [])
+
+
 def test_a_target_that_prepares_for_a_preloaded_import_gets_a_new_process(user, index):
     index.publish("lib", "1.0", "import os\nMODE = os.environ.get('MODE')")
     user.write("vendor/lib.py", "MODE = 'vendored'")

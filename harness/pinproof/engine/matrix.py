@@ -101,7 +101,7 @@ class _Matrix:
         if due := {cell.id: cell for cell in cells if cell.id not in self._cells}:
             say("Running the cells that the readings need:")
         for each in self._session.finish_cells(list(due.values())):
-            # The cell may not have timed out in its own shard. As an error, it still gets readings, which say so.
+            # Its own shard may not see this timeout. Call it an error, so that its readings report why they fail.
             result = replace(each.result, outcome="error") if each.result.outcome == "timeout" else each.result
             self._cells[each.cell.id] = dataclasses.replace(each, result=result)
         return [self._cells[cell.id] for cell in cells]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import platform
 import resource
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import Protocol
 
 from pinproof.base import limits
@@ -33,7 +32,7 @@ from pinproof.run.job import Job
 from pinproof.run.local import OnEnd, Runner
 from pinproof.run.observation import CellRun, Observation, Ran
 from pinproof.run.progress import Captions
-from pinproof.run.result_cache import Key, ResultCache
+from pinproof.run.result_cache import Key
 from pinproof.run.saved_files import Reading
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
@@ -68,46 +67,36 @@ class Interrupted(KeyboardInterrupt):
         self.results = [each.result for each in finished]
 
 
-@contextlib.contextmanager
+@contextmanager
 def open_session(
     settings: Settings, index: Index | None = None, words: Sequence[str] = (), cluster: MakeBackend | None = None
 ) -> Iterator[Session]:
     """`words` are the command line, by which an interrupted command finds its results again."""
     # Each package in use holds a file lock open, and macOS allows only 256 by default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
+    with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 10240)), hard))
     if index is None:
         # Each cell has sources of its own. The project's are for all else, such as the requirements of a build.
         own = of_project(project.current().root, ".".join(platform.python_version_tuple()[:2]))
         index = Index(index_settings.read(settings.index_url, settings.indexes), settings.pre).within(own)
-    cache = Cache()
-    with (
-        cache.scratch() as scratch,
-        contextlib.closing(Processes(scratch)) as processes,
-        result_cache.of_command(settings, cache, words, scratch) as results,
-        contextlib.closing(Session(settings, index, cache, scratch, processes, results, cluster)) as session,
-    ):
+    with ExitStack() as resources:
+        session = Session(settings, index, words, cluster, resources)
         yield session
     session.store.room.keep_to_budget()
 
 
 class Session:
     def __init__(
-        self,
-        settings: Settings,
-        index: Index,
-        cache: Cache,
-        scratch: Path,
-        processes: Processes,
-        results: ResultCache,
-        cluster: MakeBackend | None,
+        self, settings: Settings, index: Index, words: Sequence[str], cluster: MakeBackend | None, resources: ExitStack
     ) -> None:
+        cache = Cache()
+        self.scratch = scratch = resources.enter_context(cache.scratch())
+        self.processes = processes = resources.enter_context(closing(Processes(scratch)))
+        self.results = resources.enter_context(result_cache.of_command(settings, cache, words, scratch))
         uv = Uv(processes, index, scratch, cache.entry(cache.metadata, "pinproof"))
         self.settings = settings
         self.index = index
-        self.scratch = scratch
-        self.processes = processes
         self.machine = Machine(processes, uv)
         self.git = Git(processes, cache, scratch)
         self.store = PackageStore(cache, uv, index)
@@ -118,15 +107,12 @@ class Session:
         self.needs, self.lock = locker.needs, locker.lock
         self.executor = Executor(settings, cache, scratch, views, processes, self.store)
         self.runner = Runner(settings, index, self.machine, processes, self.store, self.executor)
-        self.results = results
         self._say = saying_once()
         self.describer = Describer(settings, index, self.machine)
         self._backend = cluster(self) if cluster else self.runner
+        resources.callback(self._backend.close)
         # This is called once the cells are locked, by which time all bad input has been refused.
         self.before_running: Callable[[], None] = lambda: None
-
-    def close(self) -> None:
-        self._backend.close()
 
     def expand(
         self, target: Target, sources: Sources, name: str, wanted: Range, where: str | None = None
@@ -140,7 +126,7 @@ class Session:
         with self.threads(2 * self.settings.jobs + 2) as pool:
             return list(pool.map(self.lock, cells))
 
-    def threads(self, count: int) -> contextlib.AbstractContextManager[ThreadPoolExecutor]:
+    def threads(self, count: int) -> AbstractContextManager[ThreadPoolExecutor]:
         return local.threads(count, self.processes)
 
     def key(self, job: Job) -> Key:

@@ -1,31 +1,15 @@
 """Whether installed packages allow one another. uv installs a lock without asking, and locks get edited."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Protocol
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
 from pinproof.base.overrides import UvOverride
-from pinproof.install.record import Package
-
-
-class Stating(Protocol):
-    """A release with the requirements that its metadata states."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def version(self) -> str: ...
-
-    @property
-    def requires(self) -> Sequence[str]: ...
+from pinproof.install.record import Package, Requiring
 
 
 def first_conflict(
@@ -49,7 +33,7 @@ def first_conflict(
 
 def in_effect(
     needs: Sequence[str],
-    packages: Sequence[Stating],
+    packages: Sequence[Requiring],
     markers: Mapping[str, str],
     overrides: Sequence[UvOverride] = (),
 ) -> Iterator[tuple[tuple[str, str], Requirement]]:

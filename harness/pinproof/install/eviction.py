@@ -27,7 +27,7 @@ class Room:
         self._cache = cache
         self._inventory = Inventory(cache)
         self._guard = threading.Lock()
-        # The downloads that have been let in and have not ended. Together they must fit too.
+        # The downloads that are under way. A new one must fit beside them.
         self._coming: list[Mapping[str, int]] = []
         self._underestimated: set[str] = set()
         self._has_grown = False

@@ -1,20 +1,18 @@
 """A release as the store keeps it: its files, and the record that says what they were when installed."""
 
-from __future__ import annotations
-
 import base64
-import configparser
 import contextlib
 import filecmp
 import hashlib
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
 import msgspec
-from packaging.metadata import parse_email
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import LARGE_BYTES, digest, in_turn, remove_tree
@@ -55,18 +53,23 @@ class PackageSpec:
         return f"{self.name}=={self.version}" if isinstance(self.source, str) else str(self.source.wheel)
 
 
-class Package(msgspec.Struct, frozen=True, dict=True):
+class Requiring(msgspec.Struct, frozen=True):
+    """A release with the requirements that its metadata states."""
+
+    name: str
+    version: str
+    requires: Sequence[str]
+
+
+class Package(Requiring, frozen=True, dict=True):
     """A release in the store. Its record is written last, so a half-made one has none."""
 
     key: str
-    name: str
-    version: str
     # Each installation gets a new folder, so a reinstalled package is never mistaken for the earlier one.
     root: str
     fingerprint: str
     size: int
-    requires: list[str]
-    # The entry points that other packages can discover, which leaves out console scripts.
+    # The groups of entry points that other packages can discover, which leaves out console scripts.
     entry_points: list[str]
     # The names directly in site-packages.
     tops: list[str]
@@ -172,22 +175,16 @@ def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
     info = next(site.glob("*.dist-info"), None)
     if info is None:
         raise CouldNotTell(f"uv reported success, but did not install {wanted.requirement}")
-    fields, _ = parse_email((info / "METADATA").read_bytes())
-    groups = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
-    groups.read(info / "entry_points.txt", encoding="utf-8")
+    installed = metadata.PathDistribution(info)
+    groups = re.split(r"(?m)^(?=\[)", installed.read_text("entry_points.txt") or "")
     return Package(
         key=wanted.key,
         name=wanted.name,
-        version=fields.get("version", wanted.version),
+        version=installed.version or wanted.version,
         root=str(root),
         fingerprint=fingerprint(listed(root / "files")),
         size=size,
-        requires=fields.get("requires_dist", []),
-        entry_points=[
-            f"{group} {name} {value}"
-            for group in groups.sections()
-            if not group.endswith("_scripts")
-            for name, value in groups[group].items()
-        ],
+        requires=installed.metadata.get_all("Requires-Dist", []),
+        entry_points=[group for group in groups if group.strip() and "_scripts]" not in group],
         tops=sorted(os.listdir(site)),
     )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import msgspec
 
@@ -32,19 +32,18 @@ BARE = "pytest"
 LOCKED_WITH_PROJECT = ("needs", "from the project")
 
 
-class Launch(Protocol):
+@dataclass(frozen=True)
+class Launch:
     """What a target needs to know of the process that is to run it."""
 
-    @property
-    def folder(self) -> Path: ...
+    # The process's own folder, for its events and its log.
+    folder: Path
+    view_prefix: str
+    is_watched: bool
+    seed: int | None
 
-    @property
-    def is_watched(self) -> bool: ...
-
-    @property
-    def seed(self) -> int | None: ...
-
-    def in_view(self, path: Path) -> str: ...
+    def in_view(self, path: Path) -> str:
+        return self.view_prefix + os.path.abspath(path)
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from pinproof.model.events import Ended, confirm_versions, is_storable, parse_ev
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check
 from pinproof.model.settings import Settings
-from pinproof.run import artifacts, file_use
+from pinproof.plan.targets import Launch
+from pinproof.run import artifacts, file_use, invocation
 from pinproof.run.forks import Recipe
-from pinproof.run.invocation import Invocation
 from pinproof.run.job import Job
 from pinproof.run.observation import CellRun, Observation, Ran
 from pinproof.run.origins import Origins
@@ -114,13 +114,14 @@ class Executor:
 
     def _run(self, origins: Origins, view: PrivateView, seat: Seat, folder: Path) -> Ran:
         job, workspace, target = origins.job, seat.workspace, origins.job.cell.target
-        invocation = Invocation(job, self._settings, workspace, folder, workspace.enter(view))
+        launch = Launch(folder, workspace.enter(view), bool(job.watch), self._settings.seed)
         given = artifacts.prepare(folder, job.reading, self.archives)
-        invocation.write(given, sorted(origins.tool_modules()), self._scratch)
+        given |= {"profile": self._settings.profile, "tool_modules": sorted(origins.tool_modules())}
+        invocation.write(job, launch, workspace, given)
         site = workspace.prefix / job.python.site_packages
         distributions = sorted(site.glob("*.dist-info"))
 
-        start = target.start and Path(invocation.in_view(target.start))
+        start = target.start and Path(launch.in_view(target.start))
         command = workspace.command([], self._variables(job), view, start, folder, job.timeout(self._settings))
         ended = self._processes.run(command, seat.parent.control if seat.parent else None)
 
@@ -134,22 +135,22 @@ class Executor:
         scrubber = Scrubber(job, self._cache, self._scratch)
         # `diff` needs the carriage returns, by which it tells a progress bar's redrawing from a new line.
         with command.log.open(errors="replace", newline="" if job.watch else None) as file:
-            log = scrubber.secrets.mask(file.read().replace(invocation.view_prefix, ""))
+            log = scrubber.secrets.mask(file.read().replace(launch.view_prefix, ""))
         try:
             if sorted(site.glob("*.dist-info")) != distributions:
                 raise CouldNotTell("the target installed or removed a package, so it did not run on its lock")
-            return self._read(invocation, view, origins, ended, log, scrubber)
+            return self._read(launch, view, origins, ended, log, scrubber)
         except CouldNotTell as problem:
             return NotRun("error", scrubber.text(str(problem)), log)
 
     def _read(
-        self, invocation: Invocation, view: PrivateView, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
+        self, launch: Launch, view: PrivateView, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
     ) -> CellRun:
         """Work out what a process that has ended showed."""
-        job, folder, smoke = invocation.job, invocation.folder, invocation.job.smoke(self._settings)
-        events = parse_events((folder / "events").read_bytes().replace(invocation.view_prefix.encode(), b""))
+        job, folder, smoke = origins.job, launch.folder, origins.job.smoke(self._settings)
+        events = parse_events((folder / "events").read_bytes().replace(launch.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
-        used = file_use.read(folder / "file-use", invocation.view_prefix)
+        used = file_use.read(folder / "file-use", launch.view_prefix)
         confirm_versions(events, job.cell.python, job.installed)
         origins.refuse_hidden_releases(used)
         checks = job.cell.target.checks(events, ended, log, smoke)

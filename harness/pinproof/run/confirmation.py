@@ -56,7 +56,7 @@ class Confirmation:
             record.seen_alone.update(_failures(ran))
             return ran
 
-        # The shortcuts have misled this target before. If that failure has since come alone too, it was only flaky.
+        # A shortcut has made this target fail before, so take none. A failure since seen alone was only flaky.
         if record.vanished - record.seen_alone:
             return run_alone(job)
         first = run(job)
@@ -64,7 +64,7 @@ class Confirmation:
             return first
         with self._one_at_a_time:
             due = {failure: check for failure, check in failures.items() if failure not in record.seen_alone}
-            # Compiling and hashing torch again takes long, and damaged files would not fail just as a known issue says.
+            # A known failure needs no new environment, which is slow, since damaged files would fail in another way.
             isolated = job.mode.isolated or not all(_is_known(job, check) for check in due.values())
             tries = 1 if due.keys() <= record.vanished else _TRIES
             few = _only(job, first, due)
@@ -74,7 +74,7 @@ class Confirmation:
                     return first
                 again = run_alone(attempt, isolated)
                 if attempt is job and {each.test for each in due} <= {each.test for each in _failures(again)}:
-                    # The same checks fail. If they do so in other words, those of the run alone count.
+                    # The same checks fail. If their messages differ, report those of the run alone.
                     return first if due.keys() <= record.seen_alone else again
             if not (vanished := due.keys() - record.seen_alone):
                 return first
@@ -92,7 +92,7 @@ def _failures(ran: Ran) -> dict[_Failure, Check]:
 
 
 def _failure(check: Check) -> _Failure:
-    # The time runs out in whichever check is running, and the id of a test's case may hold a clock.
+    # A timeout hits whichever test is running, and a test's parameters may differ from run to run.
     test = "" if check.outcome in ("timeout", "error") else check.name.partition("[")[0]
     words = re.sub(r"\d+", "0", f"{check.outcome} {check.signature or check.reason}")
     return _Failure(test, check.exception, tuple(check.frames), words)

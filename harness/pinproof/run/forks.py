@@ -40,7 +40,7 @@ class Imported(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Recipe:
-    """What two cells must have in common before their packages are even compared."""
+    """What two cells must have in common to share a parent, apart from their packages."""
 
     python: Interpreter
     modules: tuple[str, ...]

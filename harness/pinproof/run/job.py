@@ -39,7 +39,7 @@ class RunMode:
 
     # From 1 up, it is a further run of the same lock. It gets a new process and another hash seed, and leaves no log.
     number: int = 0
-    # A further run is stored only with this, which is for those that every repeat of a command would make.
+    # The command makes this further run every time, as `run` does to confirm drift, so its result is stored too.
     is_routine: bool = False
     # uv makes a new environment for it, with no bytecode from other cells, and no stored result answers it.
     isolated: bool = False
@@ -171,6 +171,6 @@ class Job:
 
     @property
     def lane(self) -> tuple[object, ...]:
-        """Cells of one lane are likely to be able to share a parent."""
+        """Jobs that agree on this can probably be forked from one parent, so a worker runs them in a row."""
         target = self.cell.target
         return self.build, target.manifest.preload, target.tools, self.lock.cutoff

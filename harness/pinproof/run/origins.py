@@ -1,7 +1,5 @@
 """Checks that what a cell imported came from where its lock says."""
 
-from __future__ import annotations
-
 import filecmp
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -61,13 +59,11 @@ class Origins:
                     signature = f"the wheel of {own.name} lacks {lacking[0]}, which was imported from the checkout"
                     yield Check(name=WHEEL, outcome="fail", expected=False, signature=signature)
 
-    def tool_modules(self) -> dict[str, str]:
-        """The modules of the packages that pytest and hypothesis depend on, each with its package."""
+    def tool_modules(self) -> set[str]:
+        """The modules of the packages that pytest and hypothesis depend on."""
         tools = self.job.cell.target.tools
         brought = self._required_by(tools) - set(tools)
-        return {
-            module: package.name for package in self.packages if package.name in brought for module in _modules(package)
-        }
+        return {module for package in self.packages if package.name in brought for module in _modules(package)}
 
     def borrowed(self, imports: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
         """For each release, the packages that it imported without requiring them, and that the test tools brought."""
@@ -76,10 +72,8 @@ class Origins:
         found: dict[str, list[str]] = {}
         for importer, imported in ((owners.get(one), owners.get(other)) for one, other in imports):
             if importer and imported and importer.name not in tools:
-                declared = self._required_by([importer.name]) | self._required_by(
-                    consistency.mentioned_by(importer) - tools
-                )
-                if imported.name not in declared | consistency.mentioned_by(importer):
+                mentioned = consistency.mentioned_by(importer)
+                if imported.name not in mentioned | self._required_by({importer.name} | (mentioned - tools)):
                     found[importer.name] = sorted({*found.get(importer.name, ()), imported.name})
         return found
 

@@ -1,4 +1,4 @@
-"""The workspaces of a run. Each cell borrows one, and gets a parent to fork from along with it where it can."""
+"""The workspaces of a run. Each cell borrows one, which may hold a parent process to fork from."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ class Pool:
             for seat in (*served, *(seat for seat in seats if seat.parent is None)):
                 self._idle.remove(seat)
                 return seat
-            # A new workspace would soon push the longest unused one out, and that has most of the files in place.
+            # If the pool is full, take over the longest unused workspace, since most of its files are in place.
             stale = seats[-1] if seats and len(self._seats) >= self._keep else None
             if stale:
                 self._idle.remove(stale)

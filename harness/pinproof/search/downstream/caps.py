@@ -9,6 +9,7 @@ from pinproof.base.dependencies import FromIndex, from_index
 from pinproof.base.origin import Origin
 from pinproof.base.overrides import UvOverride
 from pinproof.install.consistency import in_effect
+from pinproof.install.record import Requiring
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
 from pinproof.search.pipeline import Pipeline
@@ -34,13 +35,6 @@ class Demand:
         return f"{self.owner} {self.version}".rstrip() + f" requires {self.wanted.name}{self.wanted.specifier}"
 
 
-@dataclass(frozen=True)
-class _Requiring:
-    name: str
-    version: str
-    requires: Sequence[str]
-
-
 def in_files(pipeline: Pipeline, cell: Cell, name: str) -> Iterator[Demand]:
     """What a target's manifest, requirements files, constraints and overrides ask of a package."""
     markers = pipeline.python(cell.python).markers
@@ -55,7 +49,7 @@ def in_packages(pipeline: Pipeline, job: Job, name: str, *, fetch: bool) -> Iter
     """What the packages of a lock ask of one of them. Without `fetch`, only those on this machine are read."""
     specs = [each for each in job.wanted if each.name in job.packages]
     stated = pipeline.in_parallel(lambda each: pipeline.stated(each, fetch=fetch), specs)
-    packages = [_Requiring(each.name, each.version, texts) for each, texts in zip(specs, stated, strict=True)]
+    packages = [Requiring(each.name, each.version, texts) for each, texts in zip(specs, stated, strict=True)]
     asked = [*map(str, job.needs.indexed), *(each.name + each.extras for each in job.needs.local)]
     for (owner, version), wanted in in_effect(asked, packages, job.python.markers):
         if wanted.name == name != owner and version:
