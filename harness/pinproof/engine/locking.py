@@ -6,6 +6,7 @@ them, and then locks the whole cell. If that lock has other versions of them, it
 """
 
 import contextlib
+import copy
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -49,8 +50,16 @@ class Locker:
         self._resolver = resolver
         self._local = local
         self._store = store
+        # A cell cannot be hashed, so it is known by its identity. Keeping it here stops that from being reused.
+        self._locked: dict[int, tuple[Cell, Job | NotRun]] = {}
 
     def lock(self, cell: Cell) -> Job | NotRun:
+        """A search asks about one cell many times. Each caller gets a job of its own, since runs are told apart so."""
+        if id(cell) not in self._locked:
+            self._locked[id(cell)] = cell, self._lock(cell)
+        return copy.copy(self._locked[id(cell)][1])
+
+    def _lock(self, cell: Cell) -> Job | NotRun:
         """Use the cell's committed lock if it is current. Otherwise resolve one, which is kept only in the cache."""
         settings, index = self._settings, self._uv.index
         try:
