@@ -271,6 +271,16 @@ class TestArchives:
         result = user.run("job.py").only
         assert (result["outcome"], source_of(result)) == ("fail", f"{url}#sha256={checksum}")
 
+    @pytest.mark.parametrize("fault", [503, "cut"])
+    def test_a_download_is_tried_again(self, user, index, lib, fault):
+        url, checksum = self.serve(
+            index, *build_wheel("lib", "1.0", {"lib.py": f"{WORKS}\n# {fault}"}, tag="py2.py3-none-any")
+        )
+        index.misbehave("/files/lib.*", fault, times=1)
+        result = user.run("job.py", "--with", f"lib @ {url}#sha256={checksum}").only
+        assert (result["outcome"], result["reason"]) == ("pass", None)
+        assert len([path for path in index.requests if url.endswith(path)]) == 2
+
     def test_a_download_that_fails_names_the_file_and_not_its_token(self, user, index, lib):
         url, checksum = self.serve(index, *build_wheel("lib", "1.0", {"lib.py": WORKS}))
         wanted = f"lib @ {url}?token=hunter2two#sha256={checksum}"

@@ -50,11 +50,11 @@ class Locker:
         self._resolver = resolver
         self._local = local
         self._store = store
-        # A cell cannot be hashed, so it is known by its identity. Keeping it here stops that from being reused.
+        # A cell cannot be hashed, so it is known by its identity. It is kept here so that no other gets its id.
         self._locked: dict[int, tuple[Cell, Job | NotRun]] = {}
 
     def lock(self, cell: Cell) -> Job | NotRun:
-        """A search asks about one cell many times. Each caller gets a job of its own, since runs are told apart so."""
+        """A search asks about one cell many times. Each caller gets a copy, since a job stands for one run."""
         if id(cell) not in self._locked:
             self._locked[id(cell)] = cell, self._lock(cell)
         return copy.copy(self._locked[id(cell)][1])

@@ -17,7 +17,7 @@ from pinproof.plan.cells import Cell
 from pinproof.system.uv import ResolveRequest
 
 _GPU_LIBRARY = re.compile(r"nvidia-|cuda-|(pytorch-)?triton\Z")
-# These must all be builds of one kind, wherever a file takes them from.
+# CPU and GPU builds of these do not work together, so all are swapped, whatever index a file names for them.
 _FAMILY = ("torch", "torchvision", "torchaudio")
 
 
@@ -52,7 +52,7 @@ def pins_for_cpu(solver: Solver, held: Mapping[str, str], swap: bool) -> tuple[P
 
 
 def _needed_by_gpu_build(solver: Solver, version: str) -> set[str]:
-    """A name is not enough to go by: nvidia-ml-py, for one, is imported by people's own code."""
+    """Ask torch's metadata, because a name proves nothing. People's own code imports nvidia-ml-py, for one."""
     names, sources = listed_libraries(solver.cell, solver.needs), solver.cell.request.sources
     request = ResolveRequest([f"torch=={Version(version).public}"], solver.needs.python.path)
     public = replace(sources, assigned={**sources.assigned, "torch": DEFAULT_INDEX})

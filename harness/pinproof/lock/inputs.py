@@ -1,4 +1,4 @@
-"""All that a cell's lock is resolved from, once its local packages are built and its pins have had their say."""
+"""Gathers what a cell's lock is resolved from. It builds the local packages, and lifts bounds that the pins break."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -41,9 +41,9 @@ class LockInputs:
     overriding: ResolverOverrides = field(default_factory=ResolverOverrides)
     # A committed lock states its sources itself, so they are no part of the fingerprint.
     provenance: Provenance = field(default_factory=Provenance)
-    # Sentences on what was taken from the project.
+    # Notes for the result, on what was taken from the project.
     taken: tuple[str, ...] = ()
-    # The packages that must come from a URL, should a release turn out to require them.
+    # The packages for which a file names a URL, and that nothing is yet known to require.
     spare: frozenset[str] = frozenset()
 
     @property

@@ -43,7 +43,7 @@ class Lock(msgspec.Struct, frozen=True):
     cutoff: str
     # The test tools that pinproof adds to the cell: pytest, hypothesis and what they need.
     test_tools: tuple[Pin, ...] = msgspec.field(default=(), name="overlay")
-    # Sentences on how it departs from what was asked for.
+    # Says how the lock departs from what was asked for.
     note: str = ""
     # The GPU libraries that were asked for, and that torch's CPU build does without. No lock file has these.
     dropped: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ class ResolverOverrides:
     kept: tuple[UvOverride, ...] = ()
     # The ranges that gave way to a version under test.
     yielded: tuple[LiftedRequirement, ...] = ()
-    # The cell's own demands on the overridden packages. An override does not replace a constraint.
+    # What the user asked of the overridden packages. It is given as constraints, which no override replaces.
     constraints: tuple[str, ...] = ()
 
     def notes(self, packages: Mapping[str, str]) -> list[str]:
@@ -25,7 +25,7 @@ class ResolverOverrides:
         return [*kept, *filter(None, (each.note(packages) for each in self.yielded))]
 
     def replaces(self, wanted: FromIndex) -> bool:
-        """Whether a requirement that was taken from the project has no say."""
+        """Whether an override takes the place of this requirement. One that the user typed always stays."""
         return not wanted.origin.is_named and any(each.covers("", "", wanted.name) for each in self.applied)
 
 

@@ -10,6 +10,8 @@ from pinproof.plan.cells import Cell
 
 @dataclass(frozen=True)
 class LiftedRequirement:
+    """A requirement whose bounds were dropped, so that a version under test can be installed."""
+
     # The file or the package that has the requirement.
     owner: str
     wanted: FromIndex
@@ -24,7 +26,7 @@ class LiftedRequirement:
 
 
 class UnderTest:
-    """An `==` always yields. A range yields only if pinproof took it from the project without being asked to."""
+    """A version under test always overrides an `==`. It overrides a range only if pinproof inferred that range."""
 
     def __init__(self, cell: Cell, markers: Mapping[str, str]) -> None:
         typed = [e for e in from_index(cell.request.requirements) if e.origin.is_named and e.applies(markers)]

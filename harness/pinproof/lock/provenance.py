@@ -30,7 +30,7 @@ class Provenance:
         return cls(tuple(index.declared), assigned, tuple(map(index.recorded, index.searched)))
 
     def respelt(self, text: str) -> str:
-        """A lock's text with today's addresses. A token in its own may be written out, or be someone else's."""
+        """Put today's addresses into a lock's text, whose own may hold an unmasked token or someone else's."""
         known = {key(each): each for key in (untagged, str) for each in (*self.searched, *self.assigned.values())}
 
         def address(url: re.Match[str]) -> str:

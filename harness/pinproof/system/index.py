@@ -98,7 +98,7 @@ class Index:
         index = next((each for each in settings.typed if each.name and each.name == index.name), index)
         if not index.url or (is_public(index) and (settings.stands_for_public or not settings.default.url)):
             index = settings.default
-        if MASK in index.location:  # Any token that the settings have for this index will do, and its own is best.
+        if MASK in index.location:  # A lock masks the token. Take one from the settings, the same one if possible.
             whole = [
                 e for e in self._named if MASK not in e.location and untagged(e.address) == untagged(index.address)
             ]

@@ -26,7 +26,7 @@ _PASSED = re.compile(
     r"PATH|HOME|NETRC|CC|CXX|SDKROOT|LD_LIBRARY_PATH|(?i:(https?|all|no)_proxy)|SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)"
     r"|UV_(HTTP_TIMEOUT|HTTP_RETRIES|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|INDEX_STRATEGY|PYTHON_INSTALL_DIR)|XDG_DATA_HOME"
 )
-# A wheel gets the time that it would take at this many bytes a second.
+# A wheel's deadline assumes a download of at least this many bytes a second.
 _SLOWEST_DOWNLOAD = 50_000
 
 

@@ -125,7 +125,7 @@ class Builder:
             try:
                 return self._build(source, system, loan, None)
             except DoesNotBuild as failure:
-                # Today's setuptools cannot run many an old setup.py, nor can an old torch be imported beside it.
+                # Today's setuptools often fails on an old setup.py or beside an old torch, so try older tools.
                 era = loan.era() if loan else source.date() if system.requires else None
                 if era is None:
                     raise

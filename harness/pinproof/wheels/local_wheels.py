@@ -58,7 +58,7 @@ class LocalPackages:
 
         is_flat = source is not None and any((source / name).is_file() for name in ("pyproject.toml", "setup.py"))
 
-        def members() -> wheel_edits.Members:
+        def members() -> wheel_edits.WheelFiles:
             found = wheel_edits.without_bounds(wheel_edits.read(package.wheel), loosened)
             if folder is not None and package.generated:
                 return wheel_edits.with_built_modules(found, package.name, package.generated)
@@ -78,7 +78,7 @@ class LocalPackages:
         note = f"Only the dependencies in its pyproject.toml are installed, since {why}"
         return replace(self._derive(file, others, lambda: members), notes=(note,), failed_build=why * own.has_build)
 
-    def _derive(self, file: str, recipe: object, members: Callable[[], wheel_edits.Members]) -> LocalPackage:
+    def _derive(self, file: str, recipe: object, members: Callable[[], wheel_edits.WheelFiles]) -> LocalPackage:
         return self.wheels.kept(digest(code_digest(), file, recipe), file, lambda: (file, wheel_edits.pack(members())))
 
     def _prepare(self, wanted: FromPath, builder: Builder) -> LocalPackage:

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from pinproof_cell._job import FILE_NAME
 
 # Each file of a wheel, with its content and its mode.
-Members = dict[str, tuple[bytes, int]]
+WheelFiles = dict[str, tuple[bytes, int]]
 
 _ORDINARY = 0o100644 << 16
 _BESIDES_CODE = re.compile(r"[^/]+\.(dist-info|data)/.*|[^/]+\.pth")
@@ -52,12 +52,12 @@ sys.meta_path.append(BuiltModules)
 """
 
 
-def read(wheel: Path) -> Members:
+def read(wheel: Path) -> WheelFiles:
     with zipfile.ZipFile(wheel) as archive:
         return {e.filename: (archive.read(e), e.external_attr) for e in archive.infolist() if not e.is_dir()}
 
 
-def pack(members: Members) -> bytes:
+def pack(members: WheelFiles) -> bytes:
     record = f"{_dist_info(members)}/RECORD"
     listed, buffer = io.StringIO(), io.BytesIO()
     rows = csv.writer(listed, lineterminator="\n")
@@ -84,14 +84,14 @@ def find_source(names: Iterable[str], files: Collection[Path]) -> tuple[Path | N
     return folder, tuple(str(name) for name in code if folder and folder / name not in known)
 
 
-def with_built_modules(members: Members, name: str, generated: Iterable[str]) -> Members:
+def with_built_modules(members: WheelFiles, name: str, generated: Iterable[str]) -> WheelFiles:
     """A flat layout imports the checkout, where `pip install -e` would have left these modules. Supply them."""
     paths = [path for path in generated if path.endswith((".py", ".so")) and "/" in path]
     modules = {path.partition(".")[0].removesuffix("/__init__").replace("/", "."): path for path in paths}
     return members | (_at_startup(name, _BUILT_MODULES.format(modules=modules)) if modules else {})
 
 
-def editable(members: Members, name: str, folder: str, is_flat: bool) -> Members:
+def editable(members: WheelFiles, name: str, folder: str, is_flat: bool) -> WheelFiles:
     """Replace the code by a link to `folder`, which is relative to the project's root, as `pip install -e` does.
 
     Of a flat layout, setuptools exposes only the packages, so `import tests` fails. Other backends expose the folder.
@@ -113,12 +113,12 @@ def _outermost_modules(paths: Collection[str]) -> list[str]:
     return sorted(names)
 
 
-def _at_startup(name: str, code: str) -> Members:
+def _at_startup(name: str, code: str) -> WheelFiles:
     module = f"__editable___{name.replace('-', '_')}"
     return {f"{module}.py": (code.encode(), _ORDINARY), f"{module}.pth": (f"import {module}\n".encode(), _ORDINARY)}
 
 
-def without_bounds(members: Members, texts: Collection[str]) -> Members:
+def without_bounds(members: WheelFiles, texts: Collection[str]) -> WheelFiles:
     """Drop the version or the URL from these requirements of the wheel."""
     path = f"{_dist_info(members)}/METADATA"
 
@@ -134,7 +134,7 @@ def without_bounds(members: Members, texts: Collection[str]) -> Members:
     return members | {path: (text.encode(errors="surrogateescape"), mode)}
 
 
-def only_dependencies(name: str, version: str, requires: Sequence[str]) -> tuple[str, Members]:
+def only_dependencies(name: str, version: str, requires: Sequence[str]) -> tuple[str, WheelFiles]:
     """The file name and the members of a wheel that has no code."""
     stem = f"{canonicalize_name(name).replace('-', '_')}-{version}"
     lines = [
@@ -148,5 +148,5 @@ def only_dependencies(name: str, version: str, requires: Sequence[str]) -> tuple
     return f"{stem}-py3-none-any.whl", members
 
 
-def _dist_info(members: Members) -> str:
+def _dist_info(members: WheelFiles) -> str:
     return next(path for path in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)).partition("/")[0]

@@ -48,7 +48,7 @@ class Snapshot:
         return {path for folder, files in listed for path in (folder, *(os.path.join(folder, name) for name in files))}
 
     def is_current(self) -> bool:
-        """A file that is known by its content can be edited and put back, and a cell may have seen the edit."""
+        """Whether no file was written since. Content cannot show that, since an edit may have been undone."""
         return all([*walk(path, self._skips, 0).folders.values()][:1] == [was] for path, was in self._read.items())
 
     def _states(self) -> Iterator[tuple[str, str]]:
