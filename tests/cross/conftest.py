@@ -12,6 +12,7 @@ def loss(): return {1}
 CHECKS = """
 import pinproof_cell, store
 
+
 @pinproof_cell.writes
 def test_save(files):
     assert not list(files.iterdir())
@@ -39,7 +40,9 @@ def saved(user, index):
     user.write("saved/test_saved.py", CHECKS)
 
     def configure(settings=""):
-        user.write("saved/scenario.toml", 'matrix = [{ pins = { store = ["1.0", "2.0"] } }]\n' + settings)
+        user.write(
+            "saved/scenario.toml", 'inputs = [".."]\nmatrix = [{ pins = { store = ["1.0", "2.0"] } }]\n' + settings
+        )
 
     configure()
     return configure

@@ -12,6 +12,7 @@ from pinproof.model.results import Recorded, exit_code
 from pinproof.report.plot import varying_axes
 from pinproof_cell import record
 from support.runs import cell, run
+from support.user import REUSABLE
 
 TRAIN = """
 import lib, os, pinproof_cell
@@ -116,6 +117,6 @@ def test_a_check_that_fails_in_the_confirming_run_is_flaky(user, index):
         index.publish("lib", version)
     code = 'import lib, os, pinproof_cell\npinproof_cell.record("loss", float(lib.VERSION))\n'
     # Only a second run has another hash seed.
-    user.script("train.py", code + 'assert os.environ["PYTHONHASHSEED"] == "0"')
+    user.script("train.py", code + 'assert os.environ["PYTHONHASHSEED"] == "0"', settings=REUSABLE)
     ran = user.run("train.py", "--pin", "lib>=1")
     assert (ran.code, [result["outcome"] for result in ran.results]) == (1, ["flaky", "flaky"])

@@ -16,13 +16,13 @@ def test_an_interrupted_run_resumes(world, user, tmp_path):
     waits = f"import os, time\nif not os.path.exists({str(gate)!r}):\n    os.mkdir({str(gate)!r}); time.sleep(600)\n"
     world.sdist("first", PASSES)
     world.project("second", waits + PASSES)
-    process = user.start("downstream", "first", "../second", "--with", ".", "--jobs", 1)
+    process = user.start("downstream", "--with", ".", "--json", "first", "../second", "--jobs", 1)
     eventually(lambda: gate.exists() or process.poll() is not None)
     process.send_signal(signal.SIGINT)
     stopped = user.wait(process)
     assert (stopped.code, "resumes" in stopped.stderr) == (3, True), stopped.stderr
 
-    assert world.downstream("first", "../second").verdicts == {"first": "safe", "second": "safe"}
+    assert world.downstream("first", "../second", "--jobs", 1).verdicts == {"first": "safe", "second": "safe"}
     results = json.loads((user.folder / "reports/latest/results.json").read_text())["results"]
     assert {each["cached"] for each in results if each["target"] == "second"} == {False}
     assert True in {each["cached"] for each in results if each["target"] == "first"}

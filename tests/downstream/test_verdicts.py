@@ -68,8 +68,8 @@ def test_once():
 """
     world.project("app", once)
     ran = world.downstream("../app")
-    assert (ran.code, ran.projects["app"]["regressions"]) == (3, [])
-    assert "failed in 0 of" in ran.projects["app"]["reason"]
+    assert (ran.code, ran.projects["app"]["regressions"]) == (0, [])
+    assert any("bad luck" in note and "failed at first" in note for note in ran.projects["app"]["notes"])
 
 
 def test_a_library_that_only_called_the_test_did_not_raise(world, index):

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from pinproof.system.cache import disk_usage
+from support.user import REUSABLE
 
 pytestmark = pytest.mark.in_process
 
@@ -17,7 +18,7 @@ def releases(user, index, own_cache):
         files = {"torch/__init__.py": "", "torch/weights": random.Random(version).randbytes(MEGABYTE)}
         index.publish("torch", version, files=files)
         index.publish("small", version)
-    user.script("job.py", "import torch, small\nopen(torch.__path__[0] + '/weights', 'rb').read()")
+    user.script("job.py", "import torch, small\nopen(torch.__path__[0] + '/weights', 'rb').read()", settings=REUSABLE)
 
 
 def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, own_cache):

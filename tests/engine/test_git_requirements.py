@@ -9,6 +9,7 @@ import pytest
 from pinproof.base import direct_url
 from pinproof.base.errors import InputError
 from support.index import File, build_wheel
+from support.user import REUSABLE
 
 pytestmark = pytest.mark.in_process
 
@@ -90,6 +91,7 @@ class TestGit:
     def test_a_commit_is_built_once_and_a_moved_branch_runs_again(self, user, lib, tmp_path):
         builds = tmp_path / "builds"
         lib.commit(WORKS, files={"build.py": f"open({str(builds)!r}, 'a').write('x')"})
+        user.script("job.py", JOB, settings=REUSABLE)
         assert [user.run("job.py", "--with", lib.url).only["cached"] for _ in range(2)] == [False, True]
         assert builds.read_text() == "x"
         lib.commit(BROKEN)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pinproof
 import pinproof_cell
+from support.user import REUSABLE
 
 
 def test_a_change_anywhere_in_pinproof_discards_stored_results(user, tmp_path):
     for package in (pinproof, pinproof_cell):
         shutil.copytree(Path(package.__file__).parent, tmp_path / "copy" / package.__name__)
-    user.script("job.py", "")
+    user.script("job.py", "", settings=REUSABLE)
 
     def is_reused():
         return user.run("job.py", env={"PYTHONPATH": tmp_path / "copy"}).only["cached"]

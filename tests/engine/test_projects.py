@@ -14,7 +14,7 @@ from pinproof.lock import tool_versions
 from pinproof.wheels import wheel_edits
 from pinproof_cell._job import FILE_NAME
 from support.index import repack
-from support.user import User
+from support.user import REUSABLE, User
 
 pytestmark = pytest.mark.in_process
 
@@ -43,7 +43,7 @@ def uv_lock(user, name, version):
 
 def test_bare_run_is_bare_pytest_on_an_editable_install_with_the_locks_versions(user, index):
     settings = '[tool.pytest.ini_options]\ntestpaths = ["tests", "src"]\naddopts = "--doctest-modules"\n'
-    pyproject(user, ["lib"], settings + '[dependency-groups]\ntest = ["aid"]')
+    pyproject(user, ["lib"], f'{settings}[dependency-groups]\ntest = ["aid"]\n[tool.pinproof]\n{REUSABLE}')
     uv_lock(user, "uv.lock", "1.0")
     user.write("src/mine/__init__.py", '""">>> 1 + 1\n2\n"""')
     user.write("config.txt", "beside the source")
@@ -154,7 +154,7 @@ def test_needs_that_cannot_be_had_are_bad_input_unless_the_command_brings_its_ow
 
 @pytest.mark.parametrize("first", ["run", "lock"])
 def test_needs_that_are_known_to_resolve_are_not_resolved_again(user, index, cache, first):
-    pyproject(user, ["lib"], '[tool.pinproof]\nmatrix = [{ pins = { aid = "1.0" } }]', build="")
+    pyproject(user, ["lib"], '[tool.pinproof]\nmatrix = [{ pins = { aid = "1.0" } }]\n' + REUSABLE, build="")
     user.write("test_it.py", "def test_it(): import aid, lib")
     assert user(first, "test_it.py").code == user("run", "test_it.py").code == 0
     if first == "lock":

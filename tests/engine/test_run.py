@@ -10,6 +10,7 @@ import pytest
 
 from pinproof.model import results
 from pinproof.plan import project
+from support.user import REUSABLE
 
 pytestmark = pytest.mark.in_process
 
@@ -94,7 +95,7 @@ def test_a_workflow_works_except_for_its_corners_and_a_corner_still_counts(user)
 
 
 def test_a_second_run_is_stored_needs_no_index_and_its_command_reproduces(user, index):
-    user.script("job.py", "import lib")
+    user.script("job.py", "import lib", settings=REUSABLE)
     pins = ("--pin", "lib==1.0", "--pin", "lib==2.0")
     first = user.run("job.py", *pins)
     index.close()
@@ -173,7 +174,7 @@ def test_cells_run_side_by_side(user, tmp_path):
 
 
 def test_prune_frees_packages_and_keeps_results(user, own_cache):
-    user.script("job.py", "import lib", "lib==1.0")
+    user.script("job.py", "import lib", "lib==1.0", settings=REUSABLE)
     user.run("job.py")
     before, after = user("cache", "--json").json, user("cache", "prune", "--json").json
     assert (before["packages"], after["packages"], after["results"]) == (1, 0, 1)

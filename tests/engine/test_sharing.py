@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from support.user import REUSABLE
+
 pytestmark = pytest.mark.in_process
 
 # Says which process imported it, and whether it then found its optional companion.
@@ -135,7 +137,7 @@ def test_a_workspace_that_passes_to_another_parent_keeps_nothing_of_the_first(us
     leaves = "import pathlib\n(pathlib.Path.home() / 'left-by-{}').touch()"
     publish("lib", *map(leaves.format, range(4)))
     code = "import os, lib\nassert len(os.listdir(os.path.expanduser('~'))) == 1\nprint(os.environ['HOME'][-7:])"
-    user.script("job.py", code, settings='preload = ["lib"]')
+    user.script("job.py", code, settings=f'preload = ["lib"]\n{REUSABLE}')
     results = user.run("job.py", "--pin", "lib>=1", "--jobs", 1).results
     assert [result["outcome"] for result in results] == ["pass"] * 4
     assert len({user.log(result) for result in results}) == 2

@@ -71,6 +71,7 @@ def test_a_project_runs_its_own_package_from_its_settings_and_an_edit_is_noticed
         dependencies = ["lib"]
         [tool.pinproof]
         dependencies = ["."]
+        inputs = ["."]
         matrix = [{ pins = { lib = "1.0" } }]
         """,
     )

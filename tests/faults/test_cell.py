@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.user import FORKED
+from support.user import FORKED, REUSABLE
 
 pytestmark = pytest.mark.in_process
 
@@ -63,7 +63,7 @@ def seen(new_user):
     for name, (code, *_) in sorted((SCRIPTS | SUITES).items(), key=lambda case: -TIMEOUTS.get(case[0], 0)):
         for mode, settings in MODES.items():
             source = START + ("import pytest\n" if name in SUITES else "") + code
-            settings += f"\ntimeout = {TIMEOUTS.get(name, 600)}"
+            settings += f"\n{REUSABLE}\ntimeout = {TIMEOUTS.get(name, 600)}"
             files.append(user.script(f"{name}_{mode}.py", source, "lib==1.0", settings=settings).name)
     # So that the cells which are meant to run out of time do not spend it on compiling pytest.
     user.run("test_skipped_new.py")

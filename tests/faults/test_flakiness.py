@@ -1,15 +1,17 @@
 """Repeats that disagree."""
 
+from support.user import REUSABLE
+
 
 def test_repeats_show_what_is_flaky_with_the_counts(user, tmp_path):
     counts = """
         import os, tempfile
         tempfile.mkdtemp(dir=os.environ["COUNTER"])
-        assert len(os.listdir(os.environ["COUNTER"])) != 2
+        assert len(os.listdir(os.environ["COUNTER"])) % 3 != 2
     """
     (tmp_path / "counter").mkdir()
     user.script("second_fails.py", counts, settings='pass_env = ["COUNTER"]\npreload = ["json"]')
-    user.script("needs_an_order.py", "import os; assert os.environ['PYTHONHASHSEED'] == '0'")
+    user.script("needs_an_order.py", "import os; assert os.environ['PYTHONHASHSEED'] == '0'", settings=REUSABLE)
     user.script("steady.py", "")
     files = ("second_fails.py", "needs_an_order.py", "steady.py")
     ran = user.run(*files, "--repeat", 3, env={"COUNTER": tmp_path / "counter"})

@@ -11,7 +11,7 @@ import pytest
 
 from pinproof.install import record
 from pinproof.system.cache import Cache
-from support.user import FORKED, IS_FORK, User, eventually
+from support.user import FORKED, IS_FORK, REUSABLE, User, eventually
 
 pytestmark = pytest.mark.in_process
 
@@ -30,7 +30,7 @@ BOTH = ("job.py", "--pin", "lib==1.0", "--pin", "lib==2.0", "--jobs", 1)
 def releases(index, user):
     for version in ("1.0", "2.0"):
         index.publish("lib", version, files=_files(version))
-    user.script("job.py", "import lib; assert lib.ANSWER == 42", "lib==1.0")
+    user.script("job.py", "import lib; assert lib.ANSWER == 42", "lib==1.0", settings=REUSABLE)
 
 
 def _files(version):
@@ -48,7 +48,7 @@ def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path
     assert user.run(user.script("earlier.py", "")).code == 0
     earlier = [user.folder / "reports/latest" / name for name in ("results.json", "junit.xml")]
     assert all(report.exists() for report in earlier)
-    process = user.start("run", *BOTH, start_new_session=True)
+    process = user.start("run", "--json", *BOTH, start_new_session=True)
     eventually(lambda: (tmp_path / "reached").exists() or process.poll() is not None)
     assert process.poll() is None, user.wait(process).stderr
     os.killpg(process.pid, number)
@@ -131,10 +131,10 @@ DAMAGE = {
 
 
 def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
-    """Each run repairs the cache, and so prepares it for the next kind of damage."""
-    assert user.run("job.py").code == 0
     for name, (damage, options) in DAMAGE.items():
         with subtests.test(name):
+            # By now, nothing is left of the last damage that could make a first try fail.
+            assert user.run("job.py", "--no-cache").only["notes"] == []
             for pattern, spoil in damage.items():
                 paths = list(own_cache.glob(pattern))
                 assert paths, pattern
@@ -177,7 +177,7 @@ def test_two_runs_and_a_prune_share_a_cache_whose_path_is_long_and_odd(index, tm
         multiprocessing.connection.Listener(family="AF_UNIX").close()
         assert subprocess.check_output(["tool"]) == b"hello\\n"
     """
-    user.script("mon travail é.py", code, "tool==1.0")
+    user.script("mon travail é.py", code, "tool==1.0", settings=REUSABLE)
     words = ("run", "--json", "mon travail é.py", "--pin", "lib>=1")
     processes = [user.start(*words, "--out", "one"), user.start(*words, "--out", "two")]
     eventually(lambda: any(cache.glob("packages/*")))
@@ -209,14 +209,13 @@ def test_a_full_disk_is_an_error_and_is_not_remembered(user, tmp_path):
     code = """
         import os
         if not os.path.isdir(os.environ["GATE"]):
-            os.mkdir(os.environ["GATE"])
             os.system("cat /dev/zero > filler 2> /dev/null")
             os.abort()
     """
-    user.script("fills.py", code, settings='pass_env = ["GATE"]')
-    twice = 'for out in 1 2; do "$0" -m pinproof run fills.py --out $out; done'
+    user.script("fills.py", code, settings=f'pass_env = ["GATE"]\n{REUSABLE}')
+    twice = 'for out in 1 2; do "$0" -m pinproof run fills.py --out ../$out; mkdir "$GATE"; done'
     env = os.environ | user.env | {"PINPROOF_CACHE_DIR": disk, "GATE": tmp_path / "gate"}
     subprocess.run([*on_small_disk, "sh", "-c", twice, sys.executable], cwd=user.folder, env=env, capture_output=True)
-    full, after = (json.loads((user.folder / out / "results.json").read_text())["results"][0] for out in "12")
+    full, after = (json.loads((tmp_path / out / "results.json").read_text())["results"][0] for out in "12")
     assert (full["outcome"], after["outcome"]) == ("error", "pass")
     assert "disk is full" in full["reason"]

@@ -3,7 +3,7 @@
 import pytest
 
 from support.index import repack
-from support.user import User
+from support.user import REUSABLE, User
 
 FORGIVES = """
 import pytest
@@ -33,11 +33,12 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
     code = """
         import os, sys, helper, hypothesis
         def test_fails(): helper.verify()
-        def test_profile(): assert hypothesis.settings().derandomize and not hypothesis.settings().print_blob
-        def test_variables(): assert not {"CI", "SECRET", "UV_RESOLUTION"} & set(os.environ)
+        def test_profile(): assert hypothesis.settings().derandomize and hypothesis.settings().print_blob == SHELL
+        def test_variables(): assert not {"SECRET", "UV_RESOLUTION"} & set(os.environ) and ("CI" in os.environ) == SHELL
         def test_folder(): assert 'helper.py' in os.listdir() and not sys.dont_write_bytecode
     """
-    user.script("test_it.py", code, "lib==1.0")
+    user.script("test_it.py", code.replace("SHELL", "True"), "lib==1.0")
+    user.script("test_clean.py", code.replace("SHELL", "False"), "lib==1.0", settings=REUSABLE)
     hostile = {
         "PYTEST_ADDOPTS": "-k profile",
         "PYTEST_PLUGINS": "forgives",
@@ -53,9 +54,10 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
         "UV_OVERRIDE": old,
         "UV_CONSTRAINT": old,
     }
-    ran = user.run("test_it.py", "--as-of", "2024-01-16", env=hostile)
-    assert ran.checks == {"test_fails": "fail", "test_profile": "pass", "test_variables": "pass", "test_folder": "pass"}
-    assert (ran.only["packages"]["dep"], ran.only["cutoff"]) == ("2.0", "2024-01-16T23:59:59Z")
+    in_the_shell, clean = user.run("test_it.py", "test_clean.py", "--as-of", "2024-01-16", env=hostile).results
+    for result in (in_the_shell, clean):
+        assert [check["outcome"] for check in result["checks"]] == ["fail", "pass", "pass", "pass"]
+        assert (result["packages"]["dep"], result["cutoff"]) == ("2.0", "2024-01-16T23:59:59Z")
     # A portable lock is resolved with uv's settings files hidden in another way.
     assert user("lock", "test_it.py", env=hostile).code == 0
     assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
@@ -76,6 +78,7 @@ def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     settings = """
         [tool.pinproof]
         pass_env = ["COLOUR"]
+        inputs = ["."]
         [tool]
         pytest.ini_options.python_functions = ["check_*"]
     """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.index import repack
+from support.git import Repository
 
 pytestmark = pytest.mark.in_process
 
@@ -107,7 +107,7 @@ def test_tests_may_patch_the_environment_and_the_standard_library(user):
             assert not any(each.called for each in mocks)
 
         def test_patched(patched): assert pinproof_cell.profile() == "full" and not os.listdir("empty")
-        def test_no_trace(): assert not [name for name in os.environ if "PINPROOF" in name]
+        def test_no_trace(): assert [name for name in os.environ if "PINPROOF" in name] == ["PINPROOF_CACHE_DIR"]
         def test_no_import(): assert "hypothesis" not in sys.modules
         def test_input_is_refused_as_usual():
             with pytest.raises(OSError): input()
@@ -130,19 +130,13 @@ def test_a_dependency_that_only_pytest_brings_is_named(user, publish):
     assert dropped["notes"][0].startswith("lib imports packaging without requiring it")
 
 
-def test_the_checkout_never_stands_in_unseen_for_its_wheel(user, index):
-    index.add("flit-core", repack("flit-core")["flit-core"])
-    project = """
-        build-system = { requires = ["flit_core"], build-backend = "flit_core.buildapi" }
-        project = { name = "mine", version = "1", description = "" }
-    """
-    user.write("pyproject.toml", project)
-    user.write("mine/__init__.py")
-    # flit leaves compiled files out of a wheel, and so this module too.
-    user.write("mine/__pycache__/left_out.py")
+def test_the_checkout_never_stands_in_unseen_for_its_wheel(user):
+    Repository(user.folder, "mine").write(
+        {"mine/left_out.py": "", "build.py": "import os; os.remove('mine/left_out.py')"}
+    )
     user.write("whole.py", "import mine")
-    user.write("lacking.py", "import mine.__pycache__.left_out")
+    user.write("lacking.py", "import mine.left_out")
     whole, lacking = user.run("whole.py", "lacking.py", "--with", ".").results
     assert "mine was imported from the checkout, and not from its wheel." in whole["notes"]
     assert (whole["outcome"], lacking["outcome"]) == ("pass", "fail")
-    assert lacking["signature"].startswith("the wheel of mine lacks mine/__pycache__/left_out.py")
+    assert lacking["signature"].startswith("the wheel of mine lacks mine/left_out.py")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from pinproof.plan.loading import load_targets
+from support.user import REUSABLE
 
 pytestmark = pytest.mark.in_process
 
@@ -67,12 +68,13 @@ def test_arguments_and_variables_reach_a_script_and_its_reproduce_command(user):
     user.script("train.py", "import os, sys\nraise SystemExit(f\"{sys.argv} {os.environ['A']} {os.environ['B']}\")")
     result = user.run("train.py", "--env", "A", "--env", "B=x=y", "--", "--algo", "d q n", env={"A": "1"}).only
     assert result["signature"] == "SystemExit: ['train.py', '--algo', 'd q n'] 1 x=y"
-    assert result["reproduce"].endswith("--env A --env B=x=y -- --algo 'd q n'")
+    seed = f"--env PYTHONHASHSEED={result['hash_seed']}"
+    assert result["reproduce"].endswith(f"--env A --env B=x=y {seed} -- --algo 'd q n'")
 
 
 @pytest.mark.parametrize("code", ["assert os.environ.get('RENDERER')", "print('Set RENDERER first.')\nexit(2)"])
 def test_a_failure_that_names_a_variable_that_was_held_back_says_so(user, code):
-    user.script("job.py", f"import os\n{code}")
+    user.script("job.py", f"import os\n{code}", settings=REUSABLE)
     ran = user("run", "job.py", env={"RENDERER": "egl"})
     assert "A cell gets it only with --env RENDERER." in ran.stdout
     assert "A cell gets it only with" in (user.folder / "reports/latest/report.md").read_text()

@@ -385,8 +385,7 @@ def user(tmp_path_factory):
         user.script("silent.py", SILENT, "quiet")
         user.write("quiet.txt", "quiet==1.0")
         user.write("louder.txt", "quiet==2.0")
-        # A rename out of the project cannot be done in an overlay, so this cell needs a copy on every machine.
-        user.script("copied.py", "import os\nos.rename('old.txt', os.environ['TMPDIR'] + '/moved')")
+        user.script("copied.py", "")
         shutil.copy(RELEASES["db4ff85"].folder / "whole/results.json", folder / "theirs.json")
         create_environment(folder / "environment", engine=["helper>=2"], helper=[])
         yield user
@@ -410,7 +409,7 @@ def printed(user, tmp_path_factory):
         def run(name):
             *_, line = (COMMANDS | LIMITS)[name]
             env = {name: LIMITS[name][0]} if name in LIMITS else {}
-            return user(*line.format(stalled_repository=url).split(), "--json", env=env)
+            return user(*line.format(stalled_repository=url).split(), "--json", env=env, mounts="copied" not in line)
 
         # `doctor` and `report` read the baseline, and a dry run must come before its cells have results.
         first = ["run", "dry run", "bounds, dry run"]

@@ -45,7 +45,7 @@ OWN = {
 # The fields that another run must give again, as far as a release wrote them.
 SAME_IN_A_RESULT = "target title python device pins writer profile seed sources borrowed reader_id writer_id"
 SAME_IN_A_CHECK = "name corner issue exception frames circumstances raised_in"
-SAME_IN_A_VALUE = "check name shape numbers rtol atol repeatable strict"
+SAME_IN_A_VALUE = "check name shape numbers rtol atol repeatable strict runs"
 RELEASED_ISSUE = {"url": "", "note": ""}
 
 

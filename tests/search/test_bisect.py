@@ -8,6 +8,7 @@ import pytest
 from pinproof.search.bisect import ends
 from support.index import build_wheel
 from support.memory import InMemory
+from support.user import REUSABLE
 
 BUG = "raise ValueError('the bug')"
 OTHER = "raise KeyError('something else')"
@@ -45,13 +46,14 @@ def test_it_follows_the_main_workflow_before_a_corner(user, publish, bisect):
 
 def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, publish, bisect, tmp_path):
     publish("lib", "", "", "", "", BUG, BUG, BUG, BUG, "")
-    user.write("job.py", f"print(file=open('{tmp_path}/runs', 'a'), flush=True)\nimport lib")
+    user.script("job.py", f"print(file=open('{tmp_path}/runs', 'a'), flush=True)\nimport lib", settings=REUSABLE)
     ran = bisect("lib==1.0", "lib==8.0")
     assert (culprits(ran), ran.json["direction"]) == ([("lib", "4.0", "5.0")], "broke")
     assert ran.json["signature"] == "ValueError: the bug (in lib.<module>)"
     assert ways(ran) == {"rollback": {"lib": "4.0"}, "upgrade": {"lib": "9.0"}}
     runs = (tmp_path / "runs").read_text().count("\n")
-    assert ran.json["probes"] + 1 == runs <= math.log2(8) + 7
+    # One more run shows the failure alone.
+    assert ran.json["probes"] + 1 == runs - 1 <= math.log2(8) + 7
 
     assert user("check", "job.py", "--head", ran.json["ways_out"][1]["lock"]).code == 0
     assert left(user) == {"comment.md", "good.txt", "bad.txt", "upgrade.txt"}

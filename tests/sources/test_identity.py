@@ -4,6 +4,7 @@ import pytest
 
 from pinproof.base.sources import public_url
 from support.sources import WANTS_PRIVATE, asked, passed, uv_lock
+from support.user import REUSABLE
 
 BUG = "raise ValueError('the bug')"
 
@@ -67,7 +68,7 @@ def test_a_source_that_cannot_supply_its_package_is_named(user, index, private, 
 
 
 def test_namesakes_share_neither_an_installation_nor_a_result(user, private):
-    user.script("job.py", WANTS_PRIVATE, "acme==1.0", "lib==1.0")
+    user.script("job.py", WANTS_PRIVATE, "acme==1.0", "lib==1.0", settings=REUSABLE)
     first = passed(user.run("job.py", "--index", private.url))
     assert first["sources"] == {"acme": private.url}
     assert f"From the index {private.url}: acme." in first["notes"]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,10 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # imports colorsys, so a cell that finds it imported has inherited it.
 FORKED = 'preload = ["colorsys"]'
 IS_FORK = "'colorsys' in sys.modules"
+# A setting that lets later commands reuse a target's results, and that gives it the clean environment.
+REUSABLE = 'inputs = ["."]'
+# Words that start a command as on a machine that can mount no overlay. Where they fail, the machine is one.
+_NO_MOUNTS = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$@"', "sh"]
 
 
 def eventually(condition):
@@ -80,9 +85,10 @@ class User:
         lines = ["# /// script", *(f"# {line}".rstrip() for line in header), "# ///", textwrap.dedent(code)]
         return self.write(name, "\n".join(lines))
 
-    def start(self, *arguments, env=(), **popen):
+    def start(self, *arguments, env=(), mounts=True, **popen):
+        can_forbid = not mounts and shutil.which("unshare") and not subprocess.call([*_NO_MOUNTS, "true"])
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "pinproof", *map(str, arguments)],
+            [*(_NO_MOUNTS if can_forbid else ()), sys.executable, "-P", "-m", "pinproof", *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **{name: str(value) for name, value in {**self.env, **dict(env)}.items()}},
             stdin=subprocess.DEVNULL,

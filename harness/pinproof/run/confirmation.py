@@ -94,7 +94,8 @@ def _failures(ran: Ran) -> dict[_Failure, Check]:
 def _failure(check: Check) -> _Failure:
     # A timeout hits whichever test is running, and a test's parameters may differ from run to run.
     test = "" if check.outcome in ("timeout", "error") else check.name.partition("[")[0]
-    words = re.sub(r"\d+", "0", f"{check.outcome} {check.signature or check.reason}")
+    # The outcome is left out, since one failure is `flaky` in some repeats and `fail` in others.
+    words = re.sub(r"\d+", "0", check.signature or check.reason or "")
     return _Failure(test, check.exception, tuple(check.frames), words)
 
 
