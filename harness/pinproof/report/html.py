@@ -1,6 +1,8 @@
 """report.html: one page that needs no other file and no network."""
 
+import functools
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from pinproof.base.phrases import count, listing
@@ -16,6 +18,25 @@ _PAGE = Path(__file__).with_name("page")
 
 def render(view: Overview, template: str = "base.html", **extra: object) -> str:
     """`extra` is what the template reads besides the run."""
+    run = view.run
+    page: str = (
+        _environment()
+        .get_template(template)
+        .render(
+            view=view,
+            run=run,
+            absent=absent(run),
+            present={result.id for result in run.results},
+            data=page_data.encode(view),
+            **extra,
+        )
+    )
+    return page
+
+
+@functools.cache
+def _environment() -> Any:
+    """It keeps the templates that it has compiled, which takes far longer than filling them in."""
     # Imported here so that commands that write no page do not wait for it.
     import jinja2
 
@@ -41,15 +62,7 @@ def render(view: Overview, template: str = "base.html", **extra: object) -> str:
         asset=lambda name: (_PAGE / name).read_text(encoding="utf-8"),
         cell_link=lambda cell_id: f"#cell={quote(cell_id, safe='')}",
     )
-    run = view.run
-    return environment.get_template(template).render(
-        view=view,
-        run=run,
-        absent=absent(run),
-        present={result.id for result in run.results},
-        data=page_data.encode(view),
-        **extra,
-    )
+    return environment
 
 
 def _printable(value: object) -> object:
