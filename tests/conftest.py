@@ -15,7 +15,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")
-def overlay():
+def test_tools():
     return repack("pytest", "hypothesis")
 
 
@@ -27,9 +27,9 @@ def _server():
 
 
 @pytest.fixture
-def index(_server, overlay):
+def index(_server, test_tools):
     """A healthy loopback index that holds only pytest, hypothesis and what they need."""
-    return _reset_index(_server, overlay)
+    return _reset_index(_server, test_tools)
 
 
 @pytest.fixture
@@ -51,9 +51,9 @@ def _shared_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def cache(_shared_cache, overlay):
-    """Empty but for the installed overlay with its bytecode, which would cost each test seconds."""
-    return _reset_cache(_shared_cache, overlay)
+def cache(_shared_cache, test_tools):
+    """Empty but for the installed test tools with their bytecode, which would cost each test seconds."""
+    return _reset_cache(_shared_cache, test_tools)
 
 
 @pytest.fixture
@@ -67,15 +67,15 @@ def own_cache(user, tmp_path):
 def user(request, tmp_path, index, cache):
     """Someone in an empty folder whose index is the loopback one."""
     user = User(tmp_path / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
-    return InProcessUser(user) if request.node.get_closest_marker("in_process") else user
+    return user if request.node.get_closest_marker("own_process") else InProcessUser(user)
 
 
 @pytest.fixture(scope="session")
-def new_user(tmp_path_factory, _server, _shared_cache, overlay):
+def new_user(tmp_path_factory, _server, _shared_cache, test_tools):
     """Gives a user and the index, both as new, to a fixture whose one run serves many tests."""
 
     def create():
-        index, cache = _reset_index(_server, overlay), _reset_cache(_shared_cache, overlay)
+        index, cache = _reset_index(_server, test_tools), _reset_cache(_shared_cache, test_tools)
         return User(
             tmp_path_factory.mktemp("user") / "work", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url
         ), index
@@ -109,15 +109,15 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
-def _reset_index(server, overlay):
+def _reset_index(server, test_tools):
     server.reset()
-    for name, wheel in overlay.items():
+    for name, wheel in test_tools.items():
         server.add(name, wheel)
     return server
 
 
-def _reset_cache(folder, overlay):
-    kept = tuple(f"{name}-" for name in overlay)
+def _reset_cache(folder, test_tools):
+    kept = tuple(f"{name}-" for name in test_tools)
     for path in folder.glob("*/*"):
         if not path.name.startswith(kept):
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -20,8 +20,6 @@ print("LIB", importlib.util.find_spec("lib") and __import__("lib").VERSION)
 """
 SCOPED = 'override-dependencies = [{{ package = {{ name = "old", version = "{}" }}, dependencies = ["lib==2.0"] }}]'
 
-pytestmark = pytest.mark.in_process
-
 
 @pytest.fixture(autouse=True)
 def _releases(user, publish):

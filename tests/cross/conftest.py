@@ -40,9 +40,8 @@ def saved(user, index):
     user.write("saved/test_saved.py", CHECKS)
 
     def configure(settings=""):
-        user.write(
-            "saved/scenario.toml", 'inputs = [".."]\nmatrix = [{ pins = { store = ["1.0", "2.0"] } }]\n' + settings
-        )
+        manifest = 'inputs = [".."]\nmatrix = [{ pins = { store = ["1.0", "2.0"] } }]\n'
+        user.write("saved/scenario.toml", manifest + settings)
 
     configure()
     return configure

@@ -53,7 +53,6 @@ def essence(ran):
     return ran.code, {**ran.json, "results": results, "created": ""}
 
 
-@pytest.mark.in_process
 def test_a_worker_is_killed_mid_cell_and_the_results_equal_a_local_runs(user, saved, cluster, tmp_path):
     saved('pass_env = ["GATE"]')
     user.write("saved/conftest.py", WAITS)
@@ -72,6 +71,7 @@ def test_a_worker_is_killed_mid_cell_and_the_results_equal_a_local_runs(user, sa
     eventually(lambda: not killed.children())
 
 
+@pytest.mark.own_process
 def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved, cluster, index):
     index.credentials = "me:hunter2"
     user.env["UV_DEFAULT_INDEX"] = index.url.replace("//", "//me:hunter2@")
@@ -115,7 +115,6 @@ def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved
     assert (edited["outcome"], edited["cached"]) == ("fail", False)
 
 
-@pytest.mark.in_process
 def test_a_file_that_stayed_behind_is_no_failure_of_a_release(user, cluster):
     user.write(".hidden/answer.txt", "42")
     user.write("../outside.txt", "42")
@@ -149,7 +148,6 @@ def test_ending_the_host_leaves_nothing_running(user, saved, cluster, tmp_path, 
         assert (ended.code, report["partial"], len(report["results"]), len(report["planned"])) == (3, True, 1, 2)
 
 
-@pytest.mark.in_process
 def test_cuda_cells_go_to_workers_that_declare_a_gpu(user, cluster, index, tmp_path):
     index.publish("torch", "9.0", "class cuda:\n    is_available = lambda: True")
     index.publish("torch", "9.1", "class cuda:\n    is_available = lambda: True")
@@ -168,7 +166,6 @@ def test_cuda_cells_go_to_workers_that_declare_a_gpu(user, cluster, index, tmp_p
     assert seen == [("pass", "cuda", False, "gpu")] * 2
 
 
-@pytest.mark.in_process
 def test_a_worker_with_another_pinproof_or_none_is_refused(user, cluster, tmp_path):
     user.script("job.py", "")
     home = Path(pinproof.__file__).parents[1]

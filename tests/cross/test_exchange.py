@@ -2,11 +2,7 @@
 
 import shlex
 
-import pytest
-
 from support.user import PYTHON
-
-pytestmark = pytest.mark.in_process
 
 ISSUE = """
 [[known_issues]]

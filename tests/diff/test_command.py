@@ -2,7 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.in_process
 STATES = ("--base", "dep==1.0", "--head", "dep==2.0")
 STEADY = "def step(n): return n"
 CHANGED = """

@@ -8,7 +8,6 @@ from pinproof.judge import drift
 from pinproof.model.results import Recorded
 from support.runs import cell
 
-pytestmark = pytest.mark.in_process
 FILES = ("--base", "old.txt", "--head", "new.txt")
 
 

@@ -4,8 +4,6 @@ import json
 import shlex
 import signal
 
-import pytest
-
 from support.cluster import Cluster
 from support.downstream import BREAKING, EMPTY, PASSES, RELEASED
 from support.user import eventually
@@ -28,7 +26,6 @@ def test_an_interrupted_run_resumes(world, user, tmp_path):
     assert True in {each["cached"] for each in results if each["target"] == "first"}
 
 
-@pytest.mark.in_process
 def test_shards_take_whole_dependents_whatever_their_order(world):
     for name in "abc":
         (world.folder / name).mkdir()
@@ -50,7 +47,6 @@ def test_a_fetched_dependent_runs_on_a_cluster(world, tmp_path):
     assert (ran.verdicts, ran.projects["app"]["preexisting"]) == ({"app": "safe"}, []), ran.stdout
 
 
-@pytest.mark.in_process
 def test_a_cause_comes_with_the_bisection_that_finds_its_commit(world, user):
     world.checkout(RELEASED, version="1.0")
     world.lib.commit(tag="v1.0")

@@ -6,8 +6,6 @@ import pytest
 
 from support.downstream import BREAKING, EMPTY, PASSES, RELEASED
 
-pytestmark = pytest.mark.in_process
-
 FAST = "Provides-Extra: fast"
 
 

@@ -5,8 +5,6 @@ import pytest
 from support.downstream import BREAKING, EMPTY, PASSES
 from support.git import GitServer
 
-pytestmark = pytest.mark.in_process
-
 EXTRAS = '[project.optional-dependencies]\ntest = ["helper"]\nfast = ["speed"]'
 
 

@@ -2,12 +2,8 @@
 
 import json
 
-import pytest
-
 from support.downstream import BREAKING, EMPTY, PASSES, RELEASED
 from support.index import build_wheel
-
-pytestmark = pytest.mark.in_process
 
 WRAPS = """
 import lib

@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.in_process
-
 # The wheel records the release that it was built against, as compiled code does.
 BUILD = "import core; open('ext/__init__.py', 'w').write(f'BUILT = {core.VERSION!r}')"
 

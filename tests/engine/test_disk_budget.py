@@ -7,8 +7,6 @@ import pytest
 from pinproof.system.cache import disk_usage
 from support.user import REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 MEGABYTE = 10**6
 
 

@@ -11,8 +11,6 @@ from pinproof.base.errors import InputError
 from support.index import File, build_wheel
 from support.user import REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 WORKS, BROKEN = "def answer(): return 42", "def answer(): return 0"
 JOB = "import lib\nassert lib.answer() == 42"
 PROJECT = '[project]\nname = "mine"\nversion = "1"\n'

@@ -3,11 +3,14 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import pinproof
 import pinproof_cell
 from support.user import REUSABLE
 
 
+@pytest.mark.own_process
 def test_a_change_anywhere_in_pinproof_discards_stored_results(user, tmp_path):
     for package in (pinproof, pinproof_cell):
         shutil.copytree(Path(package.__file__).parent, tmp_path / "copy" / package.__name__)

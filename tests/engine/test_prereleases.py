@@ -2,10 +2,6 @@
 
 import shlex
 
-import pytest
-
-pytestmark = pytest.mark.in_process
-
 
 def test_a_dependencys_prerelease_runs_only_with_pre_whatever_was_locked_or_stored(user, index):
     index.publish("lib", "1.0", "import dep", requires=["dep"], date="2024-01-02")

@@ -16,8 +16,6 @@ from pinproof_cell._job import FILE_NAME
 from support.index import repack
 from support.user import REUSABLE, User
 
-pytestmark = pytest.mark.in_process
-
 BUILD = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
 
 

@@ -12,8 +12,6 @@ from pinproof.model import results
 from pinproof.plan import project
 from support.user import REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 ISSUE = """
 matrix = [{{ pins = {{ lib = ["1.0", "2.0"] }} }}]
 [[tool.pinproof.known_issues]]

@@ -8,8 +8,6 @@ import pytest
 
 from support.user import REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 # Says which process imported it, and whether it then found its optional companion.
 HEAVY = """
 import os, base

@@ -4,8 +4,6 @@ import pytest
 
 from support.user import FORKED, REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 # Every cell first says whether it is a fork, in which case another process imported `lib`. It also does so in a file
 # outside the project, since pytest captures what a suite prints.
 START = """import os, signal, subprocess, sys, time, lib

@@ -13,7 +13,6 @@ from pinproof.system.views.private import Views
 from pinproof.system.views.snapshot import Snapshot
 from support.user import User
 
-pytestmark = pytest.mark.in_process
 DECLARED = 'inputs = ["."]'
 
 

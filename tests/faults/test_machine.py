@@ -13,8 +13,6 @@ from pinproof.install import record
 from pinproof.system.cache import Cache
 from support.user import FORKED, IS_FORK, REUSABLE, User, eventually
 
-pytestmark = pytest.mark.in_process
-
 # Version 2.0 waits, with a grandchild, until a file appears.
 WAITS = """
 import lib, os, subprocess, sys, time

@@ -1,7 +1,5 @@
 """The surroundings leak."""
 
-import pytest
-
 from support.index import repack
 from support.user import REUSABLE, User
 
@@ -63,7 +61,6 @@ def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, t
     assert "dep==2.0\n" in next(user.folder.glob("constraints/*/*.txt")).read_text()
 
 
-@pytest.mark.in_process
 def test_an_old_cell_gets_the_pytest_of_its_era(user, index):
     index.publish("lib", "1.0", date="2019-01-01")
     index.publish("pytest", "7.0", date="2018-01-01")
@@ -73,7 +70,6 @@ def test_an_old_cell_gets_the_pytest_of_its_era(user, index):
     assert "pytest==7.0\n" in lock
 
 
-@pytest.mark.in_process
 def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     settings = """
         [tool.pinproof]
@@ -97,7 +93,6 @@ def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     assert state() == "run"
 
 
-@pytest.mark.in_process
 def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad_input(user, index, tmp_path):
     index.add("flit-core", repack("flit-core")["flit-core"])
     project = """
@@ -116,8 +111,7 @@ def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad
     assert "does not build" in broken.json["error"]
     assert "No file/folder found for module mine" in broken.json["error"]
 
-    User(tmp_path).write("elsewhere/__init__.py")
-    (user.folder / "mine").symlink_to(tmp_path / "elsewhere")
+    (user.folder / "mine").symlink_to(user.write("elsewhere/__init__.py").parent)
     index.misbehave("flit_core.*whl$", 403)
     assert user.run("checks/job.py", "--with", ".", env={"PINPROOF_CACHE_DIR": tmp_path / "cache"}).code == 3
     index.faults.clear()

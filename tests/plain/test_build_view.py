@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-pytestmark = [pytest.mark.in_process, pytest.mark.usefixtures("_each_view")]
+pytestmark = pytest.mark.usefixtures("_each_view")
 
 PYPROJECT = """
 [build-system]

@@ -1,10 +1,6 @@
 """A cell cannot tell its environment from one that uv made, whether it is a new process or a fork."""
 
-import pytest
-
 from support.git import Repository
-
-pytestmark = pytest.mark.in_process
 
 REMEMBERS = "def once(f): P.parent.mkdir(exist_ok=True); P.exists() or P.write_text(str(f()))"
 # Each library's source, and a script that uses it. The script passes with dep 1.0 and fails with dep 2.0.

@@ -10,8 +10,6 @@ import pytest
 
 from pinproof.system.views.private import Views
 
-pytestmark = pytest.mark.in_process
-
 # Each link in the project, and where it leads from there.
 LINKS = {
     "folder": "../disk/folder",

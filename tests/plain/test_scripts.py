@@ -7,8 +7,6 @@ import pytest
 from pinproof.plan.loading import load_targets
 from support.user import REUSABLE
 
-pytestmark = pytest.mark.in_process
-
 CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n    def test_b(self): assert 1 == 2\n"
 DOCTEST = '"""\n>>> 1\n2\n"""\nimport doctest\n'
 BOTH = {"script::T.test_a": "pass", "script::T.test_b": "fail"}

@@ -8,8 +8,6 @@ import pytest
 
 from pinproof.system import shell
 
-pytestmark = pytest.mark.in_process
-
 REPORTS = """
 import getpass, json, os, shutil, time
 print(json.dumps({

@@ -12,8 +12,6 @@ import pytest
 from pinproof.system.views.private import Views
 from support.user import User
 
-pytestmark = pytest.mark.in_process
-
 # It reads by relative paths, and then changes all that it can. A later cell would fail if it saw any of that.
 VANDAL = """
 import ctypes, os, pathlib, shutil, lib

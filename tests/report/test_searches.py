@@ -2,14 +2,11 @@
 
 import re
 
-import pytest
-
 from support.memory import InMemory
 
 BUG = "raise ValueError('the bug')"
 
 
-@pytest.mark.in_process
 def test_progress_names_the_phase_the_versions_and_the_probes_left_and_the_page_comes_again(user, publish):
     publish("lib", "", "", "", BUG, BUG)
     user.write("job.py", "import lib")
@@ -32,7 +29,6 @@ def test_progress_names_the_phase_the_versions_and_the_probes_left_and_the_page_
     assert not (user.folder / "again/bisect.json").exists()
 
 
-@pytest.mark.in_process
 def test_progress_names_the_package_that_moved_before_those_that_it_brought(user, index):
     helpers = [f"helper{n}" for n in range(4)]
     for name in helpers:

@@ -64,7 +64,7 @@ def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, pu
     before = (tmp_path / "runs").read_text().count("\n")
     shown = user("bisect", "job.py", "--good", "lib==1.0", "--bad", "lib==8.0").stdout
     assert shown.endswith("lib 5.0 (from 4.0) broke it.\n")
-    assert (tmp_path / "runs").read_text().count("\n") == before + 4  # All is stored but the repeats.
+    assert (tmp_path / "runs").read_text().count("\n") == before + 5  # Only the repeats run, and one alone.
     assert left(user) == {"bisect.json", "good.txt", "bad.txt", "rollback.txt", "upgrade.txt"}
 
 

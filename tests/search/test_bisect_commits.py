@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.in_process
-
 BUG = "raise ValueError('the bug')"
 NO_BUILD = {"build.py": "raise SystemExit('no compiler')"}
 

@@ -149,7 +149,6 @@ def test_floors_that_conflict_are_told_from_a_conflict_with_the_tests_own_needs(
     assert [verdict for *_, verdict in floors(ran).values()] == ["true", "conflict", "untried"]
 
 
-@pytest.mark.in_process
 def test_a_dry_run_lists_the_cells_and_installs_nothing(user, index, publish):
     publish("lib", OLD, {"requires": ["dep>=2"]}, NEW)
     publish("dep", "")

@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.in_process
-
 SUBTESTS = """
     import lib, unittest
     class Tests(unittest.TestCase):

@@ -42,9 +42,9 @@ def test_two_indexes_that_differ_only_in_what_is_masked_stay_apart():
 
 
 @pytest.mark.parametrize("place", ["--index", "--index-url", "UV_INDEX", "pip.conf", "uv.toml", "login"])
-def test_a_token_is_used_and_never_written(user, private, cache, overlay, place):
+def test_a_token_is_used_and_never_written(user, private, cache, test_tools, place):
     url, options = protect(private), []
-    for name, wheel in {**overlay, "lib": private.publish("lib", "1.0")}.items():
+    for name, wheel in {**test_tools, "lib": private.publish("lib", "1.0")}.items():
         private.projects[name] = [wheel]
     if place == "login":
         private.prefix, private.credentials = "", f"{TOKEN}:"

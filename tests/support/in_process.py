@@ -16,7 +16,9 @@ class InProcessUser(User):
     def __init__(self, user):
         super().__init__(user.folder, **user.env)
 
-    def __call__(self, *arguments, env=()):
+    def __call__(self, *arguments, env=(), **popen):
+        if popen:
+            return super().__call__(*arguments, env=env, **popen)
         project.at.cache_clear()  # A test may have edited pyproject.toml since the last command.
         stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
         with contextlib.ExitStack() as stack:

@@ -7,6 +7,7 @@ All code can read PYTHON, and RUN, which counts the earlier runs of the same loc
 
 import builtins
 import contextlib
+import copy
 import sys
 import traceback
 import types
@@ -48,6 +49,8 @@ class MemoryEngine:
         self._releases, self._sources, self._requires = {}, {}, {}
         # Every job that was run, in order, and how many were run side by side.
         self.ran, self.batches = [], []
+        # Each cell is kept beside its lock, so that no other cell gets its id.
+        self._locks = {}
 
     def publish(self, name, version, source="", *, date="2024-01-01", yanked=False, requires=()):
         why = "" if yanked is True else yanked or None
@@ -68,6 +71,11 @@ class MemoryEngine:
         return LockInputs(self.python(cell.python), (*pins, *wanted), exact, (), False)
 
     def lock(self, cell):
+        if id(cell) not in self._locks:
+            self._locks[id(cell)] = cell, self._lock(cell)
+        return copy.copy(self._locks[id(cell)][1])
+
+    def _lock(self, cell):
         needs, today = self.needs(cell), datetime.fromisoformat("2030-01-01T00:00:00Z")
         era = max((self.index.release(*pin).uploaded + ERA for pin in needs.exact.items()), default=today)
         asked, exact = [Requirement(str(each)) for each in needs.indexed], {**cell.request.held, **needs.exact}
