@@ -120,9 +120,16 @@ def for_baseline(source: Path, destination: Path, history_only: bool) -> Path:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The tests that need no browser and no real releases."""
+    """The quick tests, which need no browser and no real releases."""
     install(session, "test")
     session.run("pytest", "--numprocesses=auto", "--dist=loadfile", *session.posargs)
+
+
+@nox.session(default=False)
+def slow(session: nox.Session) -> None:
+    """The tests that take seconds each: kills, full disks, Dask, and searches that run many real cells."""
+    install(session, "test")
+    session.run("pytest", "-m", "slow", "--numprocesses=auto", "--dist=loadfile", *session.posargs)
 
 
 @nox.session(default=False)

@@ -27,6 +27,7 @@ def write_project(folder: Path, factor: int) -> None:
     files |= {f"code/part{n // 50}/module{n}.py": f"NUMBER = {n}\n" * 200 for n in range(FILES * factor)}
     pins = [f"package{n}==1.0\n" for n in range(PINS * factor)]
     files |= {"requirements.txt": "".join(pins), "new.txt": "".join(["package0==2.0\n", *pins[1:]])}
+    files["pyproject.toml"] = '[tool.pinproof]\ninputs = ["."]\n'
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)

@@ -29,6 +29,7 @@ from pinproof.system.cache import disk_usage
 MARIO = """
 dependencies = ["torch", "torchrl", "tensordict", "numpy"]
 preload = ["torch", "torch._dynamo"]
+inputs = ["."]
 [[matrix]]
 [matrix.pins]
 torch = "2.7.1"
@@ -38,6 +39,7 @@ tensordict = ["0.7.0", "0.7.1", "0.7.2", "0.8.3", "0.9.1", "0.10.0"]
 FLASK = """
 [tool.pinproof]
 targets = ["tests"]
+inputs = ["."]
 matrix = [{ pins = { werkzeug = ["3.1.1", "3.1.2", "3.1.3"], jinja2 = ["3.1.5", "3.1.6"] } }]
 """
 NOXFILE = """
