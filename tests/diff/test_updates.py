@@ -84,6 +84,15 @@ def test_bump_holds_back_a_release_that_behaves_differently(user, project):
     assert held["signature"].startswith("train.py:2 `dep.score()`")
 
 
+def test_bump_masks_a_secret_that_only_the_comparison_has_seen(user, project):
+    user.write(".env", "API_TOKEN=correct-horse-battery")
+    user.write("train.py", "import dep\nprint(dep.score(*'correct-horse-battery'[:0]))")
+    outcome = user("bump", "old.txt", "train.py", "--as-of", "2024-03-15", "--fail-on", "value", "--json")
+    (held,) = outcome.json["held"]
+    assert held["signature"].startswith("train.py:2 `dep.score(")
+    assert "horse" not in held["signature"] + (user.folder / "reports/latest/comment.md").read_text()
+
+
 def test_fail_on_needs_old_pins(user):
     outcome = user("check", "train.py", "--head", "new.txt", "--fail-on", "value")
     assert (outcome.code, "needs --base" in outcome.stderr) == (2, True)

@@ -10,7 +10,7 @@ from pinproof.base.secrets import Secrets
 from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA
 from pinproof.report.answers.answer import Answer
-from pinproof.report.answers.diff import masked, title
+from pinproof.report.answers.diff import learn_secrets, masked, title
 from pinproof.report.answers.update import (
     bullets,
     documents,
@@ -28,6 +28,7 @@ from pinproof.search.bots.bump import BumpFinding, HeldPin, Objection, Uncompare
 
 def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) -> Answer:
     """`typed` is this command itself."""
+    learn_secrets(found.comparisons, secrets)
     final, upgraded, is_written = found.draft.run, found.upgraded, found.options.write
     notes = list(dict.fromkeys([*notes_of(final.results), *_notes(found), *notes_on(final), *found.draft.notes]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])

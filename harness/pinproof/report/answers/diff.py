@@ -27,9 +27,7 @@ _SEEDED = "To compare runs, the generators of Python, NumPy and torch were seede
 class DiffReport:
     def __init__(self, comparisons: Sequence[Comparison], secrets: Secrets) -> None:
         self._comparisons, self._secrets = comparisons, secrets
-        secrets.learn(
-            {named for each in comparisons for side in (each.base, each.head) for named in side.named_texts()}
-        )
+        learn_secrets(comparisons, secrets)
         self._roots = {each.target: each.base.job.cell.target.root for each in comparisons}
         self.differences = [masked(found, secrets) for each in comparisons for found in each.differences.values()]
         self.noisy = [masked(found, secrets) for each in comparisons for found in each.noisy]
@@ -104,6 +102,11 @@ class DiffReport:
             yield f"Not listed: {count(difference.later, 'later difference')}."
         if difference.culprits:
             yield caused_by([difference])
+
+
+def learn_secrets(comparisons: Sequence[Comparison], secrets: Secrets) -> None:
+    """A program may hold secrets that no variable has. Call this before any of its differences is `masked`."""
+    secrets.learn({named for each in comparisons for side in (each.base, each.head) for named in side.named_texts()})
 
 
 def masked(finding: _F, secrets: Secrets) -> _F:

@@ -11,6 +11,7 @@ from pinproof.plan.targets import Target
 from pinproof.project.pins.reader import read_for_its_python
 from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference
 from pinproof.search.diff.updates import FailOn
 from pinproof.search.environments import environments, templates
@@ -60,6 +61,8 @@ class BumpFinding:
     # The new content of the files with its last run, and the objections to that run.
     draft: Draft
     objections: Sequence[Objection]
+    # The comparisons that gave an objection to any pins.
+    comparisons: Sequence[Comparison]
     # The packages that come with the new pins, and that the file does not pin.
     unpinned: Sequence[VersionChange]
     # Why a pin was left alone, and for a capped one its newest release with the requirement that forbids it.
@@ -110,6 +113,7 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
         held=held,
         draft=draft,
         objections=list(objections(draft.run).values()),
+        comparisons=objections.comparisons,
         unpinned=[change for change in draft.run.changes if change.bad and change.package not in oracle.choices],
         left=oracle.left,
         capped=oracle.capped,
@@ -123,10 +127,12 @@ class _Objections:
     def __init__(self, fail_on: FailOn) -> None:
         self._fail_on = fail_on
         self._known: dict[Hashable, dict[Hashable, Objection]] = {}
+        self.comparisons: list[Comparison] = []
 
     def __call__(self, attempt: UpdateRun) -> dict[Hashable, Objection]:
         if (key := (attempt.verdict, *attempt.changes)) not in self._known:
             compared = self._fail_on.compare(attempt)
+            self.comparisons += [each for each in compared if each.differences or each.doubts]
             doubts = [Uncompared(each.target, doubt) for each in compared for doubt in each.doubts]
             self._known[key] = {(one.kind, one.place): one for each in compared for one in each.differences.values()}
             self._known[key] |= {doubt: doubt for doubt in doubts}
