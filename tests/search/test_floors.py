@@ -209,6 +209,16 @@ class TestInMemory(InMemory):
         assert floors(ran) == {"lib": ("1", "5.0", "false"), "other": ("1", "1.0", "true")}
         assert "failed with lib 8.0, other 5.0, above the floors" in " ".join(ran.json["notes"])
 
+    def test_releases_go_together_only_if_they_did_at_the_date_of_as_of(self, user, index, publish):
+        publish("lib", OLD, NEW, {"source": NEW, "requires": ["glue"]})
+        publish("other", "", "", "")
+        index.publish("glue", "1.0", requires=["other<2"])
+        index.publish("glue", "2.0", date="2024-09-01")
+        user.script("job.py", USES_LIB, "lib>=1", "other>=1")
+        ran = user("bounds", "job.py", "--floors", "--as-of", "2024-06-01", "--json")
+        assert floors(ran) == {"lib": ("1", "2.0", "false"), "other": ("1", "1.0", "true")}
+        assert "conflict" not in {result["outcome"] for result in ran.results}
+
     def test_a_floor_is_not_blamed_for_a_companion_that_is_too_old(self, publish, search):
         publish("lib", OLD, OLD, NEW)
         publish("innocent", "", "", "", "")

@@ -14,6 +14,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
+from pinproof.plan.lock_request import AsOf
 from pinproof.run.job import Job, RunMode
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.budget import Budget
@@ -104,7 +105,11 @@ class Prober:
             raise
 
     def newest(
-        self, cell: Cell, choices: Mapping[str, Sequence[str] | None], preferred: Mapping[str, str] | None = None
+        self,
+        cell: Cell,
+        choices: Mapping[str, Sequence[str] | None],
+        preferred: Mapping[str, str] | None = None,
+        as_of: AsOf = None,
     ) -> dict[str, str] | NotRun:
         """Ask which of these versions metadata allows together in a cell. None stands for any release of a package.
 
@@ -115,7 +120,7 @@ class Prober:
             if versions:
                 listed = releases(index, name, also=("yanked", "prerelease", "labelled"))
                 ranges[name] = specifier(list(map(_public, versions)), set(map(_public, listed)))
-        job = self.lock(cell.opened(ranges).asking(preferred=preferred or {}, as_of="today"))
+        job = self.lock(cell.opened(ranges).asking(preferred=preferred or {}, as_of=as_of or "today"))
         if isinstance(job, NotRun):
             return job
         found = self._pins_of(job)

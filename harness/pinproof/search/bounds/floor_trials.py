@@ -48,7 +48,8 @@ class FloorTrials:
         last = {name: versions[-1] for name, versions in reach.items()}
         if isinstance(self.prober.lock(cell := self.cell(last, as_of)), Job):
             return cell
-        found = self.prober.newest(cell, {name: reach[name] for name in self.lines if reach[name][1:]})
+        choices = {name: reach[name] for name in self.lines if reach[name][1:]}
+        found = self.prober.newest(cell, choices, as_of=self.template.request.as_of)
         return cell if isinstance(found, NotRun) else self.cell({**last, **found}, as_of)
 
     def result(self, cell: Cell) -> Result:
