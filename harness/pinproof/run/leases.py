@@ -51,19 +51,19 @@ class Leases:
     @contextlib.contextmanager
     def lease(self, job: Job) -> Iterator[None]:
         """If its packages find no room, all that other jobs hold is given up first."""
-        cleared = job.mode.alone and job.mode.isolated  # The failure to be confirmed may come from a full disk.
         with contextlib.ExitStack() as stack:
-            if not cleared:
-                stack.enter_context(self._disk.take(alone=False))
-                try:
-                    stack.enter_context(self._store.lease(job.wanted))
-                except NoRoom:
-                    stack.close()
-                    cleared = True
-            if cleared:
-                stack.enter_context(self._disk.take(alone=True))
-                self.release(*self._early)
-                self._drop_environments()
-                stack.enter_context(self._store.lease(job.wanted))
+            try:
+                # The failure to be confirmed may come from a full disk.
+                self._hold(job, stack, with_all_room=job.mode.alone and job.mode.isolated)
+            except NoRoom:
+                stack.close()
+                self._hold(job, stack, with_all_room=True)
             with self._cells.take(alone=job.mode.alone):
                 yield
+
+    def _hold(self, job: Job, stack: contextlib.ExitStack, *, with_all_room: bool) -> None:
+        stack.enter_context(self._disk.take(alone=with_all_room))
+        if with_all_room:
+            self.release(*self._early)
+            self._drop_environments()
+        stack.enter_context(self._store.lease(job.wanted))

@@ -32,7 +32,9 @@ def lock_anyway(pipeline: Pipeline, cell: Cell, refusal: NotRun) -> Job | NotRun
     moved = (name for name in exact.keys() & pins if not satisfies(pins[name].version, f"=={exact[name]}"))
     for name in sorted(moved):
         chosen = {each.name: each.version for each in pins.values()}
-        alone = pipeline.lock(unbound.asking(requirements=(), pins={name: exact[name]}, preferred=chosen))
+        # What it requires of the other exact versions does not count, and may be a release that was yanked.
+        lone = unbound.with_overrides([UvOverride(FromIndex(other)) for other in exact if other != name])
+        alone = pipeline.lock(lone.asking(requirements=(), pins={name: exact[name]}, preferred=chosen))
         if not isinstance(alone, Job):
             return alone
         for pin in alone.lock.pins:
