@@ -20,6 +20,7 @@ def upgraded(ran):
     return {each["package"]: each["to"] for each in ran.json["upgraded"]}
 
 
+@pytest.mark.slow
 def test_metadata_ranges_dates_and_other_files_limit_it_and_nothing_is_written_unasked(user, publish, bump):
     publish("lib", {"requires": ["dep==1.0"]}, {"requires": ["dep==2.0"]}, {"requires": ["dep==2.0"]}, "")
     for name in ("dep", "capped", "included"):

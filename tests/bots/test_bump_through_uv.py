@@ -11,6 +11,8 @@ from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot
 from support.sources import asked
 from support.user import PYTHON, eventually
 
+pytestmark = pytest.mark.slow
+
 PYPROJECT = """
 [project]
 name = "app"

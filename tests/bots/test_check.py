@@ -40,6 +40,7 @@ def comment(user):
     return (user.folder / "reports/latest/comment.md").read_text()
 
 
+@pytest.mark.slow
 def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(user, publish, check):
     publish("lib", "", "", BUG, BUG, "", {"yanked": True})
     for name in "abcd":
@@ -67,6 +68,7 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     assert user("report", "reports/latest", "--out", "again").code == 0
 
 
+@pytest.mark.slow
 def test_a_change_that_something_else_stands_in_for_is_not_called_safe(user, index, publish, check):
     publish("lib", "", "")
     name, wheel = build_wheel("lib", "9.0", {"lib.py": ""})
@@ -90,6 +92,7 @@ def test_a_broken_index_is_no_conflict_and_replaces_the_last_comment(user, index
     assert comment(user).startswith("### pinproof: inconclusive")
 
 
+@pytest.mark.slow
 def test_it_catches_a_release_that_can_no_longer_read_old_files(user, publish, check):
     """Each release reads its own files, so no single environment shows it."""
     store = "def save(path): path.write_text({0!r})\ndef load(path):\n    if path.read_text() not in {1}: " + BUG

@@ -24,6 +24,7 @@ def test_each_file_fits_its_schema(schema):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_action_checks_a_pull_request_in_a_shallow_clone(user, publish, git, cache, tmp_path, capfd, monkeypatch):
     monkeypatch.delenv("PINPROOF_DISK_BUDGET_GB", raising=False)
     publish("lib", "", "", "raise ValueError('the bug')")

@@ -40,6 +40,7 @@ def lock_with(user, index, settings, name):
     (user.folder / "uv.lock").rename(user.folder / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "label"),
     [
@@ -78,6 +79,7 @@ def test_an_override_never_replaces_a_local_package_with_its_namesake(user):
     assert installed(user, "--with", f"./{name}")[0] == "mine"
 
 
+@pytest.mark.slow
 def test_searches_move_an_overridden_package(user, index):
     lock_with(user, index, 'override-dependencies = ["lib==2.0"]', "base.lock")
     lock_with(user, index, 'override-dependencies = ["lib==4.0"]', "head.lock")

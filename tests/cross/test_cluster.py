@@ -14,6 +14,8 @@ from support.cluster import Cluster
 from support.index import build_wheel
 from support.user import eventually
 
+pytestmark = [pytest.mark.own_process, pytest.mark.slow]
+
 # With a GATE, version 2.0 says where it runs and waits there, with a grandchild. It does so once.
 WAITS = """
 import os, pathlib, store, subprocess, sys, time
@@ -71,7 +73,6 @@ def test_a_worker_is_killed_mid_cell_and_the_results_equal_a_local_runs(user, sa
     eventually(lambda: not killed.children())
 
 
-@pytest.mark.own_process
 def test_files_travel_credentials_stay_unseen_and_results_are_stored(user, saved, cluster, index):
     index.credentials = "me:hunter2"
     user.env["UV_DEFAULT_INDEX"] = index.url.replace("//", "//me:hunter2@")

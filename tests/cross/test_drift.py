@@ -22,6 +22,7 @@ pinproof_cell.record("unseeded", int.from_bytes(os.urandom(4), "big"), rtol=0)
 """
 
 
+@pytest.mark.slow
 def test_drift_is_found_at_its_release_shown_everywhere_and_a_finding_only_on_request(user, index):
     for version, loss in {"1.8": 0.5, "1.9": 0.5, "1.10": 0.75, "1.11": 0.75}.items():
         index.publish("lib", version, f"LOSS = {loss}")

@@ -2,7 +2,11 @@
 
 import shlex
 
+import pytest
+
 from support.user import PYTHON
+
+pytestmark = pytest.mark.slow
 
 ISSUE = """
 [[known_issues]]

@@ -51,6 +51,7 @@ def test_a_torch_that_only_the_committed_lock_names_is_kept_together(target):
     assert ids(shards.split(cells, 2)) == ids([cells[::2], cells[1::2]])
 
 
+@pytest.mark.slow
 def test_merged_shards_equal_the_whole_run_and_a_missing_one_is_named(user, saved):
     saved('drift = "fail"')
     first, second, empty = (user.run("saved", "--shard", f"{n}/3", "--out", n) for n in (1, 2, 3))
@@ -72,6 +73,7 @@ def test_merged_shards_equal_the_whole_run_and_a_missing_one_is_named(user, save
     ]
 
 
+@pytest.mark.slow
 def test_an_interrupted_shard_still_owes_its_readings(user, saved, tmp_path):
     saved('pass_env = ["GATE"]')
     waits = "import os, store, time\nif store.VERSION == '2.0': os.mkdir(os.environ['GATE']); time.sleep(600)"

@@ -16,6 +16,7 @@ def brief(outcome):
     return [(each["kind"], each["file"], each["line"]) for each in outcome.json["differences"]]
 
 
+@pytest.mark.slow
 def test_a_script_with_the_culprit_among_two_pins(user, publish):
     publish("dep", STEADY, CHANGED)
     publish("other", "", "")
@@ -40,6 +41,7 @@ def test_a_script_with_the_culprit_among_two_pins(user, publish):
     assert not user.run("train.py", "--pin", "dep==1.0", "--env", "MY_TOKEN=very-secret-text").only["cached"]
 
 
+@pytest.mark.slow
 def test_a_noisy_unseeded_script_with_child_processes_raises_no_alarm(user, publish):
     publish("dep", STEADY, STEADY)
     code = """
@@ -69,6 +71,7 @@ def test_a_progress_bar_that_is_redrawn_more_often_raises_no_alarm(user, publish
     assert (outcome.code, brief(outcome)) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_release_that_renamed_an_extra_is_the_culprit_and_not_the_package_that_it_dropped(user, publish):
     publish("speed", "")
     publish("dep", *({"requires": [f"speed; extra == '{name}'"]} for name in ("fast", "turbo")))
@@ -78,6 +81,7 @@ def test_a_release_that_renamed_an_extra_is_the_culprit_and_not_the_package_that
     assert outcome.json["culprits"] == [{"package": "dep", "good": "1.0", "bad": "2.0"}]
 
 
+@pytest.mark.slow
 def test_two_differences_each_get_their_own_culprit(user, publish):
     for name in ("dep", "other"):
         publish(name, "VALUE = 1", "VALUE = 2")
@@ -88,6 +92,7 @@ def test_two_differences_each_get_their_own_culprit(user, publish):
     assert [[pin["package"] for pin in each["culprits"]] for each in found] == [["dep"], ["other"]]
 
 
+@pytest.mark.slow
 def test_a_suite_names_the_test_and_the_line_inside_an_assertion(user, publish):
     publish("dep", STEADY, CHANGED)
     user.write("pyproject.toml", "[tool.pinproof]\ndependencies = ['dep']")
@@ -113,6 +118,7 @@ def test_a_suite_names_the_test_and_the_line_inside_an_assertion(user, publish):
     assert (warning["check"], warning["line"]) == ("test_a.py::test_moved[3]", 9)
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_on_the_head_is_a_difference(user, publish):
     publish("dep", "", "import os; os._exit(3)")
     user.script("train.py", "import dep", "dep")
@@ -120,6 +126,7 @@ def test_a_check_that_fails_on_the_head_is_a_difference(user, publish):
     assert (outcome.code, [each["base"] for each in outcome.json["differences"]]) == (1, ["pass"])
 
 
+@pytest.mark.slow
 def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publish):
     light, heavy = "def load(): return 1", "def load(): return len(b'x' * 70_000_000) and 1"
     # The second release takes more memory too, but only while it is imported.
@@ -130,6 +137,7 @@ def test_memory_is_put_down_to_its_line_and_bisected_to_its_release(user, publis
     assert brief(outcome) == [("memory", "train.py", 6)]
 
 
+@pytest.mark.slow
 def test_follow_prefers_a_recorded_value_and_offers_the_release_that_cures(user, publish):
     """Release 2.0 changes another value. 3.0 and 4.0 change one recorded number, which a trace does not sample."""
     releases = [(0, 1.0), (1, 1.0), (1, 1.5), (1, 1.5), (1, 1.0)]
@@ -153,6 +161,7 @@ def test_follow_prefers_a_recorded_value_and_offers_the_release_that_cures(user,
     assert "dep==5.0" in (user.folder / answer["ways_out"][1]["lock"]).read_text()
 
 
+@pytest.mark.slow
 def test_of_many_tied_pins_only_the_called_library_is_the_culprit(user, index):
     for version, code, date in (("1.0", STEADY, "2024-01-01"), ("2.0", CHANGED, "2024-02-01")):
         for helper in "abc":
@@ -164,6 +173,7 @@ def test_of_many_tied_pins_only_the_called_library_is_the_culprit(user, index):
     assert [each["package"] for each in answer["differences"][0]["tied"]] == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 def test_a_slow_test_in_a_longer_suite_is_named_with_its_line(user, publish):
     spin = "from time import process_time as now\ndef spin(s):\n    end = now() + s\n    while now() < end: pass\n"
     publish("dep", f"{spin}def load(): spin(0.02)", f"{spin}def load(): spin(0.17)")
@@ -173,6 +183,7 @@ def test_a_slow_test_in_a_longer_suite_is_named_with_its_line(user, publish):
     assert (slow["kind"], slow["check"], slow["line"]) == ("time", "test_a.py::test_load", 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "doubt"),
     [

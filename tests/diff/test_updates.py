@@ -26,6 +26,7 @@ def project(user, publish):
     return check
 
 
+@pytest.mark.slow
 def test_check_says_that_a_safe_update_behaves_differently(user, project):
     assert project("2.0") == (0, "safe", [])
     assert project("4.0") == (0, "safe", ["memory"])
@@ -35,6 +36,7 @@ def test_check_says_that_a_safe_update_behaves_differently(user, project):
     assert "`score 1 -> score 2`" in comment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "code", "body", "kind"),
     [
@@ -52,6 +54,7 @@ def test_check_sees_what_python_and_pytest_hide_from_the_log(user, publish, targ
     assert (answer["verdict"], [each["kind"] for each in answer["differences"]]) == ("safe", [kind])
 
 
+@pytest.mark.slow
 def test_check_names_the_pin_behind_a_difference(user, publish, project):
     publish("other", "", "")
     user.write("old.txt", "dep==1.0\nother==1.0")
@@ -63,6 +66,7 @@ def test_check_names_the_pin_behind_a_difference(user, publish, project):
     assert user("check", "train.py", *FILES, "--fail-on", "output", "--json").json["culprits"] == culprits
 
 
+@pytest.mark.slow
 def test_check_and_bump_show_both_values_of_a_drift_that_fails(user, project):
     user.write("pyproject.toml", "[tool.pinproof]\ndrift = 'fail'")
     user.write("test_a.py", "import dep, pinproof_cell\ndef test_a(): pinproof_cell.record('score', dep.score())")
@@ -72,11 +76,13 @@ def test_check_and_bump_show_both_values_of_a_drift_that_fails(user, project):
     assert regression["signature"] == held["signature"] == "the recorded value score changed (from 1 to 2)"
 
 
+@pytest.mark.slow
 def test_only_a_kind_that_fail_on_names_changes_the_verdict(project):
     assert project("3.0", "--fail-on", "value") == (1, "regressed", ["value", "output"])
     assert project("3.0", "--fail-on", "warning") == (0, "safe", ["output"])
 
 
+@pytest.mark.slow
 def test_bump_holds_back_a_release_that_behaves_differently(user, project):
     answer = user("bump", "old.txt", "train.py", "--as-of", "2024-03-15", "--fail-on", "value", "--json").json
     (held,) = answer["held"]
@@ -84,6 +90,7 @@ def test_bump_holds_back_a_release_that_behaves_differently(user, project):
     assert held["signature"].startswith("train.py:2 `dep.score()`")
 
 
+@pytest.mark.slow
 def test_bump_masks_a_secret_that_only_the_comparison_has_seen(user, project):
     user.write(".env", "API_TOKEN=correct-horse-battery")
     user.write("train.py", "import dep\nprint(dep.score(*'correct-horse-battery'[:0]))")

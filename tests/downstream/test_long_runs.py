@@ -4,11 +4,14 @@ import json
 import shlex
 import signal
 
+import pytest
+
 from support.cluster import Cluster
 from support.downstream import BREAKING, EMPTY, PASSES, RELEASED
 from support.user import eventually
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes(world, user, tmp_path):
     gate = tmp_path / "reached"
     waits = f"import os, time\nif not os.path.exists({str(gate)!r}):\n    os.mkdir({str(gate)!r}); time.sleep(600)\n"
@@ -35,6 +38,7 @@ def test_shards_take_whole_dependents_whatever_their_order(world):
     assert (empty.code, empty.projects) == (0, {})
 
 
+@pytest.mark.slow
 def test_a_fetched_dependent_runs_on_a_cluster(world, tmp_path):
     where = "import sys\ndef test_where(): assert '/cluster/one/' in sys.prefix\n"
     world.sdist("app", where + PASSES)
@@ -47,6 +51,7 @@ def test_a_fetched_dependent_runs_on_a_cluster(world, tmp_path):
     assert (ran.verdicts, ran.projects["app"]["preexisting"]) == ({"app": "safe"}, []), ran.stdout
 
 
+@pytest.mark.slow
 def test_a_cause_comes_with_the_bisection_that_finds_its_commit(world, user):
     world.checkout(RELEASED, version="1.0")
     world.lib.commit(tag="v1.0")

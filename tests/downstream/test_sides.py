@@ -14,6 +14,7 @@ def sides(world, name):
     return [result["packages"] for result in results if result["target"] == name]
 
 
+@pytest.mark.slow
 def test_a_cap_is_overridden_and_labelled_wherever_it_stands(world, index):
     # Without the override, a resolver would go back to the release of `between` that has no cap.
     index.publish("between", "1.0", requires=["lib"])
@@ -40,6 +41,7 @@ def test_a_cap_is_overridden_and_labelled_wherever_it_stands(world, index):
     )
 
 
+@pytest.mark.slow
 def test_a_cap_below_the_last_release_is_overridden_on_both_sides(world, index):
     index.publish("lib", "0.5", RELEASED)
     index.publish("between", "1.0", requires=["lib<1"])
@@ -52,6 +54,7 @@ def test_a_cap_below_the_last_release_is_overridden_on_both_sides(world, index):
         assert [remark["line"] for remark in each["regressions"]] == [4]
 
 
+@pytest.mark.slow
 def test_an_overridden_cap_keeps_its_extra(world, index):
     index.publish("speed", "1.0")
     index.publish("lib", "1.1", RELEASED, requires=["speed; extra == 'fast'"], headers=FAST)
@@ -61,6 +64,7 @@ def test_an_overridden_cap_keeps_its_extra(world, index):
     assert (ran.code, len(ran.projects["app"]["overridden"])) == (0, 1), ran.stdout
 
 
+@pytest.mark.slow
 def test_only_what_the_checkout_requires_moves(world, index):
     for name in ("dropped", "raised", "other"):
         index.publish(name, "1.0")
@@ -81,6 +85,7 @@ def test_only_what_the_checkout_requires_moves(world, index):
     assert ran.projects["stuck"]["regressions"][0]["outcome"] == "conflict"
 
 
+@pytest.mark.slow
 def test_a_dependent_that_takes_the_library_from_a_folder_or_from_git_gets_both_sides_all_the_same(world):
     world.lib.commit()
     world.project("near", EMPTY, more='[tool.uv.sources]\nlib = { path = "../work" }')
@@ -88,6 +93,7 @@ def test_a_dependent_that_takes_the_library_from_a_folder_or_from_git_gets_both_
     assert world.downstream("../near", "../far").verdicts == {"near": "regressed", "far": "regressed"}
 
 
+@pytest.mark.slow
 def test_a_project_that_does_not_require_the_library_is_labelled(world, index):
     index.publish("between", "1.0", requires=["lib"])
     world.project("stranger", "def test_it(): pass", [])

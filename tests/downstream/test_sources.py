@@ -8,6 +8,7 @@ from support.git import GitServer
 EXTRAS = '[project.optional-dependencies]\ntest = ["helper"]\nfast = ["speed"]'
 
 
+@pytest.mark.slow
 def test_a_requirement_runs_the_tests_of_its_newest_sdist_with_their_dependencies(world, index, user):
     index.publish("helper", "1.0")
     index.publish("speed", "1.0")
@@ -52,6 +53,7 @@ def test_what_cannot_be_fetched_is_inconclusive(world, index, is_html):
         assert (project["verdict"], reason in project["reason"]) == ("inconclusive", True), project
 
 
+@pytest.mark.slow
 def test_a_git_url_runs_its_revision_and_takes_nothing_from_the_project_around_the_cache(world, user, own_cache):
     app = world.project("app", EMPTY)
     commit = app.commit(tag="v1")

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from support.downstream import BREAKING, EMPTY, PASSES, RELEASED
 from support.index import build_wheel
+
+pytestmark = pytest.mark.slow
 
 WRAPS = """
 import lib

@@ -27,6 +27,7 @@ def test_each_cell_gets_a_wheel_built_against_its_own_release(user, index, ext, 
     assert not [path for path in index.requests if path.endswith("core-3.0-py3-none-any.whl")]
 
 
+@pytest.mark.slow
 def test_a_release_that_only_the_whole_lock_decides(user, index, ext):
     index.publish("app", "1.0", requires=["core<2"], date="2024-06-01")
     result = user.run("job.py", "--with", ext.url, "--pin", "app==1.0").only
@@ -40,6 +41,7 @@ def test_a_wheel_is_shared_by_cells_that_differ_in_something_else(user, publish,
     assert (tmp_path / "builds").read_text() == "x"
 
 
+@pytest.mark.slow
 def test_the_builds_own_range_wins(user, ext):
     ext.describe(requires=["core"], build_requires=["core>=2"])
     ext.commit()
@@ -60,6 +62,7 @@ def test_an_old_release_gets_the_tools_of_its_time_if_todays_fail(user, publish,
     assert user.run("job.py", "--with", ext.url, "--pin", "core==1.0").only["outcome"] == "pass"
 
 
+@pytest.mark.slow
 def test_what_builds_only_in_isolation_is_built_so_and_labelled(user, ext):
     ext.commit(files={"build.py": f"{BUILD}\nassert core.VERSION == '3.0'"})
     notes = user.run("job.py", "--with", ext.folder, "--pin", "core==1.0").only["notes"]

@@ -41,6 +41,7 @@ def cpu_index(user, tmp_path):
     server.index.close()
 
 
+@pytest.mark.slow
 def test_the_cpu_build_takes_torchs_place_and_the_result_says_so(user, index, cpu_index):
     index.publish("torch", "2.0", requires=["gpu-runtime", "helper"])
     index.publish("gpu-runtime", "1")

@@ -19,6 +19,7 @@ def releases(user, index, own_cache):
     user.script("job.py", "import torch, small\nopen(torch.__path__[0] + '/weights', 'rb').read()", settings=REUSABLE)
 
 
+@pytest.mark.slow
 def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, own_cache):
     pins = ("--pin", "torch>=1", "--pin", "small<3")
     ran = user.run("job.py", *pins, "--jobs", "1", env={"PINPROOF_DISK_BUDGET_GB": 0.0035})

@@ -77,6 +77,7 @@ class TestAddresses:
 
 
 class TestGit:
+    @pytest.mark.slow
     def test_each_revision_is_its_commit_and_never_the_namesake(self, user, index, lib):
         for revision, commit in (("@v1", lib.good), ("", lib.bad), ("@main", lib.bad), (f"@{lib.good[:8]}", lib.good)):
             result = user.run("job.py", "--with", "lib", "--with", f"lib @ {lib.url}{revision}").only
@@ -86,6 +87,7 @@ class TestGit:
             )
         assert not asked_for_lib(index)
 
+    @pytest.mark.slow
     def test_a_commit_is_built_once_and_a_moved_branch_runs_again(self, user, lib, tmp_path):
         builds = tmp_path / "builds"
         lib.commit(WORKS, files={"build.py": f"open({str(builds)!r}, 'a').write('x')"})
@@ -153,6 +155,7 @@ class TestGit:
         assert (result["outcome"], source_of(result)) == ("pass", f"{lib.url}@{lib.good}")
         assert not asked_for_lib(index)
 
+    @pytest.mark.slow
     def test_a_packaged_project_gets_the_commit_of_its_lock_unless_a_release_is_pinned(self, user, lib, new_repository):
         mine, plain = new_repository("mine"), lib.url.removeprefix("git+")
         mine.describe(requires=["lib"], more=f'[tool.uv.sources]\nlib = {{ git = "{plain}", branch = "main" }}')
@@ -164,6 +167,7 @@ class TestGit:
         notes = user.run(mine.folder / "job.py", "--pin", "lib==1.0").only["notes"]
         assert f"A release of lib takes the place of {lib.url}@main, which pyproject.toml asks for." in notes
 
+    @pytest.mark.slow
     def test_a_constraint_holds_when_only_a_release_requires_the_package(self, user, index, lib):
         index.publish("app", "1.0", requires=["lib"])
         user.write("constraints.txt", f"lib @ {lib.url}@main\nunused @ git+file:///none")
@@ -171,6 +175,7 @@ class TestGit:
         result = user.run("job.py").only
         assert (result["outcome"], source_of(result)) == ("fail", f"{lib.url}@{lib.bad}")
 
+    @pytest.mark.slow
     def test_a_committed_lock_keeps_its_commit_until_the_requirement_changes(self, user, lib):
         user.script("job.py", JOB, f"lib @ {lib.url}@main")
         locked = lib.commit(WORKS)
@@ -215,6 +220,7 @@ class TestGit:
 
 
 class TestServers:
+    @pytest.mark.slow
     def test_a_password_is_used_and_written_nowhere(self, user, lib, git_server, cache, tmp_path):
         git_server.credentials = "me:hunter/2two"
         settings = user.write("../settings/git", f"[credential]\nhelper = store --file={tmp_path}/settings/stored")
@@ -237,6 +243,7 @@ class TestServers:
         settings.write_text('[credential]\nhelper = "!echo password=hunter2two; :"')
         assert user.run("job.py", "--with", f"{git_server.url(lib, 'me')}@v1", env=env).only["outcome"] == "pass"
 
+    @pytest.mark.slow
     def test_a_server_that_stalls_meets_a_deadline(self, user, lib, git_server):
         git_server.stalls = True
         ran = user.run("job.py", "--with", git_server.url(lib), env={"PINPROOF_FETCH_SECONDS": 2})
@@ -309,6 +316,7 @@ class TestSearches:
         user.write("new.txt", f"aid==2.0\nlib @ {lib.url}@{lib.bad}")
         self.moved = {"package": "lib", "good": f"{lib.url}@{lib.good}", "bad": f"{lib.url}@{lib.bad}"}
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("in_project", [False, True])
     def test_check_blames_a_moved_commit_and_finds_the_rest_safe(self, user, index, lib, in_project):
         user.write("pyproject.toml", PROJECT + f'dependencies = ["lib @ {lib.url}"]' * in_project)
@@ -317,11 +325,13 @@ class TestSearches:
         assert answer["safe_part"] == [{"package": "aid", "from": "1.0", "to": "2.0"}]
         assert not asked_for_lib(index)
 
+    @pytest.mark.slow
     def test_check_blames_a_move_from_the_index_to_git(self, user):
         user.write("old.txt", "aid==1.0\nlib==1.0")
         answer = user("check", "job.py", "--base", "old.txt", "--head", "new.txt", "--json").json
         assert answer["culprits"] == [{**self.moved, "good": "1.0"}]
 
+    @pytest.mark.slow
     def test_check_blames_a_commit_whose_requirements_conflict(self, user, lib):
         lib.describe(requires=["aid>=2"])
         commit = lib.commit(WORKS)
@@ -333,12 +343,14 @@ class TestSearches:
         ran = user("check", "job.py", "--base", "old.txt", "--head", "new.txt", "--with", f"{lib.url}@v1", "--json")
         assert ran.json["verdict"] == "inconclusive"
 
+    @pytest.mark.slow
     def test_bisect_names_the_commits_and_its_lock_reproduces_the_failure(self, user, index):
         answer = user("bisect", "job.py", "--good", "old.txt", "--bad", "new.txt", "--json").json
         assert answer["culprits"] == [self.moved]
         assert user("check", "job.py", "--head", answer["locks"]["bad"]).code == 1
         assert not asked_for_lib(index)
 
+    @pytest.mark.slow
     def test_bump_leaves_the_commit_and_keeps_to_its_requirements(self, user, index, lib):
         index.publish("aid", "3.0", date="2024-03-01")
         lib.describe(requires=["aid<3"])

@@ -39,6 +39,7 @@ def test_what_is_unpinned_resolves_as_of_a_week_after_the_newest_pin(user, as_of
     assert user.run("job.py", *as_of).only["packages"] == {"helper": helper, "lib": "1.0.0"}
 
 
+@pytest.mark.slow
 def test_a_cutoff_that_is_alone_in_the_way_is_no_conflict(user, index):
     index.publish("eager", "1", date="2023-12-20", requires=["helper>=2"])
     user.script("job.py", "import eager", "eager==1")
@@ -47,6 +48,7 @@ def test_a_cutoff_that_is_alone_in_the_way_is_no_conflict(user, index):
     assert user.run("job.py", "--as-of", "2023-12-31").only["outcome"] == "error"
 
 
+@pytest.mark.slow
 def test_a_conflict_is_neutral_in_a_grid_and_a_finding_in_a_listed_cell(user, index):
     index.publish("strict", "1", requires=["helper<2"])
     user.script("job.py", "", settings='matrix = [{ pins = { strict = "1", helper = ["1", "2"] } }]')
@@ -86,6 +88,7 @@ def test_check_finds_missing_stale_and_orphaned_locks_and_lock_mends_them(user):
     assert states(user) == (0, {"1.0.0.txt": "current", "1.0.1.txt": "current"})
 
 
+@pytest.mark.slow
 def test_run_keeps_to_the_committed_matrix_and_never_rewrites_a_lock(user, index):
     scenario(user, '{ range = ">=1", take = "minor" }')
     assert user("lock").code == 0

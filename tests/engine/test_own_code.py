@@ -10,6 +10,7 @@ import pinproof_cell
 from support.user import REUSABLE
 
 
+@pytest.mark.slow
 @pytest.mark.own_process
 def test_a_change_anywhere_in_pinproof_discards_stored_results(user, tmp_path):
     for package in (pinproof, pinproof_cell):

@@ -2,7 +2,10 @@
 
 import shlex
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_dependencys_prerelease_runs_only_with_pre_whatever_was_locked_or_stored(user, index):
     index.publish("lib", "1.0", "import dep", requires=["dep"], date="2024-01-02")
     index.publish("dep", "1.0")

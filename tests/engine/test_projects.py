@@ -105,6 +105,7 @@ def test_an_application_that_does_not_build_runs_on_its_dependencies(user, build
     assert any("does not build" in note for note in result["notes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--with", ".")])
 def test_new_pins_override_the_projects_own(user, index, flags):
     pyproject(user, ["lib==3.0"])
@@ -129,6 +130,7 @@ def test_a_range_in_a_wheel_that_was_asked_for_still_conflicts(user, index):
     assert "/simple/mine/" not in index.requests
 
 
+@pytest.mark.slow
 def test_the_projects_requirements_do_not_supply_what_the_new_pins_drop(user):
     user.write("requirements.txt", "lib==1.0\naid==1.0")
     user.write("new.txt", "lib==1.0")

@@ -28,6 +28,7 @@ def releases(index):
     index.publish("lib", "2.0", "raise KeyError('broken')")
 
 
+@pytest.mark.slow
 def test_known_issues_are_strict(user):
     issues = {
         "fails_as_known": (">=2", "KeyError: 'broken'", [True, True]),
@@ -44,6 +45,7 @@ def test_known_issues_are_strict(user):
     assert (user.run("fails_as_known.py").code, user.run("passes_where_it_should_fail.py").code, ran.code) == (0, 1, 1)
 
 
+@pytest.mark.slow
 def test_a_known_failure_hides_no_other_case_of_its_property(user):
     code = """
     import hypothesis, hypothesis.strategies as st, pinproof_cell
@@ -73,6 +75,7 @@ def test_a_known_failure_hides_no_other_case_of_its_property(user):
     assert user.log(result).count("<known>") == 101
 
 
+@pytest.mark.slow
 def test_a_workflow_works_except_for_its_corners_and_a_corner_still_counts(user):
     code = """
     import pytest
@@ -92,6 +95,7 @@ def test_a_workflow_works_except_for_its_corners_and_a_corner_still_counts(user)
     assert "corners: test_it has no check 'test_size'" in user("run", "test_it.py").stderr
 
 
+@pytest.mark.slow
 def test_a_second_run_is_stored_needs_no_index_and_its_command_reproduces(user, index):
     user.script("job.py", "import lib", settings=REUSABLE)
     pins = ("--pin", "lib==1.0", "--pin", "lib==2.0")
@@ -104,6 +108,7 @@ def test_a_second_run_is_stored_needs_no_index_and_its_command_reproduces(user, 
     assert (again["cached"], again["signature"]) == (False, "KeyError: 'broken' (in lib.<module>)")
 
 
+@pytest.mark.slow
 def test_a_failure_shows_its_signature_log_and_command_and_results_hold_no_local_path(user, cache):
     user.script("test_it.py", "def test_import(): import lib")
     shown = user("run", "test_it.py", "--pin", "lib==2.0").stdout
@@ -180,6 +185,7 @@ def test_prune_frees_packages_and_keeps_results(user, own_cache):
     assert user.run("job.py").only["cached"]
 
 
+@pytest.mark.slow
 def test_a_cell_is_missing_if_the_matrix_lost_it_and_not_if_an_option_left_it_out(user):
     user.write("pyproject.toml", "[tool.pinproof]")
     user.script("job.py", "pass", settings='matrix = [{ pins = { lib = ["1.0", "2.0"] } }]')

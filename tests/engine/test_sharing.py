@@ -59,6 +59,7 @@ def what_cells_saw(user, *arguments):
     return ran.results, [json.loads(log.partition("SAW")[2]) for log in logs]
 
 
+@pytest.mark.slow
 def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their_locks(user, releases):
     user.script("job.py", SCRIPT, "heavy", settings=MATRIX)
     results, forked = what_cells_saw(user)
@@ -102,14 +103,17 @@ def preloading(new_user):
     return user.run("beside/shadows.py", "fails.py", "vendors.py").targets
 
 
+@pytest.mark.slow
 def test_a_module_beside_the_target_shadows_a_preloaded_one_as_in_a_new_process(preloading):
     assert preloading["shadows"]["outcome"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_preload_that_fails_is_reported_by_the_check(preloading):
     assert preloading["fails"]["signature"] == "OSError: no such library (in broken.<module>)"
 
 
+@pytest.mark.slow
 def test_what_a_preloaded_package_vendors_is_no_part_of_the_lock(preloading):
     assert preloading["vendors"]["outcome"] == "pass"
 

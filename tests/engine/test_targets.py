@@ -22,6 +22,7 @@ def test_a_script_is_one_check_and_sees_no_overlay(user):
     assert bad["signature"] == "ValueError: no answer at 0x... (in lib.answer)"
 
 
+@pytest.mark.slow
 def test_a_pytest_file_reports_each_check(user):
     user.script(
         "test_lib.py",
@@ -55,6 +56,7 @@ def test_a_folder_gets_its_needs_from_the_command_line_and_arguments_reach_pytes
     assert (ran.code, ran.checks) == (0, {"test_one": "pass"})
 
 
+@pytest.mark.slow
 def test_a_project_runs_its_own_package_from_its_settings_and_an_edit_is_noticed(user, index):
     for name, wheel in repack("flit-core").items():
         index.add(name, wheel)
@@ -87,6 +89,7 @@ def test_a_project_runs_its_own_package_from_its_settings_and_an_edit_is_noticed
     assert {path.name for path in user.folder.iterdir()} == {"pyproject.toml", "reports", "src", "tests"}
 
 
+@pytest.mark.slow
 def test_a_release_whose_pytest_plugin_does_not_import_fails(user, index):
     index.publish("plugged", "1.0", "raise RuntimeError('cannot load')", entry_points="[pytest11]\nplugged = plugged\n")
     user.script("test_it.py", "def test_it(): pass", "plugged==1.0")

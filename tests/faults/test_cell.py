@@ -79,6 +79,7 @@ def seen(new_user):
     }
 
 
+@pytest.mark.slow
 @each_mode
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_gets_its_outcome(seen, name, mode):
@@ -88,6 +89,7 @@ def test_a_script_gets_its_outcome(seen, name, mode):
     assert words in (result["signature"] or "")
 
 
+@pytest.mark.slow
 @each_mode
 @pytest.mark.parametrize("name", SUITES)
 def test_a_suite_gets_its_outcome_and_names_the_check(seen, name, mode):
@@ -97,15 +99,18 @@ def test_a_suite_gets_its_outcome_and_names_the_check(seen, name, mode):
     assert (result["outcome"], named) == (outcome, checks)
 
 
+@pytest.mark.slow
 @each_mode
 def test_every_cell_ran_in_the_kind_of_process_that_it_was_meant_to(seen, mode):
     assert [name for name in SCRIPTS | SUITES if not (seen["kinds"] / f"{name}_{mode}.py<{mode}>").exists()] == []
 
 
+@pytest.mark.slow
 def test_no_process_is_left(seen):
     assert (seen["code"], seen["left"]) == (1, [])
 
 
+@pytest.mark.slow
 @each_mode
 def test_a_log_keeps_both_its_ends_within_the_limit(seen, mode):
     log = seen["logs"][f"loud_{mode}"]
@@ -115,6 +120,7 @@ def test_a_log_keeps_both_its_ends_within_the_limit(seen, mode):
     assert max(len(log), len(seen["logs"][f"endless_{mode}"])) < 101_000
 
 
+@pytest.mark.slow
 @each_mode
 def test_what_the_machine_had_a_hand_in_is_not_stored(seen, mode):
     unstored = {name for name in SCRIPTS if f"{name}_{mode}" not in seen["stored"]}
@@ -140,6 +146,7 @@ def test_a_run_that_only_skips_is_no_success(user):
     assert (ran.code, ran.only["outcome"]) == (3, "unsupported")
 
 
+@pytest.mark.slow
 def test_a_cell_sees_exactly_its_lock(user, index):
     """Versions are exchanged in one folder, where old bytecode and old folders could be left behind."""
     index.publish("old", "1.0", files={"old.py": "N = 1", "gone/x.py": ""})
@@ -166,6 +173,7 @@ def test_a_cell_that_sees_other_releases_than_its_lock_is_an_error(user, index):
     assert "installed or removed a package" in installed["reason"]
 
 
+@pytest.mark.slow
 def test_a_library_s_own_source_never_stands_in_for_its_release(user, index):
     index.publish("lib", "1.0", files={"lib/__init__.py": "raise KeyError", "utils.py": ""})
     user.write("lib/__init__.py")

@@ -21,6 +21,7 @@ def states(user, *words, **options):
     return {cell["id"].partition("-")[0]: cell["state"] for cell in cells}
 
 
+@pytest.mark.slow
 def test_only_a_target_with_inputs_is_answered_by_a_later_command(user, cache):
     data = user.write("../outside/data", "good")
     code = f"import ctypes; assert ctypes.CDLL(None).access({bytes(data)!r}, 0) == 0"
@@ -53,6 +54,7 @@ def test_a_change_during_the_run_keeps_the_result_out_of_the_store(user):
     assert (user.run("job.py").code, states(user, "job.py")) == (0, {"job": "run"})
 
 
+@pytest.mark.slow
 def test_a_cell_that_ran_on_a_copy_from_before_an_edit_is_not_stored_for_the_edited_files(user, publish, monkeypatch):
     monkeypatch.setattr(Views, "_overlaid", lambda *_: None)
     publish("lib", "", "")

@@ -1,8 +1,11 @@
 """Repeats that disagree."""
 
+import pytest
+
 from support.user import REUSABLE
 
 
+@pytest.mark.slow
 def test_repeats_show_what_is_flaky_with_the_counts(user, tmp_path):
     counts = """
         import os, tempfile

@@ -70,6 +70,7 @@ def runs(new_user):
     return broken, user.run(*(f"{name}.py" for name in LASTING))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LASTING)
 def test_a_lasting_fault_is_an_error_with_its_cause(runs, name):
     result = runs[0].targets[name]
@@ -77,12 +78,14 @@ def test_a_lasting_fault_is_an_error_with_its_cause(runs, name):
     assert LASTING[name][2] in result["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LASTING)
 def test_nothing_of_a_fault_is_remembered(runs, name):
     result = runs[1].targets[name]
     assert (result["outcome"], result["cached"], result["packages"]) == ("pass", False, right_lock(name)), result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PASSING)
 def test_a_passing_fault_is_retried(runs, name):
     result = runs[0].targets[name]
@@ -135,6 +138,7 @@ def test_a_run_that_cannot_even_be_planned_leaves_no_earlier_verdict(user, index
     assert (ran.code, "403" in ran.json["error"], earlier.exists()) == (3, True, False)
 
 
+@pytest.mark.slow
 def test_with_the_index_down_built_cells_run_and_locks_stay(user, index):
     index.publish("lib", "1.0")
     user.script("built.py", "import lib", settings='matrix = [{ pins = { lib = ">=1" } }]')
@@ -149,6 +153,7 @@ def test_with_the_index_down_built_cells_run_and_locks_stay(user, index):
     assert locks == {path: path.read_bytes() for path in user.folder.glob("constraints/*/*")}
 
 
+@pytest.mark.slow
 def test_only_metadata_makes_a_conflict(user, index):
     index.publish("early", "1.0", requires=["late"], date="2020-01-01")
     index.publish("late", "1.0", date="2020-03-01")
@@ -165,6 +170,7 @@ def test_only_metadata_makes_a_conflict(user, index):
     assert [result["outcome"] for result in dated.results] == ["error", "pass"]
 
 
+@pytest.mark.slow
 def test_credentials_reach_no_log_lock_report_or_cache(user, index, cache):
     user = User(user.folder, **user.env)  # A real process, so that nothing it prints can escape the check.
     index.credentials = "me:hunter2@!"

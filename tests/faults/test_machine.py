@@ -35,6 +35,7 @@ def _files(version):
     return {"lib/__init__.py": f"VERSION = {version!r}\nfrom lib.inner import ANSWER", "lib/inner.py": "ANSWER = 42"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "forked"),
     [(signal.SIGINT, False), (signal.SIGTERM, True), (signal.SIGKILL, False), (signal.SIGKILL, True)],
@@ -80,6 +81,7 @@ def test_a_run_can_be_ended_while_the_index_stalls(user, index, stage, number):
     assert user.run("job.py").only["outcome"] == "pass"
 
 
+@pytest.mark.slow
 def test_ctrl_c_does_not_wait_for_another_run(user, cache, monkeypatch):
     user.run("job.py")
     (record,) = cache.glob("packages/lib-*/package.json")
@@ -128,6 +130,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
     for name, (damage, options) in DAMAGE.items():
         with subtests.test(name):
@@ -163,6 +166,7 @@ def test_a_download_that_outlived_its_package_is_not_trusted(user, cache):
     assert user.run("job.py", "--no-cache").only["outcome"] == "pass"
 
 
+@pytest.mark.slow
 def test_two_runs_and_a_prune_share_a_cache_whose_path_is_long_and_odd(index, tmp_path):
     cache = tmp_path / ("mémoire cachée 缓存 " * 4).strip()
     user = User(tmp_path / "l'été (2)", PINPROOF_CACHE_DIR=cache, UV_DEFAULT_INDEX=index.url)
@@ -197,6 +201,7 @@ def test_a_download_that_cannot_fit_is_refused_before_it_starts_and_evicts_nothi
     assert any(cache.glob("packages/lib-*/package.json"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_an_error_and_is_not_remembered(user, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()

@@ -100,24 +100,28 @@ def results(new_user):
     return user.run(*user.folder.glob("*/test_*.py"), "--jobs", 2).targets
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["test_alone", "test_xdist"])
 def test_each_kind_of_test_gets_its_outcome(results, target):
     checks = {c["name"].rpartition("::")[2]: (c["outcome"], c["expected"]) for c in results[target]["checks"]}
     assert checks == CHECKS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", OPTIONS)
 def test_options_that_run_less_give_no_pass(results, options):
     result = results[f"test_o{list(OPTIONS).index(options)}"]
     assert (result["outcome"], result["expected"]) == (OPTIONS[options], False), result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONFTESTS)
 def test_the_exit_code_and_the_checks_must_agree(results, name):
     result = results[f"test_{name}"]
     assert (result["outcome"], result["expected"]) == (CONFTESTS[name][2], False), result
 
 
+@pytest.mark.slow
 def test_a_file_is_not_skipped_for_a_release_that_does_not_import(results):
     assert results["test_file"]["signature"] == "ModuleNotFoundError: No module named 'undeclared' (in broken.<module>)"
 

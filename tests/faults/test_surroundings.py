@@ -1,5 +1,7 @@
 """The surroundings leak."""
 
+import pytest
+
 from support.index import repack
 from support.user import REUSABLE, User
 
@@ -13,6 +15,7 @@ def pytest_runtest_makereport():
 """
 
 
+@pytest.mark.slow
 def test_no_variable_or_parent_folder_changes_a_verdict_or_a_lock(user, index, tmp_path):
     index.publish("lib", "1.0", requires=["dep"], date="2024-01-10")
     for version, date in (("1.0", "2023-01-01"), ("2.0", "2024-01-16"), ("3.0", "2024-01-17")):
@@ -93,6 +96,7 @@ def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     assert state() == "run"
 
 
+@pytest.mark.slow
 def test_a_package_of_ones_own_is_built_whole_and_one_that_does_not_build_is_bad_input(user, index, tmp_path):
     index.add("flit-core", repack("flit-core")["flit-core"])
     project = """

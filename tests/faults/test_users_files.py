@@ -36,6 +36,7 @@ def test_a_cache_in_a_folder_of_the_users_leaves_their_files_and_their_backups_a
     assert not (disk / "CACHEDIR.TAG").exists()
 
 
+@pytest.mark.slow
 def test_bisect_into_the_users_folder_keeps_its_inputs_and_their_reports(user, publish):
     publish("lib", "", BROKEN)
     user.script("job.py", "import lib", "lib")

@@ -35,6 +35,7 @@ def build_wheel(folder, *_, **__):
 """
 
 
+@pytest.mark.slow
 def test_a_build_has_the_history_the_hidden_files_and_the_variables_and_is_made_again_when_they_change(user, tmp_path):
     def git(*words):
         identity = ["-c", "user.name=A", "-c", "user.email=a@example.invalid"]

@@ -1,5 +1,7 @@
 """A cell cannot tell its environment from one that uv made, whether it is a new process or a fork."""
 
+import pytest
+
 from support.git import Repository
 
 REMEMBERS = "def once(f): P.parent.mkdir(exist_ok=True); P.exists() or P.write_text(str(f()))"
@@ -28,6 +30,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 def test_a_fork_and_a_new_process_agree_with_an_environment_of_uvs(user, index, publish):
     publish("dep", "def f(): return 1", "def f(): raise KeyError")
     index.publish("hook", "1.0", files={"hook.pth": "import os; os.environ['HOOK'] = '1'\n"})
@@ -63,6 +66,7 @@ def test_a_cell_need_not_compile_the_modules_that_start_it(user):
     assert (result["outcome"], result["notes"]) == ("pass", [])
 
 
+@pytest.mark.slow
 def test_a_target_that_prepares_for_a_preloaded_import_gets_a_new_process(user, index):
     index.publish("lib", "1.0", "import os\nMODE = os.environ.get('MODE')")
     user.write("vendor/lib.py", "MODE = 'vendored'")
@@ -79,6 +83,7 @@ def test_a_target_that_prepares_for_a_preloaded_import_gets_a_new_process(user, 
         assert user.run(f"{name}.py").only["outcome"] == outcomes[name]
 
 
+@pytest.mark.slow
 def test_a_warning_at_import_reaches_the_projects_filters_despite_preload(user, index):
     index.publish("lib", "1.0", "import warnings; warnings.warn('old', DeprecationWarning)")
     user.write("pytest.ini", "[pytest]\nfilterwarnings = error")
@@ -86,6 +91,7 @@ def test_a_warning_at_import_reaches_the_projects_filters_despite_preload(user, 
     assert user.run("test_it.py").only["signature"] == "DeprecationWarning: old (in lib.<module>)"
 
 
+@pytest.mark.slow
 def test_tests_may_patch_the_environment_and_the_standard_library(user):
     code = """
         import os, subprocess, sys, pytest, pinproof_cell
@@ -126,6 +132,7 @@ def test_a_dependency_that_only_pytest_brings_is_named(user, publish):
     assert dropped["notes"][0].startswith("lib imports packaging without requiring it")
 
 
+@pytest.mark.slow
 def test_the_checkout_never_stands_in_unseen_for_its_wheel(user):
     Repository(user.folder, "mine").write(
         {"mine/left_out.py": "", "build.py": "import os; os.remove('mine/left_out.py')"}

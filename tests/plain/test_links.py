@@ -44,6 +44,7 @@ def git(folder, *words):
     return subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_each_view")
 def test_no_write_through_a_link_reaches_a_real_file_even_when_the_cell_runs_again(user, tmp_path):
     for name in (
@@ -123,6 +124,7 @@ needs_overlays = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 @needs_overlays
 @pytest.mark.parametrize("wrapper", [[], ["unshare", "--user", "--map-user=1000", "--map-group=1000"]])
 def test_with_overlays_the_home_folder_and_absolute_paths_are_private_in_a_failing_cell_too(user, tmp_path, wrapper):
@@ -142,6 +144,7 @@ def test_with_overlays_the_home_folder_and_absolute_paths_are_private_in_a_faili
     assert [file.read_text() for file in files] == ["mine", "mine"]
 
 
+@pytest.mark.slow
 @needs_overlays
 def test_a_failure_that_only_an_ordinary_users_namespace_causes_is_not_reported(user):
     user.script("job.py", "import os; assert os.readlink('/proc/self/ns/user') == os.environ['OUTER']")

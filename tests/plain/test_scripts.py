@@ -48,16 +48,19 @@ def results(new_user):
     return user.run(*(f"{name}.py" for name in (*SCRIPTS, "known"))).targets
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_is_judged_by_what_it_does(results, name):
     checks = results[name.rpartition("/")[2]]["checks"]
     assert {check["name"]: check["outcome"] for check in checks} == SCRIPTS[name][1]
 
 
+@pytest.mark.slow
 def test_a_pass_beside_tests_that_never_ran_says_so(results):
     assert "it defines test_model and ran no test" in results["trains"]["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_known_issue_about_a_whole_script_covers_its_tests(results):
     assert (results["known"]["outcome"], results["known"]["expected"]) == ("fail", True)
 
@@ -85,6 +88,7 @@ def test_beside_a_suite_a_script_gets_none_of_pytests_arguments(user, monkeypatc
     assert "go only to test_it.py" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_smoke_test_accepts_a_healthy_run_and_is_labelled(user):
     user.script("forever.py", "import time\ntime.sleep(600)")
     user.script("fails.py", "raise KeyError")

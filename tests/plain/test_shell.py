@@ -52,6 +52,7 @@ def test_a_script_gets_the_users_shell_and_one_with_inputs_a_clean_environment(a
     assert "HF_TOKEN" not in passed.stderr
 
 
+@pytest.mark.slow
 def test_the_hash_seed_is_drawn_anew_and_a_failures_command_repeats_it(user, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     user.script("job.py", f"{REPORTS}raise SystemExit(1)")

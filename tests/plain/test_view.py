@@ -54,6 +54,7 @@ def test_relative_paths_work_and_writes_reach_neither_the_user_nor_another_cell(
     assert tree(project.folder) == before
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_each_view")
 def test_a_suite_reads_its_data_from_where_the_user_stands_and_results_name_the_real_paths(user):
     user.write("pyproject.toml", "[tool.pinproof]")
@@ -71,6 +72,7 @@ def test_a_suite_reads_its_data_from_where_the_user_stands_and_results_name_the_
     assert check["frames"] == ["sub/test_it.py:4"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["{}", "import os, sys; sys.exit(os.spawnlp(0, 'python', 'python', '-c', {!r}))"])
 def test_what_an_overlay_forbids_is_run_again_in_a_copy(project, script):
     code = "import os, tempfile\nos.rename(tempfile.mkstemp()[1], 'moved')\nos.rename('data', 'old')"
@@ -79,6 +81,7 @@ def test_what_an_overlay_forbids_is_run_again_in_a_copy(project, script):
     assert (project.folder / "data/a.txt").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_each_view")
 def test_a_member_of_a_monorepo_starts_where_the_user_stands_and_obeys_the_settings_at_the_top(user):
     user.write("pyproject.toml", "[tool.uv.workspace]\n[tool.pytest.ini_options]\nfilterwarnings = ['error']")
@@ -102,6 +105,7 @@ def test_pytests_own_rules_decide_which_conftest_counts_and_its_cache_may_be_tur
     assert user.run("tests", "--", "-p", "no:cacheprovider").checks == {"test_it": "pass"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_each_view")
 def test_tests_that_are_linked_into_a_project_get_its_settings(user, tmp_path):
     shared = User(tmp_path / "common").write("test_it.py", "import warnings\ndef test_it(): warnings.warn('old')")
@@ -119,6 +123,7 @@ def test_a_script_that_is_linked_into_a_project_runs_there_with_its_own_neighbou
     assert user.run("train.py").checks == {"script": "pass"}
 
 
+@pytest.mark.slow
 def test_settings_beside_a_path_among_the_arguments_count(user):
     user.write("sub/pytest.ini", "[pytest]\nfilterwarnings = error")
     user.write("sub/tests/test_it.py", "import warnings\ndef test_it(): warnings.warn('old')")

@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
+
 from support.memory import InMemory
 
 BUG = "raise ValueError('the bug')"
 
 
+@pytest.mark.slow
 def test_progress_names_the_phase_the_versions_and_the_probes_left_and_the_page_comes_again(user, publish):
     publish("lib", "", "", "", BUG, BUG)
     user.write("job.py", "import lib")

@@ -37,6 +37,7 @@ def left(user):
     return {name for name in names if name.endswith(".txt") or name in ("comment.md", "bisect.json")}
 
 
+@pytest.mark.slow
 def test_it_follows_the_main_workflow_before_a_corner(user, publish, bisect):
     publish("lib", "BROKEN = []", "BROKEN = ['corner']", "BROKEN = ['corner', 'main']")
     tests = "\n".join(f"def test_{name}(): assert '{name}' not in lib.BROKEN" for name in ("corner", "main"))
@@ -44,6 +45,7 @@ def test_it_follows_the_main_workflow_before_a_corner(user, publish, bisect):
     assert culprits(bisect("lib==1.0", "lib==3.0", target="test_it.py")) == [("lib", "2.0", "3.0")]
 
 
+@pytest.mark.slow
 def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, publish, bisect, tmp_path):
     publish("lib", "", "", "", "", BUG, BUG, BUG, BUG, "")
     user.script("job.py", f"print(file=open('{tmp_path}/runs', 'a'), flush=True)\nimport lib", settings=REUSABLE)
@@ -68,6 +70,7 @@ def test_it_names_the_release_in_few_runs_and_leaves_what_reproduces_it(user, pu
     assert left(user) == {"bisect.json", "good.txt", "bad.txt", "rollback.txt", "upgrade.txt"}
 
 
+@pytest.mark.slow
 def test_another_failure_a_timeout_and_a_failed_install_hide_the_boundary_and_are_not_blamed(index, publish, bisect):
     publish("lib", "", OTHER, "import time; time.sleep(600)", {"requires": ["lib-data>=9"]}, BUG)
     index.publish("lib-data", "1.0")
@@ -78,6 +81,7 @@ def test_another_failure_a_timeout_and_a_failed_install_hide_the_boundary_and_ar
     assert reasons == {"2.0": "a different failure", "3.0": "timeout", "4.0": "conflict"}
 
 
+@pytest.mark.slow
 def test_of_a_pair_that_metadata_ties_it_finds_the_release_that_holds_the_fix(user, index, publish, bisect):
     publish("dep", BUG, "", "")
     index.publish("lib", "1.0", "import dep", requires=["dep==1.0"], date="2024-01-01")
@@ -110,6 +114,7 @@ def test_locks_are_run_on_the_python_that_they_were_made_for(tmp_path):
     assert [each.python for each in ends.with_pythons(end("3.9"), end("3.10", "--bad"), "3.12")] == ["3.9", "3.10"]
 
 
+@pytest.mark.slow
 def test_a_skipped_check_is_not_a_pass_and_a_known_issue_is_not_forgiven(user, publish, bisect):
     publish("lib", "", "", "")
     user.script(

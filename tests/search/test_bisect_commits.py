@@ -40,6 +40,7 @@ def state_of(folder):
     return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 def test_it_builds_each_commit_once_leaves_the_checkout_alone_and_ends_with_the_commit(user, lib, bisect, tmp_path):
     count = f"import os; os.system('git rev-parse HEAD >> {tmp_path}/builds')"
     lib.commit(subject="Fix the bug", files={"build.py": count})
@@ -65,6 +66,7 @@ def test_it_builds_each_commit_once_leaves_the_checkout_alone_and_ends_with_the_
     assert state_of(lib.folder) == before
 
 
+@pytest.mark.slow
 def test_it_goes_into_a_merged_branch_from_a_tag_that_is_no_ancestor(lib, bisect, git_server, user, cache):
     lib.git("checkout", "-q", "-b", "stable")
     lib.git("tag", "--force", "v1.0", lib.commit(files={"backport": ""}))
@@ -83,6 +85,7 @@ def test_it_goes_into_a_merged_branch_from_a_tag_that_is_no_ancestor(lib, bisect
     assert b"hunter" not in b"".join(written) + (ran.stdout + ran.stderr).encode()
 
 
+@pytest.mark.slow
 def test_a_merge_of_two_branches_that_each_work_is_the_answer(lib, bisect):
     lib.commit(f"import glob\nif len(glob.glob(__path__[0] + '/part_*')) > 1: {BUG}")
     lib.git("checkout", "-q", "-b", "feature")
@@ -95,6 +98,7 @@ def test_a_merge_of_two_branches_that_each_work_is_the_answer(lib, bisect):
     assert (named(ran), ran.json["repo"]["files"]) == (lib.git("rev-parse", "HEAD"), ["lib/part_a.py"])
 
 
+@pytest.mark.slow
 def test_a_fix_that_only_the_earlier_release_has(lib, bisect):
     lib.commit(BUG, tag="v2.0")
     fix = lib.commit("")
@@ -103,6 +107,7 @@ def test_a_fix_that_only_the_earlier_release_has(lib, bisect):
     assert (named(ran), ran.json["direction"], ran.json["repo"]["direction"]) == (fix, "broke", "fixed")
 
 
+@pytest.mark.slow
 def test_commits_that_do_not_build_or_fail_another_way_are_stepped_over(lib, bisect):
     lib.commit(files=NO_BUILD)
     lib.commit("raise KeyError('something else')", files={"build.py": None})
@@ -113,6 +118,7 @@ def test_commits_that_do_not_build_or_fail_another_way_are_stepped_over(lib, bis
     assert any("a different failure: KeyError" in (probe["reason"] or "") for probe in ran.json["repo"]["probes"])
 
 
+@pytest.mark.slow
 def test_a_commit_whose_parent_cannot_be_tested_is_not_blamed(lib, bisect):
     hidden = [lib.commit(files=NO_BUILD), lib.commit(BUG, files={"build.py": None}, tag="v2.0")]
     ran = bisect("--json")
@@ -121,18 +127,21 @@ def test_a_commit_whose_parent_cannot_be_tested_is_not_blamed(lib, bisect):
     assert "no compiler" in ran.json["repo"]["probes"][-1]["reason"]
 
 
+@pytest.mark.slow
 def test_a_tag_that_does_not_build_is_not_blamed(lib, bisect):
     tag = lib.commit(BUG, files=NO_BUILD, tag="v2.0")
     ran = bisect("--json")
     assert (unnamed(ran).startswith("Untestable commits hide"), ran.json["repo"]["range"]) == (True, [tag])
 
 
+@pytest.mark.slow
 def test_a_release_that_differs_from_its_tag_gets_no_commit(lib, bisect):
     assert "has no tag for lib 2.0" in unnamed(bisect("--json"))
     lib.commit(tag="v2.0")
     assert "lib 2.0 is good when it is built from the repository" in unnamed(bisect("--json"))
 
 
+@pytest.mark.slow
 def test_a_repository_of_another_package_gets_no_commit(bisect, new_repository):
     other = new_repository("other")
     other.commit(tag="v1.0")
@@ -140,6 +149,7 @@ def test_a_repository_of_another_package_gets_no_commit(bisect, new_repository):
     assert "holds the package other, and not lib" in unnamed(bisect("--json", repo=other.folder))
 
 
+@pytest.mark.slow
 def test_every_commit_has_the_same_companions_whatever_metadata_says(user, index, publish, lib, bisect):
     publish("dep", "", "", "")
     index.publish("app", "1.0", requires=["lib>=1,<3", "dep"])
@@ -154,6 +164,7 @@ def test_every_commit_has_the_same_companions_whatever_metadata_says(user, index
     assert [probe["forced"] for probe in ran.json["repo"]["probes"]] == [False, False, True, True]
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_is_repeated_on_commits_too(user, lib, bisect, tmp_path):
     """The bug shows in every second run of each version, and not in the first."""
     code = f"""
@@ -170,6 +181,7 @@ def test_a_flaky_failure_is_repeated_on_commits_too(user, lib, bisect, tmp_path)
     assert named(bisect("--json", "--jobs", "1")) == culprit
 
 
+@pytest.mark.slow
 def test_it_follows_a_value_in_a_folder_of_a_larger_repository(user, publish, new_repository, bisect):
     publish("part", "def step(): return 1", "def step(): return 2")
     user.write("job.py", "import part\nvalue = part.step()")
@@ -181,6 +193,7 @@ def test_it_follows_a_value_in_a_folder_of_a_larger_repository(user, publish, ne
     assert (named(ran), ran.json["repo"]["files"]) == (culprit, ["python/part/part/__init__.py"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "options"), [(BUG, []), ("def step(): return 2", ["--follow", "value"])], ids=["failure", "value"]
 )
@@ -197,6 +210,7 @@ def test_unreleased_commits_that_the_dependents_cap_excludes(user, lib, bisect, 
     assert ran.json["notes"][0].startswith("Metadata forbids the bad end")
 
 
+@pytest.mark.slow
 def test_an_unreleased_fix_that_still_has_the_version_of_the_release(lib, bisect):
     lib.describe(version="2.0")
     lib.commit(BUG, tag="v2.0")
@@ -218,6 +232,7 @@ def test_a_mistaken_repository_is_refused_before_anything_runs(user, lib, bisect
     assert not (user.folder / "reports").exists()
 
 
+@pytest.mark.slow
 def test_a_partial_clone_serves_while_its_missing_files_cannot_be_the_cause(lib, bisect):
     def lose(revision):
         name = lib.git("rev-parse", revision)

@@ -31,6 +31,7 @@ def is_valid(user, name, text, schema):
     return subprocess.run(command, check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_it_finds_a_bug_in_one_release_and_vouches_for_nothing_that_did_not_run(user, publish):
     publish("lib", "", BUG, "", {"yanked": True}, {"tag": "cp27-cp27m-win32"}, "", "")
     ran = user("bounds", "job.py", "--vary", "lib<7", "--json")
@@ -47,6 +48,7 @@ def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost
     assert len({result["reason"] for result in results[-4:]}) == 1
 
 
+@pytest.mark.slow
 def test_no_bound_admits_a_release_that_skips_or_xfails_what_others_pass(user, publish):
     publish("lib", "", "", "", "")
     tests = """

@@ -43,6 +43,7 @@ def unbuildable(name, version, date, tools=()):
     return File(f"{name}-{version}.tar.gz", buffer.getvalue(), date)
 
 
+@pytest.mark.slow
 def test_a_wheels_false_floors_are_corrected_with_their_extras_markers_and_caps(user, index, publish):
     publish("lib", OLD, OLD, *[{"source": NEW, "headers": "Provides-Extra: fast"}] * 3)
     for version, source in (("1.0", OLD), ("1.2.1", NEW), ("2.0", NEW)):
@@ -68,6 +69,7 @@ def test_a_wheels_false_floors_are_corrected_with_their_extras_markers_and_caps(
     assert json.loads((user.folder / "reports/latest/bounds.json").read_text())["floors"] == ran.json["floors"]
 
 
+@pytest.mark.slow
 def test_a_projects_suite_runs_without_its_lock_and_the_floors_of_its_tests_are_left_alone(user, publish):
     publish("lib", *[{"source": source, "requires": ["companion"]} for source in (OLD, NEW, NEW)])
     publish("companion", "", "", "", "")
@@ -85,6 +87,7 @@ def test_a_projects_suite_runs_without_its_lock_and_the_floors_of_its_tests_are_
     assert {result["pins"]["lib"]: result["packages"]["companion"] for result in results}["2.0"] == "2.0"
 
 
+@pytest.mark.slow
 def test_the_pins_beside_a_package_that_states_its_dependencies_in_its_build_are_no_floors(user, publish):
     publish("lib", OLD, NEW, NEW)
     for name in ("loose", "helper"):
@@ -101,6 +104,7 @@ def test_the_pins_beside_a_package_that_states_its_dependencies_in_its_build_are
     assert (ran.code, floors(ran), ran.json["no_floor"]) == (1, {"lib": ("1", "2.0", "false")}, ["loose"])
 
 
+@pytest.mark.slow
 def test_a_floor_that_cannot_be_installed_here_is_neither_vouched_for_nor_raised(user, index, publish):
     publish("between", "", "")
     publish("yanked", {"yanked": "it eats data"}, "")
@@ -136,6 +140,7 @@ def test_a_release_that_could_not_be_fetched_decides_nothing(user, index, publis
     assert (ran.code, floors(ran), ran.json["requirements"]) == (3, {"lib": ("1", "2.0", "unsure")}, ["lib>=1"])
 
 
+@pytest.mark.slow
 def test_floors_that_conflict_are_told_from_a_conflict_with_the_tests_own_needs(user, publish):
     publish("lib", {"requires": ["dep>=2"]}, {"requires": ["dep>=3"]})
     publish("helper", {"requires": ["other>=2"]})

@@ -31,7 +31,7 @@ def random_project(chance, engine, packages):
     return "\n".join(tests), truth
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 40))])
 def test_it_finds_the_true_floors_at_a_cost_that_follows_the_false_ones(tmp_path, seed):
     chance, engine = random.Random(seed), MemoryEngine()
     suite, truth = random_project(chance, engine, packages := chance.choice([1, 2, 3, 5, 10, 30]))

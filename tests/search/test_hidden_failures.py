@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SUBTESTS = """
     import lib, unittest
     class Tests(unittest.TestCase):

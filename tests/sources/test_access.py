@@ -63,6 +63,7 @@ def test_a_password_is_found_and_never_written(user, private, cache, place):
     assert files_with(PASSWORD, user.folder, cache) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["command line", "files"])
 def test_no_search_writes_a_password(user, private, cache, place):
     private.credentials = f"me:{PASSWORD}"
@@ -85,6 +86,7 @@ def test_a_wrong_password_is_an_error_that_names_the_index(user, index, private)
     assert (PASSWORD in ran.stdout + ran.stderr, asked(index, "acme")) == (False, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
 def test_a_company_authority_is_trusted_where_uv_trusts_it(user, private, tmp_path, variable):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -103,6 +105,7 @@ def test_a_company_authority_is_trusted_where_uv_trusts_it(user, private, tmp_pa
     passed(user.run(user.write("plain.py", WANTS_PRIVATE), "--with", f"acme @ {url}"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["PIP_INDEX_URL", "PIP_CONFIG_FILE", "the user's", "the environment's"])
 def test_pips_mirror_is_followed_when_uv_has_none(user, index, private, tmp_path, place):
     private.publish("lib", "1.0")

@@ -40,6 +40,7 @@ def test_a_label_that_no_index_is_named_for_is_dropped_with_a_note(user, builds)
     assert "torch 1.0+cu121 is read as 1.0, since no index is named for it." in result["notes"]
 
 
+@pytest.mark.slow
 def test_check_searches_the_builds_of_one_kind(user, builds):
     user.write("job.py", "import torch")
     base, head = (user.write(f"{n}.txt", f"--extra-index-url {builds.url}\ntorch=={n}.0+cu121") for n in (1, 3))
@@ -47,6 +48,7 @@ def test_check_searches_the_builds_of_one_kind(user, builds):
     assert [(each["good"], each["bad"]) for each in answer["culprits"]] == [("2.0+cu121", "3.0+cu121")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", ["cpu", "cu121"])
 def test_bump_keeps_the_label(user, builds, label):
     user.write("job.py", "import torch")

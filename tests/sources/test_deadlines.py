@@ -6,6 +6,7 @@ from pinproof.base.sources import IndexSettings, IndexSource
 from pinproof.system.index import Index
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "variable"),
     [

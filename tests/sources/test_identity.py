@@ -19,6 +19,7 @@ def culprits(answer):
     return [(each["package"], each["good"], each["bad"]) for each in answer["culprits"]]
 
 
+@pytest.mark.slow
 def test_check_blames_a_private_release_and_never_asks_for_its_namesake(user, index, private):
     for version in ("3.0", "4.0"):
         private.publish("acme", version, BUG, date=f"2024-0{version[0]}-01")
@@ -29,6 +30,7 @@ def test_check_blames_a_private_release_and_never_asks_for_its_namesake(user, in
     assert (asked(index, "acme"), asked(private, "lib")) == (False, False)
 
 
+@pytest.mark.slow
 def test_a_release_that_only_moves_to_another_index_is_run_on_both_sides(user, index, private):
     user.write("job.py", WANTS_PRIVATE)
     answer = check(user, *(uv_lock(("acme", "1.0", each.url), ("lib", "1.0", index.url)) for each in (private, index)))
@@ -36,6 +38,7 @@ def test_a_release_that_only_moves_to_another_index_is_run_on_both_sides(user, i
     assert any(f"acme 1.0 came from the index {private.url}" in note for note in answer["notes"]), answer["notes"]
 
 
+@pytest.mark.slow
 def test_an_update_is_not_blamed_for_what_a_move_to_another_index_broke(user, index, private):
     index.publish("lib", "2.0")
     user.write("job.py", WANTS_PRIVATE)
@@ -43,6 +46,7 @@ def test_an_update_is_not_blamed_for_what_a_move_to_another_index_broke(user, in
     assert culprits(check(user, base, uv_lock(("acme", "1.0", index.url), ("lib", "2.0", index.url)))) == []
 
 
+@pytest.mark.slow
 def test_bisect_between_two_locks_keeps_to_their_index(user, index, private):
     private.publish("acme", "3.0", BUG, date="2024-03-01")
     user.write("job.py", WANTS_PRIVATE)
@@ -52,6 +56,7 @@ def test_bisect_between_two_locks_keeps_to_their_index(user, index, private):
     assert not asked(index, "acme")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["closed", 401, 404, "lacks the release"])
 def test_a_source_that_cannot_supply_its_package_is_named(user, index, private, fault):
     if fault == "closed":
@@ -67,6 +72,7 @@ def test_a_source_that_cannot_supply_its_package_is_named(user, index, private, 
     assert not asked(index, "acme")
 
 
+@pytest.mark.slow
 def test_namesakes_share_neither_an_installation_nor_a_result(user, private):
     user.script("job.py", WANTS_PRIVATE, "acme==1.0", "lib==1.0", settings=REUSABLE)
     first = passed(user.run("job.py", "--index", private.url))
@@ -78,6 +84,7 @@ def test_namesakes_share_neither_an_installation_nor_a_result(user, private):
     assert passed(user.run("job.py", "--index", private.url))["cached"]
 
 
+@pytest.mark.slow
 def test_a_committed_lock_records_the_index_and_keeps_to_it(user, index, private):
     user.script("job.py", WANTS_PRIVATE, "acme==1.0")
     assert user("lock", "job.py").code == 0
@@ -103,6 +110,7 @@ def test_the_default_index_stands_for_the_public_one(user, index):
     assert result["sources"] == {}
 
 
+@pytest.mark.slow
 def test_a_file_with_another_hash_is_not_run_even_if_it_is_installed_already(user, index):
     wheel = index.publish("lib", "1.0")
     user.write("job.py", "import lib")

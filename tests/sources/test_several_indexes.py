@@ -95,6 +95,7 @@ def test_an_index_that_refuses_is_not_passed_over(user, index, private, status):
     assert not asked(index, "acme")
 
 
+@pytest.mark.slow
 def test_ranges_and_bounds_list_the_releases_of_the_projects_index(user, index, private):
     user.write("pyproject.toml", PROJECT + ASSIGNED.replace("URL", private.url))
     user.write("job.py", WANTS_PRIVATE)

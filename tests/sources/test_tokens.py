@@ -41,6 +41,7 @@ def test_two_indexes_that_differ_only_in_what_is_masked_stay_apart():
     assert IndexSource(f"https://host/{TOKEN}").address != IndexSource(f"https://host/{OTHER}").address
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["--index", "--index-url", "UV_INDEX", "pip.conf", "uv.toml", "login"])
 def test_a_token_is_used_and_never_written(user, private, cache, test_tools, place):
     url, options = protect(private), []
@@ -65,6 +66,7 @@ def test_a_token_is_used_and_never_written(user, private, cache, test_tools, pla
     assert_hidden(runs, user.folder / "reports", user.folder / "constraints", cache)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["requirements.txt", "uv.lock"])
 def test_a_token_in_a_pin_file_reaches_no_report_of_a_search(user, index, private, cache, name):
     private.publish("acme", "3.0", "raise ValueError", date="2024-03-01", requires=["lib"])
@@ -79,6 +81,7 @@ def test_a_token_in_a_pin_file_reaches_no_report_of_a_search(user, index, privat
         assert_hidden([ran], user.folder / "reports", cache)
 
 
+@pytest.mark.slow
 def test_a_lock_is_installed_with_whichever_token_the_user_has(user, index, private, own_cache):
     user.script("job.py", WANTS_PRIVATE, "acme==1.0")
     assert user("lock", "job.py", "--index", protect(private)).code == 0
@@ -91,6 +94,7 @@ def test_a_lock_is_installed_with_whichever_token_the_user_has(user, index, priv
     passed(user.run("job.py", "--index", url))
 
 
+@pytest.mark.slow
 def test_a_lock_with_its_token_written_out_is_still_current(user, private, cache, monkeypatch):
     url = protect(private)
     user.script("job.py", WANTS_PRIVATE, "acme==1.0")

@@ -49,6 +49,7 @@ def user(user, tmp_path):
     return with_own_uv(User(user.folder, **user.env), tmp_path)
 
 
+@pytest.mark.slow
 def test_check_and_bump_keep_to_every_source(user, index, new_index, new_repository, git_server, cache):
     corp, cpu = new_index(credentials=f"me:{PASSWORD}", dated=False), new_index(html=True)
     for number in (1, 2, 3):
