@@ -12,10 +12,10 @@ def when_imported(name: str, act: Callable[[Any], None]) -> None:
     if name in sys.modules:
         act(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Watcher(name, act))
+        sys.meta_path.insert(0, _ImportHook(name, act))
 
 
-class _Watcher:
+class _ImportHook:
     """Stands in for the module's real loader just long enough to learn that the module has run."""
 
     def __init__(self, name: str, act: Callable[[Any], None]) -> None:

@@ -36,8 +36,12 @@ class DirectUrl:
         return "git+" * self.is_git + self.address + revision + (f"#{'&'.join(parts)}" if parts else "")
 
 
+class UrlPin(str):
+    """What a search pins a package from git or a URL to, in the place of a version: an address that cannot move."""
+
+
 def is_url(text: str) -> bool:
-    """Whether a requirement holds an address, or a pin has one in the place of a version."""
+    """Whether a requirement, as the user wrote it, holds an address."""
     return "://" in text
 
 
@@ -51,7 +55,7 @@ def brief(text: str) -> str:
 
 
 def releases_among(pins: Mapping[str, str]) -> dict[str, str]:
-    return {name: version for name, version in pins.items() if not is_url(version)}
+    return {name: version for name, version in pins.items() if not isinstance(version, UrlPin)}
 
 
 def parse(text: str, where: str) -> DirectUrl:

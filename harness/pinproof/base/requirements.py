@@ -14,7 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from pinproof.base.direct_url import is_url
+from pinproof.base.direct_url import UrlPin, is_url
 from pinproof.base.errors import InputError
 
 
@@ -96,7 +96,7 @@ def pin(text: str, where: str) -> tuple[str, AxisValue]:
 
 def spelled(name: str, version: str) -> str:
     """The requirement for a pin, which may have a URL in the place of a version."""
-    return f"{name} @ {version}" if is_url(version) else f"{name}=={version}"
+    return f"{name} @ {version}" if isinstance(version, UrlPin) else f"{name}=={version}"
 
 
 def is_path(text: str) -> bool:

@@ -220,7 +220,14 @@ def exit_code(run: Run) -> Exit:
 
 
 def encode(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(document, enc_hook=_as_text), indent=1) + b"\n"
+
+
+def _as_text(value: object) -> str:
+    """msgspec refuses a subclass of `str`, such as a `UrlPin`."""
+    if not isinstance(value, str):
+        raise NotImplementedError(type(value))
+    return str(value)
 
 
 class _Envelope(msgspec.Struct):

@@ -10,7 +10,7 @@ from typing import Literal, TypedDict, Unpack
 
 from pinproof.base import direct_url
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, FromUrl, from_index, from_urls
-from pinproof.base.direct_url import is_url, releases_among
+from pinproof.base.direct_url import UrlPin, releases_among
 from pinproof.base.origin import Origin
 from pinproof.base.sources import Sources
 from pinproof.project.needs import Needs
@@ -19,7 +19,7 @@ AsOf = datetime | Literal["today"] | None
 
 
 class RequestFields(TypedDict, total=False):
-    """The fields of a `LockRequest`. Among the versions of `pins` and `held`, a search may give a commit's URL."""
+    """The fields of a `LockRequest`. Among the versions of `pins` and `held`, a search may give a `UrlPin`."""
 
     requirements: tuple[Dependency, ...]
     pins: Mapping[str, str]
@@ -64,7 +64,9 @@ class LockRequest:
         kept = (e for e in new.requirements if not (isinstance(e, FromPath) and e.inferred and e.name in named))
         asked = {**new.held, **new.pins}
         urls = {name: each for name, each in new.held_urls.items() if name not in asked}
-        urls |= {n: FromUrl(n, direct_url.parse(v, n), origin=Origin(n)) for n, v in asked.items() if is_url(v)}
+        urls |= {
+            n: FromUrl(n, direct_url.parse(v, n), origin=Origin(n)) for n, v in asked.items() if isinstance(v, UrlPin)
+        }
         return replace(
             new,
             requirements=(*kept, *(FromIndex(name) for name in new.pins if name in urls)),
@@ -73,6 +75,10 @@ class LockRequest:
             preferred=releases_among(new.preferred),
             held_urls=urls,
         )
+
+    @property
+    def url_pins(self) -> dict[str, UrlPin]:
+        return {name: UrlPin(each.url) for name, each in self.held_urls.items()}
 
     @property
     def locked(self) -> Mapping[str, str]:

@@ -12,10 +12,10 @@ from packaging.version import InvalidVersion, Version
 from pinproof.base.alternatives import any_python_of, any_version_of
 from pinproof.base.errors import InputError
 from pinproof.project.tables import convert
-from pinproof.project.uv_settings import Place
+from pinproof.project.uv_settings import DirectSource
 
 
-class _PoetryDependency(Place):
+class _PoetryDependency(DirectSource):
     name: str = ""
     version: str = "*"
     extras: list[str] = []

@@ -24,7 +24,7 @@ class _IndexTable(msgspec.Struct, rename="kebab"):
     ignore_error_codes: tuple[int, ...] = ()
 
 
-class Place(msgspec.Struct):
+class DirectSource(msgspec.Struct):
     """The keys with which both uv and Poetry take a package from elsewhere than an index."""
 
     path: str = ""
@@ -42,7 +42,7 @@ class Place(msgspec.Struct):
         return (folder / self.path).resolve() if self.path else direct_url.within(self.url, self.subdirectory)
 
 
-class _UvSource(Place):
+class _UvSource(DirectSource):
     index: str = ""
     marker: str = ""
     extra: str = ""

@@ -24,7 +24,7 @@ from pinproof.run.observation import CellRun, Ran
 _TRIES = 3
 
 
-class _Failure(NamedTuple):
+class _WayOfFailing(NamedTuple):
     """What two runs have in common if they fail in the same way, whatever their versions."""
 
     test: str
@@ -37,9 +37,9 @@ class _Failure(NamedTuple):
 class _Record:
     """The failures of one target on one device."""
 
-    seen_alone: set[_Failure] = field(default_factory=set)
+    seen_alone: set[_WayOfFailing] = field(default_factory=set)
     # These did not come again when their cell ran alone.
-    vanished: set[_Failure] = field(default_factory=set)
+    vanished: set[_WayOfFailing] = field(default_factory=set)
 
 
 class Confirmation:
@@ -82,7 +82,7 @@ class Confirmation:
             return _with_note(again, [due[each] for each in due if each in vanished])
 
 
-def _failures(ran: Ran) -> dict[_Failure, Check]:
+def _failures(ran: Ran) -> dict[_WayOfFailing, Check]:
     """An `error` counts too, since another cell may be what filled the disk."""
     if isinstance(ran, NotRun):
         checks = [Check(name="the cell", outcome=ran.outcome, expected=False, signature=None, reason=ran.reason)]
@@ -91,19 +91,19 @@ def _failures(ran: Ran) -> dict[_Failure, Check]:
     return {_failure(c): c for c in checks if c.outcome in {*FAILURES, "error"} and not c.expected}
 
 
-def _failure(check: Check) -> _Failure:
+def _failure(check: Check) -> _WayOfFailing:
     # A timeout hits whichever test is running, and a test's parameters may differ from run to run.
     test = "" if check.outcome in ("timeout", "error") else check.name.partition("[")[0]
     # The outcome is left out, since one failure is `flaky` in some repeats and `fail` in others.
     words = re.sub(r"\d+", "0", check.signature or check.reason or "")
-    return _Failure(test, check.exception, tuple(check.frames), words)
+    return _WayOfFailing(test, check.exception, tuple(check.frames), words)
 
 
 def _is_known(job: Job, check: Check) -> bool:
     return bool(check.signature) and any(re.search(issue.signature, check.signature or "") for issue in job.issues)
 
 
-def _only(job: Job, first: Ran, due: dict[_Failure, Check]) -> Job | None:
+def _only(job: Job, first: Ran, due: dict[_WayOfFailing, Check]) -> Job | None:
     """The job that runs just the tests that failed, if they can be picked out and that saves anything."""
     names = frozenset(check.name for check in due.values())
     can_be_picked = job.can_pick_checks and all(is_test(name) for name in names)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import msgspec
 from packaging.version import Version
 
+from pinproof.base.direct_url import UrlPin
 from pinproof.base.errors import InputError
 from pinproof.engine.assemble import Finished
 from pinproof.judge.failures import Noise
@@ -136,7 +137,7 @@ class Prober:
     def pins(self, cell: Cell) -> dict[str, str] | None:
         """A cell's lock as pins that another cell can be held to. None if it has no lock.
 
-        A package that a pin file takes from git or a URL has that URL in the place of a version.
+        A package that a pin file takes from git or a URL has a `UrlPin`.
         """
         job = self.lock(cell)
         return self._pins_of(job) if isinstance(job, Job) else None
@@ -145,7 +146,8 @@ class Prober:
         local = {package.name for package in job.needs.local}
         suffix = "+cpu" if self.pipeline.settings.torch_backend else ""  # The pipeline swaps these builds in itself.
         found = {name: version.removesuffix(suffix) for name, version in job.packages.items() if name not in local}
-        return found | {name: url for name, url in job.needs.urls.items() if name in job.cell.request.held_urls}
+        held = job.cell.request.held_urls
+        return found | {name: UrlPin(url) for name, url in job.needs.urls.items() if name in held}
 
     def index(self, cell: Cell) -> Index:
         return self.pipeline.index.within(cell.request.sources)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from packaging.version import Version
 
-from pinproof.base.direct_url import is_url
+from pinproof.base.direct_url import UrlPin
 from pinproof.plan.lock_request import AsOf
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release
@@ -59,7 +59,7 @@ def releases(
 
 def why_yanked(index: Index, name: str, version: str) -> str | None:
     """None if the release was not yanked, and an empty string if no reason was given."""
-    release = None if name == PYTHON or is_url(version) else index.release(name, version)
+    release = None if name == PYTHON or isinstance(version, UrlPin) else index.release(name, version)
     return release.yanked if release else None
 
 

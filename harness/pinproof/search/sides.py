@@ -42,7 +42,7 @@ class Side:
     @property
     def stated(self) -> Pins:
         """The file's own pins, which are known even if it has no lock."""
-        return {**self.file.exact, **{name: str(each.url) for name, each in self.template.request.held_urls.items()}}
+        return {**self.file.exact, **self.template.request.url_pins}
 
 
 @dataclass(frozen=True)

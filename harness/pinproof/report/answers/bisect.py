@@ -197,7 +197,7 @@ class BisectReport:
     def _versions(self, cell: Cell, result: Result) -> dict[str, str]:
         # A conflict has no lock, so only the versions that it asked for are known.
         versions = result.packages or {**cell.request.held, **cell.pins}
-        versions = versions | {name: str(each.url) for name, each in cell.request.held_urls.items() if name in versions}
+        versions = versions | {name: pin for name, pin in cell.request.url_pins.items() if name in versions}
         return {**versions, PYTHON: cell.python} if PYTHON in self.bisection.good_end else versions
 
     def _named(self, change: VersionChange) -> str:

@@ -1,10 +1,8 @@
 """What `bisect --repo` adds to the answer of a bisection."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
-
-import msgspec
 
 from pinproof.base.direct_url import brief
 from pinproof.base.errors import Exit
@@ -61,7 +59,7 @@ class CommitReport:
         return {
             **document,
             "culprits": [
-                {**msgspec.to_builtins(each), "commit": commit.hash if commit and each.package == holder else None}
+                {**asdict(each), "commit": commit.hash if commit and each.package == holder else None}
                 for each in changes
             ],
             "reason": None if commit else " ".join(filter(None, [document["reason"], search.doubt])),

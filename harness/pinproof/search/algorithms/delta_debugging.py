@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from pinproof.base.direct_url import brief, is_url
+from pinproof.base.direct_url import UrlPin, brief
 from pinproof.search.algorithms.boundary import Verdict
 
-# The names and versions that reports show. A package from git or a URL has that URL as its version.
+# The names and versions that reports show. A package from git or a URL has a `UrlPin`.
 Pins = Mapping[str, str]
 Probe = Callable[[Pins], Verdict]
 # Given the good pins, the bad pins and some names, adds the packages that metadata forces to change with them.
@@ -36,7 +36,7 @@ def difference(good: Pins, bad: Pins) -> list[VersionChange]:
 
 
 def is_same(one: str, other: str) -> bool:
-    return one == other if is_url(one) or is_url(other) else Version(one) == Version(other)
+    return one == other if isinstance(one, UrlPin) or isinstance(other, UrlPin) else Version(one) == Version(other)
 
 
 def mix(good: Pins, bad: Pins, names: Collection[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from functools import partial
 
 from packaging.version import Version
 
-from pinproof.base.direct_url import is_url
+from pinproof.base.direct_url import UrlPin
 from pinproof.search.algorithms.boundary import Verdict, boundary
 from pinproof.search.algorithms.delta_debugging import Ahead, Pins, Probe, Together, VersionChange, difference, smallest
 from pinproof.system.index_pages import Release
@@ -33,7 +33,7 @@ class Isolation:
 
 def releases_between(history: ReleasesOf, name: str, start: str, end: str) -> list[str]:
     """From `start` to `end`, up or down, both included. Yanked releases count; pre-releases only if an end is one."""
-    if is_url(start) or is_url(end):
+    if isinstance(start, UrlPin) or isinstance(end, UrlPin):
         return [start, end]
     low, high = sorted((Version(start), Version(end)))
     early = low.is_prerelease or high.is_prerelease
@@ -141,7 +141,7 @@ class _Narrowing:
 
     def _times(self, name: str, start: str, end: str) -> dict[str, float]:
         """Each release after `start`, with the time at which to take it. Going down, time runs backwards."""
-        if is_url(start) or is_url(end):
+        if isinstance(start, UrlPin) or isinstance(end, UrlPin):
             return {end: math.inf}
         dates = {Version(r.version): r.uploaded.timestamp() for r in self._history(name) if r.uploaded}
         steps = itertools.pairwise(releases_between(self._history, name, start, end))

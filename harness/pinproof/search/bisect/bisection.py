@@ -7,7 +7,7 @@ from functools import partial
 from packaging.version import Version
 
 from pinproof.base import limits
-from pinproof.base.direct_url import DirectUrl, is_url
+from pinproof.base.direct_url import DirectUrl, UrlPin
 from pinproof.judge.failures import Failure
 from pinproof.model.results import Check, Result, failures, is_inconclusive
 from pinproof.plan.cells import Cell
@@ -69,7 +69,7 @@ class Bisection:
 
     def release_line(self, name: str, probed: Collection[str]) -> dict[str, str | None]:
         """All releases from the lowest to the highest probed one, each with the reason if it was yanked."""
-        if any(map(is_url, probed)):
+        if any(isinstance(each, UrlPin) for each in probed):
             return {}
         line = sorted(probed, key=Version)
         between = releases_between(partial(history, self.index), name, line[0], line[-1]) if len(line) > 1 else []

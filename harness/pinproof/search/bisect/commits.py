@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pinproof.base import direct_url
 from pinproof.base.dependencies import FromIndex, FromUrl
-from pinproof.base.direct_url import DirectUrl, is_url
+from pinproof.base.direct_url import DirectUrl, UrlPin, is_url
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.origin import Origin
 from pinproof.base.terminal import saying_once
@@ -184,7 +184,7 @@ class CommitFinder:
 
     def _commit_of(self, package: str, version: str) -> str:
         repository = self._history.repository
-        if is_url(version):
+        if isinstance(version, UrlPin):
             return repository.commit(direct_url.parse(version, package).revision)
         if (tag := tag_of(repository.tags(), package, version)) is None:
             raise InputError(
@@ -194,7 +194,9 @@ class CommitFinder:
         return repository.commit(f"refs/tags/{tag}")
 
     def _cells_beside(self, change: VersionChange, side: str, other: str) -> _CommitCells:
-        ends = (direct_url.parse(each, change.package) for each in (change.good, change.bad) if each and is_url(each))
+        ends = (
+            direct_url.parse(each, change.package) for each in (change.good, change.bad) if isinstance(each, UrlPin)
+        )
         url = self.outcome.url
         url = replace(url, subdirectory=url.subdirectory or next((each.subdirectory for each in ends), ""))
         return _CommitCells(self._prober, change.package, url, self._sides[side], self._sides[other])

@@ -8,7 +8,7 @@ from typing import Literal
 
 from packaging.version import Version
 
-from pinproof.base.direct_url import is_url
+from pinproof.base.direct_url import UrlPin
 from pinproof.base.errors import InputError
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, CellOptions
@@ -75,7 +75,7 @@ class EndPair(Pair):
 
     def _age(self, end: End, side: Side, package: str, version: str) -> tuple[Version, datetime] | None:
         """Sorts a release before the commits that still carry its version."""
-        if not is_url(version):
+        if not isinstance(version, UrlPin):
             return Version(version), datetime.min.replace(tzinfo=UTC)
         job, url = self.prober.lock(side.cell), end.urls.get(package)
         if not (url and isinstance(job, Job) and package in job.needs.urls):

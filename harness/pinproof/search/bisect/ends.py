@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from pinproof.base import direct_url, requirements
 from pinproof.base.dependencies import FromIndex, from_paths
-from pinproof.base.direct_url import DirectUrl, is_url
+from pinproof.base.direct_url import DirectUrl, UrlPin, is_url
 from pinproof.base.errors import InputError
 from pinproof.base.files import digest
 from pinproof.base.terminal import say
@@ -76,7 +76,7 @@ def parse(text: str, option: str) -> End:
 def with_commits(end: End, git: Git) -> End:
     """Put each URL among the versions, with the commit that its revision names now."""
     pinned = {name: replace(url, revision=git.repository(url).commit(url.revision)) for name, url in end.urls.items()}
-    return replace(end, versions={**end.versions, **{name: str(url) for name, url in pinned.items()}}, urls=pinned)
+    return replace(end, versions={**end.versions, **{name: UrlPin(url) for name, url in pinned.items()}}, urls=pinned)
 
 
 def with_pythons(good: End, bad: End, default: str) -> tuple[End, End]:
