@@ -170,6 +170,9 @@ def test_poetrys_alternatives_for_python_leave_out_those_between():
         ("tox.ini", "[tox]\nminversion = 4.1\n[pytest]\naddopts = -q", "0"),
         ("pyproject.toml", '[tool.pytest.ini_options]\nminversion = "7.2"', "7.2"),
         ("pyproject.toml", "[tool.pytest]\nstrict = true", "9"),
+        ("pytest.ini", "[pytest]\nminversion = 6\npythonpath = .", "7"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\nconsider_namespace_packages = true", "8.1"),
+        ("tox.ini", "[pytest]\n[testenv]\npythonpath = .", "0"),
     ],
 )
 def test_the_oldest_pytest_that_settings_allow(write, name, text, oldest):

@@ -19,6 +19,14 @@ SETTINGS_FILES = {
     "tox.ini": r"^\[pytest\]",
     "setup.cfg": r"^\[tool:pytest\]",
 }
+# An older pytest than these would ignore the setting, and run the tests another way.
+_UNDERSTOOD_SINCE = {
+    "pythonpath": "7",
+    "tmp_path_retention_count": "7.3",
+    "tmp_path_retention_policy": "7.3",
+    "consider_namespace_packages": "8.1",
+    "collect_imported_tests": "8.4",
+}
 
 
 def find(start: Path, root: Path) -> Path | None:
@@ -39,8 +47,10 @@ def minimum_version(path: Path) -> str:
     """The oldest pytest that a settings file is meant for. Before pytest 9, settings in plain TOML are not read."""
     table = ProjectFiles.read(path.parent).tool("pytest") if path.name == "pyproject.toml" else None
     is_plain_toml = path.suffix == ".toml" and not (isinstance(table, dict) and table.keys() <= {"ini_options"})
-    stated = re.search(r"""(?m)^(?:ini_options\.)?minversion *= *["']?(\d+(?:\.\d+)*)""", _own_part(path))
-    return str(max(Version(stated[1] if stated else "0"), Version("9" if is_plain_toml else "0")))
+    own = _own_part(path)
+    asked = re.findall(r"""(?m)^(?:ini_options\.)?minversion *= *["']?(\d+(?:\.\d+)*)""", own)
+    asked += (since for key, since in _UNDERSTOOD_SINCE.items() if re.search(rf"(?m)^(ini_options\.)?{key} *[=:]", own))
+    return str(max(map(Version, [*asked, "9" if is_plain_toml else "0"])))
 
 
 def _own_part(path: Path) -> str:
