@@ -1,5 +1,6 @@
 """Variables, conda's files, the formats that are refused, and input that is too large or too deep."""
 
+import json
 import re
 import subprocess
 import sys
@@ -161,3 +162,49 @@ def test_a_pipe_that_never_ends_exits_2():
     line = 'exec "$0" -P -m pinproof doctor --lock <(yes lib==1.0)'
     done = subprocess.run(["bash", "-c", line, sys.executable], capture_output=True, text=True, check=False)
     assert (done.returncode, "PINPROOF_MAX_PIN_FILE_MB" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-e ./part ; sys_platform != 'win32'",
+        '-e ./part ; sys_platform != "win32"',
+        "-e './part' ; sys_platform != 'win32'",
+        """--editable="./part ; sys_platform != 'win32'\"""",
+        '-e "./part"',
+    ],
+)
+def test_an_editable_line_keeps_its_marker_whole(line):
+    assert [Path(item.path).name for item in read(line).unindexed] == ["part"]
+    assert len(read(line.replace("!=", "==")).unindexed) == ("win32" not in line)
+
+
+def test_an_option_may_be_shortened_as_pip_allows():
+    file = read("--index https://one.test/s\n--extra-index https://two.test/s\n--no-require-hashes\nlib==1.0 -C a=b")
+    assert [(index.url, index.default) for index in file.indexes] == [
+        ("https://two.test/s", False),
+        ("https://one.test/s", True),
+    ]
+    assert (file.exact, file.ignored) == ({"lib": "1.0"}, ("pins.txt, line 4: --config-settings is ignored.",))
+    with pytest.raises(InputError, match="--no is no option"):
+        read("--no")
+
+
+def test_pipenv_s_marker_for_a_group_leaves_the_rest_of_the_marker_in_force():
+    def tool(python):
+        return {"version": "==1.0", "markers": f"('dev' in dependency_groups) and (python_version {python})"}
+
+    lock = {"_meta": {}, "default": {}, "develop": {"tool": tool(">= '3.10'"), "backport": tool("< '3.10'")}}
+    file = read(json.dumps(lock), "Pipfile.lock")
+    assert (file.exact, installed(file)) == ({"tool": "1.0"}, {})
+
+
+def test_poetry_s_ranges_may_stand_in_parentheses():
+    Path("pyproject.toml").write_text('[tool.poetry.dependencies]\nlib = "(>=1,<1.5 || >=2)"')
+    packages = "".join(f'[[package]]\nname = "lib"\nversion = "{version}"\n' for version in ("1.0", "1.7"))
+    assert read(f'{packages}[metadata]\nlock-version = "1.1"', "poetry.lock").exact == {"lib": "1.0"}
+
+
+def test_conda_s_packages_are_read_under_their_names_on_the_index():
+    text = "dependencies:\n  - python-tzdata=2024.1=pyhd8ed1ab_0\n  - torchtriton=2.1.0=py311\n  - tzdata=2024a=h0_0"
+    assert read(text, "environment.yml").exact == {"tzdata": "2024.1", "triton": "2.1.0"}

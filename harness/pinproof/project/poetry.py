@@ -109,7 +109,7 @@ def _python_marker(constraint: str, where: str) -> str:
 
 
 def _alternatives(constraint: str, where: str) -> list[list[tuple[str, str]]]:
-    parts = (re.findall(r"([<>=!~^]*)\s*([\w*][^\s,<>=~^]*)", each) for each in re.split(r"\|+", constraint))
+    parts = (re.findall(r"([<>=!~^]*)\s*([\w*][^\s,<>=~^()]*)", each) for each in re.split(r"\|+", constraint))
     return [[clause for sign, version in each for clause in _clauses(sign, version, where)] for each in parts]
 
 

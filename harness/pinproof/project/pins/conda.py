@@ -4,7 +4,16 @@ import re
 
 from packaging.utils import canonicalize_name
 
-_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "msgpack-python": "msgpack", "pytables": "tables"}
+_NAMES = {
+    "pytorch": "torch",
+    "torchtriton": "triton",
+    "msgpack-python": "msgpack",
+    "pytables": "tables",
+    "dask-core": "dask",
+    **{f"{name}-base": name for name in ("matplotlib", "seaborn")},
+    **{f"python-{name}": name for name in ("blosc", "duckdb", "flatbuffers", "graphviz", "lmdb", "tzdata", "xxhash")},
+    "python-fastjsonschema": "fastjsonschema",
+}
 _OWN = re.compile(r"(ana)?conda(-.*)?|(lib)?mamba.*|mkl[-_].*|.*-base|pytorch-(cuda|mutex)|py-opencv|brotli-python")
 # conda-build and rattler-build make each package in a folder named `work`, below one that is named for the time.
 _BUILD_FOLDER = re.compile(r"(_\d{10,13}|/conda-bld/.*|/feedstock_root/.*|/rattler-build_.*)/work(/|\Z)")

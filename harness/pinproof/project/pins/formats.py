@@ -10,7 +10,7 @@ from pinproof.project.pins.locks.document import Document
 from pinproof.project.pins.model import PinFile
 
 # Matches a TOML table header or `key = value` line. No line of a requirements file looks like either.
-_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|[\w"-]+[ \t]*=[ \t]*["'\[{])""")
+_TOML = re.compile(r"""(?m)^[ \t]*(\[\[?[\w."' -]+\]\]?[ \t]*$|(?!-)[\w"-]+[ \t]*=[ \t]*["'\[{])""")
 _YAML_KEY = re.compile(r"""(?m)^[ \t]*["']?([\w-]+)["']?[ \t]*:(?:\s|\Z)""")
 _FROM_PIXI = "pixi workspace export conda-environment --from-lock-file pins.yml", " (--from-lockfile in older pixi)"
 

@@ -25,15 +25,22 @@ from pinproof.project.pins.markers import holds
 from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.project.pins.own_lock import FIRST_LINE, index_of, without_test_tools
 
-_SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
+_SHORT = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-i": "--index-url",
+    "-f": "--find-links",
+    "-C": "--config-settings",
+}
 _INDEX = {"--index-url", "--pypi-url", "--extra-index-url", "--find-links"}
 _WITH_VALUE = {
     *_SHORT.values(),
     *_INDEX,
-    *("--hash", "--trusted-host", "--no-binary", "--only-binary", "--use-feature", "--config-settings"),
+    *("--hash", "--trusted-host", "--no-binary", "--only-binary", "--use-feature"),
     *("--global-option", "--install-option", "--all-releases", "--only-final"),
 }
-_FLAGS = {"--no-index", "--pre", "--prefer-binary", "--require-hashes"}
+_FLAGS = {"--no-index", "--pre", "--prefer-binary", "--require-hashes", "--no-require-hashes"}
 _NAMED_URL = re.compile(r"([\w.-]+)\s*(\[[^\]]*\])?\s*@\s*(\S+)")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _DEEPEST_INCLUDE = 50
@@ -99,7 +106,7 @@ class Parser:
                     self._add_index(name, value, location)
                 elif name == "--no-index":
                     self._no_index = where
-                elif name not in ("--hash", "--require-hashes"):
+                elif name not in ("--hash", "--require-hashes", "--no-require-hashes"):
                     self.ignored.append(f"{where}: {name} is ignored.")
 
     def pin_file(self, location: Location, python: str) -> PinFile:
@@ -247,10 +254,14 @@ def _options(text: str, where: str) -> list[tuple[str, str]]:
         name, _, value = (
             word.partition("=") if word.startswith("--") else (_SHORT.get(word[:2], word[:2]), "", word[2:])
         )
+        # pip takes the beginning of an option for the whole, if no other begins that way.
+        if len(meant := [each for each in _WITH_VALUE | _FLAGS if each.startswith(name)]) == 1:
+            name = meant[0]
         if name not in _WITH_VALUE | _FLAGS:
             raise InputError(f"{where}: {name} is no option of pip's. {suggest(name, _WITH_VALUE | _FLAGS)}")
         if name == "--editable":  # A marker may follow its value.
-            return [*options, (name, text.partition(word[: len(word) - len(value)])[2].strip().strip("\"'"))]
+            rest = text.partition(word[: len(word) - len(value)])[2].strip()
+            return [*options, (name, re.sub(r"""\A(["'])(.*?)\1(?=[\s;]|\Z)""", r"\2", rest))]
         if name in _WITH_VALUE and not value:
             if not words:
                 raise InputError(f"{where}: {name} needs a value.")

@@ -1,6 +1,7 @@
 """Pipfile.lock, as `pipenv sync` reads it."""
 
 import os
+import re
 from dataclasses import replace
 
 import msgspec
@@ -47,7 +48,9 @@ def read(document: Document) -> PinFile:
         for name, given in categories[category].items():
             where = f"{location}, key {category}.{name}"
             package = convert(given, _PipenvPackage, where)
-            if holds(package.markers, document.markers, where):
+            # The category already says when a package is installed, so the groups that its marker names count as taken.
+            groups = set(re.findall(r"""([\w.-]+)["'] +in +dependency_groups""", package.markers or ""))
+            if holds(package.markers, {**document.markers, "dependency_groups": groups}, where):
                 item = _item(document, name, package, where, {index.name: index for index in indexes})
                 found.setdefault(item.name, replace(item, wanted=canonicalize_name(category) in chosen))
     python = meta.requires.get("python_version", "")
