@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pinproof.base import limits
 from pinproof.base.files import LARGE_BYTES, decode
-from pinproof.base.listing import git_folders, reach, repository_of
+from pinproof.base.listing import git_folders, is_generated, reach, repository_of
 from pinproof.system.views.copies import Copy
 from pinproof.system.views.mirror import Layout, Placement
 
@@ -79,8 +79,7 @@ def _is_bulk(path: str, is_folder: bool) -> bool:
     """Data, environments and caches. A large folder of code stays, since a build may read its version there."""
     if not is_folder:
         return os.path.isfile(path) and os.path.getsize(path) > LARGE_BYTES
-    is_generated = any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
-    if is_generated or path.endswith("/__pycache__") or _holds_home(Path(path)):
+    if is_generated(path) or path.endswith("/__pycache__") or _holds_home(Path(path)):
         return True
     is_crowded = any(islice((name for _, _, names in os.walk(path) for name in names), _CROWD, None))
     marks = ("__init__.py", *PROJECT, "*/__init__.py")
