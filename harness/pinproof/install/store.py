@@ -105,11 +105,15 @@ class PackageStore:
         self._uv.create_environment(python.path, folder)
         for each in sorted(wanted, key=lambda each: each.name):
             package = self._ensure(each)
+            # Starting the new Python takes uv most of its time, and only a package's programs have to name that one.
+            has_programs = any(path.startswith("bin/") for path in package.layout.files)
+            interpreter, prefix = (folder / "bin/python", None) if has_programs else (python.path, folder)
+            install = partial(self._run_uv, each, interpreter, prefix=prefix, copy=each.name in copied)
             with self._installing(each.key):
-                self._run_uv(each, folder / "bin/python", copy=each.name in copied)
+                install()
                 if not record.is_installed_in(package, python, folder):  # The download is damaged, so fetch it again.
                     remove_tree(self._cache.downloads / each.key)
-                    self._run_uv(each, folder / "bin/python", copy=each.name in copied)
+                    install()
 
     def _discard(self, packages: Sequence[Package]) -> set[str]:
         for package in packages:
