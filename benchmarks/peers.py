@@ -39,7 +39,6 @@ tensordict = ["0.7.0", "0.7.1", "0.7.2", "0.8.3", "0.9.1", "0.10.0"]
 FLASK = """
 [tool.pinproof]
 targets = ["tests"]
-inputs = ["."]
 matrix = [{ pins = { werkzeug = ["3.1.1", "3.1.2", "3.1.3"], jinja2 = ["3.1.5", "3.1.6"] } }]
 """
 NOXFILE = """
@@ -91,11 +90,13 @@ class Workload:
     peers: tuple[str, ...]
     # How tox installs the project itself.
     packaging: str
+    # Whether it declares `inputs`, so that pinproof reuses its results.
+    is_reused: bool = False
 
 
 WORKLOADS = {
     "mario": Workload(
-        write_mario, 24, "scenarios/mario", "test_mario.py", ("nox with uv", "tox-uv"), "skip_install = true"
+        write_mario, 24, "scenarios/mario", "test_mario.py", ("nox with uv", "tox-uv"), "skip_install = true", True
     ),
     # These are Flask's own settings for tox: one wheel is built for all environments.
     "flask": Workload(write_flask, 6, "tests", "test_basic.py", ("tox-uv",), "package = wheel\nwheel_build_env = .pkg"),
@@ -157,7 +158,7 @@ class Bench:
     def stages(self, tool: str) -> dict[str, Timed]:
         self.forget_all_but_downloads()
         times = {}
-        for stage in STAGES if tool == "pinproof" else (FIRST, EDITED):
+        for stage in STAGES if tool == "pinproof" and self.workload.is_reused else (FIRST, EDITED):
             if stage == EDITED:
                 with (self.project / self.workload.tests / self.workload.edited).open("a") as test:
                     test.write("# An edit.\n")
@@ -167,7 +168,7 @@ class Bench:
             print(f"{tool:12}{stage:17}{times[stage].seconds:7.2f} s, {len(passed)} cells pass", flush=True)
             if passed != self.passed_under_pinproof():
                 sys.exit(f"{tool} and pinproof disagree on which cells pass, so the times mean nothing.")
-        # The peers store no results, so with nothing changed they do just what they do after an edit.
+        # A tool that reuses no result does with nothing changed just what it does after an edit.
         return {UNCHANGED: times[EDITED], **times}
 
     def passed_under_pinproof(self) -> set[str]:
