@@ -33,7 +33,3 @@ class Memo(Generic[_K, _V]):
         if isinstance(value, (CouldNotTell, InputError)):
             raise value
         return value
-
-    def forget(self, key: _K) -> None:
-        with self._locks[key]:
-            self._known.pop(key, None)

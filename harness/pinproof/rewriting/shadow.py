@@ -98,5 +98,4 @@ def _overlays(contents: Mapping[Path, bytes], processes: Processes) -> OverlayMo
     paths = re.findall(r"""(?<![\w.}/])(?://)?(/\w[^\n"'\[;#]*)""", os.fsdecode(b"\n".join(contents.values())))
     found = (each for each in map(str.strip, paths) for name in PROJECT if os.path.isfile(f"{each}/{name}"))
     overlays = OverlayMounts(tuple(sorted({*map(os.path.realpath, found)})))
-    can_mount = overlays.folders and not processes.capture(["true"], {"PATH": os.defpath}, overlays=overlays)[0]
-    return overlays if can_mount else OverlayMounts()
+    return overlays if overlays.folders and processes.can_mount(overlays) else OverlayMounts()

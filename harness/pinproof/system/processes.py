@@ -97,6 +97,9 @@ class Processes:
             raise TookTooLong(f"{Path(argv[0]).name} did not finish in {ended.seconds:.0f} s")
         return ended.code, output
 
+    def can_mount(self, overlays: OverlayMounts) -> bool:
+        return not self.capture(["true"], {"PATH": os.defpath}, overlays=overlays)[0]
+
     @contextlib.contextmanager
     def server(self, command: Command, patience: float) -> Iterator[tuple[socket.socket, bytes]]:
         """A fork server's control socket and its greeting, which is empty if it did not come up."""

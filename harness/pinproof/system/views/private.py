@@ -113,8 +113,7 @@ class Views:
         return OverlayMounts(tuple(sorted({*folders, *disks})), tuple(sorted(p for p in kept if _is_in(p, folders))))
 
     def _can_mount(self, overlays: OverlayMounts) -> bool:
-        env = {"PATH": os.defpath}
-        return self._mountable.get(overlays, lambda: not self._processes.capture(["true"], env, overlays=overlays)[0])
+        return self._mountable.get(overlays, lambda: self._processes.can_mount(overlays))
 
     def _copied(self, root: Path) -> PrivateView:
         copy = self._whole_copy(root)
