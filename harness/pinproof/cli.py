@@ -220,6 +220,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:
+        if sys.platform == "win32":  # Every command imports modules that only Linux and macOS have.
+            raise InputError("Windows is not supported. Run pinproof inside WSL, which `wsl --install` sets up.")
         arguments = _parse(command, words)
         # Load these before any thread starts. Before Python 3.12, a second thread can see them half loaded.
         sysconfig.get_config_vars()

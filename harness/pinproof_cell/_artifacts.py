@@ -18,7 +18,8 @@ _CREATING = os.O_WRONLY | os.O_CREAT
 
 def leave(name: str, content: dict[str, Any]) -> None:
     """Write an artifact to a file of its own. The file is renamed into place, so the host never reads half of it."""
-    if folder := _job.current().get("artifacts"):
+    folder = _job.current().get("artifacts")
+    if folder:
         draft = f"{folder}/{name}.{os.getpid()}"
         with os.fdopen(os.open(draft, _CREATING | os.O_TRUNC, 0o600), "w") as file:
             json.dump(content, file)
@@ -33,5 +34,6 @@ def exists(name: str) -> bool:
 def mark(name: str) -> None:
     """Leave an empty file, whose name says it all. That is safe at any moment of a check."""
     create, close = _UNPATCHED
-    if folder := _job.current().get("artifacts"):
+    folder = _job.current().get("artifacts")
+    if folder:
         close(create(f"{folder}/{name}", _CREATING, 0o600))

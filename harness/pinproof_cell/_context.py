@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import NoReturn
 
 from pinproof_cell import _job
@@ -22,9 +23,11 @@ def unsupported(reason: str) -> NoReturn:
 
 def installed(requirement: str) -> bool:
     """Say whether the cell's packages satisfy a requirement such as `torchrl>=0.9`, without importing the package."""
-    from importlib import metadata
-
-    # A test suite gets `packaging` along with pytest. A script has to list it among its dependencies.
+    # A test suite gets the packages below along with pytest. A script has to list them among its dependencies.
+    if sys.version_info >= (3, 8):  # noqa: UP036
+        from importlib import metadata
+    else:
+        import importlib_metadata as metadata
     from packaging.requirements import Requirement
 
     wanted = Requirement(requirement)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import sys
 
 from pinproof_cell import _job
 from pinproof_cell._context import Unsupported
@@ -13,6 +14,8 @@ def prepare() -> None:
     device = _job.current()["device"]
     if device == "cpu":
         return
+    if device == "simulated" and sys.version_info < (3, 9):
+        raise Unsupported("simulated CUDA needs Python 3.9 or newer")
     if importlib.util.find_spec("torch") is None:
         raise Unsupported("a CUDA cell needs torch, and this cell has none")
     if device == "simulated":

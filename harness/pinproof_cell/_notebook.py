@@ -45,7 +45,8 @@ def run(job: dict[str, Any]) -> None:
 
     def print_output(*arguments: Any) -> Any:
         """Print each output as it comes, because a cell that is stopped never gets to its end."""
-        if output := keep_output(*arguments):
+        output = keep_output(*arguments)
+        if output:
             print(output.get("text") or output.get("data", {}).get("text/plain", "") + "\n", end="")
         return output
 

@@ -23,7 +23,9 @@ class _ImportHook:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         others = (finder for finder in sys.meta_path if name == self._name and finder is not self)
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        # The finders of an old six or pytest have only the method that came before `find_spec`.
+        specs = (finder.find_spec(name, path, target) for finder in others if hasattr(finder, "find_spec"))
+        spec = next(filter(None, specs), None)
         if spec and spec.loader:
             self._loader, spec.loader = spec.loader, self  # type: ignore[assignment]
         return spec

@@ -32,7 +32,8 @@ def enter(folders: list[str], kept: list[str], changes: str) -> None:
         os.makedirs(f"{layer}/work")
         # An overlay shows the owner and the mode of this folder in place of the real one's.
         os.mkdir(f"{layer}/upper")
-        os.chmod(f"{layer}/upper", (status := os.stat(folder)).st_mode)
+        status = os.stat(folder)
+        os.chmod(f"{layer}/upper", status.st_mode)
         with contextlib.suppress(OSError):
             os.chown(f"{layer}/upper", status.st_uid, status.st_gid)
     call("unshare", _CLONE_NEWNS | (_CLONE_NEWUSER if user else 0))
@@ -49,7 +50,8 @@ def enter(folders: list[str], kept: list[str], changes: str) -> None:
     names = {path: f"/proc/self/fd/{descriptor}" for path, descriptor in opened.items()}
     # A path comes after those that hold it, or they would hide its mount.
     for path in sorted([*layers, *kept]):
-        if layer := layers.get(path, ""):
+        if path in layers:
+            layer = layers[path]
             places = f"lowerdir={names[path]},upperdir={names[f'{layer}/upper']},workdir={names[f'{layer}/work']}"
             # `volatile` spares a sync of the whole disk at the end. Only root may have folders renamed in place.
             mount("overlay", path, "overlay", 0, f"{places},volatile,{'userxattr' if user else 'redirect_dir=on'}")

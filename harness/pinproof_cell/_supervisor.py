@@ -43,7 +43,8 @@ class _Log:
         del self._tail[: -self._half]
 
     def close(self) -> None:
-        if (dropped := self.seen - 2 * self._half) > 0:
+        dropped = self.seen - 2 * self._half
+        if dropped > 0:
             self._file.write(b"\n[%d bytes left out; PINPROOF_MAX_LOG_MB keeps more]\n" % dropped)
         self._file.write(self._tail)
         self._file.close()

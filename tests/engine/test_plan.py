@@ -54,7 +54,7 @@ def test_a_pin_replaces_only_its_own_axis_and_plans_no_cell_twice(targets, versi
     assert planned == [f"demo-py3.12-b_{b}-lib-a_{a}" for b in sorted(set(versions)) for a in ("1.0", "2.0")]
 
 
-@pytest.mark.parametrize(("requires", "python"), [(">=3.9", PYTHON), ("<3.10", "3.9"), ("==3.10.4", "3.10")])
+@pytest.mark.parametrize(("requires", "python"), [(">=3.9", PYTHON), ("<3.8", "3.7"), ("==3.10.4", "3.10")])
 def test_a_script_gets_the_nearest_python_that_it_allows(tmp_path, requires, python):
     (tmp_path / "job.py").write_text(f'# /// script\n# requires-python = "{requires}"\n# ///\n')
     assert ids(load_targets([str(tmp_path / "job.py")])) == [f"job-py{python}"]

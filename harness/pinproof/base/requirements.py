@@ -17,6 +17,9 @@ from packaging.version import InvalidVersion, Version
 from pinproof.base.direct_url import UrlPin, is_url
 from pinproof.base.errors import InputError
 
+# A cell can use Python 3.7 and newer.
+OLDEST_MINOR = 7
+
 
 @dataclass(frozen=True)
 class Range:
@@ -121,7 +124,7 @@ def admits_python(matcher: str, python: str) -> bool:
     return not matcher or any(satisfies(f"{python}.{patch}", matcher) for patch in range(40))
 
 
-def nearest_python(matcher: str, oldest_minor: int) -> str:
+def nearest_python(matcher: str, oldest_minor: int = OLDEST_MINOR) -> str:
     """The Python that runs pinproof, if a requires-python admits it, or else the nearest version that it admits."""
     host = sys.version_info.minor
     pythons = [f"3.{minor}" for minor in sorted(range(oldest_minor, host + 8), key=lambda minor: abs(minor - host))]
@@ -129,6 +132,8 @@ def nearest_python(matcher: str, oldest_minor: int) -> str:
 
 
 def python_version(text: str, where: str) -> str:
-    if not re.fullmatch(r"3\.\d+", text) or Version(text) < Version("3.9"):
-        raise InputError(f"{where}: {text!r} is not a Python that a cell can use. Give 3.9 or newer, like '3.11'.")
+    if not re.fullmatch(r"3\.\d+", text) or Version(text).minor < OLDEST_MINOR:
+        raise InputError(
+            f"{where}: {text!r} is not a Python that a cell can use. Give 3.{OLDEST_MINOR} or newer, like '3.11'."
+        )
     return text

@@ -155,7 +155,7 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
 
 def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand, planned: int) -> Iterator[Cell]:
     written = {**row.pins, **overrides.pins}
-    pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python, oldest_minor=9),)
+    pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python),)
     devices = overrides.devices or row.devices
     given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
     needs_on = cache(lambda python: choose(target, python, given, overrides.files, overrides.groups))

@@ -55,6 +55,8 @@ class Recipe:
         # CUDA does not survive a fork, and on macOS the system's own libraries may not. With PYTHONPATH, a parent
         # would import from files that may change.
         is_safe = sys.platform == "linux" and job.device != "cuda" and "PYTHONPATH" not in variables
+        # An older Python can neither watch a parent's imports nor be handed a socket.
+        is_safe &= job.python.minor >= 9
         # Forks share a hash seed and an address layout, which further runs should vary.
         if not (is_safe and target.manifest.preload) or target.uses_kernel or job.mode.number or job.mode.alone:
             return None

@@ -25,7 +25,8 @@ PLATFORM = f"{sys.platform}-{platform.machine()}"
 
 _DESCRIBE = (
     "import json, os, platform, sys; print(json.dumps([platform.python_implementation(), platform.python_version(),"
-    " sys.version, os.path.realpath(sys._base_executable), os.path.dirname(os.__file__), sys.abiflags]))"
+    " sys.version, os.path.realpath(getattr(sys, '_base_executable', sys.executable)), os.path.dirname(os.__file__),"
+    " sys.abiflags.replace('m', '')]))"
 )
 
 
@@ -41,6 +42,10 @@ class Interpreter:
         return ".".join(self.full_version.split(".")[:2])
 
     @property
+    def minor(self) -> int:
+        return int(self.full_version.split(".")[1])
+
+    @property
     def site_packages(self) -> Path:
         """The path of site-packages, relative to the root of an environment."""
         return Path("lib", f"python{self.version}", "site-packages")
@@ -51,8 +56,9 @@ class Interpreter:
 
     @cached_property
     def tags(self) -> frozenset[tags.Tag]:
-        version, name = tuple(map(int, self.version.split("."))), "cp" + self.version.replace(".", "")
-        return frozenset([*tags.cpython_tags(version, [name]), *tags.compatible_tags(version, name)])
+        version, name = (3, self.minor), f"cp3{self.minor}"
+        abi = f"{name}m" if self.minor < 8 else name
+        return frozenset([*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)])
 
     @cached_property
     def markers(self) -> dict[str, str]:

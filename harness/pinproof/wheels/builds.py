@@ -30,9 +30,11 @@ from pinproof.wheels.wheel_cache import LocalPackage, WheelCache, stated
 _PACKAGING_TOOLS = re.compile(r"(setuptools|hatch|hatchling|poetry|pdm|flit|uv)(-.+)?|wheel|pip|packaging")
 # uv asks the backend for its further requirements only in an isolated build. This asks as PEP 517 describes.
 _ASK_BACKEND = """\
-import json, pkgutil, sys
+import functools, importlib, json, sys
 answer, backend, *sys.path[:1] = sys.argv[1:]
-hook = getattr(pkgutil.resolve_name(backend), "get_requires_for_build_wheel", list)
+module, _, inner = backend.partition(":")
+backend = functools.reduce(getattr, filter(None, inner.split(".")), importlib.import_module(module))
+hook = getattr(backend, "get_requires_for_build_wheel", list)
 found = json.dumps(hook())
 with open(answer, "w") as file:
     file.write(found)

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pinproof.base.errors import CouldNotTell
+from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.secrets import Secrets
 from pinproof.engine.assemble import Finished
 from pinproof.model.results import Check, Outcome, Result
@@ -74,6 +74,11 @@ class WatchedSide:
         return finished.result, self._read(finished)
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
+        if self.job.python.minor < 9:
+            raise InputError(
+                f"Behaviour can be compared only on Python 3.9 or newer, and the {self.name} is on "
+                f"{self.job.cell.python}. Give --python 3.9, or let `pinproof bisect` follow a failure."
+            )
         # A repeat is never stored, and gets a new process. Its number is its hash seed, so all have the same.
         watch = {"mode": mode, "windows": windows, "own_packages": self.own_packages}
         return replace(self.job, mode=RunMode(number=1), watch=watch)

@@ -105,7 +105,7 @@ def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | Non
         raise InputError(f"--base: {base[0]} has no release {base[1]}. {pipeline.index.overview(base[0])}")
     version, notes = (base[1], []) if base else _last_release(pipeline.index, chosen, package, overrides)
     supported = _supported(chosen.path)
-    is_usual = requirements.admits_python(supported, requirements.nearest_python("", oldest_minor=9))
+    is_usual = requirements.admits_python(supported, requirements.nearest_python(""))
     return Candidate(chosen, package, version, "" if is_usual else supported, tuple(notes))
 
 
@@ -114,7 +114,7 @@ def _supported(path: Path) -> str:
 
 
 def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions) -> LocalPackage:
-    python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path), 9)
+    python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path))
     target = Suite(BARE, Path.cwd(), BARE, Manifest(), project.current())
     return pipeline.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
 
