@@ -9,7 +9,7 @@ import shutil, sys, urllib.parse
 sys.platform = "win32"
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"]))
 from pinproof import cli
-print({cli.main([command]) for command in cli._COMMANDS}, len(cli._COMMANDS))
+print({int(cli.main([command])) for command in cli._COMMANDS}, len(cli._COMMANDS))
 """
 
 
