@@ -12,6 +12,8 @@ from support.user import User
 # Container images often set this. Each of the hundreds of commands that the tests start would then compile pinproof
 # and its dependencies anew, which takes longer than most of those commands do.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A test that asks for a missing Python must not fetch it from the internet.
+os.environ["UV_PYTHON_DOWNLOADS"] = "never"
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+from uv import find_uv_bin
+
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # A setting that makes a target's cells fork, and an expression that is true only inside such a cell. Nothing else
 # imports colorsys, so a cell that finds it imported has inherited it.
@@ -20,6 +23,14 @@ IS_FORK = "'colorsys' in sys.modules"
 REUSABLE = 'inputs = ["."]'
 # Words that start a command as on a machine that can mount no overlay. Where they fail, the machine is one.
 _NO_MOUNTS = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$@"', "sh"]
+
+
+def find_python(version):
+    """The path of another Python on this machine. Without one, the test is skipped."""
+    ask = [find_uv_bin(), "python", "find", "--system", "--no-project", version]
+    of_pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv").glob(f"versions/{version}.*/bin/python")
+    found = next(of_pyenv, None) or subprocess.run(ask, capture_output=True, text=True).stdout.strip()
+    return os.path.realpath(found) if found else pytest.skip(f"there is no Python {version} here")
 
 
 def eventually(condition):

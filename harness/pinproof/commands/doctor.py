@@ -8,9 +8,9 @@ from pinproof.commands import options
 from pinproof.judge.doctor.diagnosis import Diagnosis
 from pinproof.judge.doctor.knowledge import knowledge
 from pinproof.model.sightings import Requires
+from pinproof.plan.pythons import read_for_the_project
 from pinproof.project.pins.environment import active_python, read_environment
 from pinproof.project.pins.model import PinFile
-from pinproof.project.pins.reader import read_for_its_python
 from pinproof.report import terminal
 from pinproof.report.answers import doctor
 
@@ -33,7 +33,7 @@ def _read(arguments: argparse.Namespace) -> tuple[PinFile, Requires]:
         return read_environment(active_python() if arguments.env is None else arguments.env)
     if arguments.env is not None:
         raise InputError("`pinproof doctor` reads --env or --lock, not both.")
-    file = read_for_its_python(arguments.lock)
+    file = read_for_the_project(arguments.lock)
     if not file.entries and not file.unindexed:
         raise InputError(f"{file.source} names no package, so there is nothing to look up.")
     return file, {}

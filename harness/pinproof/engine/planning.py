@@ -8,7 +8,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.phrases import count
 from pinproof.base.requirements import Range
 from pinproof.base.sources import Sources
-from pinproof.base.terminal import say
+from pinproof.base.terminal import say, saying_once
 from pinproof.engine.session import Session
 from pinproof.install.store import Unavailable
 from pinproof.lock import committed
@@ -42,14 +42,22 @@ def announce(cells: Sequence[Cell]) -> None:
 
 
 def warn_of_stale_locks(session: Session, cells: Sequence[Cell]) -> None:
+    once = saying_once()
     for cell in cells:
         is_fresh = cell.origin == "custom" or cell.request.as_of or session.settings.pre
-        if not is_fresh and (path := committed.lock_path(cell)).is_file():
+        if is_fresh:
+            continue
+        if (path := committed.lock_path(cell)).is_file():
             try:
                 if committed.find(cell, session.needs(cell)) is None:
                     say(f"{path} is stale, so this cell is resolved afresh. `pinproof lock` updates it.")
             except CouldNotTell:
                 continue  # The cell's result will say so.
+        elif any(path.parent.glob("py3.*.txt")) and not any(path.parent.glob(f"py{cell.python}[-.]*")):
+            once(
+                f"The locks in {path.parent} are not for Python {cell.python}, so its cells are resolved afresh. "
+                "`pinproof lock` writes those for the Python that the project names."
+            )
 
 
 def forecast(

@@ -22,7 +22,7 @@ from pinproof.lock.resolver import Resolver
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import is_inconclusive
 from pinproof.model.settings import Settings
-from pinproof.plan import index_settings, project
+from pinproof.plan import index_settings, project, pythons
 from pinproof.plan.cells import Cell
 from pinproof.plan.declared_sources import of_project
 from pinproof.plan.targets import Target
@@ -97,7 +97,7 @@ class Session:
         uv = Uv(processes, index, scratch, cache.entry(cache.metadata, "pinproof"))
         self.settings = settings
         self.index = index
-        self.machine = Machine(processes, uv)
+        self.machine = Machine(processes, uv, pythons.patch_releases())
         self.git = Git(processes, cache, scratch)
         self.store = PackageStore(cache, uv, index)
         views = Views(cache, processes)

@@ -18,12 +18,13 @@ from pinproof.base import limits
 from pinproof.base.dependencies import Dependency, FromIndex, unpinned
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import UvOverride, merged
-from pinproof.base.requirements import AxisValue, Range, admits_python, nearest_python
+from pinproof.base.requirements import AxisValue, Range, admits_python
 from pinproof.base.sources import Sources
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
 from pinproof.plan.lock_request import AsOf, LockRequest, RequestFields
 from pinproof.plan.manifest import Row
+from pinproof.plan.pythons import for_target
 from pinproof.plan.targets import Target
 
 BUILT_IN_PROFILES = ("default", "full", "deep")
@@ -155,7 +156,10 @@ def _add(cells: dict[str, Cell], cell: Cell) -> None:
 
 def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand, planned: int) -> Iterator[Cell]:
     written = {**row.pins, **overrides.pins}
-    pythons = overrides.pythons or row.pythons or (nearest_python(target.requires_python),)
+    pythons, notes = overrides.pythons or row.pythons, tuple[str, ...]()
+    if not pythons:
+        choice = for_target(target)
+        pythons, notes = (choice.python,), choice.notes
     devices = overrides.devices or row.devices
     given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
     needs_on = cache(lambda python: choose(target, python, given, overrides.files, overrides.groups))
@@ -181,7 +185,7 @@ def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand,
         options += overrides.words
         options += ["--python", python] if overrides.pythons or not row.pythons else []
         options += ["--device", device] if overrides.devices else []
-        needs = needs_on(python)
+        needs = replace(needs_on(python), notes=needs_on(python).notes + notes)
         request = LockRequest(needs.requirements, needs=needs, as_of=overrides.as_of, axes=frozenset(pins))
         yield Cell(target, python, device, request.changed(pins=pins), origin, options=tuple(options))
 

@@ -12,6 +12,7 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.origin import OriginKind
 from pinproof.base.sources import is_public
 from pinproof.plan.cells import Cell, CellOptions
+from pinproof.plan.pythons import for_target
 from pinproof.plan.targets import Target
 from pinproof.project.pins.markers import for_python
 from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
@@ -80,10 +81,11 @@ def environments(
 def templates(pipeline: Pipeline, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
     """One cell for each Python and device of the matrix, since a release may fail on only one of them."""
     rows = rows_of(target, overrides.profile)
-    pythons = [python for row in rows for python in row.pythons if file.allows(python)]
+    pythons = [*overrides.pythons] or [python for row in rows for python in row.pythons if file.allows(python)]
+    pythons = pythons or ([for_target(target, file.python).python] if file.python else [])
     everywhere = replace(
         overrides,
-        pythons=overrides.pythons or tuple(dict.fromkeys(pythons or [file.nearest_python] * bool(file.python))),
+        pythons=tuple(dict.fromkeys(pythons)),
         devices=overrides.devices or tuple(dict.fromkeys(device for row in rows for device in row.devices)),
     )
     subjects = tuple(FromIndex(name) for name in rows[0].pins if all(name in row.pins for row in rows))

@@ -6,16 +6,20 @@ import platform
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from packaging import markers, tags
 
+from pinproof.base import limits
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
+from pinproof.base.requirements import OLDEST_MINOR
+from pinproof.base.terminal import say
 from pinproof.model.results import Device
 from pinproof.system.index_pages import Release
 from pinproof.system.processes import Processes
@@ -23,11 +27,14 @@ from pinproof.system.uv import Uv
 
 PLATFORM = f"{sys.platform}-{platform.machine()}"
 
-_DESCRIBE = (
-    "import json, os, platform, sys; print(json.dumps([platform.python_implementation(), platform.python_version(),"
-    " sys.version, os.path.realpath(getattr(sys, '_base_executable', sys.executable)), os.path.dirname(os.__file__),"
-    " sys.abiflags.replace('m', '')]))"
-)
+# Debian and Fedora keep the wheels that `venv` installs outside the standard library.
+_DESCRIBE = """\
+import json, os, platform, sys, sysconfig
+stdlib, path = os.path.dirname(os.__file__), os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+kind = platform.python_implementation() + sys.abiflags.replace("m", "")
+wheels = [stdlib + "/ensurepip/_bundled", sysconfig.get_config_var("WHEEL_PKG_DIR")]
+print(json.dumps([kind, platform.python_version(), sys.version, path, stdlib, list(filter(None, wheels))]))
+"""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Interpreter:
     build: str
     path: Path
     stdlib: Path
+    # The wheels that `python -m venv` installs.
+    bundled: tuple[Path, ...] = ()
 
     @property
     def version(self) -> str:
@@ -52,7 +61,7 @@ class Interpreter:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.build, self.path, PLATFORM, os.uname().release, platform.libc_ver())
+        return digest(self.build, self.path, self.bundled, PLATFORM, os.uname().release, platform.libc_ver())
 
     @cached_property
     def tags(self) -> frozenset[tags.Tag]:
@@ -75,14 +84,16 @@ class Interpreter:
 
 
 class Machine:
-    def __init__(self, processes: Processes, uv: Uv) -> None:
+    def __init__(self, processes: Processes, uv: Uv, releases: Mapping[str, str]) -> None:
+        """`releases` has the patch release that is wanted of a minor version, where one is."""
+        self._releases = releases
         self._processes = processes
         self._uv = uv
         self._pythons: Memo[str, Interpreter] = Memo()
         self._gpu: Memo[None, str] = Memo()
 
     def python(self, version: str) -> Interpreter:
-        return self._pythons.get(version, lambda: self._find(version))
+        return self._pythons.get(version, lambda: self._find_or_install(version))
 
     def gpu(self) -> str:
         """The GPUs' names and driver; empty without one."""
@@ -99,25 +110,64 @@ class Machine:
         code, output = self._processes.capture(query, os.environ)
         return "" if code else output.strip()
 
-    def _find(self, version: str) -> Interpreter:
-        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-        for candidate in self._candidates(version):
-            code, output = self._processes.capture([candidate, "-I", "-S", "-c", _DESCRIBE], env)
-            if code == 0:
-                kind, full_version, build, path, stdlib, abi_flags = json.loads(output.splitlines()[-1])
-                if kind == "CPython" and not abi_flags and full_version.startswith(version + "."):
-                    return Interpreter(full_version, build, Path(path), Path(stdlib))
+    def _find_or_install(self, version: str) -> Interpreter:
+        if int(version.split(".")[1]) < OLDEST_MINOR:
+            raise CouldNotTell(f"a cell cannot use Python {version}. Try --python 3.{OLDEST_MINOR}.")
+        wanted = self._releases.get(version, version)
+        try:
+            return self._first(self._candidates(wanted), wanted) or self._install(wanted)
+        except CouldNotTell as problem:
+            # Patch releases run the same code and take the same wheels, so another is better than no answer.
+            if wanted != version and (other := self._first(self._candidates(version), version)):
+                say(f"pinproof: using Python {other.full_version}, since {problem}")
+                return other
+            raise
+
+    def _install(self, version: str) -> Interpreter:
+        """Asked for an environment, uv downloads a Python only as the user's settings allow, and adds no program to
+        their PATH. `uv python install` would disregard `python-downloads = "manual"`."""
+        from uv import find_uv_bin
+
+        say(f"pinproof: Python {version} is not installed, so uv is asked for it.")
+        with tempfile.TemporaryDirectory() as folder:
+            command = [find_uv_bin(), "venv", "--quiet", "--no-project", f"--python=cpython@{version}", f"{folder}/env"]
+            env = {**os.environ, "UV_VENV_SEED": "0", "UV_CACHE_DIR": f"{folder}/cache", "NO_COLOR": "1"}
+            _, output = self._processes.capture(command, env, Path.cwd(), limits.INSTALL_SECONDS.value())
+            if found := self._first([Path(folder, "env/bin/python").resolve()], version):
+                return found
+        said = " ".join(self._uv.index.redact(output).split()).removeprefix("error: ")
         raise CouldNotTell(
-            f"Python {version} is not installed. Get it with `uv python install {version}`, "
-            f"`pyenv install {version}` or your system's package manager."
+            f"Python {version} is not installed, and uv did not download it ({said}). Get it with "
+            f"`uv python install {version}` or `pyenv install {version}`, or choose another with --python."
         )
 
+    def _first(self, candidates: Iterable[Path], version: str) -> Interpreter | None:
+        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        for candidate in candidates:
+            code, output = self._processes.capture([candidate, "-I", "-S", "-c", _DESCRIBE], env)
+            if code == 0:
+                kind, full_version, build, path, stdlib, folders = json.loads(output.splitlines()[-1])
+                if kind == "CPython" and f"{full_version}.".startswith(f"{version}."):
+                    return Interpreter(full_version, build, Path(path), Path(stdlib), _bundled(full_version, folders))
+        return None
+
     def _candidates(self, version: str) -> Iterator[Path]:
-        if version == f"{sys.version_info.major}.{sys.version_info.minor}":
+        if f"{platform.python_version()}.".startswith(f"{version}."):
             yield Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
         if found := self._uv.find_python(version):
             yield found
         # uv sees only the versions that pyenv has active.
-        pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-        installed = pyenv.glob(f"versions/{version}.*/bin/python{version}")
-        yield from sorted(installed, key=lambda path: [-int(n) for n in re.findall(r"\d+", path.parts[-3])])
+        installed = pyenv_versions().glob(f"{version}*/bin/python3")
+        alike = (path for path in installed if f"{path.parts[-3]}.".startswith(f"{version}."))
+        yield from sorted(alike, key=lambda path: [-int(n) for n in re.findall(r"\d+", path.parts[-3])])
+
+
+def pyenv_versions() -> Path:
+    return Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
+
+
+def _bundled(version: str, folders: Iterable[str]) -> tuple[Path, ...]:
+    """From Python 3.12 on, `venv` installs only pip. As in ensurepip, the last wheel of a name is taken."""
+    names = ["pip", "setuptools"] if int(version.split(".")[1]) < 12 else ["pip"]
+    found = {name: path for folder in folders for name in names for path in sorted(Path(folder).glob(f"{name}-*.whl"))}
+    return tuple(found.values())

@@ -104,9 +104,7 @@ def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | Non
     if base and not pipeline.index.release(*base):
         raise InputError(f"--base: {base[0]} has no release {base[1]}. {pipeline.index.overview(base[0])}")
     version, notes = (base[1], []) if base else _last_release(pipeline.index, chosen, package, overrides)
-    supported = _supported(chosen.path)
-    is_usual = requirements.admits_python(supported, requirements.nearest_python(""))
-    return Candidate(chosen, package, version, "" if is_usual else supported, tuple(notes))
+    return Candidate(chosen, package, version, _supported(chosen.path), tuple(notes))
 
 
 def _supported(path: Path) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pinproof.base.direct_url import DirectUrl
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.requirements import nearest_python
 from pinproof.judge.update import Remark
 from pinproof.lock.lockfile import timestamp
 from pinproof.model.check_names import file_of
@@ -82,11 +83,12 @@ def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions) 
     """The options that give the bisection the versions with which the dependent ran."""
     paths = {text: Path(os.path.realpath(os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed}
     others = [text for text, path in paths.items() if path != mine.given.path]
+    is_usual = cell.python == nearest_python("")
     options = {
         "--pin": [f"{name}=={version}" for name, version in cell.pins.items()],
         "--with": [*others, *(f"{each.path}{each.extras}" for each in trial.dependent.with_extras)],
         "--group": overrides.groups,
-        "--python": [cell.python] if overrides.pythons or mine.python or len(trial.sides) > 1 else [],
+        "--python": [cell.python] if overrides.pythons or not is_usual or len(trial.sides) > 1 else [],
         "--device": [cell.device] if cell.device != "cpu" else [],
         "--as-of": [timestamp(cell.request.as_of) if isinstance(cell.request.as_of, datetime) else "today"]
         if cell.request.as_of
