@@ -112,7 +112,7 @@ def test_includes_start_at_their_own_file_and_a_constraint_asks_for_nothing():
 
 
 def test_what_is_no_pin_is_named_with_its_line():
-    file = read("--pre\nnumpy>=1\ntorch==2.1.0+cu121\n-e git+https://me:secret@example.org/x@1#egg=x\n./y\n")
+    file = read("--prefer-binary\nnumpy>=1\ntorch==2.1.0+cu121\n-e git+https://me:secret@example.org/x@1#egg=x\n./y\n")
     assert sorted(note.split(":")[0] for note in file.notes) == [f"pins.txt, line {n}" for n in range(1, 6)]
     assert "secret" not in str(file)
 

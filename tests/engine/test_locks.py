@@ -62,7 +62,6 @@ def test_a_lock_holds_on_linux_and_macos_and_keeps_the_overlay_apart(user, index
     needs = ["helper; sys_platform == 'darwin'", "absent; sys_platform == 'win32'"]
     index.publish("lib", "2.0", date="2024-02-01", requires=needs)
     scenario(user, '"2.0"')
-    user.write("uv.toml", 'resolution = "lowest"')
     assert user("lock").code == 0
     text = (user.folder / f"constraints/demo/py{PYTHON}-lib_2.0.txt").read_text()
     lock, overlay = text.split("\n\n")

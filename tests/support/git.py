@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 # A build backend that needs nothing from an index. It runs build.py, if there is one, and packs the package's folder.
-_BACKEND = """\
+BACKEND = """\
 import os, pathlib, runpy, tomllib, zipfile
 
 def get_requires_for_build_wheel(config_settings=None):
@@ -18,7 +18,7 @@ def get_requires_for_build_wheel(config_settings=None):
 def build_wheel(out, config_settings=None, metadata_directory=None):
     project = tomllib.loads(pathlib.Path("pyproject.toml").read_text())["project"]
     if os.path.exists("build.py"):
-        runpy.run_path("build.py")
+        runpy.run_path("build.py", {"SETTINGS": config_settings})
     module = project["name"].replace("-", "_")
     info = f"{module}-{project['version']}.dist-info"
     lines = ["Metadata-Version: 2.1", f"Name: {project['name']}", f"Version: {project['version']}"]
@@ -43,7 +43,7 @@ class Repository:
         folder.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "--initial-branch=main")
         self.describe()
-        self.write({"backend.py": _BACKEND, f"{name.replace('-', '_')}/__init__.py": ""})
+        self.write({"backend.py": BACKEND, f"{name.replace('-', '_')}/__init__.py": ""})
 
     @property
     def url(self):

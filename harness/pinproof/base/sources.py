@@ -11,8 +11,10 @@ from urllib.parse import urlsplit
 
 from packaging.version import Version
 
+from pinproof.base.cooldown import Cooldown, described
 from pinproof.base.errors import InputError
 from pinproof.base.secrets import without_path_tokens
+from pinproof.base.uv_options import UvOptions
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ ReleaseId = tuple[str, Version]
 
 @dataclass(frozen=True)
 class Sources:
-    """What a project and its pin files say about where a cell's packages come from."""
+    """What a project and its pin files say about where a cell's packages come from, and on which terms."""
 
     # In the order in which they are asked.
     indexes: tuple[IndexSource, ...] = ()
@@ -68,6 +70,9 @@ class Sources:
     releases: Mapping[ReleaseId, IndexSource] = field(default_factory=dict)
     # The file that is installed for a release must have one of these hashes.
     hashes: Mapping[ReleaseId, frozenset[str]] = field(default_factory=dict)
+    options: UvOptions = field(default_factory=UvOptions)
+    # A release that one of these keeps out is installed only if it is pinned.
+    cooldowns: tuple[Cooldown, ...] = ()
 
     def over(self, weaker: Sources) -> Sources:
         """Both together. Where they disagree, this one counts."""
@@ -76,7 +81,21 @@ class Sources:
             {**weaker.assigned, **self.assigned},
             {**weaker.releases, **self.releases},
             {**weaker.hashes, **self.hashes},
+            self.options.over(weaker.options),
+            (*self.cooldowns, *(each for each in weaker.cooldowns if each not in self.cooldowns)),
         )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        limited = ((each.where, each.general) for each in self.cooldowns if each.general)
+        return tuple(
+            f"Unless pinned, releases {described(limit)} are kept out, by {where}." for where, limit in limited
+        )
+
+    @property
+    def for_test_tools(self) -> Sources:
+        """How the user's packages are chosen and built is not meant for the tools that pinproof adds."""
+        return replace(self, options=UvOptions())
 
     def at(self, versions: Mapping[str, str]) -> Sources:
         """Assign each package to the source of its release, where these versions are among the known releases."""

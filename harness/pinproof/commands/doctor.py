@@ -9,7 +9,7 @@ from pinproof.judge.doctor.diagnosis import Diagnosis
 from pinproof.judge.doctor.knowledge import knowledge
 from pinproof.model.sightings import Requires
 from pinproof.plan.pythons import read_for_the_project
-from pinproof.project.pins.environment import active_python, read_environment
+from pinproof.project.pins.environment import active_python, corrected_requirements, read_environment
 from pinproof.project.pins.model import PinFile
 from pinproof.report import terminal
 from pinproof.report.answers import doctor
@@ -36,4 +36,4 @@ def _read(arguments: argparse.Namespace) -> tuple[PinFile, Requires]:
     file = read_for_the_project(arguments.lock)
     if not file.entries and not file.unindexed:
         raise InputError(f"{file.source} names no package, so there is nothing to look up.")
-    return file, {}
+    return file, corrected_requirements(file)

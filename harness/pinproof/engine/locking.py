@@ -19,6 +19,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.requirements import satisfies
 from pinproof.install import consistency
 from pinproof.install.environments import Environment
+from pinproof.install.record import PackageSpec
 from pinproof.install.store import PackageStore, Unavailable
 from pinproof.lock import committed, lockfile
 from pinproof.lock.inputs import LockInputs, inputs_of
@@ -74,10 +75,22 @@ class Locker:
                 cell = cell.with_sources(cell.request.needs.sources.without_releases(swapped))
             device = self._machine.device(cell.device)
             job = Job(cell, needs, lock, device, index.settings.default.address, passed=settings.variables)
+            job = replace(job, unisolated=self._unisolated(job))
             must_rebuild = any(package.follows_cell for package in needs.local)
             return replace(job, needs=self.needs(cell, job)) if must_rebuild else job
         except (CouldNotTell, OSError) as problem:
             return NotRun("error", index.redact(str(problem)))
+
+    def _unisolated(self, job: Job) -> frozenset[str]:
+        options = job.cell.request.sources.options
+
+        def is_built(wanted: PackageSpec) -> bool:
+            release = self._uv.index.within(wanted.own_sources).release(wanted.name, wanted.version)
+            file = release.file_for(wanted.python.tags) if release else None
+            return options.forbids_wheels(wanted.name) or not (file and file.tags)
+
+        names = set(filter(options.is_unisolated, job.packages))
+        return frozenset(e.name for e in job.wanted if e.name in names and isinstance(e.source, str) and is_built(e))
 
     def needs(self, cell: Cell, locked: Job | None = None) -> LockInputs:
         """What the cell's lock is resolved from. Once it is `locked`, its wheels are built against that lock."""

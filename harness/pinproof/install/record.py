@@ -34,19 +34,32 @@ class PackageSpec:
     hashes: frozenset[str] = frozenset()
     # The cell's sources. They say how to log in to the index, and where a build finds its own requirements.
     sources: Sources = field(default_factory=Sources, compare=False)
+    # The packages that are installed while it is built, if the user has turned its isolation off.
+    built_among: tuple["PackageSpec", ...] | None = None
 
     @cached_property
     def key(self) -> str:
         source = self.source if isinstance(self.source, str) else self.source.content
-        return f"{self.name}-{self.version}-{digest(self.python.version, PLATFORM, source, *sorted(self.hashes))[:8]}"
+        shaping = self.sources.options.shaping(self.name) if isinstance(self.source, str) else {}
+        among = None if self.built_among is None else [each.key for each in self.built_among]
+        terms = [shaping, self.corrected, among] if shaping or (self.corrected, among) != (None, None) else []
+        identity = digest(self.python.version, PLATFORM, source, *sorted(self.hashes), *terms)
+        return f"{self.name}-{self.version}-{identity[:8]}"
+
+    @property
+    def corrected(self) -> list[str] | None:
+        """The requirements that the user's `dependency-metadata` puts in the place of the release's own."""
+        return self.sources.options.corrected(self.name, self.version)
 
     @property
     def own_sources(self) -> Sources:
         """The cell's sources, with this package assigned to the index that its lock gives."""
         known = (*self.sources.indexes, *self.sources.assigned.values(), *self.sources.releases.values())
         named = tuple(replace(each, explicit=True, default=False) for each in dict.fromkeys(known))
-        assigned = {self.name: IndexSource(self.source)} if isinstance(self.source, str) else {}
-        return Sources(self.sources.indexes + named, assigned)
+        if not isinstance(self.source, str):  # A wheel that is at hand needs nothing else.
+            return Sources()
+        terms = Sources(options=self.sources.options, cooldowns=self.sources.cooldowns)
+        return replace(terms, indexes=self.sources.indexes + named, assigned={self.name: IndexSource(self.source)})
 
     @property
     def requirement(self) -> str:
@@ -184,7 +197,7 @@ def describe(wanted: PackageSpec, root: Path, size: int) -> Package:
         root=str(root),
         fingerprint=fingerprint(listed(root / "files")),
         size=size,
-        requires=installed.metadata.get_all("Requires-Dist", []),
+        requires=installed.metadata.get_all("Requires-Dist", []) if wanted.corrected is None else wanted.corrected,
         entry_points=[group for group in groups if group.strip() and "_scripts]" not in group],
         tops=sorted(os.listdir(site)),
     )

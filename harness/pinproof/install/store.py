@@ -183,6 +183,18 @@ class PackageStore:
                     self._failed[key] = problem
                 raise
 
+    @contextlib.contextmanager
+    def _python_to_build_with(self, wanted: PackageSpec, folder: Path) -> Iterator[Path]:
+        if wanted.built_among is None:
+            yield wanted.python.path
+            return
+        with contextlib.ExitStack() as stack:
+            stack.callback(remove_tree, folder)
+            for each in wanted.built_among:
+                stack.enter_context(self._claimed(each.key))
+            self.install_with_uv(wanted.built_among, wanted.python, folder, ())
+            yield folder / "bin/python"
+
     def _install(self, wanted: PackageSpec) -> Package:
         key, home = wanted.key, self._cache.packages / wanted.key
         # Anything here is damaged or unfinished, so its download is not trusted either.
@@ -192,7 +204,10 @@ class PackageStore:
         file = self._release(wanted).file_for(wanted.python.tags) if isinstance(wanted.source, str) else None
         size = file.size if file and file.tags else 0
         try:
-            self._run_uv(wanted, wanted.python.path, prefix=root / "files", wheel_size=size)
+            with self._python_to_build_with(wanted, home / "build") as python:
+                self._run_uv(
+                    wanted, python, prefix=root / "files", wheel_size=size, isolated=wanted.built_among is None
+                )
         except UvFailed as error:
             if os.strerror(errno.ENOSPC) in error.output:
                 raise self.room.ran_out(key, f"{wanted.name} {wanted.version}") from None

@@ -20,6 +20,7 @@ from pinproof.plan.targets import LOCKED_WITH_PROJECT, Target
 from pinproof.project.pins.own_lock import FIRST_LINE
 
 _RANGES = "ranges.json"
+_NO_SETTINGS = "none"
 
 
 def lock_path(cell: Cell) -> Path:
@@ -34,6 +35,7 @@ def render(cell: Cell, needs: LockInputs, lock: Lock) -> str:
         "checksum": lockfile.checksum(lock),
     }
     header |= {"indexes": " ".join(needs.provenance.declared)} if needs.provenance.declared else {}
+    header |= {"settings": needs.settings or _NO_SETTINGS}
     return lockfile.render(lock, header | dict([LOCKED_WITH_PROJECT] if cell.target.takes_project else []), needs.local)
 
 
@@ -82,7 +84,9 @@ def _fits(lock: Lock, header: Mapping[str, str], needs: LockInputs) -> bool:
         for name, version in needs.exact.items()
     )
     from_its_sources = needs.provenance.is_met_by(lock, header.get("indexes", ""))
-    return whole and pinned and from_its_sources and header.get("inputs") == needs.fingerprint
+    # A lock that does not say under which settings it was resolved holds under any.
+    has_its_settings = header.get("settings") in (None, needs.settings or _NO_SETTINGS)
+    return whole and pinned and from_its_sources and has_its_settings and header.get("inputs") == needs.fingerprint
 
 
 def may_replace(path: Path) -> bool:

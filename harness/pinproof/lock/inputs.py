@@ -45,6 +45,8 @@ class LockInputs:
     taken: tuple[str, ...] = ()
     # The packages for which a file names a URL, and that nothing is yet known to require.
     spare: frozenset[str] = frozenset()
+    # A digest of the settings for uv that the project's files state. A committed lock has it beside the fingerprint.
+    settings: str = ""
 
     @property
     def urls(self) -> dict[str, str]:
@@ -54,6 +56,17 @@ class LockInputs:
     @property
     def requirements(self) -> list[str]:
         return [*map(str, self.indexed), *(package.requirement for package in self.local)]
+
+    @property
+    def direct(self) -> list[FromIndex]:
+        """What the user's own packages require of the index. A marker that names an extra has served its purpose."""
+        return [
+            replace(wanted, marker="" if "extra" in wanted.marker else wanted.marker)
+            for package in self.local
+            for _, wanted, has_url in stated(package.requires)
+            if not (package.url or has_url) and package.needs(wanted, self.python.markers)
+            if all(wanted.name != other.name for other in self.local)
+        ]
 
     @property
     def fingerprint(self) -> str:
@@ -126,6 +139,7 @@ def inputs_of(cell: Cell, wheels: LocalPackages, builder: Builder, commits: Mapp
         lifted=tuple(lifted),
         overriding=overrides,
         provenance=Provenance.of(builder.uv.index),
-        taken=request.needs.notes + found.notes + (_DATED if is_dated else ()),
+        taken=request.needs.notes + found.notes + (_DATED if is_dated else ()) + request.sources.notes,
         spare=frozenset(found.spare),
+        settings=request.sources.options.stated,
     )

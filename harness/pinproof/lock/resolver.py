@@ -1,7 +1,7 @@
 """Answers a cell's request for a lock, from the cache if it was resolved before."""
 
 import contextlib
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
@@ -61,7 +61,9 @@ class Resolver:
         stored = self._stored(key)
         if not solver.portable and (stored.lock or stored.conflict):
             return stored.lock or NotRun("conflict", stored.conflict)
-        began = timestamp(datetime.now(UTC))
+        # A cooldown lets more releases in as time passes.
+        ages = [age for each in solver.index.sources.cooldowns for age in each.limits if isinstance(age, timedelta)]
+        began = timestamp(datetime.now(UTC) - max(ages, default=timedelta()))
         result = solver.solve()
         if isinstance(result, Lock):
             # Until a cutoff has passed, the index can still change the answer.

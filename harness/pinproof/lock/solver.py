@@ -74,7 +74,8 @@ class Solver:
         index = self.index
         strategy = index.client.variables.get("UV_INDEX_STRATEGY")
         key = index.settings.default.address, Provenance.of(index), [each.merged for each in index.searched], strategy
-        return (*key, "--pre") if index.admits_prereleases else key
+        terms = index.sources.options.table, [vars(each) for each in index.sources.cooldowns]
+        return *key, *["--pre"] * index.admits_prereleases, *filter(None, terms)
 
     def solve(self) -> Lock | NotRun:
         """Many private indexes give no upload times. That matters only if some package is left to the resolver."""
@@ -144,6 +145,7 @@ class Solver:
             exempt=sorted({*needs.exact, *asked.held, *needs.locked}),
             portable=self.cell.python if self.portable else None,
             prereleases=self.index.admits_prereleases,
+            direct=needs.direct,
         )
         answer = self.ask(request)
         if not isinstance(answer, Solution):
@@ -244,7 +246,8 @@ class Solver:
         while True:
             constraints = [*request.constraints, *map(str, shared)]
             asked = replace(request, constraints=constraints, exempt=sorted({pin.name for pin in shared}))
-            answer = self.tools.get(digest(asked, self.sources_key), partial(self.ask, asked))
+            ask = partial(self.ask, asked, self.cell.request.sources.for_test_tools)
+            answer = self.tools.get(digest(asked, self.sources_key), ask)
             if not isinstance(answer, Solution):
                 return answer
             names = {pin.name for pin in answer.pins}

@@ -15,6 +15,7 @@ from typing import Literal, Self, Unpack
 from packaging.version import Version
 
 from pinproof.base import limits
+from pinproof.base.cooldown import Cooldown
 from pinproof.base.dependencies import Dependency, FromIndex, unpinned
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import UvOverride, merged
@@ -22,10 +23,12 @@ from pinproof.base.requirements import AxisValue, Range, admits_python
 from pinproof.base.sources import Sources
 from pinproof.model.results import Device
 from pinproof.plan.choose_needs import choose
+from pinproof.plan.declared_sources import under_settings
 from pinproof.plan.lock_request import AsOf, LockRequest, RequestFields
 from pinproof.plan.manifest import Row
 from pinproof.plan.pythons import for_target
 from pinproof.plan.targets import Target
+from pinproof.project.needs import Needs
 
 BUILT_IN_PROFILES = ("default", "full", "deep")
 
@@ -101,6 +104,8 @@ class CellOptions:
     # The requirements files and locks among them.
     files: tuple[Path, ...] = ()
     groups: tuple[str, ...] = ()
+    # These hold besides those of each target's own project.
+    cooldowns: tuple[Cooldown, ...] = ()
 
     @property
     def words(self) -> list[str]:
@@ -162,7 +167,11 @@ def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand,
         pythons, notes = (choice.python,), choice.notes
     devices = overrides.devices or row.devices
     given = tuple(dict.fromkeys(target.manifest.dependencies + row.dependencies + overrides.requirements))
-    needs_on = cache(lambda python: choose(target, python, given, overrides.files, overrides.groups))
+
+    @cache
+    def needs_on(python: str) -> Needs:
+        needs = choose(target, python, given, overrides.files, overrides.groups)
+        return under_settings(needs, target, overrides.cooldowns)
 
     def releases_in(name: str, wanted: Range) -> Sequence[str]:
         return expand(target, needs_on(pythons[0]).sources, name, wanted)

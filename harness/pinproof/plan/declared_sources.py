@@ -1,7 +1,5 @@
-"""The indexes that a project or a script declares for uv or for Poetry, and the packages that it assigns to them."""
+"""The indexes that a project or a script declares, the packages that it assigns to them, and its terms for those."""
 
-import contextlib
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,22 +7,25 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
+from pinproof.base.cooldown import Cooldown
 from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import InputError, suggest
+from pinproof.base.overrides import merged
 from pinproof.base.sources import DEFAULT_INDEX, IndexSource, Sources, parse_index
 from pinproof.plan import project
 from pinproof.plan.targets import Target
-from pinproof.project import poetry, uv_settings
+from pinproof.project import cooldowns, poetry, uv_layers, uv_settings
 from pinproof.project.files import ProjectFiles
-from pinproof.project.tables import read_toml
+from pinproof.project.needs import Needs
+from pinproof.project.uv_layers import UvLayers
 from pinproof.project.uv_settings import UvSettings
 
 
 def of_project(root: Path, python: str, selected: Collection[str] = ()) -> Sources:
     """`selected` are the extras and groups that are installed, since a source may hold for one of them only."""
     own = ProjectFiles.read(root)
-    files = [table for each in _with_root(own) for table in _table_of(each)]
-    searched = [each for file in uv_settings_of(own) for each in file.indexes]
+    files = [table for each in _with_root(own) for table in uv_layers.table_of(each)]
+    searched = [each for file in uv_layers.of_project(own) for each in file.indexes]
     if root == project.current().root:
         # The run's settings have this project's default index, unless the user has named another in its place.
         searched = [replace(each, default=False, explicit=True) if each.default else each for each in searched]
@@ -35,40 +36,32 @@ def of_project(root: Path, python: str, selected: Collection[str] = ()) -> Sourc
 
 def of_target(target: Target, python: str, selected: Collection[str]) -> Sources:
     """A script's own header outranks its project. A built-in scenario takes nothing from the user's project."""
-    header = uv_settings.parse(target.manifest.uv, f"{target.path} header [tool.uv]", target.folder)
+    header = _header(target)
     own = Sources(header.indexes, _assigned([header], python, ()))
     return own if target.project.read_only else own.over(of_project(target.project.root, python, selected))
 
 
-def uv_settings_of(own: ProjectFiles) -> list[UvSettings]:
-    """The settings that uv takes from a project. In a workspace, those are the root's, and then the member's own."""
-    projects = () if is_discovery_off() else reversed(_with_root(own))
-    return [settings for each in projects for settings in _uv_settings_in(each)]
+def under_settings(needs: Needs, target: Target, further: tuple[Cooldown, ...]) -> Needs:
+    """Add what uv's settings and the cooldowns say. A built-in scenario takes only the user's personal cooldowns."""
+    own = None if target.project.read_only else ProjectFiles.read(target.project.root)
+    uv = UvLayers(own, [header := _header(target)])
+    terms = Sources(cooldowns=cooldowns.find(own, uv)).over(Sources(cooldowns=further))
+    if own is None:
+        return replace(needs, sources=needs.sources.over(terms))
+    # The constraints and overrides of pyproject.toml come with the project's own needs, if the target takes those.
+    layers = [each for each in uv.layers if not each.where.startswith(own.root.where)] if uv.is_for_pip else [header]
+    for each in layers:
+        place = Path(each.where).name
+        constraints = [str(requirements.requirement(text, place)) for text in each.table.constraint_dependencies]
+        for text in each.table.texts:  # This refuses an address, which only a project's overrides may have.
+            requirements.requirement(text, place)
+        overrides = merged(each.table.overrides(place), needs.overrides)
+        needs = replace(needs, constraints=(*needs.constraints, *constraints), overrides=overrides)
+    return replace(needs, sources=replace(terms, options=uv.options).over(needs.sources))
 
 
-def uv_settings_above(folder: Path) -> list[UvSettings]:
-    # A faulty file above the project is most likely someone else's.
-    with contextlib.suppress(InputError, OSError):
-        return _uv_settings_in(ProjectFiles.read(folder))
-    return []
-
-
-def is_discovery_off() -> bool:
-    return bool(os.environ.get("UV_CONFIG_FILE")) or os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true")
-
-
-def read_uv_toml(path: Path) -> UvSettings:
-    return uv_settings.parse(read_toml(path), str(path), path.parent)
-
-
-def _uv_settings_in(own: ProjectFiles) -> list[UvSettings]:
-    path = own.folder / "uv.toml"
-    return [read_uv_toml(path), *_table_of(own)] if path.is_file() else _table_of(own)
-
-
-def _table_of(own: ProjectFiles) -> list[UvSettings]:
-    table = own.tool("uv")
-    return [] if table is None else [uv_settings.parse(table, f"{own.where} [tool.uv]", own.folder)]
+def _header(target: Target) -> UvSettings:
+    return uv_settings.parse(target.manifest.uv, f"{target.path} header [tool.uv]", target.folder)
 
 
 def _with_root(own: ProjectFiles) -> list[ProjectFiles]:

@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from pinproof.base.errors import InputError
 from pinproof.base.sources import DEFAULT_INDEX, IndexSettings, IndexSource, is_public, parse_index
-from pinproof.plan import declared_sources, project
-from pinproof.project import pip_settings
+from pinproof.plan import project
+from pinproof.project import pip_settings, uv_layers
 from pinproof.project.files import ProjectFiles
-from pinproof.project.uv_settings import UvSettings
 
 # A worker takes these from the host. The last are the credentials of named indexes, for uv and for Poetry.
 _SHARED = re.compile(
@@ -24,8 +23,8 @@ _FROM_PIP = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "trusted
 def read(default: str | None, further: Sequence[str] = ()) -> IndexSettings:
     """`default` is --index-url, and `further` are the values of --index."""
     root = project.current().root
-    own = declared_sources.uv_settings_of(ProjectFiles.read(root))
-    around = list(_files_around(root, has_own=bool(own)))
+    own = uv_layers.of_project(ProjectFiles.read(root))
+    around = list(uv_layers.around(root, has_own=bool(own)))
     files = [*own, *around]
     defined = {each.name: each for file in reversed(files) for each in file.indexes if each.name}
 
@@ -66,21 +65,6 @@ def read(default: str | None, further: Sequence[str] = ()) -> IndexSettings:
         configured=(*settings.configured, *(replace(each, explicit=True) for each in of_project)),
         variables=variables | {name: value for name, value in os.environ.items() if value and _SHARED.fullmatch(name)},
     )
-
-
-def _files_around(root: Path, has_own: bool) -> Iterator[UvSettings]:
-    """uv's settings files outside the project, the strongest first."""
-    if chosen := os.environ.get("UV_CONFIG_FILE"):
-        yield declared_sources.read_uv_toml(Path(chosen).absolute())
-    if declared_sources.is_discovery_off():
-        return
-    if not has_own:
-        yield from next(filter(None, map(declared_sources.uv_settings_above, root.parents)), [])
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    system = [*filter(None, (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)), "/etc"]
-    for folders in ([str(user)], system):
-        paths = (Path(folder, "uv/uv.toml") for folder in folders)
-        yield from map(declared_sources.read_uv_toml, [path for path in paths if path.is_file()][:1])
 
 
 def _with_pips(settings: IndexSettings, root: Path) -> IndexSettings:

@@ -1,7 +1,7 @@
 """uv's settings, in a uv.toml or in a `[tool.uv]` table."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,13 +79,15 @@ class UvTable(OverrideSettings, rename="kebab"):
 
 @dataclass(frozen=True)
 class UvSettings:
-    """What one file says of indexes."""
+    """One file of settings, with what it says of indexes."""
 
     where: str
     table: UvTable
     indexes: tuple[IndexSource, ...]
     # The settings that uv also takes as variables, under the names of those.
     variables: dict[str, str]
+    # The whole table, as it was written.
+    raw: dict[str, Any] = field(repr=False)
 
 
 def default_groups(stated: list[str] | str | None, groups: Iterable[str]) -> list[str]:
@@ -119,4 +121,4 @@ def parse(table: Any, where: str, folder: Path) -> UvSettings:
         "UV_INSECURE_HOST": " ".join(raw.allow_insecure_host),
         "UV_SYSTEM_CERTS": "true" if raw.system_certs or raw.native_tls else "",
     }
-    return UvSettings(where, raw, tuple(indexes), {name: value for name, value in variables.items() if value})
+    return UvSettings(where, raw, tuple(indexes), {name: value for name, value in variables.items() if value}, top)

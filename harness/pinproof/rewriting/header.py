@@ -12,6 +12,8 @@ from pinproof.base.errors import InputError
 
 UV_COMPILE, UV_EXPORT, PIP_COMPILE = "uv pip compile", "uv export", "pip-compile"
 _HEADER = re.compile(r"(?m)^#.*\b(?:the following command|To update, run):[ \t]*\n(?:#[ \t]*\n)*#[ \t]+(\S.*)")
+# uv does not quote what it puts in a header, so an age such as `7 days` is several words there.
+_AGE = re.compile(r"(--exclude-newer(?:-package)?[ =])((?:[\w.-]+=)?\d+ ?[a-z]+(?:,? \d+ ?[a-z]+)*)(?!\S)")
 
 # An option that takes a value ends in `=`.
 UV_RESOLVING = """
@@ -84,6 +86,12 @@ def command_in(text: str) -> str | None:
     return found[1].strip() if found else None
 
 
+def values_in(line: str, option: str) -> list[str]:
+    """The values of one option in a header's command, whichever tool that is for."""
+    found = re.findall(rf"""{option}[ =](?:['"](.*?)['"]|(\S+))""", _AGE.sub(r"\1'\2'", line))
+    return list(map("".join, found))
+
+
 def preamble(text: str) -> str:
     """The comments and the installer options that precede a file's first package, or its first TOML key."""
     found = re.match(r"(?:[ \t]*(?:#.*|(?!-e|--editable)-.*)?\n)*", text)
@@ -93,6 +101,7 @@ def preamble(text: str) -> str:
 
 def parse(line: str, where: str) -> Header:
     line = line.replace("\N{NO-BREAK SPACE}", " ")
+    line = _AGE.sub(r"\1'\2'", line)
     command = next((each for each in _KEPT if line.split()[: len(each.split())] == each.split()), None)
     if command is None:
         raise InputError(f"{where} was made by `{line}`, and pinproof runs only {', '.join(_KEPT)} from a header.")

@@ -16,6 +16,7 @@ from pinproof.base.secrets import MASK
 from pinproof.plan import project
 from pinproof.project.files import ProjectFiles
 from pinproof.project.tables import convert, load_toml
+from pinproof.rewriting import cooldowns
 from pinproof.rewriting import header as headers
 from pinproof.rewriting.header import Header
 from pinproof.rewriting.saved import SavedFile
@@ -97,6 +98,8 @@ def _upgrades(moves: Moves) -> Step:
 
 def _uv_lock(root: Path, options: Step) -> Maker:
     members = ProjectFiles.read(root).member_folders
+    if not any(option.startswith("--exclude-newer") for option in options):
+        options = [*options, *cooldowns.options_to_keep(root)]
     return Maker(
         "uv",
         root,

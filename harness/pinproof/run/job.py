@@ -71,6 +71,8 @@ class Job:
     passed: Mapping[str, str | None] = field(default_factory=dict)
     # What `pinproof_cell._trace` is to watch, in a repeat that `diff` asks for.
     watch: Mapping[str, object] | None = None
+    # The packages that are built from source, and for which the user has turned build isolation off.
+    unisolated: frozenset[str] = frozenset()
 
     @property
     def id(self) -> str:
@@ -134,8 +136,9 @@ class Job:
     @cached_property
     def wanted(self) -> list[PackageSpec]:
         local, sources = {package.name: package for package in self.needs.local}, self.cell.request.sources
-        return [
-            PackageSpec(name, version, self.python, local[name])
+        own = replace(sources, options=sources.options.for_build(self.packages))
+        specs = [
+            PackageSpec(name, version, self.python, local[name], sources=own)
             if name in local
             else PackageSpec(
                 name,
@@ -143,10 +146,14 @@ class Job:
                 self.python,
                 self.indexes.get(name, self.index),
                 sources.hashes_of(name, version),
-                sources,
+                own if name in self.packages else sources.for_test_tools,
             )
             for name, version in self.installed.items()
         ]
+        # As in `uv sync`, the packages that are built without isolation come last, and see the others.
+        last = self.unisolated - local.keys()
+        first = tuple(each for each in specs if each.name in self.packages.keys() - last - local.keys())
+        return [replace(each, built_among=first) if each.name in last else each for each in specs]
 
     @property
     def releases_key(self) -> list[str]:

@@ -119,8 +119,10 @@ class Prober:
         index, ranges = self.index(cell), dict.fromkeys(choices, "")
         for name, versions in choices.items():
             if versions:
-                listed = releases(index, name, also=("yanked", "prerelease", "labelled"))
+                listed = releases(index, name, also=("yanked", "prerelease", "labelled", "recent"))
                 ranges[name] = specifier(list(map(_public, versions)), set(map(_public, listed)))
+        sources = cell.request.needs.sources
+        cell = cell.with_sources(replace(sources, options=sources.options.without("resolution")))
         job = self.lock(cell.opened(ranges).asking(preferred=preferred or {}, as_of=as_of or "today"))
         if isinstance(job, NotRun):
             return job

@@ -17,10 +17,10 @@ PYTHON = "python"
 
 
 def history(index: Index, name: str) -> list[Release]:
-    """Every release of a package, oldest version first. Those of Python are its minor versions."""
-    return (
-        [Release(name, f"3.{minor}", None, None, ()) for minor in range(40)] if name == PYTHON else index.releases(name)
-    )
+    """Every release that no cooldown keeps out, oldest version first. Those of Python are its minor versions."""
+    if name == PYTHON:
+        return [Release(name, f"3.{minor}", None, None, ()) for minor in range(40)]
+    return [release for release in index.releases(name) if not index.why_kept_out(release)]
 
 
 def releases(
@@ -30,17 +30,18 @@ def releases(
     after: str | None = None,
     as_of: AsOf = None,
     pythons: Collection[Interpreter] = (),
-    also: Collection[Literal["yanked", "prerelease", "labelled"]] = (),
+    also: Collection[Literal["yanked", "prerelease", "labelled", "recent"]] = (),
 ) -> dict[str, datetime | None]:
     """Versions with their upload times, oldest version first, that have a file for each of the Pythons.
 
-    Yanked releases are left out unless `also` names them, and so are pre-releases without --pre. So are labelled builds
-    such as `+cpu`, other than those like the build that `after` stands for. They are written as `after` is, with or
-    without a label.
+    Yanked releases are left out unless `also` names them, and so are those that a cooldown finds too recent, and
+    pre-releases without --pre. So are labelled builds such as `+cpu`, other than those like the build that `after`
+    stands for. They are written as `after` is, with or without a label.
     """
     current = index.release(name, after) if after else None
     label = Version(current.version).local if current else None
     is_implied = bool(label and after and not Version(after).local)
+    tags = frozenset().union(*(python.tags for python in pythons)) if index.sources.cooldowns else frozenset()
 
     def counts(release: Release) -> bool:
         version = Version(release.version)
@@ -49,7 +50,8 @@ def releases(
             and (not isinstance(as_of, datetime) or bool(release.uploaded and release.uploaded <= as_of))
             and all(release.file_for(python.tags) for python in pythons)
             and (release.yanked is None or "yanked" in also)
-            and (not version.is_prerelease or "prerelease" in also or index.admits_prereleases)
+            and (not version.is_prerelease or "prerelease" in also or index.takes_prereleases(name))
+            and ("recent" in also or not index.why_kept_out(release, tags))
             and (version.local == label or "labelled" in also)
         )
 

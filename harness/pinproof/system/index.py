@@ -7,12 +7,15 @@ import copy
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime, timedelta
 from urllib.parse import unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from pinproof.base.cooldown import Cooldown, described, earliest
 from pinproof.base.errors import CouldNotTell, InputError, did_you_mean
 from pinproof.base.memo import Memo
 from pinproof.base.requirements import Range
@@ -163,17 +166,52 @@ class Index:
         view = self.within(self.sources.at({name: version})) if self.sources.releases else self
         return next((release for release in view.releases(name) if wanted.contains(release.version)), None)
 
+    def limits(self, name: str, source: IndexSource) -> list[tuple[Cooldown, datetime | timedelta]]:
+        """Each cooldown that holds for a package on an index, with its limit."""
+        found = []
+        for each in self.sources.cooldowns:
+            here = (
+                limit for url, limit in each.indexes.items() if self.recorded(IndexSource(url)) == self.recorded(source)
+            )
+            if limit := each.packages.get(name, next(here, each.general)):
+                found.append((each, limit))
+        return found
+
+    def why_kept_out(self, release: Release, tags: frozenset[Tag] = frozenset()) -> str | None:
+        """Name the cooldown that keeps a release out. A wheel for these `tags` that was added later counts too."""
+        if not self.sources.cooldowns:
+            return None
+        source = self.described(IndexSource(release.index))
+        wheels = [file.uploaded for file in release.files if file.tags & tags and file.uploaded]
+        uploaded = max(wheels, default=release.uploaded)
+        # As in uv, a plain folder or page of files is not held to a date.
+        for cooldown, limit in () if source.flat else self.limits(release.name, source):
+            why = f"{cooldown.where} keeps out releases {described(limit)}"
+            if uploaded is None and not cooldown.admits_undated:
+                return f"{why}, and {index_at(release.index)} gives no upload times"
+            if uploaded and earliest([uploaded, limit]) != uploaded:
+                return why
+        return None
+
+    def takes_prereleases(self, name: str) -> bool:
+        return self.admits_prereleases or self.sources.options.takes_prereleases(name)
+
     def no_such_release(self, name: str, message: str) -> Exception:
         """A release that is missing from the source that a file names is that source's fault, and not a typing slip."""
         kind = CouldNotTell if self.has_own_source(name) else InputError
         return kind(f"{message} {self.overview(name)}")
 
     def matching(self, name: str, wanted: Range, where: str, known: Iterable[str] = ()) -> list[str]:
-        """The versions that a range stands for. Like an installer, it passes over yanked releases."""
-        releases = [release.version for release in self.named_releases(name, where, known) if release.yanked is None]
-        versions = list(SpecifierSet(wanted.specifier).filter(releases, self.admits_prereleases or None))
-        if not versions:
+        """The versions that a range stands for. Like an installer, it passes over those that are yanked or too new."""
+        listed = {each.version: each for each in self.named_releases(name, where, known) if each.yanked is None}
+        fitting = list(SpecifierSet(wanted.specifier).filter(listed, self.takes_prereleases(name) or None))
+        if not fitting:
             raise InputError(f"{where}: no release of {name} matches {wanted.specifier!r}. {self.overview(name)}")
+        if not (versions := [each for each in fitting if not self.why_kept_out(listed[each])]):
+            why = self.why_kept_out(listed[fitting[0]])
+            raise InputError(
+                f"{where}: {name}{wanted.specifier} is left with no release, since {why}. Pin one with ==."
+            )
         if wanted.take == "minor":
             return list({(Version(v).major, Version(v).minor): v for v in versions}.values())
         return versions

@@ -44,6 +44,7 @@ class ReleaseFile(msgspec.Struct, frozen=True, gc=False):
     # It may be relative to the `page` of its release.
     url: str = ""
     sha256: str = ""
+    uploaded: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -147,17 +148,20 @@ def _version_and_tags(name: str, filename: str) -> tuple[Version, frozenset[Tag]
 
 
 def _release(name: str, version: Version, entries: _Entries, index: str, page: str) -> Release:
-    times = [time.replace(tzinfo=time.tzinfo or UTC) for entry, _ in entries if (time := entry.upload_time)]
+    files = tuple(_file(entry, tags) for entry, tags in entries)
     reason = entries[0][0].yanked
     return Release(
         name=name,
         version=str(version),
-        uploaded=min(times).astimezone(UTC) if times else None,
+        uploaded=min((file.uploaded for file in files if file.uploaded), default=None),
         yanked=(reason if isinstance(reason, str) else "") if all(entry.yanked for entry, _ in entries) else None,
-        files=tuple(
-            ReleaseFile(tags, each.size or 0, each.filename, each.url or each.filename, each.hashes.get("sha256", ""))
-            for each, tags in entries
-        ),
+        files=files,
         index=index,
         page=page,
     )
+
+
+def _file(entry: ListedFile, tags: frozenset[Tag]) -> ReleaseFile:
+    time = entry.upload_time and entry.upload_time.replace(tzinfo=entry.upload_time.tzinfo or UTC).astimezone(UTC)
+    url, sha256 = entry.url or entry.filename, entry.hashes.get("sha256", "")
+    return ReleaseFile(tags, entry.size or 0, entry.filename, url, sha256, time)

@@ -8,15 +8,16 @@ import tomli_w
 
 from pinproof.base.files import write_atomically
 from pinproof.base.sources import IndexSource, public_url
-from pinproof.system.index import Index
+from pinproof.system.uv_cutoffs import Cutoffs
 
 # The name of the project that carries the assignments of packages to indexes.
 CARRIER = "pinproof-sources"
 
 
 class UvIndexes:
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(self, cutoffs: Cutoffs) -> None:
+        self._cutoffs = cutoffs
+        self._index = index = cutoffs.index
         self._searched = searched = index.searched
         assigned = {name: index.described(each) for name, each in index.sources.assigned.items()}
         self.assigned = {name: each for name, each in assigned.items() if [each] != searched}
@@ -24,16 +25,16 @@ class UvIndexes:
         self._names = {each: f"index{number}" for number, each in enumerate(in_use)}
         self.has_path_token = any(each.address != each.location for each in in_use)
 
-    def settings(self) -> str:
-        """The content of a uv.toml."""
+    def settings(self) -> dict[str, object]:
+        """The keys of a uv.toml."""
         in_turn = [each for each in self._searched if not each.merged] or self._searched
         if len(self._names) == 1 and not in_turn[0].url:
-            return ""
+            return {}
         tables = [
             self._table(each, default=each == in_turn[-1], explicit=each not in in_turn)
             for each in (*in_turn, *(each for each in self._names if each not in in_turn))
         ]
-        return tomli_w.dumps({"index": tables})
+        return {"index": tables}
 
     def variables(self) -> dict[str, str]:
         found, links = {}, []
@@ -69,4 +70,5 @@ class UvIndexes:
     def _table(self, index: IndexSource, **flags: bool) -> dict[str, object]:
         fields: dict[str, object] = {"name": self._names[index], "url": index.location or public_url(), **flags}
         fields |= {"format": "flat" if index.flat else "simple", "authenticate": index.authenticate}
+        fields |= self._cutoffs.of_index(index)
         return fields | ({"ignore-error-codes": index.ignored_codes} if index.ignored_codes else {})

@@ -1,6 +1,7 @@
 """What uv's output means. No other module depends on uv's wording, so a new uv is checked here alone."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pinproof.base.errors import CouldNotTell
@@ -26,6 +27,10 @@ class UvFailed(CouldNotTell):
 class NoUploadTimes(CouldNotTell):
     """A date cannot be applied, because an index does not say when its releases came out."""
 
+    def __init__(self, message: str, files: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.files = files
+
 
 def read_resolution(output: str, lines: list[str] | None) -> Resolution:
     """Interpret `uv pip compile --verbose`. `lines` is the file that it wrote, or None if it failed."""
@@ -37,7 +42,8 @@ def read_resolution(output: str, lines: list[str] | None) -> Resolution:
         r"(?m)^(?:warning:|WARN) (.*(?:missing an upload date|has (?:an )?in(?:valid|consistent)).*)", output
     ):
         if "upload date" in skipped[1]:
-            raise NoUploadTimes(f"{skipped[1].partition(', but')[0]} on its index")
+            files = re.findall(r"([^\s`]+)`? is missing an upload date", output)
+            raise NoUploadTimes(f"{skipped[1].partition(', but')[0]} on its index", files)
         raise CouldNotTell(f"the index sent something that uv passed over: {skipped[1]}.")
     missed = set(re.findall(r"No compatible version found for: ([\w.-]+)", output)) - {"Python"}
     unseen = frozenset(missed - set(re.findall(r"Selecting: ([\w.-]+)==", output)))
@@ -67,6 +73,12 @@ def unresolved_build_tools(output: str) -> set[str]:
 def is_failed_build(output: str) -> bool:
     """Whether a resolution failed because a source distribution could not be built."""
     return bool(re.search(r"Failed to (download and )?build", output)) and project_fault(output) is not None
+
+
+def unbuilt_package(output: str) -> str | None:
+    """The package whose source distribution could not be built, if that is why a resolution failed."""
+    found = re.search(r"Failed to (?:download and )?build `([\w.-]+)==", output)
+    return found[1] if found and is_failed_build(output) else None
 
 
 def project_fault(output: str) -> str | None:

@@ -10,7 +10,7 @@ import re
 import tempfile
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -84,6 +84,7 @@ class _BuildNeeds(msgspec.Struct, frozen=True):
     dependencies: frozenset[str]
     # The packages that its build was seen to import without declaring them.
     undeclared: frozenset[str] = frozenset()
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,16 +96,22 @@ class Builder:
     python: Interpreter
     # Is given the range that a build accepts of each package, and the names that the project itself depends on.
     borrow: Callable[[Mapping[str, str], Collection[str]], Loan | None]
+    # The variables that the user's settings add to a build.
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def wheel(self, source: SourceTree, *, strict: bool = False) -> LocalPackage:
         """If it does not build against the cell's packages, it is built as pip would, unless `strict` is set."""
         needs_file = self.wheels.folder(digest(source.key, code_digest())) / "needs.json"
         known = needs = _read_needs(source, needs_file)
+        options = self.uv.index.sources.options.for_folder_of(needs.name)
+        builder = replace(self, uv=self.uv.under(options), variables=options.build_variables(needs.name))
+        requires = (*needs.system.requires, *options.extra_needs(needs.name, {}))
+        system = msgspec.structs.replace(needs.system, requires=requires)
         while True:
-            ranges = _borrowable(needs, self.python)
+            ranges = _borrowable(system, needs.undeclared, options.build_constraints, self.python)
             loan = self.borrow(ranges, needs.dependencies)
             try:
-                package = self._kept(source, needs.system, loan)
+                package = builder._kept(source, system, loan)
             except DoesNotBuild as failure:
                 if failure.missing and failure.missing not in ranges.keys() | needs.undeclared:
                     needs = msgspec.structs.replace(needs, undeclared=needs.undeclared | {failure.missing})
@@ -114,7 +121,7 @@ class Builder:
                     raise DoesNotBuild(f"{failure}\n{hint}", "") from None
                 if strict or not loan or needs.undeclared:
                     raise
-                package = self._kept(source, needs.system, None)
+                package = builder._kept(source, system, None)
                 note = f"{package.name} does not build against {loan}, so it was built in isolation."
                 return replace(package, notes=(note,), follows_cell=True)
             if needs != known:
@@ -136,7 +143,8 @@ class Builder:
                 except UvFailed:  # The tools of that time do not meet the project's requirements.
                     raise failure from None
 
-        key = digest(source.key, self.python.key, loan.keys if loan else [], self.uv.further_sources(system.requires))
+        terms = self.uv.further_sources(system.requires), self.uv.index.sources.options.table
+        key = digest(source.key, self.python.key, loan.keys if loan else [], *terms)
         return self.wheels.kept(key, source.label, make)
 
     def _build(
@@ -147,6 +155,7 @@ class Builder:
         with tempfile.TemporaryDirectory(dir=self.wheels.scratch) as name, contextlib.ExitStack() as stack:
             work = Path(name)
             project, python = source.place(work / "source"), self.python.path
+            project = replace(project, variables={**project.variables, **self.variables})
             if not is_isolated:
                 if loan:
                     stack.enter_context(loan.environment(work / "env"))
@@ -184,15 +193,21 @@ def _read_needs(source: SourceTree, kept: Path) -> _BuildNeeds:
     needs = _BuildNeeds(BuildSystem(), frozenset())
     with contextlib.suppress(InputError):  # The build says best what is wrong with the project's files.
         own = ProjectFiles.read(source.folder())
-        needs = _BuildNeeds(own.build_system, frozenset(each.name for _, each, _ in stated(own.dependencies)))
+        dependencies = frozenset(each.name for _, each, _ in stated(own.dependencies))
+        needs = _BuildNeeds(own.build_system, dependencies, name=own.name)
     write_atomically(kept, msgspec.json.encode(needs))
     return needs
 
 
-def _borrowable(needs: _BuildNeeds, python: Interpreter) -> dict[str, str]:
+def _borrowable(
+    system: BuildSystem, undeclared: Collection[str], constraints: Collection[str], python: Interpreter
+) -> dict[str, str]:
     """Each package that the build would take from a cell, with the versions that it accepts."""
-    ranges = dict.fromkeys(needs.undeclared, "")
-    for _, wanted, has_url in stated(needs.system.requires):
+    ranges = dict.fromkeys(undeclared, "")
+    for _, wanted, has_url in stated(system.requires):
         if not has_url and wanted.applies(python.markers):
             ranges[wanted.name] = f"{ranges.get(wanted.name, '')},{wanted.specifier}"
+    for _, wanted, _ in stated(constraints):
+        if wanted.name in ranges and wanted.applies(python.markers):
+            ranges[wanted.name] += f",{wanted.specifier}"
     return {name: specifier for name, specifier in ranges.items() if not _PACKAGING_TOOLS.fullmatch(name)}

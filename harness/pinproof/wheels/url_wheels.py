@@ -32,6 +32,10 @@ class UrlPackages:
 
     def get(self, wanted: FromUrl, builder: Builder) -> LocalPackage:
         where = wanted.origin.place or wanted.name or "--with"
+        is_users_wish = wanted.is_probe or wanted.origin.is_named
+        is_built = wanted.url.is_git or not wanted.url.address.endswith(".whl")
+        if is_built and not is_users_wish and builder.uv.index.sources.options.forbids_building(wanted.name):
+            raise CouldNotTell(f"{where}: {wanted.url} would have to be built, and your settings allow only wheels.")
         try:
             url, package = self._commit(wanted, builder) if wanted.url.is_git else self._archive(wanted, where, builder)
         except DoesNotBuild as failure:  # As with a source distribution on an index, the input is not at fault.

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from importlib import metadata
 
 from packaging.utils import canonicalize_name
@@ -17,6 +18,7 @@ from pinproof.model.sightings import Requires
 from pinproof.project.pins.model import IndexEntry, PinFile
 from pinproof.system.processes import Command, outside_a_run
 
+_REQUIRES = re.compile(r"(?m)^Requires-Dist: *(?!.*\bextra *==)(.*[<>=].*)")
 _MARK = "pinproof:"
 _DESCRIBE = f"import json, sys; print('\\n{_MARK}' + json.dumps([sys.version_info[:3], sys.path]))"
 
@@ -40,7 +42,9 @@ def read_environment(python: str) -> tuple[PinFile, Requires]:
         name, written = canonicalize_name(_field(headers, "Name")), _field(headers, "Version")
         try:
             entries.setdefault(name, IndexEntry(name, python, str(Version(written))))
-            requires.setdefault(f"{name}=={Version(written).public}", _requirements(headers, version))
+            requires.setdefault(
+                f"{name}=={Version(written).public}", _requirements(_REQUIRES.findall(headers), version)
+            )
         except InvalidVersion:
             ignored.append(f"{python}: {name or 'a package'} has no valid version, so it was not looked up.")
     minor = version.rpartition(".")[0]
@@ -61,11 +65,19 @@ def _field(headers: str, name: str) -> str:
     return found[1] if found else ""
 
 
-def _requirements(headers: str, python: str) -> dict[str, str]:
+def corrected_requirements(file: PinFile) -> Requires:
+    """What the pins require for which the file has corrected metadata."""
+    stated = {f"{name}=={version}": file.options.corrected(name, version) for name, version in file.versions.items()}
+    return {
+        pin: _requirements(texts, f"{file.nearest_python}.99") for pin, texts in stated.items() if texts is not None
+    }
+
+
+def _requirements(texts: Iterable[str], python: str) -> dict[str, str]:
     """The specifier for each package that a release requires without any extra."""
     markers = {"python_full_version": python, "python_version": python.rpartition(".")[0], "extra": ""}
     found: dict[str, str] = {}
-    for text in re.findall(r"(?m)^Requires-Dist: *(?!.*\bextra *==)(.*[<>=].*)", headers):
+    for text in texts:
         # Old metadata may hold a line that packaging refuses.
         with contextlib.suppress(ValueError):
             wanted = requirements.parsed(text)

@@ -15,6 +15,7 @@ from pinproof.base.origin import Origin
 from pinproof.base.overrides import UvOverride
 from pinproof.base.requirements import admits_python, nearest_python, satisfies
 from pinproof.base.sources import DEFAULT_INDEX, IndexSource, Sources, require_url
+from pinproof.base.uv_options import UvOptions
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class PinFile:
     overrides: tuple[UvOverride, ...] = ()
     # What the file says of each package that conda installs and pinproof cannot. A change to one is never tried.
     from_conda: Mapping[str, str] = field(default_factory=dict)
+    # What the file says of how its packages are chosen and built, such as `--only-binary`.
+    options: UvOptions = field(default_factory=UvOptions)
 
     @cached_property
     def pinned(self) -> dict[str, IndexEntry]:
@@ -126,6 +129,7 @@ class PinFile:
             assigned,
             {release: entry.index for release, entry in pins.items() if entry.index},
             {(e.name, Version(e.version)): e.hashes for e in self.entries if e.version and e.hashes},
+            self.options,
         )
 
     def statements(self, name: str) -> set[tuple[Version | None, str]]:

@@ -18,6 +18,7 @@ from pinproof.base import files, limits, requirements
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.phrases import listing
 from pinproof.base.sources import IndexSource
+from pinproof.base.uv_options import UvOptions
 from pinproof.project.pins import conda
 from pinproof.project.pins.lines import Line, logical_lines
 from pinproof.project.pins.location import Location
@@ -41,6 +42,7 @@ _WITH_VALUE = {
     *("--global-option", "--install-option", "--all-releases", "--only-final"),
 }
 _FLAGS = {"--no-index", "--pre", "--prefer-binary", "--require-hashes", "--no-require-hashes"}
+_CHOOSING = ("--no-binary", "--only-binary", "--pre", "--all-releases", "--only-final")
 _NAMED_URL = re.compile(r"([\w.-]+)\s*(\[[^\]]*\])?\s*@\s*(\S+)")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _DEEPEST_INCLUDE = 50
@@ -66,6 +68,8 @@ class Parser:
     indexes: list[IndexSource] = field(default_factory=list)
     from_conda: dict[str, str] = field(default_factory=dict)
     _included: set[tuple[str, bool]] = field(default_factory=set)
+    # The options that say which kinds of release and of file may be taken, in order.
+    _choosing: list[tuple[str, str]] = field(default_factory=list)
     _count: int = 0
     # The line that has --no-index.
     _no_index: str = ""
@@ -104,6 +108,8 @@ class Parser:
                     raise InputError(f"{where}: this hash follows no requirement. End the line before it with \\.")
                 elif name in _INDEX and not written.strip():
                     self._add_index(name, value, location)
+                elif name in _CHOOSING:
+                    self._choosing.append((name, value))
                 elif name == "--no-index":
                     self._no_index = where
                 elif name not in ("--hash", "--require-hashes", "--no-require-hashes"):
@@ -122,7 +128,21 @@ class Parser:
         elif self._no_index:
             notes.append(f"{self._no_index}: --no-index is ignored, since the file has no --find-links.")
         found = (tuple(self.entries), tuple(self.unindexed), tuple(notes))
-        return PinFile(str(location), *found, python, tuple(indexes), from_conda=self.from_conda)
+        return PinFile(
+            str(location), *found, python, tuple(indexes), from_conda=self.from_conda, options=self._options()
+        )
+
+    def _options(self) -> UvOptions:
+        lists = ([value for name, value in self._choosing if name == each] for each in ("--no-binary", "--only-binary"))
+        table = dict(UvOptions.of_pip(*lists).table)
+        for option, value in self._choosing:
+            mode = {"--pre": "allow", "--all-releases": "allow", "--only-final": "disallow"}.get(option)
+            for name in (value or ":all:").split(",") if mode else ():
+                if name == ":all:":
+                    table["prerelease"] = mode
+                elif name != ":none:":
+                    table.setdefault("prerelease-package", {})[canonicalize_name(name)] = mode
+        return UvOptions(table)
 
     def _expanded(self, text: str, where: str) -> str:
         """As in pip, `${NAME}` stays as it is if the variable is unset or empty."""

@@ -1,7 +1,7 @@
 """Decides how far a file's pins can move, and writes them if asked."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.judge.update import Remark
@@ -9,6 +9,7 @@ from pinproof.model.results import Outcome
 from pinproof.plan.cells import CellOptions
 from pinproof.plan.targets import Target
 from pinproof.project.pins.reader import read_for_its_python
+from pinproof.rewriting import cooldowns
 from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.diff.comparison import Comparison
@@ -83,7 +84,10 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     file = Editable(options.file, pipeline.python(first.python).markers)
     if options.write:
         file.check_writable()
-    places = environments(prober, options.targets, options.overrides, options.file, options.file)
+    overrides = replace(
+        options.overrides, cooldowns=cooldowns.of_file(file.saved, file.maker.lock if file.maker else None)
+    )
+    places = environments(prober, options.targets, overrides, options.file, options.file)
     if not (present := places[0].head.exact):
         raise InputError(f"{options.file} has no pin like NAME==VERSION, so there is nothing to bump.")
     runner, objections = UpdateRunner(prober, places), _Objections(options.fail_on)

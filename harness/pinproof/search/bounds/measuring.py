@@ -59,7 +59,9 @@ def _releases(pipeline: Pipeline, name: str, planned: Sequence[Cell]) -> set[str
     asked = {cell.pins[name] for cell in planned}
     early = pipeline.index.admits_prereleases or any(Version(version).is_prerelease for version in asked)
     listed = releases(
-        pipeline.index.within(planned[0].request.needs.sources), name, also=("yanked", "labelled", "prerelease")
+        pipeline.index.within(planned[0].request.needs.sources),
+        name,
+        also=("yanked", "labelled", "prerelease", "recent"),
     )
     return asked | {version for version in listed if early or not Version(version).is_prerelease}
 

@@ -96,7 +96,9 @@ class Drafter:
     def _present_or(self, name: str, version: str) -> str:
         if not (present := [each for other, each in every_pin(self._file.saved.plain_text) if other == name]):
             return f"<={Version(version).public}"
-        listed = {Version(each).public for each in releases(self._first.index, name, also=["yanked", "labelled"])}
+        listed = {
+            Version(each).public for each in releases(self._first.index, name, also=["yanked", "labelled", "recent"])
+        }
         return specifier([Version(each).public for each in (*present, version)], listed)
 
     def _checked(self, maker: Maker, versions: Pins, moves: Moves) -> Rehearsal:

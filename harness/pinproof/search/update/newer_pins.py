@@ -1,7 +1,10 @@
 """Answers the questions of the search for newer pins, from the index, the resolver and the cells."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+
+from packaging.tags import Tag
 
 from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
@@ -13,6 +16,7 @@ from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
 from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.runner import UpdateRunner
+from pinproof.system.index import Index
 
 # Each round ends with a whole run, which may show that more checks have to be watched.
 _MOST_ROUNDS = 6
@@ -39,16 +43,21 @@ class BumpOracle:
         self.choices: dict[str, dict[str, datetime | None]] = {}
         # Why each pin that has no choices is left as it is.
         self.left: dict[str, str] = {}
-        # For each package whose newest release a requirement forbids: that release, and the requirement.
+        # For each package whose newest release a requirement or a cooldown forbids: that release, and why.
         self.capped: dict[str, tuple[str, str]] = {}
+        # Every target runs what is chosen, so the cooldowns of them all hold.
+        cooldowns = tuple(cooldown for each in runner.environments for cooldown in each.index.sources.cooldowns)
+        index = first.index.within(replace(first.index.sources, cooldowns=cooldowns))
+        tags = frozenset[Tag]().union(*(python.tags for python in pythons if cooldowns))
         for name, version in first.head.exact.items():
             if obstacle := "--pin holds it" if name in fixed else file.obstacle(name, version) or self._obstacle(name):
                 self.left[name] = obstacle
             else:
-                later = releases(first.index, name, after=version, as_of=first.template.request.as_of, pythons=pythons)
-                allowed = {each: later[each] for each in later if not file.objection(name, each)}
-                self.choices[name] = {version: None} | allowed
-                if later and (objection := file.objection(name, newest := list(later)[-1])):
+                as_of = first.template.request.as_of
+                later = releases(index, name, after=version, as_of=as_of, pythons=pythons, also=["recent"])
+                refused = {each: file.objection(name, each) or _why_kept_out(index, name, each, tags) for each in later}
+                self.choices[name] = {version: None} | {each: later[each] for each in later if not refused[each]}
+                if later and (objection := refused[newest := list(later)[-1]]):
                     self.capped[name] = newest, objection
 
     def search(self) -> tuple[Pins, UpdateRun, dict[str, UpdateRun]]:
@@ -151,3 +160,8 @@ class BumpOracle:
         if is_dated and not all(release.uploaded for release in self._first.index.releases(name)):
             return "its index gives no upload times, so --as-of cannot be applied"
         return None
+
+
+def _why_kept_out(index: Index, name: str, version: str, tags: frozenset[Tag]) -> str | None:
+    release = index.release(name, version) if index.sources.cooldowns else None
+    return index.why_kept_out(release, tags) if release else None

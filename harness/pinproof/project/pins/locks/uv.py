@@ -16,10 +16,12 @@ from packaging.utils import canonicalize_name
 from pinproof.base.errors import InputError
 from pinproof.base.overrides import OverrideSettings
 from pinproof.base.sources import IndexSource
+from pinproof.base.uv_options import BUILD_CONSTRAINTS, METADATA, UvOptions
 from pinproof.project.pins.locks.document import Document, Locked, LockedFile, archive, checkout, release
 from pinproof.project.pins.markers import holds_with
 from pinproof.project.pins.model import DirectEntry, PinFile
 from pinproof.project.tables import convert
+from pinproof.project.uv_layers import normalized
 from pinproof.project.uv_settings import default_groups
 
 # From this revision on, a lock records the default groups.
@@ -71,6 +73,8 @@ class _UvManifest(msgspec.Struct, rename="kebab"):
     default_groups: list[str] | str | None = None
     overrides: list[dict[str, Any]] = []
     excludes: list[Any] = []
+    dependency_metadata: list[dict[str, Any]] = []
+    build_constraints: list[_UvRequirement] = []
 
 
 class _Choice(NamedTuple):
@@ -136,7 +140,12 @@ def read(document: Document) -> PinFile:
         notes.append(f"{document.location} was not made for this platform, and uv would refuse to install it here.")
     file = document.pin_file([*installed, *held.values()], lock.requires_python)
     overrides = _override_settings(lock.manifest, str(document.location)).overrides(document.location.name)
-    return replace(file, ignored=tuple(notes), overrides=tuple(overrides))
+    table = {
+        METADATA: lock.manifest.dependency_metadata,
+        BUILD_CONSTRAINTS: [*map(str, lock.manifest.build_constraints)],
+    }
+    options = UvOptions(normalized({key: value for key, value in table.items() if value}, str(document.location)))
+    return replace(file, ignored=tuple(notes), overrides=tuple(overrides), options=options)
 
 
 class _Graph:

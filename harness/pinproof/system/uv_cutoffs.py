@@ -1,0 +1,45 @@
+"""Tells uv how new a release may be. That is the earlier of a cell's own date and the user's cooldowns."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from pinproof.base.cooldown import earliest
+from pinproof.base.sources import IndexSource
+from pinproof.base.uv_options import BUILD_CONSTRAINTS
+from pinproof.system.index import Index
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    index: Index
+    date: datetime | None = None
+    # The packages that the date does not apply to, and those that the cooldowns do not.
+    past_date: Collection[str] = ()
+    past_cooldown: Collection[str] = ()
+    # Constraints that keep single releases of the latter out.
+    ruled_out: Collection[str] = ()
+
+    def settings(self) -> dict[str, object]:
+        """The keys of a uv.toml."""
+        index, cooldowns = self.index, self.index.sources.cooldowns
+        packages = {}
+        for name in {*self.past_date, *self.past_cooldown, *(name for each in cooldowns for name in each.packages)}:
+            sources = () if name in self.past_cooldown else index.sources_of(name)
+            limits = [limit for source in sources for _, limit in index.limits(name, source)]
+            packages[name] = _written(earliest([*limits, None if name in self.past_date else self.date]))
+        general = self._of(index.settings.default)
+        table = {"exclude-newer-package": packages, BUILD_CONSTRAINTS: list(self.ruled_out)}
+        return {key: value for key, value in (*table.items(), ("exclude-newer", _written(general))) if value}
+
+    def of_index(self, source: IndexSource) -> dict[str, object]:
+        """The keys of an index's table."""
+        is_usual = self.index.limits("", source) == self.index.limits("", self.index.settings.default)
+        return {} if is_usual else {"exclude-newer": _written(self._of(source))}
+
+    def _of(self, source: IndexSource) -> datetime | None:
+        return earliest([self.date, *(limit for _, limit in self.index.limits("", source))])
+
+
+def _written(moment: datetime | None) -> str | bool:
+    return moment.isoformat() if moment else False
