@@ -23,7 +23,12 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "action": {"nargs": "?", "choices": ["prune"], "help": "remove all that no run is using"},
     "results": {"nargs": "+", "metavar": "RESULTS", "help": "a results.json, or its folder"},
     "--against": {"metavar": "OLD", "help": "earlier results; exit 1 only on a regression against them"},
-    "target": {"metavar": "TARGET", "help": "a scenario, a pytest file or folder, a script or a notebook"},
+    "--command": {"action": "append", "metavar": "'WORDS'", "help": "a shell command as a target: 'python -m train'"},
+    "target": {
+        "nargs": "?",
+        "metavar": "TARGET",
+        "help": "a scenario, a pytest file or folder, a script or a notebook",
+    },
     "file": {"metavar": "FILE", "help": "a file of == pins"},
     "--good": {
         "required": True,
@@ -65,7 +70,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--write": {"action": "store_true", "help": "change the versions in FILE"},
     "--env": {"action": "append", "metavar": "NAME[=VALUE]", "help": "pass a variable to the cells, or set one"},
-    "--smoke": {"type": float, "metavar": "SECONDS", "help": "a script that runs this long without an error passes"},
+    "--smoke": {"type": float, "metavar": "SECONDS", "help": "a program that runs this long without an error passes"},
     "doctor --env": {"metavar": "PYTHON", "help": "the interpreter whose environment to read"},
     "--lock": {"metavar": "FILE", "help": "the pins to read"},
     "--results": {"action": "append", "metavar": "FILE", "help": "a further results.json to learn from"},
@@ -177,8 +182,9 @@ def _parse(command: str, words: list[str]) -> argparse.Namespace:
         raise InputError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
     summary, names = _COMMANDS[command]
     runs_cells = "--smoke" in names
-    epilog = "Arguments after -- go to pytest, or to the script." if runs_cells else None
+    epilog = "Arguments after -- go to pytest, the script or the command." if runs_cells else None
     parser = _CommandParser(prog=f"pinproof {command}", description=summary, epilog=epilog, allow_abbrev=False)
+    names += ("--command",) if {"target", "targets"} & {*names} else ()
     for name in (*names, "--json"):
         parser.add_argument(name, **_ARGUMENTS.get(f"{command} {name}", _ARGUMENTS[name]))
     split = words.index("--") if runs_cells and "--" in words else len(words)

@@ -7,10 +7,12 @@ import json
 import os
 import re
 import socket
+import time
 import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from pinproof_cell import _job
 from pinproof_cell._compare import Mismatch
 from pinproof_cell._context import LackingHere, Unsupported
 from pinproof_cell._signature import first_line, library_frames, own_frames, signature
@@ -19,6 +21,8 @@ from pinproof_cell._signature import first_line, library_frames, own_frames, sig
 SESSION = "(session)"
 _DETAIL_LIMIT = 8000
 _SHORTAGES = (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENETUNREACH, errno.EHOSTUNREACH)
+# These exceptions say only that a child process failed. They come from subprocess, torchrun and torch.multiprocessing.
+_OF_A_CHILD = ("CalledProcessError", "ChildFailedError", "ProcessExitedException", "ProcessRaisedException")
 _NO_MEMORY = re.compile(r"can't allocate memory|out of memory|std::bad_alloc")
 
 # A test may patch any of these while an event is due. In a tuple, even pyfakefs does not find them.
@@ -35,17 +39,35 @@ def claim(path: str) -> None:
 
 
 def emit(event: str, **fields: Any) -> None:
-    append(_path, {"event": event, **fields})
+    append(_path, {"event": event, "process": _writer, **fields})
+
+
+def tell(event: str, **fields: Any) -> None:
+    """As `emit`, for what a test runner does. In a command, any process may be one."""
+    if _job.current()["kind"] == "command":
+        claim(_job.current()["events"])
+    emit(event, **fields)
+
+
+def report_uncaught(error: BaseException, what: str, age: float) -> None:
+    """Report, from any process, the exception that ended a thread or a process after `age` seconds."""
+    job, now = _job.current(), time.time()
+    if job:  # An environment may also serve a build.
+        where = {"name": what, "process": os.getpid(), "parent": os.getppid(), "lived": (now - age, now)}
+        _write(job["events"], {"event": "uncaught", **where, **describe(error)})
 
 
 def append(path: str, value: object) -> None:
+    if _UNPATCHED[0]() == _writer:
+        _write(path, value)
+
+
+def _write(path: str, value: object) -> None:
     """Add a line of JSON to a file. It is opened each time, because a test may close every descriptor."""
-    getpid, create, write, close, encode = _UNPATCHED
-    if getpid() == _writer:
-        line = (encode(value) + "\n").encode(errors="replace")
-        descriptor = create(path, _APPENDING, 0o600)
-        write(descriptor, line)
-        close(descriptor)
+    _, create, write, close, encode = _UNPATCHED
+    descriptor = create(path, _APPENDING, 0o600)
+    write(descriptor, (encode(value) + "\n").encode(errors="replace"))
+    close(descriptor)
 
 
 def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
@@ -68,6 +90,7 @@ def describe(error: BaseException, detail: str | None = None) -> dict[str, Any]:
         "frames": own_frames(error),
         "circumstances": sorted(set(_wrapped_types(error))),
         "raised_in": library_frames(causes),
+        "is_of_a_child": type(error).__name__ in _OF_A_CHILD,
         "transient": any(map(_is_transient, causes)) or bool(_NO_MEMORY.search(detail)),
     }
 

@@ -9,13 +9,14 @@ import sys
 from typing import Any
 
 FILE_NAME = "pinproof-job.json"
+_PATH = os.path.join(sys.prefix, FILE_NAME)
 _description: dict[str, Any] = {}
 
 
 def current() -> dict[str, Any]:
     """Return the description, which is empty outside a cell. It is read once, before a test can patch `open`."""
-    if not _description and os.path.exists(path := os.path.join(sys.prefix, FILE_NAME)):
-        with open(path, encoding="utf-8") as file:
+    if not _description and os.path.exists(_PATH):
+        with open(_PATH, encoding="utf-8") as file:
             _description.update(json.load(file))
     return _description
 
@@ -23,13 +24,13 @@ def current() -> dict[str, Any]:
 def check_name(node_id: str) -> str:
     """Rewrite a pytest node id so that its path is relative to the target's folder, not to pytest's rootdir."""
     file, separator, rest = node_id.partition("::")
-    return _relative(file) + separator + rest
+    return _relative(current()["rootdir"], file) + separator + rest
 
 
 @functools.cache
-def _relative(file: str) -> str:
+def _relative(rootdir: str, file: str) -> str:
     """This is cached so that it runs during collection, and not while a test has patched `os.path`."""
-    return os.path.relpath(os.path.join(current()["rootdir"], file), current()["folder"])
+    return os.path.relpath(os.path.join(rootdir, file), current()["folder"])
 
 
 def running_check() -> str | None:

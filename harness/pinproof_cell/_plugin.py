@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import os
+import re
 import sys
 import traceback
 from collections.abc import Generator
@@ -13,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from pinproof_cell import _events, _hypothesis, _job
+from pinproof_cell import _events, _hypothesis, _job, _nesting
 from pinproof_cell._exchange_plugin import Exchange
 from pinproof_cell._job import check_name
 from pinproof_cell._known_failures import KnownFailures
@@ -26,17 +27,16 @@ _JOB = _job.current()
 when_imported("hypothesis", _hypothesis.load_profile)
 
 
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    # The host always sets this, and under `-p no:cacheprovider` pytest would complain that it is unknown.
-    if not pluginmanager.has_plugin("cacheprovider"):
-        parser.addini("cache_dir", "Not used.")
-
-
 @pytest.hookimpl(hookwrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
-    _JOB["rootdir"] = str(early_config.rootpath)
+def pytest_load_initial_conftests(early_config: Any, parser: pytest.Parser) -> Generator[None, Any, None]:
+    # A suite's runner sets this, and under `-p no:cacheprovider` pytest would complain that it is unknown.
+    if not early_config.pluginmanager.has_plugin("cacheprovider"):
+        parser.addini("cache_dir", "Not used.")
+    # `rootpath` came with pytest 6.1.
+    _JOB["rootdir"] = str(getattr(early_config, "rootpath", None) or early_config.rootdir)
     outcome = yield
-    if outcome.excinfo and (cause := outcome.excinfo[1].__cause__):
+    cause = outcome.excinfo and (outcome.excinfo[1].__cause__ or outcome.excinfo[1].__context__)
+    if cause:
         _events.emit("check", name="conftest.py", **_events.describe(cause))
 
 
@@ -63,7 +63,8 @@ class _OtherFiles:
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Keep the named checks, and those of the named files. A check whose id has changed stands for all its cases."""
-    if only := set(_JOB["only"] or ()):
+    only = set(_JOB["only"] or ())
+    if only:
         names = {item: check_name(item.nodeid) for item in items}
         only |= {name.partition("[")[0] for name in only - set(names.values())}
         items[:] = [
@@ -124,6 +125,12 @@ def pytest_xdist_node_collection_finished(ids: list[str]) -> None:
     _events.emit("collected", names=[check_name(node_id) for node_id in ids])
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+    with _nesting.running(item):
+        yield
+
+
 def pytest_runtest_logstart(nodeid: str) -> None:
     _JOB["running"] = check_name(nodeid)
     _events.emit("begin", name=check_name(nodeid))
@@ -165,7 +172,7 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     for report in (last.get(each.nodeid, each) for each in passed):
         for title, content in report.sections:
             terminalreporter.write_sep("-", f"{title} of {report.nodeid}")
-            terminalreporter.write_line(content.removesuffix("\n"))
+            terminalreporter.write_line(content.rstrip("\n"))
 
 
 def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
@@ -179,7 +186,7 @@ def _fields(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]:
         return {"outcome": "fail", "signature": reason, "reason": reason, **fields, "xfail": True}
     if report.skipped:
         reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longreprtext
-        return fields or {"outcome": "unsupported", "reason": reason.removeprefix("Skipped: ")}
+        return fields or {"outcome": "unsupported", "reason": re.sub("^Skipped: ", "", reason)}
     if not report.failed:  # The test failed, and a plugin such as pytest-rerunfailures is running it again.
         return {**fields, "outcome": "flaky"}
     return fields or {"outcome": "fail", "signature": report.longreprtext.strip().rpartition("\n")[2][:400]}

@@ -14,11 +14,11 @@ from pinproof_cell import _events, _job
 
 def main() -> None:
     """Given module names as arguments, import them first, and then fork for each cell that the host asks for."""
-    if modules := sys.argv[1:]:
+    if sys.argv[1:]:
         from pinproof_cell import _launcher, _preload
 
         # serve() returns only in a forked child, which then runs its job and exits like any Python program.
-        _launcher.serve(json.dumps(_preload.preload(modules)))
+        _launcher.serve(json.dumps(_preload.preload(sys.argv[1:])))
         _preload.refresh()
     job = _job.current()
     runner = importlib.import_module(f"pinproof_cell.{job['runner']}")
@@ -27,7 +27,7 @@ def main() -> None:
     importlib.import_module("_pinproof_file_use").watch()
     _events.claim(job["events"])
     _events.emit("started", packages=_installed(), python=list(sys.version_info[:2]))
-    if job["watch"] and not job["uses_kernel"]:  # A kernel starts the watching itself.
+    if job["watch"] and not job["starts_processes"]:  # Those start the watching themselves.
         importlib.import_module("pinproof_cell._trace._watcher").current()
     runner.run(job)
 

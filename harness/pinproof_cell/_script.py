@@ -26,7 +26,7 @@ def run(job: dict[str, Any]) -> None:
         sys.modules["__main__"] = main
         sys.argv = [os.path.relpath(path), *job["arguments"]]
         sys.path.insert(0, job["real_folder"])
-        _forget_shadowed_modules(sys.path[0])
+        forget_shadowed_modules(sys.path[0])
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)
         if job["watch"] and job["watch"]["mode"] == "trace":  # The tracer rewrites what a loader loads.
@@ -49,7 +49,7 @@ def run(job: dict[str, Any]) -> None:
         _events.emit("end", name="script")
 
 
-def _forget_shadowed_modules(folder: str) -> None:
+def forget_shadowed_modules(folder: str) -> None:
     """A script's own `signal.py` hides the standard one in a plain run, where pinproof has not imported that first."""
     loaded = list(sys.modules)
     since_start = loaded[loaded.index("site") + 1 :]

@@ -13,7 +13,7 @@ from types import FrameType
 from pinproof_cell import _job
 from pinproof_cell._incidental import without_incidentals
 
-_TOOLS = ("pinproof_cell", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
+_TOOLS = ("pinproof_cell", "_pinproof_startup", "_pytest", "pytest", "pluggy", "hypothesis", "_hypothesis_pytestplugin")
 # These modules are on the stack only under simulated CUDA. Ignoring them gives the same signature as a real GPU.
 _SIMULATION_PLUMBING = ("torch.overrides", "torch._ops", "torch.utils._device")
 _STDLIB = os.path.dirname(os.__file__)

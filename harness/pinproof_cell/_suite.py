@@ -19,7 +19,7 @@ def run(job: dict[str, Any]) -> None:
         _device.prepare()
         pytest = importlib.import_module("pytest")
         sys.argv = [os.path.join(sys.prefix, "bin", "pytest"), *job["arguments"]]
-        sys.path.insert(0, os.path.dirname(sys.argv[0]))
+        sys.path.insert(0, os.getcwd() if job["as_module"] else os.path.dirname(sys.argv[0]))
         status = int(pytest.main(job["arguments"], plugins=[_startup_plugin(pytest)]))
     except (Exception, Unsupported) as error:
         traceback.print_exc()
@@ -44,8 +44,8 @@ def _imports_of(wanted: frozenset[str]) -> Iterator[tuple[str, str]]:
                     origin = (
                         vars(value).get("__name__") if kind is types.ModuleType else getattr(value, "__module__", "")
                     )
-                    if isinstance(origin, str) and (imported := origin.partition(".")[0]) in wanted:
-                        yield importer, imported
+                    if isinstance(origin, str) and origin.partition(".")[0] in wanted:
+                        yield importer, origin.partition(".")[0]
 
 
 def _startup_plugin(pytest: Any) -> object:

@@ -14,9 +14,8 @@ from pinproof.model.events import (
     confirm_versions,
     is_storable,
     parse_events,
-    pytest_checks,
-    script_checks,
 )
+from pinproof.model.outcomes import pytest_checks, script_checks
 
 STARTED = Event("started", packages=[("My_Lib", "1.0")], python=[3, 11])
 CRASH_LOG = """Fatal Python error: Segmentation fault
@@ -122,9 +121,9 @@ def test_a_script_passes_only_if_it_exits_0_and_reported_no_failure(reports, cod
 @pytest.mark.parametrize(
     ("events", "log", "outcome"),
     [
-        ([Event("begin")], "step 100", "pass"),
-        ([Event("begin")], "Exception in thread loader:\nTraceback (most recent call last):", "timeout"),
-        ([Event("begin"), Event("end")], "", "timeout"),
+        ([Event("begin", "script")], "step 100", "pass"),
+        ([Event("begin", "script")], "Exception in thread loader:\nTraceback (most recent call last):", "timeout"),
+        ([Event("begin", "script"), Event("end", "script")], "", "timeout"),
         ([], "", "timeout"),
     ],
 )

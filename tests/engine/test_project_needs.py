@@ -37,6 +37,10 @@ def cell(write):
     return cell
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def wanted(cell):
     local = [f"./{each.name}{each.extras}" for each in from_paths(cell.request.requirements)]
     return sorted([*map(str, from_index(cell.request.requirements)), *local])
@@ -50,11 +54,12 @@ def wanted(cell):
         ('[project.optional-dependencies]\nx = ["aid"]\n[dependency-groups]\ntest = ["Mine[x]"]', {}),
         ('[tool.poetry.group.test.dependencies]\naid = "*"', {}),
         ('[tool.uv]\ndev-dependencies = ["aid"]', {}),
-        ('[tool.hatch.envs.hatch-test]\nextra-dependencies = ["aid"]', {}),
+        slow('[tool.hatch.envs.hatch-test]\ndependencies = ["aid"]', {}),
+        ("", {"setup.cfg": "[options]\ntests_require =\n  aid"}),
         ("", {"requirements-test.txt": "-e .\naid", "requirements-dev.txt": "other"}),
         ("", {"requirements/tests.txt": "aid"}),
-        ("", {"tox.ini": "[testenv]\ndeps =\n  aid  # why\n  py39: other\n  {[base]deps}"}),
-        ("", {"tox.ini": "[testenv]\ndeps = -r{toxinidir}/ci.txt", "ci.txt": "aid"}),
+        slow("", {"tox.ini": "[base]\ndeps = aid  # why\n[testenv]\ndeps =\n  py39: other\n  {[base]deps}"}),
+        slow("", {"tox.ini": "[testenv]\ndeps = -r{toxinidir}/ci.txt", "ci.txt": "aid"}),
     ],
 )
 def test_a_suite_gets_the_test_dependencies_and_a_script_does_not(write, cell, table, files):
@@ -128,7 +133,7 @@ def test_locks_that_were_made_without_the_projects_needs_keep_them_out(write, ce
 def test_the_built_in_scenarios_are_the_default_only_outside_a_project(write):
     assert {target.kind for target in load_targets([])} == {"scenario"}
     write("requirements.txt")
-    with pytest.raises(InputError, match=r"nothing to run.*mario_memmap"):
+    with pytest.raises(InputError, match=r"nothing to run.*--command"):
         load_targets([])
     write("src/test_it.py")
     assert [target.is_bare for target in load_targets([])] == [True]

@@ -38,7 +38,11 @@ def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> 
     if arguments.follow and arguments.match:
         raise InputError("--match names a failure, and --follow a difference. Give one of the two.")
     repository = None if arguments.repo is None else open_repository(arguments.repo, prober.pipeline.git)
-    target = context.targets([arguments.target])[0]
+    target, *others = context.targets([] if arguments.target is None else [arguments.target])
+    if others:
+        raise InputError(
+            f"bisect takes one target, and here are {len(others) + 1}. Name one, such as {target.spelling!r}."
+        )
     pair = to_bisect(pair_of(prober, target, context.overrides, good, bad))
 
     def write_lock(cell: Cell, name: str) -> str:

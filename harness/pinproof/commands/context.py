@@ -36,9 +36,11 @@ class Context:
         self.created = timestamp(datetime.now(UTC))
 
     def targets(self, words: Sequence[str]) -> list[Target]:
-        targets = load_targets(words, self._arguments.target_arguments)
+        targets = load_targets(words, self._arguments.target_arguments, commands=self._arguments.command or ())
         if self.settings.smoke and all(target.is_suite for target in targets):
-            raise InputError("--smoke is for scripts and notebooks, and no target is one. --timeout limits a suite.")
+            raise InputError(
+                "--smoke is for scripts, notebooks and commands, and no target is one. --timeout limits a suite."
+            )
         if self._session is None:
             return targets
         return [project_needs.settle(self._session, target, self.overrides, self._is_search) for target in targets]
@@ -55,7 +57,7 @@ class Context:
 
     def check_command(self, target: Target, pins: str, python: str, device: str) -> str:
         """A command that runs one target under a pin file, with this command's options."""
-        words = ["pinproof", "check", target.spelling, "--head", pins, "--python", python, *self.overrides.words]
+        words = ["pinproof", "check", *target.words, "--head", pins, "--python", python, *self.overrides.words]
         words += ["--device", device] if device != "cpu" else []
         words += self.settings.options()
         words += ["--", *target.arguments] if target.arguments else []

@@ -12,9 +12,13 @@ from pinproof.plan.loading import load_targets
 
 
 def main(arguments: argparse.Namespace) -> Exit:
-    targets, overrides, only_checking = load_targets(arguments.targets), options.overrides(arguments), arguments.check
+    targets, is_all = (
+        load_targets(arguments.targets, commands=arguments.command or ()),
+        not (arguments.targets or arguments.command),
+    )
+    overrides, only_checking = options.overrides(arguments), arguments.check
     with open_session(options.settings(arguments)) as session:
-        entries = lock_survey.survey(session, targets, overrides, only_checking, is_all=not arguments.targets)
+        entries = lock_survey.survey(session, targets, overrides, only_checking, is_all)
     if not only_checking:
         lock_survey.bring_in_line(entries)
     if arguments.json:

@@ -12,8 +12,9 @@ from packaging.version import Version
 from pinproof.base.files import short_name
 from pinproof.base.phrases import listing
 from pinproof.base.secrets import without_path_tokens
-from pinproof.judge import known_issues
+from pinproof.judge import known_issues, missing
 from pinproof.lock.lockfile import timestamp
+from pinproof.model.command_outcomes import COMMAND
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result, failures
 from pinproof.model.settings import Settings
@@ -62,14 +63,17 @@ class Describer:
             log=self._keep_log(job, seen.log),
             recorded=[replace(value, strict=target.manifest.drift == "fail") for value in seen.artifacts.recorded],
             notes=[
+                *filter(None, [*target.notes, target.announcement(job.cell.python) * (target.kind == COMMAND)]),
                 *job.needs.notes(job.packages),
                 *_about_sources(job),
                 *(_prereleases(job) if self._settings.pre else ()),
                 *seen.notes,
                 *_borrowing(seen.borrowed),
                 *_held_back(job, checks, seen.log),
+                *_lacking(job, [check for check in checks if not check.expected], seen.log),
             ],
             borrowed=seen.borrowed,
+            uncaught=seen.uncaught,
             hash_seed=seen.hash_seed,
         )
         if failures(result) and target.in_users_shell and "PYTHONHASHSEED" not in self._settings.variables:
@@ -88,6 +92,7 @@ class Describer:
             outcome=why.outcome,
             reason=why.reason,
             expected=why.outcome == "unsupported" or (why.outcome == "conflict" and may_conflict),
+            notes=[*missing.hints(why.log, job.installed, cell.target.root)] if job and why.log else [],
             log=self._keep_log(job, why.log) if job and why.log is not None else None,
         )
         return Finished(cell, job, result, Artifacts())
@@ -123,7 +128,7 @@ class Describer:
         )
 
     def _reproduce(self, cell: Cell, writer: Cell | None, name: str, more: Sequence[str] = ()) -> str:
-        words = ["pinproof", "run", cell.target.spelling, *cell.options, *_more_options(cell, writer), "--cell", name]
+        words = ["pinproof", "run", *cell.target.words, *cell.options, *_more_options(cell, writer), "--cell", name]
         if cell.request.as_of:
             words += [
                 "--as-of",
@@ -168,6 +173,13 @@ def _about_sources(job: Job) -> Iterator[str]:
 def _borrowing(borrowed: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for name, packages in borrowed.items():
         yield f"{name} imports {', '.join(packages)} without requiring it. That works here because pytest needs it too."
+
+
+def _lacking(job: Job, unexpected: Sequence[Check], log: str) -> Iterator[str]:
+    """A log may mention optional modules, so it is searched only if the failures themselves tell nothing."""
+    said = "\n".join(f"{check.message}\n{check.detail}" for check in unexpected)
+    is_silent = any(not check.exception for check in unexpected)
+    return missing.hints(said + log * is_silent, job.installed, job.cell.target.root)
 
 
 def _held_back(job: Job, checks: Sequence[Check], log: str) -> Iterator[str]:

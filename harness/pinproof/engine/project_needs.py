@@ -7,6 +7,7 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.terminal import say
 from pinproof.engine.session import Session
 from pinproof.lock import committed
+from pinproof.model.command_outcomes import COMMAND
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, CellOptions, plan
 from pinproof.plan.manifest import Row
@@ -24,9 +25,14 @@ def settle(session: Session, target: Target, overrides: CellOptions, has_other_n
             target = replace(
                 alone, left_out=f"The project's needs are left out, as they cannot be installed: {obstacle}"
             )
-    if target.takes_project or target.left_out or overrides.files or overrides.groups:
-        for note in _sample(target, overrides).request.needs.notes:
-            say(f"pinproof: {target.spelling}: {note}")
+    if target.takes_project or target.left_out or target.is_implied or overrides.files or overrides.groups:
+        sample = _sample(target, overrides)
+        for note in filter(None, (*target.notes, target.announcement(sample.python), *sample.request.needs.notes)):
+            say(
+                f"pinproof: {note}"
+                if target.kind == COMMAND or target.is_implied
+                else f"pinproof: {target.spelling}: {note}"
+            )
     return target
 
 

@@ -28,6 +28,11 @@ from pinproof.system.views.mirror import Layout, Mirror, Placement
 STRAYS = {"benchmarks", "build", "doc", "docs", "example", "examples", "scripts", "test", "tests"}
 _SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)\n")
 
+# Every process runs these, so they are top-level modules. Importing `pinproof_cell` would take much longer.
+_AT_STARTUP = b"""\
+import _pinproof_file_use; _pinproof_file_use.watch()
+import _pinproof_on_import as i, _pinproof_startup as s; s.watch_exceptions(i.when_imported)
+"""
 # This header makes Python compare a .pyc with the hash of its source, and not with its time (PEP 552).
 _CHECKED_BY_HASH = importlib.util.MAGIC_NUMBER + b"\3\0\0\0"
 
@@ -138,11 +143,13 @@ def add_own_files(folder: Path, python: Interpreter) -> None:
 def _own_files(python: Interpreter) -> dict[str, bytes]:
     """The part of pinproof that runs in a cell. It is not linked, so that no cell can write to the original."""
     site = python.site_packages
-    files = {f"{site}/pinproof_cell.pth": b"import _pinproof_file_use; _pinproof_file_use.watch()\n"}
+    files = {f"{site}/pinproof_cell.pth": _AT_STARTUP}
     is_like_ours = python.version == f"{sys.version_info.major}.{sys.version_info.minor}"
-    for path in CELL_PACKAGE.rglob("*.py"):
-        name = site / path.relative_to(CELL_PACKAGE.parent)
-        name = site / "_pinproof_file_use.py" if path.name == "_file_use.py" else name
+    modules = {site / path.relative_to(CELL_PACKAGE.parent): path for path in CELL_PACKAGE.rglob("*.py")}
+    modules |= {
+        site / f"_pinproof{name}": CELL_PACKAGE / name for name in ("_file_use.py", "_on_import.py", "_startup.py")
+    }
+    for name, path in modules.items():
         files[str(name)] = source = path.read_bytes()
         # Every cell imports these modules, and compiling them would take longer than a small cell does.
         if is_like_ours and path.parent == CELL_PACKAGE:

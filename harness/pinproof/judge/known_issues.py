@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from pinproof.model.check_names import PROGRAMS
 from pinproof.model.results import FAILURES, WORST_FIRST, Check, Result, worst
 from pinproof.plan.manifest import KnownIssue
 from pinproof.run.observation import fold_repeats
@@ -20,7 +21,7 @@ def apply_issues(
     """
     judged = [_judged(check, [issue for issue in issues if _names(issue, check.name)]) for check in checks]
     # An issue about a whole script also explains the tests that failed in it.
-    if issue_of_script := next((check.issue for check in judged if check.name in ("script", "notebook")), None):
+    if issue_of_script := next((check.issue for check in judged if check.name in PROGRAMS), None):
         unexplained = [check.outcome in FAILURES and not check.expected for check in judged]
         judged = [
             replace(c, expected=True, issue=issue_of_script) if own else c

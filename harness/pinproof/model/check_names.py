@@ -1,5 +1,8 @@
 """The parts of a check's name, which pytest writes as `file.py::Class::test[case]`."""
 
+# The names of the checks that stand for a whole program.
+PROGRAMS = ("script", "notebook", "command")
+
 
 def file_of(name: str) -> str:
     return name.partition("::")[0]

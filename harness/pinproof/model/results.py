@@ -127,6 +127,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     # For each release, the packages that it imported without requiring them, and that pytest happened to bring.
     borrowed: dict[str, list[str]] = {}
+    # The exceptions that ended a thread or a child process, each named for the test or program that was running.
+    uncaught: list[Check] = []
     # The ids of the two cells of a reading. Both are None in any other result.
     reader_id: str | None = None
     writer_id: str | None = None

@@ -19,6 +19,8 @@ from pinproof.project import for_tests
 from pinproof.project.files import ProjectFiles
 from pinproof.project.gathering import Gathering
 from pinproof.project.needs import Needs
+from pinproof.project.pins import requirements_txt
+from pinproof.project.pins.location import Location
 from pinproof.project.pins.markers import for_python
 from pinproof.project.pins.model import PinFile
 from pinproof.project.pins.reader import read_pins
@@ -38,7 +40,7 @@ def choose(
         return Needs(given, notes=notes, selected=_extras(given), sources=declared)
     choice = _Chooser(target, python, given)
     if takes_project:
-        choice.take_project(target.is_suite)
+        choice.take_project(target.may_run_tests)
     for name in groups:
         choice.take_group(canonicalize_name(name))
     for path in files:
@@ -107,6 +109,11 @@ class _Chooser:
         elif own.folder not in named and own.dependencies:
             self._taken.append("the dependencies in pyproject.toml")
         gathering.add_project(own.folder, names_in(named[own.folder].extras) if own.folder in named else ())
+        # The root of a workspace collects its members' tests. One that is no project stands for its members.
+        members = own.member_folders if with_tests or not own.name else []
+        members = [folder for folder in members if folder != own.folder]
+        for member in members:
+            gathering.add_project(member)
         listed = own.folder / "requirements.txt"
         locks = [folder / name for folder in (own.folder, root.folder) for name in _LOCKS]
         # Beside dependencies in pyproject.toml, a requirements.txt is their compiled form.
@@ -117,7 +124,9 @@ class _Chooser:
             self._take_list(lock.with_name("Pipfile.lock[develop]") if with_tests else lock)
         if with_tests:
             before = set(gathering.requirements)
-            self._take_for_tests(is_synced=lock is not None and lock.suffix == ".lock")
+            self._take_for_tests(own, is_synced=lock is not None and lock.suffix == ".lock")
+            for member in members:
+                self._take_for_tests(ProjectFiles.read(member), is_synced=False)
             self._for_tests |= set(gathering.requirements) - before
         siblings = [e.name or e.path.name for e in gathering.local.values() if e.path not in (own.folder, *named)]
         self._taken += [f"{name} from its folder" for name in siblings]
@@ -157,30 +166,35 @@ class _Chooser:
         private = {name: index for name, index in file.sources.assigned.items() if not is_public(index)}
         return replace(file.sources, assigned=private)
 
-    def _take_for_tests(self, is_synced: bool) -> None:
-        own, gathering = self._own, self._gathering
-        found = for_tests.find(own)
+    def _take_for_tests(self, own: ProjectFiles, is_synced: bool) -> None:
+        """`own` is the project, or a member of its workspace."""
+        gathering = self._gathering
+        found = for_tests.find(own, self._python, self._target.setup(self._python) if own is self._own else None)
         # uv and Poetry install the default groups, so the plain run has those too.
         for name in (*found.groups, *(own.default_groups if is_synced else ())):
-            self.take_group(name)
+            self.take_group(name, own)
         gathering.add_project(own.folder, found.extras)
         self._selected |= set(found.extras)
         self._taken += [f"the extra {name}" for name in found.extras]
         for path in found.files:
             self._take_list(path)
-        for origin, texts in found.runners.items():
-            gathering.add_texts(texts, origin, own)
+        for origin, lines in found.lists.items():
+            file = requirements_txt.read(
+                Location(str(own.folder / origin)), "\n".join(lines), for_python(self._python), own.folder
+            )
+            self._take_pins(file, origin, OriginKind.PROJECT_LIST)
             self._taken.append(f"the test dependencies in {origin}")
         if own.is_dynamic and own.folder in gathering.local and not found.extras:
             names = for_tests.TEST_NAMES + (() if found else for_tests.DEVELOPMENT_NAMES)
             gathering.local[own.folder] = replace(gathering.local[own.folder], possible_extras=names)
             self._taken.append("its extra for tests if it has one")
 
-    def take_group(self, name: str) -> None:
-        if name not in self._own.groups:
-            raise InputError(f"--group: {self._own.where} has no group {name!r}. {suggest(name, self._own.groups)}")
+    def take_group(self, name: str, owner: ProjectFiles | None = None) -> None:
+        owner = owner or self._own
+        if name not in owner.groups:
+            raise InputError(f"--group: {owner.where} has no group {name!r}. {suggest(name, owner.groups)}")
         before = set(self._gathering.requirements)
-        self._gathering.add_texts(self._own.group(name), f"the group {name}", self._own)
+        self._gathering.add_texts(owner.group(name), f"the group {name}", owner)
         self._for_tests |= set(self._gathering.requirements) - before
         self._selected |= {name}
         self._taken.append(f"the group {name}")
@@ -194,9 +208,13 @@ class _Chooser:
         # In a workspace, a member's file may be meant to be installed from the root.
         if not all(each.path.exists() for each in from_paths(found.requirements)):
             found = self._read(path, self._own.root.folder)
+        self._take_pins(found, shown, kind)
+        self._taken.append(shown)
+
+    def _take_pins(self, found: PinFile, shown: str, kind: OriginKind) -> None:
         for each in from_paths(found.requirements):
             if not each.path.exists():
-                raise InputError(f"{path} names the local package {each.path.name}, which is not there.")
+                raise InputError(f"{found.source} names the local package {each.path.name}, which is not there.")
             self._gathering.add(each)
         for wanted in found.requirements:
             if not isinstance(wanted, FromPath):
@@ -204,4 +222,3 @@ class _Chooser:
         self._of_files = self._take_versions(found).over(self._of_files)
         self._constraints += [e.name + e.specifier for e in found.entries if e.specifier and not e.wanted]
         self._notes += found.ignored
-        self._taken.append(shown)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from pinproof.base import requirements
-from pinproof.base.errors import InputError, require_text, suggest
+from pinproof.base.errors import InputError, did_you_mean, require_text, suggest
 from pinproof.base.files import read_text
 from pinproof.base.listing import source_files
 from pinproof.base.terminal import say
-from pinproof.plan import manifest, project, pytest_settings
+from pinproof.model.check_names import PROGRAMS
+from pinproof.plan import habits, manifest, project, pytest_settings
+from pinproof.plan.commands import Command, ScenarioCommand, name_of
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.project import Project
 from pinproof.plan.targets import (
@@ -30,10 +34,13 @@ from pinproof.plan.targets import (
     notebook_code,
 )
 from pinproof.project.files import ProjectFiles
+from pinproof.project.runners.asking import ask
+from pinproof.project.runners.setups import Setup
 from pinproof.project.tables import convert, load_toml, read_toml
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
 
+_T = TypeVar("_T", bound=Target)
 # Matches the first line of a PEP 723 header, and common mistypings of it, so that those can be reported.
 _OPENS_HEADER = re.compile(r"(?im)^#[ \t]*///[ \t]*script[ \t]*$")
 
@@ -48,21 +55,25 @@ class _ScriptHeader(manifest.Table, rename="kebab"):
     tool: dict[str, object] = {}
 
 
-def load_targets(words: Sequence[str], arguments: Sequence[str] = (), cwd: Path | None = None) -> list[Target]:
-    """The targets that the words name; with no words, the project's own, or outside a project the built-in ones.
+def load_targets(
+    words: Sequence[str], arguments: Sequence[str] = (), cwd: Path | None = None, commands: Sequence[str] = ()
+) -> list[Target]:
+    """The targets that the words and commands name. With none, the project's own, or else the built-in ones.
 
     They are read as by someone who stands in `cwd`, which is the current folder unless it is given.
     """
-    require_text((*words, *arguments), "A target or an argument")
+    require_text((*words, *arguments, *commands), "A target or an argument")
     cwd = (cwd or Path.cwd()).resolve()
     here = project.around(cwd)
-    loaded = {target.path: target for target in (_load(word, here, cwd) for word in words or _default_words(here, cwd))}
+    named = [*(_load(word, here, cwd) for word in words), *(_command(text, here, cwd, cwd) for text in commands)]
+    found = named or _default_targets(here, cwd, tuple(arguments))
+    loaded = {(target.path, target.own_words): target for target in found}
     names: dict[str, Target] = {}
     for target in loaded.values():
         if (other := names.setdefault(target.name, target)) is not target:
             raise InputError(
                 f"{other.spelling} and {target.spelling} are both called {target.name!r}, so their cells would "
-                "share ids. Rename one, or run the folder that holds both."
+                "share ids. Rename one, run the folder that holds both, or run one at a time."
             )
         _check_names(target)
     return _with_arguments(list(loaded.values()), tuple(arguments))
@@ -79,10 +90,19 @@ def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[T
     return [replace(each, arguments=arguments) if each in takers else each for each in targets]
 
 
-def _default_words(here: Project, cwd: Path) -> list[str]:
-    if not project.is_inside_one(cwd):
-        return list(project.built_in().scenario_folders())
-    if here.targets:
+def _default_targets(here: Project, cwd: Path, arguments: tuple[str, ...]) -> list[Target]:
+    commands = here.defaults.commands if here.defaults else ()
+    words = (
+        _configured_words(here, cwd, bool(commands))
+        if project.is_inside_one(cwd)
+        else project.built_in().scenario_folders()
+    )
+    own = (replace(_command(text, here, here.root, cwd), is_implied=True) for text in commands)
+    return [*(_load(word, here, cwd) for word in words), *own] or [_habitual(here, cwd, arguments)]
+
+
+def _configured_words(here: Project, cwd: Path, has_commands: bool) -> list[str]:
+    if here.targets or has_commands:
         paths = {word: here.root / word for word in here.targets}
         return [os.path.relpath(path, cwd) if path.exists() else word for word, path in paths.items()]
     if scenarios := here.scenario_folders():
@@ -92,13 +112,40 @@ def _default_words(here: Project, cwd: Path) -> list[str]:
     is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
     if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
         return [os.path.relpath(here.root / "tests", cwd)]
-    if not pytest_settings.find(cwd, here.root) and not any(map(is_test_file, source_files(cwd))):
+    return [BARE] if (here.constraints / BARE).is_dir() else []
+
+
+def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> Target:
+    """The project's own way of running its tests."""
+    answer = ask(cwd, arguments)
+    target: Target
+    if answer.setups:
+        tool = answer.setups[0].tool.lower()
+        target = replace(_command(tool, here, cwd, cwd), choices=answer.setups)
+    elif script := habits.own_script(cwd, here.root):
+        target = _command(script[0], here, script[1], cwd)
+    elif discovery := habits.unittest_discovery(cwd, here.root):
+        target = _command(discovery, here, cwd, cwd)
+    elif habits.has_pytest_tests(cwd, here.root):
+        target = _bare_pytest(here, cwd, as_module=cwd == here.root and habits.runs_pytest_as_module(cwd))
+    else:
         raise NoTests(
-            f"There is nothing to run, since {cwd} has no tests. Name a script, a notebook or a built-in "
-            f'scenario ({", ".join(project.built_in().scenario_folders())}), or add targets = ["path/to/tests"] '
-            "to [tool.pinproof]."
+            f"There is nothing to run, since {cwd} has no tests. {' '.join([*answer.notes, ''])}"
+            "Name a script or a notebook, or give your own command, as in: pinproof run --command 'python train.py'"
         )
-    return [BARE]
+    return replace(target, is_implied=True, notes=answer.notes)
+
+
+def _command(text: str, here: Project, start: Path, cwd: Path) -> Command:
+    if not text.strip() or "\0" in text:
+        raise InputError("A command is empty, or holds a null character. Write it like 'python -m train'.")
+    settings, choices = here.defaults or Manifest(source="--command"), (Setup(commands=(text,)),)
+    return _with_project(_placed(Command(name_of(text), start, text, settings, here, choices=choices), start), cwd)
+
+
+def _bare_pytest(here: Project, cwd: Path, as_module: bool = False) -> Suite:
+    settings = here.defaults or Manifest(source=BARE)
+    return _with_project(_placed(Suite(BARE, cwd, BARE, settings, here, is_bare=True, as_module=as_module), cwd), cwd)
 
 
 def _load(word: str, here: Project, cwd: Path) -> Target:
@@ -108,11 +155,13 @@ def _load(word: str, here: Project, cwd: Path) -> Target:
     if word in named and not (path / "scenario.toml").is_file():
         return _scenario(*named[word], spelling=word)
     if word == BARE and not path.exists():
-        settings = here.defaults or Manifest(source=word)
-        return _with_project(_placed(Suite(BARE, cwd, word, settings, here, is_bare=True), cwd), cwd)
+        return _bare_pytest(here, cwd)
     if not (word and os.path.exists(os.path.join(cwd, word))):
         nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
-        raise InputError(f"{word!r} is neither a scenario nor a path. {suggest(word, [*named, *nearby])}")
+        hint = did_you_mean(word, [*named, *nearby]) or "A command goes after --command, in quotes."
+        # A word of this form was most likely meant for a scenario.
+        scenarios = f" The scenarios are {', '.join(named)}." if re.fullmatch(r"[a-z]+(_[a-z]+)+", word) else ""
+        raise InputError(f"{word!r} is neither a scenario nor a path. {hint}{scenarios}")
     if path.name == "scenario.toml":
         path = path.parent
     folder = path if path.is_dir() else path.parent
@@ -122,7 +171,8 @@ def _load(word: str, here: Project, cwd: Path) -> Target:
         return _scenario(path, owner, spelling)
     if not path.is_dir() and path.suffix not in (".py", ".ipynb"):
         raise InputError(
-            f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook."
+            f"{word} is not a Python file. A target is a scenario, a pytest file or folder, a script or a notebook. "
+            f"To run it as a command, give --command {shlex.quote(os.path.join('.', word.removeprefix('./')))}."
         )
     is_pytest = path.is_dir() or is_test_file(path)
     name = path.name if path.is_dir() else path.stem
@@ -145,13 +195,13 @@ def _linked_into(here: Project, given: Path) -> Path | None:
     return None
 
 
-def _placed(target: Target, cwd: Path) -> Target:
+def _placed(target: _T, cwd: Path) -> _T:
     """Start a target where the user stands. In a monorepo, widen its root to hold that folder and pytest's settings."""
     own = target.project.root
     roots = [own, *project.enclosing(own)]
     start = cwd if cwd.is_relative_to(roots[-1]) else own
-    settings = pytest_settings.find(target.folder, roots[-1]) if target.is_suite else None
-    if target.is_suite and not settings:
+    settings = pytest_settings.find(target.folder, roots[-1]) if "pytest" in target.tools else None
+    if isinstance(target, Suite) and not settings:
         _warn_of_settings_above(roots[-1])
     root = next(each for each in roots if start.is_relative_to(each) and (settings or own).is_relative_to(each))
     placed = replace(target, start=start, enclosing=None if root == own else root)
@@ -163,7 +213,7 @@ def _placed(target: Target, cwd: Path) -> Target:
     return replace(placed, start=None)
 
 
-def _with_project(target: Target, cwd: Path) -> Target:
+def _with_project(target: _T, cwd: Path) -> _T:
     """Let a target take the needs of its project, unless it has its own or that would make its locks stale."""
     if target.project.declares_needs:
         return target
@@ -178,6 +228,11 @@ def _with_project(target: Target, cwd: Path) -> Target:
 def _scenario(folder: Path, owner: Project, spelling: str) -> Target:
     path = folder / "scenario.toml"
     settings = manifest.parse(read_toml(path), str(path), folder)
+    if len(settings.commands) > 1:
+        raise InputError(f"{path}: command: a scenario has one command. Join them with &&.")
+    if settings.commands:
+        choices = (Setup(commands=settings.commands),)
+        return ScenarioCommand(folder.name, folder, spelling, settings, owner, start=folder, choices=choices)
     return Scenario(folder.name, folder, spelling, settings, owner)
 
 
@@ -206,6 +261,8 @@ def _header(path: Path) -> Manifest | None:
     header = convert(load_toml(re.sub(r"(?m)^# ?", "", blocks[0]), source), _ScriptHeader, source)
     table = project.own_table(ProjectFiles(path.parent, {"tool": header.tool}, source))
     settings = manifest.parse({} if table is None else table, f"{source} [tool.pinproof]", path.parent)
+    if settings.commands:
+        raise InputError(f"{source} [tool.pinproof]: command: this file is itself what runs. Use --command.")
     declared = manifest.dependencies(header.dependencies, f"{source}: dependencies", path.parent)
     return replace(
         settings,
@@ -223,7 +280,7 @@ def _check_names(target: Target) -> None:
         return
     names = target.possible_checks()
     if target.manifest is target.project.defaults:  # Its issues may be about any test of the project.
-        names |= {"script", "notebook"} | names_of_tests(target.project.root)
+        names |= {*PROGRAMS} | names_of_tests(target.project.root)
     for key, named in patterns.items():
         for pattern in named:
             last = re.split("::|/", pattern.partition("[")[0])[-1]

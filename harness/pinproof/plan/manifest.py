@@ -66,6 +66,7 @@ class Inputs:
 class Manifest:
     source: str = ""
     title: str = ""
+    commands: tuple[str, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
     requires_python: str = ""
     preload: tuple[str, ...] = ()
@@ -111,6 +112,7 @@ class _IssueTable(Table, kw_only=True):
 
 class ManifestTable(Table):
     title: str = ""
+    command: _Text | list[_Text] = []
     dependencies: list[str] = []
     preload: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_][\w.]*\Z")]] = []
     pass_env: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*\Z")]] = []
@@ -133,6 +135,7 @@ def of_table(raw: ManifestTable, source: str, folder: Path) -> Manifest:
     return Manifest(
         source=source,
         title=raw.title,
+        commands=_several(raw.command),
         dependencies=dependencies(raw.dependencies, f"{source}: dependencies", folder),
         preload=tuple(raw.preload),
         pass_env=tuple(raw.pass_env),

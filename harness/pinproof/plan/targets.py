@@ -1,4 +1,4 @@
-"""What gets run: a scenario, a pytest file or folder, a script or a notebook."""
+"""What gets run: a scenario, a pytest file or folder, a script or a notebook. `commands.py` has the other kind."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pinproof.base.dependencies import names_of
 from pinproof.base.errors import InputError
 from pinproof.base.files import read_text
 from pinproof.base.listing import source_files
-from pinproof.model import events
+from pinproof.model import outcomes
 from pinproof.model.events import Ended, Event
 from pinproof.model.results import Check
 from pinproof.plan import pytest_settings
@@ -25,6 +25,7 @@ from pinproof.plan.manifest import Inputs, Manifest
 from pinproof.plan.project import Project
 from pinproof.plan.pytest_settings import SETTINGS_FILES
 from pinproof.project.files import ProjectFiles
+from pinproof.project.runners.setups import Setup
 
 # The target that stands for whatever pytest runs when it is given no path.
 BARE = "pytest"
@@ -39,8 +40,12 @@ class Launch:
     # The process's own folder, for its events and its log.
     folder: Path
     view_prefix: str
+    python: str
     is_watched: bool
     seed: int | None
+    smoke: float | None
+    # All of its checks are to run.
+    is_whole: bool
 
     def in_view(self, path: Path) -> str:
         return self.view_prefix + os.path.abspath(path)
@@ -53,13 +58,11 @@ class Target:
     kind: ClassVar[str]
     # The module of `pinproof_cell` that runs it.
     runner: ClassVar[str]
-    # The packages that pinproof adds to a cell in order to run this kind.
-    tools: ClassVar[tuple[str, ...]] = ()
-    # Its code runs in a Jupyter kernel, which is a new process, so forking its runner would save nothing.
-    uses_kernel: ClassVar[bool] = False
+    # Its code runs in new processes, such as a Jupyter kernel, so forking its runner would save nothing.
+    starts_processes: ClassVar[bool] = False
     takes_arguments: ClassVar[bool] = True
-    # Its checks are tests, which can be run apart. Otherwise it is one program, whose output is its result.
-    is_suite: ClassVar[bool] = False
+    # Some of its tests can be run without the others.
+    can_pick_checks: ClassVar[bool] = False
     # It brings all that it needs, and is written today for releases of any age.
     is_self_contained: ClassVar[bool] = False
 
@@ -83,6 +86,35 @@ class Target:
     left_out: str = ""
     # pinproof downloaded it, so it is not the user's own code.
     is_fetched: bool = False
+    # The user named no target, and this is the project's own way of running its tests.
+    is_implied: bool = False
+    # Sentences on how it was chosen.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The packages that pinproof adds to a cell in order to run it."""
+        return ()
+
+    @property
+    def is_suite(self) -> bool:
+        """Its checks are tests. Otherwise it is one program, whose output is its result."""
+        return False
+
+    @property
+    def may_run_tests(self) -> bool:
+        """It gets the dependencies of the project's tests."""
+        return self.is_suite
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """What stands for it in a command of pinproof's."""
+        return () if self.is_implied else (self.spelling,)
+
+    @property
+    def own_words(self) -> tuple[str, ...]:
+        """The words that it is started with, which may hold a secret."""
+        return self.arguments
 
     @property
     def folder(self) -> Path:
@@ -149,12 +181,24 @@ class Target:
     def code(self) -> str:
         return read_text(self.path, errors="replace")  # A script may declare another encoding.
 
+    def setup(self, python: str) -> Setup | None:
+        """Its command, with what tox or Hatch would install for that."""
+        return None
+
+    def announcement(self, python: str) -> str:
+        """A sentence that says what will run, unless the user has named that."""
+        return ""
+
+    def identity(self, python: str) -> object:
+        """What tells its run from another's, apart from its files."""
+        return self.kind, self.path, self.root, self.start, self.is_bare, self.arguments
+
     def command(self, launch: Launch) -> dict[str, object]:
         """What its runner is told, besides what every runner is."""
         return {"arguments": self.arguments, "running": self.kind}
 
-    def checks(self, seen: Sequence[Event], ended: Ended, log: str, smoke: float | None) -> list[Check]:
-        return events.script_checks(self.kind, seen, ended, log, smoke)
+    def checks(self, seen: Sequence[Event], ended: Ended, log: str, launch: Launch) -> list[Check]:
+        return outcomes.script_checks(self.kind, seen, ended, log, launch.smoke)
 
 
 class Script(Target):
@@ -164,25 +208,35 @@ class Script(Target):
 class Notebook(Target):
     kind, runner = "notebook", "_notebook"
     tools = ("nbclient", "ipykernel")
-    uses_kernel = True
+    starts_processes = True
     takes_arguments = False
 
     def code(self) -> str:
         return notebook_code(self.path)
 
 
+@dataclass(frozen=True)
 class Suite(Target):
     """A file or a folder that pytest runs."""
 
     kind, runner = "pytest", "_suite"
     tools = ("pytest", "hypothesis")
-    is_suite = True
+    is_suite = can_pick_checks = True
+
+    # It runs as `python -m pytest` does, which can import from the folder that it starts in.
+    as_module: bool = False
+
+    def announcement(self, python: str) -> str:
+        return f"Running `{'python -m ' * self.as_module}pytest`." if self.is_implied else ""
+
+    def identity(self, python: str) -> object:
+        return super().identity(python), self.as_module
 
     def possible_checks(self) -> set[str]:
         return names_of_tests(self.path)
 
-    def checks(self, seen: Sequence[Event], ended: Ended, log: str, smoke: float | None) -> list[Check]:
-        return events.pytest_checks(seen, ended, log)
+    def checks(self, seen: Sequence[Event], ended: Ended, log: str, launch: Launch) -> list[Check]:
+        return outcomes.pytest_checks(seen, ended, log)
 
     def command(self, launch: Launch) -> dict[str, object]:
         def as_typed(path: Path) -> str:
@@ -213,7 +267,8 @@ class Suite(Target):
             # Given no path, pytest takes `testpaths` from its settings, if it starts in their folder.
             *([] if self.is_bare else [as_typed(self.path)]),
         ]
-        return {"arguments": arguments, "rootdir": rootdir, "few_examples": self.is_self_contained}
+        more = {"rootdir": rootdir, "few_examples": self.is_self_contained, "as_module": self.as_module}
+        return {"arguments": arguments, **more}
 
 
 class Scenario(Suite):

@@ -1,42 +1,51 @@
 """Finds where a project keeps the dependencies of its tests."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from packaging.utils import canonicalize_name
 
+from pinproof.project import setup_py
 from pinproof.project.files import ProjectFiles
-from pinproof.project.tables import convert, read_ini
+from pinproof.project.runners import setups
+from pinproof.project.runners.asking import ask
+from pinproof.project.runners.setups import Setup
 
 TEST_NAMES = ("test", "tests", "testing")
 DEVELOPMENT_NAMES = ("dev", "devel", "develop", "development")
 _FILES = ("requirements[-_.]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
 
 
-@dataclass
+@dataclass(frozen=True)
 class ForTests:
     groups: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
-    # The requirements of a test runner's environment, by the file that has them.
-    runners: dict[str, list[str]] = field(default_factory=dict)
+    # Lines in the form of a requirements file, by the name of the place that has them.
+    lists: dict[str, list[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.groups or self.extras or self.files or self.runners)
+        return bool(self.groups or self.extras or self.files or self.lists)
+
+    def __or__(self, other: "ForTests") -> "ForTests":
+        both = self.groups + other.groups, self.extras + other.extras, self.files + other.files
+        return ForTests(*both, self.lists | other.lists)
 
 
-class _HatchEnvironment(msgspec.Struct, rename="kebab"):
-    dependencies: list[str] = []
-    extra_dependencies: list[str] = []
-    features: list[str] = []
+def find(own: ProjectFiles, python: str, setup: Setup | None = None) -> ForTests:
+    """`setup` is the environment whose command is to run. Its needs come first, and else those named for tests.
 
-
-def find(own: ProjectFiles) -> ForTests:
-    """Prefer what is named for tests, then what tox or Hatch installs for them, then what is named for development."""
-    return _named(own, TEST_NAMES) or _of_tox(own) or _of_hatch(own) or _named(own, DEVELOPMENT_NAMES)
+    Then comes what tox or Hatch would install for the tests, and last what is named for development.
+    """
+    stated = _of_setup(own, setup) if setup else ForTests()
+    if setup and setup.states_its_needs:
+        return stated
+    named = _named(own, TEST_NAMES)
+    if not (named or stated) and (choices := ask(own.folder, ()).for_tests):
+        named = _of_setup(own, setups.for_python(choices, python))
+    required = setup_py.tests_require(own.folder)
+    listed = ForTests(lists={"tests_require": required} if required else {})
+    return stated | (named or _named(own, DEVELOPMENT_NAMES)) | listed
 
 
 def _named(own: ProjectFiles, names: tuple[str, ...]) -> ForTests:
@@ -45,35 +54,7 @@ def _named(own: ProjectFiles, names: tuple[str, ...]) -> ForTests:
     return declared or ForTests(files=files)
 
 
-def _of_tox(own: ProjectFiles) -> ForTests:
-    settings, found = read_ini(own.folder / "tox.ini"), ForTests()
-
-    def lines(key: str) -> list[str]:
-        """Leave out the lines that hold for only some of tox's environments, or that use its substitutions."""
-        text = re.sub(r"\{(toxinidir|tox_root)\}", ".", settings.get("testenv", key, fallback=""))
-        bare = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
-        return [line for line in bare if line and not re.search(r"\{|^[\w!,. -]+:(?!//)", line)]
-
-    def names(key: str) -> list[str]:
-        return [canonicalize_name(name) for line in lines(key) for name in re.findall(r"[\w.-]+", line)]
-
-    for line in lines("deps"):
-        if line.startswith("-r") and (path := own.folder / line[2:].strip()).is_file():
-            found.files.append(path)
-        elif not line.startswith(("-", ".")):
-            found.runners.setdefault("tox.ini", []).append(line)
-    found.extras = names("extras")
-    found.groups = [name for name in names("dependency_groups") if name in own.groups]
-    return found
-
-
-def _of_hatch(own: ProjectFiles) -> ForTests:
-    where = f"{own.where} [tool.hatch]"
-    environments = convert(own.settings("hatch", dict[str, Any]).get("envs", {}), dict[str, Any], where)
-    for name in (name for name in ("hatch-test", *TEST_NAMES, "default") if name in environments):
-        settings = convert(environments[name], _HatchEnvironment, where)
-        texts = settings.dependencies + settings.extra_dependencies
-        listed = {"Hatch's environment": texts} if texts else {}
-        if found := ForTests(extras=[*map(canonicalize_name, settings.features)], runners=listed):
-            return found
-    return ForTests()
+def _of_setup(own: ProjectFiles, setup: Setup) -> ForTests:
+    groups: list[str] = [name for name in map(canonicalize_name, setup.groups) if name in own.groups]
+    lists = {setup.label: list(setup.requirements)} if setup.requirements else {}
+    return ForTests(groups, [*map(canonicalize_name, setup.extras)], lists=lists)

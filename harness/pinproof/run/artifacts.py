@@ -45,8 +45,9 @@ def collect(folder: Path, checks: Sequence[Check], archives: Archives, log: str)
     kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(listed, checks)]
     values.sort(key=lambda value: (value.check, value.name))
     found = Artifacts(kept, listed.readers, values)
-    journal = folder / "journal"
-    return replace(found, journal=journal.read_bytes(), output=log) if journal.exists() else found
+    # Each process of a command has a journal. One that was killed may have left half a line at the end.
+    journals = [b"".join(path.read_bytes().rpartition(b"\n")[:2]) for path in sorted(folder.glob("journal*"))]
+    return replace(found, journal=b"".join(journals), output=log) if journals else found
 
 
 def passed(listed: Artifacts, checks: Sequence[Check]) -> list[Role]:

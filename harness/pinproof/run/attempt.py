@@ -14,6 +14,7 @@ from pinproof.base.terminal import saying_once
 from pinproof.install import consistency, environments
 from pinproof.install.record import Package
 from pinproof.install.store import PackageStore
+from pinproof.model import uncaught
 from pinproof.model.events import Ended, confirm_versions, is_storable, parse_events
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check
@@ -114,7 +115,8 @@ class Executor:
 
     def _run(self, origins: Origins, view: PrivateView, seat: Seat, folder: Path) -> Ran:
         job, workspace, target = origins.job, seat.workspace, origins.job.cell.target
-        launch = Launch(folder, workspace.enter(view), bool(job.watch), self._settings.seed)
+        seed, smoke = self._settings.seed, job.smoke(self._settings)
+        launch = Launch(folder, workspace.enter(view), job.cell.python, bool(job.watch), seed, smoke, not job.only)
         given = artifacts.prepare(folder, job.reading, self.archives)
         given |= {"profile": self._settings.profile, "tool_modules": sorted(origins.tool_modules())}
         invocation.write(job, launch, workspace, given)
@@ -147,13 +149,13 @@ class Executor:
         self, launch: Launch, view: PrivateView, origins: Origins, ended: Ended, log: str, scrubber: Scrubber
     ) -> CellRun:
         """Work out what a process that has ended showed."""
-        job, folder, smoke = origins.job, launch.folder, origins.job.smoke(self._settings)
+        job, folder, smoke = origins.job, launch.folder, launch.smoke
         events = parse_events((folder / "events").read_bytes().replace(launch.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
         used = file_use.read(folder / "file-use", launch.view_prefix)
         confirm_versions(events, job.cell.python, job.installed)
         origins.refuse_hidden_releases(used)
-        checks = job.cell.target.checks(events, ended, log, smoke)
+        checks = job.cell.target.checks(events, ended, log, launch)
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         notes = [*map(scrubber.text, view.warnings), *environments.overlaps(origins.packages, job.python)]
@@ -169,6 +171,7 @@ class Executor:
             artifacts=msgspec.structs.replace(left, recorded=list(map(scrubber.recorded, left.recorded))),
             notes=notes,
             borrowed=origins.borrowed(pair for event in events for pair in event.imports),
+            uncaught=[scrubber.check(check) for check in uncaught.checks(events, job.cell.target.kind)],
             hash_seed=int(self._variables(job)["PYTHONHASHSEED"]),
             device=job.device,
         )

@@ -58,7 +58,7 @@ class Recipe:
         # An older Python can neither watch a parent's imports nor be handed a socket.
         is_safe &= job.python.minor >= 9
         # Forks share a hash seed and an address layout, which further runs should vary.
-        if not (is_safe and target.manifest.preload) or target.uses_kernel or job.mode.number or job.mode.alone:
+        if not (is_safe and target.manifest.preload) or target.starts_processes or job.mode.number or job.mode.alone:
             return None
         modules = (*target.tools, *target.manifest.preload)
         return cls(job.python, modules, variables, target.start, view if target.start else PrivateView())

@@ -15,7 +15,8 @@ def write(job: Job, launch: Launch, workspace: Workspace, more: Mapping[str, obj
     target, folder = job.cell.target, launch.folder
     description = {
         "runner": target.runner,
-        "uses_kernel": target.uses_kernel,
+        "kind": target.kind,
+        "starts_processes": target.starts_processes,
         "path": launch.in_view(target.path),
         "folder": launch.in_view(target.folder),
         # Python puts a script's real folder on the path, even if it was started through a symlink.
@@ -27,6 +28,7 @@ def write(job: Job, launch: Launch, workspace: Workspace, more: Mapping[str, obj
         "known_failures": job.known_failures,
         "only": sorted(job.reading.folders if job.reading else job.only),
         "test_tools": sorted(job.test_tools),
+        "named_variables": sorted({*job.passed, *target.manifest.pass_env}),
         "places": _places(job, launch, workspace),
         "watch": job.watch and {**job.watch, "journal": str(folder / "journal")},
         **more,

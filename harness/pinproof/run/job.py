@@ -90,7 +90,7 @@ class Job:
     @property
     def can_pick_checks(self) -> bool:
         """Whether `only` has any effect. A reading has chosen its checks already."""
-        return self.cell.target.is_suite and not self.reading
+        return self.cell.target.can_pick_checks and not self.reading
 
     @property
     def python(self) -> Interpreter:

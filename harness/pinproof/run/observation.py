@@ -24,6 +24,7 @@ class Observation(msgspec.Struct, frozen=True):
     # Sentences on what was unusual about the run.
     notes: list[str] = []
     borrowed: dict[str, list[str]] = {}
+    uncaught: list[Check] = []
     hash_seed: int | None = None
     # The device that it ran on. On a cluster, only the worker knows which that is.
     device: Device = "cpu"
@@ -57,6 +58,7 @@ def fold_runs(runs: Sequence[CellRun]) -> CellRun:
             readers=max((each.artifacts.readers for each in seen), key=len),
             recorded=fold_values([each.artifacts.recorded for each in seen]),
         ),
+        uncaught=list({(c.name, c.signature): c for each in seen for c in each.uncaught}.values()),
         notes=list(dict.fromkeys(note for each in seen for note in each.notes)),
     )
     used = FileUse(*(frozenset().union(*paths) for paths in zip(*(run.used for run in runs), strict=True)))

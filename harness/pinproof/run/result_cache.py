@@ -104,7 +104,7 @@ class ResultCache:
             "its packages": [job.packages, job.test_tools, job.releases_key, local, asked, job.forced],
             "pinproof itself": code_digest(),
             "its variables": shell.lasting(job.variables),
-            "its arguments": [target.kind, target.path, target.root, target.start, target.is_bare, target.arguments],
+            "its arguments": target.identity(job.cell.python),
             # A check that a known issue names is not shrunk.
             "its manifest": [target.manifest.preload, job.known_failures],
             "the options": [job.device, settings.profile, settings.seed, settings.repeat, settings.smoke, isolated],

@@ -17,9 +17,9 @@ class Scrubber:
 
     def __init__(self, job: Job, cache: Cache, scratch: Path) -> None:
         target = job.cell.target
-        self._plain = Secrets(job.variables, target.arguments)
+        self._plain = Secrets(job.variables, target.own_words)
         # `diff` compares the logs of watched runs, and must see that a secret has changed.
-        self.secrets = Secrets(job.variables, target.arguments, tagged=True) if job.watch else self._plain
+        self.secrets = Secrets(job.variables, target.own_words, tagged=True) if job.watch else self._plain
         places = {target.root: "<project>/", target.folder: "./", scratch: "<run>/", cache.packages: "<run>/"}
         places[cache.runs] = "<run>/"  # Shared bytecode can name the run that compiled it.
         places |= {job.python.stdlib: "<stdlib>/", Path.home(): places.get(Path.home(), "~/")}

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import pytest
+
 from pinproof_cell._job import check_name
 from pinproof_cell._trace import _watcher
 
@@ -29,5 +31,6 @@ def pytest_runtest_logreport(report: Any) -> None:
         _WATCHER.write("output", _WATCHER.clean(output[:100_000]))
 
 
+@pytest.hookimpl(optionalhook=True)  # It came with pytest 6.
 def pytest_warning_recorded(warning_message: Any) -> None:
     _WATCHER.report_warning(warning_message)

@@ -14,7 +14,7 @@ from typing import Any, Callable, NamedTuple
 # The name of the recorder among the built-ins.
 HOOK = "__pinproof__"
 # A rewritten function may be pickled and sent to a new process. As a .pth file, this lets it run there unrecorded.
-STAND_IN = f"import builtins; builtins.{HOOK} = lambda site, value: value\n"
+STAND_IN = f"import builtins; vars(builtins).setdefault({HOOK!r}, lambda site, value: value)\n"
 # Numba and torch.compile read a function's bytecode, and would find the recorder in it.
 _COMPILER = re.compile(r"\b(n?jit|jitclass|(gu)?vectorize|stencil|cfunc|compile)$")
 # These fields hold types and patterns, which are not ordinary expressions.

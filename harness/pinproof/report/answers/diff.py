@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
+from pinproof.model.check_names import PROGRAMS
 from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.blocks import Block, Bullet, Code, Sections, Variants, first, quoted
@@ -95,7 +96,7 @@ class DiffReport:
             yield Curves(difference.series, difference.visit)
         if difference.called:
             yield f"The function called is {difference.called}."
-        if difference.check not in (None, "script", "notebook"):
+        if difference.check not in (None, *PROGRAMS):
             others = f" and {count(difference.other_checks, 'other check')}" if difference.other_checks else ""
             yield f"In {difference.check}{others}."
         if difference.later:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -90,11 +90,14 @@ def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Wat
     mask = secrets.check_name
     keys: dict[int, SiteKey] = {}
     decode_value = msgspec.json.Decoder(_Value).decode
-    # A run that was killed may have left half a line at the end.
+    # The processes of a command may visit the same site. Their visits are numbered on, one process after another.
+    earlier: dict[tuple[str, SiteKey], int] = {}
+    process, costs = 0, {}
     for line in content.split(b"\n")[:-1]:
         if line.startswith(b'["value"'):
             value = decode_value(line)
-            journal.samples[check][keys[value.handle], value.visit] = TracedValue(value.step, bytes(value.parts))
+            visit = value.visit + earlier.get((check, keys[value.handle]), 0)
+            journal.samples[check][keys[value.handle], visit] = TracedValue(value.step, bytes(value.parts))
             continue
         match msgspec.json.decode(line):
             case ["site", handle, fields]:
@@ -103,8 +106,11 @@ def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Wat
                 journal.sites[keys[handle]] = site
             case ["check", name]:
                 check = mask(name)
-            case ["places", places] if log is not None:
-                journal.output[check] = comparable(log, places)
+            case ["places", places]:  # Each process writes this once, as it begins.
+                process += 1
+                earlier = {(name, key): visit for name, taken in journal.samples.items() for key, visit in taken}
+                if log is not None and check not in journal.output:
+                    journal.output[check] = comparable(log, places)
             case ["output", text]:
                 journal.output[check] = secrets.mask(text)
             case ["warning", category, message, place]:
@@ -112,12 +118,18 @@ def read(content: bytes, log: str | None, secrets: Secrets | None = None) -> Wat
             case ["recorded", name, list(place)]:
                 journal.recorded_at[check, mask(name)] = _place(place)
             case ["usage", work, imports, tests, lines]:
-                journal.work, journal.imports = Cost(*work), Cost(*imports)
-                journal.by_test = {mask(name): seconds for name, seconds in tests.items()}
-                journal.by_line = {(mask(name), _place(place)): Cost(*cost) for (name, place), cost in lines}
+                costs[process] = Cost(*work), Cost(*imports)
+                journal.by_test |= {mask(name): seconds for name, seconds in tests.items()}
+                journal.by_line |= {(mask(name), _place(place)): Cost(*cost) for (name, place), cost in lines}
             case ["full"]:
                 journal.is_full = True
+    if costs:
+        journal.work, journal.imports = map(_together, zip(*costs.values(), strict=True))
     return journal
+
+
+def _together(costs: Sequence[Cost]) -> Cost:
+    return Cost(sum(each.time for each in costs), max(each.memory for each in costs))
 
 
 def _place(fields: list[Any]) -> Place:

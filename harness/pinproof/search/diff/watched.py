@@ -86,5 +86,5 @@ class WatchedSide:
     def _read(self, finished: Finished) -> WatchedRun:
         target = self.job.cell.target
         log = None if target.is_suite else finished.artifacts.output
-        secrets = Secrets(self.job.variables, target.arguments, tagged=True)
+        secrets = Secrets(self.job.variables, target.own_words, tagged=True)
         return journal.read(finished.artifacts.journal, log, secrets)

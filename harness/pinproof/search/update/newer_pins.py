@@ -131,9 +131,9 @@ class BumpOracle:
             before, names = self._watched.get(pair.environment), frozenset().union(*selections)
             # A check that was being watched and fails only in the whole run depends on the others.
             is_enough = all(selections) and (before is None or (before and not names <= before))
-            is_suite = pair.environment.template.target.is_suite
+            can_pick = pair.environment.template.target.can_pick_checks
             self._watched[pair.environment] = (
-                names.union(before or ()) if is_suite and is_enough and not whole else frozenset()
+                names.union(before or ()) if can_pick and is_enough and not whole else frozenset()
             )
 
     def newest(self, options: Mapping[str, Sequence[str]], keep: Collection[str] = ()) -> Pins | None:

@@ -1,0 +1,1 @@
+"""Asks tox and Hatch how a project is tested."""

@@ -1,0 +1,94 @@
+"""Has tox or Hatch say what a project's settings mean, and keeps the environments that run tests."""
+
+import functools
+import re
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from pinproof.base.files import read_text
+from pinproof.project.files import ProjectFiles
+from pinproof.project.runners.setups import Setup, place, runs_tests
+from pinproof.system import shell
+from pinproof.system.processes import outside_a_run
+
+_PATIENCE = 120
+
+
+class Answer(msgspec.Struct, frozen=True):
+    setups: tuple[Setup, ...] = ()
+    # The environments that are meant for tests, whether or not pinproof knows their commands.
+    for_tests: tuple[Setup, ...] = ()
+    # Sentences on why the settings that the project has were of no use.
+    notes: tuple[str, ...] = ()
+
+
+@functools.cache
+def ask(folder: Path, arguments: tuple[str, ...]) -> Answer:
+    """The answer of the first tool that has tests to run. `arguments` are the user's, for those tests."""
+    notes: list[str] = []
+    meant: list[Setup] = []
+    for tool, has_settings in (("tox", _has_tox), ("Hatch", _has_hatch)):
+        found = _environments(tool, folder, arguments) if has_settings(folder) else []
+        if usable := tuple(each for each in map(_only_tests, found) if each.commands and "pypy" not in each.name):
+            return Answer(usable, usable)
+        usual = [each for each in found if each.python or re.search("test|^default", each.name)]
+        meant = meant or [each for each in usual if each.states_its_needs]
+        if problem := next((each.problem for each in found if each.problem), None):
+            notes.append(f"{tool} could not read its settings, so they are left out: {problem}")
+        elif any(each.commands for each in usual):
+            notes.append(f"None of {tool}'s commands is known to run tests, so none is taken. --command gives one.")
+    return Answer((), tuple(meant), tuple(notes))
+
+
+def _has_tox(folder: Path) -> bool:
+    """A tox.ini often holds nothing but the settings of flake8 or pytest."""
+    texts = (read_text(folder / name, "replace") for name in ("tox.ini", "setup.cfg") if (folder / name).is_file())
+    in_toml = (folder / "tox.toml").is_file() or ProjectFiles.read(folder).tool("tox") is not None
+    return in_toml or any(re.search(r"(?m)^\[testenv", text) for text in texts)
+
+
+def _has_hatch(folder: Path) -> bool:
+    table = ProjectFiles.read(folder).tool("hatch")
+    return (folder / "hatch.toml").is_file() or (isinstance(table, dict) and "envs" in table)
+
+
+def _environments(tool: str, folder: Path, arguments: tuple[str, ...]) -> list[Setup]:
+    program = Path(__file__).with_name(f"ask_{tool.lower()}.py")
+    variables = {name: value for name, value in shell.current().variables.items() if not name.startswith("TOX")}
+    with outside_a_run() as (processes, scratch):
+        work, answer = scratch / "work", scratch / "answer.json"
+        work.mkdir()
+        # With -B, a toxfile.py leaves no bytecode in the project.
+        words = [sys.executable, "-P", "-B", str(program), str(work), str(answer), *arguments]
+        code, output = processes.capture(words, variables, folder, _PATIENCE)
+        if code or not answer.exists():
+            return [Setup(problem=output.strip().rpartition("\n")[2])]
+        setups = msgspec.json.decode(answer.read_bytes(), type=list[Setup])
+    places = {work / "env": "env", work / "site": "site", work / "tmp": "tmp", work: "tmp", folder: "project"}
+    marks = {str(path): place(name) for path, name in places.items()}
+
+    def marked(text: str) -> str:
+        return re.sub(rf"({'|'.join(map(re.escape, marks))})(?![\w.-])", lambda found: marks[found[1]], text)
+
+    return [
+        replace(
+            each,
+            tool=tool,
+            uses_shell=tool != "tox",
+            commands=tuple(map(marked, each.commands)),
+            preparations=tuple(map(marked, each.preparations)),
+            directory=marked(each.directory or str(folder)),
+            variables={name: marked(value) for name, value in each.variables.items()},
+        )
+        for each in setups
+    ]
+
+
+def _only_tests(setup: Setup) -> Setup:
+    # A script of Hatch's may be a chain, as in `pytest && twine upload`.
+    parts = [part for each in setup.commands for part in (each.split(" && ") if setup.uses_shell else [each])]
+    others = (*setup.preparations, *(each for each in parts if not runs_tests(each)))
+    return replace(setup, commands=tuple(filter(runs_tests, parts)), left_out=others)

@@ -1,0 +1,79 @@
+"""Runs the steps of a command. Their Python processes report for themselves, through `_startup`."""
+
+from __future__ import annotations
+
+import fnmatch
+import importlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from typing import Any
+
+from pinproof_cell import _device, _events, _job
+from pinproof_cell._context import Unsupported
+from pinproof_cell._on_import import when_imported
+
+# No step can do without these, whatever variables it asks for.
+_OF_THE_CELL = ("PATH", "HOME", "TMPDIR", "VIRTUAL_ENV", "PYTHONHASHSEED", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES")
+
+
+def run(job: dict[str, Any]) -> None:
+    _events.emit("begin", name="command")
+    try:
+        _device.prepare()
+    except Unsupported as reason:
+        _events.emit("check", name="command", **_events.describe(reason))
+        return
+    site = sysconfig.get_path("purelib")
+    arguments = f"i.when_imported, {job['events']!a}, {bool(job['watch']) or job['device'] == 'simulated'}"
+    # This file is written only now, so that it does not apply to the present process. Its name sorts it last.
+    with open(os.path.join(site, "~pinproof-command.pth"), "w") as file:
+        file.write(f"import _pinproof_on_import as i, _pinproof_startup as s; s.enter_command({arguments})\n")
+    places = {"project": job["folder"], "env": sys.prefix, "site": site, "tmp": job["scratch"]}
+
+    def filled(text: str) -> str:
+        return re.sub(r"\0(\w+)\0", lambda found: str(places[found.group(1)]), text)
+
+    variables = _variables(job, {name: filled(value) for name, value in job["variables"].items()})
+    folder = filled(job["directory"]) or os.getcwd()
+    os.makedirs(job["scratch"], exist_ok=True)
+    for step in job["steps"]:
+        shell = shutil.which("bash") or "sh"
+        words = [filled(word) for word in ([shell, "-c", step] if job["uses_shell"] else shlex.split(step))]
+        _events.emit("step")
+        # A package may bring a program that is not written in Python, as ruff does.
+        if (shutil.which(filled(step.split()[0])) or "").startswith(sys.prefix + "/"):
+            _events.emit("process")
+        try:
+            process = subprocess.Popen(words, cwd=folder, env=variables)
+        except OSError as error:
+            print(f"{error.filename}: command not found", file=sys.stderr)
+            _events.emit("step ended", status=127)
+        else:
+            _events.emit("step ended", status=process.wait(), process=process.pid)
+    _events.emit("end", name="command")
+
+
+def _variables(job: dict[str, Any], own: dict[str, str]) -> dict[str, str]:
+    """A variable that the user has named outranks the project's settings."""
+    kept = [pattern.upper() for pattern in (*job["kept_variables"], *_OF_THE_CELL)]
+    variables = {n: v for n, v in os.environ.items() if any(fnmatch.fnmatchcase(n.upper(), each) for each in kept)}
+    variables.update(own)
+    variables.update({name: os.environ[name] for name in job["named_variables"] if name in os.environ})
+    if "PATH" in own:
+        variables["PATH"] = f"{os.environ['PATH'].partition(':')[0]}:{own['PATH']}"
+    # With these, `uv run` uses the cell's environment as it is, and not the project's own.
+    return {**variables, "UV_PROJECT_ENVIRONMENT": sys.prefix, "UV_NO_SYNC": "1", "UV_PYTHON": sys.executable}
+
+
+def instrument() -> None:
+    """Simulate the GPU, or watch for `diff`, in a process of the command that has just started."""
+    job = _job.current()
+    if job["device"] == "simulated":
+        when_imported("torch", lambda _: importlib.import_module("pinproof_cell._simulated_cuda").install())
+    if job["watch"]:
+        importlib.import_module("pinproof_cell._trace._processes").watch(job)

@@ -1,0 +1,145 @@
+"""What a command's cell reports. One run has all of the commands."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+FILES = {
+    "requirements.txt": "lib\ntool",
+    "app/__init__.py": "",
+    "app/train.py": "import lib\nlib.f()",
+    "app/broken.py": "import lib\nlib.gone",
+    "launch.py": "import subprocess, sys\nsubprocess.run([sys.executable, '-m', 'app.broken'], check=True)",
+    "tolerant.py": "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import nothing'])\n{}['own']",
+    "workers.py": """
+        import multiprocessing, threading
+        for kind, work in (threading.Thread, lambda: 1 / 0), (multiprocessing.get_context("fork").Process, [].pop):
+            worker = kind(target=work)
+            worker.start()
+            worker.join()
+    """,
+    "run.sh": "set -e\npython -m pytest -x checks/test_two.py\npython -m app.train",
+    "checks/test_two.py": "def test_bad(): assert 1 == 2\ndef test_good(): pass",
+    "checks/test_skips.py": "import pytest\ndef test_skips(): pytest.skip('no')",
+    "checks/test_child.py": "def test_child():\n    import launch",
+    "checks/test_nests.py": """
+        import subprocess, sys
+        import pytest
+        def test_nests():
+            assert pytest.main(["checks/test_two.py"]) == 1
+            for command in "pytest checks/test_two.py", "unittest cases.test_cases":
+                assert subprocess.call(f"{sys.executable} -m {command}; exit", shell=True, env={}) == 1
+    """,
+    "cases/__init__.py": "",
+    "cases/test_absent.py": "import yaml",
+    "cases/test_cases.py": """
+        import unittest
+        class A(unittest.TestCase):
+            def test_bad(self): {}["a"]
+            def test_good(self): pass
+        class B(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): [][0]
+            def test_never(self): pass
+    """,
+    "leaves.py": "import os, unittest\nclass A(unittest.TestCase):\n    def test_leaves(self): os._exit(0)",
+    "tox/__init__.py": "",
+    "tox/run.py": "",
+}
+TWO = {"checks/test_two.py::test_bad": "fail", "checks/test_two.py::test_good": "pass"}
+OUTCOMES = {
+    "python -m app.train": {"command": "pass"},
+    'X=1 tool && test -n "$VIRTUAL_ENV"': {"command": "pass"},
+    "python -m app.broken": {"command": "fail"},
+    "python launch.py": {"command": "fail"},
+    "python tolerant.py": {"command": "fail"},
+    "python workers.py": {"command": "pass"},
+    "python -c 'import os; os.abort()'": {"command": "crash"},
+    "no-such-program": {"command": "fail"},
+    "pytest -x checks/test_two.py": TWO,
+    "pytest checks/test_two.py || true": TWO,
+    "pytest checks/test_two.py; python -c 'exit(1)'": {"command": "fail", **TWO},
+    "sh run.sh # pytest": {"command": "unsupported", **TWO},
+    "pytest checks/test_skips.py": {"checks/test_skips.py::test_skips": "unsupported"},
+    "pytest checks/test_nests.py": {"checks/test_nests.py::test_nests": "pass"},
+    "python -m pytest checks/test_child.py": {"checks/test_child.py::test_child": "fail"},
+    "pytest --cov=app": {"command": "fail"},
+    "python -m unittest discover -f -s cases -t .": {"cases/test_absent.py": "fail"},
+    "python -m unittest leaves": {"leaves.py::A::test_leaves": "crash"},
+}
+OUTCOMES["python -m unittest discover -f -s cases -t ."] |= {
+    "cases/test_cases.py": "fail",
+    "cases/test_cases.py::A::test_bad": "fail",
+    "cases/test_cases.py::A::test_good": "pass",
+}
+WITHOUT_PROOF = {
+    "true": "never started the cell's Python",
+    "python -m unittest app.train || true": "ran no test",
+    "python -m tox.run": "make environments of their own",
+}
+
+
+@pytest.fixture(scope="module")
+def results(new_user):
+    user, index = new_user()
+    index.publish("lib", "1.0", "def f(): pass")
+    index.publish(
+        "tool", "1.0", "import os\ndef main(): os.environ['X']", entry_points="[console_scripts]\ntool=tool:main"
+    )
+    for name, text in FILES.items():
+        user.write(name, text)
+    commands = [*OUTCOMES, *WITHOUT_PROOF]
+    ran = user.run(*(word for command in commands for word in ("--command", command)))
+    return dict(zip(commands, ran.results, strict=True))
+
+
+@pytest.mark.parametrize("command", OUTCOMES)
+def test_each_test_beneath_a_command_is_a_check_and_else_its_exit_code_decides(results, command):
+    assert {check["name"]: check["outcome"] for check in results[command]["checks"]} == OUTCOMES[command]
+
+
+@pytest.mark.parametrize("command", WITHOUT_PROOF)
+def test_an_exit_0_is_no_pass_if_nothing_ran_on_the_cells_packages(results, command):
+    assert results[command]["outcome"] == "error"
+    assert WITHOUT_PROOF[command] in results[command]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("command", "exception", "place"),
+    [
+        ("python -m app.broken", "AttributeError", "app/broken.py:2"),
+        ("python launch.py", "AttributeError", "app/broken.py:2"),
+        ("python -m pytest checks/test_child.py", "AttributeError", "app/broken.py:2"),
+        ("python tolerant.py", "KeyError", "tolerant.py:3"),
+        ("python -m unittest discover -f -s cases -t .", "ModuleNotFoundError", "cases/test_absent.py:1"),
+    ],
+)
+def test_the_failure_is_the_exception_that_caused_it_in_whichever_process(results, command, exception, place):
+    check = results[command]["checks"][0]
+    assert (check["exception"], check["frames"][-1]) == (exception, place)
+
+
+def test_exceptions_that_end_only_a_thread_or_a_worker_are_recorded(results):
+    uncaught = results["python workers.py"]["uncaught"]
+    assert [(each["exception"], each["reason"]) for each in uncaught] == [
+        ("ZeroDivisionError", "it ended a thread"),
+        ("IndexError", "it ended a process"),
+    ]
+    assert not results["pytest -x checks/test_two.py"]["uncaught"]
+
+
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        ("pytest --cov=app", "--with pytest-cov"),
+        ("python -m unittest discover -f -s cases -t .", "--with pyyaml"),
+        ("no-such-program", "no-such-program is not installed"),
+    ],
+)
+def test_what_is_missing_is_named_with_the_option_that_supplies_it(results, command, hint):
+    assert any(hint in note for note in results[command]["notes"])
+
+
+def test_only_a_command_that_names_pytest_gets_it(results):
+    assert not results["python -m app.train"]["overlay"]
+    assert "pytest" in results["pytest --cov=app"]["overlay"]
