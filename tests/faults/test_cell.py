@@ -190,3 +190,20 @@ def test_a_library_s_own_source_never_stands_in_for_its_release(user, index):
     assert [result["outcome"] for result in (*hidden, unrelated)] == ["error"] * 3 + ["pass"]
     assert all("lib was imported in place of lib 1.0" in result["reason"] for result in hidden)
     assert user.run("tests/test_it.py", "--", "--import-mode=append").only["signature"].startswith("KeyError")
+
+
+@pytest.mark.slow
+def test_nor_does_it_stand_in_within_a_namespace_package_or_for_an_indirect_dependency(user, index):
+    index.publish("acme-core", "1.0", files={"acme/core/__init__.py": "raise KeyError"})
+    index.publish("acme-util", "1.0", files={"acme/util.py": ""})
+    index.publish("inner", "1.0", "raise KeyError")
+    index.publish("outer", "1.0", "import inner", requires=["inner"])
+    user.write("acme/core/__init__.py")
+    user.write("inner/__init__.py")
+    user.script("namespace.py", "import acme.core", "acme-core==1.0")
+    user.script("indirect.py", "import outer", "outer==1.0")
+    user.script("sibling.py", "import acme.core, acme.util", "acme-util==1.0")
+    namespace, indirect, sibling = user.run("namespace.py", "indirect.py", "sibling.py").results
+    assert [each["outcome"] for each in (namespace, indirect, sibling)] == ["error", "error", "pass"]
+    assert "acme/core was imported in place of acme-core 1.0" in namespace["reason"]
+    assert "inner was imported in place of inner 1.0" in indirect["reason"]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from pinproof.base.secrets import without_path_tokens
 from pinproof.judge import known_issues, missing
 from pinproof.lock.lockfile import timestamp
 from pinproof.model.command_outcomes import COMMAND
+from pinproof.model.loaded import Loaded
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check, Result, failures
 from pinproof.model.settings import Settings
@@ -38,6 +39,7 @@ class Finished:
     job: Job | None
     result: Result
     artifacts: Artifacts
+    loaded: Loaded = field(default_factory=Loaded)
 
 
 class Describer:
@@ -79,7 +81,7 @@ class Describer:
         if failures(result) and target.in_users_shell and "PYTHONHASHSEED" not in self._settings.variables:
             seed = ["--env", f"PYTHONHASHSEED={seen.hash_seed}"] * (self._settings.repeat == 1)
             result = replace(result, reproduce=self._reproduce(job.cell, writer, result.id, seed))
-        return Finished(job.cell, job, result, seen.artifacts)
+        return Finished(job.cell, job, result, seen.artifacts, seen.loaded)
 
     def unrun(
         self, cell: Cell, job: Job | None, why: NotRun, writer: Cell | None = None, *, must_resolve: bool = False

@@ -6,7 +6,7 @@ import filecmp
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
@@ -156,6 +156,19 @@ def has_its_content(package: Package) -> bool:
     with contextlib.suppress(OSError):
         mark.touch()
     return True
+
+
+def import_names(package: Package, python: Interpreter) -> set[str]:
+    """The names under which a release is imported. In a namespace package they are dotted, as `google.protobuf` is."""
+
+    def names(paths: Sequence[Path], parent: str) -> Iterator[str]:
+        for path in (path for path in paths if path.stem.partition(".")[0].isidentifier()):
+            if path.suffix in (".py", ".so") or (path / "__init__.py").exists():
+                yield parent + path.name.partition(".")[0]
+            elif path.is_dir() and not path.suffix:
+                yield from names(list(path.iterdir()), f"{parent}{path.name}.")
+
+    return set(names([package.files / python.site_packages / top for top in package.tops], ""))
 
 
 def read_record(cache: Cache, key: str) -> Package | None:

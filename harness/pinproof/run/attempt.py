@@ -20,7 +20,8 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Launch
-from pinproof.run import artifacts, file_use, invocation
+from pinproof.run import artifacts, invocation
+from pinproof.run.file_use import FileNotes
 from pinproof.run.forks import Recipe
 from pinproof.run.job import Job
 from pinproof.run.observation import CellRun, Observation, Ran
@@ -104,7 +105,7 @@ class Executor:
                 self._store.install_with_uv(job.wanted, job.python, workspace.prefix, copied)
                 environments.add_own_files(workspace.prefix, job.python)
             try:
-                ran = self._run(Origins(job, packages), view, seat, folder)
+                ran = self._run(Origins(job, packages, workspace.prefix), view, seat, folder)
             except CouldNotTell as problem:
                 ran = NotRun("error", str(problem))
             # A workspace that a cell has made unreadable is not used again.
@@ -152,9 +153,10 @@ class Executor:
         job, folder, smoke = origins.job, launch.folder, launch.smoke
         events = parse_events((folder / "events").read_bytes().replace(launch.view_prefix.encode(), b""))
         events = list(map(scrubber.event, events))
-        used = file_use.read(folder / "file-use", launch.view_prefix)
+        used = FileNotes(folder / "file-use", launch.view_prefix)
+        loaded = used.loaded(origins.prefix, origins.packages, {package.name for package in job.needs.local})
         confirm_versions(events, job.cell.python, job.installed)
-        origins.refuse_hidden_releases(used)
+        origins.refuse_hidden_releases(used, loaded.packages)
         checks = job.cell.target.checks(events, ended, log, launch)
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
@@ -174,5 +176,6 @@ class Executor:
             uncaught=[scrubber.check(check) for check in uncaught.checks(events, job.cell.target.kind)],
             hash_seed=int(self._variables(job)["PYTHONHASHSEED"]),
             device=job.device,
+            loaded=loaded,
         )
-        return CellRun(observation, used, is_storable(events, ended, checks))
+        return CellRun(observation, used.use, is_storable(events, ended, checks))

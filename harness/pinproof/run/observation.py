@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from pinproof.model.loaded import Loaded, in_any
 from pinproof.model.not_run import NotRun
 from pinproof.model.recorded import fold_values
 from pinproof.model.results import FAILURES, WORST_FIRST, Check, Device
@@ -28,6 +29,7 @@ class Observation(msgspec.Struct, frozen=True):
     hash_seed: int | None = None
     # The device that it ran on. On a cluster, only the worker knows which that is.
     device: Device = "cpu"
+    loaded: Loaded = Loaded()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def fold_runs(runs: Sequence[CellRun]) -> CellRun:
         ),
         uncaught=list({(c.name, c.signature): c for each in seen for c in each.uncaught}.values()),
         notes=list(dict.fromkeys(note for each in seen for note in each.notes)),
+        loaded=in_any([each.loaded for each in seen]),
     )
     used = FileUse(*(frozenset().union(*paths) for paths in zip(*(run.used for run in runs), strict=True)))
     return CellRun(folded, used, all(run.storable for run in runs))

@@ -11,10 +11,10 @@ from pinproof.base.dependencies import from_paths, names_of
 from pinproof.base.errors import CouldNotTell
 from pinproof.install import consistency
 from pinproof.install.environments import STRAYS
-from pinproof.install.record import Package
+from pinproof.install.record import Package, import_names
 from pinproof.model.check_names import file_of
 from pinproof.model.results import Check
-from pinproof.run.file_use import FileUse
+from pinproof.run.file_use import FileNotes
 from pinproof.run.job import Job
 
 WHEEL = "(wheel)"
@@ -24,31 +24,42 @@ WHEEL = "(wheel)"
 class Origins:
     job: Job
     packages: Sequence[Package]
+    # The environment that holds them.
+    prefix: Path
 
-    def refuse_hidden_releases(self, used: FileUse) -> None:
+    def refuse_hidden_releases(self, notes: FileNotes, loaded: Collection[str]) -> None:
         """In a library's own checkout its source comes first on the path, and every release would seem to pass."""
         asked = names_of(self.job.needs.indexed) - {own.name for own in self.job.needs.local}
         asked |= self.job.needs.urls.keys()
+        # An indirect dependency that did run only shares the name of some other module with the project.
+        asked |= self.job.packages.keys() - {own.name for own in self.job.needs.local} - set(loaded)
+        tops = notes.tops
         for package in (package for package in self.packages if package.name in asked):
-            for path in _stand_ins(package, used):
+            for path in _stand_ins(package, tops) + self._in_namespace(package, tops):
                 raise CouldNotTell(
                     f"{path} was imported in place of {package.name} {package.version}, so that release did "
                     "not run. Keep it off the import path (a src/ folder, or pytest's --import-mode=append), "
                     "or test it as your own package with `--with .`."
                 )
 
-    def compare_with_wheels(self, used: FileUse, checks: Iterable[Check]) -> Iterator[Check | str]:
+    def _in_namespace(self, package: Package, tops: Sequence[tuple[Path, str]]) -> list[Path]:
+        """Local source that took the place of a release's part of a namespace package, such as `google.protobuf`."""
+        modules = _modules(package)
+        parts = [(path, name) for path, name in tops if "." in name and name.partition(".")[0] in modules]
+        return [path for path, name in parts if name in import_names(package, self.job.python)]
+
+    def compare_with_wheels(self, notes: FileNotes, checks: Iterable[Check]) -> Iterator[Check | str]:
         """A flat layout puts the checkout before the wheel, as in a plain run. That is noted, and it is a failure if
         the wheel was asked for and lacks a module that ran."""
         target = self.job.cell.target
         files = {file_of(check.name) for check in checks}
         tests = {target.path, *((target.folder / file).resolve() for file in files)}
-        modules = sorted(map(Path, used.modules))
+        modules = sorted(map(Path, notes.use.modules))
         from_folders = [package for package in self.job.needs.local if not package.url]
         for wanted, own in zip(from_paths(self.job.cell.request.requirements), from_folders, strict=True):
             package = next(package for package in self.packages if package.name == own.name)
             site = package.files / self.job.python.site_packages
-            for top in _stand_ins(package, used):
+            for top in _stand_ins(package, notes.tops):
                 ran = {path: site / path.relative_to(top.parent) for path in modules if path.is_relative_to(top)}
                 absent = [path for path, built in ran.items() if not built.exists()]
                 lacking = [path.relative_to(top.parent) for path in absent if not _is_for_tests(path, ran[path], tests)]
@@ -89,12 +100,11 @@ def _modules(package: Package) -> set[str]:
     )
 
 
-def _stand_ins(package: Package, used: FileUse) -> list[Path]:
+def _stand_ins(package: Package, tops: Sequence[tuple[Path, str]]) -> list[Path]:
     """The local files and folders that were imported under the name of one of a package's modules."""
-    paths = (file.parent if file.name == "__init__.py" else file for file in map(Path, used.tops))
     modules = _modules(package)
     names = {module for module in modules if canonicalize_name(module) == package.name} or modules
-    return sorted(path for path in paths if path.name.partition(".")[0] in names)
+    return [path for path, name in tops if name in names]
 
 
 def _is_for_tests(path: Path, built: Path, tests: Collection[Path]) -> bool:
