@@ -35,6 +35,9 @@ def test_a_cap_is_overridden_and_labelled_wherever_it_stands(world, index):
     }
     assert [(each["line"], each["projects"]) for each in ran.json["causes"]] == [(4, ["capped", "behind", "listed"])]
     assert ran.verdicts["pinned"] == "safe"
+    # The cell has a note on the override, which the answer does not repeat.
+    assert "overrides what" in (world.user.folder / "reports/latest/results.json").read_text()
+    assert "overrides what" not in str(ran.projects["behind"]["notes"])
     assert sides(world, "behind") == [{"behind": "1.0", "between": "2.0", "lib": each} for each in ("1.0", "2.0")]
     assert "pinned: safe (cap overridden)" in (world.user.folder / "reports/latest/comment.md").read_text().replace(
         "\\", ""

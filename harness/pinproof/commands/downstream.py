@@ -2,6 +2,7 @@
 
 import argparse
 from functools import partial
+from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.phrases import count
@@ -23,19 +24,21 @@ from pinproof.search.prober import Prober
 
 def main(arguments: argparse.Namespace) -> Exit:
     fail_on = FailOn.parse(arguments.fail_on, arguments.tolerance)
-    base, listed = candidate.parse_base(arguments.base), _of_shard(arguments)
+    folder = Path.cwd()
+    base, listed = candidate.parse_base(arguments.base), _of_shard(arguments, folder)
     context = Context(arguments, [*RUN_REPORTS, COMMENT, JSON_NAME], is_search=True)
     with context.session(arguments.scheduler) as session:
         prober = Prober(Pipeline(session))
-        mine = candidate.find(prober.pipeline, context.overrides, base)
+        mine = candidate.find(prober.pipeline, context.overrides, base, folder)
         session.before_running()
         say(f"{mine.name} {mine.base} against your {mine.package.version}: {count(len(listed), 'dependent')}.")
         fetcher = Fetcher(session.index, session.git, context.overrides.as_of)
-        listed = prober.pipeline.in_parallel(partial(dependents.fetched, fetcher), listed)
-        prepared = trials.prepare(prober, dependents.load(listed, arguments.target_arguments), context.overrides, mine)
+        listed = prober.pipeline.in_parallel(partial(dependents.fetched, fetcher, folder), listed)
+        listed = dependents.load(listed, arguments.target_arguments, folder)
+        prepared = trials.prepare(prober, listed, context.overrides, mine)
         targets = [target for trial in prepared if trial.sides for target in trial.dependent.targets]
         try:
-            found = run_trials(prober, prepared, mine, context.overrides, fail_on)
+            found = run_trials(prober, prepared, mine, context.overrides, fail_on, folder)
         except KeyboardInterrupt:
             raise CouldNotTell("interrupted. The same command resumes, without the suites that have ended.") from None
         report = DownstreamReport(found, context.secrets(targets))
@@ -43,9 +46,9 @@ def main(arguments: argparse.Namespace) -> Exit:
     return deliver(answer, context, arguments.json)
 
 
-def _of_shard(arguments: argparse.Namespace) -> list[Dependent]:
+def _of_shard(arguments: argparse.Namespace, folder: Path) -> list[Dependent]:
     """A dependent's two sides belong together, so the shards take whole dependents, in turn."""
-    listed = dependents.parse(arguments.dependents)
+    listed = dependents.parse(arguments.dependents, folder)
     if arguments.shard is None:
         return listed
     number, count = shards.parse(arguments.shard)

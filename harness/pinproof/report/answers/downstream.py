@@ -21,7 +21,6 @@ from pinproof.report.answers.update import (
     with_comment,
 )
 from pinproof.report.blocks import Bullet, Copyable, FactTable, Marked, Sections, TableRow, Variants, first, quoted
-from pinproof.search.downstream import caps
 from pinproof.search.downstream.candidate import Candidate, SourceLine
 from pinproof.search.downstream.causes import Cause
 from pinproof.search.downstream.finding import DownstreamFinding
@@ -72,7 +71,9 @@ class DependentReport:
         if self.changes:
             notes.append(f"What {name} requires has changed, so: {listing([*map(str, self.changes)], 8)}.")
         notes += notes_on(self.update)
-        notes += (note for note in notes_of(self.update.results) if not note.startswith(caps.ORIGIN))
+        # `overridden` speaks of these already, and names the cap.
+        on_caps = {override.note for sides in self.trial.sides for override in sides.lifted}
+        notes += (note for note in notes_of(self.update.results) if note not in on_caps)
         return list(dict.fromkeys([*notes, *self.behaviour.notes]))
 
     def __str__(self) -> str:

@@ -84,14 +84,14 @@ def parse_base(text: str | None) -> tuple[str, str] | None:
     return name, version
 
 
-def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | None) -> Candidate:
+def find(pipeline: Pipeline, overrides: CellOptions, base: tuple[str, str] | None, folder: Path) -> Candidate:
     """Build the package that --with gives. If it gives several, `base` says which, and the others are on both sides."""
     given = from_paths(overrides.requirements)
     if not given:
         raise InputError("Say what you are about to release: --with . for your checkout, or --with and a wheel.")
     if given[1:] and base is None:
         raise InputError("--with gives several packages. Say which is to be released, with --base NAME==VERSION.")
-    built = {each: _built(pipeline, each, overrides) for each in given}
+    built = {each: _built(pipeline, each, overrides, folder) for each in given}
     chosen = next((each for each in given if base is None or built[each].name == base[0]), None)
     if chosen is None:
         names = " and ".join(package.name for package in built.values())
@@ -111,9 +111,9 @@ def _supported(path: Path) -> str:
     return ProjectFiles.read(path).requires_python if path.is_dir() else ""
 
 
-def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions) -> LocalPackage:
+def _built(pipeline: Pipeline, wanted: FromPath, overrides: CellOptions, folder: Path) -> LocalPackage:
     python = overrides.pythons[0] if overrides.pythons else requirements.nearest_python(_supported(wanted.path))
-    target = Suite(BARE, Path.cwd(), BARE, Manifest(), project.current())
+    target = Suite(BARE, folder, BARE, Manifest(), project.around(folder))
     return pipeline.needs(Cell(target, python, "cpu", LockRequest((wanted,)))).local[0]
 
 

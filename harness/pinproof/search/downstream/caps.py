@@ -15,7 +15,7 @@ from pinproof.run.job import Job
 from pinproof.search.pipeline import Pipeline
 
 # What the notes of a cell name as the source of an override.
-ORIGIN = "pinproof downstream"
+_ORIGIN = Origin("pinproof downstream")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,6 @@ def lifted(demands: Sequence[Demand], version: str) -> tuple[UvOverride, ...]:
         extras[demand.owner] |= demand.wanted.extras
     owners = {each.owner: each.wanted.name for each in demands if each.version and each.excludes(version)}
     return tuple(
-        UvOverride(FromIndex(name, extras=extras[owner], origin=Origin(ORIGIN)), owner)
+        UvOverride(FromIndex(name, extras=extras[owner], origin=_ORIGIN), owner)
         for owner, name in sorted(owners.items())
     )

@@ -49,18 +49,18 @@ class Dependent:
         return (FromPath(self.path, bracketed(self.extras), inferred=True),) if self.path and self.extras else ()
 
 
-def parse(words: Sequence[str]) -> list[Dependent]:
-    """With no words, the list is that of [tool.pinproof]. Nothing is fetched or read yet."""
+def parse(words: Sequence[str], folder: Path) -> list[Dependent]:
+    """With no words, the list is that of [tool.pinproof]. Paths start in `folder`. Nothing is fetched yet."""
     require_text(words, "A dependent")
-    here = project.current()
-    start, where = (Path.cwd(), "DEPENDENT") if words else (here.root, f"{here.root / 'pyproject.toml'}: downstream")
+    here = project.around(folder)
+    start, where = (folder, "DEPENDENT") if words else (here.root, f"{here.root / 'pyproject.toml'}: downstream")
     if not (words := words or here.downstream):
         raise InputError('Name some dependents, or add downstream = ["one", "another"] to [tool.pinproof].')
-    return [_parsed(word, start, where, _scenarios()) for word in dict.fromkeys(words)]
+    return [_parsed(word, start, where, _scenarios(folder)) for word in dict.fromkeys(words)]
 
 
-def _scenarios() -> set[str]:
-    return {*project.built_in().scenario_folders(), *project.current().scenario_folders()}
+def _scenarios(folder: Path) -> set[str]:
+    return {*project.built_in().scenario_folders(), *project.around(folder).scenario_folders()}
 
 
 def _parsed(word: str, start: Path, where: str, scenarios: Collection[str]) -> Dependent:
@@ -90,21 +90,21 @@ def _from_url(word: str, where: str) -> Dependent:
     return Dependent(str(url), name, remote=url, extras=frozenset(named.extras if named else ()))
 
 
-def fetched(fetcher: Fetcher, dependent: Dependent) -> Dependent:
+def fetched(fetcher: Fetcher, folder: Path, dependent: Dependent) -> Dependent:
     if dependent.remote is None:
         return dependent
     try:
         path, version = fetcher.fetch(dependent.remote)
     except (InputError, CouldNotTell, OSError) as problem:
-        hint = did_you_mean(dependent.spelling, _scenarios())
+        hint = did_you_mean(dependent.spelling, _scenarios(folder))
         return replace(dependent, obstacle=f"{problem} {hint}" if hint else str(problem))
     return replace(dependent, path=path, version=version)
 
 
-def load(dependents: Sequence[Dependent], arguments: Sequence[str]) -> list[Dependent]:
+def load(dependents: Sequence[Dependent], arguments: Sequence[str], folder: Path) -> list[Dependent]:
     """Find each one's targets, and name them so that no two cells share an id."""
     loaded, seen = [], Counter[str]()
-    for dependent in (_loaded(each, arguments) for each in dependents):
+    for dependent in (_loaded(each, arguments, folder) for each in dependents):
         seen[plain := re.sub(r"[^\w.+-]", "_", dependent.name)] += 1
         name = dependent.name + (f"-{seen[plain]}" if seen[plain] > 1 else "")
         has_several = len(dependent.targets) > 1
@@ -116,14 +116,14 @@ def load(dependents: Sequence[Dependent], arguments: Sequence[str]) -> list[Depe
     return loaded
 
 
-def _loaded(dependent: Dependent, arguments: Sequence[str]) -> Dependent:
+def _loaded(dependent: Dependent, arguments: Sequence[str], folder: Path) -> Dependent:
     if dependent.obstacle:
         return dependent
     path = dependent.path
     try:
         is_folder = path and path.is_dir() and not (path / "scenario.toml").exists()
         if not (path and is_folder and (dependent.remote or project.find_root(path) in (path, None))):
-            return replace(dependent, targets=load_targets([str(path or dependent.name)], arguments))
+            return replace(dependent, targets=load_targets([str(path or dependent.name)], arguments, cwd=folder))
         dependent = replace(dependent, name=ProjectFiles.read(path).name or dependent.name)
         # What runs is what `pinproof run` would run for someone who stands in that folder.
         if not project.is_inside_one(path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pinproof.judge.update import UpdateVerdict
 from pinproof.plan.cells import CellOptions
@@ -31,7 +32,7 @@ class DownstreamFinding:
 
 
 def run_trials(
-    prober: Prober, trials: Sequence[Trial], candidate: Candidate, overrides: CellOptions, fail_on: FailOn
+    prober: Prober, trials: Sequence[Trial], candidate: Candidate, overrides: CellOptions, fail_on: FailOn, folder: Path
 ) -> DownstreamFinding:
     pipeline = prober.pipeline
     runner = UpdateRunner(prober, [sides.environment for trial in trials for sides in trial.sides])
@@ -42,6 +43,8 @@ def run_trials(
     causes = causes_of(trials, candidate)
     if not (causes and (head := head_of(pipeline.git, candidate.given.path))):
         return DownstreamFinding(candidate, trials, causes, {}, is_uncommitted=False)
-    commands = ((each, bisection(each, trials, candidate, head, overrides, pipeline.settings)) for each in causes)
+    commands = (
+        (each, bisection(each, trials, candidate, head, overrides, pipeline.settings, folder)) for each in causes
+    )
     bisections = {cause: words for cause, words in commands if words}
     return DownstreamFinding(candidate, trials, causes, bisections, head.has_uncommitted_changes)

@@ -47,9 +47,18 @@ def head_of(git: Git, folder: Path) -> Head | None:
 
 
 def bisection(
-    cause: Cause, trials: Sequence[Trial], mine: Candidate, head: Head, overrides: CellOptions, settings: Settings
+    cause: Cause,
+    trials: Sequence[Trial],
+    mine: Candidate,
+    head: Head,
+    overrides: CellOptions,
+    settings: Settings,
+    folder: Path,
 ) -> list[str] | None:
-    """The command for the cause's first failed check. A conflict or a changed value has no failure to follow."""
+    """The command, to be run in `folder`, for the cause's first failed check.
+
+    A conflict or a changed value has no failure to follow.
+    """
     for trial in trials:
         for pair in trial.update.pairs:
             own = cause.remarks.get(trial.dependent.name, ())
@@ -57,31 +66,39 @@ def bisection(
             if remark is None:
                 continue
             cell = pair.environment.template
-            words = ["pinproof", "bisect", _spelling(cell.target, remark), "--good", f"{mine.name}=={mine.base}"]
+            words = [
+                "pinproof",
+                "bisect",
+                _spelling(cell.target, remark, folder),
+                "--good",
+                f"{mine.name}=={mine.base}",
+            ]
             words += ["--bad", f"{mine.name} @ {head.url}", "--repo", str(mine.given.path)]
             if len(pair.regressions) > len(own):  # Otherwise it might follow the failure of another cause.
                 words += ["--match", _pattern(remark)]
-            words += [*_options(cell, trial, mine, overrides), *settings.options()]
+            words += [*_options(cell, trial, mine, overrides, folder), *settings.options()]
             return [*words, "--", *cell.target.arguments] if cell.target.arguments else words
     return None
 
 
-def _spelling(target: Target, remark: Remark) -> str:
+def _spelling(target: Target, remark: Remark, folder: Path) -> str:
     """A bisection runs its target many times, so it gets only the file of the failed test."""
     if target.is_self_contained and target.spelling == target.path.name:
         return target.spelling
     file = target.folder / file_of(remark.check)
     path = file if not target.is_self_contained and is_test_file(file) and file.is_file() else target.path
-    return min(os.path.relpath(path), str(path), key=len)
+    return min(os.path.relpath(path, folder), str(path), key=len)
 
 
 def _pattern(remark: Remark) -> str:
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", remark.message.partition("\n")[0][:100])
 
 
-def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions) -> list[str]:
+def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions, folder: Path) -> list[str]:
     """The options that give the bisection the versions with which the dependent ran."""
-    paths = {text: Path(os.path.realpath(os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed}
+    paths = {
+        text: Path(os.path.realpath(folder / os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed
+    }
     others = [text for text, path in paths.items() if path != mine.given.path]
     is_usual = cell.python == nearest_python("")
     options = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, names_in
 from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.base.overrides import UvOverride
 from pinproof.judge.update import UpdateVerdict
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.run.job import Job
@@ -28,6 +29,8 @@ class Setup:
     demands: Sequence[Demand]
     # False if the dependent, installed by itself, does not bring that package.
     is_required: bool
+    # The overrides by which either side got past a cap.
+    lifted: Sequence[UvOverride]
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,8 @@ def _setup(prober: Prober, cell: Cell, overrides: CellOptions, candidate: Candid
     is_required = (
         bool(demands) or template.request.requirements != cell.request.requirements or _brings(pipeline, cell, name)
     )
-    return Setup(found, list(dict.fromkeys(demands)), is_required)
+    lifted = [*caps.lifted(demands, candidate.base), *caps.lifted(demands, candidate.package.version)]
+    return Setup(found, list(dict.fromkeys(demands)), is_required, lifted)
 
 
 def _template(pipeline: Pipeline, cell: Cell, candidate: Candidate) -> Cell:
