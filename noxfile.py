@@ -107,6 +107,13 @@ def ends(session: nox.Session) -> None:
     session.run("python", "measurements/ends.py", out)
 
 
+@nox.session(default=False)
+def advice(session: nox.Session) -> None:
+    """Install what the baseline advises, with plain uv, and run it with plain pytest. Name scenarios after --."""
+    install(session)
+    session.run("python", "measurements/advice.py", *session.posargs)
+
+
 def for_baseline(source: Path, destination: Path, history_only: bool) -> Path:
     """A copy of some results, less their logs, which hold local paths, and less cells that are gone."""
     run = json.loads(source.read_text())

@@ -1,5 +1,7 @@
 import pytest
 
+from pinproof.model.results import load
+from pinproof.plan import project
 from support.runs import ISSUE, cell, check, crossed, hostile, run, varied
 
 pytestmark = pytest.mark.browser
@@ -91,16 +93,37 @@ def test_the_keyboard_reaches_opens_and_closes_a_cell(open_report):
     assert focused(page) == "new failure: demo-py3.11-engine_2.7.1-lib_0.9.2"
 
 
-def test_changes_lead_to_their_cells_and_the_newest_pins_can_be_copied(open_report):
+def test_changes_lead_to_their_cells_and_the_advice_can_be_copied(open_report):
     baseline = run(cell({"engine": "2.1.0", "lib": "0.2.0", "store": "0.2.1"}))
     page = open_report(varied(), baseline, permissions=["clipboard-read", "clipboard-write"])
-    page.locator("#newest button").first.click()
+    page.locator("#install summary").first.click()
+    page.locator("#install button").first.click()
     page.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()") == "engine==2.7.1 lib==0.10.0"
+    assert page.evaluate("navigator.clipboard.readText()") == (
+        "uv venv --python 3.11 tested-env && "
+        "uv pip install --python tested-env --no-deps base==1.0 engine==2.7.1 lib==0.10.0"
+    )
     choose(page, outcome="regressed")
     assert lit(page) == ["K"]
     page.locator("#changes a").first.click()
     assert "regressed test_a: passed before, fails now" in panel(page, KNOWN).inner_text()
+
+
+def test_the_advice_is_one_line_and_one_tab_stop_for_each_scenario_until_it_is_opened(open_report):
+    baseline = load(project.built_in().reports / "baseline")
+    page = open_report(baseline, viewport={"width": 360, "height": 700})
+    for _ in range(len({result.target for result in baseline.results}) + 1):
+        page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.name") == "scenario"
+    mario = page.locator("#install > details", has=page.get_by_text("mario_memmap", exact=True))
+    mario.locator("summary").first.press("Enter")
+    assert "not known to work: test_emulator.py" in mario.inner_text()
+    assert "Vectorized GAE raises" not in mario.inner_text()
+    mario.get_by_text("corner cases in").first.click()
+    assert "Vectorized GAE raises" in mario.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    mario.get_by_role("link", name="Passes").first.click()
+    assert "gym-super-mario-bros" in page.inner_text("dialog[open] h2")
 
 
 def test_failure_text_stays_text(open_report):

@@ -90,7 +90,7 @@ def test_a_workflow_works_except_for_its_corners_and_a_corner_still_counts(user)
     first = ran.by("lib")["1.0"]
     assert (ran.code, first["outcome"], [c["corner"] for c in first["checks"]]) == (1, "fail", [False, True, False])
     report = (user.folder / "reports/latest/report.md").read_text()
-    assert re.search(r"`lib==1.0`\. Works on Python .*, except test_sizes\W+0", report)
+    assert re.search(r"lib 1.0\n +- Works on Python .*, except test_sizes\W+0", report)
     user.script("test_it.py", code, settings='corners = ["test_size"]')
     assert "corners: test_it has no check 'test_size'" in user("run", "test_it.py").stderr
 

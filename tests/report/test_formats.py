@@ -80,7 +80,7 @@ def test_every_format_labels_simulated_cuda_and_a_partial_run(form):
 @pytest.mark.parametrize("form", [junit, svg, markdown, html])
 def test_every_format_says_when_nothing_ran_on_the_simulated_device(form):
     words = "Nothing ran on the simulated GPU"
-    assert words in form.render(Overview(run(cell(device="simulated", notes=[DEVICE_UNUSED]))))
+    assert words in form.render(Overview(run(cell(device="simulated", notes=[DEVICE_UNUSED], device_unused=True))))
     assert words not in form.render(Overview(run(cell(device="simulated"))))
 
 
@@ -88,7 +88,7 @@ def test_markdown_shows_the_grid_the_failure_and_the_way_out():
     text = markdown.render(Overview(varied()))
     assert "| store | lib 0.2.0 | lib 0.2.1 |" in text
     assert "| 0.2.1 | K known issue | ≠ wrong value |" in text
-    assert "CPU: `engine==2.7.1 lib==0.10.0`" in text
+    assert "**CPU**: engine 2.7.1, lib 0.10.0" in text
     assert f"<{ISSUE.url}>" in text
     assert "changes by 0.25 with lib 1.1 to 1.2" in text
     assert text.index("## Findings") < text.index("## Versions") < text.index("## Known issues")

@@ -125,6 +125,15 @@ def test_a_note_that_several_targets_share_is_said_once(shown):
     assert notes == ["Note: one, two, in 2 cells: Mind the gap."]
 
 
+@pytest.mark.parametrize(
+    ("targets", "is_of_scenarios", "is_advised"),
+    [(["a"], True, True), (["a", "b"], True, False), (["a"], False, False)],
+)
+def test_a_run_of_one_scenario_says_what_to_install(capsys, targets, is_of_scenarios, is_advised):
+    show(Overview(run(*(cell(target=name) for name in targets)), is_of_scenarios=is_of_scenarios), None)
+    assert ("--no-deps base==1.0 lib==1.0\n" in capsys.readouterr().out) == is_advised
+
+
 def test_a_closed_pipe_is_not_taken_for_a_finding():
     class Closed(io.StringIO):
         def write(self, text):

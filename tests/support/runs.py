@@ -38,6 +38,7 @@ def cell(pins=None, *checks, target="demo", python="3.11", device="cpu", bare=Fa
         "id": f"{target}-{name}",
         "packages": {} if outcome == "conflict" else {"base": "1.0", **pins},
         "cached": False,
+        "source_kinds": {},
         "reproduce": f"pinproof run {target} --cell {target}-{name}",
     }
     return Result(

@@ -16,7 +16,7 @@ from pinproof.engine import matrix, planning, shards
 from pinproof.model import results
 from pinproof.model.report_folder import RUN_REPORTS
 from pinproof.plan import project
-from pinproof.plan.targets import Target
+from pinproof.plan.targets import Scenario, Target
 from pinproof.report.overview import Overview
 from pinproof.report.terminal import near
 
@@ -53,7 +53,8 @@ def _run(arguments: argparse.Namespace, context: Context) -> Exit:
         # The cells that the command line left out are not missing.
         planned = set(run.planned)
         baseline = replace(baseline, results=[result for result in baseline.results if result.id in planned])
-    view = Overview(run, baseline, _name_of(baseline_folder) if baseline_folder else "")
+    is_of_scenarios = all(isinstance(target, Scenario) for target in targets)
+    view = Overview(run, baseline, _name_of(baseline_folder) if baseline_folder else "", is_of_scenarios)
     return publish(view, context.out, results.exit_code(run), arguments, homes={})
 
 

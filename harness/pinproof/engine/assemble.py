@@ -12,12 +12,13 @@ from packaging.version import Version
 from pinproof.base.files import short_name
 from pinproof.base.phrases import listing
 from pinproof.base.secrets import without_path_tokens
+from pinproof.base.sources import IndexSource
 from pinproof.judge import known_issues, missing
 from pinproof.lock.lockfile import timestamp
 from pinproof.model.command_outcomes import COMMAND
 from pinproof.model.loaded import Loaded
 from pinproof.model.not_run import NotRun
-from pinproof.model.results import Check, Result, failures
+from pinproof.model.results import DEVICE_UNUSED, Check, Result, SourceKind, failures
 from pinproof.model.settings import Settings
 from pinproof.plan.cells import Cell
 from pinproof.run.artifacts import Artifacts
@@ -57,9 +58,11 @@ class Describer:
         left_out = [role.check for role in seen.artifacts.readers]
         checks = known_issues.apply_issues(seen.checks, job.issues, whole=whole, left_out=left_out)
         checks = known_issues.mark_corners(checks, target.manifest.corners)
+        device_unused = seen.device == "simulated" and seen.artifacts.device_unused
         result = replace(
             known_issues.with_checks(self._described(job.cell, job, writer), checks),
             device=seen.device,
+            device_unused=device_unused,
             cached=cached,
             seconds=round(seen.seconds, 2),
             log=self._keep_log(job, seen.log),
@@ -69,6 +72,7 @@ class Describer:
                 *job.needs.notes(job.packages),
                 *_about_sources(job),
                 *(_prereleases(job) if self._settings.pre else ()),
+                *[DEVICE_UNUSED] * device_unused,
                 *seen.notes,
                 *_borrowing(seen.borrowed),
                 *_held_back(job, checks, seen.log),
@@ -115,6 +119,7 @@ class Describer:
             packages=dict(job.packages) if job else {},
             test_tools=dict(job.test_tools) if job else {},
             sources={**_indexes(job), **job.needs.urls} if job else {},
+            source_kinds=self._source_kinds(job) if job else {},
             cutoff=job.lock.cutoff if job else None,
             platform=PLATFORM,
             torch_backend=self._settings.torch_backend,
@@ -128,6 +133,13 @@ class Describer:
             cached=False,
             checks=[],
         )
+
+    def _source_kinds(self, job: Job) -> dict[str, SourceKind]:
+        kinds: dict[str, SourceKind] = {each.name: "url" if each.url else "folder" for each in job.needs.local}
+        for name, address in job.indexes.items():
+            described = self._index.within(job.cell.request.sources).described(IndexSource(address))
+            kinds[name] = "find-links" if described.flat else "index"
+        return kinds
 
     def _reproduce(self, cell: Cell, writer: Cell | None, name: str, more: Sequence[str] = ()) -> str:
         words = ["pinproof", "run", *cell.target.words, *cell.options, *_more_options(cell, writer), "--cell", name]

@@ -34,6 +34,7 @@ from pinproof.run.observation import CellRun, Observation, Ran
 from pinproof.run.progress import Captions
 from pinproof.run.result_cache import Key
 from pinproof.run.saved_files import Reading
+from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.git import Git
 from pinproof.system.index import Index
@@ -69,9 +70,17 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def open_session(
-    settings: Settings, index: Index | None = None, words: Sequence[str] = (), cluster: MakeBackend | None = None
+    settings: Settings,
+    index: Index | None = None,
+    words: Sequence[str] = (),
+    cluster: MakeBackend | None = None,
+    *,
+    keeps_archives: bool = True,
 ) -> Iterator[Session]:
-    """`words` are the command line, by which an interrupted command finds its results again."""
+    """`words` are the command line, by which an interrupted command finds its results again.
+
+    Without `keeps_archives`, the files that checks write or are sent do not outlast the session.
+    """
     # Each package in use holds a file lock open, and macOS allows only 256 by default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
@@ -81,14 +90,20 @@ def open_session(
         own = of_project(project.current().root, ".".join(platform.python_version_tuple()[:2]))
         index = Index(index_settings.read(settings.index_url, settings.indexes), settings.pre).within(own)
     with ExitStack() as resources:
-        session = Session(settings, index, words, cluster, resources)
+        session = Session(settings, index, words, cluster, resources, keeps_archives)
         yield session
     session.store.room.keep_to_budget()
 
 
 class Session:
     def __init__(
-        self, settings: Settings, index: Index, words: Sequence[str], cluster: MakeBackend | None, resources: ExitStack
+        self,
+        settings: Settings,
+        index: Index,
+        words: Sequence[str],
+        cluster: MakeBackend | None,
+        resources: ExitStack,
+        keeps_archives: bool,
     ) -> None:
         cache = Cache()
         self.scratch = scratch = resources.enter_context(cache.scratch())
@@ -105,8 +120,9 @@ class Session:
         wheels = LocalPackages(self.git, cache, views, scratch)
         locker = Locker(settings, uv, self.machine, self.resolver, wheels, self.store)
         self.needs, self.lock = locker.needs, locker.lock
-        self.executor = Executor(settings, cache, scratch, views, processes, self.store)
-        self.runner = Runner(settings, index, self.machine, processes, self.store, self.executor)
+        self.archives = Archives(cache.written if keeps_archives else scratch / "archives")
+        executor = Executor(settings, cache, scratch, views, processes, self.store, self.archives)
+        self.runner = Runner(settings, index, self.machine, processes, self.store, executor)
         self._say = saying_once()
         self.describer = Describer(settings, index, self.machine)
         self._backend = cluster(self) if cluster else self.runner

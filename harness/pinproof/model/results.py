@@ -20,7 +20,8 @@ SCHEMA = 1
 
 Outcome = Literal["crash", "timeout", "wrong", "fail", "flaky", "error", "pass", "unsupported", "conflict"]
 Device = Literal["cpu", "cuda", "simulated"]
-# This note is on a simulated cell in which checks passed without using the device.
+SourceKind = Literal["index", "find-links", "url", "folder"]
+# The note on a result that has `device_unused`.
 DEVICE_UNUSED = "Nothing ran on the simulated GPU: no operator used a tensor on it, so a pass says nothing of CUDA."
 
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
@@ -66,6 +67,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     corner: bool = False
     # The last place in each installed package that the exception, or one behind it, came from. The innermost is first.
     raised_in: list[str] = []
+    # The test itself is marked as one that is expected to fail.
+    xfail: bool = False
 
 
 class Recorded(msgspec.Struct, frozen=True, kw_only=True):
@@ -132,6 +135,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     # The ids of the two cells of a reading. Both are None in any other result.
     reader_id: str | None = None
     writer_id: str | None = None
+    # What kind of place each package came from, if not from the default index. It is None in results of 0.2.0 or older.
+    source_kinds: dict[str, SourceKind] | None = None
+    # Checks passed on the simulated GPU without using it.
+    device_unused: bool = False
 
 
 class DriftPoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -251,7 +258,15 @@ def load(path: Path) -> Run:
         run = msgspec.json.decode(text, type=Run)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a results.json from `pinproof run`: {error}") from None
+    run = replace(run, results=[_with_fields_from_text(r) if r.source_kinds is None else r for r in run.results])
     return run if header.reader_ids is not None else _with_fields_from_ids(run)
+
+
+def _with_fields_from_text(result: Result) -> Result:
+    """Fill in the fields that an older result holds only as sentences, in the words of its day."""
+    checks = [replace(c, xfail=True) if (c.reason or "").startswith("xfail") else c for c in result.checks]
+    is_unused = any(note.startswith("Nothing ran on the simulated GPU:") for note in result.notes)
+    return replace(result, checks=checks, device_unused=is_unused)
 
 
 def _with_fields_from_ids(run: Run) -> Run:

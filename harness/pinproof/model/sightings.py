@@ -97,7 +97,7 @@ def _sighting(result: Result, by_id: Mapping[str, Result]) -> Sighting:
     checks = [
         SeenCheck(c.name, c.outcome, c.signature or "", c.corner, c.issue.url if c.issue else "")
         for c in result.checks
-        if not (c.reason or "").startswith("xfail") or not c.expected
+        if not (c.xfail and c.expected)
     ]
     writer = by_id.get(result.writer_id or "")
     written = {**writer.packages, "python": writer.python} if writer else result.writer

@@ -79,6 +79,11 @@ def load_targets(
     return _with_arguments(list(loaded.values()), tuple(arguments))
 
 
+def built_in_scenarios() -> list[Target]:
+    owner = project.built_in()
+    return [_scenario(folder, owner, spelling=name) for name, folder in owner.scenario_folders().items()]
+
+
 def _with_arguments(targets: list[Target], arguments: tuple[str, ...]) -> list[Target]:
     """The words after `--` are pytest's if there is any suite, since a script would not understand those."""
     takers = [each for each in targets if each.is_suite]

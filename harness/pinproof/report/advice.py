@@ -1,105 +1,108 @@
-"""What to install for each target and device, and what those pins were seen not to do."""
+"""Chooses the cells to advise for each target and device, and gathers what is known against their versions."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from pinproof.base.phrases import listing
+from pinproof.base.errors import InputError
+from pinproof.judge.doctor.conflicts import ForbiddenPin
+from pinproof.judge.doctor.diagnosis import Diagnosis
+from pinproof.judge.doctor.knowledge import knowledge
+from pinproof.judge.doctor.problems import Known, Problem
+from pinproof.judge.doctor.subjects import Subject
 from pinproof.model.axes import DEVICES, values_by_axis, version_order
-from pinproof.model.check_names import split_last
-from pinproof.model.results import FAILURES, Check, Result, failed_corners, works
+from pinproof.model.check_names import file_of
+from pinproof.model.results import FAILURES, Check, Result, works
+from pinproof.model.sightings import Requires
 from pinproof.report.marks import share
-
-_MOST_NAMES = 4
 
 
 @dataclass(frozen=True)
-class Caveat:
-    text: str
-    # The cell that shows it.
+class Offer:
+    """A cell whose workflow passed, as something to install."""
+
     result: Result
+    # The few versions by which a reader tells one offer from another.
+    versions: Mapping[str, str]
+    # What `doctor` says of the cell's lock, or else why it could not be asked.
+    problems: Sequence[Problem] = ()
+    conflicts: Sequence[ForbiddenPin] = ()
+    obstacle: str = ""
+    # The run's other cells with these versions, each with the failed checks that nothing above accounts for.
+    failing_cells: Sequence[tuple[Result, Sequence[Check]]] = ()
+    # The checks of a better offer that this cell neither ran nor reported as skipped.
+    absent: Sequence[Check] = ()
 
 
 @dataclass(frozen=True)
 class Advice:
-    device: str
-    # What was seen, and in which cell.
-    verdict: Caveat
-    # The pins to copy. They are None if no cell works, and empty if nothing is pinned.
-    pins: str | None
-    caveats: Sequence[Caveat] = ()
+    # The cell that passed the most of the workflow, and then the newest that works, if that is another.
+    offers: Sequence[Offer]
+    # The first offer's cell. If none works, it is the cell that came closest.
+    result: Result
 
 
 class Adviser:
     def __init__(self, results: Sequence[Result]) -> None:
         self._failing = [result for result in results if result.outcome in FAILURES]
-        # The advice names every package that any cell pins, even where the chosen cell left it to the resolver.
+        # An offer names every package that any cell pins, even where its own cell left that to the resolver.
         self._watched = {name for result in results for name in result.pins}
 
     def on(self, results: Sequence[Result]) -> list[Advice]:
-        """`results` must all belong to one target."""
+        """The advice for each device. `results` must all belong to one target."""
         cells = _newest_first(results)
         by_device = ([result for result in cells if result.device == device] for device in DEVICES)
         return [self._advice(group) for group in by_device if group]
 
     def _advice(self, cells: Sequence[Result]) -> Advice:
-        best = next((result for result in cells if result.outcome == "pass" or works(result)), None)
-        device = DEVICES[cells[0].device]
-        if best is None:
-            return Advice(device, _closest(cells), None)
-        pins = best.pins | {name: best.packages[name] for name in self._watched & best.packages.keys()}
-        verdict = f"Passes on Python {best.python}."
-        if corners := failed_corners(best):
-            verdict = f"Works on Python {best.python}, except {_names(corners)}."
-        if skipped := [check for check in best.checks if check.outcome == "unsupported"]:
-            verdict += f" Skipped, and so not known to work: {_names(skipped)}."
-        copyable = " ".join(f"{name}=={version}" for name, version in sorted(pins.items()))
-        return Advice(device, Caveat(verdict, best), copyable, list(self._failures_elsewhere(best, pins)))
+        working = [result for result in cells if result.outcome == "pass" or works(result)]
+        if not working:
+            partly = list(filter(share, cells)) or cells[:1]
+            return Advice((), min(partly, key=lambda result: len(_failed(result))))
+        best, newest = max(working, key=lambda result: len(_workflow(result))), working[0]
+        if newest is best:
+            return Advice([self._offer(best)], best)
+        reported = {check.name for check in newest.checks}
+        absent = [check for check in _workflow(best) if not reported & {check.name, file_of(check.name)}]
+        return Advice([self._offer(best), replace(self._offer(newest), absent=absent)], best)
 
-    def _failures_elsewhere(self, best: Result, pins: Mapping[str, str]) -> Iterator[Caveat]:
-        """The other cells that have these very versions, and fail a check that the best one does not."""
-        known = {check.name for check in best.checks if check.outcome in FAILURES}
-        found: dict[str, list[Result]] = defaultdict(list)
+    def _offer(self, result: Result) -> Offer:
+        versions = result.pins | {name: result.packages[name] for name in self._watched & result.packages.keys()}
+        offer = Offer(result, dict(sorted(versions.items())))
+        try:
+            diagnosis = Diagnosis(*self._knowledge, result.packages, result.python)
+            offer = replace(offer, problems=diagnosis.problems, conflicts=diagnosis.conflicts)
+        except InputError as problem:  # A faulty manifest of another target must not cost this run its reports.
+            offer = replace(offer, obstacle=str(problem))
+        return replace(offer, failing_cells=list(self._failing_cells(offer)))
+
+    @cached_property
+    def _knowledge(self) -> tuple[Sequence[Subject], Requires]:
+        return knowledge([])
+
+    def _failing_cells(self, offer: Offer) -> Iterator[tuple[Result, list[Check]]]:
+        offered, versions = offer.result, offer.versions
+        told = {each.issue.shown for each in offer.problems if isinstance(each, Known)}
         for other in self._failing:
-            is_own = other.target == best.target
-            # Another target's failure applies only if the advice names every package that it pins.
-            is_covered = is_own or (other.pins and other.pins.keys() <= pins.keys() and other.device == best.device)
-            agrees = is_covered and all(other.packages.get(name, version) == version for name, version in pins.items())
-            is_told = is_own and other.checks and not _failed(other, known)
-            if agrees and other is not best and not is_told:
-                found[_circumstances(other, best, pins)].append(other)
-        for circumstances, cells in found.items():
-            checks = [c for cell in cells for c in _failed(cell, known if cell.target == best.target else set())]
-            yield Caveat(f"Fails {circumstances}" + (f": {_names(checks)}." if checks else "."), cells[0])
+            is_own = other.target == offered.target
+            # Another target's failure applies only if the offer names every package that it pins.
+            is_covered = other.pins and other.pins.keys() <= versions.keys() and other.device == offered.device
+            if other is offered or not (is_own or is_covered):
+                continue
+            if all(other.packages.get(name, version) == version for name, version in versions.items()):
+                failed_here = {check.name for check in _failed(offered)} if is_own else set()
+                checks = [check for check in _failed(other, failed_here) if check.issue not in told]
+                if checks or not other.checks:
+                    yield other, checks
 
 
-def _failed(result: Result, known: set[str]) -> list[Check]:
-    return [check for check in result.checks if check.outcome in FAILURES and check.name not in known]
+def _workflow(result: Result) -> list[Check]:
+    """The checks of the main workflow that passed."""
+    return [check for check in result.checks if check.outcome == "pass" and not check.corner]
 
 
-def _circumstances(other: Result, best: Result, pins: Mapping[str, str]) -> str:
-    further = [f"{name} {version}" for name, version in other.pins.items() if name not in pins]
-    parts = [
-        other.target != best.target and f"in {other.target}",
-        further and f"with {', '.join(further)} installed too",
-        other.python != best.python and f"on Python {other.python}",
-        other.device != best.device and f"on {DEVICES[other.device]}",
-        other.writer is not None and "on saved files of some versions",
-    ]
-    return " ".join(part for part in parts if isinstance(part, str)) or "with other versions of what is not pinned"
-
-
-def _closest(cells: Sequence[Result]) -> Caveat:
-    if not (partly := list(filter(share, cells))):
-        return Caveat("No cell passes.", cells[0])
-    closest = min(partly, key=lambda result: sum(check.outcome in FAILURES for check in result.checks))
-    pins = ", ".join(f"{name} {version}" for name, version in sorted(closest.pins.items()))
-    said = f"No cell passes every check. The closest passes {share(closest)}"
-    return Caveat(said + (f": {pins}." if pins else "."), closest)
-
-
-def _names(checks: Sequence[Check]) -> str:
-    return listing(list(dict.fromkeys(split_last(check.name)[1] for check in checks)), _MOST_NAMES)
+def _failed(result: Result, but_for: Collection[str] = ()) -> list[Check]:
+    return [check for check in result.checks if check.outcome in FAILURES and check.name not in but_for]
 
 
 def _newest_first(results: Sequence[Result]) -> list[Result]:

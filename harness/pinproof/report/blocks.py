@@ -25,6 +25,17 @@ class Marked(str):
     """Text that stands out."""
 
 
+class CellLink(str):
+    """Text that, on the page, opens the cell which shows what it says."""
+
+    result: Result
+
+    def __new__(cls, text: str, result: Result) -> CellLink:
+        link = super().__new__(cls, text)
+        link.result = result
+        return link
+
+
 @dataclass(frozen=True)
 class ProbeTile:
     """On the page, a tile that opens a probe's cell. In text, the probe's number."""
@@ -46,6 +57,10 @@ class Bullet:
 
     def __str__(self) -> str:
         return "".join(map(str, self.parts))
+
+
+class Folded(Bullet):
+    """On the page, its details stay hidden until they are asked for."""
 
 
 TableRow = Sequence[str | Sequence[Result | ProbeTile | None]]

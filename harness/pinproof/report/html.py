@@ -9,7 +9,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.terminal import printable
 from pinproof.judge.merge import absent
 from pinproof.model import axes
-from pinproof.report import blocks, escape, findings, page_data, plot
+from pinproof.report import advice_text, blocks, escape, findings, page_data, plot
 from pinproof.report.marks import cell_mark, share
 from pinproof.report.overview import Overview
 
@@ -50,6 +50,7 @@ def _environment() -> Any:
     )
     environment.tests["instance"] = isinstance
     environment.globals.update(
+        advice_text=advice_text,
         axes=axes,
         blocks=blocks,
         findings=findings,

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from pinproof.base.phrases import listing
 from pinproof.model.results import Result
-from pinproof.report import escape, findings
-from pinproof.report.advice import Advice
+from pinproof.report import advice_text, escape, findings
 from pinproof.report.blocks import Block, Bullet, Code, Copyable, Marked, Sections, WebLink, first, in_text, outline
 from pinproof.report.causes import SharedCause
 from pinproof.report.grid import Grid
@@ -55,7 +54,7 @@ def render(view: Overview) -> str:
         _Section("## Findings", _items(unexpected)),
         _Section("## Errors", _items([_cause(each) for each in found if each.mark.key == "error"])),
         _Section("## Notes", _items(view.cell_notes), 0.2),
-        _Section("## What to install", _items([_advice(each, view.advice[each.name]) for each in view.targets])),
+        _Section("## What to install", _items([_advice(view, each) for each in view.targets]), 0.7),
         _Section(" ".join([f"## Versions\n\n{legend}.", *map(_prose, view.grid_notes)]), [*_grids(view.targets)]),
         _Section("## Known issues", _items([_cause(each) for each in found if each.mark.key == "known"])),
         _Section("## Recorded values", _items([it for expected, it in drift if expected])),
@@ -112,12 +111,10 @@ def _cause(cause: SharedCause) -> Bullet:
     return findings.cause(cause, further)
 
 
-def _advice(target: TargetSummary, advice: Sequence[Advice]) -> Bullet:
-    def on_device(each: Advice) -> Bullet:
-        pins = [Copyable(each.pins), ". "] if each.pins else []
-        return Bullet(f"{each.device}: ", *pins, each.verdict.text, details=[caveat.text for caveat in each.caveats])
-
-    return Bullet(Marked(target.name), target.title and f": {target.title}", details=[*map(on_device, advice)])
+def _advice(view: Overview, target: TargetSummary) -> Bullet:
+    # Targets share most of their corner cases, and there is no room to describe those under each.
+    offers = advice_text.blocks(view.advice[target.name], brief=len(view.targets) > 1)
+    return Bullet(Marked(target.name), target.title and f": {target.title}", details=[*offers])
 
 
 def _grids(targets: Iterable[TargetSummary]) -> Iterator[str]:

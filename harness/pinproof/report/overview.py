@@ -10,7 +10,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.judge.merge import absent
 from pinproof.judge.regressions import ChangeKind, CheckChange, compare, still_failing
 from pinproof.model.axes import by_target
-from pinproof.model.results import DEVICE_UNUSED, Result, Run, exit_code, is_conclusive, is_finding
+from pinproof.model.results import Result, Run, exit_code, is_conclusive, is_finding
 from pinproof.report.advice import Advice, Adviser
 from pinproof.report.causes import SharedCause, causes
 from pinproof.report.grid import Grid, grids
@@ -29,6 +29,7 @@ class Overview:
     baseline: Run | None = None
     # Where the baseline was read from, as the user knows it.
     baseline_path: str = ""
+    is_of_scenarios: bool = False
 
     @cached_property
     def targets(self) -> list[TargetSummary]:
@@ -133,7 +134,7 @@ class Overview:
             notes.append("A fraction is the checks that pass, of those that ran.")
         if any(result.device == "simulated" for result in self.run.results):
             notes.append("Simulated CUDA runs on the CPU and checks only which device each tensor is on.")
-        if unused := [result.id for result in self.run.results if DEVICE_UNUSED in result.notes]:
+        if unused := [result.id for result in self.run.results if result.device_unused]:
             notes.append(f"Nothing ran on the simulated GPU in {listing(unused, 3)}.")
         return notes
 

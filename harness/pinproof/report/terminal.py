@@ -9,7 +9,7 @@ from pathlib import Path
 from pinproof.base.phrases import count, listing
 from pinproof.model.axes import cell_name
 from pinproof.model.results import WHOLE_CELL, Result, failed_corners, number_run, works
-from pinproof.report import drawing, escape, findings
+from pinproof.report import advice_text, drawing, escape, findings
 from pinproof.report.blocks import Block, Bullet, Code, Copyable, FactTable, Sections, first, in_text, outline
 from pinproof.report.causes import AffectedCell, SharedCause
 from pinproof.report.drawing import Stroke, Strokes, stroke
@@ -77,7 +77,7 @@ def show(view: Overview, folder: Path | None, verbose: bool = False) -> None:
     if verbose:
         above += ["", FactTable((), [_status(result) for target in view.targets for result in target.results])]
         above += _spaced([cause(each, folder, verbose) for each in foreseen])
-    found: list[Block] = [cause(each, folder, verbose) for each in pressing]
+    found: list[Block] = [*_what_to_install(view), *(cause(each, folder, verbose) for each in pressing)]
     found += [findings.drift(each, most) for each in run.drift if each.kind != "stable" or not each.expected]
     if notes := [Bullet("Note: ", Code(note), tone="odd") for note in view.cell_notes]:
         found.append(first(notes, most))
@@ -93,6 +93,14 @@ def show(view: Overview, folder: Path | None, verbose: bool = False) -> None:
     counts = f"{view.counts}; {count(ran, 'check')} ran; {sum(each.cached for each in run.results):,} from the cache."
     # The answer is said again, since the first line may have left the screen.
     print_blocks(above, view, [*below, Bullet(f"{counts} {view.verdict}. {view.gaps}", tone="heading")])
+
+
+def _what_to_install(view: Overview) -> Iterator[Bullet]:
+    """A scenario is run in order to learn this. For several, it would push the grids off the screen."""
+    if view.is_of_scenarios and len(view.targets) == 1:
+        advice = view.advice[view.targets[0].name]
+        if any(each.offers for each in advice):
+            yield Bullet("What to install", details=[*advice_text.blocks(advice)], tone="heading")
 
 
 def _status(result: Result) -> list[str]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell
-from pinproof.model.results import DEVICE_UNUSED, Check, Recorded
+from pinproof.model.results import Check, Recorded
 from pinproof.run.saved_files import Reading, Role
 from pinproof.system.archives import Archives
 
@@ -21,6 +21,8 @@ class Artifacts(msgspec.Struct, frozen=True):
     # What a watched run wrote down, and what it printed.
     journal: bytes = b""
     output: str = ""
+    # Checks passed, and no operator ran on a simulated GPU. Only a pass can be mistaken for proof.
+    device_unused: bool = False
 
 
 def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[str, object]:
@@ -44,7 +46,8 @@ def collect(folder: Path, checks: Sequence[Check], archives: Archives, log: str)
         raise CouldNotTell(f"the cell's records are damaged: {error}") from None
     kept = [replace(role, folder=archives.keep(folder / "written" / role.folder)) for role in passed(listed, checks)]
     values.sort(key=lambda value: (value.check, value.name))
-    found = Artifacts(kept, listed.readers, values)
+    is_unused = any(c.outcome == "pass" for c in checks) and not (folder / "artifacts/device-computed").exists()
+    found = Artifacts(kept, listed.readers, values, device_unused=is_unused)
     # Each process of a command has a journal. One that was killed may have left half a line at the end.
     journals = [b"".join(path.read_bytes().rpartition(b"\n")[:2]) for path in sorted(folder.glob("journal*"))]
     return replace(found, journal=b"".join(journals), output=log) if journals else found
@@ -68,10 +71,7 @@ def unread(reading: Reading | None, checks: Sequence[Check]) -> list[Check]:
     ]
 
 
-def notes_on_device(folder: Path, checks: Sequence[Check]) -> Iterator[str]:
-    """Say how far a cell used its simulated GPU, from the marks that `_simulated_cuda/_usage.py` leaves."""
-    # Only a pass can be mistaken for proof that the code works on a GPU.
-    if any(check.outcome == "pass" for check in checks) and not (folder / "artifacts/device-computed").exists():
-        yield DEVICE_UNUSED
+def notes_on_device(folder: Path) -> Iterator[str]:
+    """Say what a simulated GPU made up, from the marks that `_simulated_cuda/_usage.py` leaves."""
     if subjects := sorted(mark.name.removeprefix("placeholder-") for mark in folder.glob("artifacts/placeholder-*")):
         yield f"Simulated CUDA gave placeholders for {', '.join(subjects)}. A real GPU would give other answers."

@@ -42,7 +42,14 @@ class _Unforkable(Exception):
 
 class Executor:
     def __init__(
-        self, settings: Settings, cache: Cache, scratch: Path, views: Views, processes: Processes, store: PackageStore
+        self,
+        settings: Settings,
+        cache: Cache,
+        scratch: Path,
+        views: Views,
+        processes: Processes,
+        store: PackageStore,
+        archives: Archives,
     ) -> None:
         self._settings = settings
         self._cache = cache
@@ -53,7 +60,7 @@ class Executor:
         self._say = saying_once()
         # The projects of which a cell has written over a file of the user's, in its overlay.
         self._overwriting: set[Path] = set()
-        self.archives = Archives(cache.written)
+        self._archives = archives
         self.pool = Pool(scratch, processes, keep=settings.jobs + 1)
 
     def attempt(self, job: Job) -> Ran:
@@ -118,7 +125,7 @@ class Executor:
         job, workspace, target = origins.job, seat.workspace, origins.job.cell.target
         seed, smoke = self._settings.seed, job.smoke(self._settings)
         launch = Launch(folder, workspace.enter(view), job.cell.python, bool(job.watch), seed, smoke, not job.only)
-        given = artifacts.prepare(folder, job.reading, self.archives)
+        given = artifacts.prepare(folder, job.reading, self._archives)
         given |= {"profile": self._settings.profile, "tool_modules": sorted(origins.tool_modules())}
         invocation.write(job, launch, workspace, given)
         site = workspace.prefix / job.python.site_packages
@@ -162,10 +169,10 @@ class Executor:
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         notes = [*map(scrubber.text, view.warnings), *environments.overlaps(origins.packages, job.python)]
         notes += [each for each in of_wheels if isinstance(each, str)]
-        notes += artifacts.notes_on_device(folder, checks) if job.device == "simulated" else []
+        notes += artifacts.notes_on_device(folder) if job.device == "simulated" else []
         notes += [event.reason for event in events if event.event == "note" and event.reason]
         notes += [f"Smoke test: {checks[0].reason}."] if ended.code is None and smoke and checks[0].expected else []
-        left = artifacts.collect(folder, checks, self.archives, log)
+        left = artifacts.collect(folder, checks, self._archives, log)
         observation = Observation(
             checks=[scrubber.check(check) for check in checks],
             seconds=ended.seconds,

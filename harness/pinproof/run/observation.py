@@ -59,6 +59,7 @@ def fold_runs(runs: Sequence[CellRun]) -> CellRun:
             writers=passed(first, checks),
             readers=max((each.artifacts.readers for each in seen), key=len),
             recorded=fold_values([each.artifacts.recorded for each in seen]),
+            device_unused=any(each.artifacts.device_unused for each in seen),
         ),
         uncaught=list({(c.name, c.signature): c for each in seen for c in each.uncaught}.values()),
         notes=list(dict.fromkeys(note for each in seen for note in each.notes)),

@@ -128,7 +128,7 @@ class Cluster:
         return self._packed.get(paths, lambda: self._outgoing.keep(Path("/"), paths))
 
     def _archive(self, name: str) -> bytes:
-        return (self._outgoing if self._outgoing.has(name) else self._session.executor.archives).read(name)
+        return (self._outgoing if self._outgoing.has(name) else self._session.archives).read(name)
 
     def _accept(self, job: Job, done: Done) -> Ran:
         ran, log, sent = done.ran, done.ran.observation.log, self._files_of(job.cell.target)
@@ -139,7 +139,7 @@ class Cluster:
                 return NotRun("error", why, log)
         try:
             for content in done.written:
-                self._session.executor.archives.receive(content)
+                self._session.archives.receive(content)
         except OSError as problem:
             return NotRun("error", f"its files could not be kept: {problem}", log)
         # A worker that declares a GPU and has none simulates one, and that must not be stored as a real one's result.

@@ -27,7 +27,6 @@ from pinproof.run.file_use import FileUse
 from pinproof.run.job import Job
 from pinproof.run.observation import CellRun, Observation
 from pinproof.run.progress import Progress
-from pinproof.system.archives import Archives
 from pinproof.system.cache import Cache
 from pinproof.system.index import Index
 
@@ -94,8 +93,8 @@ class _ServedRun:
         self._unpacked: Memo[str, Path] = Memo()
         self._resources = contextlib.ExitStack()
         settings, cache = replace(order.settings, jobs=worker.state.nthreads), Cache()
-        self.session = self._resources.enter_context(open_session(settings, Index(order.indexes)))
-        self._archives = self.session.executor.archives = Archives(self.session.scratch / "archives")
+        self.session = self._resources.enter_context(open_session(settings, Index(order.indexes), keeps_archives=False))
+        self._archives = self.session.archives
         # The copies lie outside the run's folder, where reads are not noted and paths are scrubbed as noise.
         self._mirror = cache.sent / self.session.scratch.name
         self._keeper = threading.Thread(target=self._keep, daemon=True)

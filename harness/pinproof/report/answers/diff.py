@@ -38,7 +38,7 @@ class DiffReport:
         if any(each.base.job.device == "simulated" for each in comparisons):
             self.notes.append("CUDA was simulated, so values, time and memory are those of the CPU.")
         for each in comparisons:
-            if any(DEVICE_UNUSED in result.notes for result in (*each.base.plain, *each.head.plain)):
+            if any(result.device_unused for result in (*each.base.plain, *each.head.plain)):
                 self.notes.append(f"{each.target}: {DEVICE_UNUSED}")
 
     def answer(self, changes: Sequence[VersionChange], created: str) -> Answer:
