@@ -119,7 +119,7 @@ def _reset_index(server, test_tools):
 
 
 def _reset_cache(folder, test_tools):
-    kept = tuple(f"{name}-" for name in test_tools)
+    kept = tuple(f"{name}-" for name in (*test_tools, "pip", "setuptools"))
     for path in folder.glob("*/*"):
         if not path.name.startswith(kept):
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -11,6 +11,8 @@ import pytest
 pytestmark = pytest.mark.slow
 
 MEGABYTE = 10**6
+# The real ones would fill most of the disk.
+STAND_INS = ("pip==1", "setuptools==1")
 
 
 @pytest.fixture
@@ -37,7 +39,9 @@ def publish_builds(user, index, megabytes, **claims):
         files = {"torch/__init__.py": "", "torch/weights": random.Random(version).randbytes(megabytes * MEGABYTE)}
         vars(index.publish("torch", version, files=files)).update(claims)
         index.publish("small", version)
-    user.script("job.py", "import torch, small, time\ntime.sleep(0.2)")
+    for name in STAND_INS:
+        index.publish(name.partition("=")[0], "1")
+    user.script("job.py", "import torch, small, time\ntime.sleep(0.2)", *STAND_INS)
 
 
 @pytest.mark.parametrize(
@@ -69,14 +73,14 @@ with tempfile.TemporaryFile() as file:
     file.write(bytes(11 * 10**6))
     time.sleep(2)
 """
-    user.script("writes.py", holds_a_large_file)
+    user.script("writes.py", holds_a_large_file, *STAND_INS)
     results = on_small_disk("pinproof run writes.py --pin 'small<3' --jobs 2")
     assert [result["outcome"] for result in results] == ["pass", "pass"]
 
 
 def test_a_disk_that_something_else_has_filled_is_eased_without_any_download(user, index, on_small_disk):
     publish_builds(user, index, 4)
-    user.script("writes.py", "open('big', 'wb').write(bytes(2 * 10**6))", "small==1")
+    user.script("writes.py", "open('big', 'wb').write(bytes(2 * 10**6))", "small==1", *STAND_INS)
     (result,) = on_small_disk(
         "pinproof run job.py --pin torch==1 --pin small==1; pinproof run writes.py; "
         'cat /dev/zero >"$DISK/other"; truncate --size=-1M "$DISK/other"; pinproof run writes.py --no-cache'

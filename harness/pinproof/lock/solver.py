@@ -135,7 +135,7 @@ class Solver:
         decided = {*asked.pins, *(package.name for package in needs.local)}
         held = [f"{name}=={version}" for name, version in asked.held.items() if name not in decided]
         request = ResolveRequest(
-            requirements=needs.requirements,
+            requirements=[*needs.requirements, *sorted(self.cell.from_venv & needs.locked.keys())],
             python=needs.python.path,
             constraints=[*held, *needs.constraints, *needs.overriding.constraints],
             overrides=needs.overriding.applied,

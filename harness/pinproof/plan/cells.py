@@ -54,6 +54,12 @@ class Cell:
     def pins(self) -> Mapping[str, str]:
         return self.request.pins
 
+    @property
+    def from_venv(self) -> frozenset[str]:
+        """The packages that it has unasked, as after `python -m venv`. A scenario lists all that it needs."""
+        names = ("pip", "setuptools") if Version(self.python).minor < 12 else ("pip",)
+        return frozenset(() if self.target.is_self_contained else names)
+
     def asking(self, **changes: Unpack[RequestFields]) -> Self:
         return replace(self, request=self.request.changed(**changes))
 

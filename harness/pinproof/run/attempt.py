@@ -162,7 +162,7 @@ class Executor:
         events = list(map(scrubber.event, events))
         used = FileNotes(folder / "file-use", launch.view_prefix)
         loaded = used.loaded(origins.prefix, origins.packages, {package.name for package in job.needs.local})
-        confirm_versions(events, job.cell.python, job.installed)
+        confirm_versions(events, job.cell.python, {each.name: each.version for each in job.wanted})
         origins.refuse_hidden_releases(used, loaded.packages)
         checks = job.cell.target.checks(events, ended, log, launch)
         of_wheels = list(origins.compare_with_wheels(used, checks))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from pinproof.install import bundled
 from pinproof.install.record import PackageSpec
 from pinproof.lock import lockfile
 from pinproof.lock.inputs import LockInputs
@@ -121,7 +122,13 @@ class Job:
     @cached_property
     def test_tools(self) -> Mapping[str, str]:
         test_tools = lockfile.versions(self.lock.test_tools, self.python.markers)
-        return {name: version for name, version in test_tools.items() if name not in self.packages}
+        taken = {*self.packages, *(each.name for each in self._bundled)}
+        return {name: version for name, version in test_tools.items() if name not in taken}
+
+    @cached_property
+    def _bundled(self) -> list[PackageSpec]:
+        """The lock's release takes the place of one of these, and a test tool's does not."""
+        return bundled.packages(self.python, self.cell.from_venv - self.packages.keys())
 
     @property
     def installed(self) -> Mapping[str, str]:
@@ -153,7 +160,7 @@ class Job:
         # As in `uv sync`, the packages that are built without isolation come last, and see the others.
         last = self.unisolated - local.keys()
         first = tuple(each for each in specs if each.name in self.packages.keys() - last - local.keys())
-        return [replace(each, built_among=first) if each.name in last else each for each in specs]
+        return self._bundled + [replace(each, built_among=first) if each.name in last else each for each in specs]
 
     @property
     def releases_key(self) -> list[str]:

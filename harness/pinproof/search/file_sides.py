@@ -104,7 +104,7 @@ def _lock(pipeline: Pipeline, template: Cell, file: PinFile) -> tuple[Cell, Job 
         except CouldNotTell as problem:
             return cell, NotRun("error", pipeline.index.redact(str(problem)))
         job = pipeline.lock(cell)
-        installed = {*job.packages, *job.test_tools} if isinstance(job, Job) else set()
+        installed = {*job.installed, *cell.from_venv} if isinstance(job, Job) else set()
         if not (more := {entry.name for entry in entries} & installed - needed):
             return cell, job
         needed |= more

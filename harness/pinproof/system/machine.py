@@ -43,7 +43,7 @@ class Interpreter:
     build: str
     path: Path
     stdlib: Path
-    # The wheels that `python -m venv` installs.
+    # The wheels from which `python -m venv` installs pip and setuptools.
     bundled: tuple[Path, ...] = ()
 
     @property
@@ -148,7 +148,7 @@ class Machine:
             if code == 0:
                 kind, full_version, build, path, stdlib, folders = json.loads(output.splitlines()[-1])
                 if kind == "CPython" and f"{full_version}.".startswith(f"{version}."):
-                    return Interpreter(full_version, build, Path(path), Path(stdlib), _bundled(full_version, folders))
+                    return Interpreter(full_version, build, Path(path), Path(stdlib), _bundled(folders))
         return None
 
     def _candidates(self, version: str) -> Iterator[Path]:
@@ -166,8 +166,7 @@ def pyenv_versions() -> Path:
     return Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
 
 
-def _bundled(version: str, folders: Iterable[str]) -> tuple[Path, ...]:
-    """From Python 3.12 on, `venv` installs only pip. As in ensurepip, the last wheel of a name is taken."""
-    names = ["pip", "setuptools"] if int(version.split(".")[1]) < 12 else ["pip"]
-    found = {name: path for folder in folders for name in names for path in sorted(Path(folder).glob(f"{name}-*.whl"))}
-    return tuple(found.values())
+def _bundled(folders: Iterable[str]) -> tuple[Path, ...]:
+    """As in ensurepip, the last wheel of a name is taken."""
+    wheels = (path for folder in folders for path in sorted(Path(folder).glob("*.whl")))
+    return tuple({path.name.partition("-")[0]: path for path in wheels}.values())
