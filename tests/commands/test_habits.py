@@ -161,10 +161,11 @@ PROJECTS = {
             name = "mine"
             version = "1"
             [tool.hatch.envs.default]
-            dependencies = ["aid"]
+            post-install-commands = ["pip install -U -r ci.txt"]
             env-vars = { MODE = "own", PYTHONPATH = "{root}/lib" }
             scripts = { test = ["env -- pytest {args:tests} && touch {env:MARK}"], deploy = "touch {env:MARK}" }
         """,
+        "ci.txt": "aid",
         "lib/helper.py": "",
         "tests/test_a.py": "import os, aid, helper\ndef test_it(): os.environ['MODE']\ndef test_warns(): 1 / 0",
     },

@@ -1,8 +1,12 @@
 """Has tox or Hatch say what a project's settings mean, and keeps the environments that run tests."""
 
+import contextlib
 import functools
+import itertools
 import re
+import shlex
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -77,6 +81,7 @@ def _environments(tool: str, folder: Path, arguments: tuple[str, ...]) -> list[S
         replace(
             each,
             tool=tool,
+            requirements=(*each.requirements, *_installed_by((*each.preparations, *each.commands))),
             uses_shell=tool != "tox",
             commands=tuple(map(marked, each.commands)),
             preparations=tuple(map(marked, each.preparations)),
@@ -85,6 +90,15 @@ def _environments(tool: str, folder: Path, arguments: tuple[str, ...]) -> list[S
         )
         for each in setups
     ]
+
+
+def _installed_by(commands: Iterable[str]) -> Iterator[str]:
+    """The files and the extras that `pip install` gets. Any other word may be the value of an option."""
+    for command in (each for each in commands if re.search(r"\bpip3? install\b", each)):
+        with contextlib.suppress(ValueError):
+            words = shlex.split(command)
+            yield from (f"-r {shlex.quote(file)}" for option, file in itertools.pairwise(words) if option == "-r")
+            yield from (word for word in words if re.fullmatch(r"\.\[[\w,. -]+\]", word))
 
 
 def _only_tests(setup: Setup) -> Setup:

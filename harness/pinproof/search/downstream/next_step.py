@@ -66,17 +66,16 @@ def bisection(
             if remark is None:
                 continue
             cell = pair.environment.template
-            words = [
-                "pinproof",
-                "bisect",
-                _spelling(cell.target, remark, folder),
-                "--good",
-                f"{mine.name}=={mine.base}",
-            ]
+            # A dependent's own command is found from its folder.
+            is_own_command = cell.target.is_implied and cell.target.setup(cell.python) is not None
+            start = cell.target.project.root if is_own_command else folder
+            words = ["env", "-C", str(start)] * is_own_command + ["pinproof", "bisect"]
+            words += [] if is_own_command else [_spelling(cell.target, remark, folder)]
+            words += ["--good", f"{mine.name}=={mine.base}"]
             words += ["--bad", f"{mine.name} @ {head.url}", "--repo", str(mine.given.path)]
             if len(pair.regressions) > len(own):  # Otherwise it might follow the failure of another cause.
                 words += ["--match", _pattern(remark)]
-            words += [*_options(cell, trial, mine, overrides, folder), *settings.options()]
+            words += [*_options(cell, trial, mine, overrides, folder, start), *settings.options()]
             return [*words, "--", *cell.target.arguments] if cell.target.arguments else words
     return None
 
@@ -94,12 +93,16 @@ def _pattern(remark: Remark) -> str:
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", remark.message.partition("\n")[0][:100])
 
 
-def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions, folder: Path) -> list[str]:
-    """The options that give the bisection the versions with which the dependent ran."""
+def _options(cell: Cell, trial: Trial, mine: Candidate, overrides: CellOptions, folder: Path, start: Path) -> list[str]:
+    """The options that give the bisection the versions with which the dependent ran. It runs in `start`."""
     paths = {
         text: Path(os.path.realpath(folder / os.path.expanduser(text.partition("[")[0]))) for text in overrides.typed
     }
-    others = [text for text, path in paths.items() if path != mine.given.path]
+    others = [
+        os.path.join(folder, text) if start != folder and path.exists() else text
+        for text, path in paths.items()
+        if path != mine.given.path
+    ]
     is_usual = cell.python == nearest_python("")
     options = {
         "--pin": [f"{name}=={version}" for name, version in cell.pins.items()],
