@@ -12,7 +12,7 @@ from pinproof.base.errors import InputError, require_text
 from pinproof.base.requirements import AxisValue
 from pinproof.base.terminal import say
 from pinproof.model import results
-from pinproof.model.report_folder import ReportFolder
+from pinproof.model.report_folder import LATEST, ReportFolder
 from pinproof.model.settings import Settings
 from pinproof.plan import manifest, project
 from pinproof.plan.cells import CellOptions, parse_as_of
@@ -61,7 +61,11 @@ def out_folder(
     arguments: argparse.Namespace, reports: Iterable[str], inputs: Iterable[str | None] = ()
 ) -> ReportFolder:
     """The folder that --out names, once it is known to have room for these reports."""
-    folder = ReportFolder(Path(arguments.out or os.path.relpath(project.current().reports / "latest")), inputs)
+    if arguments.out:
+        folder = ReportFolder(Path(arguments.out), inputs)
+    else:
+        own = project.current()
+        folder = ReportFolder(Path(os.path.relpath(own.reports / LATEST)), inputs, may_ignore=own.reports != own.root)
     folder.require_room(reports)
     return folder
 

@@ -1,5 +1,6 @@
 """The folder that reports go to. It may be the user's own, so a file is replaced or removed only if it is ours."""
 
+import contextlib
 import errno
 import itertools
 import os
@@ -32,6 +33,9 @@ _VERDICTS = (*RUN_REPORTS, *_ANSWERS, "rollback.txt", "upgrade.txt")
 _NAMES = {*_VERDICTS, "good.txt", "bad.txt", REPORT_MARK}
 # The folders beside the reports, each with the suffix of the files that pinproof writes there.
 _FOLDERS = {"logs": ".log", "locks": ".txt"}
+# The folder that reports go to by default. Its entry lies beside it, so that a copy of it can be committed.
+LATEST = "latest"
+_IGNORED = f"# Written by pinproof.\n/{LATEST}/\n/.gitignore\n"
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
 
 
@@ -39,15 +43,22 @@ def may_be_report(folder: str, name: str) -> bool:
     """Whether a run may write this file. After `--out .`, the rest of the user's own `logs` folder is still theirs."""
     parent, own = os.path.split(folder)
     is_draft = bool(_DRAFT.fullmatch(name))
+    if name == ".gitignore":
+        return os.path.exists(f"{folder}/{LATEST}/{REPORT_MARK}")
     if own in _FOLDERS and (is_draft or name.endswith(_FOLDERS[own])) and os.path.exists(f"{parent}/{REPORT_MARK}"):
         return True
     return (is_draft or name in _NAMES) and os.path.exists(f"{folder}/{REPORT_MARK}")
 
 
 class ReportFolder:
-    def __init__(self, path: Path, inputs: Iterable[str | None] = ()) -> None:
-        """`inputs` are the files that the command reads. They stay as they are, even if pinproof once wrote them."""
+    def __init__(self, path: Path, inputs: Iterable[str | None] = (), *, may_ignore: bool = False) -> None:
+        """`inputs` are the files that the command reads. They stay as they are, even if pinproof once wrote them.
+
+        With `may_ignore`, this is the default folder, and git is told to ignore it.
+        """
         self.path = path
+        # A folder that is there already may have been committed.
+        self._is_to_be_ignored = may_ignore and not path.exists()
         self._inputs = {os.path.realpath(source) for source in inputs if source}
         # A log's content cannot show who wrote it, so the folder's mark and its results list the logs.
         mark, run = path / REPORT_MARK, self._run("results.json")
@@ -68,6 +79,9 @@ class ReportFolder:
         for name in filter(self._is_ours, _VERDICTS):
             (self.path / name).unlink(missing_ok=True)
         write_atomically(self.path / REPORT_MARK, "".join(f"{name}\n" for name in sorted(self._logs)))
+        if self._is_to_be_ignored:
+            with contextlib.suppress(FileExistsError), (self.path.parent / ".gitignore").open("x") as file:
+                file.write(_IGNORED)
 
     def write(self, name: str, content: str | bytes) -> None:
         if not self._is_free(name):
