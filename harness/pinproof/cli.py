@@ -48,8 +48,15 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--vary": {"action": "append", "metavar": "SPEC", "help": "a package and its range of releases"},
     "--floors": {"action": "store_true", "help": "try the project's own lower bounds, and correct the false ones"},
     "--emit": {"choices": ["renovate", "dependabot"], "help": "print rules that keep a bot off the failing releases"},
-    "--head": {"required": True, "metavar": "FILE", "help": "the new pins: a file, or REF:PATH in git"},
-    "--base": {"metavar": "FILE", "help": "the old pins: a file, or REF:PATH in git"},
+    "--head": {
+        "action": "append",
+        "metavar": "FILE",
+        "help": "the new pins: a file, or REF:PATH in git (default: every pin file that this branch has changed)",
+    },
+    "--base": {
+        "metavar": "FILE|REF",
+        "help": "the old pins: a file, REF:PATH in git, or a commit (default without --head: where this branch began)",
+    },
     "diff --base": {"required": True, "metavar": "STATE", "help": "the old versions, written as for bisect"},
     "diff --head": {"required": True, "metavar": "STATE", "help": "the new versions"},
     "dependents": {

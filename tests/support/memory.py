@@ -34,9 +34,12 @@ from pinproof.plan.targets import Suite
 from pinproof.run.artifacts import Artifacts
 from pinproof.run.job import Job
 from pinproof.search.prober import Prober
+from pinproof.system.cache import Cache
+from pinproof.system.git import Git
 from pinproof.system.index import Index
 from pinproof.system.index_pages import Release, ReleaseFile
 from pinproof.system.machine import Interpreter
+from pinproof.system.processes import outside_a_run
 from support import runs
 from support.in_process import InProcessUser
 from support.user import User
@@ -187,7 +190,9 @@ class MemoryUser(InProcessUser):
         self._engine = engine
 
     def __call__(self, *arguments):
-        with mock.patch.object(searching, "open_prober", return_value=contextlib.nullcontext(Prober(self._engine))):
+        prober = contextlib.nullcontext(Prober(self._engine))
+        with outside_a_run() as (processes, scratch), mock.patch.object(searching, "open_prober", return_value=prober):
+            self._engine.git = Git(processes, Cache(), scratch)
             return super().__call__(*arguments)
 
 

@@ -5,6 +5,7 @@ import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pinproof.base.errors import InputError
 from pinproof.base.secrets import Secrets
@@ -35,8 +36,8 @@ class Context:
         self._session: Session | None = None
         self.created = timestamp(datetime.now(UTC))
 
-    def targets(self, words: Sequence[str]) -> list[Target]:
-        targets = load_targets(words, self._arguments.target_arguments, commands=self._arguments.command or ())
+    def targets(self, words: Sequence[str], cwd: Path | None = None) -> list[Target]:
+        targets = load_targets(words, self._arguments.target_arguments, cwd, self._arguments.command or ())
         if self.settings.smoke and all(target.is_suite for target in targets):
             raise InputError(
                 "--smoke is for scripts, notebooks and commands, and no target is one. --timeout limits a suite."

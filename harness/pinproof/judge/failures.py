@@ -165,18 +165,18 @@ def same_after_edits(old: Check, new: Check) -> bool:
         return False
     if not (old.exception and new.exception):
         return _without_noise(old.signature) == _without_noise(new.signature)
-    places = [[(frame.rpartition(":")[0], _statement(check, frame)) for frame in check.frames] for check in (old, new)]
+    places = [[(frame.rpartition(":")[0], statement(check, frame)) for frame in check.frames] for check in (old, new)]
     if old.exception != new.exception or places[0] != places[1]:
         return False
     # Results that an earlier pinproof stored have no circumstances.
     if old.circumstances and new.circumstances and _circumstances(old) != _circumstances(new):
         return False
     said = words_of(old), words_of(new)
-    is_located = old.frames == new.frames or any(statement for _, statement in places[0])
+    is_located = old.frames == new.frames or any(source for _, source in places[0])
     return said[0] == said[1] or (is_located and without_numbers(said[0]) == without_numbers(said[1]))
 
 
-def _statement(check: Check, frame: str) -> str:
+def statement(check: Check, frame: str) -> str:
     """The line of source at a frame, as the traceback of pytest or of Python quotes it."""
     path, _, line = frame.rpartition(":")
     quoted = re.search(rf'{re.escape(os.path.basename(path))}(?::|", line ){line}[:,] in .*\n(.*)', check.detail or "")

@@ -1,13 +1,15 @@
 """Where a file's pins are tried: each target, on each of its Pythons and devices."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pinproof.base.dependencies import FromIndex, FromUrl
+from pinproof.base import requirements
+from pinproof.base.dependencies import FromIndex, FromUrl, from_index
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.origin import OriginKind
 from pinproof.base.sources import is_public
@@ -16,15 +18,16 @@ from pinproof.plan.pythons import for_target
 from pinproof.plan.targets import Target
 from pinproof.project.pins.markers import for_python
 from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
-from pinproof.project.pins.reader import read_for_its_python, read_pins
 from pinproof.search import file_sides
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.file_sides import restated
+from pinproof.search.pin_update import PinUpdate
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.releases import why_yanked
 from pinproof.search.sides import Side
 from pinproof.system.index import Index, index_at
+from pinproof.wheels.wheel_cache import stated
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,8 @@ class TargetEnvironment:
     # The packages that went to or from a labelled build, such as `+cu121`.
     relabelled: frozenset[str]
     notes: tuple[str, ...]
+    # It follows `base` and `head` in the cells' ids, where one target is run under several sets of files.
+    suffix: str = ""
 
     @property
     def index(self) -> Index:
@@ -51,6 +56,7 @@ class TargetEnvironment:
         old, template = self.old, self.template
         fresh = restated(old.file, file) - file.exact.keys() if old else set()
         python = old.cell.python if old and file.python == old.file.python else template.python
+        label = label and label + self.suffix
         return file_sides.resolve(self.prober, replace(template, python=python), file, label, old, fresh)
 
 
@@ -58,24 +64,38 @@ def environments(
     prober: Prober, targets: Sequence[Target], overrides: CellOptions, base: str | None, head: str
 ) -> list[TargetEnvironment]:
     """Bad input in either file is raised here, before anything runs."""
-    made_for, was_made_for = read_for_its_python(head), None if base is None else read_for_its_python(base)
-    pipeline, found = prober.pipeline, []
+    update = PinUpdate.of(base, head)
+    return [each for target in targets for each in environments_of(prober, target, overrides, update)]
 
-    @cache
-    def read(source: str, python: str, selected: frozenset[str]) -> PinFile:
-        with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
-            return read_pins(source, pipeline.python(python).markers, taken=selected)
-        return read_pins(source, for_python(python), taken=selected)
 
-    for target in targets:
-        for cell in templates(pipeline, target, overrides, made_for):
-            # On the new Python, the old pins would show its failures too, which would then be set aside.
-            has_moved = was_made_for and made_for.python and not (overrides.pythons or was_made_for.allows(cell.python))
-            old_python = was_made_for.nearest_python if was_made_for and has_moved else cell.python
-            old = None if base is None else read(base, old_python, cell.request.needs.selected)
-            new = read(head, cell.python, cell.request.needs.selected)
-            found.append(environment_for(prober, cell, overrides.pins, old, new, old_python))
-    return found
+def environments_of(
+    prober: Prober, target: Target, overrides: CellOptions, update: PinUpdate
+) -> list[TargetEnvironment]:
+    cells = templates(prober.pipeline, target, overrides, update.read(for_python()).head)
+    return [environment_on(prober, cell, overrides, update) for cell in cells]
+
+
+def environment_on(
+    prober: Prober, cell: Cell, overrides: CellOptions, update: PinUpdate, suffix: str = ""
+) -> TargetEnvironment:
+    """Read the files for a cell's Python. If the old ones were made for another, they are read and run on that."""
+    was_made_for, made_for = update.read(for_python())
+    # On the new Python, the old pins would show its failures too, which would then be set aside.
+    has_moved = made_for.python and not (overrides.pythons or was_made_for.allows(cell.python))
+    old_python, taken = was_made_for.nearest_python if has_moved else cell.python, cell.request.needs.selected
+    old = update.read(markers_of(prober.pipeline, old_python), taken).base if update.has_base else None
+    new = update.read(markers_of(prober.pipeline, cell.python), taken).head
+    # A file may be for another platform or Python alone, and a project may have dropped its last dependency.
+    if not (new.entries or new.unindexed or (old and old.entries) or any(all(e.declares) for e in update.files)):
+        raise InputError(f"{update} names no package for Python {cell.python} here, so there is nothing to try.")
+    was_declared = any(each.declares[0] for each in update.files)
+    return environment_for(prober, cell, overrides.pins, old, new, old_python, suffix, was_declared)
+
+
+def markers_of(pipeline: Pipeline, python: str) -> Mapping[str, str]:
+    with contextlib.suppress(CouldNotTell):  # The cells' results will say that this Python is missing.
+        return pipeline.python(python).markers
+    return for_python(python)
 
 
 def templates(pipeline: Pipeline, target: Target, overrides: CellOptions, file: PinFile) -> list[Cell]:
@@ -100,8 +120,13 @@ def environment_for(
     base: PinFile | None,
     head: PinFile,
     old_python: str | None = None,
+    suffix: str = "",
+    was_declared: bool = False,
 ) -> TargetEnvironment:
-    """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says."""
+    """Fit pin files to a cell. The packages in `pinned` keep the version that --pin gave them, whatever a file says.
+
+    `was_declared` says that the old file is the project's own metadata.
+    """
     pipeline = prober.pipeline
     base, head = base and _with_names(pipeline, cell, base), _with_names(pipeline, cell, head)
     files = [file for file in (base, head) if file]
@@ -114,8 +139,6 @@ def environment_for(
             raise InputError(f"--pin: the two files differ in {name}, and this would hide that. Drop the --pin.")
         if name in head.versions and Version(head.versions[name]) != Version(version):
             notes.append(f"{head.pinned[name].where}: --pin puts {name} {version} in this pin's place.")
-    if not head.entries and not head.unindexed:
-        raise InputError(f"{head.source} names no package for Python {cell.python} here, so there is nothing to try.")
     named = {entry.name for file in files for entry in file.packages}
     template = _without_project_pins(cell, files)
     template = template.asking(pins={n: v for n, v in cell.pins.items() if n in fixed or n not in named})
@@ -131,13 +154,28 @@ def environment_for(
         return replace(file, entries=tuple(entry for entry, _ in chosen))
 
     if base is None:
-        return TargetEnvironment(prober, template, None, as_on_the_index(head), frozenset(), tuple(notes))
+        return TargetEnvironment(prober, template, None, as_on_the_index(head), frozenset(), tuple(notes), suffix)
     notes += _changes_of_index(pipeline.index, base, head)
     relabelled, base, head = _relabelled(base, head), as_on_the_index(base), as_on_the_index(head)
     # A range that moves is tried at its newest on both sides, since that is what each would install.
-    ranges = ({entry.name for entry in base.entries if entry.specifier} - base.exact.keys()) & restated(base, head)
-    old = file_sides.resolve(prober, replace(template, python=old_python or cell.python), base, "base", None, ranges)
-    return TargetEnvironment(prober, template, old, head, relabelled, tuple(notes))
+    ranges = ({entry.name for entry in base.entries} - base.exact.keys()) & restated(base, head)
+    before = _without_new_ranges(pipeline, replace(template, python=old_python or cell.python), head, ranges)
+    before = before.asking(axes=before.request.axes | ranges) if was_declared else before
+    old = file_sides.resolve(prober, before, base, f"base{suffix}", None, ranges)
+    return TargetEnvironment(prober, template, old, head, relabelled, tuple(notes), suffix)
+
+
+def _without_new_ranges(pipeline: Pipeline, template: Cell, head: PinFile, names: set[str]) -> Cell:
+    """The project is the working tree's, so it may have taken the new file's ranges. They must not bind the old."""
+    new = {(each.name, SpecifierSet(each.specifier)) for each in head.entries if each.name in names}
+    needs, asked = template.request.needs, from_index(template.request.requirements)
+    with contextlib.suppress(CouldNotTell):  # Locking the cell reports this error.
+        local = pipeline.needs(template).local if new else ()
+        asked += [wanted for package in local for _, wanted, _ in stated(package.requires)]
+    lifted = {each.name for each in asked if (each.name, SpecifierSet(each.specifier)) in new}
+    constraints = zip(needs.constraints, map(requirements.parsed, needs.constraints), strict=True)
+    kept = tuple(text for text, each in constraints if (each.name, each.specifier) not in new)
+    return template.asking(axes=template.request.axes | lifted, needs=replace(needs, constraints=kept))
 
 
 def _with_names(pipeline: Pipeline, template: Cell, file: PinFile) -> PinFile:
@@ -165,6 +203,8 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     """The project's requirements.txt or lock is often one of the files, and must not supply what the other lacks."""
     entries = [entry for file in files for entry in file.packages]
     named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
+    if files[1:]:  # A range that both files have says nothing against the lock's version.
+        named -= {each.name for each in files[0].entries} - restated(*files) - files[0].exact.keys()
     kept = tuple(
         each
         for each in cell.request.requirements

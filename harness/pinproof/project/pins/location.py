@@ -26,6 +26,8 @@ class Location:
     ref: str | None = None
     # The extras and groups that are named after a lock, as in `uv.lock[cpu]`.
     selection: frozenset[str] = field(default=frozenset(), compare=False)
+    # What git has said, shared with the files beside it. One lock may be read for many Pythons and platforms.
+    _answers: dict[tuple[str, ...], bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def parse(cls, source: str) -> Location:
@@ -47,18 +49,21 @@ class Location:
             return Location(os.path.join(os.path.dirname(self.path), path).removeprefix("./"))
         # To git, a path starts at the repository's root unless it begins with a dot.
         prefix = "./" if self.path.startswith("./") else ""
-        return Location(prefix + posixpath.normpath(joined), self.ref)
+        return Location(prefix + posixpath.normpath(joined), self.ref, _answers=self._answers)
 
     def project(self, folder: str = ".") -> ProjectFiles:
         """The project beside this file, or in a folder below it, with the pyproject.toml of the same commit."""
         file = self.beside(posixpath.normpath(f"{folder}/pyproject.toml"))
-        is_there = os.path.isfile(file.path) if file.ref is None else file._size_in_git is not None
-        table = load_toml(re.sub(r"\r\n?", "\n", file.read_text()), file) if is_there else {}
+        table = load_toml(re.sub(r"\r\n?", "\n", file.read_text()), file) if file.exists else {}
         return ProjectFiles((self.folder / folder).resolve(), table, str(file))
 
     @property
     def name(self) -> str:
         return posixpath.basename(self.path)
+
+    @property
+    def exists(self) -> bool:
+        return os.path.isfile(self.path) if self.ref is None else self._size_in_git is not None
 
     @property
     def identity(self) -> str:
@@ -105,6 +110,11 @@ class Location:
         return self._git(f"{self}\n", "cat-file", mode, "--follow-symlinks")
 
     def _git(self, given: str, *words: str) -> bytes:
+        if (given, *words) not in self._answers:
+            self._answers[given, *words] = self._ask_git(given, *words)
+        return self._answers[given, *words]
+
+    def _ask_git(self, given: str, *words: str) -> bytes:
         # This is the user's own repository, so a hook's variables hold, and a partial clone may fetch the file.
         env = {**os.environ, "GIT_NO_LAZY_FETCH": "0"}
         try:

@@ -16,7 +16,7 @@ from pinproof.project.tables import load_toml
 
 
 def read_pins(
-    source: str, markers: Mapping[str, str], start: Path | None = None, taken: Collection[str] = ()
+    source: str | Location, markers: Mapping[str, str], start: Path | None = None, taken: Collection[str] = ()
 ) -> PinFile:
     """What a file, or `REF:PATH` in git, says on the platform that `markers` describe.
 
@@ -24,7 +24,7 @@ def read_pins(
     The file is read as its tool would read it in the folder `start`, or else in the current folder.
     `taken` are the extras and groups that are installed from the project. They decide among those that conflict.
     """
-    location = Location.parse(source)
+    location = Location.parse(source) if isinstance(source, str) else source
     try:
         file = _read(location, markers, start or Path.cwd(), taken)
     except RecursionError:

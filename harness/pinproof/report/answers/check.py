@@ -6,6 +6,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.requirements import spelled
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA
+from pinproof.report.answers import left_out
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of, masked, title
@@ -33,18 +34,21 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
     changes = sorted(update.foremost_first(update.changes), key=lambda c: [*names, c.package].index(c.package))
     notes = list(dict.fromkeys([*blamed.notes, *_notes(found), *notes_on(update), *notes_of(update.results)]))
     notes += [*behaviour.doubts, *behaviour.notes] if found.options.fail_on.kinds or behaviour.differences else []
+    # The headline names the culprit. Only where there are several does anything else have to say which it means.
+    causes, scope = blamed.causes if blamed.culprits[1:] else {}, found.options.scope
+    is_in_headline = found.refused or 0 < len(names) <= LARGEST_GROUP_SPLIT
     sections: Sections = {
-        "Culprit": [*map(str, blamed.culprits or culprits_of(behaviour.differences))],
+        "Culprit": [] if is_in_headline else [*map(str, blamed.culprits or culprits_of(behaviour.differences))],
         "What fails": bullets(
-            update.of_kind("regression"), lambda remark: _named(blamed.causes.get(remark.failure_key, ()), changes)
+            update.of_kind("regression"), lambda remark: _named(causes.get(remark.failure_key, ()), changes)
         ),
         "Reproduce": [Copyable(reproduce)] if found.verdict == "regressed" else [],
         "Behaves differently": behaviour.bullets,
         "Way out": [*_way_out(found, changes)],
         "How sure": [*_how_sure(found)],
-        "Could not tell": bullets(update.of_kind("doubt")),
+        "Could not tell": [*left_out.sentences(scope.doubts), *bullets(update.of_kind("doubt"))],
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
-        "What changed": [*map(str, changes)],
+        "What else changed" if names else "What changed": [str(c) for c in changes if c.package not in names],
         "Notes": notes,
     }
     document = {
@@ -54,6 +58,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "regressions": documents(update, "regression"),
         "doubts": documents(update, "doubt"),
         "preexisting": documents(update, "preexisting"),
+        "files": scope.files,
         "changes": moves(update.changes),
         "safe_part": moves(blamed.rest.changes) if blamed.rest else None,
         "cure": moves([blamed.cure])[0] if blamed.cure else None,
@@ -64,7 +69,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
     if found.refused:
         earliest = title(masked(found.refused[0], secrets))
         headline = f"regressed. It behaves differently: {earliest}. {caused_by(found.refused)}".rstrip()
-    elif found.verdict != update.verdict:
+    elif found.verdict != update.verdict and not scope.doubts:
         headline = f"inconclusive. Its behaviour could not be compared. {behaviour.doubts[0]}"
     else:
         headline = (
@@ -75,17 +80,21 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
 
 
 def _gist(found: UpdateFinding, changes: Sequence[VersionChange]) -> str:
-    update = found.update
+    update, scope = found.update, found.options.scope
     if found.blamed.culprits:
         return f"Caused by {_named(found.blamed.culprits, changes)}."
     if regressions := update.of_kind("regression"):
         conflicts = all(remark.outcome == "conflict" for remark in regressions)
         return "The new pins conflict." if conflicts else f"{count(len(regressions), 'failure')}."
+    if not scope.files:
+        return f"No pin differs from {scope.base}, so nothing was run."
+    if scope.doubts or not update.pairs:
+        return "Not every change could be run." if update.pairs else "No change was one that the tests can try here."
     if update.verdict == "inconclusive":
         return "Not every check could be judged." if update.of_kind("doubt") else "No check passed."
     results = {result.id: result for pair in update.pairs for result in pair.after.results}.values()
     passed = sum(check.outcome == "pass" for result in results for check in result.checks)
-    said = f"{count(passed, 'check')} passed" + ("." if found.options.base is None else ", and none got worse.")
+    said = f"{count(passed, 'check')} passed" + (", and none got worse." if scope.has_base else ".")
     old = len(update.of_kind("preexisting"))
     return said + (f" {old:,} {'fails' if old == 1 else 'fail'} on both sides." if old else "")
 
@@ -102,31 +111,42 @@ def _named(culprits: Sequence[VersionChange], changes: Sequence[VersionChange]) 
 
 def _way_out(found: UpdateFinding, changes: Sequence[VersionChange]) -> Iterator[str]:
     blamed = found.blamed
+    only = blamed.culprits[0].package if len(blamed.culprits) == 1 else None
+
+    def kept(change: VersionChange) -> str:
+        if change.package == only:
+            return f"it at {change.good}" if change.good else "it out"
+        return spelled(change.package, change.good) if change.good else f"{change.package} out"
+
     if blamed.rest:
-        kept = [
-            spelled(c.package, c.good) if c.good else f"{c.package} out" for c in changes if c.package in blamed.held
-        ]
-        yield f"Keep {listing(kept, 2 * LARGEST_GROUP_SPLIT)}."
+        held = dict.fromkeys(kept(change) for change in changes if change.package in blamed.held)
+        yield f"Keep {listing(held, 2 * LARGEST_GROUP_SPLIT)}."
         rest = [*map(str, found.update.foremost_first(blamed.rest.changes))]
         yield f"The rest was run and is safe: {listing(rest, 8)}." if rest else "Nothing else is left to take."
     if cure := blamed.cure:
-        yield f"With {cure.package}=={cure.bad}, the whole update was run and is safe."
+        later = f"its release {cure.bad}" if cure.package == only else f"{cure.package}=={cure.bad}"
+        yield f"With {later}, the whole update was run and is safe."
     elif blamed.culprits:
         yield "A later release, or one that comes with it, may have the fix: pinproof bump looks for such pins."
 
 
 def _how_sure(found: UpdateFinding) -> Iterator[str]:
     for isolation, conclusion in found.blamed.conclusions:
-        yield f"{listing([change.package for change in isolation.culprits], 3)}: {how_sure(conclusion)}"
+        subject = f"{listing([change.package for change in isolation.culprits], 3)}: "
+        yield subject * bool(found.blamed.culprits[1:]) + how_sure(conclusion)
     if found.update.verdict == "safe" and found.repeat == 1:
         yield "A check that passed ran once, so a rare failure can be missed. --repeat N runs each N times."
 
 
 def _notes(found: UpdateFinding) -> Iterator[str]:
-    update = found.update
+    update, scope = found.update, found.options.scope
+    if scope.base and scope.files:
+        compared = f"Compared {listing(scope.files, 8)} with {scope.base}."
+        yield compared if scope.has_base else f"{scope.base} has no such pin file, so any failure is a regression."
+    yield from left_out.sentences(scope.asides)
     if found.untested:
         yield f"Changed in the file and installed for no target, so untested: {listing(found.untested, 20)}."
-    elif found.options.base is not None and not update.changes:
+    elif scope.has_base and update.pairs and not update.changes:
         yield "Both files give the same versions here."
     if update.verdict == "safe" and (seeds := {result.hash_seed for result in update.results} - {None, 0}):
         yield f"Python's hash seed was {listing(sorted(map(str, seeds)), 3)}. --repeat N tries N of them."

@@ -1,6 +1,7 @@
 """What the answers of `check`, `bump` and `downstream` say alike about an update."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import listing
 from pinproof.judge import drift
-from pinproof.judge.failures import cause_of
+from pinproof.judge.failures import cause_of, statement
 from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import markdown
@@ -40,7 +41,11 @@ def _bullet(group: Sequence[Remark], subject: str, cause: str, url: str | None, 
     parts = [subject, *([" ", Code(checks)] if checks else []), *([" at ", Code(places)] if places else [])]
     parts += quoted(group[0].message if len({each.message for each in group}) == 1 else cause)
     parts += [f" ({aside})"] if (aside := group[0].counts or group[0].values) else []
-    return Bullet(*parts, *linked(url), f". Caused by {culprit}." if culprit else "")
+    failed = (each.failed for each in group if each.failed and each.failed.frames)
+    source = [
+        Bullet(Code(line)) for check in itertools.islice(failed, 1) if (line := statement(check, check.frames[-1]))
+    ]
+    return Bullet(*parts, *linked(url), f". Caused by {culprit}." if culprit else "", details=source)
 
 
 def linked(url: str | None) -> list[str]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from pinproof.judge.update import UpdateVerdict
 from pinproof.model.results import failures
-from pinproof.plan.cells import Cell, CellOptions
-from pinproof.plan.targets import Target
+from pinproof.plan.cells import Cell
 from pinproof.search.algorithms.delta_debugging import difference
+from pinproof.search.bots.scope import Scope
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference
 from pinproof.search.diff.updates import FailOn
-from pinproof.search.environments import environments
 from pinproof.search.prober import Prober
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.comparison import UpdateRun
@@ -20,11 +19,7 @@ from pinproof.search.update.runner import UpdateRunner
 
 @dataclass(frozen=True)
 class UpdateOptions:
-    targets: Sequence[Target]
-    overrides: CellOptions
-    # The old and the new pin file. Without an old one, every failure is a regression.
-    base: str | None
-    head: str
+    scope: Scope
     fail_on: FailOn
 
 
@@ -46,15 +41,16 @@ class UpdateFinding:
 
 
 def check(prober: Prober, options: UpdateOptions) -> UpdateFinding:
-    runner = UpdateRunner(prober, environments(prober, options.targets, options.overrides, options.base, options.head))
-    prober.pipeline.announce("running the pins" if options.base is None else "running the old pins and the new")
+    runner, has_base = UpdateRunner(prober, options.scope.environments), options.scope.has_base
+    if runner.environments:
+        prober.pipeline.announce("running the old pins and the new" if has_base else "running the pins")
     update, blamed = runner.with_versions({}, "head"), Blame()
     compared = options.fail_on.review(update)
     # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
     if failing := [each.head.job for each in compared if any(map(failures, each.head.plain))]:
         prober.repeat(failing)
         update = runner.settle(update)
-    if update.verdict == "regressed" and options.base is not None:
+    if update.verdict == "regressed" and has_base:
         blamed = blame(runner, update)
         update = runner.settle(update)  # The search ran both sides again, and may have shown the failure to be flaky.
         compared = options.fail_on.review(update)
@@ -62,6 +58,7 @@ def check(prober: Prober, options: UpdateOptions) -> UpdateFinding:
     compared = compared if update.verdict == "safe" else []
     refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on.kinds]
     is_in_doubt = options.fail_on.kinds and any(each.doubts for each in compared)
+    is_in_doubt = is_in_doubt or (update.verdict == "safe" and bool(options.scope.doubts))
     verdict: UpdateVerdict = "regressed" if refused else "inconclusive" if is_in_doubt else update.verdict
     untested, repeat = _untested(update), prober.pipeline.settings.repeat
     return UpdateFinding(options, verdict, update, blamed, compared, refused, untested, _reproducer(update), repeat)

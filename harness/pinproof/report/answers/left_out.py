@@ -1,0 +1,39 @@
+"""Why `check` did not run a changed file, a fork of a lock or a newly admitted release, and what would run it."""
+
+import shlex
+from collections.abc import Iterable
+
+from pinproof.base.phrases import listing
+from pinproof.search.bots.forks import UnrunFork
+from pinproof.search.bots.scope import LeftOut, UnrunFile
+from pinproof.search.bots.widened import MOST_SERIES, UnrunReleases
+
+
+def sentences(left_out: Iterable[LeftOut]) -> list[str]:
+    """Several targets may have left out the same thing."""
+    return list(dict.fromkeys(map(_sentence, left_out)))
+
+
+def _sentence(left_out: LeftOut) -> str:
+    match left_out:
+        case UnrunFork(packages, python, platform, obstacle):
+            changed = f"The pins of {listing(packages, 8)} changed for {platform or f'Python {python}'}"
+            if platform:
+                return f"{changed}, in a way that cannot be run here. Run pinproof check there."
+            if obstacle:
+                return f"{changed}, which could not be run: {obstacle}"
+            return f"{changed}, which --python leaves out. --python {python} runs it."
+        case UnrunReleases(package, releases, obstacle):
+            admitted = f"{package} {' to '.join(dict.fromkeys([releases[0], releases[-1]]))} is newly admitted"
+            if obstacle:
+                return f"{admitted}, and could not be installed here: {obstacle}"
+            return f"{admitted}, and was not run, as only {MOST_SERIES} major versions are. pinproof bounds runs all."
+        case UnrunFile(path, why, obstacle):
+            named = f"pinproof check TARGET --base COMMIT --head {shlex.quote(path)}"
+            return {
+                "other purpose": f"{path} changed, and was not run, since the tests do not install it. `{named}` does.",
+                "other project": f"{path} changed, and was not run, since it lies outside this project.",
+                "untracked": f"{path} is not in git, so it was not compared. `git add` it if it is part of the update.",
+                "no tests": f"{path} changed, and its project has no tests among the targets. Name some: `{named}`.",
+                "unread": f"{path} changed, and was not run: {obstacle}",
+            }[why]

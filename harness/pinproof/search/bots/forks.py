@@ -1,0 +1,129 @@
+"""Chooses the Pythons on which an update is run. A lock may give each Python and platform other versions."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from packaging.version import Version
+
+from pinproof.base import requirements
+from pinproof.base.errors import CouldNotTell, InputError
+from pinproof.plan.cells import CellOptions
+from pinproof.plan.targets import Target
+from pinproof.project.pins.markers import for_python
+from pinproof.project.pins.model import PinFile
+from pinproof.search.environments import TargetEnvironment, environment_on, markers_of, templates
+from pinproof.search.pin_update import PinUpdate, Reading, Restatement
+from pinproof.search.prober import Prober
+
+_MARKERS = ("sys_platform", "platform_system", "os_name", "platform_machine")
+_PLATFORMS = {
+    "Linux on x86-64": ("linux", "Linux", "posix", "x86_64"),
+    "Linux on Arm": ("linux", "Linux", "posix", "aarch64"),
+    "macOS on Arm": ("darwin", "Darwin", "posix", "arm64"),
+    "macOS on x86-64": ("darwin", "Darwin", "posix", "x86_64"),
+    "Windows": ("win32", "Windows", "nt", "AMD64"),
+}
+# Python 3.8 came out in 2019, and a new one has come each year since.
+_PYTHONS = [f"3.{minor}" for minor in range(6, max(date.today().year - 2011, sys.version_info.minor) + 1)]
+
+
+@dataclass(frozen=True)
+class UnrunFork:
+    """Pins that changed only for a Python or a platform on which nothing was run."""
+
+    packages: tuple[str, ...]
+    python: str
+    # It is empty for this machine's platform.
+    platform: str = ""
+    # What kept that Python from running. It is empty if --python left it out.
+    obstacle: str = ""
+
+
+@dataclass
+class Forks:
+    environments: list[TargetEnvironment] = field(default_factory=list)
+    unrun: list[UnrunFork] = field(default_factory=list)
+
+
+def is_changed(update: PinUpdate) -> bool:
+    """Whether the two sides ask for anything else, anywhere. An edited comment or setting does not."""
+    return update.read(for_python()).differs or any(each.changes for _, _, each in _everywhere(update, _PYTHONS))
+
+
+def choose(prober: Prober, target: Target, overrides: CellOptions, update: PinUpdate, suffix: str) -> Forks:
+    """Run each change on at least one Python: the target's own if it has the change, or else the nearest that does."""
+    pipeline, (base, head) = prober.pipeline, update.read(for_python())
+    cells = templates(pipeline, target, overrides, head)
+    taken, own = cells[0].request.needs.selected, Version(cells[0].python).minor
+    usual = {cell.python: update.read(markers_of(pipeline, cell.python), taken) for cell in cells}
+    found = Forks()
+    for cell in cells:
+        if usual[cell.python].differs or not update.has_base:
+            found.environments.append(environment_on(prober, cell, overrides, update, suffix))
+    allowed = ",".join(filter(None, (base.python, head.python, target.requires_python)))
+    pythons = [each for each in _PYTHONS if update.has_base and requirements.admits_python(allowed, each)]
+    pythons.sort(key=lambda each: (abs(Version(each).minor - own), -Version(each).minor))
+    tried = {change for reading in usual.values() for change in reading.changes}
+    installed = {_outcome(change, reading.head) for reading in usual.values() for change in reading.changes}
+    missed: dict[Restatement, UnrunFork] = {}
+    for platform, python, reading in _everywhere(update, pythons, taken):
+        changes = reading.changes - tried
+        if platform:
+            # A release that ran here counts for every platform, whatever it replaces there or its build is labelled.
+            changes = {each for each in changes if _outcome(each, reading.head) not in installed}
+        unrun = UnrunFork((), python, platform)
+        if changes and not platform and not overrides.pythons:
+            try:
+                found.environments += _on_python(prober, target, overrides, update, suffix, python)
+            except CouldNotTell as problem:
+                unrun = replace(unrun, obstacle=str(problem))
+            else:
+                tried |= changes
+                installed |= {_outcome(each, reading.head) for each in changes}
+        missed = dict.fromkeys(changes, unrun) | missed
+    left = {change: where for change, where in missed.items() if change not in tried}
+    for where in dict.fromkeys(left.values()):
+        found.unrun.append(replace(where, packages=tuple(sorted({c.package for c in left if left[c] == where}))))
+    return found
+
+
+def _on_python(
+    prober: Prober, target: Target, overrides: CellOptions, update: PinUpdate, suffix: str, python: str
+) -> list[TargetEnvironment]:
+    try:
+        prober.pipeline.python(requirements.python_version(python, "--python"))
+    except InputError:
+        raise CouldNotTell(f"pinproof runs nothing on Python {python}") from None
+    cells = templates(prober.pipeline, target, replace(overrides, pythons=(python,)), PinFile(""))
+    found = [environment_on(prober, cell, overrides, update, suffix) for cell in cells]
+    for each in found:
+        if each.old and each.old.refusal:
+            raise CouldNotTell(f"the old pins cannot be installed there: {each.old.refusal.reason}")
+    return found
+
+
+def _everywhere(
+    update: PinUpdate, pythons: Sequence[str], taken: frozenset[str] = frozenset()
+) -> Iterator[tuple[str, str, Reading]]:
+    """The files as they read on each Python here, and then on the other platforms.
+
+    A large lock is slow to read. So the other platforms get only the oldest Python and one of each kind seen here.
+    """
+    kinds: dict[str, Reading] = {}
+    for python in pythons:
+        # A lock may refuse a Python or a platform that it was not made for.
+        with contextlib.suppress(InputError):
+            yield "", python, (reading := update.read(for_python(python), taken))
+            kinds |= {} if reading in kinds.values() else {python: reading}
+    for name, values in _PLATFORMS.items():
+        for python in dict.fromkeys([*kinds, *sorted(pythons, key=Version)[:1]]):
+            if (markers := for_python(python) | dict(zip(_MARKERS, values, strict=True))) != for_python(python):
+                with contextlib.suppress(InputError):
+                    yield name, python, update.read(markers, taken)
+
+
+def _outcome(change: Restatement, head: PinFile) -> tuple[str, object]:
+    return change.package, head.versions.get(change.package, change.new)
