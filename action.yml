@@ -3,13 +3,19 @@ description: Run your tests under a pull request's old and new pins, and say whe
 
 inputs:
   pins:
-    description: The pin file that the pull request changes, such as requirements.txt or uv.lock.
-    required: true
+    description: Pin files, one to a line, such as requirements.txt or uv.lock. By default, all that have changed.
+    default: ""
   targets:
-    description: Scenarios, pytest files or folders, or scripts. By default, those of [tool.pinproof].
+    description: Scenarios, pytest files or folders, or scripts. By default, the project's own tests.
+    default: ""
+  command:
+    description: Commands that test the project, one to a line, such as `python manage.py test`.
+    default: ""
+  pythons:
+    description: The Pythons to test on, such as `3.10 3.13`. By default, the project's, and any whose pins changed.
     default: ""
   base:
-    description: The commit that holds the old pins. Where there is none, or it lacks the file, any failure fails the step.
+    description: The commit that holds the old pins. For a pull request, the default means the merge commit's first parent.
     default: ${{ github.event.pull_request.base.sha }}
   fail-on:
     description: Kinds of difference that fail the step, such as `value,warning`. Also output, time and memory.
@@ -20,10 +26,13 @@ inputs:
   python-version:
     description: The Python that pinproof runs on, and that cells use unless something names another. 3.11 or newer.
     default: "3.11"
+  token:
+    description: It fetches the base and writes the comment, and no test or build gets it. If it is empty, there is no comment.
+    default: ${{ github.token }}
 
 outputs:
   verdict:
-    description: safe, regressed or inconclusive. Empty if the input was refused.
+    description: safe, regressed or inconclusive. Empty if no pin has changed, or if the input was refused.
     value: ${{ steps.check.outputs.verdict }}
   reports:
     description: The folder with comment.md, results.json, report.html and the logs.
@@ -53,10 +62,24 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/pinproof-cache
-        key: pinproof-${{ runner.os }}-${{ runner.arch }}-${{ inputs.python-version }}-${{ hashFiles(inputs.pins) }}
+        key: pinproof-${{ runner.os }}-${{ runner.arch }}-${{ inputs.python-version }}-${{
+          hashFiles(inputs.pins || '**/*.lock', '**/pyproject.toml', '**/*requirements*.txt', '**/requirements/*.txt') }}
         restore-keys: pinproof-${{ runner.os }}-${{ runner.arch }}-${{ inputs.python-version }}-
 
-    # Inputs reach the script as variables, so a file or branch name is never run as code.
+    # Inputs reach the scripts as variables, so a file or branch name is never run as code.
+    - id: base
+      name: Find the old pins
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        PINS: ${{ inputs.pins }}
+        BASE: ${{ inputs.base }}
+        TOKEN: ${{ inputs.token }}
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$RUNNER_TEMP/pinproof/bin/python" -I -m pinproof.action.base
+
+    # A test can read the variables of the processes above it, so this step must never be given the token.
     - id: check
       name: Check the new pins
       shell: bash
@@ -64,7 +87,9 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         PINS: ${{ inputs.pins }}
         TARGETS: ${{ inputs.targets }}
-        BASE: ${{ inputs.base }}
+        COMMAND: ${{ inputs.command }}
+        PYTHONS: ${{ inputs.pythons }}
+        BASE: ${{ steps.base.outputs.commit }}
         FAIL_ON: ${{ inputs.fail-on }}
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
@@ -72,40 +97,28 @@ runs:
         export PINPROOF_CACHE_DIR="$RUNNER_TEMP/pinproof-cache"
         # The cache and its archive must both fit in a runner's 14 GB, and the archive in a repository's 10 GB.
         export PINPROOF_DISK_BUDGET_GB="${PINPROOF_DISK_BUDGET_GB:-6}"
-        reports=$(mktemp -d "$RUNNER_TEMP/pinproof-reports.XXXXXX")
-        echo "reports=$reports" >>"$GITHUB_OUTPUT"
-        words=(check --json --out "$reports" --head "$PINS")
-        if [ -n "$BASE" ]; then
-          if ! git cat-file -e "$BASE^{commit}" 2>/dev/null; then
-            git fetch --quiet --no-tags --depth=1 origin -- "$BASE"
-            BASE=$(git rev-parse FETCH_HEAD)
-          fi
-          if git cat-file -e "$BASE:./$PINS" 2>/dev/null; then
-            words+=(--base "$BASE:./$PINS")
-            [ -z "$FAIL_ON" ] || words+=("--fail-on=$FAIL_ON")
-          else
-            echo "The base commit has no such pin file, so there are no old pins and any failure fails this step."
-          fi
-        fi
-        python="$RUNNER_TEMP/pinproof/bin/python"
-        "$python" -I -c 'import shlex, sys; print(*shlex.split(sys.argv[1]), sep="\n")' "$TARGETS $ARGUMENTS" >"$reports/words"
-        while IFS= read -r word; do [ -z "$word" ] || words+=("$word"); done <"$reports/words"
+        "$RUNNER_TEMP/pinproof/bin/python" -I -m pinproof.action.check
 
-        code=0
-        "$python" -I -m pinproof "${words[@]}" >"$reports/check.json" || code=$?
-        if [ -f "$reports/comment.md" ]; then
-          tee -a "$GITHUB_STEP_SUMMARY" <"$reports/comment.md"
-        else
-          echo "pinproof gave no verdict (exit code $code). The log of this step says why." >>"$GITHUB_STEP_SUMMARY"
-        fi
-        "$python" -I -c 'import json, sys; print("verdict=" + json.load(sys.stdin).get("verdict", ""))' \
-          <"$reports/check.json" >>"$GITHUB_OUTPUT"
-        exit "$code"
+    # It runs after a step that failed or was stopped too, so that an earlier commit's verdict does not stay.
+    - id: comment
+      name: Comment on the pull request
+      if: always() && steps.install.outcome == 'success'
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        REPORTS: ${{ steps.check.outputs.reports || runner.temp }}
+        TOKEN: ${{ inputs.token }}
+        IDENTITY: >-
+          ${{ github.workflow }} ${{ github.job }} ${{ runner.os }} ${{ runner.arch }} ${{ inputs.pins }} ${{ inputs.targets }}
+          ${{ inputs.command }} ${{ inputs.pythons }} ${{ inputs.python-version }} ${{ inputs.fail-on }} ${{ inputs.arguments }}
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$RUNNER_TEMP/pinproof/bin/python" -I -m pinproof.action.comment
 
     # A pull request's cache serves that pull request alone, and many of them would push out the default branch's.
     # So one is saved only where there was none to restore.
     - if: >-
-        !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
+        !cancelled() && steps.check.outputs.verdict && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
         && (github.event_name != 'pull_request' || !steps.cache.outputs.cache-matched-key)
       uses: actions/cache/save@v5
       with:

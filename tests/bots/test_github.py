@@ -1,6 +1,9 @@
 """The Action, the workflows and the bots' examples, as far as they can be tried away from GitHub."""
 
+import contextlib
+import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +11,22 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from pinproof.action import base, comment
+from support.github import READING, WRITING, GitHub
+
 ROOT = Path(__file__).parents[2]
+ACTION = YAML(typ="safe").load(ROOT / "action.yml")
+PINS = "deps/pins $(x).txt"
+# It fails on both sides if the token is in a variable of its own or of a process above it, or in git's settings.
+JOB = f"""
+import os, pathlib, re, subprocess
+seen, process = subprocess.run(["git", "config", "--list"], capture_output=True).stdout, os.getpid()
+while process > 1 and os.access(f"/proc/{{process}}/environ", os.R_OK):
+    seen += pathlib.Path(f"/proc/{{process}}/environ").read_bytes()
+    process = int(re.search(r"PPid:\\s*(\\d+)", pathlib.Path(f"/proc/{{process}}/status").read_text())[1])
+assert {WRITING[::-1]!r}[::-1].encode() not in seen and "GITHUB_ENV" not in os.environ
+import lib
+"""
 SCHEMAS = {
     "github-actions": ["action.yml"],
     "github-workflows": [*ROOT.glob(".github/workflows/*.yml"), "examples/bots/check-pins.yml"],
@@ -24,61 +42,143 @@ def test_each_file_fits_its_schema(schema):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.slow
-def test_the_action_checks_a_pull_request_in_a_shallow_clone(user, publish, git, cache, tmp_path, capfd, monkeypatch):
-    monkeypatch.delenv("PINPROOF_DISK_BUDGET_GB", raising=False)
-    publish("lib", "", "", "raise ValueError('the bug')")
-    user.write("my job.py", "import lib")
-    git(user.folder, "init")
-    commits = []
-    for version in ("1.0", "2.0", "3.0"):
-        user.write("deps/pins $(x).txt", f"lib=={version}")
-        git(user.folder, "add", ".")
-        git(user.folder, "commit", "-m", f"Bump lib to {version}")
-        commits.append(git(user.folder, "rev-parse", "HEAD"))
-    git(tmp_path, "clone", "--depth=1", user.folder.as_uri(), "checkout")
+@pytest.fixture
+def github():
+    with contextlib.closing(GitHub()) as server:
+        yield server
 
-    # What the Action's earlier steps leave: an installed pinproof and the cache.
+
+@pytest.fixture
+def pull(user, git, tmp_path):
+    """A pull request from lib 2.0 to 3.0, as GitHub checks it out. The event's base is stale, and has lib 1.0."""
+
+    def commit(version):
+        user.write(PINS, f"lib=={version}")
+        git(user.folder, "add", ".")
+        git(user.folder, "commit", "--allow-empty", "-m", f"Take lib {version}")
+        return git(user.folder, "rev-parse", "HEAD")
+
+    user.write("my job.py", JOB)
+    user.write("pyproject.toml", "[tool.pinproof]\ntargets = ['my job.py']")
+    git(user.folder, "init", "-b", "main")
+    stale, fork = commit("1.0"), commit("2.0")
+    git(user.folder, "branch", "old", stale)
+    git(user.folder, "checkout", "-b", "bump")
+    head = commit("3.0")
+    git(user.folder, "checkout", "main")
+    tip = commit("2.0")
+    git(user.folder, "checkout", "-b", "merge")
+    git(user.folder, "merge", "-m", "Merge", "bump")
+    git(tmp_path, "clone", "--depth=1", user.folder.as_uri(), "checkout")
+    git(tmp_path / "checkout", "checkout", "--detach")
+    event = {"pull_request": {"number": 7, "base": {"sha": stale}, "head": {"sha": head}}}
+    (tmp_path / "event").write_text(json.dumps(event))
+    return {"stale": stale, "fork": fork, "tip": tip, "head": head}
+
+
+@pytest.fixture
+def workflow(user, cache, github, pull, tmp_path):
+    """Runs the Action's own steps after the one that installs pinproof, as the runner would."""
     python = tmp_path / "temp/pinproof/bin/python"
     python.parent.mkdir(parents=True)
     # As in a container job, it starts only if it is told where its library is.
     finds_library = 'case "$LD_LIBRARY_PATH" in /tools/3.11/lib*) ;; *) exit 127 ;; esac'
-    budget = tmp_path / "budget"
-    python.write_text(
-        f'#!/bin/sh\n{finds_library}\necho $PINPROOF_DISK_BUDGET_GB >"{budget}"\nexec "{sys.executable}" "$@"\n'
-    )
+    python.write_text(f'#!/bin/sh\n{finds_library}\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     (tmp_path / "temp/pinproof-cache").symlink_to(cache)
-    (step,) = (each for each in YAML().load(ROOT / "action.yml")["runs"]["steps"] if each.get("id") == "check")
+    files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV")}
+    runner = {**os.environ, **files, "RUNNER_TEMP": tmp_path / "temp", "GITHUB_EVENT_PATH": tmp_path / "event"}
+    runner |= {"GITHUB_API_URL": github.url, "GITHUB_SERVER_URL": github.url, "GITHUB_REPOSITORY": "owner/app"}
+    runner["UV_DEFAULT_INDEX"] = user.env["UV_DEFAULT_INDEX"]
 
-    def run(base, pins="deps/pins $(x).txt", fail_on=""):
-        inputs = {"pins": pins, "targets": "'my job.py'", "base": base, "fail-on": fail_on, "arguments": "--jobs 1"}
-        inputs["steps.python.outputs.python-path"] = "/tools/3.11/bin/python"
-        files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
-        for file in files.values():
-            file.write_text("")
-        env = {name: inputs[text.strip("${} ").removeprefix("inputs.")] for name, text in step["env"].items()}
-        env |= {**files, "RUNNER_TEMP": tmp_path / "temp", "UV_DEFAULT_INDEX": user.env["UV_DEFAULT_INDEX"]}
-        words = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-        code = subprocess.run(words, cwd=tmp_path / "checkout", env={**os.environ, **env}, check=False).returncode
-        outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
-        return code, outputs, files["GITHUB_STEP_SUMMARY"].read_text()
+    def workflow(**inputs):
+        known = {"github.token": WRITING, "github.event.pull_request.base.sha": pull["stale"]}
+        known["steps.python.outputs.python-path"] = "/tools/3.11/bin/python"
 
-    code, outputs, summary = run(commits[1])
-    assert (code, outputs["verdict"]) == (1, "regressed")
-    assert "Caused by lib 2.0" in summary
-    assert float(budget.read_text()) <= 7
-    assert {"comment.md", "results.json", "report.html"} <= set(os.listdir(outputs["reports"]))
+        def expanded(text):
+            return re.sub(r"\$\{\{ (\S+).*?\}\}", lambda found: known.get(found[1], ""), text)
 
-    code, outputs, summary = run(commits[1], pins="absent.txt")
-    assert (code, outputs["verdict"], "no verdict" in summary) == (2, "", True)
+        for name, spec in ACTION["inputs"].items():
+            known[f"inputs.{name}"] = inputs.get(name.replace("-", "_"), expanded(spec["default"]))
+        codes = []
+        for step in (each for each in ACTION["runs"]["steps"] if each.get("id") in ("base", "check", "comment")):
+            files["GITHUB_OUTPUT"].write_text("")
+            env = runner | {name: expanded(text) for name, text in step["env"].items()}
+            words = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+            codes.append(subprocess.run(words, cwd=tmp_path / "checkout", env=env, check=False).returncode)
+            for name, _, value in (line.partition("=") for line in files["GITHUB_OUTPUT"].read_text().splitlines()):
+                known[f"steps.{step['id']}.outputs.{name}"] = value
+        assert codes[::2] == [0, 0]
+        return codes[1], *(expanded(ACTION["outputs"][name]["value"]) for name in ("verdict", "reports"))
 
-    git(tmp_path / "checkout", "checkout", commits[1])
-    code, outputs, _ = run(commits[0])
-    assert (code, outputs["verdict"]) == (0, "safe")
-    assert run(commits[0], fail_on="colour")[0] == 2
-    assert "'colour' is no kind of difference" in capfd.readouterr().err
+    return workflow
 
-    git(tmp_path / "checkout", "mv", "deps/pins $(x).txt", "renamed.txt")
-    code, outputs, _ = run(commits[0], pins="renamed.txt")
-    assert (code, outputs["verdict"], "no such pin file" in capfd.readouterr().out) == (0, "safe", True)
+
+@pytest.mark.slow
+def test_the_action_needs_no_input_and_hides_the_token(publish, git, github, pull, workflow, tmp_path):
+    publish("lib", "", "", "raise ValueError('the bug')")
+    checkout = tmp_path / "checkout"
+    # This is how actions/checkout leaves it.
+    (tmp_path / "login").write_text(f'[http "{github.url}/"]\nextraheader = AUTHORIZATION: basic {WRITING}\n')
+    git(checkout, "config", "include.path", tmp_path / "login")
+    code, verdict, reports = workflow()
+    assert (code, verdict, WRITING in git(checkout, "config", "--list")) == (1, "regressed", True)
+    assert {"comment.md", "results.json", "report.html"} <= set(os.listdir(reports))
+    for text in (github.comments[0]["body"], (tmp_path / "GITHUB_STEP_SUMMARY").read_text()):
+        assert "Caused by lib 2.0 -\\> 3.0" in text
+        assert "`import lib`" in text
+
+    (checkout / PINS).write_text("lib==2.0")
+    assert workflow()[:2] == (0, "")
+    assert ["no pin has changed" in each["body"] for each in github.comments] == [True]
+
+
+@pytest.mark.slow
+def test_the_action_obeys_its_inputs(publish, github, pull, workflow, tmp_path):
+    publish("lib", "", "", "")
+    publish("tool", "")
+    (tmp_path / "checkout/new.txt").write_text("tool==1.0")
+    named = {"targets": "'my job.py'", "arguments": "--jobs 1", "token": READING}
+    *_, reports = workflow(pins=f"{PINS}\nnew.txt", base="old", **named)
+    changes = json.loads(Path(reports, "check.json").read_text())["changes"]
+    assert [(each["from"], each["to"]) for each in changes] == [("1.0", "3.0"), (None, "1.0")]
+    assert workflow(pins=PINS, base="", fail_on="output", **named)[:2] == (0, "safe")
+    assert github.comments == []
+    for refused in ({"fail_on": "colour"}, {"pythons": "3.11 2.7"}, {"pins": "absent.txt"}):
+        assert workflow(**refused)[:2] == (2, "")
+    assert ["no verdict" in each["body"] for each in github.comments] == [True] * 3
+
+
+@pytest.mark.slow
+def test_the_base_of_a_checked_out_branch_and_of_a_push(git, pull, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "checkout")
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event"))
+    event = {"pull_request": {"base": {"sha": pull["tip"]}, "head": {"sha": pull["head"]}}}
+    for happened, expected in (({"before": pull["stale"]}, "stale"), ({"before": "0" * 40}, "tip"), (event, "fork")):
+        (tmp_path / "event").write_text(json.dumps(happened))
+        if happened is event:
+            git(".", "fetch", "--depth=1", "origin", "bump")
+            git(".", "checkout", "FETCH_HEAD")
+        monkeypatch.setenv("BASE", pull["tip"] if happened is event else "")
+        assert base.find() == pull[expected]
+
+
+def test_only_its_own_comment_is_updated_however_many_there_are(github, tmp_path, monkeypatch):
+    (tmp_path / "event").write_text(json.dumps({"pull_request": {"number": 7, "head": {"sha": "abc"}}}))
+    given = {"GITHUB_EVENT_PATH": tmp_path / "event", "GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": "owner/app"}
+    for name, value in (given | {"TOKEN": WRITING, "REPORTS": tmp_path}).items():
+        monkeypatch.setenv(name, str(value))
+
+    def report(text):
+        (tmp_path / "comment.md").write_text(text)
+        comment.main()
+        return [each["body"].split("\n")[1] for each in github.comments]
+
+    assert report("first") == ["first"]
+    copied = github.comments.pop()["body"]
+    for _ in range(120):
+        github.add(copied)
+    report("second")
+    assert report("third") == ["first"] * 120 + ["third"]
+    monkeypatch.setenv("IDENTITY", "another job")
+    assert report("fourth")[120:] == ["third", "fourth"]

@@ -83,7 +83,7 @@ def test_the_cache_can_be_pruned(user):
 def test_the_action_keeps_its_inputs_and_outputs():
     action = YAML(typ="safe").load(ROOT / "action.yml")
     assert {"pins", "targets", "base", "fail-on", "arguments", "python-version"} <= action["inputs"].keys()
-    assert [name for name, spec in action["inputs"].items() if spec.get("required")] == ["pins"]
+    assert [name for name, spec in action["inputs"].items() if spec.get("required")] == []
     assert {"verdict", "reports"} <= action["outputs"].keys()
 
 
