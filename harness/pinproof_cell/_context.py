@@ -24,7 +24,7 @@ def unsupported(reason: str) -> NoReturn:
 def installed(requirement: str) -> bool:
     """Say whether the cell's packages satisfy a requirement such as `torchrl>=0.9`, without importing the package."""
     # A test suite gets the packages below along with pytest. A script has to list them among its dependencies.
-    if sys.version_info >= (3, 8):  # noqa: UP036
+    if sys.version_info >= (3, 8):
         from importlib import metadata
     else:
         import importlib_metadata as metadata

@@ -27,7 +27,7 @@ def check_name(node_id: str) -> str:
     return _relative(current()["rootdir"], file) + separator + rest
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _relative(rootdir: str, file: str) -> str:
     """This is cached so that it runs during collection, and not while a test has patched `os.path`."""
     return os.path.relpath(os.path.join(rootdir, file), current()["folder"])

@@ -40,7 +40,7 @@ def _mark(process: int) -> str:
     return f"{_job.current()['events']}-test-in-{process}"
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _was_started_by_a_test() -> bool:
     """Without /proc, as on macOS, only the parent is known."""
     process = os.getppid()

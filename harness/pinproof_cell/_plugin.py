@@ -99,7 +99,7 @@ def _note_broken_import(report: Any, call: pytest.CallInfo[Any] | None) -> None:
                 report.pinproof = _import_failure(frame.f_locals["modname"])
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _import_failure(module: str) -> dict[str, Any]:
     try:
         # Only top-level packages count, because a submodule may rightly need an optional dependency.

@@ -57,6 +57,12 @@ def _startup_plugin(pytest: Any) -> object:
         if outcome.excinfo and outcome.excinfo[0].__name__ == "PluginImportFailure":
             _events.emit("check", name=_events.SESSION, **_events.describe(outcome.excinfo[1].__cause__))
 
+    def pytest_configure(config: Any) -> None:
+        # For a verbose header, hypothesis's plugin would import all of hypothesis into every suite. Before pytest 6
+        # there is no `--no-header`, so it is not given as an argument.
+        config.option.no_header = True
+
     plugin = types.ModuleType("pinproof-startup")
+    vars(plugin)["pytest_configure"] = pytest_configure
     vars(plugin)["pytest_cmdline_parse"] = pytest.hookimpl(hookwrapper=True)(pytest_cmdline_parse)
     return plugin

@@ -110,7 +110,7 @@ def _name_of(test: Any) -> str:
     return f"{file}::{kind.__qualname__}::{name[len(start) :]}" if file else program_part(name)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _file_of(module: str) -> str | None:
     """This is cached so that it runs before a module's first test, and not while a test has patched `os.path`."""
     job = _job.current()

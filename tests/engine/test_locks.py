@@ -1,5 +1,7 @@
 """Eras, and the locks under constraints/."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from pinproof.lock import lockfile
@@ -35,14 +37,35 @@ def states(user):
     ("as_of", "helper"), [((), "2"), (("--as-of", "today"), "4"), (("--as-of", "2024-01-09"), "3")]
 )
 def test_what_is_unpinned_resolves_as_of_a_week_after_the_newest_pin(user, as_of, helper):
-    user.script("job.py", "import lib", "lib==1.0.0")
-    assert user.run("job.py", *as_of).only["packages"] == {"helper": helper, "lib": "1.0.0"}
+    user.script("job.py", "import lib", "lib")
+    assert user.run("job.py", "--pin", "lib==1.0.0", *as_of).only["packages"] == {"helper": helper, "lib": "1.0.0"}
+
+
+@pytest.mark.slow
+def test_what_a_projects_own_files_leave_open_resolves_as_of_today(user):
+    user.write("requirements.txt", "lib==1.0.0")
+    user.write("job.py", "import helper\nassert helper.VERSION == '2'")
+    user.script("header.py", "", "lib==1.0.0")
+    began = datetime.now(UTC).date().isoformat()
+    for result in user.run("job.py", "header.py").results:
+        assert (result["packages"]["helper"], result["cutoff"] >= began) == ("4", True)
+    typed = user("run", "job.py", "--with", "lib==1.0.0")
+    assert (typed.code, "Unpinned packages were resolved as of 2024-01-08." in typed.stdout) == (0, True)
+
+
+@pytest.mark.slow
+def test_files_that_leave_nothing_open_need_no_index_again(user, index):
+    user.write("requirements.txt", "lib==1.0.0\nhelper==1")
+    user.write("job.py", "import lib")
+    assert user.run("job.py").code == 0
+    index.requests.clear()
+    assert (user.run("job.py").code, index.requests) == (0, [])
 
 
 @pytest.mark.slow
 def test_a_cutoff_that_is_alone_in_the_way_is_no_conflict(user, index):
     index.publish("eager", "1", date="2023-12-20", requires=["helper>=2"])
-    user.script("job.py", "import eager", "eager==1")
+    user.script("job.py", "import eager", settings='matrix = [{ pins = { eager = "1" } }]')
     result = user.run("job.py").only
     assert (result["outcome"], result["packages"]["helper"]) == ("pass", "3")
     assert user.run("job.py", "--as-of", "2023-12-31").only["outcome"] == "error"

@@ -177,6 +177,9 @@ def test_poetrys_alternatives_for_python_leave_out_those_between():
         ("pyproject.toml", "[tool.pytest]\nstrict = true", "9"),
         ("pytest.ini", "[pytest]\nminversion = 6\npythonpath = .", "7"),
         ("pyproject.toml", "[tool.pytest.ini_options]\nconsider_namespace_packages = true", "8.1"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\nxfail_strict = true  # pythonpath = .", "6"),
+        ("setup.cfg", "[tool:pytest]\naddopts = --strict-markers --xfail-tb\ntestpaths = pythonpath", "8.3"),
+        ("pytest.ini", "[pytest]\nstrict_markers = true", "9"),
         ("tox.ini", "[pytest]\n[testenv]\npythonpath = .", "0"),
     ],
 )

@@ -181,6 +181,25 @@ def test_a_pytest_that_is_newer_than_the_era_leaves_the_rest_in_it(user, index):
     assert (result["outcome"], result["packages"]["aid"]) == ("pass", "2.0")
 
 
+@pytest.mark.slow
+def test_the_projects_own_pytest_is_as_new_as_its_settings_need_and_moves_nothing_else(user, index):
+    index.publish("pytest", "6.2.5", date="2020-01-01")
+    index.publish("sortedcontainers", "2.3", date="2020-01-01")
+    user.write("requirements-test.txt", "pytest\nsortedcontainers")
+    user.write("pytest.ini", "[pytest]\npythonpath = src")
+    user.write("src/mine.py")
+    user.write("test_it.py", "def test_it(): import mine")
+    result = user.run("test_it.py", "--as-of", "2024-06-01").only
+    assert (result["outcome"], result["packages"]["sortedcontainers"]) == ("pass", "2.3")
+
+
+@pytest.mark.slow
+def test_no_pytest_is_chosen_that_would_ignore_the_settings(user):
+    user.write("pytest.ini", "[pytest]\nminversion = 99")
+    user.write("test_it.py", "def test_it(): pass")
+    assert "The project's settings need pytest 99." in user.run("test_it.py").only["reason"]
+
+
 @pytest.mark.parametrize(
     ("year", "python", "asked", "chosen"),
     [

@@ -159,7 +159,7 @@ def test_only_metadata_makes_a_conflict(user, index):
     index.publish("late", "1.0", date="2020-03-01")
     index.publish("late", "2.0", date="2024-01-01", yanked="broken")
     index.publish("strict", "1.0", requires=["late>=3"])
-    user.script("after_the_era.py", "", "early==1.0")
+    user.script("after_the_era.py", "", settings='matrix = [{ pins = { early = "1.0" } }]')
     user.script("yanked.py", "", "late==2.0")
     user.script("forbidden.py", "", "strict==1.0", "late==1.0")
     after, yanked, forbidden = user.run("after_the_era.py", "yanked.py", "forbidden.py").results

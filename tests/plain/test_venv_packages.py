@@ -20,9 +20,18 @@ def test_a_cell_has_the_packages_of_a_new_environment_and_asks_no_index(user, in
     user.script("job.py", LIST)
     for options in ((), ("--isolated",)):
         result = user.run("job.py", *options).only
-        assert (json.loads(user.log(result)), result["packages"]) == (plain, {})
+        assert (json.loads(user.log(result)), result["packages"], result["notes"]) == (plain, {}, [])
     assert "pip" in plain
     assert not index.requests
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="venv no longer installs setuptools")
+def test_a_release_may_import_setuptools_unasked_and_that_is_noted(user, publish):
+    publish("lib", "import pkg_resources")
+    user.script("job.py", "import lib", "lib")
+    result = user.run("job.py").only
+    assert result["outcome"] == "pass"
+    assert [note.partition(",")[0] for note in result["notes"]] == ["setuptools is imported by lib"]
 
 
 def test_the_locks_release_takes_its_place_although_nothing_requires_it(user, publish):

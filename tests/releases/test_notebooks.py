@@ -44,3 +44,20 @@ def test_a_smoke_test_sees_the_traceback_of_a_cell_that_is_still_running(tmp_pat
     code = "import threading, time\nthreading.Thread(target=lambda: 1 / 0).start()\ntime.sleep(600)"
     result = user.run(notebook(user, "hangs.ipynb", code), "--smoke", 15).only
     assert (result["outcome"], "ZeroDivisionError" in user.log(result)) == ("timeout", True)
+
+
+def test_the_kernel_does_not_break_an_old_matplotlib(tmp_path):
+    user = User(tmp_path / "work")
+    user.write("requirements.txt", "matplotlib==3.6.0\nnumpy<2")
+    plot = notebook(user, "plot.ipynb", "%matplotlib inline\nimport matplotlib.pyplot as plt\nplt.plot([1, 2]);")
+    result = user.run(plot, "--python", "3.11").only
+    assert (result["outcome"], "<Figure" in user.log(result)) == ("pass", True), result["signature"]
+
+
+def test_a_search_gives_both_ends_the_kernel_of_the_earlier(tmp_path):
+    user = User(tmp_path / "work")
+    # Libraries of that time import this, and IPython 9 has dropped it.
+    code = "from IPython.core.display import display\nimport iniconfig\nassert not hasattr(iniconfig, '_parse')"
+    ends = ("--good", "iniconfig==1.1.1", "--bad", "iniconfig==2.0.0")
+    answer = user("bisect", notebook(user, "old.ipynb", code), *ends, "--python", "3.11", "--json").json
+    assert [(each["package"], each["bad"]) for each in answer["culprits"]] == [("iniconfig", "2.0.0")]

@@ -1,4 +1,4 @@
-"""The pytest plugin works on Python 3.9, with the older pytest and hypothesis that this Python gets."""
+"""Cells work on the oldest Pythons, and with the oldest test tools that a project may have."""
 
 import pytest
 
@@ -9,7 +9,6 @@ pytestmark = pytest.mark.releases
 SUITE = f"""
 import sys, hypothesis, hypothesis.strategies as st, pinproof_cell, pytest
 
-def test_python(): assert sys.version_info[:2] == (3, 9)
 def test_is_a_fork(): assert {IS_FORK}
 def test_fails(): raise KeyError("new")
 def test_skips(): pytest.skip("not today")
@@ -29,16 +28,31 @@ def test_save(files):
 @pinproof_cell.reads(test_save)
 def test_load(files): assert (files / "answer").read_text() == "42"
 """
+UNITTEST = """
+import unittest
+
+class Sums(unittest.TestCase):
+    def test_passes(self): pass
+    def test_fails(self): self.assertEqual(1, 2)
+"""
 ISSUE = 'known_issues = [{ check = "test_known", signature = "Mismatch", url = "https://example.org/1" }]'
 
 
-@pytest.mark.parametrize("forked", [False, True])
-def test_each_kind_of_check_gets_its_outcome(user, forked):
-    user.script("test_it.py", SUITE, settings=f"{ISSUE}\n{FORKED if forked else ''}")
-    results = user.run("test_it.py", "--python", "3.9", "--no-cache").results
+# .ci/run leaves out the cases of a Python that it cannot get, by their ids.
+@pytest.mark.parametrize(
+    ("python", "tools"),
+    [
+        pytest.param("3.7", (), id="py3.7"),
+        pytest.param("3.7", ("pytest==4.6.0", "hypothesis==4.8.0", "attrs<19.2"), id="py3.7-oldest-tools"),
+        pytest.param("3.7", ("pytest==5.4.3",), id="py3.7-pytest5"),
+        pytest.param("3.9", (), id="py3.9"),
+    ],
+)
+def test_each_kind_of_check_gets_its_outcome(user, python, tools):
+    user.script("test_it.py", SUITE, *tools, settings=f"{ISSUE}\n{FORKED}")
+    results, forked = user.run("test_it.py", "--python", python).results, python == "3.9"
     checks = {c["name"].rpartition("::")[2]: (c["outcome"], c["expected"]) for r in results for c in r["checks"]}
     assert checks == {
-        "test_python": ("pass", True),
         "test_is_a_fork": ("pass", True) if forked else ("fail", False),
         "test_fails": ("fail", False),
         "test_skips": ("unsupported", True),
@@ -49,3 +63,20 @@ def test_each_kind_of_check_gets_its_outcome(user, forked):
         "test_save": ("pass", True),
         "test_load": ("pass", True),
     }, results[0]["reason"]
+
+
+@pytest.mark.parametrize("python", ["3.7"], ids="py{}".format)
+def test_a_script_and_a_command_run_with_the_setuptools_of_their_python(user, python):
+    user.write(".python-version", python)
+    user.write("requirements.txt", "six==1.12.0")
+    user.write("job.py", "import pkg_resources, six, sys\nraise KeyError(sys.version_info[1])")
+    user.write("test_it.py", UNITTEST)
+    assert user.run("job.py").only["signature"].startswith("KeyError: 7")
+    checks = user.run("--command", "python -m unittest").checks
+    assert {name.rpartition(".")[2]: outcome for name, outcome in checks.items()}.items() >= {
+        ("test_passes", "pass"),
+        ("test_fails", "fail"),
+    }
+    refused = user("diff", "job.py", "--base", "six==1.12.0", "--head", "six==1.13.0")
+    assert (refused.code, "only on Python 3.9 or newer" in refused.stderr) == (2, True)
+    assert "simulated CUDA needs Python 3.9" in user.run("job.py", "--device", "simulated").only["reason"]

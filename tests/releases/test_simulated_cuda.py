@@ -158,8 +158,8 @@ def test_lightning_picks_the_device_and_trains(user):
         trainer.fit(line, torch.utils.data.DataLoader(torch.ones(2)))
         assert abs(line.slope.item() - 1.5) < 1e-4
         """
-    user.script("fit.py", textwrap.dedent(source), "torch==2.7.1", "pytorch-lightning==2.5.2")
-    result = user.run("fit.py", "--python", "3.11", "--device", "simulated").only
+    user.script("fit.py", textwrap.dedent(source), "pytorch-lightning==2.5.2")
+    result = user.run("fit.py", "--pin", "torch==2.7.1", "--python", "3.11", "--device", "simulated").only
 
     assert result["outcome"] == "pass", result
     assert DEVICE_UNUSED not in result["notes"]

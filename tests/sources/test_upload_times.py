@@ -22,7 +22,7 @@ def test_pinned_files_get_a_verdict(user, options):
 
 
 def test_a_cell_that_needs_an_era_says_so_until_it_is_locked(user, options):
-    user.script("job.py", WANTS_PRIVATE, "acme==1.0")
+    user.script("job.py", WANTS_PRIVATE, settings='matrix = [{ pins = { acme = "1.0" } }]')
     result = user.run("job.py", *options).only
     assert result["outcome"] == "error"
     assert "eras and dates are unavailable" in result["reason"]

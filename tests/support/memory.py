@@ -81,6 +81,7 @@ class MemoryEngine:
     def _lock(self, cell):
         needs, today = self.needs(cell), datetime.fromisoformat("2030-01-01T00:00:00Z")
         era = max((self.index.release(*pin).uploaded + ERA for pin in needs.exact.items()), default=today)
+        era = today if cell.request.era == "today" else cell.request.era or era
         asked, exact = [Requirement(str(each)) for each in needs.indexed], {**cell.request.held, **needs.exact}
         for cutoff in (
             [today if cell.request.as_of == "today" else cell.request.as_of] if cell.request.as_of else [era, today]

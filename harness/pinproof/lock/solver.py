@@ -1,10 +1,10 @@
-"""Asks uv for one cell's lock. Unpinned packages resolve as of the cell's era: a week after its newest pin."""
+"""Asks uv for one cell's lock. Beside pins under test, the rest resolves as of a week after the newest pin."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -16,7 +16,7 @@ from pinproof.base.dependencies import from_index, names_of
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import digest
 from pinproof.base.memo import Memo
-from pinproof.base.requirements import Range
+from pinproof.base.requirements import Range, satisfies
 from pinproof.base.sources import Sources
 from pinproof.lock import lockfile, tool_versions
 from pinproof.lock.inputs import LockInputs
@@ -64,7 +64,7 @@ class Solver:
         needs, request, target = self.needs, self.cell.request, self.cell.target
         local = [(package.name, package.version) for package in needs.local]
         held, preferred = dict(request.held), dict(request.preferred)
-        question = (needs.fingerprint, needs.tools, local, request.as_of, held, preferred, self.portable)
+        question = (needs.fingerprint, needs.tools, local, request.as_of, request.era, held, preferred, self.portable)
         tools = (target.kind, target.oldest_tools, request.tools_as_of)
         lifted = [str(each.wanted) for each in needs.lifted]
         return digest(question, tools, lifted, needs.python.full_version, PLATFORM, self.sources_key)
@@ -155,12 +155,20 @@ class Solver:
             later = self._with_later_tools(request) if any(pin.name in needs.tools for pin in today.pins) else None
             answer = later or self._at_a_later_cutoff(request, answer) or today
         elif request.cutoff and any(map(self._is_too_old, answer.pins)):
-            answer = self._with_later_tools(request) or answer
-        tools = self._test_tools(answer.pins, self._tools_era(answer.cutoff)) if needs.tools else ()
-        return Lock(answer.pins, timestamp(answer.cutoff or datetime.now(UTC)), tools)
+            answer = self._with_later_tools(request, answer.pins) or answer
+        cutoff = answer.cutoff
+        if asked.era == "today" and not asked.as_of and all(map(self._is_stated, answer.pins)):
+            # Every day gives this lock. With a date in the past it is kept, and later runs need no index.
+            cutoff = era_of(releases) if all(each.uploaded for each in releases) else None
+        tools = self._test_tools(answer.pins, self._tools_era(cutoff)) if needs.tools else ()
+        return Lock(answer.pins, timestamp(cutoff or datetime.now(UTC)), tools)
+
+    def _is_stated(self, pin: Pin) -> bool:
+        version = self.needs.exact.get(pin.name) or self.needs.locked.get(pin.name)
+        return version is not None and satisfies(pin.version, f"=={version}")
 
     def _cutoff(self, releases: list[Release]) -> datetime | None:
-        if as_of := self.cell.request.as_of:
+        if as_of := self.cell.request.as_of or self.cell.request.era:
             return None if as_of == "today" else as_of
         for each in releases:
             if each.uploaded is None:
@@ -201,40 +209,66 @@ class Solver:
 
     def _is_too_old(self, pin: Pin) -> bool:
         is_tool = pin.name in self.needs.tools
-        return is_tool and Version(pin.version) < tool_versions.oldest_for(pin.name, self.cell.python)
+        return is_tool and Version(pin.version) < self._oldest(pin.name)
+
+    def _oldest(self, tool: str) -> Version:
+        return tool_versions.oldest_for(tool, self.cell.python, self.cell.target.oldest_tools)
 
     def _tools_era(self, cutoff: datetime | None) -> datetime | None:
         """A scenario's checks are written today for releases of any age, so they get today's tools."""
         asked = self.cell.request.tools_as_of
         return None if self.cell.target.is_self_contained or asked == "today" else asked or cutoff
 
-    def _with_later_tools(self, request: ResolveRequest) -> Solution | None:
-        """Let the test tools that a project asks for be newer than the cutoff, and keep all else in its era."""
+    def _with_later_tools(self, request: ResolveRequest, found: Sequence[Pin] = ()) -> Solution | None:
+        """Let the test tools that a project asks for be newer than the cutoff, and keep all else in its era.
+
+        `found` is the solution in which they are too old. Its other packages move only if the tools need that.
+        """
         tools = {pin.name: pin.version for pin in self._test_tools((), request.cutoff)}
-        exempt = sorted({*request.exempt, *tools})
-        answer = self.ask(replace(request, exempt=exempt, preferred={**tools, **request.preferred}))
+        too_old = [pin.name for pin in found if self._is_too_old(pin)]
+        kept = {pin.name: pin.version for pin in found if pin.name not in too_old}
+        later = replace(
+            request,
+            constraints=[*request.constraints, *(f"{name}>={self._oldest(name)}" for name in too_old)],
+            exempt=sorted({*request.exempt, *tools}),
+            preferred={**tools, **kept, **request.preferred},
+        )
+        answer = self.ask(later)
         return answer if isinstance(answer, Solution) else None
 
     def _test_tools(self, pins: tuple[Pin, ...], era: datetime | None) -> tuple[Pin, ...]:
         """Resolve the test tools of an era, or else the newest ones, that change no pin of the lock."""
         cell, needs = self.cell, self.needs
         fixed = {pin.name for pin in pins} | {package.name for package in needs.local} | cell.request.locked.keys()
-        newest = [f"{name}>={tool_versions.OLDEST[name]}" for name in needs.tools]
+        free = [name for name in needs.tools if name not in fixed]
+        # An older pytest than the settings ask for would run the tests another way, unless the project chose it.
+        asked = {name: version for name, version in cell.target.oldest_tools.items() if name in free}
+        floors = {name: max(tool_versions.OLDEST[name], asked.get(name, "0"), key=Version) for name in needs.tools}
+        newest = [f"{name}>={floor}" for name, floor in floors.items()]
         # A project that is itself a tool, or a dependency of one, is not to be looked up on the index.
         own = [replace(package, extras="").requirement for package in needs.local]
         portable = cell.python if self.portable else None
         request = ResolveRequest(newest, needs.python.path, own, cell.request.locked, portable=portable)
-        free = [name for name in needs.tools if name not in fixed]
-        if era and (dated := tool_versions.of_era(free, era, cell.python, cell.target.oldest_tools, self.index)):
+        older = None
+        if tool_versions.KERNEL in needs.tools:
+            locked = lockfile.versions(pins, needs.python.markers)
+            if parts := tool_versions.for_kernel(locked, era, cell.python, self.index):
+                older = replace(request, constraints=[*own, *parts])
+        elif era and (dated := tool_versions.of_era(free, era, cell.python, asked, self.index)):
             # A tool that the lock has may need dependencies that are newer than those of the others.
             cutoff = dated[1] if len(free) == len(needs.tools) else None
             older = replace(request, requirements=[*newest, *dated[0]], cutoff=cutoff)
-            with contextlib.suppress(NoUploadTimes):
-                if isinstance(found := self._beside(pins, older), tuple):
-                    return found
+        with contextlib.suppress(NoUploadTimes):
+            if older and isinstance(found := self._beside(pins, older), tuple):
+                return found
         if isinstance(found := self._beside(pins, request), tuple):
             return found
-        raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}")
+        hints = (
+            f" The project's settings need {name} {floor}. To run an older one regardless, add --with '{name}<{floor}'."
+            for name, floor in floors.items()
+            if floor != tool_versions.OLDEST[name]
+        )
+        raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}{''.join(hints)}")
 
     def _beside(self, pins: tuple[Pin, ...], request: ResolveRequest) -> tuple[Pin, ...] | Resolution:
         """Find what the tools add to these pins.

@@ -8,18 +8,23 @@ from packaging.version import Version
 from pinproof.system.index import Index
 
 # The oldest release of each tool that pinproof's code in a cell works with.
-OLDEST = {"pytest": "6", "hypothesis": "6", "nbclient": "0.7", "ipykernel": "6"}
-# For the tools that follow a cell's era, the first release that supports each minor version of Python 3.
+OLDEST = {"pytest": "4.6", "hypothesis": "4.8", "nbclient": "0.7", "ipykernel": "6"}
+# The first release that supports each minor version of Python 3.
 _FIRST_FOR_PYTHON = {
     "pytest": {9: "6.2.5", 12: "7.3.2", 13: "8.2.1", 14: "8.4"},
     "hypothesis": {9: "6.56", 12: "6.88", 13: "6.112", 14: "6.140"},
+    "ipython": {11: "8.5", 12: "8.17", 13: "8.29", 14: "9.7"},
 }
+# A project may ask for an older release than these, and pinproof's own choice goes no further back.
+_OLDEST_CHOSEN = {"pytest": "6.2.5", "hypothesis": "6", "ipython": "7.34", "matplotlib-inline": "0.1.6"}
+KERNEL = "ipykernel"
 
 
-def oldest_for(name: str, python: str) -> Version:
+def oldest_for(name: str, python: str, asked: Mapping[str, str]) -> Version:
+    """The oldest release that works with pinproof and this Python, and is as new as the project's settings ask."""
     minor = int(python.split(".")[1])
     steps = (version for since, version in _FIRST_FOR_PYTHON.get(name, {}).items() if since <= minor)
-    return max(map(Version, (OLDEST[name], *steps)))
+    return max(map(Version, (OLDEST.get(name, "0"), asked.get(name, "0"), *steps)))
 
 
 def of_era(
@@ -30,8 +35,8 @@ def of_era(
     Where the era has no release that works, or none as new as the version `asked` for, the oldest such one is taken.
     """
     wanted, dates = [], []
-    for name in (name for name in names if name in _FIRST_FOR_PYTHON):
-        floor = max(oldest_for(name, python), Version(asked.get(name, "0")))
+    for name in (name for name in names if name in _OLDEST_CHOSEN):
+        floor = max(oldest_for(name, python, asked), Version(_OLDEST_CHOSEN[name]))
         usable = [
             (release.version, release.uploaded)
             for release in index.releases(name)
@@ -45,3 +50,15 @@ def of_era(
         dates.append(uploaded)
     # The cutoff follows the tools and not the era, so that the cells of a grid share few resolutions.
     return (wanted, max(dates) + timedelta(days=1)) if wanted else None
+
+
+def for_kernel(locked: Mapping[str, str], era: datetime | None, python: str, index: Index) -> list[str]:
+    """Requirements for the two parts of a notebook's kernel that the packages under test come into touch with.
+
+    Libraries import IPython if they find it, so it is of the cell's era. matplotlib-inline uses private parts of
+    matplotlib, so it is as old as that. The other parts are the newest, since old ones lack wheels for newer Pythons.
+    """
+    matplotlib = index.release("matplotlib", locked["matplotlib"]) if "matplotlib" in locked else None
+    dates = {"ipython": era, "matplotlib-inline": matplotlib.uploaded if matplotlib else None}
+    found = (of_era([name], date, python, {}, index) for name, date in dates.items() if date and name not in locked)
+    return [text for each in found if each for text in each[0]]

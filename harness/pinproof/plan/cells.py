@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from pinproof.base import limits
 from pinproof.base.cooldown import Cooldown
-from pinproof.base.dependencies import Dependency, FromIndex, unpinned
+from pinproof.base.dependencies import Dependency, FromIndex, from_index, unpinned
 from pinproof.base.errors import InputError, suggest
 from pinproof.base.overrides import UvOverride, merged
 from pinproof.base.requirements import AxisValue, Range, admits_python
@@ -191,6 +191,9 @@ def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand,
         origin = "custom"
     elif any(isinstance(value, Range) for values in written.values() for value in values):
         origin = "range"
+    # Only pins under test and scenarios have an era. A project's own `==` has none, since its users install it today.
+    has_era = target.is_self_contained or written or any(each.exact for each in from_index(overrides.requirements))
+    era: AsOf = None if has_era else "today"
     for python, versions, device in itertools.product(pythons, itertools.product(*axes.values()), devices):
         if not admits_python(target.requires_python, python):
             wanted = target.requires_python
@@ -201,7 +204,7 @@ def _row_cells(target: Target, row: Row, overrides: CellOptions, expand: Expand,
         options += ["--python", python] if overrides.pythons or not row.pythons else []
         options += ["--device", device] if overrides.devices else []
         needs = replace(needs_on(python), notes=needs_on(python).notes + notes)
-        request = LockRequest(needs.requirements, needs=needs, as_of=overrides.as_of, axes=frozenset(pins))
+        request = LockRequest(needs.requirements, needs=needs, as_of=overrides.as_of, era=era, axes=frozenset(pins))
         yield Cell(target, python, device, request.changed(pins=pins), origin, options=tuple(options))
 
 

@@ -28,6 +28,7 @@ class RequestFields(TypedDict, total=False):
     held_urls: Mapping[str, FromUrl]
     needs: Needs
     as_of: AsOf
+    era: AsOf
     tools_as_of: AsOf
     axes: frozenset[str]
     allow_conflicts: bool
@@ -47,8 +48,10 @@ class LockRequest:
     held_urls: Mapping[str, FromUrl] = field(default_factory=dict)
     # What came with the requirements, from the project or from the files and groups on the command line.
     needs: Needs = field(default_factory=Needs)
-    # The date as of which unpinned packages are resolved. With None, it follows from the dates of the pins.
+    # The date that the user gave, as of which unpinned packages are resolved. It sets the project's lock aside.
     as_of: AsOf = None
+    # Without one, the date for what the lock and the pins leave open. With None, it follows from the dates of the pins.
+    era: AsOf = None
     # The date for the test tools, where that is not the cell's own. A search must not vary them behind its back.
     tools_as_of: AsOf = None
     # The packages that its row pins.

@@ -19,14 +19,20 @@ SETTINGS_FILES = {
     "tox.ini": r"^\[pytest\]",
     "setup.cfg": r"^\[tool:pytest\]",
 }
-# An older pytest than these would ignore the setting, and run the tests another way.
+# An older pytest than these would ignore or refuse the setting or the option, which is given as a pattern.
 _UNDERSTOOD_SINCE = {
-    "pythonpath": "7",
-    "tmp_path_retention_count": "7.3",
-    "tmp_path_retention_policy": "7.3",
-    "consider_namespace_packages": "8.1",
-    "collect_imported_tests": "8.4",
+    "5": r"faulthandler_timeout|enable_assertion_pass_hook",
+    "6": r"required_plugins|--import-mode[= ]importlib|--strict-config|--no-header|--no-summary",
+    "6.2": r"--durations-min|PytestUnraisableExceptionWarning|PytestUnhandledThreadExceptionWarning",
+    "7": r"pythonpath(?= *[=:])|PytestRemovedIn8Warning",
+    "7.3": r"tmp_path_retention_(count|policy)",
+    "8.1": r"consider_namespace_packages|verbosity_(assertions|test_cases)|PytestRemovedIn9Warning",
+    "8.3": r"--xfail-tb|--no-fold-skipped",
+    "8.4": r"collect_imported_tests|truncation_limit_(lines|chars)|--disable-plugin-autoload|--force-short-summary",
+    "9": r"strict(_config|_markers|_xfail|_parametrization_ids)?(?= *=)|faulthandler_exit_on_timeout",
 }
+# The first pytest that reads each of these files.
+_READ_SINCE = {"pyproject.toml": "6", ".pytest.ini": "7.2"}
 
 
 def find(start: Path, root: Path) -> Path | None:
@@ -49,13 +55,13 @@ def minimum_version(path: Path) -> str:
     is_plain_toml = path.suffix == ".toml" and not (isinstance(table, dict) and table.keys() <= {"ini_options"})
     own = _own_part(path)
     asked = re.findall(r"""(?m)^(?:ini_options\.)?minversion *= *["']?(\d+(?:\.\d+)*)""", own)
-    asked += (since for key, since in _UNDERSTOOD_SINCE.items() if re.search(rf"(?m)^(ini_options\.)?{key} *[=:]", own))
-    return str(max(map(Version, [*asked, "9" if is_plain_toml else "0"])))
+    asked += (since for since, name in _UNDERSTOOD_SINCE.items() if re.search(rf"(?<![\w/-])({name})(?![a-z_/-])", own))
+    return str(max(map(Version, [*asked, "9" if is_plain_toml else _READ_SINCE.get(path.name, "0")])))
 
 
 def _own_part(path: Path) -> str:
-    """pytest's sections of a file. tox has a `minversion` too."""
-    sections = re.split(r"(?m)^(?=\[)", read_text(path, "replace"))
+    """pytest's sections of a file, without comments. tox has a `minversion` too."""
+    sections = re.split(r"(?m)^(?=\[)", re.sub(r"(?m)(^ *;|(^| )#).*", "", read_text(path, "replace")))
     return "".join(section for section in sections if re.match(r"\[(tool[.:])?pytest[].]", section))
 
 

@@ -258,8 +258,6 @@ class Suite(Target):
             # A project's tests may rely on pytest's capturing, so the plugin puts their output into the summary.
             "--capture=no" if self.is_self_contained else "-rfE",
             *("--color=no", "--tb=short", "--verbose", "--maxfail=0", "--continue-on-collection-errors"),
-            # For a verbose header, hypothesis's plugin would import all of hypothesis into every suite.
-            "--no-header",
             # pytest warns of each preloaded plugin, and the user's settings may make warnings errors.
             *("-W", "ignore::pytest.PytestAssertRewriteWarning"),
             *([] if launch.seed is None else [f"--hypothesis-seed={launch.seed}"]),

@@ -9,7 +9,7 @@ from pathlib import Path
 from pinproof.base.phrases import count, listing
 from pinproof.model.axes import cell_name
 from pinproof.model.results import WHOLE_CELL, Result, failed_corners, number_run, works
-from pinproof.report import advice_text, drawing, escape, findings
+from pinproof.report import advice_text, dates, drawing, escape, findings
 from pinproof.report.blocks import Block, Bullet, Code, Copyable, FactTable, Sections, first, in_text, outline
 from pinproof.report.causes import AffectedCell, SharedCause
 from pinproof.report.drawing import Stroke, Strokes, stroke
@@ -89,6 +89,7 @@ def show(view: Overview, folder: Path | None, verbose: bool = False) -> None:
     below = [*_spaced(found), ""]
     if foreseen and not verbose:
         below.append(Bullet("--verbose lists the known issues and what did not run, as the page does.", tone="quiet"))
+    below += [Bullet(sentence, tone="quiet") for sentence in dates.said(each.cutoff for each in run.results)]
     below += [report_line(folder)] if folder else []
     counts = f"{view.counts}; {count(ran, 'check')} ran; {sum(each.cached for each in run.results):,} from the cache."
     # The answer is said again, since the first line may have left the screen.

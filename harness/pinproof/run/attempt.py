@@ -168,7 +168,7 @@ class Executor:
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         notes = [*map(scrubber.text, view.warnings), *environments.overlaps(origins.packages, job.python)]
-        notes += [each for each in of_wheels if isinstance(each, str)]
+        notes += [*(each for each in of_wheels if isinstance(each, str)), *origins.from_venv(loaded)]
         notes += artifacts.notes_on_device(folder) if job.device == "simulated" else []
         notes += [event.reason for event in events if event.event == "note" and event.reason]
         notes += [f"Smoke test: {checks[0].reason}."] if ended.code is None and smoke and checks[0].expected else []

@@ -9,10 +9,12 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base.dependencies import from_paths, names_of
 from pinproof.base.errors import CouldNotTell
+from pinproof.base.phrases import listing
 from pinproof.install import consistency
 from pinproof.install.environments import STRAYS
 from pinproof.install.record import Package, import_names
 from pinproof.model.check_names import file_of
+from pinproof.model.loaded import Loaded
 from pinproof.model.results import Check
 from pinproof.run.file_use import FileNotes
 from pinproof.run.job import Job
@@ -69,6 +71,16 @@ class Origins:
                 if lacking and not wanted.inferred:
                     signature = f"the wheel of {own.name} lacks {lacking[0]}, which was imported from the checkout"
                     yield Check(name=WHEEL, outcome="fail", expected=False, signature=signature)
+
+    def from_venv(self, loaded: Loaded) -> Iterator[str]:
+        """An environment that uv makes has no setuptools, so what passed here may fail there."""
+        unasked = self.job.cell.from_venv - self.job.installed.keys()
+        users = sorted(name or "the project" for name, used in loaded.uses.items() if "setuptools" in used & unasked)
+        if users:
+            yield (
+                f"setuptools is imported by {listing(users, 3)}, and is here only because `python -m venv` installs "
+                "it. uv and Python 3.12 do not, so add it to the requirements."
+            )
 
     def tool_modules(self) -> set[str]:
         """The modules of the packages that pytest and hypothesis depend on."""

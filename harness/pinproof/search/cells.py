@@ -49,14 +49,14 @@ def grid(target: Target, overrides: CellOptions, index: Index, option: str) -> l
 
 
 def template(target: Target, overrides: CellOptions, index: Index) -> Cell:
-    """The one cell that all of a search's probes are variations of."""
+    """The one cell that all of a search's probes are variations of. Each has the era of the versions that it tries."""
     for name, values in overrides.pins.items():
         if len(values) > 1 or isinstance(values[0], Range):
             raise InputError(f"--pin: a search holds {name} at one version. Write it like '{name}==1.2.0'.")
     for option, given in (("--python", overrides.pythons), ("--device", overrides.devices)):
         if len(set(given)) > 1:
             raise InputError(f"{option}: a search runs on one, and {len(given)} were given.")
-    return grid(target, overrides, index, "--pin")[0]
+    return grid(target, overrides, index, "--pin")[0].asking(era=None)
 
 
 def cell_for(base: Cell, pins: Pins, *, install: bool, fallback: Mapping[str, str] | None = None) -> Cell:

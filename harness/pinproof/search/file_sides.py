@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pinproof.base import requirements
 from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_paths, from_urls, unpinned
@@ -29,7 +29,7 @@ def restated(base: PinFile, head: PinFile) -> set[str]:
 def resolve(
     prober: Prober, template: Cell, file: PinFile, label: str, like: Side | None, fresh: Collection[str]
 ) -> Side:
-    """A package that the file leaves open keeps its version in `like` if it can, or else is as old as the pins.
+    """A package that the file leaves open keeps its version in `like` if it can, or else is of the template's era.
 
     The packages in `fresh` are those that an install would choose anew, so they are resolved as of today. A `label`
     stands in the cell's id in place of a digest.
@@ -59,6 +59,9 @@ def resolve(
     # Every package is required by name, since the target may ask for one only under a marker.
     needy = template.asking(requirements=(*template.request.requirements, *map(FromIndex, sorted(lock))))
     cell = cell_for(needy, lock, install=False)
+    is_past = datetime.fromisoformat(job.lock.cutoff).date() < datetime.now(UTC).date()
+    if is_past and not (template.request.as_of or template.request.era):
+        cell = cell.asking(era=datetime.fromisoformat(job.lock.cutoff))  # Its results then give the date that was used.
     return Side(replace(cell, variant=label or cell.variant), template, file, lock, job.lock.cutoff)
 
 

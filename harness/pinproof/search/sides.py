@@ -5,7 +5,7 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from pinproof.base.dependencies import FromIndex
+from pinproof.base.dependencies import FromIndex, from_index
 from pinproof.base.sources import IndexSource
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
@@ -43,6 +43,13 @@ class Side:
     def stated(self) -> Pins:
         """The file's own pins, which are known even if it has no lock."""
         return {**self.file.exact, **self.template.request.url_pins}
+
+    @property
+    def unpinned(self) -> set[str]:
+        """The packages whose versions the resolver chose, as of the cutoff."""
+        request = self.template.request
+        exact = {each.name for each in from_index(request.requirements) if each.exact}
+        return self.lock.keys() - {*self.stated, *request.pins, *request.locked, *exact}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 # /// script
 # dependencies = ["torch==2.7.1", "imitation==1.0.1", "stable-baselines3==2.2.1"]
+# tool.uv.exclude-newer = "2025-06-11T17:34:39Z"
 # ///
 """imitation cannot load a policy that it has just saved.
 

@@ -1,5 +1,6 @@
 # /// script
 # dependencies = ["torch==2.1.0", "numpy<2", "imitation==1.0.1", "stable-baselines3==2.2.1"]
+# tool.uv.exclude-newer = "2025-01-14T06:20:42Z"
 # ///
 """A DAgger trainer from `reconstruct_trainer` raises as soon as it trains.
 

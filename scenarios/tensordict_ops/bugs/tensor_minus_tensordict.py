@@ -1,5 +1,6 @@
 # /// script
 # dependencies = ["torch==2.7.1", "tensordict==0.9.0"]
+# tool.uv.exclude-newer = "2025-07-16T16:17:53Z"
 # ///
 """`tensor - td` computes `td - tensor`. Where it has to broadcast the tensor, `rsub` goes on as `sub`."""
 

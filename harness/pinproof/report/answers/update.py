@@ -13,7 +13,7 @@ from pinproof.judge import drift
 from pinproof.judge.failures import cause_of, statement
 from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
-from pinproof.report import markdown
+from pinproof.report import dates, markdown
 from pinproof.report.answers.answer import Answer
 from pinproof.report.blocks import Bullet, Code, WebLink, quoted
 from pinproof.search.algorithms.delta_debugging import VersionChange
@@ -97,7 +97,8 @@ def notes_of(results: Sequence[Result]) -> list[str]:
 def notes_on(update: UpdateRun) -> list[str]:
     """What comparing the two sides and reading their files brought up."""
     of_files = (note for pair in update.pairs for note in pair.environment.notes)
-    return [*map(str, bullets(update.of_kind("note"))), *of_files]
+    sides = (side for pair in update.pairs for side in (pair.old, pair.new) if side and side.unpinned)
+    return [*map(str, bullets(update.of_kind("note"))), *of_files, *dates.said(side.cutoff for side in sides)]
 
 
 def labelled_run(results: Sequence[Result], names: Collection[str], command: str, created: str) -> Run:

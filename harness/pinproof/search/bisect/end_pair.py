@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from pinproof.base.direct_url import UrlPin
 from pinproof.base.errors import InputError
+from pinproof.lock.tool_versions import KERNEL
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, CellOptions
 from pinproof.plan.lock_request import RequestFields
@@ -107,6 +108,13 @@ def pair_of(prober: Prober, target: Target, overrides: CellOptions, good: End, b
     elif PYTHON in {*good.versions, *bad.versions}:
         raise InputError("An end names its Python, so --python has nothing left to say. Drop it.")
     old, new = (ends.side_of(end, template, overrides.pins, prober) for end in (good, bad))
+    if KERNEL in target.tools and not overrides.as_of and (dates := [e.cutoff for e in (old, new) if e.cutoff]):
+        # Today's kernel may break old releases, and one that moved between probes could be taken for the culprit.
+        earlier = RequestFields(tools_as_of=datetime.fromisoformat(min(dates)))
+        old, new = (
+            replace(e, cell=e.cell.asking(**earlier), template=e.template.asking(**earlier)) for e in (old, new)
+        )
+        template = template.asking(**earlier)
     template = replace(template.asking(pins={**template.pins, **_shared(good, bad)}), python=old.cell.python)
     for side in (old, new):
         template = template.with_overrides(side.cell.request.needs.overrides)
