@@ -161,6 +161,9 @@ def test_the_base_of_a_checked_out_branch_and_of_a_push(git, pull, tmp_path, mon
             git(".", "checkout", "FETCH_HEAD")
         monkeypatch.setenv("BASE", pull["tip"] if happened is event else "")
         assert base.find() == pull[expected]
+    git(".", "checkout", pull["tip"])
+    with pytest.raises(SystemExit, match="needs the pull request to be checked out"):
+        base.find()
 
 
 def test_only_its_own_comment_is_updated_however_many_there_are(github, tmp_path, monkeypatch):

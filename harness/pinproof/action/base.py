@@ -13,13 +13,16 @@ def find() -> str:
     pull = happened.get("pull_request")
     parents = re.findall(r"(?m)^parent (\w+)", (git("cat-file", "commit", "HEAD") or "").partition("\n\n")[0])
     if pull and base == pull["base"]["sha"]:
-        head = git("rev-parse", "HEAD")
+        head = pull["head"]["sha"]
         # The event's base can be older than the commit that GitHub merged the pull request into.
-        if parents[1:] and head not in (pull["head"]["sha"], base):
+        if parents[1:] == [head]:
             return _fetched(parents[0])
+        if _is_shallow():
+            _fetch("--unshallow", base, str(git("rev-parse", "HEAD")))
+        # Under `pull_request_target` the checkout is the base branch, whose verdict says nothing of the pull request.
+        if git("merge-base", "--is-ancestor", head, "HEAD") is None:
+            sys.exit("pinproof needs the pull request to be checked out, as it is by default under `on: pull_request`.")
         # The pull request's own branch was checked out. Pins that have moved since it began are not its changes.
-        if _is_shallow() and head:
-            _fetch("--unshallow", base, head)
         return git("merge-base", _fetched(base), "HEAD") or base
     if base or given("PINS"):
         return base and _fetched(base)

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -259,7 +260,9 @@ def _exact(parsed: Requirement, where: str) -> str | None:
     return str(version)
 
 
+@lru_cache(maxsize=4096)
 def _options(text: str, where: str) -> list[tuple[str, str]]:
+    """`check` reads a file for many Pythons, and splitting its hashes is slow. Callers must not change the result."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:

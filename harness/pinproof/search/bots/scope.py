@@ -9,6 +9,7 @@ from typing import Literal
 
 from pinproof.base.dependencies import from_index
 from pinproof.base.errors import ForeignFormat, InputError
+from pinproof.base.listing import is_generated
 from pinproof.base.origin import OriginKind
 from pinproof.base.terminal import say
 from pinproof.plan import project
@@ -108,8 +109,10 @@ class Planner:
             if by_home := self._changed(checkout, scope.base.commit, here):
                 break
         say(f"pinproof: comparing with {scope.base}.")
-        untracked = filter(pin_files.has_usual_name, checkout.untracked())
-        scope.asides += [UnrunFile(os.path.relpath(path), "untracked") for path in untracked]
+        for path in filter(pin_files.has_usual_name, checkout.untracked()):
+            # An environment that git does not ignore is full of other projects' files.
+            if not any(is_generated(str(each)) for each in path.parents if each.is_relative_to(checkout.top)):
+                scope.asides.append(UnrunFile(os.path.relpath(path), "untracked"))
         for home, pairs in by_home.items():
             if pairs:
                 self._add_project(home, pairs, here)

@@ -49,14 +49,19 @@ def further(environment: TargetEnvironment) -> Iterator[TargetEnvironment | Unru
 
 def settled_by(environment: TargetEnvironment, declared: Reading) -> Iterator[str]:
     """The packages whose new range needs no run of its own, since this environment's lock has moved with it."""
+    assert environment.old
+    old = environment.old.file
     for name in {change.package for change in declared.changes}:
         version, is_listed = environment.head.exact.get(name), any(e.name == name for e in declared.head.entries)
         if version and is_listed:
             admitted = _newly_admitted(environment, declared, name)
             if _admits(declared.head, name, version) and all(_has(series, version) for series in admitted):
                 yield name
-        elif not is_listed and environment.old and any(each.name == name for each in environment.old.file.packages):
-            yield name  # It was dropped, or comes from a URL.
+        elif name in declared.head.urls:
+            if name in {change.package for change in Reading(old, environment.head).changes}:
+                yield name
+        elif not is_listed and any(each.name == name for each in old.packages):
+            yield name  # It was dropped, and the lock shows what that leaves.
 
 
 def _newly_admitted(environment: TargetEnvironment, reading: Reading, name: str) -> list[tuple[str, ...]]:
