@@ -69,13 +69,16 @@ def test_conda_s_build_folders_are_not_taken_for_local_packages():
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_an_environment_yml_gives_its_pip_part_its_python_and_conda_s_exact_python_packages(line_end):
+def test_an_environment_yml_gives_its_pip_part_its_python_and_conda_s_python_packages(line_end):
     read("lib==1.0", "lab/more.txt")
     file = read(ENVIRONMENT.replace("\n", line_end), "lab/environment.yml")
     assert installed(file) == {"torch": "2.1.0", "six": "1.17.0", "numpy": "1.25.0", "lib": "1.0"}
     assert file.python == "==3.10.*"
     assert file.pinned["numpy"].where == "lab/environment.yml, line 13"
-    assert file.ignored == ("lab/environment.yml: these come from conda, and were left out: zlib, scipy.",)
+    assert file.ignored == (
+        "lab/environment.yml: the index's builds stand in for these packages of conda's: pytorch as torch, six, scipy.",
+        "lab/environment.yml: only conda can install these, so they are left out: zlib.",
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,6 @@ def test_a_faulty_environment_yml_is_refused_by_line(text, message):
         ("# platform: linux-64\n@EXPLICIT\nhttps://example.org/x-1-0.conda\n", "explicit list", "conda list"),
         ("[tool.poetry]\nname = 'x'\n", "a pyproject.toml", "poetry lock"),
         ("[packages]\nlib = '*'\n", "a Pipfile", "pipenv lock"),
-        ('[metadata]\nlock_version = "4.4"\n', "a pdm.lock", "pdm export"),
         ('[{"name": "lib", "version": "1.0"}]', "a list in JSON", "pip list --format=freeze"),
     ],
 )
@@ -208,3 +210,52 @@ def test_poetry_s_ranges_may_stand_in_parentheses():
 def test_conda_s_packages_are_read_under_their_names_on_the_index():
     text = "dependencies:\n  - python-tzdata=2024.1=pyhd8ed1ab_0\n  - torchtriton=2.1.0=py311\n  - tzdata=2024a=h0_0"
     assert read(text, "environment.yml").exact == {"tzdata": "2024.1", "triton": "2.1.0"}
+
+
+@pytest.mark.parametrize(
+    ("written", "taken"),
+    [
+        ("some=1.2.3", "some==1.2.3"),
+        ("some=1.2", "some==1.2.*"),
+        ("some==1.2", "some==1.2"),
+        ("some=10.", "some==10.*"),
+        ("some 1.2*", "some==1.2.*"),
+        ("conda-forge::some >= 1.2, <2", "some<2,>=1.2"),
+        ("some 1.2.*|1.4.*", "some>=1.2,<1.5,!=1.3.*"),
+        ("some[version='>=1.2', build=py*]", "some>=1.2"),
+        ("sel(unix): some", "some"),
+        ("pytorch=2.1.2=cuda120py311h513d03c_0", "torch==2.1.2"),
+        ("py-opencv=4.9.0", "opencv-python==4.9.0.*"),
+        ("cudatoolkit=11.8", None),
+        ("libgcc-ng=13.2.0", None),
+        ("tool=1.0=h0_0", None),
+        ("tool=2024z", None),
+    ],
+)
+def test_a_conda_pin_is_taken_as_conda_means_it_or_is_named(written, taken):
+    file = read(f"dependencies:\n  - {written}", "environment.yml")
+    assert list(map(str, file.requirements)) == ([taken] if taken else [])
+    assert re.search("stand in for" if taken else f"left out: {written.partition('=')[0]}", file.ignored[0])
+
+
+@pytest.mark.parametrize("has_project", [True, False])
+def test_an_older_pdm_lock_is_followed_from_its_project(has_project):
+    def package(name, *needs, extras=()):
+        return f'[[package]]\nname = "{name}"\nversion = "1"\nextras = {[*extras]}\ndependencies = {[*needs]}\n'
+
+    if has_project:
+        Path("pyproject.toml").write_text("""[project]\ndependencies = ["top[fast]", "plot; os_name == 'nt'"]""")
+    packages = [package("top", "core>=1.*", 'colour; sys_platform == "win32"'), package("colour", "tint")]
+    packages += [package("top", "top==1", "speed", extras=["fast"]), *map(package, ("core", "tint", "speed", "plot"))]
+    metadata = '[metadata]\nlock_version = "4.0"\nfiles."core 1" = [{ url = "x", hash = "sha256:00" }]'
+    file = read("".join(packages) + metadata, "pdm.lock")
+    assert installed(file).keys() == {"top", "core", "speed"} | (set() if has_project else {"plot"})
+    assert (file.pinned["core"].hashes, bool(file.ignored)) == ({"sha256:00"}, not has_project)
+    assert {"colour", "tint", "plot"} <= installed(read_pins("pdm.lock", PLATFORMS[-1])).keys()
+
+
+def test_a_lock_of_pip_s_tells_its_python_and_the_public_index_by_its_wheels():
+    url = f"https://example.org/packages/ab/cd/{'0' * 60}/lib-1.0-cp313-cp313-linux_x86_64.whl"
+    package = f'name = "lib"\nversion = "1.0"\nwheels = [{{ url = "{url}", hashes = {{ sha256 = "00" }} }}]'
+    file = read(f'lock-version = "1.0"\ncreated-by = "pip"\n[[packages]]\n{package}', "pylock.toml")
+    assert (file.python, file.exact, file.sources.assigned) == ("==3.13.*", {"lib": "1.0"}, {})

@@ -185,3 +185,17 @@ def test_poetrys_alternatives_for_python_leave_out_those_between():
 )
 def test_the_oldest_pytest_that_settings_allow(write, name, text, oldest):
     assert pytest_settings.minimum_version(write(name, text)) == oldest
+
+
+@pytest.mark.slow
+def test_conda_s_pins_are_installed_from_the_index_or_refused_by_name(user, publish):
+    publish("tables", "", "")
+    user.write("job.py", "import tables")
+    user.write("environment.yml", "dependencies:\n  - pytables=1.0\n  - zlib=1.3")
+    alone = user.run("job.py").only
+    user.write("pyproject.toml", '[project]\nname = "app"\nversion = "0"\ndependencies = ["tables"]')
+    for result in (alone, user.run("job.py").only):
+        assert result["packages"] == {"tables": "1.0"}
+        assert all(words in " ".join(result["notes"]) for words in ("pytables as tables", "left out: zlib"))
+    refused = user("check", "job.py", "--head", user.write("new.yml", "dependencies:\n  - unheard=1.0.0"))
+    assert (refused.code, "(conda's unheard): the index has no package" in refused.stderr) == (2, True)

@@ -121,3 +121,26 @@ def test_a_file_with_another_hash_is_not_run_even_if_it_is_installed_already(use
     assert (ran.code, ran.only["outcome"]) == (3, "error")
     assert "Hash mismatch" in ran.only["reason"]
     assert check(user, f"lib==1.0 --hash={wheel.hash}", wrong, "pins.txt")["verdict"] == "inconclusive"
+
+
+def pip_lock(*files):
+    """A pylock.toml as `pip lock` writes it, of files that are given with their indexes."""
+    text = 'lock-version = "1.0"\ncreated-by = "pip"\n'
+    for index, file in files:
+        name, version = file.name.split("-")[:2]
+        url, sha256 = index.url.replace("/simple", f"/files/{file.name}"), file.hash.partition(":")[2]
+        text += f'[[packages]]\nname = "{name}"\nversion = "{version}"\n'
+        text += f'wheels = [{{ url = "{url}", hashes = {{ sha256 = "{sha256}" }} }}]\n'
+    return text
+
+
+@pytest.mark.slow
+def test_a_wheel_s_address_is_its_source_where_a_lock_names_no_index(user, index, private):
+    index.publish("lib", "2.0", "raise ValueError", date="2024-02-01")
+    index.publish("lib", "3.0", "raise ValueError", date="2024-03-01")
+    user.write("job.py", f"import lib\n{WANTS_PRIVATE}")
+    for name, number in (("old.toml", 0), ("new.toml", 2)):
+        user.write(name, pip_lock((private, private.projects["acme"][0]), (index, index.projects["lib"][number])))
+    answer = user("check", "job.py", "--json", "--base", "old.toml", "--head", "new.toml").json
+    assert [(each["package"], each["bad"]) for each in answer["culprits"]] == [("lib", "2.0")]
+    assert not asked(index, "acme")

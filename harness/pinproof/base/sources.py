@@ -49,6 +49,11 @@ class IndexSource:
         return parts._replace(netloc=host).geturl().rstrip("/")
 
     @property
+    def is_one_file(self) -> bool:
+        """A lock may give only the address of a wheel or an archive, which then counts as an index of that file."""
+        return self.location.endswith((".whl", ".tar.gz", ".tar.bz2", ".zip"))
+
+    @property
     def is_local(self) -> bool:
         return self.url.startswith("file:")
 

@@ -132,12 +132,16 @@ class _Chooser:
         self._taken += [f"{name} from its folder" for name in siblings]
         for text in root.uv.constraint_dependencies:
             self._constraints.append(str(requirements.requirement(text, root.where)))
+        of_conda = [own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()]
         try:
             if lock and ((found := self._read(lock, own.folder)).exact or found.urls):
                 self._of_lock = self._take_versions(found)
                 self._taken.append(f"the versions in {os.path.relpath(lock, own.folder)}")
-            elif of_conda := next((own.folder / name for name in _OF_CONDA if (own.folder / name).is_file()), None):
-                self._take_from_conda(of_conda, is_only_list=not (own.is_package or own.dependencies or self._has_list))
+                self._notes += [f"{path.name} is not read, since {lock.name} gives the versions." for path in of_conda]
+            elif of_conda:
+                self._take_from_conda(
+                    of_conda[0], is_only_list=not (own.is_package or own.dependencies or self._has_list)
+                )
         except ForeignFormat as refusal:
             self._notes.append(str(refusal).replace(f"{own.folder}/", ""))
         self._take_overrides(root)
@@ -145,8 +149,19 @@ class _Chooser:
     def _take_from_conda(self, path: Path, is_only_list: bool) -> None:
         if is_only_list:
             self._take_list(path)
-        else:
-            self._notes.append(f"{path.name} is not read. To use it, give it with --with.")
+            return
+        # Other files say which packages are needed, and what they pin stays. This one gives versions to the rest.
+        found = self._read(path, self._own.folder)
+        pinned = {*self._locked, *(each.name for each in self._gathering.indexed if each.exact)}
+        entries = tuple(each for each in found.entries if each.name not in pinned)
+        self._of_lock = self._take_versions(replace(found, entries=entries))
+        self._constraints += [each.name + each.specifier for each in entries if each.specifier]
+        self._notes += found.ignored
+        if outranked := sorted(
+            pinned.intersection(each.name for each in found.entries if each.version or each.specifier)
+        ):
+            self._notes.append(f"The versions in {path.name} give way to other pins for {', '.join(outranked)}.")
+        self._taken.append(f"the versions in {path.name}")
 
     def _take_overrides(self, root: ProjectFiles) -> None:
         """As in uv, only the root of a workspace has overrides."""

@@ -25,7 +25,7 @@ def find(own: ProjectFiles | None, uv: UvLayers) -> tuple[Cooldown, ...]:
     pip = pip_settings.read(own.folder if own else Path.cwd()).get("uploaded-prior-to")
     found.append(of_pip(pip, "pip's settings"))
     if own:
-        found += [*_of_pip_tools(own), *_of_poetry(own), *_of_pdm(own), *_of_pipenv(own.folder)]
+        found += [*_of_pip_tools(own), *_of_poetry(own), *of_pdm(own), *_of_pipenv(own.folder)]
     return tuple(each for number, each in enumerate(found) if each.limits and each not in found[:number])
 
 
@@ -87,7 +87,7 @@ def _of_poetry(own: ProjectFiles) -> Iterator[Cooldown]:
     )
 
 
-def _of_pdm(own: ProjectFiles) -> Iterator[Cooldown]:
+def of_pdm(own: ProjectFiles) -> Iterator[Cooldown]:
     if own.tool("pdm") is None and not _has(own.folder, "pdm.lock", "pdm.toml"):
         return
     users = Path(os.environ.get("PDM_CONFIG_FILE") or platformdirs.user_config_path("pdm") / "config.toml")

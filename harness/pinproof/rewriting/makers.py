@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from pinproof.base.errors import InputError
 from pinproof.base.secrets import MASK
 from pinproof.plan import project
+from pinproof.project.cooldowns import of_pdm
 from pinproof.project.files import ProjectFiles
 from pinproof.project.tables import convert, load_toml
 from pinproof.rewriting import cooldowns
@@ -26,6 +27,7 @@ Step = list[str]
 # A specifier, such as `==2.0`, for each package that is to move.
 Moves = Mapping[str, str]
 _PYPROJECT, _KEPT_PYPROJECT = "pyproject.toml", "pyproject.toml.before-bump"
+_PDM_PINS = "pins-during-bump.txt"
 # pip-compile reads the first of these, if it is given none.
 _DEFAULT_INPUTS = ("requirements.in", "setup.py", _PYPROJECT, "setup.cfg")
 _MOST_EXPORTS = 40
@@ -136,9 +138,15 @@ def _poetry(lock: SavedFile, where: str) -> Maker:
 
 
 def _pdm(folder: Path) -> Maker:
+    has_cooldown = any(each.limits for each in of_pdm(ProjectFiles.read(folder)))
+
     def steps(moves: Moves) -> list[Step]:
         adding = ["pdm", "add", "--no-sync", *(name + specifier for name, specifier in moves.items())]
-        return _while_pinned([adding], ["pdm", "lock", "--update-reuse"])
+        if not has_cooldown:
+            return _while_pinned([adding], ["pdm", "lock", "--update-reuse"])
+        # Under a cooldown `pdm lock` reuses nothing, so it has to be held to every version.
+        export = ["pdm", "export", "--no-hashes", "--no-extras", f"--output={_PDM_PINS}"]
+        return [*_while_pinned([adding, export], ["pdm", "lock", f"--override={_PDM_PINS}"]), ["rm", _PDM_PINS]]
 
     return Maker("pdm", folder, steps, inputs=(folder / _PYPROJECT,), check=["pdm", "lock", "--check"])
 

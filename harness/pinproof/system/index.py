@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -101,6 +102,8 @@ class Index:
         index = next((each for each in settings.typed if each.name and each.name == index.name), index)
         if not index.url or (is_public(index) and (settings.stands_for_public or not settings.default.url)):
             index = settings.default
+        if index.is_one_file:
+            index = self._home_of(index)
         if MASK in index.location:  # A lock masks the token. Take one from the settings, the same one if possible.
             whole = [
                 e for e in self._named if MASK not in e.location and untagged(e.address) == untagged(index.address)
@@ -110,6 +113,12 @@ class Index:
         best = max(same, key=lambda each: (bool(credentials.stated_login(each, self.client.variables)), each.name))
         flat = any(each.flat for each in same) or index_pages.looks_flat(index)
         return replace(best, explicit=False, default=False, flat=flat, merged=any(each.merged for each in same))
+
+    def _home_of(self, file: IndexSource) -> IndexSource:
+        """The index on a file's host with the most of its path, which also has the other releases. Or else the file."""
+        host = urlsplit(file.address)[:2]
+        near = [each for each in self._named if urlsplit(each.address)[:2] == host and not each.is_one_file]
+        return max(near, key=lambda each: len(posixpath.commonpath([each.address, file.address])), default=file)
 
     @property
     def _named(self) -> tuple[IndexSource, ...]:
@@ -226,6 +235,8 @@ class Index:
         return f"T{index_at(first)[1:]} has {shown}.{hint}"
 
     def _request(self, method: str, index: IndexSource, path: str) -> Page:
+        if index.is_one_file:
+            return index_pages.page_of_one_file(index)
         if index.is_local:
             return index_pages.read_local(index.address + (path or "/"), index.flat)
         return self.client.request(method, (index.location or public_url()) + path, self.login(index))

@@ -98,11 +98,15 @@ def read_local(address: str, flat: bool) -> Page:
     return Page(address, (path if flat else path / "index.html").read_bytes())
 
 
+def page_of_one_file(index: IndexSource) -> Page:
+    return Page(index.location, f'<a href="{html.escape(index.location)}">file</a>'.encode())
+
+
 def looks_flat(index: IndexSource) -> bool:
     """uv.lock gives the address of a `--find-links` page or folder just as it gives an index's."""
     if index.is_local and (folder := path_of(index.address)).is_dir():
         return any(_WHEEL.fullmatch(name) or _SOURCE.fullmatch(name) for name in os.listdir(folder))
-    return index.address.endswith(".html")
+    return index.is_one_file or index.address.endswith(".html")
 
 
 def releases_among(name: str, listed: list[ListedFile], index: str = "", page: str = "") -> list[Release]:

@@ -17,7 +17,7 @@ from pinproof.base.errors import CouldNotTell
 from pinproof.base.files import write_atomically
 from pinproof.base.overrides import UvOverride, as_uv_settings
 from pinproof.base.requirements import parsed
-from pinproof.base.sources import IndexSource, Sources
+from pinproof.base.sources import Sources
 from pinproof.base.uv_options import EXTRA_NEEDS, UvOptions, combined
 from pinproof.system.index import Index, index_at
 from pinproof.system.processes import OverlayMounts, Processes, TookTooLong
@@ -139,7 +139,7 @@ class Uv:
         needs = [*request.requirements, *(str(replace(each, specifier="")) for each in direct)]
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            indexes = UvIndexes(cutoffs)
+            indexes = UvIndexes(cutoffs, self._scratch)
             assigning = [indexes.assigning_requirement(folder)] if indexes.assigned else []
             (folder / "needs.in").write_text("\n".join([*needs, *assigning]))
             (folder / "held.in").write_text("\n".join([*request.constraints, *cutoffs.ruled_out]))
@@ -161,10 +161,12 @@ class Uv:
             if request.cutoff and (tools := unresolved_build_tools(output) - set(request.exempt)):
                 return self._resolve(replace(request, exempt=[*request.exempt, *sorted(tools)]), refresh, admission)
             solution = None if code else with_indexes((folder / "lock.txt").read_text())
-            return read_resolution(output, None if solution is None else [self._line(*each) for each in solution])
+            return read_resolution(
+                output, None if solution is None else [self._line(indexes, *each) for each in solution]
+            )
 
-    def _line(self, pin: str, url: str) -> str:
-        address = url and self.index.recorded(IndexSource(url))
+    def _line(self, indexes: UvIndexes, pin: str, url: str) -> str:
+        address = url and self.index.recorded(indexes.source_at(url))
         return f"{pin}  # from {address}" if address else pin
 
     def install(
@@ -191,7 +193,7 @@ class Uv:
         if address := name in self.index.sources.assigned and self.index.recorded(*self.index.sources_of(name)):
             doing += f" from {index_at(address)}"
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            arguments += _from_assigned_indexes(cutoffs, Path(folder), {name: wanted})
+            arguments += _from_assigned_indexes(UvIndexes(cutoffs, self._scratch), Path(folder), {name: wanted})
             Path(folder, "hashed.txt").write_text(" --hash=".join([wanted, *sorted(hashes)]))
             asked = ["-r", f"{folder}/hashed.txt"] if hashes else ["--", wanted]
             if cache.exists() and self._call([*arguments, "--offline", *asked], cutoffs, cache=cache)[0] == 0:
@@ -215,7 +217,9 @@ class Uv:
         arguments, cutoffs = ["pip", "install", f"--python={python}"], Cutoffs(self.index, cutoff)
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
-            arguments += _from_assigned_indexes(cutoffs, folder, {each: each for each in self.further_sources(wanted)})
+            arguments += _from_assigned_indexes(
+                UvIndexes(cutoffs, self._scratch), folder, {each: each for each in self.further_sources(wanted)}
+            )
             (folder / "held.in").write_text("\n".join(self.index.sources.options.build_constraints))
             arguments += ["-c", str(folder / "held.in"), "--", *wanted]
             _check("install what the build requires", *self._call(arguments, cutoffs))
@@ -255,7 +259,7 @@ class Uv:
         with tempfile.TemporaryDirectory(dir=self._scratch) as home:
             write_atomically(own_settings := Path(home, "uv/uv.toml"), "")
             if cutoffs:  # The other commands ask no index, so no keyring need be opened for them.
-                indexes, table = UvIndexes(cutoffs), self.index.sources.options.for_build({}).table
+                indexes, table = UvIndexes(cutoffs, self._scratch), self.index.sources.options.for_build({}).table
                 own_settings.write_text(tomli_w.dumps(combined(indexes.settings() | cutoffs.settings(), table)))
                 env |= indexes.variables()
                 if indexes.has_path_token:  # uv's cache holds whole URLs, so it must not outlast the run.
@@ -277,9 +281,8 @@ class Uv:
         return code, self.index.redact(output)
 
 
-def _from_assigned_indexes(cutoffs: Cutoffs, folder: Path, wanted: Mapping[str, str]) -> list[str]:
+def _from_assigned_indexes(indexes: UvIndexes, folder: Path, wanted: Mapping[str, str]) -> list[str]:
     """The options that keep these requirements, by name, to the indexes that they are assigned to."""
-    indexes = UvIndexes(cutoffs)
     assigned = {name: text for name, text in wanted.items() if name in indexes.assigned}
     return ["-r", f"{indexes.write_carrier(folder, assigned)}/pyproject.toml"] if assigned else []
 

@@ -6,8 +6,9 @@ from urllib.parse import quote, urlsplit
 
 import tomli_w
 
-from pinproof.base.files import write_atomically
+from pinproof.base.files import digest, write_atomically
 from pinproof.base.sources import IndexSource, public_url
+from pinproof.system.index_pages import page_of_one_file
 from pinproof.system.uv_cutoffs import Cutoffs
 
 # The name of the project that carries the assignments of packages to indexes.
@@ -15,8 +16,8 @@ CARRIER = "pinproof-sources"
 
 
 class UvIndexes:
-    def __init__(self, cutoffs: Cutoffs) -> None:
-        self._cutoffs = cutoffs
+    def __init__(self, cutoffs: Cutoffs, scratch: Path) -> None:
+        self._cutoffs, self._scratch = cutoffs, scratch
         self._index = index = cutoffs.index
         self._searched = searched = index.searched
         assigned = {name: index.described(each) for name, each in index.sources.assigned.items()}
@@ -67,8 +68,23 @@ class UvIndexes:
         never = {name: f"{name} ; extra == 'one' and extra == 'other'" for name in self.assigned}
         return f"{CARRIER}[one,other] @ {self.write_carrier(folder, never).as_uri()}"
 
+    def source_at(self, url: str) -> IndexSource:
+        """The index that uv knows by this URL."""
+        pages = (each for each in self._names if each.is_one_file and url.endswith(self._page(each).name))
+        return next(pages, IndexSource(url))
+
+    def _url(self, index: IndexSource) -> str:
+        if not index.is_one_file:
+            return index.location or public_url()
+        if not (page := self._page(index)).exists():
+            write_atomically(page, page_of_one_file(index).body)
+        return page.as_uri()
+
+    def _page(self, file: IndexSource) -> Path:
+        return self._scratch / f"{digest(file.location)}.html"
+
     def _table(self, index: IndexSource, **flags: bool) -> dict[str, object]:
-        fields: dict[str, object] = {"name": self._names[index], "url": index.location or public_url(), **flags}
+        fields: dict[str, object] = {"name": self._names[index], "url": self._url(index), **flags}
         fields |= {"format": "flat" if index.flat else "simple", "authenticate": index.authenticate}
         fields |= self._cutoffs.of_index(index)
         return fields | ({"ignore-error-codes": index.ignored_codes} if index.ignored_codes else {})

@@ -1,51 +1,62 @@
-"""conda's environment.yml: its pip part, its Python, and the Python packages that `conda env export` pins."""
+"""conda's environment.yml: its pip part, its Python, and conda's own packages as far as an index has them."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 import yaml
-from packaging.version import InvalidVersion, Version
 
 from pinproof.base import limits
 from pinproof.base.errors import InputError
-from pinproof.base.phrases import listing
-from pinproof.project.pins import conda
+from pinproof.project.pins.conda import CondaPackages
 from pinproof.project.pins.location import Location
-from pinproof.project.pins.model import IndexEntry, PinFile
+from pinproof.project.pins.model import PinFile
 from pinproof.project.pins.requirements_txt import Parser
 
 # As in `conda-forge::numpy=1.26.4=py311h64a7726_0`, pixi's `six ==1.17.0 pyhe01879c_1`, `numpy >=1.20` or `numpy`.
-_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]+)\s*(?P<rest>(?:==?(?P<version>[^=\s]+)[= ](?P<build>\S+))?.*)")
+_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]++)\s*(?:(?P<version>.*?[\w*.])(?:[= ]+(?P<build>[^=<>!,|\s]+))?)?")
+# micromamba installs `sel(NAME): package` on these values of `sys_platform`.
+_SELECTORS = {"sel(linux)": ["linux"], "sel(osx)": ["darwin"], "sel(unix)": ["linux", "darwin"], "sel(win)": ["win32"]}
 
 
 def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
     # conda runs pip in the folder of the file.
-    parser = Parser(markers, location.folder.absolute())
-    pins, left_out, python = [], {}, ""
+    parser, conda, python = Parser(markers, location.folder.absolute()), CondaPackages(), ""
+    specs = []
     for node in _items(_value(_compose(location, text), "dependencies"), location):
-        where = f"{location}, line {node.start_mark.line + 1}"
-        if isinstance(node, yaml.MappingNode):
-            for line in _items(_value(node, "pip"), location):
-                parser.read(location, _text(line, location), first_line=line.start_mark.line + 1)
-        elif not (spec := _SPEC.fullmatch(_text(node, location).strip())):
-            raise InputError(f"{where}: this is not a conda package.")
-        elif (name := conda.index_name(spec["name"])) == "python":
-            python = _python(spec["rest"])
-        elif conda.is_on_the_index(name, spec["build"] or "") and (version := _version(spec["version"])):
-            pins.append(IndexEntry(name, where, version))
-        elif name != "pip":
-            left_out[name] = spec["rest"]
-    file = parser.pin_file(location, python)
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else [(None, node)]:
+            if (kind := key and _text(key, location)) == "pip":
+                for line in _items(value, location):
+                    parser.read(location, _text(line, location), first_line=line.start_mark.line + 1)
+            elif kind and kind not in _SELECTORS:
+                raise InputError(f"{location}, line {key.start_mark.line + 1}: this is not a conda package.")
+            elif not kind or markers["sys_platform"] in _SELECTORS[kind]:
+                specs.append((_text(value, location), f"{location}, line {value.start_mark.line + 1}"))
     # pip runs last, so its version is the one that is installed.
-    from_pip = {entry.name for entry in file.entries} | {item.name for item in file.unindexed}
-    notes = [f"{location}: these come from conda, and were left out: {listing(left_out, 5)}."] if left_out else []
+    from_pip = {each.name for each in (*parser.entries, *parser.unindexed)}
+    for written, where in specs:
+        if not (spec := _SPEC.fullmatch(_plain(written))):
+            raise InputError(f"{where}: this is not a conda package.")
+        if spec["name"].lower() == "python":
+            python = _python(spec["version"] or "")
+        elif spec["version"] or spec["name"] != "pip":
+            conda.add(spec["name"], spec["version"] or "", spec["build"] or "", where)
+    conda.entries = [each for each in conda.entries if each.name not in from_pip]
+    file = parser.pin_file(location, python)
     return replace(
         file,
-        entries=(*(pin for pin in pins if pin.name not in from_pip), *file.entries),
-        ignored=(*file.ignored, *notes),
-        from_conda={**file.from_conda, **left_out},
+        entries=(*conda.entries, *file.entries),
+        ignored=(*file.ignored, *conda.notes(location)),
+        from_conda={**file.from_conda, **conda.left_out},
     )
+
+
+def _plain(spec: str) -> str:
+    """Drop the spaces within a range, and turn `numpy[version='>=1', build=py*]` into `numpy >=1 py*`."""
+    if brackets := re.fullmatch(r"(.*?)\[(.*=.*)\]\s*", spec):
+        keys = {key: value.strip("'\"") for key, value in re.findall(r"""(\w+)=('.*?'|".*?"|[^,\s]+)""", brackets[2])}
+        spec = f"{brackets[1]} {keys.get('version', '*' * ('build' in keys))} {keys.get('build', '')}"
+    return re.sub(r"(?<=[<>=!~,|])\s+|\s+(?=[,|])", "", spec.strip())
 
 
 def _compose(location: Location, text: str) -> yaml.Node | None:
@@ -76,13 +87,6 @@ def _text(node: yaml.Node, location: Location) -> str:
     if not isinstance(node, yaml.ScalarNode):
         raise InputError(f"{location}, line {node.start_mark.line + 1}: a requirement is expected here.")
     return str(node.value)
-
-
-def _version(text: str) -> str | None:
-    try:
-        return str(Version(text))
-    except InvalidVersion:
-        return None
 
 
 def _python(constraint: str) -> str:

@@ -9,8 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from pinproof.base import limits
 from pinproof.base.errors import InputError
-from pinproof.base.phrases import listing
-from pinproof.project.pins import conda
+from pinproof.project.pins.conda import CondaPackages
 from pinproof.project.pins.location import Location
 from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 
@@ -19,6 +18,8 @@ _COLLECTED = re.compile(r"(?m)^[ \t]*\[(pip3?|conda)\] ")
 _CONDA_HEADER = re.compile(r"(?m)^[ \t]*#\s*(Name\s+Version\s+Build|packages in environment at |\$ conda create -)")
 # A name, a version and perhaps more columns. No line of a requirements file looks like this.
 _ROW = re.compile(r"(?P<name>\w[\w.-]*)(?:\s+|==)(?P<version>\d\S*)(?:\s+(?P<rest>.*))?")
+# conda also has versions that begin with a letter.
+_CONDA_ROW = re.compile(r"(?P<name>\w[\w.-]*)\s+(?P<version>\S+)\s+(?P<rest>\S+(\s+\S+)?)")
 _BARE_ROW = re.compile(r"[A-Za-z_][\w.-]*\s+\d[\w.!+-]*(\s+\S+){0,2}")
 _PYTHON = re.compile(r"(?m)^[ \t]*(?:Python version: |(?:\[conda\] )?python\s+)(3\.\d+)")
 # What surrounds a pasted list: a fence, a rule, a comment, a prompt, or pip's own remarks.
@@ -39,15 +40,14 @@ def is_pasted(text: str) -> bool:
 def read(location: Location, text: str) -> PinFile:
     text = _as_table(text)
     entries: dict[str, IndexEntry] = {}
-    unindexed, ignored, not_python = [], [], dict[str, str]()
+    unindexed, ignored, conda = [], [], CondaPackages()
     for count, (where, row, from_conda) in enumerate(_rows(location, text), 1):
         limits.PINS.enforce(count, f"The number of packages in {location}")
         name, rest = canonicalize_name(row["name"]), row["rest"] or ""
         if from_conda and "pypi" not in rest:
-            name = canonicalize_name(conda.index_name(name))
-            if not conda.is_on_the_index(name, rest):
-                not_python |= {name: row["version"]} if name != "python" else {}
-                continue
+            if name != "python":
+                conda.add(row["name"], f"=={row['version']}", rest.partition(" ")[0], where)
+            continue
         if not from_conda and re.search(r"[/\\]", rest):  # pip gives the folder of an editable project.
             unindexed.append(DirectEntry(name, where, wanted=False))
             ignored.append(
@@ -55,16 +55,16 @@ def read(location: Location, text: str) -> PinFile:
             )
             continue
         try:
-            # collect_env lists pip's view first, and that is the one that Python imports.
             entries.setdefault(name, IndexEntry(name, where, str(Version(row["version"]))))
         except InvalidVersion:
             ignored.append(f"{where}: {name} has no valid version, so it was left out.")
-    if not_python:
-        ignored.append(f"{location}: these are conda's own, and were left out: {listing(not_python, 5)}.")
+    # collect_env lists pip's view too, and that is the one that Python imports.
+    conda.entries = [each for each in conda.entries if entries.setdefault(each.name, each) is each]
+    ignored += conda.notes(location)
     python = _PYTHON.search(text)
     pythons = f"=={python[1]}.*" if python else ""
     return PinFile(
-        str(location), tuple(entries.values()), tuple(unindexed), tuple(ignored), pythons, from_conda=not_python
+        str(location), tuple(entries.values()), tuple(unindexed), tuple(ignored), pythons, from_conda=conda.left_out
     )
 
 
@@ -83,7 +83,10 @@ def _rows(location: Location, text: str) -> Iterator[tuple[str, re.Match[str], b
                 yield where, row, tool[1] == "conda"
         elif row := _ROW.fullmatch(line):
             yield where, row, is_conda or bool(re.fullmatch(r"\w+(\.\w+)*_\w+(\s+\S+)?", row["rest"] or ""))
-        elif not _SURROUNDINGS.fullmatch(line) and not (is_conda and len(line.split()) in (3, 4)):
+        elif not _SURROUNDINGS.fullmatch(line):
+            if is_conda and (row := _CONDA_ROW.fullmatch(line)):
+                yield where, row, True
+                continue
             raise InputError(
                 f"{where}: this is not a package and its version, as `pip list` or `conda list` prints them."
             )

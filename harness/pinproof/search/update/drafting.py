@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
 
 from packaging.version import Version
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.base.secrets import without_path_tokens, without_url_passwords
+from pinproof.base.sources import IndexSource
 from pinproof.project.pins.model import PinFile
 from pinproof.rewriting.editable import Editable
 from pinproof.rewriting.makers import Maker, Moves, every_pin
@@ -135,7 +137,7 @@ def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]
         expected = versions.get(name) or before.exact[name]
         if Version(str(entry.version)) != Version(expected):
             yield f"it has {name} {entry.version} in place of {expected}"
-        if old and old.index != entry.index:
+        if old and _place(old.index) != _place(entry.index):
             now, earlier = (
                 each.address if each and each.url else "the default index" for each in (entry.index, old.index)
             )
@@ -148,6 +150,11 @@ def departures(before: PinFile, after: PinFile, versions: Pins) -> Iterator[str]
             yield f"it has another source or commit for {item.name or 'a package'}"
         elif item.name in versions:
             yield f"it does not take {item.name} from an index"
+
+
+def _place(index: IndexSource | None) -> object:
+    """Where a lock gives only a file's address, each release has another one on the same host."""
+    return urlsplit(index.address).netloc if index and index.is_one_file else index
 
 
 def _remarks(maker: Maker, file: SavedFile, rehearsal: Rehearsal, versions: Pins) -> Iterator[str]:

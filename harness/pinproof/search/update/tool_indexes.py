@@ -12,6 +12,7 @@ def variables_for(index: Index, locked: Collection[IndexSource]) -> dict[str, st
     `locked` are the indexes that the file assigns its packages to. If it has any, no others are given, since a mirror
     would then be written into a lock that had none.
     """
+    locked = [each for each in locked if not each.is_one_file]
     left_out = {index.described(each) for each in index.settings.fallbacks}
     *further, default = [each for each in index.searched if not (each.merged or each in left_out)] or index.searched
     addresses = {each.address for each in locked}

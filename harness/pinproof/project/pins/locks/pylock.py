@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+import re
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
-from packaging.utils import canonicalize_name
+from packaging import tags
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from pinproof.base.errors import InputError
 from pinproof.base.sources import IndexSource
@@ -15,9 +18,11 @@ from pinproof.project.pins.markers import holds
 from pinproof.project.pins.model import PinFile
 
 if TYPE_CHECKING:
-    from packaging.pylock import Package
+    from packaging.pylock import Package, PackageSdist, PackageWheel
 
 _Markers = dict[str, str | Set[str]]
+# The public index and its mirrors keep each file in folders that are named for its hash.
+_ON_THE_PUBLIC_INDEX = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+\Z")
 
 
 def read(document: Document) -> PinFile:
@@ -40,7 +45,18 @@ def read(document: Document) -> PinFile:
             found.append(replace(_item(document, package, where), wanted=wanted))
     # A lock that uv exported follows the project's overrides, and has no place to record them.
     overrides = document.project.uv.overrides("pyproject.toml")
-    return replace(document.pin_file(found, str(lock.requires_python or "")), overrides=tuple(overrides))
+    python = str(lock.requires_python or _python_of_wheels(lock.packages))
+    return replace(document.pin_file(found, python), overrides=tuple(overrides))
+
+
+def _python_of_wheels(packages: Sequence[Package]) -> str:
+    """`pip lock` does not name the Python that it ran on, and lists only the wheels for that one."""
+    minors = set()
+    for wheels in (each.wheels for each in packages if each.wheels and not (each.marker or each.sdist)):
+        abis = {tag.abi for wheel in wheels for tag in parse_wheel_filename(wheel.filename)[3]}
+        if len(abis) == 1 and (found := re.fullmatch(r"cp3(\d+)m?", abis.pop())):
+            minors.add(found[1])
+    return f"==3.{minors.pop()}.*" if len(minors) == 1 else ""
 
 
 def _item(document: Document, package: Package, where: str) -> Locked:
@@ -55,7 +71,34 @@ def _item(document: Document, package: Package, where: str) -> Locked:
             return document.on_disk(name, where, file.path)
         return archive(name, where, str(file.url), file.subdirectory, [_hash(file.hashes)])
     hashes = [_hash(each.hashes) for each in (*(package.wheels or ()), package.sdist) if each]
-    return release(name, str(package.version), where, IndexSource(package.index) if package.index else None, hashes)
+    index = IndexSource(package.index) if package.index else None
+    # `pip lock` names no index. A file's own address is then all that says where it may come from.
+    if not index and (own := _file_for(package, str(document.markers["python_version"]))):
+        if own.url and ("?" in own.url or not package.version):
+            return archive(name, where, own.url, None, [_hash(own.hashes)])
+        if own.path and not own.url:
+            index = IndexSource((document.project.folder / own.path).resolve().parent.as_uri(), flat=True)
+        elif own.url and not _ON_THE_PUBLIC_INDEX.search(url := own.url.partition("#")[0]):
+            index = IndexSource(url, flat=True)
+    return release(name, str(package.version), where, index, hashes)
+
+
+def _file_for(package: Package, python: str) -> PackageWheel | PackageSdist | None:
+    """The file that an installer would take here. If none fits, any one says where the package is from."""
+    ranks, wheels = _ranks(python), package.wheels or ()
+
+    def rank(wheel: PackageWheel) -> int:
+        return min(ranks.get(tag, len(ranks)) for tag in parse_wheel_filename(wheel.filename)[3])
+
+    best = min(wheels, key=rank, default=None)
+    return best if best and rank(best) < len(ranks) else package.sdist or best
+
+
+@cache
+def _ranks(python: str) -> dict[tags.Tag, int]:
+    major, minor = map(int, python.split("."))
+    fitting = (*tags.cpython_tags((major, minor)), *tags.compatible_tags((major, minor), f"cp{major}{minor}"))
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(fitting))}
 
 
 def _hash(hashes: Mapping[str, str]) -> str:
