@@ -100,7 +100,8 @@ def test_pip_compile_renews_the_hashes_and_its_password_stays_out(user_with, ind
     shell(user, "uv venv ../check && uv pip install -p ../check --require-hashes -r requirements.txt")
 
 
-def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves_and_its_hook_changes_no_file(user_with, index):
+@pytest.mark.parametrize("cooldown", ["", 'strategy.exclude-newer = "7d"'])
+def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves_and_its_hook_changes_no_file(user_with, index, cooldown):
     user = user_with("pdm[locked]")
     text = f"""
         [project]
@@ -117,6 +118,7 @@ def test_pdm_s_lock_gets_the_verified_versions_and_a_pin_moves_and_its_hook_chan
     shell(user, "pdm lock")
     user.write("pyproject.toml", text.format("1.0", ""))
     shell(user, "pdm lock --update-reuse")
+    user.write("pdm.toml", cooldown)
     user.write("pyproject.toml.before-bump", "The user's own.")
     assert "lib==1.0" in (user.folder / "exported.txt").read_text()
     before = snapshot(user)

@@ -103,6 +103,8 @@ def test_each_setting_for_a_build_reaches_it(user, index, publish, is_own):
         for name, text in files.items():
             user.write(f"../built/{name}", text)
     else:
+        # uv then has to build it in order to resolve it, too.
+        files["pyproject.toml"] += 'dynamic = ["optional-dependencies"]'
         publish_source(index, "built", files)
     wanted = "../built" if is_own else "built"
     extra = 'extra-build-dependencies.built = ["tool"]\n'

@@ -1,16 +1,19 @@
 """`pinproof downstream`."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from pinproof.base.errors import CouldNotTell, Exit
 from pinproof.base.phrases import count
+from pinproof.base.sources import Sources
 from pinproof.base.terminal import say
 from pinproof.commands.context import Context
 from pinproof.commands.searching import deliver
 from pinproof.engine import shards
 from pinproof.model.report_folder import RUN_REPORTS
+from pinproof.plan.declared_sources import cooldowns_around
 from pinproof.report.answers.downstream import JSON_NAME, DownstreamReport
 from pinproof.report.answers.update import COMMENT
 from pinproof.search.diff.updates import FailOn
@@ -32,13 +35,16 @@ def main(arguments: argparse.Namespace) -> Exit:
         mine = candidate.find(prober.pipeline, context.overrides, base, folder)
         session.before_running()
         say(f"{mine.name} {mine.base} against your {mine.package.version}: {count(len(listed), 'dependent')}.")
-        fetcher = Fetcher(session.index, session.git, context.overrides.as_of)
+        # The dependents lie outside the user's project, and are under its cooldowns all the same.
+        overrides = replace(context.overrides, cooldowns=cooldowns_around(folder))
+        index = session.index.within(Sources(cooldowns=overrides.cooldowns).over(session.index.sources))
+        fetcher = Fetcher(index, session.git, overrides.as_of)
         listed = prober.pipeline.in_parallel(partial(dependents.fetched, fetcher, folder), listed)
         listed = dependents.load(listed, arguments.target_arguments, folder)
-        prepared = trials.prepare(prober, listed, context.overrides, mine)
+        prepared = trials.prepare(prober, listed, overrides, mine)
         targets = [target for trial in prepared if trial.sides for target in trial.dependent.targets]
         try:
-            found = run_trials(prober, prepared, mine, context.overrides, fail_on, folder)
+            found = run_trials(prober, prepared, mine, overrides, fail_on, folder)
         except KeyboardInterrupt:
             raise CouldNotTell("interrupted. The same command resumes, without the suites that have ended.") from None
         report = DownstreamReport(found, context.secrets(targets))

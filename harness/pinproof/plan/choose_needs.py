@@ -151,15 +151,18 @@ class _Chooser:
             self._take_list(path)
             return
         # Other files say which packages are needed, and what they pin stays. This one gives versions to the rest.
-        found = self._read(path, self._own.folder)
+        try:
+            found = self._read(path, self._own.folder)
+        except InputError as refusal:
+            raise ForeignFormat(f"{path.name} is not used: {refusal}") from None
+        if not found.allows(self._python):
+            raise ForeignFormat(f"{path.name} is not used, since it is for Python {found.nearest_python}.")
         pinned = {*self._locked, *(each.name for each in self._gathering.indexed if each.exact)}
         entries = tuple(each for each in found.entries if each.name not in pinned)
         self._of_lock = self._take_versions(replace(found, entries=entries))
         self._constraints += [each.name + each.specifier for each in entries if each.specifier]
         self._notes += found.ignored
-        if outranked := sorted(
-            pinned.intersection(each.name for each in found.entries if each.version or each.specifier)
-        ):
+        if outranked := sorted(pinned & {each.name for each in found.entries if each.version or each.specifier}):
             self._notes.append(f"The versions in {path.name} give way to other pins for {', '.join(outranked)}.")
         self._taken.append(f"the versions in {path.name}")
 

@@ -60,6 +60,11 @@ def under_settings(needs: Needs, target: Target, further: tuple[Cooldown, ...]) 
     return replace(needs, sources=replace(terms, options=uv.options).over(needs.sources))
 
 
+def cooldowns_around(folder: Path) -> tuple[Cooldown, ...]:
+    own = ProjectFiles.read(project.around(folder).root)
+    return cooldowns.find(own, UvLayers(own))
+
+
 def _header(target: Target) -> UvSettings:
     return uv_settings.parse(target.manifest.uv, f"{target.path} header [tool.uv]", target.folder)
 

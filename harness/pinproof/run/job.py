@@ -160,7 +160,9 @@ class Job:
         # As in `uv sync`, the packages that are built without isolation come last, and see the others.
         last = self.unisolated - local.keys()
         first = tuple(each for each in specs if each.name in self.packages.keys() - last - local.keys())
-        return self._bundled + [replace(each, built_among=first) if each.name in last else each for each in specs]
+        return self._bundled + [
+            replace(each, built_among=(*self._bundled, *first)) if each.name in last else each for each in specs
+        ]
 
     @property
     def releases_key(self) -> list[str]:

@@ -217,7 +217,11 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     locked = {name: version for name, version in cell.request.needs.locked.items() if name not in named}
     sources, compared = cell.request.needs.sources, {index for file in files for index in file.sources.indexes}
     sources = replace(sources.without_releases(named), indexes=tuple(e for e in sources.indexes if e not in compared))
-    return cell.asking(requirements=kept, needs=replace(cell.request.needs, locked=locked, sources=sources))
+    # A range that only one of the files has is that side's alone.
+    ranges = [{each.name + each.specifier for each in file.entries} for file in files]
+    constraints = tuple(each for each in cell.request.needs.constraints if each not in ranges[0] ^ ranges[-1])
+    needs = replace(cell.request.needs, locked=locked, constraints=constraints, sources=sources)
+    return cell.asking(requirements=kept, needs=needs)
 
 
 def _changes_of_index(index: Index, base: PinFile, head: PinFile) -> Iterator[str]:

@@ -29,11 +29,11 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
                 for line in _items(value, location):
                     parser.read(location, _text(line, location), first_line=line.start_mark.line + 1)
             elif kind and kind not in _SELECTORS:
-                raise InputError(f"{location}, line {key.start_mark.line + 1}: this is not a conda package.")
+                raise InputError(f"{location}, line {node.start_mark.line + 1}: this is not a conda package.")
             elif not kind or markers["sys_platform"] in _SELECTORS[kind]:
                 specs.append((_text(value, location), f"{location}, line {value.start_mark.line + 1}"))
     # pip runs last, so its version is the one that is installed.
-    from_pip = {each.name for each in (*parser.entries, *parser.unindexed)}
+    from_pip = {each.name for each in parser.entries} | {each.name for each in parser.unindexed}
     for written, where in specs:
         if not (spec := _SPEC.fullmatch(_plain(written))):
             raise InputError(f"{where}: this is not a conda package.")
