@@ -73,12 +73,13 @@ def _watch(record: str, ignored: "tuple[str, ...]") -> None:
         frame = sys._getframe()
         while frame.f_back:
             frame = frame.f_back
-            module, code = frame.f_globals.get("__name__"), frame.f_code
+            module, code = str(frame.f_globals.get("__name__")), frame.f_code
             if module == "site":  # A .pth file runs in every process, whether or not anything needs its package.
                 return prefix
             if code.co_filename.startswith(_TYPED) or module == "pinproof_cell._command":
                 return ""
-            if not (module == __name__ or code.co_filename.startswith(standard) or code.co_name in _IMPORTING):
+            is_passing = module.startswith("_pinproof_") or code.co_name in _IMPORTING
+            if not (is_passing or code.co_filename.startswith(standard)):
                 return absolute(code.co_filename)
         return ""
 
@@ -95,7 +96,7 @@ def _watch(record: str, ignored: "tuple[str, ...]") -> None:
         """Native code loads libraries without telling Python, so look at what has been mapped since the last time."""
         mapped = {line[line.index("/") :] for line in of_process("maps") if "/" in line} - libraries
         libraries.update(mapped)
-        note(*(("loaded", path, user) for path in mapped if "/site-packages/" in path))
+        note(*(("loaded", path, user) for path in mapped if "/site-packages/" in path or path.startswith(prefix)))
 
     def folder_of(path: str) -> str:
         return path.partition("/site-packages/")[2].partition("/")[0]

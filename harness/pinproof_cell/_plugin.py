@@ -16,6 +16,7 @@ import pytest
 
 from pinproof_cell import _events, _hypothesis, _job, _nesting
 from pinproof_cell._exchange_plugin import Exchange
+from pinproof_cell._glimpse import Glimpse
 from pinproof_cell._job import check_name
 from pinproof_cell._known_failures import KnownFailures
 from pinproof_cell._on_import import when_imported
@@ -43,6 +44,7 @@ def pytest_load_initial_conftests(early_config: Any, parser: pytest.Parser) -> G
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Exchange(_JOB), "pinproof-exchange")
     config.pluginmanager.register(KnownFailures(_JOB["known_failures"]), "pinproof-known-failures")
+    config.pluginmanager.register(Glimpse(_JOB), "pinproof-glimpse")
     # Before pytest 7, the hook that skips files had other parameters.
     if _JOB["only"] and hasattr(pytest, "version_tuple"):
         config.pluginmanager.register(_OtherFiles(), "pinproof-other-files")

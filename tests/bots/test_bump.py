@@ -25,6 +25,7 @@ def test_metadata_ranges_dates_and_other_files_limit_it_and_nothing_is_written_u
     publish("lib", {"requires": ["dep==1.0"]}, {"requires": ["dep==2.0"]}, {"requires": ["dep==2.0"]}, "")
     for name in ("dep", "capped", "included"):
         publish(name, "", "", "")
+    user.write("job.py", "import lib, dep, capped")
     user.write("more.txt", "included==1.0")
     before = user.write("pins.txt", "lib==1.0\ndep==1.0\ncapped==1.0,<3\n-r more.txt").read_text()
     ran = bump("--as-of", "2024-03-15")
@@ -42,6 +43,7 @@ class TestInMemory(InMemory):
         publish("mate", "", "", "")
         publish("fine", "", "", {"yanked": True})
         index.publish("fine", "4.0rc1")
+        user.write("job.py", "import lib, fine")
         text = "# since 1.0\r\nMate == {0}  # 1.0\r\nlib=={0} ; python_version != '1.0'\r\nfine\\\r\n=={0}\r\n"
         (user.folder / "pins.txt").write_bytes(codecs.BOM_UTF16_LE + text.format("1.0").encode("utf-16-le"))
         ran = bump("--write")

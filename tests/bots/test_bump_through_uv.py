@@ -127,6 +127,7 @@ def test_a_range_and_an_override_are_obeyed_and_named(user):
 def test_a_workspace_member_s_pin_moves_and_another_python_keeps_the_release_that_it_can_install(user, index):
     index.publish("wide", "1.0")
     index.publish("wide", "1.5")
+    user.write("job.py", "import lib, fine, wide")
     index.publish("wide", "2.0", headers=f"Requires-Python: >={PYTHON}")
     project(
         user, '"wide", "fine", "part"', '[tool.uv]\nworkspace.members = ["p*"]\nsources.part.workspace = true', "3.9"

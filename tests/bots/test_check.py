@@ -47,7 +47,7 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     for name in "abcd":
         publish(name, "", "")
     issue = '{ when = { lib = ">=3" }, check = "script", signature = "the bug", url = "https://example.org/1" }'
-    user.script("job.py", "import lib", settings=f"known_issues = [{issue}]")
+    user.script("job.py", "import a, b, c, d, lib", settings=f"known_issues = [{issue}]")
     answer = check("lib==1.0 a==1.0 b==1.0 c==1.0 d==1.0", "lib==4.0 a==2.0 b==2.0 c==2.0 d==2.0")
     assert culprits(answer) == [("lib", "2.0", "3.0")]
     assert moves(answer["safe_part"]) == dict.fromkeys("abcd", "2.0")
@@ -118,12 +118,13 @@ class TestInMemory(InMemory):
         needs_new_lib = "import lib\nassert lib.VERSION == '2.0'"
         publish("partner", {"requires": ["lib"]}, {"source": needs_new_lib, "requires": ["lib"]})
         publish("fine", "", "")
-        user.write("job.py", "import partner, lib, other")
+        user.write("job.py", "import partner, lib, other, fine")
         answer = check("lib==1.0 other==1.0 partner==1.0 fine==1.0", "lib==2.0 other==2.0 partner==2.0 fine==2.0")
         assert culprits(answer) == [("lib", "1.0", "2.0"), ("other", "1.0", "2.0")]
         assert moves(answer["safe_part"]) == {"fine": "2.0"}
 
-    def test_a_conflict_is_blamed_on_its_own_pin_and_not_on_a_pair_that_moved_together(self, publish, check):
+    def test_a_conflict_is_blamed_on_its_own_pin_and_not_on_a_pair_that_moved_together(self, user, publish, check):
+        user.write("job.py", "import a, b, lib")
         publish("a", {"requires": ["b==1.0"]}, {"requires": ["b==2.0"]})
         publish("b", "", "")
         publish("lib", {"requires": ["z<3"]})
@@ -204,6 +205,6 @@ class TestInMemory(InMemory):
         user.write("new.txt", "dep>1\nunused==2.0")
         answer = check("lib[more]==1.0 -cold.txt", "lib[more]==1.0 -cnew.txt")
         assert culprits(answer) == [("dep", "1.0", "2.0")]
-        assert "installed for no target, so untested: unused" in answer["notes"][0]
+        assert "Installed for no target: unused." in comment(user)
         user.script("job.py", "import dep", "dep==1.0", settings='matrix = [{ pins = { dep = "1.0" } }]')
         assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]

@@ -57,6 +57,7 @@ def test_check_sees_what_python_and_pytest_hide_from_the_log(user, publish, targ
 @pytest.mark.slow
 def test_check_names_the_pin_behind_a_difference(user, publish, project):
     publish("other", "", "")
+    user.write("train.py", "import dep, other\nprint('score', dep.score())")
     user.write("old.txt", "dep==1.0\nother==1.0")
     user.write("new.txt", "dep==3.0\nother==2.0")
     culprits = [{"package": "dep", "good": "1.0", "bad": "3.0"}]

@@ -312,6 +312,7 @@ class TestSearches:
     @pytest.fixture(autouse=True)
     def files(self, user, index, lib, publish):
         publish("aid", "", "")
+        user.write("job.py", f"import aid\n{(user.folder / 'job.py').read_text()}")
         user.write("old.txt", f"aid==1.0\nlib @ {lib.url}@{lib.good}")
         user.write("new.txt", f"aid==2.0\nlib @ {lib.url}@{lib.bad}")
         self.moved = {"package": "lib", "good": f"{lib.url}@{lib.good}", "bad": f"{lib.url}@{lib.bad}"}

@@ -254,6 +254,7 @@ FIELDS = {
         "culprits": [STEP],
         "regressions": [{**CHECK, "outcome": "fail", "url": str}],
         "changes": [MOVE],
+        "reach": [{"package": str, "reached": bool}],
         "safe_part": [MOVE],
         "cure": MOVE,
         "confidence": float,
@@ -375,7 +376,8 @@ def user(tmp_path_factory):
         user.script("broken.py", "raise OSError('always')")
         skip = "import helper, pinproof_cell\nif helper.VERSION == '2.0': pinproof_cell.unsupported('too new')"
         user.script("skips.py", skip, "helper")
-        user.write("pyproject.toml", '[tool.pinproof]\ntargets = ["job.py"]\ndownstream = ["capped.py", "broken.py"]')
+        settings = 'targets = ["job.py"]\ndownstream = ["capped.py", "broken.py"]\nuntested = ["helper"]'
+        user.write("pyproject.toml", f"[tool.pinproof]\n{settings}")
         user.write("old.txt", "lib==4.0\nhelper==1.0\napp==1.0")
         user.write("new.txt", "lib==5.0\nhelper==2.0\napp==1.0")
         user.write("tied.txt", "left==2.0\nright==2.0")

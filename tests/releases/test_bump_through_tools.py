@@ -36,7 +36,7 @@ def user_with(user_with, index):
 
     def with_job(*packages, **env):
         user = user_with(*packages, **env)
-        user.write("job.py", "import lib")
+        user.write("job.py", "import lib, fine")
         return user
 
     return with_job

@@ -24,10 +24,12 @@ from pinproof.base.dependencies import FromIndex, unpinned
 from pinproof.base.sources import IndexSettings
 from pinproof.commands import searching
 from pinproof.engine.assemble import Finished
+from pinproof.judge import reach
 from pinproof.judge.known_issues import with_checks
 from pinproof.lock.inputs import LockInputs
 from pinproof.lock.lockfile import Lock, Pin, timestamp
 from pinproof.lock.solver import ERA
+from pinproof.model.loaded import PROJECT, Loaded
 from pinproof.model.not_run import NotRun
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Suite
@@ -117,15 +119,18 @@ class MemoryEngine:
     def _run(self, job):
         target, number = job.cell.target, sum(each.packages == job.packages for each in self.ran)
         self.ran.append(job)
+        uses = {}
 
         def execute(name, source, file):
             module = types.ModuleType(name)
-            module.__builtins__ = {**vars(builtins), "__import__": import_, "RUN": number, "PYTHON": job.cell.python}
+            importer = partial(import_, name if file == "<library>" else PROJECT)
+            module.__builtins__ = {**vars(builtins), "__import__": importer, "RUN": number, "PYTHON": job.cell.python}
             exec(compile(source, file, "exec"), vars(module))
             return module
 
-        def import_(name, *_):
+        def import_(asker, name, *_):
             if name in job.packages:
+                uses[asker] = uses.get(asker, frozenset()) | {name}
                 return execute(name, self._sources[name, job.packages[name]], "<library>")
             return __import__(name)
 
@@ -138,7 +143,9 @@ class MemoryEngine:
         result = runs.cell(
             dict(job.cell.pins), id=job.id, target=target.name, python=job.cell.python, device=job.device
         )
-        return Finished(job.cell, job, replace(with_checks(result, checks), packages=dict(job.packages)), Artifacts())
+        result = replace(with_checks(result, checks), packages=dict(job.packages))
+        loaded = Loaded(frozenset().union(*uses.values()), uses, frozenset([str(target.path)]))
+        return Finished(job.cell, job, result, Artifacts(), loaded)
 
     def announce(self, phase, probes=None):
         pass
@@ -155,6 +162,12 @@ class MemoryEngine:
 
     def is_cheap(self, job):
         return True
+
+    def stated(self, package, *, fetch=True):
+        return [*map(str, self._requires[package.name, package.version])]
+
+    def release(self, package):
+        return reach.Release(modules=frozenset([package.name]))
 
     def requires(self, package, *, fetch=True):
         return {each.name: str(each.specifier) for each in self._required(package.name, package.version)}

@@ -121,14 +121,14 @@ def reach(tops: Iterable[str], skip: Skip) -> dict[str, Listing]:
     return found
 
 
-def source_files(path: Path, *, follow_links: bool = False) -> list[Path]:
+def source_files(path: Path, *, follow_links: bool = False, room: int = sys.maxsize) -> list[Path]:
     """List a file, or the files below a folder, without hidden folders, environments, caches and reports.
 
     .gitignore is deliberately not obeyed: a build needs its generated _version.py, and a test its ignored data.
     """
     if not path.is_dir():
         return [path]
-    listing = walk(str(path), _holds_no_source, sys.maxsize)
+    listing = walk(str(path), _holds_no_source, room)
     found = [Path(folder, name) for folder, files in listing.folders.items() for name in files]
     for link in map(Path, listing.links if follow_links else ()):
         # A link to a folder above itself would be followed for ever.

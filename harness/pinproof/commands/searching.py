@@ -3,9 +3,10 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from types import TracebackType
 
-from pinproof.base.errors import Exit
-from pinproof.base.terminal import say
+from pinproof.base.errors import CouldNotTell, Exit
+from pinproof.base.terminal import say, saying_once
 from pinproof.commands import options
 from pinproof.commands.context import Context
 from pinproof.report.answers.answer import Answer
@@ -17,6 +18,33 @@ from pinproof.search.prober import Prober
 def open_prober(context: Context) -> Iterator[Prober]:
     with context.session() as session:
         yield Prober(Pipeline(session))
+
+
+class AnswerSoFar:
+    """Writes each early answer at once, so that even a killed run leaves one.
+
+    If the block is interrupted or cannot go on, the latest is left in `answer` for the command to deliver.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._say = context, saying_once()
+        self.answer: Answer | None = None
+
+    def tell(self, answer: Answer) -> None:
+        self.answer = answer
+        with contextlib.suppress(OSError):  # Delivering the last answer reports this error.
+            answer.write(self._context.out)
+        self._say(f"pinproof: {answer.headline}")
+
+    def __enter__(self) -> "AnswerSoFar":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        is_kept = self.answer is not None and isinstance(error, KeyboardInterrupt | CouldNotTell | OSError)
+        if is_kept:
+            why = "it was interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
+            say(self._context.secrets([]).mask(f"pinproof: the verdict stands, and the search after it ended: {why}"))
+        return is_kept
 
 
 def deliver(answer: Answer, context: Context, as_json: bool) -> Exit:

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pinproof.model.check_names import is_test
 from pinproof.model.results import FAILURES, RAN, Check, Result
@@ -20,7 +20,25 @@ _FURTHER_FAILURE = re.compile(r"\[failure \d+\]$")
 _ADDRESS_OR_TEMPORARY = re.compile(r"\b0x[0-9a-fA-F]{5,}\b|(?:<run>|/tmp)/[^\s'\",)]*")
 _INNER_MODULES = re.compile(r"\b([A-Za-z_]\w*)(?:\.[A-Za-z_]\w*)+(?=\.[A-Za-z_<])")
 _PLACE = re.compile(r" \(in [^\s()]+\)\Z")
+_DOTTED_NUMBER = re.compile(
+    r"(?:(?P<word>[A-Za-z][\w-]*)[ =<>~!-]+)?(?<![\w.])(?P<number>v?\d+(?:\.\d+)+[\w+]*(?:\.\w+)?)"
+)
+_BEFORE_A_VERSION = {"version", "release", "in", "after", "since", "before", "until", "python"}
 _NUMBER = re.compile(r"-?\d[\d.]*(?:e[-+]?\d+)?")
+
+
+class Uncaught(Check, frozen=True, kw_only=True):
+    """An exception that ended a thread or a child process, under the name of the check that was running then."""
+
+
+def uncaught_in(result: Result) -> list[Uncaught]:
+    return [Uncaught(**asdict(check)) for check in result.uncaught]
+
+
+def is_same_death(one: Check, other: Check) -> bool:
+    """A thread may die a test later in another run, and a child that is meant to fail may word that in another way."""
+    is_alike = without_numbers(words_of(one)) == without_numbers(words_of(other))
+    return _origin(one) == _origin(other) and (is_alike or function_of(one.name) == function_of(other.name))
 
 
 def function_of(name: str) -> str:
@@ -74,6 +92,8 @@ class Noise:
 
     def __init__(self, unsteady: Iterable[str] = ()) -> None:
         self._unsteady = set(unsteady)
+        # The name and the version of each package that has been run. Messages often quote them.
+        self.releases: set[tuple[str, str]] = set()
         self._templates: dict[tuple[object, ...], set[re.Pattern[str]]] = defaultdict(set)
         # Each entry keeps its result alive, so that no other result can get the same `id`.
         self._indexes: dict[int, tuple[Result, dict[str, list[Check]]]] = {}
@@ -133,8 +153,21 @@ class Noise:
         any_numbers = any_numbers and bool(one.exception) and _circumstances(one) == _circumstances(other)
         if said[0] == said[1] or (any_numbers and len(set(map(without_numbers, said))) == 1):
             return True
+        if _circumstances(one) == _circumstances(other) and len(set(map(self._without_versions, said))) == 1:
+            return True
         templates = self._templates.get((name_of_test(one.name), *_origin(one)), ())
         return any(all(map(template.fullmatch, said)) for template in templates)
+
+    def _without_versions(self, text: str) -> str:
+        """A number with one dot is as often a measurement, so its place or its value has to show that it is none."""
+
+        def masked(found: re.Match[str]) -> str:
+            word, number = (found["word"] or "").lower().replace("_", "-"), found["number"]
+            is_version = word in _BEFORE_A_VERSION or number.startswith("v") or number.count(".") == 2
+            is_version = is_version or any(word == name or number == version for name, version in self.releases)
+            return found[0].removesuffix(number) + "<version>" if is_version else found[0]
+
+        return _DOTTED_NUMBER.sub(masked, text)
 
 
 def _template(messages: Sequence[str]) -> re.Pattern[str]:
@@ -205,6 +238,8 @@ class Failure:
         return [check for name in index if function_of(name) == function_of(self.test) for check in index[name]]
 
     def shown(self, result: Result) -> list[Check]:
+        if isinstance(self.check, Uncaught):
+            return [check for check in result.uncaught if is_same_death(self.check, check)]
         if self.check.outcome == "timeout":  # The time runs out for the whole cell, in whichever check is running.
             return [check for check in result.checks if check.outcome == "timeout"]
         return [c for c in self.cases(result) if self.noise.same(self.check, c, any_numbers=self.any_numbers)]
@@ -226,5 +261,11 @@ class Failure:
         """The names with which a suite runs this check alone. It is empty if everything has to run."""
         if is_test(self.test):
             return frozenset([function_of(self.test) if self.noise.is_unsteady(self.test) else self.test])
+        # A test file or a conftest.py fails as it is imported, which any one of its tests has to do.
+        passed = [check.name for check in (passing.checks if passing else ()) if check.outcome == "pass"]
+        inside = "" if self.test == "conftest.py" else f"{self.test}::"
+        tests = (name for name in passed if is_test(name) and name.startswith(inside))
+        if first := next(tests, None):
+            return frozenset([function_of(first) if self.noise.is_unsteady(first) else first])
         is_test_file = passing and any(check.name.startswith(f"{self.test}::") for check in passing.checks)
         return frozenset([self.test] if is_test_file else [])

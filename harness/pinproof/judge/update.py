@@ -10,10 +10,11 @@ from typing import Literal
 import msgspec
 
 from pinproof.judge import drift
-from pinproof.judge.failures import Noise, name_of_test
+from pinproof.judge.failures import Noise, Uncaught, function_of, is_same_death, name_of_test, uncaught_in
 from pinproof.judge.regressions import compare_cell
 from pinproof.model.axes import DEVICES
-from pinproof.model.results import FAILURES, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
+from pinproof.model.check_names import is_test
+from pinproof.model.results import FAILURES, RAN, WHOLE_CELL, WORST_FIRST, Check, Outcome, Result, checks_of, failures
 
 UpdateVerdict = Literal["safe", "regressed", "inconclusive"]
 # A `doubt` prevents the verdict `safe`, and a `note` does not.
@@ -112,8 +113,23 @@ def compare(old: SideResults | None, new: SideResults, noise: Noise | None = Non
 
 def remark_on(kind: RemarkKind, result: Result, files: FilesOf, name: str, check: Check, lead: str = "") -> Remark:
     message = (check.signature if check.outcome in FAILURES else None) or check.reason or check.outcome
+    lead += "a thread or a child process died of " if isinstance(check, Uncaught) else ""
     url, failed = check.issue.url if check.issue else None, check if check.outcome in FAILURES else None
     return Remark(kind, result, files, name, check.outcome, lead + message, url, failed)
+
+
+def new_deaths(old: Result, new: Result) -> list[Uncaught]:
+    """The exceptions that ended a thread or a child process under the new pins alone."""
+    ran = {function_of(check.name) for check in old.checks if check.outcome in RAN}
+    # A test that did not run before may be meant to start a child that fails.
+    deaths = (each for each in _deaths(new) if not is_test(each.name) or function_of(each.name) in ran)
+    return [each for each in deaths if not any(is_same_death(each, other) for other in old.uncaught)]
+
+
+def _deaths(result: Result) -> list[Uncaught]:
+    """An exception that has also failed its check is judged as that failure."""
+    failed = {(name_of_test(check.name), check.signature) for check in result.checks}
+    return [each for each in uncaught_in(result) if (each.name, each.signature) not in failed]
 
 
 def _alone(result: Result, files: FilesOf, failure: RemarkKind = "regression") -> Iterator[Remark]:
@@ -126,6 +142,8 @@ def _alone(result: Result, files: FilesOf, failure: RemarkKind = "regression") -
             yield remark_on("doubt", result, files, check.name, check)
         elif not result.checks:
             yield remark_on("note", result, files, check.name, check, "nothing ran: ")
+    # Tests often start a child that is meant to fail, and only the old pins can tell whether this one is.
+    yield from (remark_on("note", result, files, each.name, each) for each in _deaths(result))
 
 
 def _compared(old: Result, new: Result, files: FilesOf, noise: Noise) -> Iterator[Remark]:
@@ -159,6 +177,9 @@ def _compared(old: Result, new: Result, files: FilesOf, noise: Noise) -> Iterato
             # Two timeouts need not have one cause, and a failure is old only if it was seen before.
             is_old = check.outcome != "timeout" and any(noise.same(was, check) for was in earlier)
             yield remark_on("preexisting" if is_old else "doubt", new, files, check.name, check)
+    fresh = new_deaths(old, new)
+    for death in _deaths(new):
+        yield remark_on("regression" if death in fresh else "note", new, files, death.name, death)
     yield from _drifted(old, new, files)
 
 

@@ -78,6 +78,8 @@ class Manifest:
     known_issues: tuple[KnownIssue, ...] = ()
     # Patterns for the checks that are corner cases. The other checks are the main workflow.
     corners: tuple[str, ...] = ()
+    # The packages whose update may be called safe although they did not run.
+    untested: tuple[str, ...] = ()
     # The [tool.uv] of a script's header, which may name indexes.
     uv: Mapping[str, Any] = field(default_factory=dict)
 
@@ -122,6 +124,7 @@ class ManifestTable(Table):
     matrix: list[Any] = []
     known_issues: list[Any] = []
     corners: list[_Text] = []
+    untested: list[str] = []
 
 
 def parse(table: Any, source: str, folder: Path) -> Manifest:
@@ -145,6 +148,7 @@ def of_table(raw: ManifestTable, source: str, folder: Path) -> Manifest:
         matrix=tuple(rows) or (Row(),),
         known_issues=tuple(issues),
         corners=tuple(raw.corners),
+        untested=tuple(requirements.package_name(name, f"{source}: untested") for name in raw.untested),
     )
 
 

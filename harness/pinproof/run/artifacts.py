@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pinproof.base.errors import CouldNotTell
 from pinproof.model.results import Check, Recorded
+from pinproof.run.glimpse import Glimpse
 from pinproof.run.saved_files import Reading, Role
 from pinproof.system.archives import Archives
 
@@ -23,6 +24,7 @@ class Artifacts(msgspec.Struct, frozen=True):
     output: str = ""
     # Checks passed, and no operator ran on a simulated GPU. Only a pass can be mistaken for proof.
     device_unused: bool = False
+    glimpse: Glimpse = Glimpse()
 
 
 def prepare(folder: Path, reading: Reading | None, archives: Archives) -> dict[str, object]:

@@ -20,7 +20,7 @@ from pinproof.model.not_run import NotRun
 from pinproof.model.results import Check
 from pinproof.model.settings import Settings
 from pinproof.plan.targets import Launch
-from pinproof.run import artifacts, invocation
+from pinproof.run import artifacts, glimpse, invocation
 from pinproof.run.file_use import FileNotes
 from pinproof.run.forks import Recipe
 from pinproof.run.job import Job
@@ -173,6 +173,7 @@ class Executor:
         notes += [event.reason for event in events if event.event == "note" and event.reason]
         notes += [f"Smoke test: {checks[0].reason}."] if ended.code is None and smoke and checks[0].expected else []
         left = artifacts.collect(folder, checks, self._archives, log)
+        left = msgspec.structs.replace(left, glimpse=glimpse.read(folder, used, log, scrubber.text))
         observation = Observation(
             checks=[scrubber.check(check) for check in checks],
             seconds=ended.seconds,

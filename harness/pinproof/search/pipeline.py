@@ -11,8 +11,10 @@ from pinproof.base import requirements
 from pinproof.base.errors import CouldNotTell
 from pinproof.engine.assemble import Finished
 from pinproof.engine.session import Session
-from pinproof.install.record import PackageSpec, read_record
+from pinproof.install.environments import STRAYS
+from pinproof.install.record import Package, PackageSpec, import_names, read_record
 from pinproof.install.store import Unavailable
+from pinproof.judge.reach import Release
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell
 from pinproof.run.job import Job
@@ -52,11 +54,24 @@ class Pipeline:
         # The wheel that is installed for a local package may lack a pin that the search overrides.
         if not isinstance(package.source, str):
             return package.source.requires
+        record = self._record(package, fetch)
+        return record.requires if record else ()
+
+    def release(self, package: PackageSpec) -> Release:
+        """What a release installs. Its requirements are left out, since they depend on the extras in use."""
+        if (record := self._record(package, fetch=True)) is None:
+            return Release(modules=frozenset([package.name.replace("-", "_")]))
+        modules = frozenset(name for name in import_names(record, package.python) if name.split(".")[0] not in STRAYS)
+        tops = [top for top in record.tops if not top.endswith("-info")]
+        is_stubs = all(top.endswith("-stubs") for top in tops)
+        return Release(modules=modules, kind="empty" if not tops else "stubs" if is_stubs else "code")
+
+    def _record(self, package: PackageSpec, fetch: bool) -> Package | None:
         record = read_record(Cache(), package.key)
         if record is None and fetch:  # A stored result can outlive its packages.
             with contextlib.suppress(CouldNotTell, Unavailable), self._session.store.lease([package]) as (record,):
                 pass
-        return record.requires if record else ()
+        return record
 
     def requires(self, package: PackageSpec, *, fetch: bool = True) -> dict[str, str]:
         """A release's specifier for each dependency, without extras. Empty if its metadata is not at hand."""

@@ -1,5 +1,6 @@
 """Runs the cells that a search asks about, and remembers every run by its lock."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from pinproof.model.results import Result
 from pinproof.plan.cells import Cell
 from pinproof.plan.lock_request import AsOf
 from pinproof.run.job import Job, RunMode
+from pinproof.search import own_files
 from pinproof.search.algorithms.specifiers import specifier
 from pinproof.search.budget import Budget
 from pinproof.search.forcing import lock_anyway
@@ -59,6 +61,7 @@ class Prober:
         self.pipeline = pipeline
         self.log: list[ProbeRecord] = []
         self.noise = Noise()
+        self.imports_below = functools.cache(own_files.imports_below)
         self._records: dict[Hashable, list[ProbeRecord]] = defaultdict(list)
 
     def run(self, cell: Cell | Job) -> Result:
@@ -168,6 +171,7 @@ class Prober:
         runs = self._records[lock_key(finished.job or finished)]
         runs.append(record := ProbeRecord(finished, confirming, repeated=bool(runs)))
         self.log.append(record)
+        self.noise.releases.update(finished.result.packages.items())
         if runs[1:]:
             # A run that was cut short may not have collected all of its checks.
             whole = (run.result for run in runs if not run.only and run.result.outcome not in ("crash", "timeout"))

@@ -11,6 +11,7 @@ from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import learn_secrets, masked, title
+from pinproof.report.answers.reach import gap_bullets, reach_lines, skipped
 from pinproof.report.answers.update import (
     bullets,
     documents,
@@ -32,6 +33,7 @@ def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) 
     final, upgraded, is_written = found.draft.run, found.upgraded, found.options.write
     notes = list(dict.fromkeys([*notes_of(final.results), *_notes(found), *notes_on(final), *found.draft.notes]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
+    troubles += gap_bullets(final.gaps)
     troubles += [Bullet(_objection(each, secrets)) for each in found.objections]
     held = [(pin, *_why_held(pin, secrets)) for pin in found.held]
     to_run = _command_to_run(found, typed) if upgraded and not is_written else None
@@ -43,6 +45,7 @@ def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) 
         ],
         "In the last run": troubles,
         "Fails under the old pins too": bullets(final.of_kind("preexisting")),
+        "What the tests exercised": [*reach_lines(final)],
         "Notes": notes,
         "To upgrade, run": [Copyable(to_run)] if to_run else [],
     }
@@ -59,7 +62,7 @@ def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) 
         "command": to_run,
     }
     done = f"{count(len(upgraded), 'pin')} {'moved' if is_written else 'can be upgraded'}, {len(held)} held back."
-    headline = done if found.is_verified else "No pins could be verified, so none moved."
+    headline = (done if found.is_verified else "No pins could be verified, so none moved.") + skipped(final)
     run = labelled_run(final.results, [change.package for change in upgraded], typed, created)
     code = Exit.OK if found.is_conclusive else Exit.COULD_NOT_TELL
     return with_comment(Answer(headline, sections, document, code, run=run))

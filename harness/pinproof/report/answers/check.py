@@ -6,7 +6,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.requirements import spelled
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA
-from pinproof.report.answers import left_out
+from pinproof.report.answers import left_out, reach
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.certainty import confidence, how_sure
 from pinproof.report.answers.diff import DiffReport, caused_by, culprits_of, masked, title
@@ -46,9 +46,14 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "Behaves differently": behaviour.bullets,
         "Way out": [*_way_out(found, changes)],
         "How sure": [*_how_sure(found)],
-        "Could not tell": [*left_out.sentences(scope.doubts), *bullets(update.of_kind("doubt"))],
+        "Could not tell": [
+            *left_out.sentences(scope.doubts),
+            *bullets(update.of_kind("doubt")),
+            *reach.gap_bullets(update.gaps),
+        ],
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
         "What else changed" if names else "What changed": [str(c) for c in changes if c.package not in names],
+        "What the tests exercised": [*reach.reach_lines(update)],
         "Notes": notes,
     }
     document = {
@@ -60,7 +65,8 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "preexisting": documents(update, "preexisting"),
         "files": scope.files,
         "changes": moves(update.changes),
-        "safe_part": moves(blamed.rest.changes) if blamed.rest else None,
+        "reach": reach.reach_documents(update.reach),
+        "safe_part": moves(blamed.rest.changes) if blamed.rest and blamed.rest.verdict == "safe" else None,
         "cure": moves([blamed.cure])[0] if blamed.cure else None,
         "notes": notes,
         "differences": behaviour.differences,
@@ -75,6 +81,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         headline = (
             f"{found.verdict}{', but behaves differently' if behaviour.differences else ''}. {_gist(found, changes)}"
         )
+    headline += reach.skipped(update)
     run = labelled_run(update.results, [change.package for change in changes], typed, created)
     return with_comment(Answer(headline, sections, document, EXITS[found.verdict], run=run))
 
@@ -90,6 +97,8 @@ def _gist(found: UpdateFinding, changes: Sequence[VersionChange]) -> str:
         return f"No pin differs from {scope.base}, so nothing was run."
     if scope.doubts or not update.pairs:
         return "Not every change could be run." if update.pairs else "No change was one that the tests can try here."
+    if update.gaps and not update.of_kind("doubt"):
+        return reach.gist(update.gaps[0])
     if update.verdict == "inconclusive":
         return "Not every check could be judged." if update.of_kind("doubt") else "No check passed."
     results = {result.id: result for pair in update.pairs for result in pair.after.results}.values()
@@ -122,7 +131,7 @@ def _way_out(found: UpdateFinding, changes: Sequence[VersionChange]) -> Iterator
         held = dict.fromkeys(kept(change) for change in changes if change.package in blamed.held)
         yield f"Keep {listing(held, 2 * LARGEST_GROUP_SPLIT)}."
         rest = [*map(str, found.update.foremost_first(blamed.rest.changes))]
-        yield f"The rest was run and is safe: {listing(rest, 8)}." if rest else "Nothing else is left to take."
+        yield reach.rest_of(blamed.rest, rest)
     if cure := blamed.cure:
         later = f"its release {cure.bad}" if cure.package == only else f"{cure.package}=={cure.bad}"
         yield f"With {later}, the whole update was run and is safe."
@@ -144,9 +153,10 @@ def _notes(found: UpdateFinding) -> Iterator[str]:
         compared = f"Compared {listing(scope.files, 8)} with {scope.base}."
         yield compared if scope.has_base else f"{scope.base} has no such pin file, so any failure is a regression."
     yield from left_out.sentences(scope.asides)
-    if found.untested:
-        yield f"Changed in the file and installed for no target, so untested: {listing(found.untested, 20)}."
-    elif scope.has_base and update.pairs and not update.changes:
+    if found.unfinished:
+        sought = "the culprit" if found.unfinished == "culprit" else "differences in behaviour"
+        yield f"This was written before the search for {sought} had ended."
+    if scope.has_base and update.pairs and not update.reach:
         yield "Both files give the same versions here."
     if update.verdict == "safe" and (seeds := {result.hash_seed for result in update.results} - {None, 0}):
         yield f"Python's hash seed was {listing(sorted(map(str, seeds)), 3)}. --repeat N tries N of them."

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.model.results import SCHEMA, account
+from pinproof.report.answers import reach
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.diff import DiffReport
 from pinproof.report.answers.update import (
@@ -51,6 +52,7 @@ class DependentReport:
         passed = sum(check.outcome == "pass" for result in results for check in result.checks)
         parts = [count(len(regressions), "regression")] if regressions else []
         parts.append(f"{count(passed, 'check')} passed")
+        parts += [f"{skips:,} skipped"] if (skips := reach.number_skipped(self.update)) else []
         if old := self.update.of_kind("preexisting"):
             parts.append(f"{len(old):,} failed under {self._candidate.base} too")
         return ", ".join(parts)
@@ -106,6 +108,8 @@ class DependentReport:
                 return f"it cannot be installed with {release}: {pair.old.refusal.reason}"
             if pair.before and not any(check.outcome == "pass" for check in pair.before.own.checks):
                 return f"no check passes under {release} ({account(pair.before.own)})"
+        if self.update.gaps and not self.update.of_kind("doubt"):
+            return reach.gist(self.update.gaps[0])
         doubts = bullets(self.update.of_kind("doubt"))
         return listing([str(Bullet(*each.parts[1:])).lstrip(": ") for each in doubts], 2) or "no check passed"
 

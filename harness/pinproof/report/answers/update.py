@@ -15,6 +15,7 @@ from pinproof.judge.update import Remark, RemarkKind, UpdateVerdict
 from pinproof.model.results import SCHEMA, WHOLE_CELL, Result, Run
 from pinproof.report import dates, markdown
 from pinproof.report.answers.answer import Answer
+from pinproof.report.answers.reach import gap_documents
 from pinproof.report.blocks import Bullet, Code, WebLink, quoted
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.update.comparison import UpdateRun
@@ -75,7 +76,7 @@ def document(remark: Remark) -> dict[str, object]:
 
 
 def documents(update: UpdateRun, kind: RemarkKind) -> list[dict[str, object]]:
-    return [*map(document, update.of_kind(kind))]
+    return [*map(document, update.of_kind(kind)), *(gap_documents(update) if kind == "doubt" else ())]
 
 
 def moves(changes: Sequence[VersionChange]) -> list[dict[str, str | None]]:

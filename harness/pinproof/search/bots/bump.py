@@ -93,10 +93,11 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     runner, objections = UpdateRunner(prober, places), _Objections(options.fail_on)
     pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
-    for result in runner.with_versions({}).results:
+    for result in (as_it_is := runner.with_versions({})).results:
         if result.outcome == "error" and not result.checks:
             raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
     oracle = BumpOracle(runner, file, options.overrides.pins, objections)
+    oracle.leave_unexercised(as_it_is)
     pins, final, attempts = oracle.search()
     held = [
         HeldPin(name, version, blocked, *_obstacle(attempts.get(name), objections))
@@ -134,7 +135,7 @@ class _Objections:
         self.comparisons: list[Comparison] = []
 
     def __call__(self, attempt: UpdateRun) -> dict[Hashable, Objection]:
-        if (key := (attempt.verdict, *attempt.changes)) not in self._known:
+        if (key := (attempt.by_checks, *attempt.changes)) not in self._known:
             compared = self._fail_on.compare(attempt)
             self.comparisons += [each for each in compared if each.differences or each.doubts]
             doubts = [Uncompared(each.target, doubt) for each in compared for doubt in each.doubts]

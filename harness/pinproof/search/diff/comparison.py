@@ -1,5 +1,6 @@
 """Runs two sides of one target, one run at a time and turn about, until it can be told what differs."""
 
+import dataclasses
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -95,6 +96,7 @@ class Comparison:
 
     def probe(self, job: Job, kind: Kind, key: Hashable) -> Verdict:
         """Whether other pins show one of the differences that were found."""
+        job = dataclasses.replace(job, only=self.base.job.only)
         side = self._probes.setdefault(
             lock_key(job), WatchedSide(self.base.pipeline, "probe", job, self.base.own_packages)
         )

@@ -1,15 +1,18 @@
 """Looks for differences in behaviour in an update that `check` or `bump` has found to be safe."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from pinproof.base.errors import InputError
+from pinproof.search.diff import hints
 from pinproof.search.diff.comparison import Comparison
+from pinproof.search.diff.cost import RESOURCES
 from pinproof.search.diff.model import KINDS, Kind
 from pinproof.search.diff.tolerance import Tolerance
-from pinproof.search.diff.trail import name_culprits
 from pinproof.search.sides import Pair
 from pinproof.search.update.comparison import UpdateRun
+
+_UNTRACED = tuple(kind for kind in KINDS if kind != "value")
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,24 @@ class FailOn:
         return cls([kind for kind in KINDS if kind in words], Tolerance(tolerance))
 
     def compare(self, update: UpdateRun) -> list[Comparison]:
-        return [comparison for _, comparison in self._compared(update, optional=())] if self.kinds else []
+        return [each.run() for _, each in self.planned(update, optional=())] if self.kinds else []
 
-    def review(self, update: UpdateRun) -> list[Comparison]:
-        """Also compare the kinds that need no tracing, and name the pins behind what differs."""
-        compared = list(self._compared(update, optional=[kind for kind in KINDS if kind != "value"]))
-        for pair, comparison in compared:
-            name_culprits(comparison, pair, named=())
-        return [comparison for _, comparison in compared]
+    def planned(self, update: UpdateRun, optional: Sequence[Kind] = _UNTRACED) -> Iterator[tuple[Pair, Comparison]]:
+        """The comparisons that are due, none of which has run yet.
 
-    def _compared(self, update: UpdateRun, optional: Collection[Kind]) -> Iterator[tuple[Pair, Comparison]]:
-        for pair in update.pairs if update.verdict == "safe" else ():
+        Each costs a run of both sides or more. So one that was not asked for is made only where the ordinary runs hint
+        at a difference, and only of the tests in which they do.
+        """
+        for pair in update.pairs if (update.by_checks if self.kinds else update.verdict) == "safe" else ():
             old, new = pair.jobs.get(None, (None, None))
-            if old and new and pair.changes:
-                pipeline = pair.sides.prober.pipeline
-                yield pair.sides, Comparison(pipeline, old, new, self.kinds, self.tolerance, optional).run()
+            if not (old and new and pair.changes):
+                continue
+            prober, kinds = pair.sides.prober, optional
+            if not self.kinds:
+                only = hints.suspects(*(prober.records(job)[0].finished.artifacts.glimpse for job in (old, new)))
+                if only is None:
+                    continue
+                if only and new.can_pick_checks:
+                    old, new = replace(old, only=only), replace(new, only=only)
+                    kinds = [kind for kind in optional if kind not in RESOURCES]
+            yield pair.sides, Comparison(prober.pipeline, old, new, self.kinds, self.tolerance, kinds)

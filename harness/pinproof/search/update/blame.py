@@ -38,7 +38,7 @@ class Blame:
     culprits: list[VersionChange] = field(default_factory=list)
     # The culprits' packages, and those that cannot move without them.
     held: set[str] = field(default_factory=set)
-    # The update without the held packages, if that was seen to be safe.
+    # The update without the held packages, if no check got worse under that. It may still be unproven.
     rest: UpdateRun | None = None
     # One more pin, with which the whole update was seen to be safe.
     cure: VersionChange | None = None
@@ -82,7 +82,7 @@ def blame(runner: UpdateRunner, update: UpdateRun) -> Blame:
             cured = [each for each in unexplained if (each.result.target, each.check) not in troubled]
             outcome.causes |= {each.failure_key: outcome.culprits[explained:] for each in cured}
             unexplained, explained = [each for each in unexplained if each not in cured], len(outcome.culprits)
-    outcome.rest = attempt if outcome.held and attempt.verdict == "safe" else None
+    outcome.rest = attempt if outcome.held and attempt.by_checks == "safe" else None
     if len(outcome.culprits) == 1 and (pair := runner.settle(update).first_regressed) and not pair.new.refusal:
         runner.prober.pipeline.announce("looking for a later release that cures it", _MOST_CURES)
         with contextlib.suppress(OutOfRuns):

@@ -10,10 +10,13 @@ from pinproof.judge.update import FilesOf, Remark, RemarkKind, SideResults, Upda
 from pinproof.model.results import WHOLE_CELL, Result
 from pinproof.run.job import Job, RunMode
 from pinproof.search import file_sides
-from pinproof.search.algorithms.delta_debugging import VersionChange
+from pinproof.search.algorithms.delta_debugging import VersionChange, difference
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.prober import Prober
 from pinproof.search.sides import Pair, Side
+from pinproof.search.update import gaps
+from pinproof.search.update.gaps import Gap
+from pinproof.search.update.reach import Reach, SideUse, Witness, reach_of
 
 # An environment, its new pins and the checks to run. An empty set stands for all of them.
 Work = tuple[TargetEnvironment, Side, frozenset[str]]
@@ -50,6 +53,22 @@ class PairRun:
     def changes(self) -> list[VersionChange]:
         return self.sides.changes if self.old else []
 
+    @cached_property
+    def witness(self) -> Witness:
+        """Its changes include the pins that moved in the files and that it does not install."""
+        prober, old = self.environment.prober, self.old
+        names = {change.package for change in self.changes} | self.new.lock.keys()
+        stated = difference(old.stated, self.new.stated) if old else []
+        changes = [*self.changes, *(change for change in stated if change.bad and change.package not in names)]
+        if None not in self.jobs:
+            return Witness(changes, None, None)
+        moved, (old_job, new_job) = [change.package for change in self.changes], self.jobs[None]
+        # The same version from another index is another release.
+        rehomed = {name for name, _ in old_job.indexes.items() ^ new_job.indexes.items()} if old_job else set()
+        changes += [VersionChange(n, v, v) for n, v in self.new.lock.items() if n in rehomed and n not in moved]
+        before = SideUse(prober, old, [old_job], moved) if old and old_job else None
+        return Witness(changes, before, SideUse(prober, self.new, [new for _, new in self.jobs.values()], moved))
+
 
 @dataclass(frozen=True)
 class UpdateRun:
@@ -59,7 +78,24 @@ class UpdateRun:
 
     @property
     def verdict(self) -> UpdateVerdict:
+        return "inconclusive" if self.by_checks == "safe" and self.gaps else self.by_checks
+
+    @property
+    def by_checks(self) -> UpdateVerdict:
+        """The verdict that the checks alone would give, however little of the update they have tried."""
         return update.verdict((r for pair in self.pairs for r in pair.remarks), (p.after for p in self.pairs))
+
+    @cached_property
+    def reach(self) -> list[Reach]:
+        return reach_of([pair.witness for pair in self.pairs])
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """What these runs leave unproven. It has no meaning for runs of only some checks."""
+        if self.by_checks == "regressed" or not any(pair.after.own.checks for pair in self.pairs):
+            return []
+        own = [(p.environment.template.target, p.before.own if p.before else None, p.after.own) for p in self.pairs]
+        return [*gaps.of_tests(own), *gaps.of_reach(self.reach)]
 
     def of_kind(self, kind: RemarkKind) -> list[Remark]:
         return update.of_kind(kind, (remark for pair in self.pairs for remark in pair.remarks))

@@ -10,11 +10,13 @@ from pinproof.base.dependencies import FromIndex
 from pinproof.judge.failures import Failure
 from pinproof.model.not_run import NotRun
 from pinproof.rewriting.editable import Editable
-from pinproof.search.algorithms.delta_debugging import Pins
+from pinproof.search.algorithms.delta_debugging import Pins, VersionChange
 from pinproof.search.algorithms.upgrade import upgrade
 from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import releases
 from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.gaps import NothingChangedRan
+from pinproof.search.update.reach import Reach, reach_of
 from pinproof.search.update.runner import UpdateRunner
 from pinproof.system.index import Index
 
@@ -60,6 +62,26 @@ class BumpOracle:
                 if later and (objection := refused[newest := list(later)[-1]]):
                     self.capped[name] = newest, objection
 
+    def leave_unexercised(self, present: UpdateRun) -> None:
+        """Spare the search the pins that no run could verify. Where tests fail, newer pins may get further."""
+        if present.by_checks == "safe" and not present.of_kind("preexisting"):
+            witnesses = []
+            for pair in present.pairs:
+                names = self.choices.keys() & pair.new.lock.keys()
+                changes = [VersionChange(name, pair.new.lock[name], pair.new.lock[name]) for name in names]
+                witnesses.append(replace(pair.witness, changes=changes))
+            self._leave([each for each in reach_of(witnesses) if each.standing == "needed"])
+
+    def _leave(self, unproven: Sequence[Reach]) -> bool:
+        """Return whether any of these packages, or of those that bring them, could have moved."""
+        names = {name for each in unproven for name in (each.package, *each.through * (each.standing == "needed"))}
+        movable = sorted(name for name in names if len(self.choices.get(name, ())) > 1)
+        for name in movable:
+            del self.choices[name]
+            self.capped.pop(name, None)
+            self.left[name] = "no test exercises it (`untested` in [tool.pinproof] lets it move all the same)"
+        return bool(movable)
+
     def search(self) -> tuple[Pins, UpdateRun, dict[str, UpdateRun]]:
         """Give the newest safe pins, their whole run, and for each held package the attempt at its next release."""
         for rounds_left in reversed(range(_MOST_ROUNDS)):
@@ -70,8 +92,12 @@ class BumpOracle:
             blocked = self._blocked(pins)
             self._runner.prober.pipeline.announce("verifying the chosen pins", 2)
             final = self._runner.with_versions(pins)
-            if rounds_left and final.verdict != "safe" and self._watched:
+            if rounds_left and final.by_checks != "safe" and self._watched:
                 self._watch(final, whole=rounds_left == 1)
+            unproven = [each for each in final.reach if each.standing == "needed"] if final.gaps else []
+            unproven += [each for gap in final.gaps if isinstance(gap, NothingChangedRan) for each in gap.packages]
+            if rounds_left and not self.is_out_of_runs and self._leave(unproven):
+                continue
             if known == (self._watched, self._runner.saw_flakiness) or self.is_out_of_runs:
                 break
             self._attempts.clear()
@@ -89,7 +115,7 @@ class BumpOracle:
         if (attempt := self._attempt(pins)) is None:
             return ["out of runs"]
         remarks = [*attempt.of_kind("regression"), *attempt.of_kind("doubt")]
-        is_safe = attempt.verdict == "safe" or (self._watched and not remarks)
+        is_safe = attempt.by_checks == "safe" or (self._watched and not remarks)
         if is_safe:
             return list(self._objections(attempt))
         return [remark.failure_key for remark in remarks] or ["no check passed"]

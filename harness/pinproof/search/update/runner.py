@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pinproof.judge.failures import Failure, function_of
-from pinproof.judge.update import FilesOf, Remark, RemarkKind, remark_on
+from pinproof.judge.failures import Failure, Uncaught, cause_of, function_of
+from pinproof.judge.update import FilesOf, Remark, RemarkKind, new_deaths, remark_on
 from pinproof.model.check_names import is_test
-from pinproof.model.results import Check, failures
+from pinproof.model.results import Check, failures, passed_names
 from pinproof.project.pins.model import PinFile
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import Pins
@@ -33,6 +33,8 @@ class _Due:
 
     confirming: list[list[Job]] = field(default_factory=list)
     repeats: list[list[Job]] = field(default_factory=list)
+    # A cell whose checks pass is never run again alone, yet a thread of it may have died for want of a free port.
+    are_apart: bool = False
 
 
 class UpdateRunner:
@@ -73,20 +75,33 @@ class UpdateRunner:
             if due.confirming:
                 locks = {id(job.lock) for jobs in due.confirming for job in jobs}
                 along = [[job] for jobs in due.repeats for job in jobs if job.only and id(job.lock) in locks]
-                self.prober.confirm(list(merged(due.confirming + along)))
+                jobs, run = list(merged(due.confirming + along)), self.prober.confirm
             else:
-                self.prober.repeat(list(merged(due.repeats)))
+                jobs, run = list(merged(due.repeats)), self.prober.repeat
+            for together in [[job] for job in jobs] if due.are_apart else [jobs]:
+                run(together)
         return attempt
 
     def _remarks(self, pair: PairRun, due: _Due) -> Iterator[Remark]:
         weighings: dict[tuple[FilesOf, int], Weighing] = {}
+        # For each cause of new failures, how the first of them stands.
+        firsts: dict[tuple[FilesOf, str], Weighing] = {}
+        passed = passed_names(pair.before.own) if pair.before else set()
         for remark in pair.remarks:
-            if remark.files not in pair.jobs:
+            if remark.files not in pair.jobs or remark.kind == "note":
                 yield remark
             elif remark.failed and remark.kind != "doubt":
+                cause = (remark.files, cause_of(remark.failed)) if remark.check in passed else None
+                first = firsts.get(cause) if cause and remark.kind == "regression" else None
+                # One steady failure settles the verdict, so the others with its cause need no repeats of their own.
+                if first and not first.is_flaky and first.standing in (None, "worse"):
+                    yield replace(_weighed_remark(remark, first), counts="")
+                    continue
                 # A file that fails to import is one failure, with a remark for each of its checks.
                 if (key := (remark.files, id(remark.failed))) not in weighings:
                     weighings[key] = self._weigh(pair, remark.files, remark.failed, due)
+                if cause:
+                    firsts.setdefault(cause, weighings[key])
                 yield _weighed_remark(remark, weighings[key])
             else:
                 self._ask_about(pair, remark, due)
@@ -98,12 +113,24 @@ class UpdateRunner:
                 yield from [remark] if is_whole or remark.kind != "preexisting" else []
             for failure, seen in self._elusive[pair.environment, files].values():
                 due.repeats += filter(None, [due_to_clear(self.prober, failure, seen, old, new)])
+        due.repeats += self._without_preload(pair)
+
+    def _without_preload(self, pair: PairRun) -> list[list[Job]]:
+        """A fork cannot show that a function imports a preloaded package, and a repeat is never a fork."""
+        if None not in pair.jobs or pair.only or pair.regressions:
+            return []
+        _, job = pair.jobs[None]
+        if not job.cell.target.manifest.preload or self.prober.records(job)[1:] or not (use := pair.witness.new):
+            return []
+        loaded = use.loaded.packages & {change.package for change in pair.changes}
+        return [[job]] if any(use.exercise.standing(name, ()) != "ran" for name in loaded) else []
 
     def _weigh(self, pair: PairRun, files: FilesOf, check: Check, due: _Due) -> Weighing:
         failure = Failure(check, self.prober.noise)
         weighing = weighed(self.prober, failure, *pair.jobs[files])
         if weighing.due:
             (due.confirming if weighing.confirming else due.repeats).append(list(weighing.due))
+            due.are_apart |= isinstance(check, Uncaught)
         self.saw_flakiness |= weighing.is_flaky
         if weighing.standing and weighing.new.is_mixed and not weighing.old.failed:
             self._elusive[pair.environment, files][check.name] = failure, weighing.new
@@ -113,11 +140,13 @@ class UpdateRunner:
         """What failed in the new pins' other runs and has no remark yet, and whether it did so in a whole run."""
         noise, (old, new) = self.prober.noise, pair.jobs[files]
         known = [remark.failed for remark in pair.remarks if remark.failed and remark.files == files]
+        before = pair.before and (pair.before.own_files if files else pair.before.own)
         by_name: dict[str, list[Check]] = defaultdict(list)
         for check in known:
             by_name[check.name].append(check)
         for record in sorted(self.prober.records(new), key=lambda record: bool(record.only)):
-            for check in failures(noise.steadied(record.result)) if old or pair.old is None else ():
+            deaths = new_deaths(before, record.result) if before and old else []
+            for check in [*failures(noise.steadied(record.result)), *deaths] if old or pair.old is None else ():
                 # A coverage threshold fails the session of any run that leaves checks out.
                 is_ours = bool(record.only) and check.name == SESSION and check.exception is None
                 if not is_ours and not any(noise.same(check, each) for each in by_name[check.name]):

@@ -1,0 +1,72 @@
+"""What a project's own files say each package is for: running the project, or only working on it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from packaging.utils import canonicalize_name
+
+from pinproof.project.files import ProjectFiles
+from pinproof.project.pins.model import PinFile
+
+# These are matched against the words in the name of an extra, a group, a file or a folder.
+_DEVELOPMENT = re.compile(
+    r"dev(el(op(ment)?)?)?|test(s|ing)?|doc(s|umentation)?|lint(ers?|ing)?|typ(es|ing|echeck)|mypy|style|format"
+    r"|cov(erage)?|qa|ci|build|release|bench(marks?)?"
+)
+_PRODUCTION = re.compile(r"prod(uction)?|deploy(ment)?|server|runtime|main")
+_BESIDE_THE_PROGRAM = re.compile(r"test(s|ing)?|conftest|docs?|examples?|bench(marks?)?|noxfile|setup")
+_BUILD_TOOLS = ("pip", "setuptools", "wheel")
+
+
+@dataclass(frozen=True)
+class Purposes:
+    # Its dependencies, and those of the extras that it offers to its users.
+    for_running: frozenset[str]
+    # What only its dependency groups and its extras for development name.
+    for_development: frozenset[str]
+    # Build tools, and what only a file for development lists. The program may import one of these all the same.
+    likely_for_development: frozenset[str]
+
+
+def purposes(own: ProjectFiles, of_wheels: Iterable[str], pins: PinFile) -> Purposes:
+    """`of_wheels` are the requirements of the project's built packages, which only a build may be able to tell."""
+    projects = [own, *map(ProjectFiles.read, own.member_folders)]
+    lists = [(texts, _has_word(_DEVELOPMENT, name)) for each in projects for name, texts in each.extras.items()]
+    lists += [(items, not _has_word(_PRODUCTION, name)) for each in projects for name, items in each.groups.items()]
+    lists += [(each.dependencies, False) for each in projects]
+    for text in of_wheels:
+        extra = re.search(r"""extra *== *["']([\w.-]+)""", text)
+        lists.append(([text], bool(extra and _has_word(_DEVELOPMENT, extra[1]))))
+    running = _names(text for texts, is_for_development in lists if not is_for_development for text in texts)
+    entries = pins.packages
+    listed = {entry.name for entry in entries} - {entry.name for entry in entries if not _is_in_aside(entry.where)}
+    return Purposes(
+        running,
+        _names(text for texts, _ in lists for text in texts) - running,
+        (_names([*_BUILD_TOOLS, *own.build_system.requires]) | listed) - running,
+    )
+
+
+def is_of_the_program(path: str) -> bool:
+    """Whether a file of the project runs for its users, as its tests and the scripts that build it do not."""
+    return not _has_word(_BESIDE_THE_PROGRAM, path)
+
+
+def _is_in_aside(where: str) -> bool:
+    """Whether a line is in a file such as requirements-dev.txt or docs/requirements.txt, or in pipenv's `develop`."""
+    file, _, place = where.partition(", ")
+    path = PurePath(file.rpartition(":")[2])
+    is_in_folder = _BESIDE_THE_PROGRAM.fullmatch(path.parent.name)
+    return bool(_has_word(_DEVELOPMENT, path.name) or is_in_folder or place.startswith("key develop."))
+
+
+def _has_word(words: re.Pattern[str], name: str) -> bool:
+    return any(map(words.fullmatch, re.findall("[a-z]+", name.lower())))
+
+
+def _names(requirements: Iterable[object]) -> frozenset[str]:
+    """A group may also hold a table that includes another group."""
+    found = (re.match(r"\s*([\w.-]+)", text) for text in requirements if isinstance(text, str))
+    return frozenset(canonicalize_name(name[1]) for name in found if name)

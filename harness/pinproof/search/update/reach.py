@@ -1,0 +1,165 @@
+"""Whether the runs of an update exercised each package that it changes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import get_args
+
+from packaging.version import Version
+
+from pinproof.base.direct_url import UrlPin
+from pinproof.base.errors import InputError
+from pinproof.install import consistency
+from pinproof.install.record import Requiring
+from pinproof.judge.reach import Exercise, Standing
+from pinproof.model.loaded import in_any
+from pinproof.plan import project
+from pinproof.project.files import ProjectFiles
+from pinproof.project.imports import Imports
+from pinproof.project.purposes import is_of_the_program, purposes
+from pinproof.run.job import Job
+from pinproof.search.algorithms.delta_debugging import VersionChange
+from pinproof.search.prober import Prober
+from pinproof.search.releases import PYTHON
+from pinproof.search.sides import Side
+
+
+@dataclass(frozen=True)
+class Reach:
+    package: str
+    standing: Standing
+    # Whether any target installs it under the new pins, and whether the update takes it out.
+    is_installed: bool = True
+    is_removed: bool = False
+    # If it is an indirect dependency, the project's direct ones that bring it.
+    through: tuple[str, ...] = ()
+    # The user's files that import it, or what it comes through if it did not run, and that were never loaded.
+    unloaded: tuple[str, ...] = ()
+
+    @property
+    def is_reached(self) -> bool:
+        return self.standing == "ran"
+
+
+class SideUse:
+    """What all the runs of one side have loaded. `jobs` are its own and those that read saved files."""
+
+    def __init__(self, prober: Prober, side: Side, jobs: Sequence[Job], tested: Iterable[str]) -> None:
+        """A package from a folder is the user's own code, unless it is among those being `tested`."""
+        self._prober, self._side, self._job = prober, side, jobs[0]
+        self._target = target = self._job.cell.target
+        self._project = project.current() if target.project.read_only else target.project
+        self._tested = frozenset(tested) & {each.name for each in self._job.needs.local}
+        self.loaded = in_any([record.finished.loaded for job in jobs for record in prober.records(job)])
+        self.accepted = {name for each in (target.manifest, self._project.defaults) if each for name in each.untested}
+
+    @cached_property
+    def files(self) -> Mapping[Path, Imports]:
+        return self._prober.imports_below(self._target.root)
+
+    @cached_property
+    def files_run(self) -> set[Path]:
+        ran = {os.path.realpath(file) if os.path.isabs(file) else file for file in self.loaded.files}
+        ran |= set() if self._target.is_suite else {os.path.realpath(self._target.path)}
+        # A file of the user's wheel is known by the end of its path.
+        endings = {path: ("/".join(path.parts[n:]) for n in range(1, len(path.parts))) for path in self.files}
+        return {path for path in self.files if str(path) in ran or not ran.isdisjoint(endings[path])}
+
+    def is_of_the_program(self, path: Path) -> bool:
+        return is_of_the_program(os.path.relpath(path, self._target.root.resolve()))
+
+    @cached_property
+    def exercise(self) -> Exercise:
+        job, pipeline = self._job, self._prober.pipeline
+        own = frozenset(each.name for each in job.needs.local if not each.url or each.name not in self._side.lock)
+        own -= self._tested
+        stated = [Requiring(each.name, each.version, pipeline.stated(each)) for each in job.wanted]
+        requires = defaultdict(set)
+        for (name, _), wanted in consistency.in_effect([*map(str, job.needs.indexed)], stated, job.python.markers):
+            requires[name].add(wanted.name)
+        of_wheels = [text for each in stated if each.name in own for text in each.requires]
+        try:
+            said = purposes(ProjectFiles.read(self._project.root), of_wheels, self._side.file)
+        except InputError:  # The target did not need the faulty table, and without it more packages have to run.
+            said = purposes(ProjectFiles(self._project.root, {}, ""), of_wheels, self._side.file)
+        of_program = (imports for path, imports in self.files.items() if self.is_of_the_program(path))
+        return Exercise(
+            {
+                each.name: replace(pipeline.release(each), requires=frozenset(requires[each.name]))
+                for each in job.wanted
+            },
+            self.loaded,
+            replace(said, for_running=said.for_running | self._tested),
+            own,
+            frozenset(self._target.tools),
+            frozenset(job.test_tools),
+            frozenset(name for path in self.files_run for name in self.files[path].certain),
+            frozenset(name for imports in of_program for name in imports.anywhere),
+        )
+
+
+@dataclass(frozen=True)
+class Witness:
+    """One target's part in an update. A side that could not be run is None."""
+
+    changes: Sequence[VersionChange]
+    old: SideUse | None
+    new: SideUse | None
+
+
+def reach_of(witnesses: Sequence[Witness]) -> list[Reach]:
+    """One target is enough to exercise a release. Where Pythons get different releases, each needs its own."""
+    files_run = {path for each in witnesses if each.new for path in each.new.files_run}
+    releases: dict[tuple[str, Hashable], list[Reach]] = defaultdict(list)
+    for witness in sorted(witnesses, key=lambda each: each.new is None):
+        for change in witness.changes:
+            name, version = change.package, change.bad
+            found = releases[name, version if not version or isinstance(version, UrlPin) else _public(version)]
+            if witness.new:
+                found.append(_reach(change, witness.old, witness.new, files_run))
+            elif not found:  # Nothing ran with this release, so nothing says that the project can do without it.
+                found.append(Reach(name, "needed" if version else "removed", False, is_removed=not version))
+    order = get_args(Standing)
+    best = [min(found, key=lambda r: (order.index(r.standing), not r.is_installed)) for found in releases.values()]
+    # Of one package's releases, the one with the least evidence comes last, and so speaks for it.
+    best.sort(key=lambda reach: (reach.package, reach.standing == "needed", not (reach.is_reached or reach.is_removed)))
+    return list({reach.package: reach for reach in best}.values())
+
+
+def _public(version: str) -> Version:
+    return Version(Version(version).public)
+
+
+def _reach(change: VersionChange, old: SideUse | None, new: SideUse, files_run: set[Path]) -> Reach:
+    name = change.package
+    if name == PYTHON:
+        return Reach(name, "ran")
+    exercise = new.exercise
+    if not change.bad and name not in exercise.releases.keys() - exercise.added:
+        return _of_removal(name, old or new, new, files_run)
+    standing, through = exercise.standing(name, new.accepted), [e for e in exercise.needers(name) if e != name]
+    modules = {
+        module for each in [name, *(through if standing == "needed" else ())] for module in exercise.modules(each)
+    }
+    unloaded = (path for path, imports in new.files.items() if imports.has(modules) and path not in files_run)
+    return Reach(name, standing, name in exercise.releases, through=tuple(through), unloaded=tuple(_shown(unloaded)))
+
+
+def _of_removal(name: str, old: SideUse, new: SideUse, files_run: set[Path]) -> Reach:
+    """The runs show only that the code which they loaded can do without it."""
+    # Another package may have taken over its modules, as when a package is renamed.
+    modules = old.exercise.modules(name).difference(*(each.modules for each in new.exercise.releases.values()))
+    was_run = old is not new and old.exercise.standing(name, ()) == "ran"
+    importers = [path for path, imports in new.files.items() if imports.has(modules)]
+    untried = [path for path in importers if not (was_run and path in files_run)]
+    standing: Standing = "ran" if was_run else "removed"
+    if any(map(new.is_of_the_program, untried)) and name not in new.exercise.purposes.for_development:
+        standing = "accepted" if name in new.accepted else "needed"
+    return Reach(name, standing, is_installed=False, is_removed=True, unloaded=tuple(_shown(untried)))
+
+
+def _shown(paths: Iterable[Path]) -> Iterator[str]:
+    return map(os.path.relpath, paths)

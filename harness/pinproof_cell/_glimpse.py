@@ -1,0 +1,41 @@
+"""Notes what pytest itself reports of each test's output, warnings and time. It changes nothing about the run."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections import defaultdict
+from typing import Any
+
+import pytest
+
+from pinproof_cell import _events
+from pinproof_cell._job import check_name
+from pinproof_cell._trace._text import comparable
+
+
+class Glimpse:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._path, self._places = os.path.join(job["artifacts"], "glimpse"), job["places"]
+        self._heard: dict[str, set[str]] = defaultdict(set)
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._seconds[report.nodeid] += report.duration
+        # The last report of a test holds the output of all its phases.
+        if report.when == "teardown" and report.sections:
+            self._hear(report.nodeid, report.capstdout + report.capstderr)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_warning_recorded(self, warning_message: Any, when: str, nodeid: str) -> None:
+        self._hear(nodeid if when == "runtest" else "", str(warning_message.message))
+
+    def pytest_unconfigure(self) -> None:
+        heard = {test and check_name(test): sorted(texts) for test, texts in self._heard.items()}
+        seconds = {check_name(test): seconds for test, seconds in self._seconds.items()}
+        _events.append(self._path, [heard, seconds])
+
+    def _hear(self, test: str, text: str) -> None:
+        if text:
+            content = comparable(text[:100_000], self._places).encode(errors="replace")
+            self._heard[test].add(f"{zlib.crc32(content):x}")
