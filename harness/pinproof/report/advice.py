@@ -1,5 +1,7 @@
 """Chooses the cells to advise for each target and device, and gathers what is known against their versions."""
 
+import contextlib
+import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,7 +80,9 @@ class Adviser:
 
     @cached_property
     def _knowledge(self) -> tuple[Sequence[Subject], Requires]:
-        return knowledge([])
+        # Reading the project's targets again would repeat their warnings, also for those that did not run.
+        with contextlib.redirect_stderr(io.StringIO()):
+            return knowledge([])
 
     def _failing_cells(self, offer: Offer) -> Iterator[tuple[Result, list[Check]]]:
         offered, versions = offer.result, offer.versions
