@@ -12,11 +12,13 @@ from pinproof_cell import _job
 
 def load_profile(hypothesis: Any) -> None:
     job = _job.current()
-    sizes: dict[str, Any] = {}
+    options: dict[str, Any] = {}
     if job["profile"] == "deep":
-        sizes = {"max_examples": 300}
+        options = {"max_examples": 300}
     elif job["few_examples"]:
-        sizes = {"max_examples": 20, "stateful_step_count": 20}
+        options = {"max_examples": 20, "stateful_step_count": 20}
+    if hasattr(hypothesis.settings, "report_multiple_bugs"):  # The first releases of hypothesis 4 lack it.
+        options["report_multiple_bugs"] = False
     hypothesis.settings.register_profile(
         "pinproof",
         derandomize=job["seed"] is None,
@@ -24,9 +26,8 @@ def load_profile(hypothesis: Any) -> None:
         # A busy machine must not change a verdict.
         deadline=None,
         suppress_health_check=[hypothesis.HealthCheck.too_slow],
-        report_multiple_bugs=False,
         phases=[phase for phase in hypothesis.Phase if phase.name != "explain"],
-        **sizes,
+        **options,
     )
     hypothesis.settings.load_profile("pinproof")
 

@@ -43,7 +43,7 @@ ISSUE = 'known_issues = [{ check = "test_known", signature = "Mismatch", url = "
     ("python", "tools"),
     [
         pytest.param("3.7", (), id="py3.7"),
-        pytest.param("3.7", ("pytest==4.6.0", "hypothesis==4.8.0", "attrs<19.2"), id="py3.7-oldest-tools"),
+        pytest.param("3.7", ("pytest==4.6.0", "hypothesis==4.0.0", "attrs<19.2"), id="py3.7-oldest-tools"),
         pytest.param("3.7", ("pytest==5.4.3",), id="py3.7-pytest5"),
         pytest.param("3.9", (), id="py3.9"),
     ],

@@ -8,7 +8,7 @@ from packaging.version import Version
 from pinproof.system.index import Index
 
 # The oldest release of each tool that pinproof's code in a cell works with.
-OLDEST = {"pytest": "4.6", "hypothesis": "4.8", "nbclient": "0.7", "ipykernel": "6"}
+OLDEST = {"pytest": "4.6", "hypothesis": "4", "nbclient": "0.7", "ipykernel": "6"}
 # The first release that supports each minor version of Python 3.
 _FIRST_FOR_PYTHON = {
     "pytest": {9: "6.2.5", 12: "7.3.2", 13: "8.2.1", 14: "8.4"},
