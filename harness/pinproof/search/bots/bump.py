@@ -20,6 +20,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.drafting import Draft, Drafter
 from pinproof.search.update.newer_pins import BumpOracle
+from pinproof.search.update.old_date import first_run
 from pinproof.search.update.runner import UpdateRunner
 
 
@@ -93,7 +94,7 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     runner, objections = UpdateRunner(prober, places), _Objections(options.fail_on)
     pipeline.announce("running the present pins")
     # Newer pins may mend pins that fail, but nothing can be compared with pins that could not be run at all.
-    for result in (as_it_is := runner.with_versions({})).results:
+    for result in (as_it_is := first_run(runner, tries_other_pins=True)).results:
         if result.outcome == "error" and not result.checks:
             raise CouldNotTell(f"{result.target} did not run under the present pins: {result.reason}")
     oracle = BumpOracle(runner, file, options.overrides.pins, objections)

@@ -17,6 +17,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.sides import Pair
 from pinproof.search.update.blame import Blame, blame
 from pinproof.search.update.comparison import UpdateRun
+from pinproof.search.update.old_date import first_run
 from pinproof.search.update.runner import UpdateRunner
 
 
@@ -48,7 +49,7 @@ def check(prober: Prober, options: UpdateOptions, on_verdict: Callable[[UpdateFi
     runner, has_base = UpdateRunner(prober, options.scope.environments), options.scope.has_base
     if runner.environments:
         prober.pipeline.announce("running the old pins and the new" if has_base else "running the pins")
-    update, blamed = runner.with_versions({}, "head"), Blame()
+    update, blamed = first_run(runner, "head"), Blame()
     compared = _compared(prober, options, update, on_verdict)
     # The comparison ran with another hash seed. A failure that it saw counts only if an ordinary run shows it too.
     if failing := [each.head.job for _, each in compared if any(map(failures, each.head.plain))]:
