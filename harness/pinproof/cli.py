@@ -105,7 +105,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "choices": ["cpu", "cuda", "simulated"],
         "help": "cuda is simulated without a GPU",
     },
-    "--as-of": {"metavar": "DATE|today", "help": "resolve unpinned packages as of this date, not of the cell's era"},
+    "--as-of": {"metavar": "DATE|today", "help": "resolve unpinned packages as of this date"},
     "--pre": {"action": "store_true", "help": "admit pre-releases, in ranges and for unpinned packages"},
     "--profile": {"metavar": "NAME", "help": "default, full, deep, or one that a matrix row names"},
     "--jobs": {"type": int, "metavar": "N", "help": "cells at a time (default: the number of cores, at most 8)"},
