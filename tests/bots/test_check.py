@@ -55,7 +55,11 @@ def test_it_isolates_a_known_issue_among_many_changes_and_names_the_safe_part(us
     assert [each["url"] for each in answer["regressions"]] == ["https://example.org/1"]
     assert comment(user).startswith("### pinproof: regressed. Caused by lib 1.0 -\\> 4.0 (first bad: 3.0).")
     assert len(re.findall(r"\blib\b(?!\.<)", comment(user))) == 2, "only the headline and the line of source name it"
-    for words in ("`job.py:6`: `ValueError: the bug", "example.org/1>)\n  - `import lib`", "Keep it at 1.0"):
+    for words in (
+        "`job.py:6`: `ValueError: the bug",
+        "example.org/1>)\n  - `import a, b, c, d, lib`",
+        "Keep it at 1.0",
+    ):
         assert words in comment(user)
     command = shlex.split(comment(user).partition("**Reproduce**\n\n- `")[2].partition("`")[0])
     again = user(*command[1:], "--json", "--out", "again").json

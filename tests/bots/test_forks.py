@@ -85,12 +85,15 @@ class TestForks(InMemory):
         answer = check(self.forked("1.0", "2.0"), self.forked("1.0", "3.0"), "--python", PYTHON)
         assert answer["verdict"] == "inconclusive"
 
-    def test_a_release_for_another_platform_is_no_pass_unless_it_ran_here(self, publish, check):
+    def test_a_release_for_another_platform_is_no_pass_unless_it_ran_here(self, user, publish, check):
         publish("lib", "", "", "", "")
         markers = "sys_platform == 'win32'", "sys_platform != 'win32'"
         answer = check(self.forked("1.0", "2.0", *markers), self.forked("3.0", "4.0", *markers))
         assert (answer["verdict"], "lib changed for Windows" in answer["comment"]) == ("inconclusive", True)
         assert check(self.forked("1.0", "2.0", *markers), self.forked("3.0", "3.0", *markers))["verdict"] == "safe"
+        assert ["for Windows" in each["signature"] for each in answer["doubts"]] == [True]
+        user.script("job.py", "import lib", settings="untested = ['lib']")
+        assert check(self.forked("1.0", "2.0", *markers), self.forked("3.0", "4.0", *markers))["verdict"] == "safe"
 
 
 class TestRanges(InMemory):
@@ -114,6 +117,13 @@ class TestRanges(InMemory):
         publish("other", {"requires": ["lib<2"]})
         answer = check(pyproject("lib<2", "other"), pyproject("lib<3", "other"), name="pyproject.toml")
         assert (answer["verdict"], "lib 2.0 is newly admitted" in answer["comment"]) == ("inconclusive", True)
+
+    def test_a_range_in_an_extra_that_is_not_installed_is_no_pass(self, publish, check):
+        publish("lib", "", "")
+        publish("other", "", BUG)
+        old, new = (pyproject(f"lib<{n}", more=f"optional-dependencies.cli = ['other<{n}']") for n in (2, 3))
+        answer = check(old, new, name="pyproject.toml")
+        assert (answer["verdict"], "other is installed for no target" in answer["comment"]) == ("inconclusive", True)
 
     def test_a_group_that_is_not_installed_binds_nothing_unless_it_is_named(self, user, publish, check):
         publish("lib", "", "", BUG)

@@ -53,7 +53,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         ],
         "Fails under the old pins too": bullets(update.of_kind("preexisting")),
         "What else changed" if names else "What changed": [str(c) for c in changes if c.package not in names],
-        "What the tests exercised": [*reach.reach_lines(update)],
+        "What the tests exercised": [*reach.reach_lines(update, names)],
         "Notes": notes,
     }
     document = {
@@ -61,7 +61,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "verdict": found.verdict,
         "confidence": min((confidence(conclusion) for _, conclusion in blamed.conclusions), default=None),
         "regressions": documents(update, "regression"),
-        "doubts": documents(update, "doubt"),
+        "doubts": [*left_out.documents(scope), *documents(update, "doubt")],
         "preexisting": documents(update, "preexisting"),
         "files": scope.files,
         "changes": moves(update.changes),
@@ -150,7 +150,7 @@ def _how_sure(found: UpdateFinding) -> Iterator[str]:
 def _notes(found: UpdateFinding) -> Iterator[str]:
     update, scope = found.update, found.options.scope
     if scope.base and scope.files:
-        compared = f"Compared {listing(scope.files, 8)} with {scope.base}."
+        compared = f"Pin files: {listing(scope.files, 8)}. The base is {scope.base}."
         yield compared if scope.has_base else f"{scope.base} has no such pin file, so any failure is a regression."
     yield from left_out.sentences(scope.asides)
     if found.unfinished:

@@ -1,11 +1,12 @@
 """Why `check` did not run a changed file, a fork of a lock or a newly admitted release, and what would run it."""
 
+import json
 import shlex
 from collections.abc import Iterable
 
 from pinproof.base.phrases import listing
 from pinproof.search.bots.forks import UnrunFork
-from pinproof.search.bots.scope import LeftOut, UnrunFile
+from pinproof.search.bots.scope import LeftOut, Scope, UnrunFile
 from pinproof.search.bots.widened import MOST_SERIES, UnrunReleases
 
 
@@ -14,12 +15,19 @@ def sentences(left_out: Iterable[LeftOut]) -> list[str]:
     return list(dict.fromkeys(map(_sentence, left_out)))
 
 
+def documents(scope: Scope) -> list[dict[str, object]]:
+    """Each has the fields of any other doubt. Nothing ran, so those that would say where are empty."""
+    empty = {"target": "", "python": "", "device": "cpu", "check": None, "old_files": False, "url": None}
+    return [{**empty, "outcome": "unsupported", "signature": each} for each in sentences(scope.doubts)]
+
+
 def _sentence(left_out: LeftOut) -> str:
     match left_out:
         case UnrunFork(packages, python, platform, obstacle):
             changed = f"The pins of {listing(packages, 8)} changed for {platform or f'Python {python}'}"
             if platform:
-                return f"{changed}, in a way that cannot be run here. Run pinproof check there."
+                accept = f"untested = {json.dumps(packages)} in [tool.pinproof]"
+                return f"{changed}, which cannot be run here. Run pinproof check there, or accept that with {accept}."
             if obstacle:
                 return f"{changed}, which could not be run: {obstacle}"
             return f"{changed}, which --python leaves out. --python {python} runs it."

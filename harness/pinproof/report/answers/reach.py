@@ -1,7 +1,7 @@
 """What the answers say of how far an update was exercised, and of what would settle one that is unproven."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pinproof.base.phrases import count, listing
 from pinproof.judge.reach import Standing
@@ -76,14 +76,16 @@ def reach_documents(reach: Sequence[Reach]) -> list[dict[str, object]]:
     ]
 
 
-def reach_lines(update: UpdateRun) -> Iterator[str]:
+def reach_lines(update: UpdateRun, culprits: Collection[str] = ()) -> Iterator[str]:
     """Packages of which there is the same to say share a line. Those that did not run come first."""
     groups: dict[str, list[str]] = {}
-    for each in sorted(update.reach, key=lambda each: (each.is_reached, each.standing != "needed")):
+    # A failure has shown that a culprit ran, and the headline has named it.
+    others = [each for each in update.reach if each.package not in culprits]
+    for each in sorted(others, key=lambda each: (each.is_reached, each.standing != "needed")):
         groups.setdefault(_state(each), []).append(each.package)
     if any(pair.after.own.checks for pair in update.pairs):
         yield from (f"{state}: {listing(names, _MOST_NAMES)}." for state, names in groups.items())
-        for each in (each for each in update.reach if each.unloaded and not each.is_removed):
+        for each in (each for each in others if each.unloaded and not each.is_removed):
             imported = f"{each.package} or what needs it" if each.through and not each.is_reached else each.package
             yield f"Never loaded, and importing {imported}: {listing(each.unloaded, _MOST_FILES)}."
 

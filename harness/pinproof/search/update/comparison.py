@@ -55,11 +55,14 @@ class PairRun:
 
     @cached_property
     def witness(self) -> Witness:
-        """Its changes include the pins that moved in the files and that it does not install."""
+        """Its changes include the pins and ranges that moved in the files and that it does not install."""
         prober, old = self.environment.prober, self.old
         names = {change.package for change in self.changes} | self.new.lock.keys()
         stated = difference(old.stated, self.new.stated) if old else []
         changes = [*self.changes, *(change for change in stated if change.bad and change.package not in names)]
+        ranged = file_sides.restated(old.file, self.new.file) - names - self.new.stated.keys() if old else set()
+        # No release was chosen for a range that is not installed, so a version that none has stands for it.
+        changes += [VersionChange(name, None, "0") for name in sorted(ranged) if self.new.file.statements(name)]
         if None not in self.jobs:
             return Witness(changes, None, None)
         moved, (old_job, new_job) = [change.package for change in self.changes], self.jobs[None]
