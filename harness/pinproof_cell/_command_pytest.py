@@ -25,7 +25,7 @@ def _add_plugins(manager: Any) -> None:
     manager.register(_session_plugin(importlib.import_module("pytest"), job), "pinproof-command")
     if job["watch"]:
         manager.register(importlib.import_module("pinproof_cell._trace._pytest_plugin"), "pinproof-trace")
-    _events.emit("tests ran")
+    _events.emit("pytest began")
 
 
 def _session_plugin(pytest: Any, job: dict[str, Any]) -> object:

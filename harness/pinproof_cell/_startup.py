@@ -32,7 +32,8 @@ def watch_exceptions(when_imported: "WhenImported") -> None:
 
 
 def enter_command(when_imported: "WhenImported", events: str, is_instrumented: bool) -> None:
-    if "command" in _done:
+    # `uv run --with` makes an environment that has our packages behind others. It is not the cell's.
+    if "command" in _done or not posix.access(f"{sys.prefix}/pinproof-job.json", posix.F_OK):
         return
     _done.add("command")
 

@@ -41,7 +41,7 @@ def watch(unittest: Any) -> None:
     unittest.TestCase.run = _watched(unittest.TestCase.run)
     # A module that fails to import becomes a test, whose exception holds the real one only as text.
     after(unittest.loader, "_make_failed_test", _keep_cause)
-    after(unittest.TextTestRunner, "run", lambda *_, **__: None if _nesting.is_nested() else _events.tell("tests ran"))
+    unittest.TextTestRunner.run = _watched_runner(unittest.TextTestRunner.run)
 
 
 def watch_doctests(doctest: Any) -> None:
@@ -93,6 +93,21 @@ def _watched(run: Callable[..., Any]) -> Callable[..., Any]:
             outcome = run(test, result, *more, **named)
         _events.tell("end", name=name)
         return outcome
+
+    return watched_run
+
+
+def _watched_runner(run: Callable[..., Any]) -> Callable[..., Any]:
+    """unittest does not say beforehand which tests are due, so only the runner's return shows that all have run."""
+
+    @functools.wraps(run)
+    def watched_run(*given: Any, **named: Any) -> Any:
+        if _nesting.is_nested():
+            return run(*given, **named)
+        _events.tell("unittest began")
+        result = run(*given, **named)
+        _events.tell("unittest ended")
+        return result
 
     return watched_run
 

@@ -1,11 +1,12 @@
 """What a command's cell reports. One run has all of the commands."""
 
 import pytest
+from uv import find_uv_bin
 
 pytestmark = pytest.mark.slow
 
 FILES = {
-    "requirements.txt": "lib\ntool",
+    "pyproject.toml": '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib", "tool"]',
     "app/__init__.py": "",
     "app/train.py": "import lib\nlib.f()",
     "app/broken.py": "import lib\nlib.gone",
@@ -43,13 +44,16 @@ FILES = {
             def test_never(self): pass
     """,
     "leaves.py": "import os, unittest\nclass A(unittest.TestCase):\n    def test_leaves(self): os._exit(0)",
+    "stops.py": "import unittest\nclass A(unittest.TestCase):\n    setUpClass = exit\n    def test_never(self): pass",
     "tox/__init__.py": "",
     "tox/run.py": "",
+    "tox/__main__.py": "import tox.run",
 }
 TWO = {"checks/test_two.py::test_bad": "fail", "checks/test_two.py::test_good": "pass"}
 OUTCOMES = {
     "python -m app.train": {"command": "pass"},
     'X=1 tool && test -n "$VIRTUAL_ENV"': {"command": "pass"},
+    f"{find_uv_bin()} run python -m app.train": {"command": "pass"},
     "python -m app.broken": {"command": "fail"},
     "python launch.py": {"command": "fail"},
     "python tolerant.py": {"command": "fail"},
@@ -65,6 +69,7 @@ OUTCOMES = {
     "python -m pytest checks/test_child.py": {"checks/test_child.py::test_child": "fail"},
     "pytest --cov=app": {"command": "fail"},
     "python -m unittest discover -f -s cases -t .": {"cases/test_absent.py": "fail"},
+    "python -m unittest stops": {"command": "crash"},
     "python -m unittest leaves": {"leaves.py::A::test_leaves": "crash"},
 }
 OUTCOMES["python -m unittest discover -f -s cases -t ."] |= {
@@ -75,7 +80,7 @@ OUTCOMES["python -m unittest discover -f -s cases -t ."] |= {
 WITHOUT_PROOF = {
     "true": "never started the cell's Python",
     "python -m unittest app.train || true": "ran no test",
-    "python -m tox.run": "make environments of their own",
+    "python -m tox": "make environments of their own",
 }
 
 

@@ -11,6 +11,7 @@ from pinproof.model.results import FAILURES, Check
 
 COMMAND = "command"
 _NOT_FOUND = 127
+_RUNNERS = ("pytest began", "unittest began")
 
 
 def command_checks(events: Sequence[Event], ended: Ended, log: str, smoke: float | None, is_whole: bool) -> list[Check]:
@@ -34,7 +35,7 @@ def command_checks(events: Sequence[Event], ended: Ended, log: str, smoke: float
         if not found or whole.outcome != "pass":
             own += _beyond_tests(step, found, whole, last)
     checks = [check for reports in tests.values() for check in outcomes.summed_up(reports)]
-    if not checks and all(each.outcome == "pass" for each in own) and any(e.event == "tests ran" for e in events):
+    if not checks and all(each.outcome == "pass" for each in own) and any(e.event in _RUNNERS for e in events):
         raise CouldNotTell(f"the command's test runner ran no test: {outcomes.last_words(log)}")
     # Tests that all skip must not leave a pass behind.
     own = [each for each in own if not checks or (each.outcome != "pass" and (is_whole or each.outcome == "timeout"))]
@@ -64,7 +65,7 @@ def _beyond_tests(step: Sequence[Event], tests: dict[str, Check], whole: Check, 
     later = {event.event for event, running in [*while_running(step, COMMAND)][max(failed, default=0) :] if not running}
     if not failed or whole.outcome in ("crash", "timeout") or later & {"process", "uncaught"}:
         return [whole]
-    if last and any(event.process == last.process for event in step if event.event in ("check", "tests ran")):
+    if last and any(event.process == last.process for event in step if event.event in ("check", *_RUNNERS)):
         return []
     # A script around the tests has probably stopped at their failure, so this run is no evidence about the rest of it.
     reason = "its tests failed, so whatever follows them may not have run"

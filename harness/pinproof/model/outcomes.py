@@ -47,6 +47,9 @@ def program_check(name: str, events: Sequence[Event], ended: Ended, log: str, sm
     if "begin" not in seen:
         raise CouldNotTell(f"the cell's Python did not reach the {name}: {last_words(log)}")
     if ended.code == 0 and said is None:
+        kinds = [event.event for event in events]
+        if kinds.count("unittest began") > kinds.count("unittest ended"):
+            return _death(name, ended, log)
         return Check(name=name, outcome="pass", expected=True, signature=None)
     if said is None and (cause := uncaught.cause_among(uncaught.outside_tests(events, name))):
         return replace(as_check(cause), name=name)

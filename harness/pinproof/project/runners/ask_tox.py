@@ -39,8 +39,8 @@ def main(scratch: Path, answer: Path, arguments: list[str]) -> None:
 
 
 def _described(environment: Any, scratch: Path) -> dict[str, object]:
-    conf, factor = environment.conf, re.search(r"(?:^|-)(?:py|cpython)?3\.?(\d+)(?:-|$)", environment.name)
-    python = f"3.{factor[1]}" if factor else ""
+    conf, factor = environment.conf, re.search(r"(?:^|-)(?:py|cpython)?([23])\.?(\d+)(?:-|$)", environment.name)
+    python = f"{factor[1]}.{factor[2]}" if factor else ""
     # tox would look for the environment's Python in order to answer these, and it need not be installed.
     constants = {"env_python": "env/bin/python", "env_bin_dir": "env/bin", "env_site_packages_dir": "site"}
     for key, path in constants.items():
