@@ -198,6 +198,8 @@ def test_no_pytest_is_chosen_that_would_ignore_the_settings(user):
     user.write("pytest.ini", "[pytest]\nminversion = 99")
     user.write("test_it.py", "def test_it(): pass")
     assert "The project's settings need pytest 99." in user.run("test_it.py").only["reason"]
+    regardless = user.run("test_it.py", "--with", "pytest<99", "--as-of", "2026-06-01").only
+    assert "minversion" in user.log(regardless)
 
 
 @pytest.mark.parametrize(

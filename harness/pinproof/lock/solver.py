@@ -39,6 +39,10 @@ def era_of(releases: Iterable[Release]) -> datetime | None:
     return (newest + ERA).replace(microsecond=0) if newest else None
 
 
+class _NoTools(CouldNotTell):
+    """No releases of the test tools can be added to a lock."""
+
+
 @dataclass(frozen=True)
 class Solution:
     pins: tuple[Pin, ...]
@@ -224,7 +228,10 @@ class Solver:
 
         `found` is the solution in which they are too old. Its other packages move only if the tools need that.
         """
-        tools = {pin.name: pin.version for pin in self._test_tools((), request.cutoff)}
+        try:
+            tools = {pin.name: pin.version for pin in self._test_tools((), request.cutoff)}
+        except _NoTools:  # This Python has none that are new enough, so the project's own stay.
+            return None
         too_old = [pin.name for pin in found if self._is_too_old(pin)]
         kept = {pin.name: pin.version for pin in found if pin.name not in too_old}
         later = replace(
@@ -268,7 +275,7 @@ class Solver:
             for name, floor in floors.items()
             if floor != tool_versions.OLDEST[name]
         )
-        raise CouldNotTell(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}{''.join(hints)}")
+        raise _NoTools(f"no {' and '.join(needs.tools)} fit this lock: {found.explanation}{''.join(hints)}")
 
     def _beside(self, pins: tuple[Pin, ...], request: ResolveRequest) -> tuple[Pin, ...] | Resolution:
         """Find what the tools add to these pins.
