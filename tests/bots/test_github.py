@@ -142,7 +142,7 @@ def test_the_action_obeys_its_inputs(publish, github, pull, workflow, tmp_path):
     *_, reports = workflow(pins=f"{PINS}\nnew.txt", base="old", **named)
     changes = json.loads(Path(reports, "check.json").read_text())["changes"]
     assert [(each["from"], each["to"]) for each in changes] == [("1.0", "3.0"), (None, "1.0")]
-    assert workflow(pins=PINS, base="", fail_on="output", **named)[:2] == (0, "safe")
+    assert workflow(pins=PINS, base="", fail_on="output", command="python -c 'exit(1)'", token="")[1] == "regressed"
     assert github.comments == []
     for refused in ({"fail_on": "colour"}, {"pythons": "3.11 2.7"}, {"pins": "absent.txt"}):
         assert workflow(**refused)[:2] == (2, "")

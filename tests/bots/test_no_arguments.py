@@ -101,6 +101,12 @@ class TestInMemory(InMemory):
         user.write("api/requirements.txt", "lib==3.0")
         assert [each["target"] for each in check(user)["regressions"]] == ["api/job"]
 
+    @pytest.mark.parametrize("code", ["", "import lib, missing"])
+    def test_one_projects_tests_prove_nothing_of_another(self, branch, code):
+        files = {f"{name}/requirements.txt": ("lib==1.0", "lib==2.0") for name in ("api", "web")}
+        files |= {"api/pyproject.toml": SETTINGS, "web/pyproject.toml": SETTINGS, "pyproject.toml": ""}
+        assert branch(files | {"api/job.py": "import lib", "web/job.py": code})["verdict"] == "inconclusive"
+
     @pytest.mark.parametrize(
         ("files", "words"),
         [

@@ -90,15 +90,26 @@ class UpdateRun:
 
     @cached_property
     def reach(self) -> list[Reach]:
-        return reach_of([pair.witness for pair in self.pairs])
+        together, *apart = (reach_of([pair.witness for pair in pairs]) for pairs in (self.pairs, *self._by_files))
+        needed = [each for reach in apart for each in reach if each.standing == "needed"]
+        return list({each.package: each for each in (*together, *needed)}.values())
+
+    @cached_property
+    def _by_files(self) -> list[list[PairRun]]:
+        """Each project of a monorepo has its own files, and one project's tests prove nothing of another."""
+        sources = dict.fromkeys(pair.environment.head.source for pair in self.pairs)
+        return [[pair for pair in self.pairs if pair.environment.head.source == source] for source in sources]
 
     @cached_property
     def gaps(self) -> list[Gap]:
         """What these runs leave unproven. It has no meaning for runs of only some checks."""
         if self.by_checks == "regressed" or not any(pair.after.own.checks for pair in self.pairs):
             return []
-        own = [(p.environment.template.target, p.before.own if p.before else None, p.after.own) for p in self.pairs]
-        return [*gaps.of_tests(own), *gaps.of_reach(self.reach)]
+        suites = (
+            [(p.environment.template.target, p.before.own if p.before else None, p.after.own) for p in pairs]
+            for pairs in self._by_files
+        )
+        return [*(gap for suite in suites for gap in gaps.of_tests(suite)), *gaps.of_reach(self.reach)]
 
     def of_kind(self, kind: RemarkKind) -> list[Remark]:
         return update.of_kind(kind, (remark for pair in self.pairs for remark in pair.remarks))
