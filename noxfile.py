@@ -171,7 +171,8 @@ def benchmark(session: nox.Session) -> None:
     `-- false_alarms` tries `diff` on harmless upgrades and on silent changes, and takes the words after it too.
     """
     install(session, "benchmark")
-    words = session.posargs or ["peers", "host_scale", "scale", "report_scale", "search_cost", "tracing_cost"]
+    usual = ["peers", "host_scale", "scale", "report_scale", "search_cost", "check_cost", "tracing_cost"]
+    words = session.posargs or usual
     for position, name in enumerate(words):
         if name in ("projects", "false_alarms"):
             session.run("python", f"benchmarks/{name}.py", *words[position + 1 :])

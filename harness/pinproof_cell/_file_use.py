@@ -174,6 +174,9 @@ def _watch(record: str, ignored: "tuple[str, ...]") -> None:
         def prepared(spec, module, **options):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN003, ANN202
             try:
                 if spec.has_location:
+                    main = _names_in(sys.modules.get("__main__")).get("__file__")
+                    if main:  # The program that was started is not imported.
+                        note(("loaded", absolute(main), ""))
                     path = absolute(spec.origin)
                     note_loaded(path, is_native=path.endswith(".so"))
                     if is_watched(path):
@@ -198,8 +201,11 @@ def _watch(record: str, ignored: "tuple[str, ...]") -> None:
 
     # A fork begins with what its parent has imported. No code of the user's has asked for that.
     files = (_names_in(module).get("__file__") for module in list(sys.modules.values()))
-    note(*(("loaded", file, prefix) for file in files if isinstance(file, str) and file.startswith(prefix)))
-    note_libraries(prefix)
+    try:
+        note(*(("loaded", file, prefix) for file in files if isinstance(file, str) and file.startswith(prefix)))
+        note_libraries(prefix)
+    except OSError:  # A test may have started this process as another user.
+        return
     atexit.register(at_exit)
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(hook)

@@ -7,7 +7,7 @@ import pytest
 
 from pinproof.project.imports import imports_of
 from support.memory import InMemory
-from support.user import PYTHON
+from support.user import PYTHON, find_python
 
 
 @pytest.fixture
@@ -90,6 +90,7 @@ class TestWhatIsRecorded:
 
     @pytest.mark.parametrize("python", ["3.7", PYTHON])
     def test_the_processes_of_a_command_count_also_without_audit_hooks(self, user, twice, check, python):
+        find_python(python)
         twice("tool", source="import inner\ndef main(): pass", entry_points="[console_scripts]\ntool = tool:main")
         for name in ("inner", "lib", "idle"):
             twice(name)
@@ -163,6 +164,11 @@ class TestTheRules(InMemory):
         assert check("zones", kept="frames lib")["verdict"] == "inconclusive"
         user.write("clock.py", "import zones")
         assert check("lib zones", kept="frames")["verdict"] == "inconclusive"
+
+    def test_so_is_one_that_an_extra_brings(self, user, publish, check):
+        publish("web", *[{"requires": ["parser; extra == 'fast'"]}] * 2)
+        user.write("job.py", "import web")
+        assert [check(f"{web} parser")["verdict"] for web in ("web[fast]", "web")] == ["safe", "inconclusive"]
 
     def test_a_pin_that_is_never_installed_is_no_proof(self, user):
         for side, version in (("old", "1.0"), ("new", "2.0")):

@@ -35,7 +35,7 @@ class Exercise:
     releases: Mapping[str, Release]
     loaded: Loaded
     purposes: Purposes
-    # The user's own packages, those that pinproof runs the target with, and all that it added to the lock for that.
+    # The user's own packages, those that pinproof runs the target with, and all that it added to the lock.
     own: frozenset[str]
     tools: frozenset[str]
     added: frozenset[str]

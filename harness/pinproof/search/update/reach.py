@@ -10,6 +10,7 @@ from typing import get_args
 
 from packaging.version import Version
 
+from pinproof.base.dependencies import FromIndex
 from pinproof.base.direct_url import UrlPin
 from pinproof.base.errors import InputError
 from pinproof.install import consistency
@@ -78,7 +79,8 @@ class SideUse:
         own -= self._tested
         stated = [Requiring(each.name, each.version, pipeline.stated(each)) for each in job.wanted]
         requires = defaultdict(set)
-        for (name, _), wanted in consistency.in_effect([*map(str, job.needs.indexed)], stated, job.python.markers):
+        asked = [*job.needs.indexed, *(FromIndex(each.name, extras=each.extras) for each in self._side.file.packages)]
+        for (name, _), wanted in consistency.in_effect([*map(str, asked)], stated, job.python.markers):
             requires[name].add(wanted.name)
         of_wheels = [text for each in stated if each.name in own for text in each.requires]
         try:
@@ -95,7 +97,7 @@ class SideUse:
             replace(said, for_running=said.for_running | self._tested),
             own,
             frozenset(self._target.tools),
-            frozenset(job.test_tools),
+            frozenset(each.name for each in job.wanted if each.name not in job.packages),
             frozenset(name for path in self.files_run for name in self.files[path].certain),
             frozenset(name for imports in of_program for name in imports.anywhere),
         )
