@@ -72,7 +72,9 @@ class Executor:
                 if conflict and not job.forced:
                     return NotRun("conflict", conflict)
                 # Even a new environment is made from the cache, so the failure to be confirmed may come from there.
-                if job.mode.alone and job.mode.isolated and self._store.discard_damaged(packages, job.python):
+                # The Python's own pip is left out, since a system may patch that wheel without renewing its hashes.
+                locked = [package for package in packages if package.name in job.installed]
+                if job.mode.alone and job.mode.isolated and self._store.discard_damaged(locked, job.python):
                     continue
                 ran, written_to = self._in_workspace(job, packages, copied)
                 if not written_to:
