@@ -97,7 +97,7 @@ def _gist(found: UpdateFinding, changes: Sequence[VersionChange]) -> str:
         return f"No pin differs from {scope.base}, so nothing was run."
     if scope.doubts or not update.pairs:
         return "Not every change could be run." if update.pairs else "No change was one that the tests can try here."
-    if update.gaps and not update.of_kind("doubt"):
+    if update.gaps:
         return reach.gist(update.gaps[0])
     if update.verdict == "inconclusive":
         return "Not every check could be judged." if update.of_kind("doubt") else "No check passed."

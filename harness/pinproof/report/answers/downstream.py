@@ -108,7 +108,7 @@ class DependentReport:
                 return f"it cannot be installed with {release}: {pair.old.refusal.reason}"
             if pair.before and not any(check.outcome == "pass" for check in pair.before.own.checks):
                 return f"no check passes under {release} ({account(pair.before.own)})"
-        if self.update.gaps and not self.update.of_kind("doubt"):
+        if self.update.gaps:
             return reach.gist(self.update.gaps[0])
         doubts = bullets(self.update.of_kind("doubt"))
         return listing([str(Bullet(*each.parts[1:])).lstrip(": ") for each in doubts], 2) or "no check passed"

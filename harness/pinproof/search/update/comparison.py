@@ -103,7 +103,9 @@ class UpdateRun:
     @cached_property
     def gaps(self) -> list[Gap]:
         """What these runs leave unproven. It has no meaning for runs of only some checks."""
-        if self.by_checks == "regressed" or not any(pair.after.own.checks for pair in self.pairs):
+        # A check that failed or could not be judged may be the very reason that a package did not run.
+        has_trouble = self.of_kind("regression") or self.of_kind("doubt")
+        if has_trouble or not any(pair.after.own.checks for pair in self.pairs):
             return []
         suites = (
             [(p.environment.template.target, p.before.own if p.before else None, p.after.own) for p in pairs]
