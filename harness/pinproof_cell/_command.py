@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-import importlib
+import importlib.util
 import os
 import re
 import shlex
@@ -36,11 +36,13 @@ def run(job: dict[str, Any]) -> None:
     places = {"project": job["folder"], "env": sys.prefix, "site": site, "tmp": job["scratch"]}
 
     def filled(text: str) -> str:
+        text = re.sub(r"\0site\0/(\w+)", lambda found: _installed_at(site, found.group(1)), text)
         return re.sub(r"\0(\w+)\0", lambda found: str(places[found.group(1)]), text)
 
     variables = _variables(job, {name: filled(value) for name, value in job["variables"].items()})
     folder = filled(job["directory"]) or os.getcwd()
-    os.makedirs(job["scratch"], exist_ok=True)
+    for each in (job["scratch"], folder):  # tox makes the folder that it starts in, too.
+        os.makedirs(each, exist_ok=True)
     for step in job["steps"]:
         shell = shutil.which("bash") or "sh"
         words = [filled(word) for word in ([shell, "-c", step] if job["uses_shell"] else shlex.split(step))]
@@ -56,6 +58,12 @@ def run(job: dict[str, Any]) -> None:
         else:
             _events.emit("step ended", status=process.wait(), process=process.pid)
     _events.emit("end", name="command")
+
+
+def _installed_at(site: str, name: str) -> str:
+    """tox copies the project's package into site-packages, whereas a cell imports it from the checkout."""
+    spec = importlib.util.find_spec(name)
+    return next(iter((spec and spec.submodule_search_locations) or ()), os.path.join(site, name))
 
 
 def _variables(job: dict[str, Any], own: dict[str, str]) -> dict[str, str]:

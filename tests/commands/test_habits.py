@@ -2,16 +2,19 @@
 
 import pytest
 
-from pinproof.plan import project
+from pinproof.plan import project, pythons
+from pinproof.plan.cells import Cell
 from pinproof.plan.loading import NoTests, load_targets
+from pinproof.plan.lock_request import LockRequest
 from pinproof.project import setup_py
-from pinproof.project.runners.setups import Setup, for_python, runs_tests
+from pinproof.project.runners.setups import Setup, for_python, runs_tests, suites
+from support.index import repack
 from support.user import PYTHON, User
 
 PLAIN = "def test_it(): pass"
 CASE = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass"
 DJANGO = "from django.core.management import execute_from_command_line"
-PACKAGE = '[build-system]\nrequires = ["flit_core"]\n[project]\nname = "mine"\nversion = "1"\n'
+PACKAGE = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n[project]\nname = "mine"\nversion = "1"\n'
 
 
 @pytest.fixture
@@ -109,6 +112,30 @@ def test_the_environment_for_the_cells_python_is_chosen(listed, chosen):
     assert for_python(setups, "3.11").name == chosen
 
 
+def test_an_environment_that_runs_other_tests_is_a_target_of_its_own():
+    commands = {"py311-dj4": "pytest a --junitxml=py311-dj4.xml", "py311-dj5": "pytest a --junitxml=py311-dj5.xml"}
+    commands |= {"py311-docs": "pytest docs", "py312-docs": "pytest docs", "py312-dj5": "pytest a"}
+    setups = [Setup(tool="tox", name=name, python=f"3.{name[3:5]}", commands=(e,)) for name, e in commands.items()]
+    assert {name: [each.name for each in own] for name, own in suites(setups, "3.11").items()} == {
+        "tox": ["py311-dj4", "py311-dj5", "py312-dj5"],
+        "tox-docs": ["py311-docs", "py312-docs"],
+    }
+
+
+def test_a_pipfile_names_the_python(found):
+    assert (
+        pythons.for_target(found({"Pipfile": '[requires]\npython_version = "3.8"', "tests.py": CASE})).python == "3.8"
+    )
+
+
+@pytest.mark.parametrize(
+    ("lock", "unasked"), [("requirements.txt", "pip setuptools"), ("poetry.lock", "pip"), ("uv.lock", "")]
+)
+def test_a_cell_has_no_more_unasked_than_the_projects_own_tool_installs(found, lock, unasked):
+    cell = Cell(found({lock: "", "tests.py": CASE}), "3.11", "cpu", LockRequest())
+    assert sorted(cell.from_venv) == unasked.split()
+
+
 def test_tests_require_is_read_without_running_setup_py(tmp_path):
     code = "base = ['a>1']\nloop = loop + ['b']\nsetup(tests_require=base + [*loop, 'c', 'd' + x] + read('e'))\n1 / 0"
     (tmp_path / "setup.py").write_text(code)
@@ -155,6 +182,12 @@ PROJECTS = {
         "cases.py": CASE.replace("test_it(self): pass", "test_warns(self): 1 / 0"),
         "tests/test_a.py": IMPORTS,
     },
+    "tox on the installed package": {
+        "pyproject.toml": PACKAGE + 'description = "x"',
+        "tox.ini": "[testenv]\nchangedir = .tox\ncommands = pytest {envsitepackagesdir}/mine",
+        "src/mine/__init__.py": "",
+        "src/mine/test_a.py": f"{PLAIN}\ndef test_warns(): 1 / 0",
+    },
     "Hatch": {
         "pyproject.toml": """
             [project]
@@ -190,6 +223,7 @@ PROJECTS = {
 def test_a_bare_run_gives_the_outcomes_of_the_projects_own_command(user, index, tmp_path, habit):
     index.publish("aid", "1.0")
     index.publish("other", "1.0")
+    index.add("flit-core", repack("flit-core")["flit-core"])
     for name, text in {".git/HEAD": "", **PROJECTS[habit]}.items():
         user.write(name, text)
     before = set(user.folder.rglob("*"))

@@ -56,9 +56,9 @@ class Cell:
 
     @property
     def from_venv(self) -> frozenset[str]:
-        """The packages that it has unasked, as after `python -m venv`. A scenario lists all that it needs."""
+        """The packages that it has unasked, as after `python -m venv`."""
         names = ("pip", "setuptools") if Version(self.python).minor < 12 else ("pip",)
-        return frozenset(() if self.target.is_self_contained else names)
+        return frozenset(names) - self.target.goes_without
 
     def asking(self, **changes: Unpack[RequestFields]) -> Self:
         return replace(self, request=self.request.changed(**changes))

@@ -51,6 +51,8 @@ class Command(Target):
 
     @property
     def words(self) -> tuple[str, ...]:
+        if self.choices[0].tool:
+            return (self.spelling,)
         return () if self.is_implied else ("--command", self.spelling)
 
     @property

@@ -35,7 +35,7 @@ from pinproof.plan.targets import (
 )
 from pinproof.project.files import ProjectFiles
 from pinproof.project.runners.asking import ask
-from pinproof.project.runners.setups import Setup
+from pinproof.project.runners.setups import Setup, suites
 from pinproof.project.tables import convert, load_toml, read_toml
 from pinproof_cell._events import SESSION
 from pinproof_cell._names import names_check
@@ -65,9 +65,12 @@ def load_targets(
     require_text((*words, *arguments, *commands), "A target or an argument")
     cwd = (cwd or Path.cwd()).resolve()
     here = project.around(cwd)
-    named = [*(_load(word, here, cwd) for word in words), *(_command(text, here, cwd, cwd) for text in commands)]
+    named = [
+        *(_load(word, here, cwd, tuple(arguments)) for word in words),
+        *(_command(text, here, cwd, cwd) for text in commands),
+    ]
     found = named or _default_targets(here, cwd, tuple(arguments))
-    loaded = {(target.path, target.own_words): target for target in found}
+    loaded = {(target.path, target.own_words and (target.name, target.own_words)): target for target in found}
     names: dict[str, Target] = {}
     for target in loaded.values():
         if (other := names.setdefault(target.name, target)) is not target:
@@ -103,7 +106,7 @@ def _default_targets(here: Project, cwd: Path, arguments: tuple[str, ...]) -> li
         else project.built_in().scenario_folders()
     )
     own = (replace(_command(text, here, here.root, cwd), is_implied=True) for text in commands)
-    return [*(_load(word, here, cwd) for word in words), *own] or [_habitual(here, cwd, arguments)]
+    return [*(_load(word, here, cwd, arguments) for word in words), *own] or _habitual(here, cwd, arguments)
 
 
 def _configured_words(here: Project, cwd: Path, has_commands: bool) -> list[str]:
@@ -120,14 +123,13 @@ def _configured_words(here: Project, cwd: Path, has_commands: bool) -> list[str]
     return [BARE] if (here.constraints / BARE).is_dir() else []
 
 
-def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> Target:
+def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> list[Target]:
     """The project's own way of running its tests."""
+    if of_a_tool := _of_a_tool(here, cwd, arguments):
+        return [*of_a_tool.values()]
     answer = ask(cwd, arguments)
     target: Target
-    if answer.setups:
-        tool = answer.setups[0].tool.lower()
-        target = replace(_command(tool, here, cwd, cwd), choices=answer.setups)
-    elif script := habits.own_script(cwd, here.root):
+    if script := habits.own_script(cwd, here.root):
         target = _command(script[0], here, script[1], cwd)
     elif discovery := habits.unittest_discovery(cwd, here.root):
         target = _command(discovery, here, cwd, cwd)
@@ -138,7 +140,15 @@ def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> Target:
             f"There is nothing to run, since {cwd} has no tests. {' '.join([*answer.notes, ''])}"
             "Name a script or a notebook, or give your own command, as in: pinproof run --command 'python train.py'"
         )
-    return replace(target, is_implied=True, notes=answer.notes)
+    return [replace(target, is_implied=True, notes=answer.notes)]
+
+
+def _of_a_tool(here: Project, cwd: Path, arguments: tuple[str, ...]) -> dict[str, Target]:
+    """The tests of tox or Hatch, by the names of their targets."""
+    choices = ask(cwd, arguments).setups
+    python = requirements.nearest_python(ProjectFiles.read(here.root).requires_python)
+    found = suites(choices, python) if choices else {}
+    return {name: replace(_command(name, here, cwd, cwd), choices=own, is_implied=True) for name, own in found.items()}
 
 
 def _command(text: str, here: Project, start: Path, cwd: Path) -> Command:
@@ -153,7 +163,7 @@ def _bare_pytest(here: Project, cwd: Path, as_module: bool = False) -> Suite:
     return _with_project(_placed(Suite(BARE, cwd, BARE, settings, here, is_bare=True, as_module=as_module), cwd), cwd)
 
 
-def _load(word: str, here: Project, cwd: Path) -> Target:
+def _load(word: str, here: Project, cwd: Path, arguments: tuple[str, ...]) -> Target:
     owners = (project.built_in(), here)
     named = {name: (folder, owner) for owner in owners for name, folder in owner.scenario_folders().items()}
     path = Path(os.path.realpath(cwd / word))
@@ -161,6 +171,10 @@ def _load(word: str, here: Project, cwd: Path) -> Target:
         return _scenario(*named[word], spelling=word)
     if word == BARE and not path.exists():
         return _bare_pytest(here, cwd)
+    if re.fullmatch("(tox|hatch)(-.+)?", word) and not path.exists():
+        if word not in (of_a_tool := _of_a_tool(here, cwd, arguments)):
+            raise InputError(f"{cwd} has no tests of tox's or Hatch's called {word!r}. {suggest(word, of_a_tool)}")
+        return of_a_tool[word]
     if not (word and os.path.exists(os.path.join(cwd, word))):
         nearby = [str(Path(word).parent / entry.name) for entry in path.parent.glob("*.py")]
         hint = did_you_mean(word, [*named, *nearby]) or "A command goes after --command, in quotes."

@@ -161,6 +161,15 @@ class Target:
         return str(requirements.specifier(own.requires_python, f"{own.where}: requires-python"))
 
     @cached_property
+    def goes_without(self) -> frozenset[str]:
+        """What `python -m venv` installs and its plain run lacks. A release that needs one must fail here too."""
+        folders = {self.project.root, self.root} if self.takes_project else set()
+        locks = {name for name in ("uv.lock", "pdm.lock", "poetry.lock") if any((e / name).is_file() for e in folders)}
+        if self.is_self_contained or locks - {"poetry.lock"}:
+            return frozenset({"pip", "setuptools"})
+        return frozenset({"setuptools"} if locks else ())
+
+    @cached_property
     def oldest_tools(self) -> dict[str, str]:
         """The oldest release of each tool that the target's settings allow."""
         settings = pytest_settings.find(self.folder, self.root) if "pytest" in self.tools else None

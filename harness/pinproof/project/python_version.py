@@ -1,4 +1,4 @@
-"""Reads `.python-version`, in which uv and pyenv keep the Python that a project runs on."""
+"""Reads `.python-version`, in which uv and pyenv keep the Python that a project runs on, or else a Pipfile's."""
 
 import contextlib
 import os
@@ -40,9 +40,13 @@ class NamedPython:
 
 def read(folders: Iterable[Path]) -> list[NamedPython]:
     """The lines of the first file in these folders. Both tools prefer the first line."""
-    paths = (folder / name for folder in folders for name in (".python-version", ".python-versions"))
+    paths = (folder / name for folder in folders for name in (".python-version", ".python-versions", "Pipfile"))
     if (path := next(filter(os.path.isfile, paths), None)) is None:
         return []
+    if path.name == "Pipfile":
+        asked = re.findall(r"""(?m)^python_(?:full_)?version *= *["']([\d.]+)""", read_text(path, "replace"))
+        # An older Python is no reason to refuse the project, since a Pipfile records whichever one first made it.
+        return [_named(path, each) for each in asked[:1] if not re.match(r"2|3\.[0-6]\b", each)]
     lines = (line.partition("#")[0].strip() for line in read_text(path, "replace").split("\n"))
     return [_named(path, line) for line in lines if line]
 

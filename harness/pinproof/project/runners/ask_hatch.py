@@ -25,15 +25,17 @@ def main(scratch: Path, answer: Path, arguments: list[str]) -> None:
     app.project = project = Project(Path.cwd())
     project.set_app(app)
     # Hatch has `hatch-test` in every project, and it counts only if the project has set it up.
-    names = [*project.config.internal_envs] if _INTERNAL in project.config.config.get("envs", {}) else []
-    names = [name for name in (*names, *project.config.envs) if "test" in name.partition(".")[0]]
+    is_set_up = _INTERNAL in project.config.config.get("envs", {})
+    internal = [name for name in project.config.internal_envs if is_set_up and name.startswith(_INTERNAL)]
+    names = [*internal, *project.config.envs]
+    for_tests = [name for name in names if "test" in name.partition(".")[0]]
     found = []
-    for name in (*names, *(name for name in project.config.envs if name not in names)):
+    for name in names:
         try:
-            described = _described(project.get_environment(name), arguments, is_for_tests=name in names)
+            described = _described(project.get_environment(name), arguments, is_for_tests=name in for_tests)
         except (Exception, SystemExit) as error:  # Other environments may still be sound.
             described = {"problem": str(error) if isinstance(error, Exception) else "it needs a plugin"}
-        found.append({"name": name, "is_listed": True, **described})
+        found.append({"name": name, "is_listed": name in (internal or for_tests or names), **described})
     answer.write_text(json.dumps(found))
 
 

@@ -49,6 +49,18 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         return f"{self.tool}'s {self.name}"
 
     @property
+    def family(self) -> str:
+        """Its name without the Python."""
+        return re.sub(r"(^|[-.])(py|cpython)?[23]\.?\d+(?=-|$)", "", self.name).strip("-") or "py"
+
+    @property
+    def tests(self) -> object:
+        """What it runs, apart from the names of the reports that it writes."""
+        return self.directory, *(
+            re.sub(r"\S*" + re.escape(self.name) + r"\.xml|--cov\S*", "", e).strip() for e in self.commands
+        )
+
+    @property
     def states_its_needs(self) -> bool:
         """Some environments install their packages with a command, such as `poetry install`."""
         installs = any(re.search(r"\b(install|sync)\b", each) for each in self.left_out)
@@ -67,17 +79,33 @@ def shown(command: str) -> str:
 
 
 def for_python(setups: Sequence[Setup], python: str) -> Setup:
-    """The environment that suits a Python best. Among equals it is the first, which is usually the main one."""
+    return best_for(setups, python)[0]
+
+
+def best_for(setups: Sequence[Setup], python: str) -> list[Setup]:
+    """The environments that suit a Python best. The first is usually the main one."""
     lists_pythons = any(each.is_listed and each.python for each in setups)
 
-    def rank(setup: Setup) -> tuple[object, ...]:
+    def rank(setup: Setup) -> tuple[bool, ...]:
         is_for_another = setup.python not in ("", python)
         # Beside a list of Pythons, an environment without one is for something special, such as coverage.
         is_special = not setup.python if lists_pythons else not setup.is_listed
         follows_a_branch = any("://" in line and "file://" not in line for line in setup.requirements)
-        return is_for_another, is_special, follows_a_branch, not setup.is_listed, setup.name.count("-")
+        return is_for_another, is_special, follows_a_branch, not setup.is_listed
 
-    return min(setups, key=rank)
+    best = min(map(rank, setups))
+    return sorted((each for each in setups if rank(each) == best), key=lambda each: each.name.count("-"))
+
+
+def suites(setups: Sequence[Setup], python: str) -> dict[str, tuple[Setup, ...]]:
+    """The environments for each target, by its name. Those that run other tests, such as `py311-docs`, are apart."""
+    tool, apart = setups[0].tool.lower(), dict[object, Setup]()
+    for each in best_for(setups, python):
+        apart.setdefault(each.tests, each)
+    others = [*apart.values()][1:]
+    taken = {each.family for each in others}
+    named = {f"{tool}-{one.family}": tuple(each for each in setups if each.family == one.family) for one in others}
+    return {tool: tuple(each for each in setups if each.family not in taken) or tuple(setups), **named}
 
 
 def runs_tests(command: str) -> bool:

@@ -70,7 +70,7 @@ def bisection(
             is_own_command = cell.target.is_implied and cell.target.setup(cell.python) is not None
             start = cell.target.project.root if is_own_command else folder
             words = ["env", "-C", str(start)] * is_own_command + ["pinproof", "bisect"]
-            words += [] if is_own_command else [_spelling(cell.target, remark, folder)]
+            words += cell.target.words if is_own_command else [_spelling(cell.target, remark, folder)]
             words += ["--good", f"{mine.name}=={mine.base}"]
             words += ["--bad", f"{mine.name} @ {head.url}", "--repo", str(mine.given.path)]
             if len(pair.regressions) > len(own):  # Otherwise it might follow the failure of another cause.
