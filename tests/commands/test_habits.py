@@ -14,7 +14,8 @@ from support.user import PYTHON, User
 PLAIN = "def test_it(): pass"
 CASE = "import unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass"
 DJANGO = "from django.core.management import execute_from_command_line"
-PACKAGE = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n[project]\nname = "mine"\nversion = "1"\n'
+BACKEND = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
+PACKAGE = BACKEND + '[project]\nname = "mine"\nversion = "1"\n'
 
 
 @pytest.fixture
