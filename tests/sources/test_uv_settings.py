@@ -11,7 +11,8 @@ from pinproof.project.pins.markers import for_python
 from pinproof.project.pins.reader import read_pins
 from pinproof.project.uv_layers import UvLayers
 from support.locking import shell, with_own_uv
-from support.sources import passed, publish_source, source_project
+from support.memory import InMemory
+from support.sources import files_with, passed, publish_source, source_project
 
 CORRECTION = '[[tool.uv.dependency-metadata]]\nname = "Old"\nversion = "1.0"\nrequires-dist = ["lib"]\n'
 
@@ -46,6 +47,26 @@ def test_a_requirements_file_s_options_become_settings(user):
     assert [file.options.forbids_building(name) for name in ("my-lib", "c")] == [False, True]
     assert [file.options.takes_prereleases(name) for name in ("b", "c")] == [False, True]
     assert not file.ignored
+
+
+class TestBump(InMemory):
+    @pytest.mark.parametrize(
+        ("name", "text", "constraints", "newest"),
+        [
+            ("uv.toml", 'constraint-dependencies = ["lib<3", "lib<2; python_version < \'3\'"]', "", "2.0"),
+            ("uv.toml", 'override-dependencies = ["lib<3"]', "", "2.0"),
+            ("pyproject.toml", '[tool.uv]\nconstraint-dependencies = ["lib<3"]', "", "2.0"),
+            ("held.txt", "lib<3", "held.txt", "2.0"),
+            ("held.txt", "", "pins.txt", "3.0"),
+        ],
+    )
+    def test_a_constraint_in_uv_s_settings_is_a_cap(self, user, index, name, text, constraints, newest):
+        for version in ("1.0", "2.0", "3.0"):
+            index.publish("lib", version)
+        user.write(name, text)
+        user.env["UV_CONSTRAINT"] = constraints
+        ran = user("bump", pins := user.write("pins.txt", "lib==1.0"), user.write("job.py", "import lib"), "--write")
+        assert (ran.code, pins.read_text(), "requires lib<3" in ran.stdout) == (0, f"lib=={newest}", newest == "2.0")
 
 
 @pytest.mark.slow
@@ -129,3 +150,16 @@ def test_no_binary_builds_and_no_build_runs_no_build(user, index, tmp_path):
     index.publish("built", "1.0", "FOUND = 'wheel'")
     assert user.run("job.py").only["outcome"] == "fail"
     passed(user.run("job.py", env={"UV_NO_BINARY_PACKAGE": "built"}))
+
+
+@pytest.mark.slow
+def test_a_password_for_a_build_reaches_no_report_and_no_cache(user, index, cache):
+    secret = "only4TheBuild9x"
+    for name, code in (("built", "assert os.environ['MY_TOKEN']"), ("broken", "exit('got ' + os.environ['MY_TOKEN'])")):
+        publish_source(index, name, source_project(name, f"import os; {code}"))
+        user.script(f"use_{name}.py", f"import {name}", f"{name}==1.0")
+    given = f'{{ MY_TOKEN = "{secret}" }}'
+    user.write("uv.toml", f"extra-build-variables = {{ built = {given}, broken = {given} }}")
+    ran = user("run", "use_built.py", "use_broken.py")
+    assert ("1 error, 1 pass" in ran.stdout, "got ****" in ran.stdout) == (True, True), ran.stdout
+    assert files_with(secret, cache, user.folder / "reports") == []

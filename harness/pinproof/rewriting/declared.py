@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -15,12 +15,14 @@ from packaging.utils import canonicalize_name
 
 from pinproof.base import requirements
 from pinproof.base.errors import InputError
+from pinproof.plan import project
 from pinproof.project import poetry
 from pinproof.project.files import ProjectFiles
 from pinproof.project.pins import requirements_txt
 from pinproof.project.pins.location import Location
 from pinproof.project.pins.markers import holds
 from pinproof.project.tables import load_toml
+from pinproof.project.uv_layers import VARIABLES, UvLayers
 from pinproof.rewriting.saved import Offsets, SavedFile
 
 _EXACT = re.compile(r"===?\s*(v?\d[\w.!+-]*)(?![\w.!+*-])")
@@ -79,6 +81,21 @@ def in_requirements(location: Location, markers: Mapping[str, str]) -> list[tupl
         declared = Declared(entry.name, entry.where, (specifier or f"=={entry.version}",), saved[place], pins)
         found.append((declared if pins else declared.fixed(), not entry.wanted))
     return found
+
+
+def in_uv_settings(file: Path, markers: Mapping[str, str], read: Collection[Path]) -> Iterator[Declared]:
+    """The constraints and overrides under which `uv pip` would install a file. Files already `read` are skipped."""
+    uv = UvLayers(ProjectFiles.read(project.around(file.parent).root))
+    known = {f"{path.resolve()} [tool.uv]" for path in read}
+    # A file that is itself in force as constraints must not hold its own pins back.
+    if file.resolve() in (Path(each).resolve() for each in os.environ.get("UV_CONSTRAINT", "").split()):
+        known.add(VARIABLES)
+    for layer in (each for each in uv.layers if uv.is_for_pip and each.where not in known):
+        where = "a file in UV_CONSTRAINT or UV_OVERRIDE" if layer.where == VARIABLES else Path(layer.where).name
+        for text in (*layer.table.constraint_dependencies, *layer.table.texts):
+            parsed = requirements.requirement(text.partition("@")[0], where)
+            if holds(parsed.marker, {**markers, "extra": ""}, where):
+                yield Declared(canonicalize_name(parsed.name), where, (str(parsed.specifier),))
 
 
 class _Statement(NamedTuple):

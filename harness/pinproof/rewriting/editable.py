@@ -54,6 +54,7 @@ class Editable:
                 self.maker, self.refusal = None, f"{lead if is_requirements else ''}{error}"
         if is_requirements and not self.maker:
             self._declared = [each for each, _ in declared.in_requirements(self._location, markers)]
+        self._declared += declared.in_uv_settings(self.saved.path, markers, [each.path for each in self.related])
 
     def obstacle(self, name: str, run_as: str) -> str | None:
         """Say why the pin of this package cannot be changed, or return None if it can."""

@@ -44,11 +44,14 @@ class IndexClient:
     def login(self, index: IndexSource) -> Login | None:
         def find() -> Login | None:
             login = credentials.find_login(index, self.variables)
-            with self._guard:
-                self._secrets.learn([("index", index.location), ("password", login[1] or login[0] if login else "")])
+            self.learn_secrets(index=index.location, password=login[1] or login[0] if login else "")
             return login
 
         return self._logins.get(index, find)
+
+    def learn_secrets(self, **named: str) -> None:
+        with self._guard:
+            self._secrets.learn(named.items())
 
     def redact(self, text: str) -> str:
         return self._secrets.mask(without_logins(text))

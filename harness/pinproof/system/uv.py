@@ -187,6 +187,8 @@ class Uv:
         arguments += ["--link-mode=copy"] if copy else []
         arguments += [] if isolated else ["--no-build-isolation"]
         name, limit = wanted.partition("==")[0], limits.INSTALL_SECONDS
+        # uv would copy a build's variables and settings into the package's metadata, and they may hold a password.
+        arguments += ["--no-installer-metadata"] if self.index.sources.options.shaping(name) else []
         # A lock has chosen the release. The cooldowns hold for what its build needs.
         cutoffs = Cutoffs(self.index, past_cooldown=[name] if "==" in wanted else [])
         doing = f"install {wanted}"
@@ -261,6 +263,7 @@ class Uv:
             if cutoffs:  # The other commands ask no index, so no keyring need be opened for them.
                 indexes, table = UvIndexes(cutoffs, self._scratch), self.index.sources.options.for_build({}).table
                 own_settings.write_text(tomli_w.dumps(combined(indexes.settings() | cutoffs.settings(), table)))
+                self.index.client.learn_secrets(settings=tomli_w.dumps(table))  # A build that fails may print them.
                 env |= indexes.variables()
                 if indexes.has_path_token:  # uv's cache holds whole URLs, so it must not outlast the run.
                     env["UV_CACHE_DIR"] = f"{home if cache else self._scratch}/cache"
