@@ -97,7 +97,8 @@ runs:
         export PINPROOF_CACHE_DIR="$RUNNER_TEMP/pinproof-cache"
         # The cache and its archive must both fit in a runner's 14 GB, and the archive in a repository's 10 GB.
         export PINPROOF_DISK_BUDGET_GB="${PINPROOF_DISK_BUDGET_GB:-6}"
-        "$RUNNER_TEMP/pinproof/bin/python" -I -m pinproof.action.check
+        # The runner's signals go to the step's first process only.
+        exec "$RUNNER_TEMP/pinproof/bin/python" -I -m pinproof.action.check
 
     # It runs after a step that failed or was stopped too, so that an earlier commit's verdict does not stay.
     - id: comment
@@ -109,7 +110,8 @@ runs:
         REPORTS: ${{ steps.check.outputs.reports || runner.temp }}
         TOKEN: ${{ inputs.token }}
         IDENTITY: >-
-          ${{ github.workflow }} ${{ github.job }} ${{ runner.os }} ${{ runner.arch }} ${{ inputs.pins }} ${{ inputs.targets }}
+          ${{ github.workflow }} ${{ github.job }} ${{ strategy.job-index }} ${{ runner.os }} ${{ runner.arch }}
+          ${{ inputs.pins }} ${{ inputs.targets }}
           ${{ inputs.command }} ${{ inputs.pythons }} ${{ inputs.python-version }} ${{ inputs.fail-on }} ${{ inputs.arguments }}
       run: |
         export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,8 @@ seen, process = subprocess.run(["git", "config", "--list"], capture_output=True)
 while process > 1 and os.access(f"/proc/{{process}}/environ", os.R_OK):
     seen += pathlib.Path(f"/proc/{{process}}/environ").read_bytes()
     process = int(re.search(r"PPid:\\s*(\\d+)", pathlib.Path(f"/proc/{{process}}/status").read_text())[1])
-assert {WRITING[::-1]!r}[::-1].encode() not in seen and "GITHUB_ENV" not in os.environ
+assert {WRITING[::-1]!r}[::-1].encode() not in seen
+assert not os.environ.keys() & ("GITHUB_ENV", "PYTHON", "TARGETS")
 import lib
 """
 SCHEMAS = {
@@ -147,6 +149,28 @@ def test_the_action_obeys_its_inputs(publish, github, pull, workflow, tmp_path):
     for refused in ({"fail_on": "colour"}, {"pythons": "3.11 2.7"}, {"pins": "absent.txt"}):
         assert workflow(**refused)[:2] == (2, "")
     assert ["no verdict" in each["body"] for each in github.comments] == [True] * 3
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
+def test_a_step_that_is_stopped_puts_the_login_back(git, tmp_path, stop):
+    git(tmp_path, "init")
+    git(tmp_path, "config", "http.extraheader", WRITING)
+    # The Python that would run `check` is a script, which tells whether it saw the login and then stops the step.
+    stand_in = tmp_path / "stand-in"
+    stand_in.write_text(f"#!/bin/sh\ngit config --list >seen\nsleep 1\nkill -{stop.value} $PPID\nexec sleep 60\n")
+    python = tmp_path / "pinproof/bin/python"
+    python.parent.mkdir(parents=True)
+    start = f"import sys; from pinproof.action import check; sys.executable = {str(stand_in)!r}; sys.exit(check.main())"
+    python.write_text(f'#!/bin/sh\necho $PPID >parent\nexec "{sys.executable}" -c "{start}"\n')
+    for program in (stand_in, python):
+        program.chmod(0o755)
+    env = os.environ | dict.fromkeys(("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"), os.devnull) | {"RUNNER_TEMP": tmp_path}
+    (script,) = (each["run"] for each in ACTION["runs"]["steps"] if each.get("id") == "check")
+    assert subprocess.run(["bash", "-c", f"{script}\n:"], cwd=tmp_path, env=env, timeout=50, check=False).returncode
+    # No shell stood between the runner and the step, so the runner's signal would have reached it too.
+    assert int((tmp_path / "parent").read_text()) == os.getpid()
+    assert (WRITING in (tmp_path / "seen").read_text(), git(tmp_path, "config", "http.extraheader")) == (False, WRITING)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,16 +16,21 @@ from pinproof.project.pins.location import Location
 
 # Through these files a test could change the verdict, or what a later step that has the token runs.
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+# These are meant for this step alone. A Makefile would take PYTHON for the one to test with.
+_INPUTS = ("PYTHON", "PINS", "TARGETS", "COMMAND", "PYTHONS", "BASE", "FAIL_ON", "ARGUMENTS")
 
 
 def main() -> int:
     reports = Path(tempfile.mkdtemp(prefix="pinproof-reports.", dir=os.environ["RUNNER_TEMP"]))
     append("GITHUB_OUTPUT", f"reports={reports}")
     command = [sys.executable, "-I", "-m", "pinproof", "check", "--json", "--out", str(reports), *_arguments()]
-    env = {name: value for name, value in os.environ.items() if name not in _RUNNER_FILES}
-    with _without_saved_logins():
-        done = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=False)
-    (reports / "check.json").write_bytes(done.stdout)
+    env = {name: value for name, value in os.environ.items() if name not in (*_RUNNER_FILES, *_INPUTS)}
+    with _without_saved_logins(), (reports / "check.json").open("wb") as document:
+        child = subprocess.Popen(command, env=env, stdout=document)
+        # To stop a step, the runner sends these two and then kills it. It must live to put git's settings back.
+        signal.signal(signal.SIGINT, lambda *_: child.send_signal(signal.SIGINT))
+        signal.signal(signal.SIGTERM, lambda *_: child.kill())
+        code = child.wait()
     print(text := summary(reports))
     append("GITHUB_STEP_SUMMARY", text)
     # Most pull requests change no pin. They must pass, but without a `safe` on which a later step might merge them.
@@ -32,7 +38,7 @@ def main() -> int:
         append("GITHUB_OUTPUT", "verdict=")
         return 0
     append("GITHUB_OUTPUT", f"verdict={_document(reports).get('verdict', '')}")
-    return done.returncode
+    return code
 
 
 def summary(reports: Path) -> str:
