@@ -226,6 +226,8 @@ def test_conda_s_packages_are_read_under_their_names_on_the_index():
         ("sel(unix): some", "some"),
         ("pytorch=2.1.2=cuda120py311h513d03c_0", "torch==2.1.2"),
         ("py-opencv=4.9.0", "opencv-python==4.9.0.*"),
+        ("llvmlite", "llvmlite"),
+        ("acme::some=1.0=py_0", None),
         ("cudatoolkit=11.8", None),
         ("libgcc-ng=13.2.0", None),
         ("tool=1.0=h0_0", None),
@@ -235,7 +237,14 @@ def test_conda_s_packages_are_read_under_their_names_on_the_index():
 def test_a_conda_pin_is_taken_as_conda_means_it_or_is_named(written, taken):
     file = read(f"dependencies:\n  - {written}", "environment.yml")
     assert list(map(str, file.requirements)) == ([taken] if taken else [])
-    assert re.search("stand in for" if taken else f"left out: {written.partition('=')[0]}", file.ignored[0])
+    assert re.search(
+        "stand in for" if taken else f"left out: {re.search(r'[a-z-]+(?==)', written)[0]}", file.ignored[0]
+    )
+
+
+def test_every_conda_package_that_the_index_stands_in_for_is_named():
+    names = [f"tool{number}" for number in range(9)]
+    assert ", ".join(names) in read("\n  - ".join(["dependencies:", *names]), "environment.yml").ignored[0]
 
 
 @pytest.mark.parametrize("has_project", [True, False])

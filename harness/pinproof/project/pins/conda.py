@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinproof.base.alternatives import any_version_of
-from pinproof.base.phrases import listing
 from pinproof.project.pins.model import IndexEntry
 
 _NAMES = {
@@ -40,7 +39,7 @@ _NOT_PYTHON = re.compile(
     r"""
     -.* | lib(?!rosa|cst|sass|tmux|pysal|archive-c).* | .*-(linux|osx|win|impl)-.* | (xorg|font|fonts|r|perl|m2w?\d*)-.*
     | cuda(?!-python).* | cudnn | nccl | cpuonly | magma.* | mkl | nomkl | (open)?blas.* | lapack | .*openmp | tbb
-    | (c|cxx|fortran)-compiler | compilers | gcc | gxx | gfortran | clang(xx)? | llvm.* | binutils | rust | go | nodejs
+    | (c|cxx|fortran)-compiler | compilers | gcc | gxx | gfortran | clang(xx)? | llvm(?!lite).* | binutils | rust | go
     | c?make | ninja | swig | bazel | pkg-config | auto(conf|make) | patchelf | openjdk | perl | r | git(-lfs)? | curl
     | wget | unzip | pandoc | doxygen | graphviz | ffmpeg | x26[45] | lame | sox | openh264 | (open)?mpi(ch)? | eigen
     | ca-certificates | openssl | gnutls | nettle | krb5 | keyutils | ncurses | readline | sqlite | tk | tzdata | icu
@@ -48,9 +47,13 @@ _NOT_PYTHON = re.compile(
     | jpeg | openjpeg | giflib | lcms2 | lerc | freetype | fontconfig | harfbuzz | cairo | pango | pixman | graphite2
     | expat | pcre2? | re2 | yaml | gmp | mpfr | mpc | gsl | fftw | hdf[45] | geos | proj | zeromq | c-ares | gettext
     | dbus | glib(-.*)? | gstreamer | gst-.* | qt\d?(-.*)? | nspr | nss | mesa.* | glew | glfw | sdl2.* | boost(-cpp)?
-    | postgresql | mysql(-common|-libs)? | aws-(c|crt|sdk|checksums)(-.*)? | pthread-stubs | vc | vs20.* | ucrt
+    | postgresql | mysql(-common|-libs)? | aws-(c|crt|sdk|checksums)(-.*)? | pthread-stubs | vc | vs20.* | ucrt | nodejs
     """,
     re.VERBOSE,
+)
+# A package from any other channel may be private, and its name on the index a stranger's.
+_PUBLIC_CHANNEL = re.compile(
+    r"(.*/)?(defaults|main|anaconda|conda-forge|bioconda|pytorch.*|nvidia|pyg|huggingface|fastai)(/.*)?"
 )
 # conda-build and rattler-build make each package in a folder named `work`, below one that is named for the time.
 _BUILD_FOLDER = re.compile(r"(_\d{10,13}|/conda-bld/.*|/feedstock_root/.*|/rattler-build_.*)/work(/|\Z)")
@@ -64,12 +67,12 @@ class CondaPackages:
     left_out: dict[str, str] = field(default_factory=dict)
     _renamed: dict[str, str] = field(default_factory=dict)
 
-    def add(self, written: str, constraint: str, build: str, where: str) -> None:
-        """`constraint` is in conda's words, as in `=1.26`. The `build` may be empty."""
+    def add(self, written: str, constraint: str, build: str, where: str, channel: str = "") -> None:
+        """`constraint` is in conda's words, as in `=1.26`. The `build` and the `channel` may be empty."""
         own = canonicalize_name(written)
         name = _NAMES.get(own, own)
         with contextlib.suppress(ValueError):  # No index has a version that is so spelt.
-            if _is_python(own, build):
+            if _is_python(own, build) and (not channel or _PUBLIC_CHANNEL.fullmatch(channel)):
                 # Each release of opencv-python adds a fourth number to OpenCV's three.
                 version, specifier = _translated(constraint, bool(build), is_prefix=name == "opencv-python")
                 self.entries.append(IndexEntry(name, f"{where} (conda's {written})", version, specifier))
@@ -82,7 +85,7 @@ class CondaPackages:
         if self.entries:
             taken = [f"{own} as {name}" for own, name in self._renamed.items()]
             taken += dict.fromkeys(each.name for each in self.entries if each.name not in self._renamed.values())
-            names = listing(taken, len(self._renamed) + 5)
+            names = ", ".join(taken)  # All are named, since any of them may be a namesake.
             notes.append(f"{location}: the index's builds stand in for these packages of conda's: {names}.")
         if self.left_out:
             notes.append(f"{location}: only conda can install these, so they are left out: {', '.join(self.left_out)}.")

@@ -14,7 +14,9 @@ from pinproof.project.pins.model import PinFile
 from pinproof.project.pins.requirements_txt import Parser
 
 # As in `conda-forge::numpy=1.26.4=py311h64a7726_0`, pixi's `six ==1.17.0 pyhe01879c_1`, `numpy >=1.20` or `numpy`.
-_SPEC = re.compile(r"(?:\S*::)?(?P<name>[\w.-]++)\s*(?:(?P<version>.*?[\w*.])(?:[= ]+(?P<build>[^=<>!,|\s]+))?)?")
+_SPEC = re.compile(
+    r"(?:(?P<channel>\S*)::)?(?P<name>[\w.-]++)\s*(?:(?P<version>.*?[\w*.])(?:[= ]+(?P<build>[^=<>!,|\s]+))?)?"
+)
 # micromamba installs `sel(NAME): package` on these values of `sys_platform`.
 _SELECTORS = {"sel(linux)": ["linux"], "sel(osx)": ["darwin"], "sel(unix)": ["linux", "darwin"], "sel(win)": ["win32"]}
 
@@ -40,7 +42,7 @@ def read(location: Location, text: str, markers: Mapping[str, str]) -> PinFile:
         if spec["name"].lower() == "python":
             python = _python(spec["version"] or "")
         elif spec["version"] or spec["name"] != "pip":
-            conda.add(spec["name"], spec["version"] or "", spec["build"] or "", where)
+            conda.add(spec["name"], spec["version"] or "", spec["build"] or "", where, spec["channel"] or "")
     conda.entries = [each for each in conda.entries if each.name not in from_pip]
     file = parser.pin_file(location, python)
     return replace(
