@@ -129,10 +129,11 @@ def test_cloning_on_cuda_carries_the_warning_from_another_scenario(baseline):
     assert "Fails " not in on_cuda
 
 
-def test_the_committed_report_has_every_command_of_its_results(baseline):
+def test_the_committed_report_has_every_command_and_known_issue_of_its_results(baseline):
     commands = {line for target in baseline.advice for line in said(baseline, target) if line.startswith("uv ")}
     for text in ((BASELINE / "report.md").read_text(), markdown.render(baseline)):
         assert set(re.findall("`(uv venv .*)`", text)) == commands
+        assert text.count("**Known issue in ") == sum(each.mark.key == "known" for each in baseline.causes)
 
 
 @pytest.mark.slow

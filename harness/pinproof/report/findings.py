@@ -19,14 +19,19 @@ def cause(shared: SharedCause, further: Sequence[Block]) -> Bullet:
 
 def facts(shared: SharedCause) -> list[Block]:
     places = [Bullet("at ", Code(listing(shared.places, 3)))] if shared.places else []
-    spans = [f"{target}: {span}" if span else f"in {target}" for target, span in shared.spans.items()]
     return [
         *places,
         *map(Code, shared.remarks),
         *map(issue, shared.issues),
-        first(spans, MOST_LISTED),
+        spans(shared),
         *shared.suspects,
     ]
+
+
+def spans(shared: SharedCause) -> Block:
+    return first(
+        [f"{target}: {span}" if span else f"in {target}" for target, span in shared.spans.items()], MOST_LISTED
+    )
 
 
 def issue(known: Issue) -> Bullet:

@@ -29,6 +29,8 @@ class _Section:
     entries: list[str]
     # The fraction of the remaining space that this section may take.
     share: float = 1
+    # The same entries with fewer details. They are used if the report would not hold everything otherwise.
+    shorter: list[str] | None = None
 
 
 def comment(headline: str, sections: Sections) -> str:
@@ -47,6 +49,7 @@ def render(view: Overview) -> str:
     found, changes = view.causes, view.changes
     drift = [(record.expected, findings.drift(record, len(record.steps))) for record in view.run.drift]
     unexpected = [_cause(each) for each in found if each.mark.finding] + [it for expected, it in drift if not expected]
+    known = [each for each in found if each.mark.key == "known"]
     legend = ", ".join(f"`{mark.symbol}` {mark.label}" for mark in view.legend)
     sections = [
         # A flood of regressions must leave room for the findings that explain them.
@@ -56,7 +59,7 @@ def render(view: Overview) -> str:
         _Section("## Notes", _items(view.cell_notes), 0.2),
         _Section("## What to install", _items([_advice(view, each) for each in view.targets]), 0.7),
         _Section(" ".join([f"## Versions\n\n{legend}.", *map(_prose, view.grid_notes)]), [*_grids(view.targets)]),
-        _Section("## Known issues", _items([_cause(each) for each in found if each.mark.key == "known"])),
+        _Section("## Known issues", _items([*map(_cause, known)]), shorter=_items([*map(_known_in_brief, known)])),
         _Section("## Recorded values", _items([it for expected, it in drift if expected])),
         _Section("## Other changes", _items([findings.change(each) for each in changes if not each.is_regression])),
         _Section("## Did not run", _items([_cause(each) for each in found if each.mark.tone == "quiet"])),
@@ -69,10 +72,11 @@ def _fit(text: str, sections: Iterable[_Section]) -> str:
     sections = [section for section in sections if section.entries]
     frames = (f"\n\n{part.heading}\n{_CUT_NOTE.format(len(part.entries))}" for part in sections)
     room = LIMIT - len("".join([text, *frames, "\n"]).encode())
+    is_tight = sum(len(f"\n{entry}".encode()) for section in sections for entry in section.entries) > room
     for section in sections:
         allowance, cut = room * section.share, 0
         text += f"\n\n{section.heading}\n"
-        for entry in section.entries:
+        for entry in section.shorter if is_tight and section.shorter else section.entries:
             if (size := len(f"\n{entry}".encode())) <= allowance:
                 text, allowance, room = f"{text}\n{entry}", allowance - size, room - size
             else:
@@ -109,6 +113,11 @@ def _cause(cause: SharedCause) -> Bullet:
     further = [Bullet("checks: ", Code(listing(cause.checks, 5)))] if cause.checks else []
     further += [Bullet("reproduce: ", Copyable(cause.cases[0].result.reproduce))] if cause.is_failure else []
     return findings.cause(cause, further)
+
+
+def _known_in_brief(cause: SharedCause) -> Bullet:
+    details = [*(each.note or findings.issue(each) for each in cause.issues), findings.spans(cause)]
+    return Bullet(*findings.cause(cause, ()).parts, details=details)
 
 
 def _advice(view: Overview, target: TargetSummary) -> Bullet:
