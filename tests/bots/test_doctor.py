@@ -11,6 +11,7 @@ from pinproof.model import results
 from support import runs
 from support.in_process import InProcessUser
 from support.index import build_wheel
+from support.sources import uv_lock
 
 SETTINGS = """
 matrix = [{ pins = { lib = ["1.0", "2.0", "3.0", "4.0"] } }]
@@ -169,3 +170,11 @@ class TestWhatShips:
         (conflict,) = doctor(patient, "torch==2.7.1 torchrl==0.9.2 tensordict==0.10.0").json["conflicts"]
         assert (conflict["dependency"], conflict["move"]) == ("tensordict", {"torchrl": "0.10.1"})
         assert doctor(patient, "torch==2.7.1 torchrl==0.10.1 tensordict==0.10.0").json["conflicts"] == []
+
+    def test_a_lock_s_corrected_metadata_takes_the_place_of_the_release_s_own(self, patient):
+        pins = {"torch": "2.7.1", "torchrl": "0.9.2", "tensordict": "0.10.0"}
+        lock = uv_lock(*((*pin, "https://example.org/simple") for pin in pins.items()))
+        for needs, forbidden in (("tensordict", []), ("torch<2", ["torch"])):
+            correction = f'[[manifest.dependency-metadata]]\nname = "torchrl"\nrequires-dist = ["{needs}"]'
+            ran = patient("doctor", "--json", "--lock", patient.write("old/uv.lock", f"{lock}\n{correction}"))
+            assert [each["dependency"] for each in ran.json["conflicts"]] == forbidden

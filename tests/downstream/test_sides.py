@@ -58,6 +58,16 @@ def test_a_cap_below_the_last_release_is_overridden_on_both_sides(world, index):
 
 
 @pytest.mark.slow
+def test_the_dependents_and_what_they_need_are_under_the_library_s_cooldown(world, index):
+    world.user.write("uv.toml", 'exclude-newer-package = { app = "2024-07-01", helper = "2024-07-01" }')
+    for version, date in (("1.0", "2024-06-01"), ("2.0", "2024-08-01")):
+        index.publish("helper", version, date=date)
+        world.sdist("app", PASSES, "lib", "helper", version=version, date=date)
+    assert world.downstream("app").verdicts == {"app": "safe"}
+    assert [(each["app"], each["helper"]) for each in sides(world, "app")] == [("1.0", "1.0")] * 2
+
+
+@pytest.mark.slow
 def test_an_overridden_cap_keeps_its_extra(world, index):
     index.publish("speed", "1.0")
     index.publish("lib", "1.1", RELEASED, requires=["speed; extra == 'fast'"], headers=FAST)
