@@ -170,6 +170,25 @@ class TestTheRules(InMemory):
         user.write("job.py", "import web")
         assert [check(f"{web} parser")["verdict"] for web in ("web[fast]", "web")] == ["safe", "inconclusive"]
 
+    @pytest.mark.parametrize(
+        ("extra", "untested", "verdict"), [("s3", [], "inconclusive"), ("s3", ["frames"], "safe"), ("docs", [], "safe")]
+    )
+    def test_so_is_one_that_a_lock_has_for_an_extra_that_is_not_installed(self, user, extra, untested, verdict):
+        project = f"[project]\nname = 'app'\nversion = '1'\noptional-dependencies.{extra} = ['frames']"
+        user.write("pyproject.toml", f"{project}\n[tool.pinproof]\nuntested = {untested}")
+        for file, version in (("old.lock", "1.0"), ("uv.lock", "2.0")):
+            index = 'source = { registry = "https://example.org/simple" }'
+            packages = [
+                f"""name = "app"\nversion = "1"\nsource = {{ virtual = "." }}\ndependencies = [{{ name = "lib" }}]
+                optional-dependencies.{extra} = [{{ name = "frames" }}]""",
+                f'name = "frames"\nversion = "1.0"\n{index}\ndependencies = [{{ name = "zones" }}]',
+                *(f'name = "{name}"\nversion = "{version}"\n{index}' for name in ("lib", "zones")),
+            ]
+            user.write(file, "\n[[package]]\n".join(["version = 1", *packages]))
+        answer = user("check", "job.py", "--base", "old.lock", "--head", "uv.lock", "--json").json
+        assert answer["verdict"] == verdict
+        assert ("zones is installed for no target, and frames" in said(answer)) == (verdict == "inconclusive")
+
     def test_a_pin_that_is_never_installed_is_no_proof(self, user):
         for side, version in (("old", "1.0"), ("new", "2.0")):
             user.write(f"{side}-limits.txt", f"parser=={version}")

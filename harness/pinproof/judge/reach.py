@@ -43,8 +43,9 @@ class Exercise:
     imported: frozenset[str]
     imported_by_program: frozenset[str]
 
-    def standing(self, name: str, accepted: Collection[str]) -> Standing:
-        needers = self.needers(name)
+    def standing(self, name: str, accepted: Collection[str], needers: Collection[str] = ()) -> Standing:
+        """`needers` are for a package that is not installed, of which only a lock can say what needs it."""
+        needers = needers or self.needers(name)
         if name in self._by_project or (not needers and name in self._by_tools):
             return "ran"
         if name in accepted or (needers and all(each in accepted for each in needers)):

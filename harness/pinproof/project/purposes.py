@@ -28,13 +28,16 @@ class Purposes:
     for_development: frozenset[str]
     # Build tools, and what only a file for development lists. The program may import one of these all the same.
     likely_for_development: frozenset[str]
+    # The names of the extras and groups that are for running it.
+    running_parts: frozenset[str]
 
 
 def purposes(own: ProjectFiles, of_wheels: Iterable[str], pins: PinFile) -> Purposes:
     """`of_wheels` are the requirements of the project's built packages, which only a build may be able to tell."""
     projects = [own, *map(ProjectFiles.read, own.member_folders)]
-    lists = [(texts, _has_word(_DEVELOPMENT, name)) for each in projects for name, texts in each.extras.items()]
-    lists += [(items, not _has_word(_PRODUCTION, name)) for each in projects for name, items in each.groups.items()]
+    extras = [(name, texts, _has_word(_DEVELOPMENT, name)) for each in projects for name, texts in each.extras.items()]
+    groups = [(name, items, not _has_word(_PRODUCTION, name)) for p in projects for name, items in p.groups.items()]
+    lists: list[tuple[Iterable[object], bool]] = [(texts, is_aside) for _, texts, is_aside in (*extras, *groups)]
     lists += [(each.dependencies, False) for each in projects]
     for text in of_wheels:
         extra = re.search(r"""extra *== *["']([\w.-]+)""", text)
@@ -46,6 +49,7 @@ def purposes(own: ProjectFiles, of_wheels: Iterable[str], pins: PinFile) -> Purp
         running,
         _names(text for texts, _ in lists for text in texts) - running,
         (_names([*_BUILD_TOOLS, *own.build_system.requires]) | listed) - running,
+        frozenset(name for name, _, is_aside in (*extras, *groups) if not is_aside),
     )
 
 

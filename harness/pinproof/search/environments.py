@@ -21,7 +21,7 @@ from pinproof.project.pins.model import DirectEntry, IndexEntry, PinFile
 from pinproof.search import file_sides
 from pinproof.search.cells import grid, rows_of
 from pinproof.search.file_sides import restated
-from pinproof.search.pin_update import PinUpdate
+from pinproof.search.pin_update import FilePair, PinUpdate
 from pinproof.search.pipeline import Pipeline
 from pinproof.search.prober import Prober
 from pinproof.search.releases import why_yanked
@@ -46,6 +46,8 @@ class TargetEnvironment:
     notes: tuple[str, ...]
     # It follows `base` and `head` in the cells' ids, where one target is run under several sets of files.
     suffix: str = ""
+    # The files from which the two sides were read.
+    files: Sequence[FilePair] = ()
 
     @property
     def index(self) -> Index:
@@ -89,7 +91,8 @@ def environment_on(
     if not (new.entries or new.unindexed or (old and old.entries) or any(all(e.declares) for e in update.files)):
         raise InputError(f"{update} names no package for Python {cell.python} here, so there is nothing to try.")
     was_declared = any(each.declares[0] for each in update.files)
-    return environment_for(prober, cell, overrides.pins, old, new, old_python, suffix, was_declared)
+    environment = environment_for(prober, cell, overrides.pins, old, new, old_python, suffix, was_declared)
+    return replace(environment, files=update.files)
 
 
 def markers_of(pipeline: Pipeline, python: str) -> Mapping[str, str]:

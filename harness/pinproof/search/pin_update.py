@@ -85,6 +85,14 @@ class FilePair:
             )
         return self._readings[key]
 
+    def installs_with(self, part: str, markers: Mapping[str, str]) -> set[str]:
+        """The packages that the new file gives someone who asks for an extra or a group. Only a lock knows."""
+        with contextlib.suppress(InputError):
+            if self.head and not self.declares[1]:
+                file = read_pins(replace(self.head, selection=frozenset([part])), markers, self.start)
+                return {each.name for each in file.packages if each.wanted}
+        return set()
+
 
 @dataclass(frozen=True)
 class PinUpdate:

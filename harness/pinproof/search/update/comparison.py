@@ -16,7 +16,7 @@ from pinproof.search.prober import Prober
 from pinproof.search.sides import Pair, Side
 from pinproof.search.update import gaps
 from pinproof.search.update.gaps import Gap
-from pinproof.search.update.reach import Reach, SideUse, Witness, reach_of
+from pinproof.search.update.reach import UNCHOSEN, Reach, SideUse, Witness, reach_of
 
 # An environment, its new pins and the checks to run. An empty set stands for all of them.
 Work = tuple[TargetEnvironment, Side, frozenset[str]]
@@ -56,21 +56,20 @@ class PairRun:
     @cached_property
     def witness(self) -> Witness:
         """Its changes include the pins and ranges that moved in the files and that it does not install."""
-        prober, old = self.environment.prober, self.old
+        environment, old = self.environment, self.old
         names = {change.package for change in self.changes} | self.new.lock.keys()
         stated = difference(old.stated, self.new.stated) if old else []
         changes = [*self.changes, *(change for change in stated if change.bad and change.package not in names)]
         ranged = file_sides.restated(old.file, self.new.file) - names - self.new.stated.keys() if old else set()
-        # No release was chosen for a range that is not installed, so a version that none has stands for it.
-        changes += [VersionChange(name, None, "0") for name in sorted(ranged) if self.new.file.statements(name)]
+        changes += [VersionChange(name, None, UNCHOSEN) for name in sorted(ranged) if self.new.file.statements(name)]
         if None not in self.jobs:
             return Witness(changes, None, None)
         moved, (old_job, new_job) = [change.package for change in self.changes], self.jobs[None]
         # The same version from another index is another release.
         rehomed = {name for name, _ in old_job.indexes.items() ^ new_job.indexes.items()} if old_job else set()
         changes += [VersionChange(n, v, v) for n, v in self.new.lock.items() if n in rehomed and n not in moved]
-        before = SideUse(prober, old, [old_job], moved) if old and old_job else None
-        return Witness(changes, before, SideUse(prober, self.new, [new for _, new in self.jobs.values()], moved))
+        before = SideUse(environment, old, [old_job], moved) if old and old_job else None
+        return Witness(changes, before, SideUse(environment, self.new, [new for _, new in self.jobs.values()], moved))
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,18 @@ from pinproof.install.record import Requiring
 from pinproof.judge.reach import Exercise, Standing
 from pinproof.model.loaded import in_any
 from pinproof.plan import project
+from pinproof.plan.targets import Target
 from pinproof.project.files import ProjectFiles
 from pinproof.project.imports import Imports
 from pinproof.project.purposes import is_of_the_program, purposes
 from pinproof.run.job import Job
 from pinproof.search.algorithms.delta_debugging import VersionChange
-from pinproof.search.prober import Prober
+from pinproof.search.environments import TargetEnvironment
 from pinproof.search.releases import PYTHON
 from pinproof.search.sides import Side
+
+# No release is chosen for a range that is not installed, so a version that none has stands for it.
+UNCHOSEN = "0"
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,26 @@ class Reach:
         return self.standing == "ran"
 
 
+def untested_by(target: Target) -> set[str]:
+    """The packages that the user lets move without proof."""
+    return {name for each in (target.manifest, _project_of(target).defaults) if each for name in each.untested}
+
+
+def _project_of(target: Target) -> project.Project:
+    """A scenario that came with pinproof is run for the sake of the project in the current folder."""
+    return project.current() if target.project.read_only else target.project
+
+
 class SideUse:
     """What all the runs of one side have loaded. `jobs` are its own and those that read saved files."""
 
-    def __init__(self, prober: Prober, side: Side, jobs: Sequence[Job], tested: Iterable[str]) -> None:
+    def __init__(self, environment: TargetEnvironment, side: Side, jobs: Sequence[Job], tested: Iterable[str]) -> None:
         """A package from a folder is the user's own code, unless it is among those being `tested`."""
-        self._prober, self._side, self._job = prober, side, jobs[0]
+        self._prober, self._pin_files, self._side, self._job = environment.prober, environment.files, side, jobs[0]
         self._target = target = self._job.cell.target
-        self._project = project.current() if target.project.read_only else target.project
+        self._project, self.accepted = _project_of(target), untested_by(target)
         self._tested = frozenset(tested) & {each.name for each in self._job.needs.local}
-        self.loaded = in_any([record.finished.loaded for job in jobs for record in prober.records(job)])
-        self.accepted = {name for each in (target.manifest, self._project.defaults) if each for name in each.untested}
+        self.loaded = in_any([record.finished.loaded for job in jobs for record in self._prober.records(job)])
 
     @cached_property
     def files(self) -> Mapping[Path, Imports]:
@@ -71,6 +84,22 @@ class SideUse:
 
     def is_of_the_program(self, path: Path) -> bool:
         return is_of_the_program(os.path.relpath(path, self._target.root.resolve()))
+
+    def needers(self, name: str) -> list[str]:
+        """As `Exercise.needers`, and also through the extras that are not installed here."""
+        exercise = self.exercise
+        if (needers := exercise.needers(name)) or name in exercise.releases:
+            return needers
+        parts = (added for added in self._left_out if name in added)
+        return sorted({each for added in parts for each in added & exercise.purposes.for_running or [name]})
+
+    @cached_property
+    def _left_out(self) -> list[set[str]]:
+        """What each extra for the project's users would add to these packages."""
+        exercise, markers = self.exercise, self._job.python.markers
+        parts = exercise.purposes.running_parts
+        installs = (file.installs_with(part, markers) for file in self._pin_files for part in parts)
+        return [names - exercise.releases.keys() for names in installs]
 
     @cached_property
     def exercise(self) -> Exercise:
@@ -116,8 +145,10 @@ def reach_of(witnesses: Sequence[Witness]) -> list[Reach]:
     """One target is enough to exercise a release. Where Pythons get different releases, each needs its own."""
     files_run = {path for each in witnesses if each.new for path in each.new.files_run}
     releases: dict[tuple[str, Hashable], list[Reach]] = defaultdict(list)
+    # Where one target installs a widened range, it does not matter that another has no use for it.
+    chosen = {change.package for each in witnesses for change in each.changes if change.bad not in (None, UNCHOSEN)}
     for witness in sorted(witnesses, key=lambda each: each.new is None):
-        for change in witness.changes:
+        for change in (each for each in witness.changes if each.bad != UNCHOSEN or each.package not in chosen):
             name, version = change.package, change.bad
             found = releases[name, version if not version or isinstance(version, UrlPin) else _public(version)]
             if witness.new:
@@ -142,7 +173,8 @@ def _reach(change: VersionChange, old: SideUse | None, new: SideUse, files_run: 
     exercise = new.exercise
     if not change.bad and name not in exercise.releases.keys() - exercise.added:
         return _of_removal(name, old or new, new, files_run)
-    standing, through = exercise.standing(name, new.accepted), [e for e in exercise.needers(name) if e != name]
+    needers = new.needers(name)
+    standing, through = exercise.standing(name, new.accepted, needers), [each for each in needers if each != name]
     modules = {
         module for each in [name, *(through if standing == "needed" else ())] for module in exercise.modules(each)
     }
