@@ -9,7 +9,7 @@ import pytest
 
 from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot, with_own_uv
 from support.sources import asked
-from support.user import PYTHON, eventually
+from support.user import PYTHON, eventually, find_python
 
 pytestmark = pytest.mark.slow
 
@@ -140,6 +140,29 @@ def test_a_workspace_member_s_pin_moves_and_another_python_keeps_the_release_tha
     assert (user.folder / "part/pyproject.toml").read_text() == member.format("2.0")
     assert 'name = "wide"\nversion = "1.0"' in (user.folder / "uv.lock").read_text()
     shell(user, "uv lock --check")
+
+
+@pytest.mark.parametrize(
+    ("marker", "source", "refusal"),
+    [
+        ("python_version < '3.10'", "", None),
+        ("python_version < '3.10'", "raise ValueError('the bug')", "job (Python 3.9)"),
+        ("sys_platform == 'win32'", "", "The pins of helper changed for Windows"),
+    ],
+)
+def test_what_the_tool_locks_for_another_python_or_platform_has_to_be_safe_too(user, index, marker, source, refusal):
+    find_python("3.9")
+    index.publish("helper", "1.0", source)
+    index.publish("wide", "1.0")
+    index.publish(
+        "wide", "2.0", "import sys\nif sys.version_info < (3, 10): import helper", requires=[f"helper; {marker}"]
+    )
+    user.write("job.py", "import wide")
+    project(user, '"wide"', python="3.9")
+    shell(user, "uv lock -P wide==1.0")
+    notes = " ".join(bump(user, "uv.lock", "--write", code=3 if refusal else 0)["notes"])
+    assert pins_of(user, "uv.lock") == {"wide": "1.0" if refusal else "2.0"}
+    assert refusal in notes if refusal else "helper" not in notes
 
 
 def test_a_lock_is_not_written_if_it_drops_a_package_that_a_target_imports(user):

@@ -26,6 +26,8 @@ class Location:
     ref: str | None = None
     # The extras and groups that are named after a lock, as in `uv.lock[cpu]`.
     selection: frozenset[str] = field(default=frozenset(), compare=False)
+    # What the file is about to hold, if that is to be read in place of what it holds now.
+    content: bytes | None = field(default=None, repr=False)
     # What git has said, shared with the files beside it. One lock may be read for many Pythons and platforms.
     _answers: dict[tuple[str, ...], bytes] = field(default_factory=dict, compare=False, repr=False)
 
@@ -81,6 +83,8 @@ class Location:
         return files.decode(self.read_bytes(), self, "surrogateescape")
 
     def read_bytes(self) -> bytes:
+        if self.content is not None:
+            return self.content
         if self.ref is not None:
             return self._from_git()
         path = Path(self.path)

@@ -9,6 +9,7 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.judge.update import Remark
 from pinproof.model.results import SCHEMA
+from pinproof.report.answers import left_out
 from pinproof.report.answers.answer import Answer
 from pinproof.report.answers.diff import learn_secrets, masked, title
 from pinproof.report.answers.reach import gap_bullets, reach_lines, skipped
@@ -33,7 +34,7 @@ def bump_answer(found: BumpFinding, secrets: Secrets, typed: str, created: str) 
     final, upgraded, is_written = found.draft.run, found.upgraded, found.options.write
     notes = list(dict.fromkeys([*notes_of(final.results), *_notes(found), *notes_on(final), *found.draft.notes]))
     troubles = bullets([*final.of_kind("regression"), *final.of_kind("doubt")])
-    troubles += gap_bullets(final.gaps)
+    troubles += [*gap_bullets(final.gaps), *map(Bullet, left_out.sentences(found.forks.doubts))]
     troubles += [Bullet(_objection(each, secrets)) for each in found.objections]
     held = [(pin, *_why_held(pin, secrets)) for pin in found.held]
     to_run = _command_to_run(found, typed) if upgraded and not is_written else None
@@ -92,6 +93,7 @@ def _objection(objection: Objection, secrets: Secrets) -> str:
 def _notes(found: BumpFinding) -> Iterator[str]:
     if unpinned := [*map(str, found.unpinned)]:
         yield f"These come with the new pins, and the file does not pin them: {listing(unpinned, 20)}."
+    yield from left_out.sentences(found.forks.asides)
     for why in dict.fromkeys(found.left.values()):
         yield f"Left alone, since {why}: {listing([name for name in found.left if found.left[name] == why], 20)}."
     for name, (newest, objection) in found.capped.items():

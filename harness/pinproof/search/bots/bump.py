@@ -8,14 +8,18 @@ from pinproof.judge.update import Remark
 from pinproof.model.results import Outcome
 from pinproof.plan.cells import CellOptions
 from pinproof.plan.targets import Target
+from pinproof.project.pins.location import Location
 from pinproof.project.pins.reader import read_for_its_python
 from pinproof.rewriting import cooldowns
 from pinproof.rewriting.editable import Editable
 from pinproof.search.algorithms.delta_debugging import VersionChange, difference
+from pinproof.search.bots import forks
+from pinproof.search.bots.forks import Forks
 from pinproof.search.diff.comparison import Comparison
 from pinproof.search.diff.model import Difference
 from pinproof.search.diff.updates import FailOn
 from pinproof.search.environments import environments, templates
+from pinproof.search.pin_update import FilePair, PinUpdate
 from pinproof.search.prober import Prober
 from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.drafting import Draft, Drafter
@@ -72,6 +76,8 @@ class BumpFinding:
     capped: Mapping[str, tuple[str, str]]
     # The command of the file's own tool, if that alone makes the upgrade.
     tool_command: str | None
+    # What the file's tool changed for other Pythons and platforms.
+    forks: Forks
 
     @property
     def is_conclusive(self) -> bool:
@@ -107,7 +113,12 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
     ]
     chosen = difference({name: present[name] for name in pins}, pins) if objections.accept(final) else []
     draft = Drafter(file, runner).draft(chosen, final)
-    is_verified = objections.accept(draft.run)
+    unpinned = [change for change in draft.run.changes if change.bad and change.package not in oracle.choices]
+    others = _other_forks(prober, replace(options, overrides=overrides), file, draft)
+    if others.environments:
+        elsewhere = first_run(UpdateRunner(prober, others.environments))
+        draft = replace(draft, run=UpdateRun([*draft.run.pairs, *elsewhere.pairs]))
+    is_verified = objections.accept(draft.run) and not others.doubts
     if options.write and is_verified and draft.upgraded:
         draft.write()
     # The tool would not move the pins in files that people wrote, and does not know an index from the command line.
@@ -120,11 +131,27 @@ def bump(prober: Prober, options: BumpOptions) -> BumpFinding:
         draft=draft,
         objections=list(objections(draft.run).values()),
         comparisons=objections.comparisons,
-        unpinned=[change for change in draft.run.changes if change.bad and change.package not in oracle.choices],
+        unpinned=unpinned,
         left=oracle.left,
         capped=oracle.capped,
         tool_command=draft.tool_command if is_tool_enough else None,
+        forks=others,
     )
+
+
+def _other_forks(prober: Prober, options: BumpOptions, file: Editable, draft: Draft) -> Forks:
+    """A tool locks for every Python and platform at once, so `check` may ask more of its file than the search did."""
+    found, old = Forks(), Location.parse(options.file)
+    if not (file.maker and draft.contents and draft.run.verdict == "safe"):
+        return found
+    update = PinUpdate([FilePair(old, replace(old, content=draft.contents[file.saved]))])
+    ran = {(pair.new.cell.target.name, pair.new.cell.python) for pair in draft.run.pairs}
+    for target in options.targets:
+        more = forks.choose(prober, target, options.overrides, update, "")
+        found.environments += [each for each in more.environments if (target.name, each.template.python) not in ran]
+        found.doubts += more.doubts
+        found.asides += more.asides
+    return found
 
 
 class _Objections:

@@ -17,6 +17,7 @@ from pinproof.project.pins.model import PinFile
 from pinproof.search.environments import TargetEnvironment, environment_on, markers_of, templates
 from pinproof.search.pin_update import PinUpdate, Reading, Restatement
 from pinproof.search.prober import Prober
+from pinproof.search.update.reach import untested_by
 
 _MARKERS = ("sys_platform", "platform_system", "os_name", "platform_machine")
 _PLATFORMS = {
@@ -45,7 +46,9 @@ class UnrunFork:
 @dataclass
 class Forks:
     environments: list[TargetEnvironment] = field(default_factory=list)
-    unrun: list[UnrunFork] = field(default_factory=list)
+    # What was left out: the first prevent the verdict `safe`, and the others are only listed.
+    doubts: list[UnrunFork] = field(default_factory=list)
+    asides: list[UnrunFork] = field(default_factory=list)
 
 
 def is_changed(update: PinUpdate) -> bool:
@@ -86,7 +89,10 @@ def choose(prober: Prober, target: Target, overrides: CellOptions, update: PinUp
         missed = dict.fromkeys(changes, unrun) | missed
     left = {change: where for change, where in missed.items() if change not in tried}
     for where in dict.fromkeys(left.values()):
-        found.unrun.append(replace(where, packages=tuple(sorted({c.package for c in left if left[c] == where}))))
+        unrun = replace(where, packages=tuple(sorted({change.package for change in left if left[change] == where})))
+        # A job for one Python of several need not answer for the others, as long as it has something to show.
+        is_chosen = found.environments and not (unrun.platform or unrun.obstacle)
+        (found.asides if is_chosen or untested_by(target).issuperset(unrun.packages) else found.doubts).append(unrun)
     return found
 
 

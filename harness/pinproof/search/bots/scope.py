@@ -212,11 +212,8 @@ class Planner:
         found = forks.choose(self._prober, target, self._overrides, update, f"-{earlier + 1}" if earlier else "")
         self._updates[target.name] += bool(found.environments)
         scope.environments += found.environments
-        accepted = {name for each in (target.manifest, target.project.defaults) if each for name in each.untested}
-        for each in found.unrun:
-            # A job for one Python of several need not answer for the others, as long as it has something to show.
-            is_chosen = found.environments and not (each.platform or each.obstacle)
-            (scope.asides if is_chosen or accepted.issuperset(each.packages) else scope.doubts).append(each)
+        scope.doubts += found.doubts
+        scope.asides += found.asides
         return found.environments
 
 

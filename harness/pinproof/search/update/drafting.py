@@ -37,10 +37,16 @@ class Draft:
     # Why there is no content to write.
     problem: str = ""
     remarks: Sequence[str] = ()
+    # The name and the version of each release that the tool has locked unasked.
+    unasked: Sequence[tuple[str, str]] = ()
 
     @property
     def notes(self) -> list[str]:
-        return [*self.remarks, *([f"--write would not work: {self.problem}"] if self.problem else [])]
+        ran = {release for pair in self.run.pairs for release in pair.new.lock.items()}
+        notes = [*self.remarks]
+        if unrun := ", ".join(" ".join(release) for release in self.unasked if release not in ran):
+            notes.append(f"These are also locked for other platforms, extras or groups, and are untested: {unrun}.")
+        return notes + ([f"--write would not work: {self.problem}"] if self.problem else [])
 
     def write(self) -> None:
         if self.problem:
@@ -70,13 +76,16 @@ class Drafter:
         except ToolFailed as failure:
             return Draft(upgraded, final, problem=f"{str(failure).rstrip('.')}.")
         kept = {name for _, after in rehearsal.readings.values() for name in after.exact}
+        written = replace(file.saved, data=rehearsal.contents[file.saved])
+        added = every_pin(written.plain_text) - every_pin(file.saved.plain_text)
         return replace(
             untried,
             upgraded=[change for change in upgraded if change.package in kept],
             run=self._run(rehearsal),
             contents=rehearsal.contents,
             tool_command=_shown(maker, moves),
-            remarks=list(_remarks(maker, self._file.saved, rehearsal, versions)),
+            remarks=list(_remarks(maker, rehearsal)),
+            unasked=sorted(added - versions.items()),
         )
 
     def _rehearse(self, maker: Maker, versions: Pins, exactly: Moves) -> tuple[Moves, Rehearsal]:
@@ -157,13 +166,10 @@ def _place(index: IndexSource | None) -> object:
     return urlsplit(index.address).netloc if index and index.is_one_file else index
 
 
-def _remarks(maker: Maker, file: SavedFile, rehearsal: Rehearsal, versions: Pins) -> Iterator[str]:
+def _remarks(maker: Maker, rehearsal: Rehearsal) -> Iterator[str]:
     before, after = next(iter(rehearsal.readings.values()))
     if dropped := sorted(before.exact.keys() - after.exact.keys()):
         yield f"{maker.program} drops these, which nothing requires any more: {', '.join(dropped)}."
-    added = every_pin(replace(file, data=rehearsal.contents[file]).plain_text) - every_pin(file.plain_text)
-    if unrun := sorted(f"{name} {version}" for name, version in added if versions.get(name) != version):
-        yield f"{maker.program} also locks these for other platforms, extras or groups, untested: {', '.join(unrun)}."
 
 
 def _shown(maker: Maker, moves: Moves) -> str | None:
