@@ -95,6 +95,16 @@ class TestForks(InMemory):
         user.script("job.py", "import lib", settings="untested = ['lib']")
         assert check(self.forked("1.0", "2.0", *markers), self.forked("3.0", "4.0", *markers))["verdict"] == "safe"
 
+    def test_neither_the_rest_of_an_update_nor_a_cure_is_called_safe_while_a_fork_is_unrun(self, user, publish, check):
+        publish("lib", "", BUG, "")
+        publish("fine", "", "")
+        publish("colours", "", "")
+        user.write("job.py", "import lib, fine")
+        for more, is_safe in (("", True), ("colours=={0}; sys_platform == 'win32'", False)):
+            answer = check(*(f"lib=={{0}}\nfine=={{0}}\n{more}".format(version) for version in ("1.0", "2.0")))
+            claims = bool(answer["safe_part"]), bool(answer["cure"]), "is safe" in answer["comment"]
+            assert (answer["verdict"], claims) == ("regressed", (is_safe,) * 3)
+
 
 class TestRanges(InMemory):
     @pytest.mark.parametrize(
@@ -124,6 +134,15 @@ class TestRanges(InMemory):
         old, new = (pyproject(f"lib<{n}", more=f"optional-dependencies.cli = ['other<{n}']") for n in (2, 3))
         answer = check(old, new, name="pyproject.toml")
         assert (answer["verdict"], "other is installed for no target" in answer["comment"]) == ("inconclusive", True)
+
+    def test_one_target_of_several_is_enough_to_install_it(self, user, publish):
+        publish("other", "", "")
+        user.write("job.py", "")
+        user.script("cli.py", "import other", "other")
+        for name, cap in (("old/pyproject.toml", 2), ("pyproject.toml", 3)):
+            user.write(name, pyproject(more=f"optional-dependencies.cli = ['other<{cap}']"))
+        ran = user("check", "job.py", "cli.py", "--base", "old/pyproject.toml", "--head", "pyproject.toml", "--json")
+        assert (ran.json["verdict"], ran.json["reach"][0]["reached"]) == ("safe", True)
 
     def test_a_group_that_is_not_installed_binds_nothing_unless_it_is_named(self, user, publish, check):
         publish("lib", "", "", BUG)

@@ -66,7 +66,7 @@ def check_answer(found: UpdateFinding, secrets: Secrets, typed: str, reproduce: 
         "files": scope.files,
         "changes": moves(update.changes),
         "reach": reach.reach_documents(update.reach),
-        "safe_part": moves(blamed.rest.changes) if blamed.rest and blamed.rest.verdict == "safe" else None,
+        "safe_part": moves(found.safe_part.changes) if found.safe_part else None,
         "cure": moves([blamed.cure])[0] if blamed.cure else None,
         "notes": notes,
         "differences": behaviour.differences,
@@ -96,7 +96,7 @@ def _gist(found: UpdateFinding, changes: Sequence[VersionChange]) -> str:
     if not scope.files:
         return f"No pin differs from {scope.base}, so nothing was run."
     if scope.doubts or not update.pairs:
-        return "Not every change could be run." if update.pairs else "No change was one that the tests can try here."
+        return reach.NOT_ALL_RAN if update.pairs else "No change was one that the tests can try here."
     if update.gaps:
         return reach.gist(update.gaps[0])
     if update.verdict == "inconclusive":
@@ -131,7 +131,7 @@ def _way_out(found: UpdateFinding, changes: Sequence[VersionChange]) -> Iterator
         held = dict.fromkeys(kept(change) for change in changes if change.package in blamed.held)
         yield f"Keep {listing(held, 2 * LARGEST_GROUP_SPLIT)}."
         rest = [*map(str, found.update.foremost_first(blamed.rest.changes))]
-        yield reach.rest_of(blamed.rest, rest)
+        yield reach.rest_of(blamed.rest, rest, is_safe=bool(found.safe_part))
     if cure := blamed.cure:
         later = f"its release {cure.bad}" if cure.package == only else f"{cure.package}=={cure.bad}"
         yield f"With {later}, the whole update was run and is safe."

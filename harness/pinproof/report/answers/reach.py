@@ -10,6 +10,7 @@ from pinproof.search.update.comparison import UpdateRun
 from pinproof.search.update.gaps import Gap, MostTestsIdle, NeededDidNotRun, NothingChangedRan
 from pinproof.search.update.reach import Reach
 
+NOT_ALL_RAN = "Not every change could be run."
 _MOST_NAMES, _MOST_FILES = 20, 5
 
 
@@ -102,13 +103,14 @@ def _state(reach: Reach) -> str:
     return states[reach.standing]
 
 
-def rest_of(rest: UpdateRun, changes: Sequence[str]) -> str:
+def rest_of(rest: UpdateRun, changes: Sequence[str], is_safe: bool) -> str:
     """What can be said of an update without its culprits. `changes` are its changes in words."""
     if not changes:
         return "Nothing else is left to take."
-    if rest.verdict == "safe":
+    if is_safe:
         return f"The rest was run and is safe: {listing(changes, 8)}."
-    return f"No check got worse with the rest ({listing(changes, 8)}), but that is unproven. {gist(rest.gaps[0])}"
+    why = gist(rest.gaps[0]) if rest.gaps else NOT_ALL_RAN
+    return f"No check got worse with the rest ({listing(changes, 8)}), but that is unproven. {why}"
 
 
 def number_skipped(update: UpdateRun) -> int:

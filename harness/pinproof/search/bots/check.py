@@ -43,6 +43,11 @@ class UpdateFinding:
     # What is still to be looked for, in a finding that is given early.
     unfinished: Literal["culprit", "differences"] | None = None
 
+    @property
+    def safe_part(self) -> UpdateRun | None:
+        rest = self.blamed.rest
+        return rest if rest and rest.verdict == "safe" and not self.options.scope.doubts else None
+
 
 def check(prober: Prober, options: UpdateOptions, on_verdict: Callable[[UpdateFinding], None]) -> UpdateFinding:
     """`on_verdict` gets what is known so far, before each search that may take long."""
@@ -82,6 +87,8 @@ def _finding(
     prober: Prober, options: UpdateOptions, update: UpdateRun, blamed: Blame, compared: Sequence[Comparison]
 ) -> UpdateFinding:
     blamed = blamed if update.verdict == "regressed" else Blame()
+    # A cure is a claim about the whole update, and some of that may not have run.
+    blamed = replace(blamed, cure=None) if options.scope.doubts else blamed
     refused = [found for each in compared for found in each.differences.values() if found.kind in options.fail_on.kinds]
     is_in_doubt = options.fail_on.kinds and any(each.doubts for each in compared)
     is_in_doubt = is_in_doubt or (update.verdict == "safe" and bool(options.scope.doubts))
