@@ -73,6 +73,12 @@ def test_the_verdict(old, new, wanted):
     assert judged(old and SideResults(result(old)), SideResults(result(new))) == wanted
 
 
+def test_an_xfail_that_stays_as_it_was_is_not_listed_among_the_old_failures():
+    side = result("a=pass b=xfail:X c=fail:Y")
+    side = SideResults(replace(side, checks=[replace(check, xfail=check.name == "b") for check in side.checks]))
+    assert [(each.kind, each.check) for each in compare(side, side)] == [("preexisting", "c")]
+
+
 def test_a_dependency_that_only_pytest_now_brings_is_never_safe():
     old, borrowing = result("a=pass", packages={"packaging": "24"}), {"lib": ["packaging"]}
     new = SideResults(result("a=pass", test_tools={"packaging": "24"}))

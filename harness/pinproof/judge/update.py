@@ -176,7 +176,9 @@ def _compared(old: Result, new: Result, files: FilesOf, noise: Noise) -> Iterato
             earlier = noise.by_test(old).get(name_of_test(check.name), ())
             # Two timeouts need not have one cause, and a failure is old only if it was seen before.
             is_old = check.outcome != "timeout" and any(noise.same(was, check) for was in earlier)
-            yield remark_on("preexisting" if is_old else "doubt", new, files, check.name, check)
+            # An xfail that stays as it was is no failure in a plain run, so it is neither listed nor run again.
+            if not (is_old and check.xfail and check.expected):
+                yield remark_on("preexisting" if is_old else "doubt", new, files, check.name, check)
     fresh = new_deaths(old, new)
     for death in _deaths(new):
         yield remark_on("regression" if death in fresh else "note", new, files, death.name, death)
