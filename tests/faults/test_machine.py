@@ -145,6 +145,17 @@ def test_a_damaged_cache_entry_is_made_again(user, own_cache, subtests):
             assert (result["outcome"], result["cached"]) == ("pass", False), result
 
 
+@pytest.mark.slow
+def test_the_pythons_own_pip_is_kept_although_it_differs_from_its_hashes(user, own_cache):
+    """A system may patch that wheel and leave its hashes as they were. Other commands' cells may be using it."""
+    assert user.run("job.py").code == 0
+    patched = next(own_cache.glob("packages/pip-*/**/pip/__main__.py"))
+    _zero(patched)
+    user.script("job.py", "raise KeyError('a failure is run again alone')", "lib==1.0")
+    assert user.run("job.py").only["outcome"] == "fail"
+    assert not any(patched.read_bytes())
+
+
 def test_a_large_file_is_read_until_it_has_been_seen_whole_and_a_small_one_always(user, cache, monkeypatch):
     assert user.run("job.py").code == 0
     package = msgspec.json.decode(next(cache.glob("packages/lib-*/package.json")).read_bytes(), type=record.Package)
