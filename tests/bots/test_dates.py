@@ -46,6 +46,21 @@ def test_the_answer_and_the_results_give_the_date(user, releases):
     assert check(user)[1].partition("Unpinned packages were resolved as of ")[2][:10] >= began.isoformat()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("bisect", "--good", "lib==1.0", "--bad", "lib==2.0"),
+        ("diff", "--base", "lib==1.0", "--head", "lib==2.0"),
+        ("bounds", "--vary", "lib"),
+    ],
+)
+def test_the_other_searches_give_their_dates_too(user, releases, words):
+    releases("", "")
+    said = " ".join(user(words[0], "job.py", *words[1:]).stdout.split())
+    assert "Unpinned packages were resolved as of 2024-01-08 and 2024-02-08." in said
+
+
 class TestLogic(InMemory):
     @pytest.mark.parametrize(
         ("old", "new", "verdict", "goes_back"),

@@ -19,5 +19,5 @@ def main(arguments: argparse.Namespace) -> Exit:
     with searching.open_prober(context) as prober:
         targets = context.targets(arguments.targets)
         found = diff([pair_of(prober, target, context.overrides, *typed) for target in targets], tolerance)
-        answer = DiffReport(found.comparisons, context.secrets(targets)).answer(found.changes, context.created)
+        answer = DiffReport(found.comparisons, context.secrets(targets)).answer(found, context.created)
     return searching.deliver(answer, context, arguments.json)

@@ -13,7 +13,7 @@ from pinproof.base.files import short_name
 from pinproof.base.phrases import count, listing
 from pinproof.model.results import SCHEMA, Check, Result, Run, account, passes
 from pinproof.plan.cells import Cell
-from pinproof.report import escape, findings
+from pinproof.report import dates, escape, findings
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.boundary import BoundaryReport, WriteLock
 from pinproof.report.answers.certainty import confidence, how_sure
@@ -123,7 +123,7 @@ class BisectReport:
                 first(probes, _MOST_PROBES),
                 Variants(page=trials),
             ],
-            "Notes": notes,
+            "Notes": [*notes, *dates.said(bisection.cutoffs)],
         }
         # The page shows one run of each cell, which is a failed one if there is any.
         shown: dict[str, Result] = {}

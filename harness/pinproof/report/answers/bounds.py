@@ -9,7 +9,7 @@ from packaging.version import Version
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count, listing
 from pinproof.model.results import Run, is_conclusive
-from pinproof.report import terminal
+from pinproof.report import dates, terminal
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
 from pinproof.report.blocks import Block, Bullet, Code, Copyable, FactTable, Marked, Sections, Variants, first
@@ -51,7 +51,7 @@ class BoundsReport:
             "What works": [] if run.partial else works or ["Nothing was seen to pass."],
             "Declared against working": [self._audit()] if self.audit else [],
             "Set aside, since they fail on every version": lines_by_cause(repeats.listed),
-            "Notes": notes,
+            "Notes": [*notes, *dates.said(each.cutoff for each in run.results)],
         }
         document = {**msgspec.structs.asdict(run), "bounds": self.bounds, "audit": self.audit}
         document |= {"preexisting": as_documents(repeats.listed), "notes": notes}

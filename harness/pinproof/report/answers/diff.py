@@ -11,11 +11,13 @@ from pinproof.base.phrases import count, listing
 from pinproof.base.secrets import Secrets
 from pinproof.model.check_names import PROGRAMS
 from pinproof.model.results import DEVICE_UNUSED, SCHEMA, Run
+from pinproof.report import dates
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.blocks import Block, Bullet, Code, Sections, Variants, first, quoted
 from pinproof.report.plot import Curves
 from pinproof.search.algorithms.delta_debugging import VersionChange
 from pinproof.search.diff.comparison import Comparison
+from pinproof.search.diff.ends import DiffFinding
 from pinproof.search.diff.model import Difference, Finding
 
 _F = TypeVar("_F", bound=Finding)
@@ -41,7 +43,8 @@ class DiffReport:
             if any(result.device_unused for result in (*each.base.plain, *each.head.plain)):
                 self.notes.append(f"{each.target}: {DEVICE_UNUSED}")
 
-    def answer(self, changes: Sequence[VersionChange], created: str) -> Answer:
+    def answer(self, found: DiffFinding, created: str) -> Answer:
+        changes = found.changes
         document = {
             "schema": SCHEMA,
             "differences": self.differences,
@@ -60,7 +63,8 @@ class DiffReport:
         else:
             code, headline = Exit.OK, "No difference was found."
         page = AnswerPage("diff", Run(schema=SCHEMA, results=[], created=created))
-        return Answer(headline, {**self.sections, "What changed": [*map(str, changes)]}, document, code, page)
+        more: Sections = {"Notes": [*self.notes, *dates.said(found.cutoffs)], "What changed": [*map(str, changes)]}
+        return Answer(headline, {**self.sections, **more}, document, code, page)
 
     @property
     def sections(self) -> Sections:

@@ -8,7 +8,7 @@ from pinproof.base.dependencies import FromIndex
 from pinproof.base.errors import Exit
 from pinproof.base.phrases import count
 from pinproof.model.results import Run
-from pinproof.report import escape
+from pinproof.report import dates, escape
 from pinproof.report.answers.answer import Answer, AnswerPage
 from pinproof.report.answers.certainty import confidence
 from pinproof.report.answers.failing_checks import as_documents, lines_by_cause
@@ -80,7 +80,7 @@ class FloorsReport:
             "Skipped or expected to fail at these floors, though the newest releases pass them": lines_by_cause(
                 found.skipped
             ),
-            "Notes": self.notes,
+            "Notes": [*self.notes, *dates.said(each.cutoff for each in found.working)],
             "Corrected requirements": [Variants(page=[_RUN_TOGETHER]), *corrected] if corrected else [],
         }
         document = {

@@ -60,6 +60,7 @@ class Bisection:
     set_aside: list[Check] = field(default_factory=list)
     not_followed: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    cutoffs: Sequence[str] = ()
     # What --repo added.
     commits: CommitSearch | None = None
 
@@ -80,6 +81,7 @@ def bisect(pair: EndPair, pattern: str | None, repository: DirectUrl | None) -> 
     """`pattern` is --match. With a repository, the search goes on from two releases to the commit between them."""
     prober, direction = pair.prober, pair.direction(pair.typed or pair.changes)
     outcome = Bisection(pair.index, pair.locks[0], direction, pair.suspect, prober.log, notes=pair.notes)
+    outcome.cutoffs = pair.cutoffs
     prober.pipeline.announce("running both ends")
     good, bad = prober.run_all([pair.old.cell, pair.new.cell])
     choice = choose(prober, good, bad, pattern)

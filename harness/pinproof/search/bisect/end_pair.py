@@ -62,6 +62,12 @@ class EndPair(Pair):
         said = "Metadata forbids the {} end, so it was installed regardless, as pip would: {}"
         return [said.format(name, why.reason) for name, why in self.forbidden.items() if locks[name]]
 
+    @property
+    def cutoffs(self) -> list[str]:
+        """As of when each end got the packages that it leaves open."""
+        both = (self.good, self.old), (self.bad, self.new)
+        return [side.cutoff for end, side in both if side.unpinned - end.versions.keys()]
+
     def direction(self, changes: Sequence[VersionChange], otherwise: Direction = "broke") -> Direction:
         """The search is for a fix if the good end is the newer one."""
         if self.good.moment and self.bad.moment:

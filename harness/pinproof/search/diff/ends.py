@@ -19,13 +19,15 @@ from pinproof.search.diff.trail import name_culprits
 class DiffFinding:
     comparisons: Sequence[Comparison]
     changes: Sequence[VersionChange]
+    cutoffs: Sequence[str]
 
 
 def diff(pairs: Sequence[EndPair], tolerance: Tolerance) -> DiffFinding:
     comparisons = [compare_ends(pair, KINDS, tolerance) for pair in pairs]
     for pair, comparison in zip(pairs, comparisons, strict=True):
         name_culprits(comparison, pair, named=list(pair.bad.versions))
-    return DiffFinding(comparisons, list(dict.fromkeys(change for pair in pairs for change in pair.changes)))
+    changes = list(dict.fromkeys(change for pair in pairs for change in pair.changes))
+    return DiffFinding(comparisons, changes, [cutoff for pair in pairs for cutoff in pair.cutoffs])
 
 
 def compare_ends(pair: EndPair, kinds: Collection[Kind], tolerance: Tolerance) -> Comparison:
