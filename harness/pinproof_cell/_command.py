@@ -44,12 +44,13 @@ def run(job: dict[str, Any]) -> None:
     for each in (job["scratch"], folder):  # tox makes the folder that it starts in, too.
         os.makedirs(each, exist_ok=True)
     for step in job["steps"]:
+        _events.emit("step")
         shell = shutil.which("bash") or "sh"
         words = [filled(word) for word in ([shell, "-c", step] if job["uses_shell"] else shlex.split(step))]
-        _events.emit("step")
         # A package may bring a program that is not written in Python, as ruff does.
-        if (shutil.which(filled(step.split()[0])) or "").startswith(sys.prefix + "/"):
-            _events.emit("process")
+        program = shutil.which(filled(step.split()[0])) or ""
+        if program.startswith(sys.prefix + "/") and not program.startswith(sys.prefix + "/bin/python"):
+            _events.emit("program")
         try:
             process = subprocess.Popen(words, cwd=folder, env=variables)
         except OSError as error:

@@ -8,6 +8,8 @@ pytestmark = pytest.mark.slow
 FILES = {
     "pyproject.toml": '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib", "tool"]',
     "app/__init__.py": "",
+    "app/__main__.py": "",
+    "alone.py": "# /// script\n# dependencies = []\n# ///",
     "app/train.py": "import lib\nlib.f()",
     "app/broken.py": "import lib\nlib.gone",
     "launch.py": "import subprocess, sys\nsubprocess.run([sys.executable, '-m', 'app.broken'], check=True)",
@@ -52,6 +54,8 @@ FILES = {
 TWO = {"checks/test_two.py::test_bad": "fail", "checks/test_two.py::test_good": "pass"}
 OUTCOMES = {
     "python -m app.train": {"command": "pass"},
+    "python -c 'import lib'": {"command": "pass"},
+    "python alone.py": {"command": "pass"},
     'X=1 tool && test -n "$VIRTUAL_ENV"': {"command": "pass"},
     f"{find_uv_bin()} run python -m app.train": {"command": "pass"},
     "python -m app.broken": {"command": "fail"},
@@ -81,6 +85,8 @@ WITHOUT_PROOF = {
     "true": "never started the cell's Python",
     "python -m unittest app.train || true": "ran no test",
     "python -m tox": "make environments of their own",
+    "python -m venv --without-pip own && own/bin/python -m app": "makes an environment of its own",
+    f"{find_uv_bin()} run --offline --no-cache alone.py": "makes an environment of its own",
 }
 
 

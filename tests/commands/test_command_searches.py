@@ -53,6 +53,18 @@ def test_a_manifests_command_takes_arguments_and_its_failure_can_be_reproduced(u
     assert user("run", "--command", "python job.py", "--smoke", "60").code == 0
 
 
+def test_a_command_can_be_locked_repeated_and_bumped(user, publish):
+    publish("lib", GOOD, GOOD, BAD)
+    user.write("work.py", "import lib\nlib.f()")
+    user.write("requirements.txt", "lib==1.0")
+    command = "--command", "python -m work"
+    bumped = user("bump", "requirements.txt", "--json", *command)
+    assert [(each["package"], each["to"]) for each in bumped.json["upgraded"]] == [("lib", "2.0")], bumped.stderr
+    assert user("lock", *command).code == 0
+    assert list(user.folder.glob("constraints/python_-m_work/*.txt"))
+    assert user.run(*command, "--repeat", "2").checks == {"command": "pass"}
+
+
 def test_a_scenario_may_be_a_command(user, publish):
     publish("lib", GOOD, BAD)
     user.write("job/scenario.toml", 'command = "python -m work"\n[[matrix]]\npins = { lib = ["1.0", "2.0"] }')

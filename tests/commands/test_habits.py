@@ -2,12 +2,13 @@
 
 import pytest
 
+from pinproof.judge import missing
 from pinproof.plan import project, pythons
 from pinproof.plan.cells import Cell
 from pinproof.plan.loading import NoTests, load_targets
 from pinproof.plan.lock_request import LockRequest
 from pinproof.project import setup_py
-from pinproof.project.runners.setups import Setup, for_python, runs_tests, suites
+from pinproof.project.runners.setups import Setup, for_python, place, runs_tests, suites
 from support.index import repack
 from support.user import PYTHON, User
 
@@ -53,7 +54,25 @@ def test_the_projects_own_command_is_found(found, files, command):
 
 
 def test_committed_locks_keep_their_target(found):
-    assert found({"manage.py": DJANGO, "constraints/pytest/py3.11.txt": ""}).name == "pytest"
+    target = found({"manage.py": DJANGO, "constraints/pytest/py3.11.txt": ""})
+    assert (target.name, target.announcement(PYTHON)) == ("pytest", "Running `python -m pytest`.")
+
+
+def test_a_checkout_may_be_named_like_a_python_file(tmp_path):
+    User(tmp_path).write("web3.py/pytest.ini", "")
+    (target,) = load_targets([], cwd=tmp_path / "web3.py")
+    assert target.folder == tmp_path / "web3.py"
+
+
+@pytest.mark.parametrize(("command", "is_suite"), [("python test.py --model a", False), ("python -mpytest", True)])
+def test_a_test_py_is_not_taken_for_a_suite(tmp_path, command, is_suite):
+    (target,) = load_targets([], cwd=tmp_path, commands=[command])
+    assert (target.is_suite, "pytest" in target.tools) == (is_suite, is_suite)
+
+
+def test_only_a_shells_complaint_names_a_missing_program(tmp_path):
+    said = "KeyError: not found\nrun.sh: 3: one: not found\nbash: line 1: two: command not found"
+    assert [hint.split()[2] for hint in missing.hints(said, (), tmp_path)] == ["one", "two"]
 
 
 def test_a_project_without_tests_is_told_of_commands_and_not_of_scenarios(found):
@@ -239,7 +258,8 @@ def test_a_bare_run_gives_the_outcomes_of_the_projects_own_command(user, index, 
 @pytest.mark.parametrize(
     ("settings", "note"),
     [
-        ("commands = make test", "None of tox's commands is known"),
+        ("commands = make test\n[testenv:test-docs]\ncommands = pytest docs", "main command is not known"),
+        ("commands =\n python setup.py test\n python -m doctest README", "main command is not known"),
         ("commands = pytest\nrunner = absent", "could not read"),
     ],
 )
@@ -247,3 +267,11 @@ def test_settings_of_tox_that_are_not_taken_are_named(found, settings, note):
     target = found({"tox.ini": f"[testenv]\n{settings}", "test_a.py": PLAIN})
     assert target.name == "pytest"
     assert note in target.notes[0]
+
+
+@pytest.mark.slow
+def test_the_variables_that_tox_sets_for_the_project_are_kept_as_they_are(found, tmp_path):
+    settings = "[testenv]\ncommands = pytest\nsetenv =\n A = {toxinidir}/tests{toxinidir}\n py39: PYTHONHASHSEED = 0"
+    target = found({"tox.ini": settings})
+    assert target.setup("3.11").variables == {"A": f"{place('project')}/tests{tmp_path}", "TOX_ENV_NAME": "py311"}
+    assert target.setup("3.9").variables["PYTHONHASHSEED"] == "0"

@@ -55,6 +55,16 @@ def essence(ran):
     return ran.code, {**ran.json, "results": results, "created": ""}
 
 
+def test_a_command_runs_in_a_workers_copy_of_the_project(user, index, cluster):
+    index.publish("lib", "1.0")
+    user.write("requirements.txt", "lib")
+    user.write("job.py", "")
+    user.write("test_it.py", "import lib, unittest\nclass A(unittest.TestCase):\n    def test_it(self): pass")
+    ran = user.run("--command", "python job.py", "--command", "python -m unittest", "--scheduler", cluster.address)
+    checks = [(check["name"], check["outcome"]) for result in ran.results for check in result["checks"]]
+    assert checks == [("command", "pass"), ("test_it.py::A::test_it", "pass")]
+
+
 def test_a_worker_is_killed_mid_cell_and_the_results_equal_a_local_runs(user, saved, cluster, tmp_path):
     saved('pass_env = ["GATE"]')
     user.write("saved/conftest.py", WAITS)

@@ -167,3 +167,8 @@ def test_a_cell_must_see_exactly_its_lock(python, packages, words):
 def test_a_result_that_the_machine_may_have_caused_is_not_stored(report, code, stored):
     events, ended = session(ran("a", report), status=1), Ended(code, 1.0)
     assert is_storable(events, ended, pytest_checks(events, ended, "")) == stored
+
+
+@pytest.mark.parametrize(("status", "stored"), [(1, True), (-signal.SIGKILL, False), (128 + signal.SIGKILL, False)])
+def test_nor_is_that_of_a_command_which_was_killed(status, stored):
+    assert is_storable([Event("step"), Event("step ended", status=status)], Ended(0, 1.0), []) == stored

@@ -49,5 +49,7 @@ def hints(said: str, installed: Collection[str], root: Path) -> Iterator[str]:
             yield f"{module} is in the project's root, which is not on the import path. `python -m` puts it there."
         elif package not in installed and module not in sys.stdlib_module_names:
             yield f"The module {module} is missing. If its package is {package}, add --with {shlex.quote(package)}."
-    for program in dict.fromkeys(re.findall(r"(?m)\b([\w.-]+): (?:command )?not found$", said)):
+    # These are the words of bash and of dash. An exception may end in "not found" too.
+    programs = re.findall(r"(?m)([\w.-]+): command not found$|: \d+: ([\w.-]+): not found$", said)
+    for program in dict.fromkeys(map("".join, programs)):
         yield f"The program {program} is not installed. Add its package with --with."

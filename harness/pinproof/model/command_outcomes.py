@@ -45,7 +45,7 @@ def command_checks(events: Sequence[Event], ended: Ended, log: str, smoke: float
 def _require_proof(step: Sequence[Event], tests: dict[str, Check], ending: Ended, log: str) -> None:
     """Raise CouldNotTell if the way in which a step ended says nothing of the cell's packages."""
     kinds = {event.event for event in step}
-    if "process" not in kinds and ending.code != _NOT_FOUND:
+    if not kinds & {"process", "program"} and ending.code != _NOT_FOUND:
         raise CouldNotTell(
             "the command never started the cell's Python, so it did not run on these versions. Let it call "
             f"`python`, or add the package of its program with --with. It ended with: {outcomes.last_words(log)}"

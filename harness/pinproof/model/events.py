@@ -75,7 +75,9 @@ def confirm_versions(events: Sequence[Event], python: str, locked: Mapping[str, 
 
 def is_storable(events: Sequence[Event], ended: Ended, checks: Sequence[Check]) -> bool:
     """Refuse to store a result that the machine may have caused, such as a timeout or an out-of-memory SIGKILL."""
-    killed = ended.code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGBUS)
+    codes = {ended.code, *(event.status for event in events if event.event == "step ended")}
+    # A shell whose child was killed exits with 128 more than the number of the signal.
+    killed = any(codes & {-each, 128 + each} for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGBUS))
     return not (
         killed or any(event.transient for event in events) or any(c.outcome in ("error", "timeout") for c in checks)
     )

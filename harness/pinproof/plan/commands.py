@@ -39,11 +39,13 @@ class Command(Target):
     @property
     def tools(self) -> tuple[str, ...]:
         """A command that does not name pytest goes without, since pytest's dependencies could hide a missing one."""
-        return ("pytest",) if any(re.search(r"\bpy\.?test\b", text) for text in self._texts) else ()
+        return ("pytest",) if any(re.search(r"\b(m?pytest|py\.test)\b", text) for text in self._texts) else ()
 
     @property
     def is_suite(self) -> bool:
-        return all(map(setups.runs_tests, self._texts))
+        """A test.py is as often a script that evaluates a model, and what it prints is then its result."""
+        is_unclear = not self.choices[0].tool and re.search(r"\bpython\S* (\S*/)?test\.py", self.spelling)
+        return not is_unclear and all(map(setups.runs_tests, self._texts))
 
     @property
     def may_run_tests(self) -> bool:

@@ -120,11 +120,13 @@ def _configured_words(here: Project, cwd: Path, has_commands: bool) -> list[str]
     is_set_up = here.declares_needs or table.known_issues or table.matrix != Manifest().matrix
     if (here.root / "tests").is_dir() and (is_set_up or (here.constraints / "tests").is_dir()):
         return [os.path.relpath(here.root / "tests", cwd)]
-    return [BARE] if (here.constraints / BARE).is_dir() else []
+    return []
 
 
 def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> list[Target]:
     """The project's own way of running its tests."""
+    if (here.constraints / BARE).is_dir():  # Committed locks keep their target.
+        return [replace(_habitual_pytest(here, cwd), is_implied=True)]
     if of_a_tool := _of_a_tool(here, cwd, arguments):
         return [*of_a_tool.values()]
     answer = ask(cwd, arguments)
@@ -134,13 +136,17 @@ def _habitual(here: Project, cwd: Path, arguments: tuple[str, ...]) -> list[Targ
     elif discovery := habits.unittest_discovery(cwd, here.root):
         target = _command(discovery, here, cwd, cwd)
     elif habits.has_pytest_tests(cwd, here.root):
-        target = _bare_pytest(here, cwd, as_module=cwd == here.root and habits.runs_pytest_as_module(cwd))
+        target = _habitual_pytest(here, cwd)
     else:
         raise NoTests(
             f"There is nothing to run, since {cwd} has no tests. {' '.join([*answer.notes, ''])}"
             "Name a script or a notebook, or give your own command, as in: pinproof run --command 'python train.py'"
         )
     return [replace(target, is_implied=True, notes=answer.notes)]
+
+
+def _habitual_pytest(here: Project, cwd: Path) -> Suite:
+    return _bare_pytest(here, cwd, as_module=cwd == here.root and habits.runs_pytest_as_module(cwd))
 
 
 def _of_a_tool(here: Project, cwd: Path, arguments: tuple[str, ...]) -> dict[str, Target]:

@@ -118,7 +118,8 @@ class Target:
 
     @property
     def folder(self) -> Path:
-        return self.path.parent if self.path.suffix in (".py", ".ipynb") else self.path
+        is_file = self.path.suffix in (".py", ".ipynb") and not self.path.is_dir()  # A checkout may be web3.py.
+        return self.path.parent if is_file else self.path
 
     @property
     def declares_inputs(self) -> bool:

@@ -167,6 +167,7 @@ class Executor:
         confirm_versions(events, job.cell.python, {each.name: each.version for each in job.wanted})
         origins.refuse_hidden_releases(used, loaded.packages)
         checks = job.cell.target.checks(events, ended, log, launch)
+        origins.refuse_idle_command(loaded, events, checks)
         of_wheels = list(origins.compare_with_wheels(used, checks))
         checks += [*artifacts.unread(job.reading, checks), *(each for each in of_wheels if isinstance(each, Check))]
         notes = [*map(scrubber.text, view.warnings), *environments.overlaps(origins.packages, job.python)]

@@ -16,12 +16,13 @@ from tox.run import setup_state
 from tox.session.env_select import CliEnv
 
 # tox sets these in every environment, for its own installer and its own folders.
-_OF_TOX = re.compile(r"PYTHONHASHSEED|PYTHONIOENCODING|VIRTUAL_ENV|TOX_WORK_DIR|TOX_ENV_DIR|(PIP|UV)_.*")
+_OF_TOX = re.compile(r"PYTHONIOENCODING|VIRTUAL_ENV|TOX_WORK_DIR|TOX_ENV_DIR|(PIP|UV)_.*")
 _PYTHONS = [f"py3{minor}" for minor in range(7, sys.version_info.minor + 8)]
 
 
 def main(scratch: Path, answer: Path, arguments: list[str]) -> None:
     state = setup_state(["config", "--workdir", str(scratch), *(["--", *arguments] if arguments else [])])
+    state.conf.options.hash_seed = None  # tox then draws none, so any that is left is the project's.
     MANAGER.tox_add_core_config(state.conf.core, state)
     listed = list(state.conf.core["env_list"])
     names = list(dict.fromkeys([*listed, *_PYTHONS, *(name for name in state.conf if "test" in name)]))

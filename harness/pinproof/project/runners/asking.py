@@ -6,7 +6,7 @@ import itertools
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -36,15 +36,27 @@ def ask(folder: Path, arguments: tuple[str, ...]) -> Answer:
     meant: list[Setup] = []
     for tool, has_settings in (("tox", _has_tox), ("Hatch", _has_hatch)):
         found = _environments(tool, folder, arguments) if has_settings(folder) else []
-        if usable := tuple(each for each in map(_only_tests, found) if each.commands and "pypy" not in each.name):
+        usable = tuple(each for each in map(_only_tests, found) if each.commands and "pypy" not in each.name)
+        if _has_main_tests(usable, found):
             return Answer(usable, usable)
         usual = [each for each in found if each.python or re.search("test|^default", each.name)]
         meant = meant or [each for each in usual if each.states_its_needs]
         if problem := next((each.problem for each in found if each.problem), None):
             notes.append(f"{tool} could not read its settings, so they are left out: {problem}")
         elif any(each.commands for each in usual):
-            notes.append(f"None of {tool}'s commands is known to run tests, so none is taken. --command gives one.")
+            notes.append(f"{tool}'s main command is not known to run tests, so none is taken. --command gives one.")
     return Answer((), tuple(meant), tuple(notes))
+
+
+def _has_main_tests(usable: Sequence[Setup], found: Sequence[Setup]) -> bool:
+    """Where the suite runs by `setup.py test` or `make test`, the few tests of the docs must not pass in its place."""
+    listed = [each for each in found if each.is_listed] or found
+    for_a_python = [each for each in listed if each.commands and (each.python or each.family == "py")]
+    main = {each.name for each in [each for each in for_a_python if each.family == "py"] or for_a_python or found}
+    return any(
+        each.name in main and not (each.left_out and all(re.search(r"-m ?doctest", text) for text in each.commands))
+        for each in usable
+    )
 
 
 def _has_tox(folder: Path) -> bool:
@@ -75,7 +87,8 @@ def _environments(tool: str, folder: Path, arguments: tuple[str, ...]) -> list[S
     marks = {str(path): place(name) for path, name in places.items()}
 
     def marked(text: str) -> str:
-        return re.sub(rf"({'|'.join(map(re.escape, marks))})(?![\w.-])", lambda found: marks[found[1]], text)
+        """A project in /app may well have a folder tests/app."""
+        return re.sub(rf"(?<![\w.])({'|'.join(map(re.escape, marks))})(?![\w.-])", lambda found: marks[found[1]], text)
 
     return [
         replace(
