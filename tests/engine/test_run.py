@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -180,7 +181,8 @@ def test_prune_frees_packages_and_keeps_results(user, own_cache):
     user.script("job.py", "import lib", "lib==1.0", settings=REUSABLE)
     user.run("job.py")
     before, after = user("cache", "--json").json, user("cache", "prune", "--json").json
-    assert (before["packages"], after["packages"], after["results"]) == (1, 0, 1)
+    bundled = 2 if sys.version_info < (3, 12) else 1  # pip and setuptools
+    assert (before["packages"], after["packages"], after["results"]) == (1 + bundled, 0, 1)
     assert after["freed_bytes"] == before["bytes"] - after["bytes"] > 0
     assert user.run("job.py").only["cached"]
 

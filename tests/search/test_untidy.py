@@ -271,7 +271,8 @@ class TestKindsOfCulprit(Searches):
         publish("lib", *({"requires": [f"speed; extra == '{name}'"]} for name in ("fast", "fast", "turbo", "turbo")))
         user.write("job.py", "import speed")
         ran = check("lib[fast]==1.0", "lib[fast]==4.0", "job.py")
-        assert (culprits(ran), ran.json["notes"]) == ([("lib", "2.0", "3.0")], [])
+        assert culprits(ran) == [("lib", "2.0", "3.0")]
+        assert ran.json["notes"] == ["Unpinned packages were resolved as of 2030-01-01."]
         assert culprits(bisect("base.txt", "head.txt", target="job.py")) == [("lib", "2.0", "3.0")]
 
     def test_the_nearest_cure_is_offered(self, publish, suite, bisect, check):
