@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot, with_own_uv
+from support.locking import AS_OF, VERIFIED, pins_of, publish_releases, shell, snapshot, with_own_uv
 from support.sources import asked
 from support.user import PYTHON, eventually, find_python
 
@@ -39,7 +39,7 @@ def project(user, dependencies='"lib", "fine"', more="", python=PYTHON):
 
 
 def bump(user, file, *options, code=0):
-    ran = user("bump", file, "job.py", "--json", *options)
+    ran = user("bump", file, "job.py", "--json", *AS_OF, *options)
     assert ran.code == code, ran.stdout + ran.stderr
     return ran.json
 
@@ -84,7 +84,7 @@ def test_the_printed_command_does_what_write_does(user, file, making):
     project(user)
     shell(user, making)
     before = snapshot(user)
-    ran = user("bump", file, "job.py")
+    ran = user("bump", file, "job.py", *AS_OF)
     assert ran.stdout.endswith("2 pins can be upgraded, 1 held back.\n"), ran.stdout + ran.stderr
     assert snapshot(user) == before
     command = ran.stdout.partition("To upgrade, run\n")[2].splitlines()[0]

@@ -61,7 +61,9 @@ def runs(new_user):
         index.publish(f"top{number}", "1.0")
         index.publish(f"top{number}", "2.0", requires=[f"dep{number}"])
         index.publish(f"dep{number}", "1.0")
-        user.script(f"{name}.py", f"import top{number}", f"pinned{number}==1.0", f"top{number}")
+        # A pin under test sets the cell's date, so upload times are needed.
+        row = f"[[tool.pinproof.matrix]]\npins = {{ pinned{number} = '1.0' }}"
+        user.script(f"{name}.py", f"import top{number}", f"top{number}", settings=row)
         pattern = path.format(number) if "{}" in path else f"{path}{number}/"
         index.misbehave(pattern, kind, 1 if name in PASSING else float("inf"))
     broken = user.run(*(f"{name}.py" for name in LASTING | PASSING), "--jobs", 4, env=IMPATIENT)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.locking import VERIFIED, pins_of, publish_releases, shell, snapshot
+from support.locking import AS_OF, VERIFIED, pins_of, publish_releases, shell, snapshot
 from support.user import PYTHON
 
 pytestmark = pytest.mark.releases
@@ -55,7 +55,7 @@ def poetry_user(user_with, index, tmp_path):
 
 
 def bump(user, file, *options):
-    ran = user("bump", file, "job.py", "--json", *options)
+    ran = user("bump", file, "job.py", "--json", *AS_OF, *options)
     assert ran.code == 0, ran.stdout + ran.stderr
     return ran.json
 

@@ -10,7 +10,8 @@ from uv import find_uv_bin
 from pinproof.project.pins.markers import for_python
 from pinproof.project.pins.reader import read_pins
 
-# What `publish_releases` lets bump verify.
+# What `publish_releases` lets bump verify as of this date. A tool that locks by itself would take a later `new`.
+AS_OF = ("--as-of", "2025-01-01")
 VERIFIED = {"lib": "2.0", "new": "2.0", "fine": "2.0"}
 PLATFORMS = [
     for_python(python) | {"sys_platform": platform, "platform_system": system, "os_name": kind}
