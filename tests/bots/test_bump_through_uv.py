@@ -115,13 +115,14 @@ def test_pins_in_the_input_files_move_but_a_constraint_holds_and_the_encoding_st
     assert path.read_bytes().startswith(codecs.BOM_UTF16_LE + "\r\n".join(text.split("\n")[:3]).encode("utf-16-le"))
 
 
-def test_a_range_and_an_override_are_obeyed_and_named(user):
-    before = project(user, '"lib<2", "fine"', '[tool.uv]\noverride-dependencies = ["fine==1.0"]').read_text()
+@pytest.mark.parametrize(("kind", "said"), [("override", "overrides it with"), ("constraint", "requires")])
+def test_a_range_a_constraint_and_an_override_are_obeyed_and_named(user, kind, said):
+    before = project(user, '"lib<2", "fine"', f'[tool.uv]\n{kind}-dependencies = ["fine==1.0"]').read_text()
     shell(user, "uv lock")
     answer = bump(user, "uv.lock", "--write")
     assert (answer["upgraded"], (user.folder / "pyproject.toml").read_text()) == ([], before)
     assert "lib 3.0 was not tried, since pyproject.toml requires lib<2." in answer["notes"]
-    assert "fine 2.0 was not tried, since pyproject.toml overrides it with fine==1.0." in answer["notes"]
+    assert f"fine 2.0 was not tried, since pyproject.toml {said} fine==1.0." in answer["notes"]
 
 
 def test_a_workspace_member_s_pin_moves_and_another_python_keeps_the_release_that_it_can_install(user, index):

@@ -216,11 +216,16 @@ PROJECTS = {
             [tool.hatch.envs.default]
             post-install-commands = ["pip install -U -r ci.txt"]
             env-vars = { MODE = "own", PYTHONPATH = "{root}/lib" }
-            scripts = { test = ["env -- pytest {args:tests} && touch {env:MARK}"], deploy = "touch {env:MARK}" }
+            scripts.test = "cd tests && env -- pytest {args:../tests} && touch {env:MARK}"
+            scripts.deploy = "touch {env:MARK}"
         """,
         "ci.txt": "aid",
         "lib/helper.py": "",
-        "tests/test_a.py": "import os, aid, helper\ndef test_it(): os.environ['MODE']\ndef test_warns(): 1 / 0",
+        "tests/test_a.py": """
+            import os, aid, helper
+            def test_it(): os.environ["MODE"], os.stat("test_a.py")
+            def test_warns(): 1 / 0
+        """,
     },
     "workspace": {
         "pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]',

@@ -40,9 +40,8 @@ def _search(prober: Prober, context: Context, arguments: argparse.Namespace) -> 
     repository = None if arguments.repo is None else open_repository(arguments.repo, prober.pipeline.git)
     target, *others = context.targets([] if arguments.target is None else [arguments.target])
     if others:
-        raise InputError(
-            f"bisect takes one target, and here are {len(others) + 1}. Name one, such as {target.spelling!r}."
-        )
+        example = context.secrets([target]).command(target.words or ["--command", target.spelling])
+        raise InputError(f"bisect takes one target, and here are {len(others) + 1}. Name one, such as: {example}")
     pair = to_bisect(pair_of(prober, target, context.overrides, good, bad))
 
     def write_lock(cell: Cell, name: str) -> str:

@@ -103,6 +103,8 @@ class _Statement(NamedTuple):
     # The versions in the spelling of Poetry's tables, if it comes from those.
     constraint: str | None = None
     is_override: bool = False
+    # A constraint is there to hold, so its pin does not move.
+    may_move: bool = True
 
 
 def in_pyproject(file: SavedFile, markers: Mapping[str, str], *, with_groups: bool) -> Iterator[Declared]:
@@ -132,7 +134,7 @@ def in_pyproject(file: SavedFile, markers: Mapping[str, str], *, with_groups: bo
         declared = Declared(canonicalize_name(parsed.name), where, tuple(alternatives))
         if each.is_override:
             yield declared.as_override()
-        elif pins := tuple(filter(None, (locate(number, version) for version in _exact_versions(each)))):
+        elif each.may_move and (pins := tuple(filter(None, (locate(number, v) for v in _exact_versions(each))))):
             yield replace(declared, file=file, pins=pins)
         else:
             yield declared
@@ -142,8 +144,9 @@ def _statements(own: ProjectFiles, with_groups: bool) -> Iterator[_Statement]:
     yield from map(_Statement, chain(own.standard.dependencies, *own.standard.optional_dependencies.values()))
     tables = [own.poetry.dependencies]
     if with_groups:
-        items = chain(own.uv.constraint_dependencies, *own.standard_groups.values())
+        items = chain(*own.standard_groups.values())
         yield from (_Statement(item) for item in items if isinstance(item, str))
+        yield from (_Statement(text, may_move=False) for text in own.uv.constraint_dependencies)
         yield from (_Statement(text, is_override=True) for text in own.uv.texts)
         tables += [own.poetry.dev_dependencies, *(group.dependencies for group in own.poetry.group.values())]
     for table in tables:

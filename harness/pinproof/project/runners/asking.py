@@ -117,5 +117,7 @@ def _installed_by(commands: Iterable[str]) -> Iterator[str]:
 def _only_tests(setup: Setup) -> Setup:
     # A script of Hatch's may be a chain, as in `pytest && twine upload`.
     parts = [part for each in setup.commands for part in (each.split(" && ") if setup.uses_shell else [each])]
+    if setup.uses_shell and parts[1:] and (moved := re.fullmatch(r"cd ([\w.][\w./-]*)", parts[0])):
+        setup, parts = replace(setup, directory=f"{setup.directory}/{moved[1]}"), parts[1:]
     others = (*setup.preparations, *(each for each in parts if not runs_tests(each)))
     return replace(setup, commands=tuple(filter(runs_tests, parts)), left_out=others)
