@@ -212,3 +212,14 @@ class TestInMemory(InMemory):
         assert "Installed for no target: unused." in comment(user)
         user.script("job.py", "import dep", "dep==1.0", settings='matrix = [{ pins = { dep = "1.0" } }]')
         assert culprits(check("dep==1.0", "dep==2.0")) == [("dep", "1.0", "2.0")]
+
+
+@pytest.mark.slow
+def test_an_extra_that_the_tests_list_asks_for_is_on_both_sides(user, publish, check):
+    publish("client", "")
+    publish("lib", *[{"requires": ["client; extra == 'all'"]}] * 2)
+    user.write("requirements.txt", "lib==2.0")
+    user.write("requirements-dev.txt", "-r requirements.txt\nlib[all]")
+    user.write("test_it.py", "import lib, client\ndef test_it(): pass")
+    answer = check("lib==1.0", "lib==2.0", target="test_it.py")
+    assert (answer["verdict"], answer["preexisting"], moves(answer["changes"])) == ("safe", [], {"lib": "2.0"})

@@ -50,7 +50,7 @@ def test_the_cpu_build_takes_torchs_place_and_the_result_says_so(user, index, cp
     cpu_index.publish("torch", "2.0+cpu", requires=["helper"], date=None)
     user.script("job.py", "import torch\nassert torch.VERSION == '2.0+cpu'", "torch==2.0")
 
-    small = user.run("job.py", "--torch-backend", "cpu").only
+    small = user.run("job.py", "--pin", "torch==2.0", "--torch-backend", "cpu").only
     assert (small["outcome"], small["torch_backend"]) == ("pass", "cpu"), small["reason"]
     assert small["packages"] == {"helper": "1", "torch": "2.0+cpu"}
     assert "--torch-backend cpu" in small["reproduce"]

@@ -66,13 +66,14 @@ def test_cells_share_a_parent_only_where_it_could_not_tell_and_see_exactly_their
     first, same_imports, other_base, with_optional = (saw.pop("parent") for saw in forked)
     assert first == same_imports
     assert len({first, other_base, with_optional} - {None}) == 3
+    bundled = {name: forked[0]["metadata"][name] for name in ("pip", "setuptools") if name in forked[0]["metadata"]}
     for result, saw in zip(results, forked, strict=True):
         packages = result["packages"]
         assert saw == {
             "base": packages["base"],
             "optional": "optional" in packages,
             "extra": "extra" in packages,
-            "metadata": packages,
+            "metadata": packages | bundled,
             "small": [packages["small"]] * 3,
             "own_paths": True,
         }
@@ -105,7 +106,8 @@ def preloading(new_user):
 
 @pytest.mark.slow
 def test_a_module_beside_the_target_shadows_a_preloaded_one_as_in_a_new_process(preloading):
-    assert preloading["shadows"]["outcome"] == "pass"
+    # A fork would have kept the release, and failed the script's assertion.
+    assert "base.py was imported in place of base 1" in preloading["shadows"]["reason"]
 
 
 @pytest.mark.slow

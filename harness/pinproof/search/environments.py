@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinproof.base import requirements
-from pinproof.base.dependencies import FromIndex, FromUrl, from_index
+from pinproof.base.dependencies import Dependency, FromIndex, FromPath, from_index
 from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.origin import OriginKind
 from pinproof.base.sources import is_public
@@ -208,15 +208,13 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     named, wanted = {entry.name for entry in entries}, {entry.name for entry in entries if entry.wanted}
     if files[1:]:  # A range that both files have says nothing against the lock's version.
         named -= {each.name for each in files[0].entries} - restated(*files) - files[0].exact.keys()
-    kept = tuple(
-        each
-        for each in cell.request.requirements
-        if not (
-            isinstance(each, FromIndex | FromUrl)
-            and each.name in wanted
-            and each.origin.kind is OriginKind.PROJECT_LIST
-        )
-    )
+    kept: list[Dependency] = []
+    for each in cell.request.requirements:
+        if isinstance(each, FromPath) or each.name not in wanted or each.origin.kind is not OriginKind.PROJECT_LIST:
+            kept.append(each)
+        # Another list may ask for an extra of a package that these files pin, as with `fastapi[all]` for the tests.
+        elif more := each.extras.difference(*(entry.extras for entry in entries if entry.name == each.name)):
+            kept.append(FromIndex(each.name, extras=more, origin=each.origin))
     locked = {name: version for name, version in cell.request.needs.locked.items() if name not in named}
     sources, compared = cell.request.needs.sources, {index for file in files for index in file.sources.indexes}
     sources = replace(sources.without_releases(named), indexes=tuple(e for e in sources.indexes if e not in compared))
@@ -224,7 +222,7 @@ def _without_project_pins(cell: Cell, files: Sequence[PinFile]) -> Cell:
     ranges = [{each.name + each.specifier for each in file.entries} for file in files]
     constraints = tuple(each for each in cell.request.needs.constraints if each not in ranges[0] ^ ranges[-1])
     needs = replace(cell.request.needs, locked=locked, constraints=constraints, sources=sources)
-    return cell.asking(requirements=kept, needs=needs)
+    return cell.asking(requirements=tuple(kept), needs=needs)
 
 
 def _changes_of_index(index: Index, base: PinFile, head: PinFile) -> Iterator[str]:
