@@ -1,4 +1,4 @@
-"""Runs the suites of real sdists by `pinproof run` with no flag, and by plain pytest at the same versions.
+"""Runs the suites of real sdists by `pinproof run pytest` with no flag, and by plain pytest at the same versions.
 
 Give the names of projects from projects.toml to run only those. It exits 1 if any check disagrees.
 """
@@ -79,7 +79,7 @@ def compare(name: str, work: Path) -> Comparison:
     words = [target] if target else []
     # Each side has a copy of its own, since the plain run builds and writes in its folder.
     ran = subprocess.run(
-        [sys.executable, "-P", "-m", "pinproof", "run", *words, "--json"],
+        [sys.executable, "-P", "-m", "pinproof", "run", target or "pytest", "--json"],
         cwd=unpack(sdist, work / "cell"),
         capture_output=True,
         text=True,
