@@ -15,7 +15,6 @@ from pinproof.base.secrets import without_path_tokens
 from pinproof.base.sources import IndexSource
 from pinproof.judge import known_issues, missing
 from pinproof.lock.lockfile import timestamp
-from pinproof.model.command_outcomes import COMMAND
 from pinproof.model.loaded import Loaded
 from pinproof.model.not_run import NotRun
 from pinproof.model.results import DEVICE_UNUSED, Check, Result, SourceKind, failures
@@ -68,7 +67,8 @@ class Describer:
             log=self._keep_log(job, seen.log),
             recorded=[replace(value, strict=target.manifest.drift == "fail") for value in seen.artifacts.recorded],
             notes=[
-                *filter(None, [*target.notes, target.announcement(job.cell.python) * (target.kind == COMMAND)]),
+                *target.notes,
+                *filter(None, [target.setup(job.cell.python) and target.announcement(job.cell.python)]),
                 *job.needs.notes(job.packages),
                 *_about_sources(job),
                 *(_prereleases(job) if self._settings.pre else ()),

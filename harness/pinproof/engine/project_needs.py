@@ -7,7 +7,6 @@ from pinproof.base.errors import CouldNotTell, InputError
 from pinproof.base.terminal import say
 from pinproof.engine.session import Session
 from pinproof.lock import committed
-from pinproof.model.command_outcomes import COMMAND
 from pinproof.model.not_run import NotRun
 from pinproof.plan.cells import Cell, CellOptions, plan
 from pinproof.plan.manifest import Row
@@ -28,11 +27,7 @@ def settle(session: Session, target: Target, overrides: CellOptions, has_other_n
     if target.takes_project or target.left_out or target.is_implied or overrides.files or overrides.groups:
         sample = _sample(target, overrides)
         for note in filter(None, (*target.notes, target.announcement(sample.python), *sample.request.needs.notes)):
-            say(
-                f"pinproof: {note}"
-                if target.kind == COMMAND or target.is_implied
-                else f"pinproof: {target.spelling}: {note}"
-            )
+            say(f"pinproof: {note}" if target.is_implied else f"pinproof: {target.spelling}: {note}")
     return target
 
 

@@ -55,7 +55,7 @@ class Command(Target):
     def words(self) -> tuple[str, ...]:
         if self.choices[0].tool:
             return (self.spelling,)
-        return () if self.is_implied else ("--command", self.spelling)
+        return () if self.is_implied else ("--command", *self._texts)
 
     @property
     def own_words(self) -> tuple[str, ...]:
@@ -114,8 +114,12 @@ class ScenarioCommand(Command):
         return (self.spelling,)
 
 
-def name_of(text: str) -> str:
-    """A name for cell ids and folders. It must hold none of the command's secrets."""
-    masked = shlex.split(Secrets({}).command([text]))[0]
-    name = re.sub(r"[^\w.=-]+", "_", masked, flags=re.ASCII).strip("._-") or COMMAND
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}_{digest(masked)[:6]}"
+def masked(text: str) -> str:
+    """A command as messages and names may show it."""
+    return shlex.split(Secrets({}).command([text]))[0]
+
+
+def name_of(spelling: str) -> str:
+    """A name for cell ids and folders."""
+    name = re.sub(r"[^\w.=-]+", "_", spelling, flags=re.ASCII).strip("._-") or COMMAND
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}_{digest(spelling)[:6]}"

@@ -18,7 +18,7 @@ from pinproof.base.listing import source_files
 from pinproof.base.terminal import say
 from pinproof.model.check_names import PROGRAMS
 from pinproof.plan import habits, manifest, project, pytest_settings
-from pinproof.plan.commands import Command, ScenarioCommand, name_of
+from pinproof.plan.commands import Command, ScenarioCommand, masked, name_of
 from pinproof.plan.manifest import Manifest
 from pinproof.plan.project import Project
 from pinproof.plan.targets import (
@@ -161,7 +161,8 @@ def _command(text: str, here: Project, start: Path, cwd: Path) -> Command:
     if not text.strip() or "\0" in text:
         raise InputError("A command is empty, or holds a null character. Write it like 'python -m train'.")
     settings, choices = here.defaults or Manifest(source="--command"), (Setup(commands=(text,)),)
-    return _with_project(_placed(Command(name_of(text), start, text, settings, here, choices=choices), start), cwd)
+    command = Command(name_of(spelling := masked(text)), start, spelling, settings, here, choices=choices)
+    return _with_project(_placed(command, start), cwd)
 
 
 def _bare_pytest(here: Project, cwd: Path, as_module: bool = False) -> Suite:
