@@ -162,6 +162,7 @@ def test_a_pair_moves_although_a_third_package_of_their_day_is_broken():
     assert Bench({"a": 5, "b": 5, "c": 5}, troubles).upgraded() == {"a": 2, "b": 2, "c": 0}
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.sets(st.tuples(*[st.integers(0, 3)] * 3)))
 def test_whatever_breaks_the_answer_is_safe_and_no_pin_can_take_its_next_release(broken):

@@ -90,6 +90,7 @@ def test_searches_move_an_overridden_package(user, index):
         assert [(each["package"], each["good"], each["bad"]) for each in answer["culprits"]] == [("lib", "3.0", "4.0")]
 
 
+@pytest.mark.slow
 def test_the_override_of_one_side_does_not_excuse_the_other(user, index):
     lock_with(user, index, 'override-dependencies = ["lib==2.0"]', "base.lock")
     (user.folder / "pyproject.toml").unlink()

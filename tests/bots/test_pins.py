@@ -144,6 +144,7 @@ def test_poetry_locks_old_and_new(fields):
         assert installed(read(encode(POETRY.format(*fields)), "poetry.lock")) == VERSIONS
 
 
+@pytest.mark.slow
 def test_what_uv_itself_writes(index, tmp_path):
     index.publish("my-lib", "1.0", requires=["torch", "colorama; sys_platform == 'win32'"])
     for name, version in (("my-lib", "0.9"), ("torch", "2.1.0"), ("colorama", "0.4"), ("docs", "3")):

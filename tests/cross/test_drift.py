@@ -113,6 +113,7 @@ def test_what_cannot_be_compared_is_refused(value, options, said):
         record("loss", value, **options)
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_in_the_confirming_run_is_flaky(user, index):
     for version in ("1.0", "2.0"):
         index.publish("lib", version)

@@ -64,6 +64,7 @@ def test_a_noisy_unseeded_script_with_child_processes_raises_no_alarm(user, publ
     assert "random.random()" not in noisy
 
 
+@pytest.mark.slow
 def test_a_progress_bar_that_is_redrawn_more_often_raises_no_alarm(user, publish):
     publish("dep", "print('\\r100%')", "print('\\r50%\\r100%')")
     user.script("train.py", "import dep", "dep")

@@ -53,6 +53,7 @@ def test_what_is_made_from_a_secret_is_none():
     assert taught_by("api_key = 1\nlib(api_key)", TOKEN).mask(TOKEN) == TOKEN
 
 
+@pytest.mark.slow
 def test_a_difference_is_shown_without_its_secret_even_if_it_lies_in_the_secret(user, cache, publish):
     source = """
 import json

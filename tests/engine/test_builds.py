@@ -16,6 +16,7 @@ def ext(new_repository, publish, user):
     return repository
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["url", "folder"])
 @pytest.mark.parametrize("declared", [["core"], []])
 def test_each_cell_gets_a_wheel_built_against_its_own_release(user, index, ext, source, declared):
@@ -55,6 +56,7 @@ def test_what_the_backend_asks_for_is_installed_too(user, publish, ext):
     assert user.run("job.py", "--with", ext.url, "--pin", "core==1.0").only["outcome"] == "pass"
 
 
+@pytest.mark.slow
 def test_an_old_release_gets_the_tools_of_its_time_if_todays_fail(user, publish, ext):
     publish("setuptools", "", "", "raise RuntimeError('too new')")
     ext.describe(requires=["core"], build_requires=["setuptools", "core"])

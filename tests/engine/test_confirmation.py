@@ -87,6 +87,7 @@ def test_of_a_suite_the_failing_tests_run_first_and_a_pass_is_always_a_whole_run
     assert suite.settle("busy", None, None, None, None) == ([], 1, [USUAL, *[(ALONE, 1)] * 3, ALONE])
 
 
+@pytest.mark.slow
 def test_cells_that_share_a_port_all_pass_and_a_real_failure_among_them_stays(user, publish, tmp_path):
     publish("lib", "", "", "", "raise KeyError")
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -34,6 +34,7 @@ def test_each_build_is_fetched_once_and_old_ones_are_evicted(user, index, own_ca
     assert disk_usage(own_cache / "packages", own_cache / "downloads") <= 3.5 * MEGABYTE
 
 
+@pytest.mark.slow
 def test_what_is_in_use_is_never_evicted(user):
     ran = user.run(
         "job.py", "--pin", "torch>=1", "--pin", "small==1", "--jobs", "3", env={"PINPROOF_DISK_BUDGET_GB": 1e-6}
@@ -52,6 +53,7 @@ def test_the_next_build_is_fetched_while_this_one_runs(user, own_cache):
     assert [result["outcome"] for result in ran.results] == ["pass", "pass"]
 
 
+@pytest.mark.slow
 def test_a_further_cell_on_the_same_build_adds_only_what_differs(user, own_cache):
     user.run("job.py", "--pin", "torch==1", "--pin", "small==1")
     before = disk_usage(own_cache)

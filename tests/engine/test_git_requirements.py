@@ -189,6 +189,7 @@ class TestGit:
         assert user("lock", "job.py", "--check").code == 1
         assert source_of(user.run("job.py").only).endswith(lib.good)
 
+    @pytest.mark.slow
     def test_a_checkout_that_hides_the_commit_is_no_pass(self, user, lib):
         user.write("lib/__init__.py", WORKS)
         result = user.run("job.py", "--with", f"lib @ {lib.url}").only
@@ -232,6 +233,7 @@ class TestServers:
         git_server.close()
         assert user.run("job.py", "--with", f"lib @ {source_of(ran.only)}", "--no-cache").only["outcome"] == "pass"
 
+    @pytest.mark.slow
     def test_the_users_own_helper_is_asked_and_nothing_prompts(self, user, lib, git_server, tmp_path):
         git_server.credentials = "me:hunter2two"
         prompt = user.write("../prompt", f"#!/bin/sh\ntouch {tmp_path}/prompted")
@@ -268,6 +270,7 @@ class TestArchives:
         index.add("elsewhere", File(name, data, None))
         return f"{index.url.removesuffix('simple')}files/{name}", hashlib.sha256(data).hexdigest()
 
+    @pytest.mark.slow
     def test_a_wheel_must_have_its_hash(self, user, index, lib):
         url, checksum = self.serve(index, *build_wheel("lib", "1.0", {"lib.py": BROKEN}, tag="py2.py3-none-any"))
         refused = user("run", "job.py", "--with", f"lib @ {url}")
@@ -296,6 +299,7 @@ class TestArchives:
         assert ran.only["reason"].startswith(f"{url} answered 404")
         assert b"hunter" not in everything_in(user.folder) + (ran.stdout + ran.stderr).encode()
 
+    @pytest.mark.slow
     def test_source_code_behind_a_password_is_downloaded_once(self, user, new_index, lib, cache):
         lib.write({"lib/__init__.py": WORKS})
         with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
@@ -340,6 +344,7 @@ class TestSearches:
         answer = user("check", "job.py", "--base", "old.txt", "--head", "new.txt", "--json").json
         assert answer["culprits"] == [{**self.moved, "bad": f"{lib.url}@{commit}"}]
 
+    @pytest.mark.slow
     def test_check_does_not_call_a_commit_safe_that_it_did_not_run(self, user, lib):
         ran = user("check", "job.py", "--base", "old.txt", "--head", "new.txt", "--with", f"{lib.url}@v1", "--json")
         assert ran.json["verdict"] == "inconclusive"

@@ -39,6 +39,7 @@ def uv_lock(user, name, version):
     user.write(name, f"version = 1\n{own}{lib}")
 
 
+@pytest.mark.slow
 def test_bare_run_is_bare_pytest_on_an_editable_install_with_the_locks_versions(user, index):
     settings = '[tool.pytest.ini_options]\ntestpaths = ["tests", "src"]\naddopts = "--doctest-modules"\n'
     pyproject(user, ["lib"], f'{settings}[dependency-groups]\ntest = ["aid"]\n[tool.pinproof]\n{REUSABLE}')
@@ -152,6 +153,7 @@ def test_needs_that_cannot_be_had_are_bad_input_unless_the_command_brings_its_ow
     assert "/simple/aid/" not in index.requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["run", "lock"])
 def test_needs_that_are_known_to_resolve_are_not_resolved_again(user, index, cache, first):
     pyproject(user, ["lib"], '[tool.pinproof]\nmatrix = [{ pins = { aid = "1.0" } }]\n' + REUSABLE, build="")
@@ -173,6 +175,7 @@ def test_a_lock_of_inferred_needs_goes_stale_with_the_projects_lock(user):
     assert user("lock", "job.py", "--check").code == 1
 
 
+@pytest.mark.slow
 def test_a_pytest_that_is_newer_than_the_era_leaves_the_rest_in_it(user, index):
     index.publish("aid", "3.0", date="2025-01-01")
     user.write("requirements-test.txt", "pytest\naid")

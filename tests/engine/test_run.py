@@ -156,6 +156,7 @@ def test_a_missing_python_is_an_error_that_says_how_to_get_it(user):
     assert "uv python install 3.99" in ran.only["reason"]
 
 
+@pytest.mark.slow
 def test_the_oldest_python_is_found_although_pyenv_has_it_inactive(user):
     if not list(Path.home().glob(".pyenv/versions/3.9.*")):
         pytest.skip("pyenv has no Python 3.9 here")

@@ -11,6 +11,7 @@ def releases(index):
     index.publish("lib", "2.0", "def answer(): raise ValueError('no answer at 0x7f00deadbeef')")
 
 
+@pytest.mark.slow
 def test_a_script_is_one_check_and_sees_no_overlay(user):
     code = "import importlib.util, lib\nassert not importlib.util.find_spec('pytest')\nlib.answer()"
     user.script("job.py", code, "lib")

@@ -105,6 +105,7 @@ def test_a_mark_and_line_ends_change_nothing(user):
     assert (checked.code, [lock["state"] for lock in checked.json["locks"]]) == (0, ["current"] * 2)
 
 
+@pytest.mark.slow
 def test_an_edited_lock_is_neither_obeyed_as_options_nor_run_against_its_metadata(user):
     user.script("job.py", "", "library==1.0")
     user.write("mine/scenario.toml", 'dependencies = ["dep==1.0"]')

@@ -127,6 +127,7 @@ def test_what_the_machine_had_a_hand_in_is_not_stored(seen, mode):
     assert unstored == {"hangs", "endless", "killed_for_memory", "refused_memory", "offline", "full_disk"}
 
 
+@pytest.mark.slow
 @each_mode
 def test_a_write_into_site_packages_reaches_no_other_cell(user, index, mode):
     index.publish("lib", "1.0", "ANSWER = 42")
@@ -161,6 +162,7 @@ def test_a_cell_sees_exactly_its_lock(user, index):
     assert clash["notes"] == ["old and old-nightly both install old.py. old-nightly was installed last."]
 
 
+@pytest.mark.slow
 def test_a_cell_that_sees_other_releases_than_its_lock_is_an_error(user, index):
     index.publish("lib", "1.0")
     metadata = user.write("extra/lib-2.0.dist-info/METADATA", "Name: lib\nVersion: 2.0")

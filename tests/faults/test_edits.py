@@ -137,6 +137,7 @@ def test_a_file_that_was_away_and_is_back_shows_that_the_snapshot_did_not_hold_t
     assert (snapshot.is_current(), Snapshot([str(tmp_path)]).digest) == (False, snapshot.digest)
 
 
+@pytest.mark.slow
 def test_inputs_narrows_what_counts_and_a_run_says_why_a_cell_runs_again(user):
     for file in ("data/unread.txt", "src/a.py"):
         user.write(file)
@@ -177,6 +178,7 @@ def test_a_new_program_on_the_system_reruns_the_cells(user, tmp_path, monkeypatc
     assert states(user, "job.py") == {"job": "run"}
 
 
+@pytest.mark.slow
 def test_a_result_answers_only_the_question_that_was_asked(user):
     user.script("job.py", "", settings=DECLARED)
     assert user.run("job.py").code == 0

@@ -34,6 +34,7 @@ def test_a_limit_that_is_no_number_is_named(user):
     assert "PINPROOF_MAX_LOG_MB is 'lots'" in ran.json["error"]
 
 
+@pytest.mark.slow
 def test_cells_that_exceed_the_disk_budget_run_and_make_way_for_the_next(user, index, tmp_path):
     for version in ("1.0", "2.0", "3.0"):
         index.publish("lib", version, "#" * 100_000)

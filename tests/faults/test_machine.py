@@ -64,6 +64,7 @@ def test_a_run_that_is_ended_loses_only_the_cell_in_flight(user, cache, tmp_path
     assert list((cache / "runs").iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stage", "number"),
     [("/simple/lib/", signal.SIGINT), ("metadata$", signal.SIGTERM), ("whl$", signal.SIGINT), ("whl$", signal.SIGKILL)],

@@ -63,6 +63,7 @@ def test_an_old_cell_gets_the_pytest_of_its_era(user, index):
     assert "pytest==7.0\n" in lock
 
 
+@pytest.mark.slow
 def test_a_project_keeps_its_own_settings_and_an_edit_to_them_counts(user):
     settings = """
         [tool.pinproof]

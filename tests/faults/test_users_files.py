@@ -17,6 +17,7 @@ def contents(paths):
     return {path: path.read_text() if path.exists() else None for path in paths}
 
 
+@pytest.mark.slow
 def test_a_cache_in_a_folder_of_the_users_leaves_their_files_and_their_backups_alone(user, publish):
     publish("lib", "")
     folders = ("runs", "packages", "downloads", "wheels", "metadata", "bytecode", "written", "results", "sent")

@@ -124,6 +124,7 @@ def test_tests_may_patch_the_environment_and_the_standard_library(user):
     assert len(ran.checks) == 6
 
 
+@pytest.mark.slow
 def test_a_dependency_that_only_pytest_brings_is_named(user, publish):
     publish("lib", {"source": "import packaging", "requires": ["packaging"]}, "from packaging.version import Version")
     user.script("test_it.py", "import lib\ndef test_it(): pass")

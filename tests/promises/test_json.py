@@ -449,6 +449,7 @@ def assert_shape(value, shape, where):
         assert (type(value), value) == (type(shape), shape), where
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_keeps_its_exit_code_and_fields(printed, name):
     outcome = printed[name]
@@ -456,6 +457,7 @@ def test_a_command_keeps_its_exit_code_and_fields(printed, name):
     assert_shape(outcome.json, {"schema": 1, **FIELDS[name]}, name)
 
 
+@pytest.mark.slow
 def test_the_documented_files_are_written(user, printed):
     reports = {"results.json", "report.html", "report.md", "junit.xml", "grid.svg"}
     documented = {
@@ -478,6 +480,7 @@ def test_variables_set_the_cache_and_its_budget(user):
     assert (shown.json["path"], shown.json["budget_bytes"]) == (str(user.folder.resolve() / "other"), 2 * 10**9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", LIMITS)
 def test_a_variable_sets_a_limit(printed, variable):
     stopped = printed[variable]

@@ -163,6 +163,7 @@ def test_the_locks_are_current(commit, tmp_path):
 
 
 @needs_the_locked_python
+@pytest.mark.slow
 def test_run_installs_what_the_locks_say(commit, rerun):
     def installed(document):
         return {r["id"]: (r["packages"], r["overlay"], r["cutoff"]) for r in document["results"]}
@@ -181,6 +182,7 @@ def assert_same(new, old, fields):
 
 
 @needs_the_locked_python
+@pytest.mark.slow
 def test_the_manifests_give_the_same_results(commit, owner, rerun):
     old = stored(commit)
     assert verdicts(rerun) == verdicts(old)

@@ -149,6 +149,7 @@ def test_a_whole_shell_and_a_long_log_take_little_time():
     assert time.process_time() - began < 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -172,6 +173,7 @@ def test_no_command_shows_or_keeps_a_secret_argument(user, cache, publish, words
         assert (secret in ran.stdout + ran.stderr, files_with(secret, user.folder, cache)) == (False, [])
 
 
+@pytest.mark.slow
 def test_nothing_that_a_check_writes_or_prints_holds_one(user, cache, publish):
     publish("lib", "")
     tests = """

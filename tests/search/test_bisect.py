@@ -92,6 +92,7 @@ def test_of_a_pair_that_metadata_ties_it_finds_the_release_that_holds_the_fix(us
     assert ways(ran) == {"upgrade": {"dep": "3.0", "lib": "2.0"}}
 
 
+@pytest.mark.slow
 def test_a_lock_is_refused_or_fails_where_it_cannot_be_run_as_written(user, publish, bisect):
     publish("lib", {"requires": ["dep<2"]})
     publish("dep", "", "")

@@ -39,6 +39,7 @@ def test_it_finds_a_bug_in_one_release_and_vouches_for_nothing_that_did_not_run(
     assert [result["outcome"] for result in ran.results] == ["pass", "fail", "pass", "unsupported", "pass"]
 
 
+@pytest.mark.slow
 def test_forbidden_pairs_are_found_a_range_at_a_time_and_no_allowed_pair_is_lost(user, publish):
     publish("lib", {"requires": ["dep>=7,<=8"]})
     publish("dep", *[""] * 12)

@@ -35,6 +35,7 @@ def graphs(draw):
     return Graph([[], *map(draw, earlier)])
 
 
+@pytest.mark.slow
 @quick
 @given(graphs(), st.data(), st.sampled_from([("good", "bad"), ("bad", "good")]), st.sets(st.integers(0, 19)))
 def test_one_lasting_change_is_found_or_lies_in_the_range(graph, data, verdicts, untestable):

@@ -122,6 +122,7 @@ def test_a_floor_that_cannot_be_installed_here_is_neither_vouched_for_nor_raised
     assert all(text in each["reason"] for text, each in zip(reasons, ran.json["floors"], strict=True))
 
 
+@pytest.mark.slow
 def test_a_release_that_is_older_than_its_build_tools_gets_todays(user, index):
     index.add("source", unbuildable("source", "1.0", "2012-01-01", tools=["tool>=2", "other"]))
     for name in ("source", "tool", "other"):
@@ -132,6 +133,7 @@ def test_a_release_that_is_older_than_its_build_tools_gets_todays(user, index):
     assert "too old for this Python" in ran.json["floors"][0]["reason"]
 
 
+@pytest.mark.slow
 def test_a_release_that_could_not_be_fetched_decides_nothing(user, index, publish):
     publish("lib", NEW, NEW)
     index.misbehave(r"lib-1\.0.*whl$", 404)
@@ -154,6 +156,7 @@ def test_floors_that_conflict_are_told_from_a_conflict_with_the_tests_own_needs(
     assert [verdict for *_, verdict in floors(ran).values()] == ["true", "conflict", "untried"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_lists_the_cells_and_installs_nothing(user, index, publish):
     publish("lib", OLD, {"requires": ["dep>=2"]}, NEW)
     publish("dep", "")
@@ -167,6 +170,7 @@ def test_a_dry_run_lists_the_cells_and_installs_nothing(user, index, publish):
     assert not (user.folder / "reports").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["run"], ["lock"], ["bounds", "--vary", "lib"]])
 def test_a_plan_says_its_size_before_any_cell_is_resolved(user, index, publish, words):
     publish("lib", *[{"requires": ["dep"]}] * 3)

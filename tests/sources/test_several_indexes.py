@@ -104,6 +104,7 @@ def test_ranges_and_bounds_list_the_releases_of_the_projects_index(user, index, 
     assert not asked(index, "acme")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("naming", ["project", "file"])
 def test_a_build_gets_its_own_requirements_from_the_cells_indexes(user, index, private, new_repository, naming):
     repository = new_repository("ext")
