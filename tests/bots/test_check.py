@@ -8,6 +8,7 @@ import pytest
 
 from support.index import build_wheel
 from support.memory import InMemory
+from support.user import find_python
 
 BUG = "raise ValueError('the bug')"
 EXITS = {"safe": 0, "regressed": 1, "inconclusive": 3}
@@ -223,3 +224,10 @@ def test_an_extra_that_the_tests_list_asks_for_is_on_both_sides(user, publish, c
     user.write("test_it.py", "import lib, client\ndef test_it(): pass")
     answer = check("lib==1.0", "lib==2.0", target="test_it.py")
     assert (answer["verdict"], answer["preexisting"], moves(answer["changes"])) == ("safe", [], {"lib": "2.0"})
+
+
+@pytest.mark.slow
+def test_an_update_that_prints_something_else_is_safe_on_a_python_that_cannot_be_watched(user, publish, check):
+    find_python("3.7")
+    publish("lib", "print('old')", "print('new')")
+    assert check("lib==1.0", "lib==2.0", "--python", "3.7")["verdict"] == "safe"

@@ -94,6 +94,10 @@ class Job:
         return self.cell.target.can_pick_checks and not self.reading
 
     @property
+    def can_be_watched(self) -> bool:
+        return self.python.minor >= 9
+
+    @property
     def python(self) -> Interpreter:
         return self.needs.python
 

@@ -47,7 +47,7 @@ class FailOn:
             prober, kinds = pair.sides.prober, optional
             if not self.kinds:
                 only = hints.suspects(*(prober.records(job)[0].finished.artifacts.glimpse for job in (old, new)))
-                if only is None:
+                if only is None or not (old.can_be_watched and new.can_be_watched):
                     continue
                 if only and new.can_pick_checks:
                     old, new = replace(old, only=only), replace(new, only=only)

@@ -74,7 +74,7 @@ class WatchedSide:
         return finished.result, self._read(finished)
 
     def _watched(self, mode: str, windows: Mapping[str, int]) -> Job:
-        if self.job.python.minor < 9:
+        if not self.job.can_be_watched:
             raise InputError(
                 f"Behaviour can be compared only on Python 3.9 or newer, and the {self.name} is on "
                 f"{self.job.cell.python}. Give --python 3.9, or let `pinproof bisect` follow a failure."
